@@ -1,0 +1,13 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+target_sources(ocellus PRIVATE ${sources})
+target_include_directories(ocellus PUBLIC include)
+target_link_libraries(ocellus PRIVATE OpenCL::OpenCL)
+
+# Each kernel template becomes a string literal for the code generator to include.
+file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
+foreach(kernel IN LISTS kernels)
+  cmake_path(GET kernel FILENAME name)
+  file(READ ${kernel} text)
+  file(CONFIGURE OUTPUT ${OCELLUS_GENERATED}/kernels/${name}.inc CONTENT "R\"cl(@text@)cl\"\n" @ONLY)
+endforeach()

@@ -1,0 +1,23 @@
+// The OpenCL 1.2 API, with failures turned into Errors.
+#pragma once
+
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+#include <string_view>
+
+namespace ocellus::opencl {
+
+/// Throws unless `status` is CL_SUCCESS. `action` completes "OpenCL could not ...".
+void check(cl_int status, std::string_view action);
+
+/// Constructs an OpenCL object, and checks its status.
+template <class Object, class... Args>
+Object create(std::string_view action, const Args&... args) {
+  cl_int status = CL_SUCCESS;
+  Object object(args..., &status);
+  check(status, action);
+  return object;
+}
+
+}  // namespace ocellus::opencl

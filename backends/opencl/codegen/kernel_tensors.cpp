@@ -1,0 +1,64 @@
+#include "backends/opencl/codegen/kernel_tensors.h"
+
+#include "backends/opencl/codegen/syntax.h"
+#include "graph/planner/memory.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+#include "graph/text.h"
+
+namespace ocellus::opencl {
+
+KernelTensors::KernelTensors(const Program& program, TensorId output)
+    : program_(program), output_(output) {
+  add(output);
+}
+
+int KernelTensors::add(TensorId tensor) {
+  for (int number = 0; number < std::ssize(arguments_); ++number) {
+    const auto* known = std::get_if<TensorId>(&arguments_[number]);
+    if (known != nullptr && *known == tensor) return number;
+  }
+  arguments_.emplace_back(tensor);
+  types_.push_back(program_.tensors[tensor].type);
+  return static_cast<int>(types_.size() - 1);
+}
+
+int KernelTensors::add(PackedConstant constant) {
+  arguments_.emplace_back(std::move(constant));
+  types_.push_back(DataType::F32);
+  return static_cast<int>(types_.size() - 1);
+}
+
+Expr KernelTensors::address(const Expr& expr) {
+  return rewrite(expr, [&](const Expr& node) {
+    if (node->op != Op::Load) return node;
+    return load(add(node->id), node->type,
+                {weighted_sum(node->operands, program_.tensors[node->id].strides)});
+  });
+}
+
+Expr KernelTensors::output_offset(const Indices& indices) const {
+  return weighted_sum(indices, program_.tensors[output_].strides);
+}
+
+void KernelTensors::define_macros(Source& source) const {
+  std::vector<std::string> kernel_parameters;
+  std::vector<std::string> offsets;
+  std::vector<std::string> parameters;
+  std::vector<std::string> names;
+  for (size_t number = 0; number < types_.size(); ++number) {
+    const std::string pointer =
+        fmt::format("__global {}{}*", number == 0 ? "" : "const ", storage_type(types_[number]));
+    kernel_parameters.push_back(fmt::format("{0} restrict t{1}, uint offset{1}", pointer, number));
+    offsets.push_back(fmt::format("t{0} += (size_t)offset{0} * {1}", number,
+                                  kPoolAlignment / size_of(types_[number])));
+    parameters.push_back(fmt::format("{} t{}", pointer, number));
+    names.push_back(fmt::format("t{}", number));
+  }
+  source.define("KERNEL_PARAMETERS", join(kernel_parameters, ", \\\n    "));
+  source.define("APPLY_OFFSETS", join(offsets, "; "));
+  source.define("TENSOR_PARAMETERS", join(parameters));
+  source.define("TENSORS", join(names));
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "graph/primitives/expr.h"
+
+namespace ocellus::opencl {
+
+/// A Map with its tensors addressed: store `value` at `offset`, for each point of `extents`.
+struct LoopNest {
+  Shape extents;
+  Expr offset;
+  Expr value;
+};
+
+/// The same work with the fewest axes and divisions, and the axes in the output's memory order.
+LoopNest simplify(const LoopNest& nest);
+
+}  // namespace ocellus::opencl

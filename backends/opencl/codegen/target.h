@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ocellus::opencl {
+
+/// What the code generator knows of a device.
+struct Target {
+  /// Work-groups of one item with wide register tiles, rather than many small items.
+  bool cpu_schedule = true;
+  /// 64-bit index arithmetic, which spares a 64-bit CPU a sign extension at each access.
+  bool wide_indices = false;
+  bool has_f64 = false;
+  std::int64_t compute_units = 1;
+  std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
+  std::int64_t max_group_size = 64;  ///< A power of two.
+  std::int64_t local_bytes = 32 << 10;
+  std::int64_t private_bytes = 256 << 10;  ///< What one item may keep on its stack.
+};
+
+}  // namespace ocellus::opencl

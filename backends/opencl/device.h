@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ocellus/device.h>
+
+#include "backends/opencl/api.h"
+#include "backends/opencl/codegen/target.h"
+
+namespace ocellus::opencl {
+
+struct Device {
+  cl::Device handle;
+  DeviceInfo info;
+};
+
+/// As SessionOptions::device describes. Never falls back to another kind than was asked for.
+Device choose_device(const std::string& wanted);
+
+Target describe_target(const Device& device, Schedule schedule);
+
+}  // namespace ocellus::opencl

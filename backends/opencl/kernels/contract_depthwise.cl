@@ -1,0 +1,68 @@
+// A depthwise convolution, with the groups along the vectors. A register tile is a run of pixels in
+// one row, whose windows overlap, so each input vector is loaded once for all the taps that use it.
+KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
+  APPLY_OFFSETS;
+  enum {
+    kTiles = CEIL_DIV(COLUMNS, TILE_COLUMNS),
+    kSpan = (TILE_COLUMNS - 1) * COLUMN_STRIDE + (TAP_COLUMNS - 1) * COLUMN_DILATION + 1,
+    kLastLeft = (kTiles - 1) * TILE_COLUMNS * COLUMN_STRIDE - COLUMN_PAD,
+    // A wide or dilated window is taken tap by tap instead.
+    kSharesLoads = COLUMN_DILATION == 1 && kSpan <= 24,
+    kTapsAtOnce = kSharesLoads ? TAP_COLUMNS : 1,
+    kLoads = kSharesLoads ? kSpan : TILE_COLUMNS,
+    kLoadStride = kSharesLoads ? 1 : COLUMN_STRIDE,
+  };
+
+  uint item = get_global_id(0);
+  if (item >= ITEMS) return;
+  const index_t first_vector = item % CEIL_DIV(VECTORS, ITEM_VECTORS) * ITEM_VECTORS;
+  item /= CEIL_DIV(VECTORS, ITEM_VECTORS);
+  const index_t first_tile = item % CEIL_DIV(kTiles, ITEM_TILES) * ITEM_TILES;
+  item /= CEIL_DIV(kTiles, ITEM_TILES);
+  const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
+  const index_t batch = item / CEIL_DIV(ROWS, ITEM_ROWS);
+
+  NO_UNROLL for (index_t y = first_row; y < LESSER(first_row + ITEM_ROWS, ROWS); ++y) {
+    NO_UNROLL for (index_t t = 0; t < ITEM_TILES; ++t) {
+      const index_t x = (first_tile + t) * TILE_COLUMNS;
+      NO_UNROLL for (index_t v = 0; v < ITEM_VECTORS; ++v) {
+        const index_t group = first_vector + v;
+        VECTOR sums[TILE_COLUMNS];
+        UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) sums[p] = 0.0f;
+
+        for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+          const index_t row = y * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
+          const bool row_inside = row >= 0 && row < INPUT_ROWS;
+          if (GROUP_SIZE == 1 && !row_inside) continue;
+          for (index_t tap = 0; tap < TAP_COLUMNS; tap += kTapsAtOnce) {
+            VECTOR weights[kTapsAtOnce];
+            UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
+              weights[k] = NAME(load_weight)(TENSORS, group, 0, 0, 0, tap_row, tap + k);
+            }
+            UNROLL for (int i = 0; i < kLoads; ++i) {
+              const index_t reach = i * kLoadStride + tap * COLUMN_DILATION;
+              const index_t column = x * COLUMN_STRIDE - COLUMN_PAD + reach;
+              // The first half of each test is known when compiling, and mostly settles it.
+              const bool inside = row_inside && (reach >= COLUMN_PAD || column >= 0) &&
+                                  (kLastLeft + reach < INPUT_COLUMNS || column < INPUT_COLUMNS);
+              VECTOR input = 0.0f;
+              if (inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
+              UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
+                const int start = i * kLoadStride - k;
+                if (start >= 0 && start % COLUMN_STRIDE == 0 && start / COLUMN_STRIDE < TILE_COLUMNS) {
+                  sums[start / COLUMN_STRIDE] = fma(input, weights[k], sums[start / COLUMN_STRIDE]);
+                }
+              }
+            }
+          }
+        }
+
+        UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) {
+          if ((kTiles - 1) * TILE_COLUMNS + p < COLUMNS || x + p < COLUMNS) {
+            NAME(store_output)(TENSORS, batch, y, x + p, group, 0, sums[p]);
+          }
+        }
+      }
+    }
+  }
+}

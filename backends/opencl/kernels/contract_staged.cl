@@ -1,0 +1,88 @@
+// A sum of products for CPUs. An item first copies the input under its pixels to a private patch,
+// padding included. The register tile's loops then have no bounds test, and only literal offsets.
+KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
+  APPLY_OFFSETS;
+  enum {
+    kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
+    kPixels = TILE_ROWS * TILE_COLUMNS,
+  };
+
+  // Items that share weights are neighbours, so a core keeps those in its cache.
+  uint item = get_global_id(0);
+  const index_t first_column = item % CEIL_DIV(COLUMNS, ITEM_COLUMNS) * ITEM_COLUMNS;
+  item /= CEIL_DIV(COLUMNS, ITEM_COLUMNS);
+  const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
+  item /= CEIL_DIV(ROWS, ITEM_ROWS);
+  const index_t batch = item % BATCH;
+  item /= BATCH;
+  const index_t first_block = item % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
+  const index_t group = item / CEIL_DIV(kBlocks, ITEM_BLOCKS);
+
+  union {
+    INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
+    float floats[PATCH_ROWS * PATCH_COLUMNS * PITCH];
+  } patch;
+  NO_UNROLL for (index_t y = 0; y < PATCH_ROWS; ++y) {
+    const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
+    NO_UNROLL for (index_t x = 0; x < PATCH_COLUMNS; ++x) {
+      const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
+      if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
+        for (index_t v = 0; v < INPUT_VECTORS; ++v) {
+          patch.vectors[y][x][v] = NAME(load_input)(TENSORS, batch, row, column, group, v);
+        }
+      } else {
+        for (index_t v = 0; v < INPUT_VECTORS; ++v) patch.vectors[y][x][v] = 0.0f;
+      }
+    }
+  }
+
+  const index_t rows = LESSER(ITEM_ROWS, ROWS - first_row);
+  const index_t columns = LESSER(ITEM_COLUMNS, COLUMNS - first_column);
+  const index_t end_block = LESSER(first_block + ITEM_BLOCKS, kBlocks);
+  NO_UNROLL for (index_t block = first_block; block < end_block; ++block) {
+    NO_UNROLL for (index_t y = 0; y < rows; y += TILE_ROWS) {
+      NO_UNROLL for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
+        VECTOR sums[kPixels][TILE_VECTORS];
+        UNROLL for (int p = 0; p < kPixels; ++p) {
+          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0.0f;
+        }
+
+        NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+          NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
+            const float* corner =
+                patch.floats + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
+                                x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
+            NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+              VECTOR weights[TILE_VECTORS];
+              UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                weights[v] = NAME(load_weight)(TENSORS, group, block, v, depth, tap_row, tap_column);
+              }
+              UNROLL for (int p = 0; p < kPixels; ++p) {
+                const int pixel = p / TILE_COLUMNS * ROW_STRIDE * PATCH_COLUMNS + p % TILE_COLUMNS * COLUMN_STRIDE;
+                const VECTOR input = corner[pixel * PITCH + depth];
+                UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                  sums[p][v] = fma(input, weights[v], sums[p][v]);
+                }
+              }
+            }
+          }
+        }
+
+        // Through memory, so that the fused store is compiled once and not for each pixel.
+        VECTOR finished[kPixels][TILE_VECTORS];
+        UNROLL for (int p = 0; p < kPixels; ++p) {
+          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) finished[p][v] = sums[p][v];
+        }
+        NO_UNROLL for (index_t i = 0; i < LESSER(TILE_ROWS, rows - y); ++i) {
+          NO_UNROLL for (index_t j = 0; j < LESSER(TILE_COLUMNS, columns - x); ++j) {
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+              if (VECTORS % TILE_VECTORS != 0 && block * TILE_VECTORS + v >= VECTORS) continue;
+              NAME(store_output)(TENSORS, batch, first_row + y + i, first_column + x + j, group,
+                                 block * TILE_VECTORS + v, finished[i * TILE_COLUMNS + j][v]);
+            }
+          }
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,84 @@
+// A sum of products for GPUs. A work-group owns a tile of pixels by channels, and each item a
+// register tile in it. So that a small layer still fills the device, the depth is dealt out to
+// SLICES layers of items, whose sums meet in local memory.
+KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
+  enum {
+    kPixels = BATCH * ROWS * COLUMNS,
+    kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS),
+    kPixelTiles = CEIL_DIV(kPixels, GROUP_PIXELS * TILE_PIXELS),
+    kSliceItems = GROUP_VECTORS * GROUP_PIXELS,
+  };
+#if SLICES > 1
+  __local VECTOR partial[TILE_PIXELS * TILE_VECTORS][SLICES][kSliceItems];
+#endif
+  APPLY_OFFSETS;
+
+  const uint place = (uint)get_local_id(0) % kSliceItems;
+  const index_t slice = (uint)get_local_id(0) / kSliceItems;
+  const index_t first_vector = place % GROUP_VECTORS;
+  const uint tile = get_group_id(0);
+  const index_t block = tile / kPixelTiles % kBlocks;
+  const index_t group = tile / kPixelTiles / kBlocks;
+  const uint first_pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + place / GROUP_VECTORS;
+
+  // A pixel past the end repeats the last one, and is not stored.
+  index_t batches[TILE_PIXELS], rows[TILE_PIXELS], columns[TILE_PIXELS];
+  VECTOR sums[TILE_PIXELS][TILE_VECTORS];
+  UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+    const uint pixel = LESSER(first_pixel + p * GROUP_PIXELS, (uint)kPixels - 1);
+    batches[p] = BATCH == 1 ? 0 : pixel / (ROWS * COLUMNS);
+    rows[p] = (index_t)(pixel / COLUMNS % ROWS) * ROW_STRIDE - ROW_PAD;
+    columns[p] = (index_t)(ROWS * BATCH == 1 ? pixel : pixel % COLUMNS) * COLUMN_STRIDE - COLUMN_PAD;
+    UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0.0f;
+  }
+
+  NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+    for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
+      _Pragma("unroll 2") for (index_t step = 0; step < CEIL_DIV(INPUT_VECTORS, SLICES); ++step) {
+        const index_t depth = step * SLICES + slice;
+        if (INPUT_VECTORS % SLICES != 0 && depth >= INPUT_VECTORS) break;
+        union {
+          INPUT_VECTOR vector;
+          float floats[INPUT_WIDTH];
+        } inputs[TILE_PIXELS];
+        UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+          const index_t row = rows[p] + tap_row * ROW_DILATION;
+          const index_t column = columns[p] + tap_column * COLUMN_DILATION;
+          inputs[p].vector = 0.0f;
+          if (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)) {
+            inputs[p].vector = NAME(load_input)(TENSORS, batches[p], row, column, group, depth);
+          }
+        }
+        UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) {
+          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+            const VECTOR weights = NAME(load_weight)(TENSORS, group, block, first_vector + v * GROUP_VECTORS,
+                                                     depth * INPUT_WIDTH + d, tap_row, tap_column);
+            UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+              sums[p][v] = fma((VECTOR)inputs[p].floats[d], weights, sums[p][v]);
+            }
+          }
+        }
+      }
+    }
+  }
+
+#if SLICES > 1
+  UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+    partial[e][slice][place] = sums[e / TILE_VECTORS][e % TILE_VECTORS];
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (uint e = slice; e < TILE_PIXELS * TILE_VECTORS; e += SLICES) {
+    VECTOR sum = partial[e][0][place];
+    for (int other = 1; other < SLICES; ++other) sum += partial[e][other][place];
+#else
+  UNROLL for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+    const VECTOR sum = sums[e / TILE_VECTORS][e % TILE_VECTORS];
+#endif
+    const uint pixel = first_pixel + e / TILE_VECTORS * GROUP_PIXELS;
+    const index_t vector = (block * TILE_VECTORS + e % TILE_VECTORS) * GROUP_VECTORS + first_vector;
+    if (pixel < kPixels && vector < VECTORS) {
+      NAME(store_output)(TENSORS, pixel / (ROWS * COLUMNS), pixel / COLUMNS % ROWS, pixel % COLUMNS,
+                         group, vector, sum);
+    }
+  }
+}

@@ -1,0 +1,23 @@
+// Coordinates and quantisation must round alike on every device, so a product joins a sum only
+// where fma() says so.
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+
+// The contract templates call three generated functions, which hold whatever was fused:
+//
+//   INPUT_VECTOR load_input(batch, row, column, group, depth)
+//   VECTOR       load_weight(group, block, channel, depth, tap_row, tap_column)
+//   void         store_output(batch, row, column, group, channel, sum)
+//
+// The input's `depth` and every `channel` count vectors; a depthwise kernel's `group` does instead.
+// The functions take care of a ragged last vector. A weight's `channel` is within its `block`, and
+// may lie past the last one. All else must be in range.

@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "backends/opencl/executor.h"
+#include "graph/fail.h"
+#include "graph/log.h"
+
+namespace ocellus {
+namespace opencl {
+namespace {
+
+/// Whether each kernel can run with its work-group: its own limit may be below the device's.
+bool groups_fit(const Device& device, const cl::Program& program, const GeneratedProgram& generated) {
+  return std::ranges::all_of(generated.launches, [&](const Launch& launch) {
+    const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
+    return std::cmp_less_equal(launch.kernel.group_size,
+                               kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle));
+  });
+}
+
+class OpenClBackend : public Backend {
+ public:
+  explicit OpenClBackend(const SessionOptions& options)
+      : context_(options),
+        target_(describe_target(context_.device(), options.schedule)),
+        on_progress_(options.on_progress) {}
+
+  const DeviceInfo& device() const override { return context_.device().info; }
+  SessionCounters counters() const override { return context_.counters(); }
+
+  Plan plan(Program program) const override {
+    const cl_ulong limit = context_.device().handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+    return make_plan(std::move(program), {target_.compute_units, static_cast<int64_t>(limit)});
+  }
+
+  std::unique_ptr<Executable> compile(const Plan& plan) override {
+    for (Target target = target_;; target.max_group_size /= 2) {
+      const GeneratedProgram generated = generate_program(plan.program, target);
+      const size_t kernels = generated.launches.size();
+      if (kernels == 0) return std::make_unique<Executor>(context_, plan, generated, cl::Program());
+      std::optional<BuiltProgram> program = context_.load_program(generated.source);
+      if (!program) {
+        report({0, kernels});
+        program = context_.compile_program(generated.source);
+      }
+      if (target.max_group_size > 1 && !groups_fit(context_.device(), program->handle, generated)) {
+        // Cached too, so that the next process finds this out without compiling.
+        if (program->from_source) context_.cache_program(*program);
+        continue;
+      }
+      auto executor = std::make_unique<Executor>(context_, plan, generated, program->handle);
+      if (program->from_source) {
+        executor->warm_up(on_progress_);
+        context_.cache_program(*program);
+        report({kernels, kernels});
+      }
+      log_info(fmt::format("{} kernels {}", kernels, program->from_source ? "compiled" : "loaded"));
+      return executor;
+    }
+  }
+
+ private:
+  void report(const CompileProgress& progress) const {
+    if (on_progress_) on_progress_(progress);
+  }
+
+  Context context_;
+  Target target_;
+  std::function<void(const CompileProgress&)> on_progress_;
+};
+
+}  // namespace
+}  // namespace opencl
+
+std::unique_ptr<Backend> make_opencl_backend(const SessionOptions& options) {
+  return std::make_unique<opencl::OpenClBackend>(options);
+}
+
+}  // namespace ocellus

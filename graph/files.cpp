@@ -1,0 +1,91 @@
+#include "graph/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "graph/fail.h"
+
+namespace ocellus {
+namespace {
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  fail(ErrorCode::Io, "cannot {}: {}", action, std::generic_category().message(errno));
+}
+
+class Descriptor {
+ public:
+  Descriptor(const std::filesystem::path& path, int flags, std::string_view action)
+      : number_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+    if (number_ < 0) fail_with_errno(action);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { ::close(number_); }
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
+  for (Bytes rest : pieces) {
+    while (!rest.empty()) {
+      const ssize_t written = ::write(file.number(), rest.data(), rest.size());
+      if (written < 0 && errno != EINTR) fail_with_errno("write");
+      if (written > 0) rest = rest.subspan(written);
+    }
+  }
+}
+
+}  // namespace
+
+MappedFile map_file(const std::filesystem::path& path) {
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK, "open");
+  struct stat status {};
+  if (::fstat(file.number(), &status) != 0) fail_with_errno("read");
+  if (S_ISDIR(status.st_mode)) fail(ErrorCode::Io, "is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) fail(ErrorCode::Io, "is not a regular file");
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return {};
+  void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (data == MAP_FAILED) fail_with_errno("read");
+  return {std::shared_ptr<void>(data, [size](void* memory) { ::munmap(memory, size); }),
+          {static_cast<const std::byte*>(data), size}};
+}
+
+void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces) {
+  in_context(path.string(), [&] {
+    std::error_code ignored;
+    if (std::filesystem::is_other(path, ignored)) {
+      // A rename would replace the device or pipe itself.
+      write_all(Descriptor(path, O_WRONLY, "write"), pieces);
+      return;
+    }
+    const std::filesystem::path temporary =
+        fmt::format("{}.{:08x}.part", path.string(), std::random_device()());
+    const Descriptor file(temporary, O_WRONLY | O_CREAT | O_EXCL, "write");
+    try {
+      write_all(file, pieces);
+      if (::rename(temporary.c_str(), path.c_str()) != 0) fail_with_errno("write");
+    } catch (const Error&) {
+      std::filesystem::remove(temporary, ignored);
+      throw;
+    }
+  });
+}
+
+std::string lower_case_extension(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+}  // namespace ocellus

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ocellus {
+
+using Bytes = std::span<const std::byte>;
+
+inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+/// A file's contents, valid while a copy of `owner` lives.
+struct MappedFile {
+  std::shared_ptr<const void> owner;
+  Bytes bytes;
+
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+};
+
+/// Errors give the cause alone: callers name the file.
+MappedFile map_file(const std::filesystem::path& path);
+
+/// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written.
+void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces);
+
+/// ".png" for "A.PNG".
+std::string lower_case_extension(const std::filesystem::path& path);
+
+}  // namespace ocellus

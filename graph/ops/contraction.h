@@ -1,0 +1,40 @@
+// Sums of products, in the general form that convolutions and matrix products are lowered through.
+#pragma once
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+
+/// A point of a contraction's output or input, or with taps in `position`, of its weights.
+struct ContractionPoint {
+  Expr batch;
+  Expr group;
+  Expr channel;  ///< Of the output, within its group.
+  Expr depth;    ///< The input's channel, within its group.
+  Indices position;
+};
+
+struct Contraction {
+  using Rule = std::function<Expr(const ContractionPoint&)>;
+
+  DataType type = DataType::F32;
+  int64_t batch = 1;
+  int64_t groups = 1;
+  int64_t depth = 1;
+  int64_t channels = 1;
+  std::vector<Window> windows;  ///< Any number of spatial axes.
+  Rule input;
+  Rule weight;
+  Shape shape;  ///< Of the result.
+  /// Where each sum goes in the result.
+  std::function<Indices(const ContractionPoint&)> store;
+};
+
+/// A Contract for f16 and f32; a plain reduction for other types.
+Value contract(Lowering& op, const Contraction& contraction);
+
+/// NumPy's matmul of two operands that are given by their shapes and elements.
+Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const ElementRule& a,
+                        Shape b_shape, const ElementRule& b);
+
+}  // namespace ocellus

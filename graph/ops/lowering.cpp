@@ -1,0 +1,180 @@
+#include "graph/ops/lowering.h"
+
+#include <algorithm>
+
+namespace ocellus {
+
+Expr Value::operator()(const Indices& at) const {
+  require(at.size() == shape.size(), "an input has shape {}, where rank {} is needed",
+          to_string(shape), at.size());
+  if (size() == 0) return number(type, 0);
+  Indices inside;
+  for (int i = 0; i < rank(); ++i) inside.push_back(to_index(at[i], {0, shape[i] - 1}));
+  return load(id, type, std::move(inside));
+}
+
+Expr Value::broadcast(const Indices& at) const {
+  // Clamping is what pins an axis of one element.
+  return (*this)(slice(at, at.size() - std::min(at.size(), shape.size())));
+}
+
+Expr Value::flat(const Expr& position) const {
+  return size() == 0 ? number(type, 0) : (*this)(unflatten(position, shape));
+}
+
+Expr Value::scalar() const {
+  require(size() == 1, "an input has shape {}, where one element is needed", to_string(shape));
+  return flat(index(0));
+}
+
+int Value::axis(int64_t position) const { return normalise_axis(position, rank()); }
+
+int normalise_axis(int64_t axis, int rank) {
+  require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank) {
+  std::vector<int> result;
+  for (const int64_t axis : axes) {
+    const int normal = normalise_axis(axis, rank);
+    require(std::ranges::count(result, normal) == 0, "axis {} is named twice", axis);
+    result.push_back(normal);
+  }
+  return result;
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() > b.size() ? a : b;
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const int64_t x = a[a.size() - back];
+    const int64_t y = b[b.size() - back];
+    require(x == y || x == 1 || y == 1, "shapes {} and {} do not broadcast", to_string(a),
+            to_string(b));
+    result[result.size() - back] = x == 1 ? y : x;
+  }
+  return result;
+}
+
+Lowering::Lowering(Program& program, const Node& graph_node, int position,
+                   std::vector<std::optional<Value>> inputs, Oracle oracle)
+    : node(graph_node),
+      program_(program),
+      position_(position),
+      inputs_(std::move(inputs)),
+      outputs_(graph_node.outputs.size()),
+      oracle_(std::move(oracle)) {}
+
+bool Lowering::has_input(int position) const {
+  return position < input_count() && inputs_[position].has_value();
+}
+
+Value Lowering::input(int position) const {
+  if (position < input_count()) {
+    if (const auto& value = inputs_[position]) return *value;
+  }
+  fail(ErrorCode::InvalidModel, "input {} is missing", position);
+}
+
+Value Lowering::float_input(int position) const {
+  Value value = input(position);
+  require(is_float(value.type), "input '{}' is {}, but must be a float type",
+          node.inputs[position], name_of(value.type));
+  return value;
+}
+
+Value Lowering::input_of_rank(int position, int rank, bool or_more) const {
+  Value value = input(position);
+  require(value.rank() == rank || (or_more && value.rank() > rank),
+          "input '{}' has shape {}, but needs rank {}{}", node.inputs[position],
+          to_string(value.shape), rank, or_more ? " or more" : "");
+  return value;
+}
+
+std::vector<int64_t> Lowering::known_integers(int position) const {
+  const Value value = input(position);
+  require(!is_float(value.type), "input '{}' is {}, but must hold integers", node.inputs[position],
+          name_of(value.type));
+  return to_integers(known(value));
+}
+
+std::optional<std::vector<int64_t>> Lowering::integers(std::string_view attribute,
+                                                       int position) const {
+  if (node.has(attribute)) return node.integers(attribute);
+  if (has_input(position)) return known_integers(position);
+  return std::nullopt;
+}
+
+Value Lowering::constant(const Tensor& data) {
+  return {program_.add_constant(data), data.type(), data.shape()};
+}
+
+Value Lowering::declare(DataType type, const Shape& shape) {
+  if (element_count(shape) == 0) return constant(allocate(type, shape).tensor);
+  // Between nodes an f16 tensor is kept as f32: no less exact, and no conversions.
+  return {program_.add_tensor(value_type(type), shape), type, shape};
+}
+
+Value Lowering::map(DataType type, const Shape& shape, const ElementRule& element) {
+  Value result = declare(type, shape);
+  write(result, Shape(shape.size(), 0), shape, element);
+  return result;
+}
+
+void Lowering::write(const Value& target, const Shape& origin, const Shape& extents,
+                     const ElementRule& element) {
+  if (element_count(extents) == 0) return;
+  const Indices at = variables_for(extents);
+  Indices store;
+  for (size_t axis = 0; axis < at.size(); ++axis) store.push_back(at[axis] + origin[axis]);
+  const Expr value = element(at);
+  require(value->is_index || value->type == value_type(target.type),
+          "the inputs have different types, {} and {}", name_of(target.type), name_of(value->type));
+  add({Map{}, target.id, extents, store, cast(value, target.type)});
+}
+
+void Lowering::add(Primitive primitive) {
+  if (element_count(primitive.extents) == 0) return;
+  primitive.nodes = {position_};
+  program_.primitives.push_back(std::move(primitive));
+  next_variable_ = kFirstBoundVariable;
+}
+
+Expr Lowering::reduce_up_to(Op fold, const Expr& count,
+                            const std::function<Expr(const Expr&)>& term) {
+  if (count == index(1)) return term(index(0));
+  if (next_variable_ == kVariableCount) fail(ErrorCode::Unsupported, "it has too many axes");
+  const int id = next_variable_++;
+  const Expr body = term(variable(id, count->range.high));
+  if (count == index(0)) return identity_of(fold, body->type);
+  return ocellus::reduce(fold, id, body, count);
+}
+
+Expr Lowering::reduce(Op fold, const Shape& extents, const ElementRule& term) {
+  const int64_t count = element_count(extents);
+  return reduce_up_to(fold, index(count), [&](const Expr& step) {
+    return term(count == 0 ? Indices(extents.size(), step) : unflatten(step, extents));
+  });
+}
+
+Expr Lowering::reduce_nested(Op fold, const Shape& extents, const ElementRule& term) {
+  if (extents.empty()) return term({});
+  return reduce_up_to(fold, index(extents[0]), [&](const Expr& step) {
+    return reduce_nested(fold, slice(extents, 1),
+                         [&](const Indices& rest) { return term(concatenate({step}, rest)); });
+  });
+}
+
+bool Lowering::wants_output(int position) const {
+  return position < std::ssize(node.outputs) && !node.outputs[position].empty();
+}
+
+void Lowering::set_output(int position, const Value& value) {
+  if (wants_output(position)) outputs_[position] = value;
+}
+
+void Lowering::output(DataType type, const Shape& shape, const ElementRule& element) {
+  set_output(0, map(type, shape, element));
+}
+
+}  // namespace ocellus

@@ -1,0 +1,114 @@
+// What an operator's definition works with: its node, its inputs, and a way to add primitives.
+#pragma once
+
+#include "graph/fail.h"
+#include "graph/ops/operator.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/program.h"
+
+namespace ocellus {
+
+/// A tensor of the program, with the type that the graph gives it.
+struct Value {
+  TensorId id = 0;
+  DataType type = DataType::F32;
+  Shape shape;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  int64_t size() const { return element_count(shape); }
+
+  /// One element. An index that might leave its axis is clamped to it.
+  Expr operator()(const Indices& at) const;
+  /// The element that NumPy's broadcasting pairs with point `at` of a larger shape.
+  Expr broadcast(const Indices& at) const;
+  /// The element at a row-major position.
+  Expr flat(const Expr& position) const;
+  /// The only element.
+  Expr scalar() const;
+  /// A negative `position` counts from the end. Throws if there is no such axis.
+  int axis(int64_t position) const;
+};
+
+int normalise_axis(int64_t axis, int rank);
+/// Each axis normalised; throws if one comes twice.
+std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank);
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// Elements [from, to) of a shape or of indices.
+template <class T>
+std::vector<T> slice(const std::vector<T>& all, size_t from, size_t to = SIZE_MAX) {
+  return {all.begin() + from, all.begin() + std::min(to, all.size())};
+}
+
+template <class T>
+std::vector<T> concatenate(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// `all`, with one element replaced.
+template <class T>
+std::vector<T> with(std::vector<T> all, int position, std::type_identity_t<T> value) {
+  all[position] = std::move(value);
+  return all;
+}
+
+using ElementRule = std::function<Expr(const Indices&)>;
+
+class Lowering {
+ public:
+  /// Gives the elements of a tensor at planning time.
+  using Oracle = std::function<Tensor(TensorId)>;
+
+  Lowering(Program& program, const Node& graph_node, int position,
+           std::vector<std::optional<Value>> inputs, Oracle oracle);
+
+  const Node& node;
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  bool has_input(int position) const;
+  Value input(int position) const;
+  /// Also checks that the input is f16, f32 or f64.
+  Value float_input(int position) const;
+  /// Also checks its rank, or the least rank if `or_more`.
+  Value input_of_rank(int position, int rank, bool or_more = false) const;
+
+  /// The elements of a value that decides a shape. The plan then holds for these elements alone.
+  Tensor known(const Value& value) const { return oracle_(value.id); }
+  std::vector<int64_t> known_integers(int position) const;
+  /// A list that older opsets give as an attribute, and newer ones as an input.
+  std::optional<std::vector<int64_t>> integers(std::string_view attribute, int position) const;
+
+  Value constant(const Tensor& data);
+  /// A tensor whose elements write() or add() will supply.
+  Value declare(DataType type, const Shape& shape);
+  /// A new tensor with `element` at each point.
+  Value map(DataType type, const Shape& shape, const ElementRule& element);
+  /// Fills the box of `target` that starts at `origin`.
+  void write(const Value& target, const Shape& origin, const Shape& extents,
+             const ElementRule& element);
+  void add(Primitive primitive);
+
+  /// Folds `term` over every point of `extents`, in one loop.
+  Expr reduce(Op fold, const Shape& extents, const ElementRule& term);
+  /// Likewise with a loop for each axis, which suits a window's short ones.
+  Expr reduce_nested(Op fold, const Shape& extents, const ElementRule& term);
+  /// Folds `term` from 0 up to `count`, an index that may differ from element to element.
+  Expr reduce_up_to(Op fold, const Expr& count, const std::function<Expr(const Expr&)>& term);
+
+  bool wants_output(int position) const;
+  void set_output(int position, const Value& value);
+  /// Sets output 0 to map(type, shape, element).
+  void output(DataType type, const Shape& shape, const ElementRule& element);
+  const std::vector<std::optional<Value>>& outputs() const { return outputs_; }
+
+ private:
+  Program& program_;
+  int position_;
+  std::vector<std::optional<Value>> inputs_;
+  std::vector<std::optional<Value>> outputs_;
+  Oracle oracle_;
+  int next_variable_ = kFirstBoundVariable;
+};
+
+}  // namespace ocellus

@@ -1,0 +1,222 @@
+// Operators that move elements to places fixed by shapes and attributes.
+#include <algorithm>
+#include <numeric>
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+Shape first_integers(size_t count) {
+  Shape numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+void transpose(Lowering& op) {
+  const Value x = op.input(0);
+  Shape reversed = first_integers(x.rank());
+  std::ranges::reverse(reversed);
+  const std::vector<int> order = normalise_axes(op.node.integers("perm", reversed), x.rank());
+  require(std::ssize(order) == x.rank(), "'perm' has {} axes, but the input has shape {}",
+          order.size(), to_string(x.shape));
+  Shape shape;
+  for (const int axis : order) shape.push_back(x.shape[axis]);
+  op.output(x.type, shape, [&](const Indices& at) {
+    Indices source(x.rank());
+    for (int axis = 0; axis < x.rank(); ++axis) source[order[axis]] = at[axis];
+    return x(source);
+  });
+}
+
+void concat(Lowering& op) {
+  const Value first = op.input(0);
+  const int axis = first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
+  Shape shape = with(first.shape, axis, 0);
+  for (int i = 0; i < op.input_count(); ++i) {
+    const Value part = op.input(i);
+    require(part.type == first.type, "cannot join {} and {}", name_of(first.type),
+            name_of(part.type));
+    require(part.rank() == first.rank() && with(part.shape, axis, 0) == with(shape, axis, 0),
+            "cannot join shapes {} and {} along axis {}", to_string(first.shape),
+            to_string(part.shape), axis);
+    shape[axis] += part.shape[axis];
+  }
+  const Value result = op.declare(first.type, shape);
+  Shape origin(shape.size(), 0);
+  for (int i = 0; i < op.input_count(); ++i) {
+    const Value part = op.input(i);
+    op.write(result, origin, part.shape, part);
+    origin[axis] += part.shape[axis];
+  }
+  op.set_output(0, result);
+}
+
+void split(Lowering& op) {
+  const Value x = op.input(0);
+  const int axis = x.axis(op.node.integer("axis", 0));
+  const int64_t parts = std::ssize(op.node.outputs);
+  Shape sizes = op.integers("split", 1).value_or(Shape{});
+  if (sizes.empty()) {
+    const int64_t even = ceil_div(x.shape[axis], parts);
+    for (int64_t part = 0; part < parts; ++part) {
+      sizes.push_back(std::clamp<int64_t>(x.shape[axis] - part * even, 0, even));
+    }
+  }
+  const auto fits = [&](int64_t size) { return size >= 0 && size <= x.shape[axis]; };
+  require(std::ssize(sizes) == parts && std::ranges::all_of(sizes, fits) &&
+              std::reduce(sizes.begin(), sizes.end()) == x.shape[axis],
+          "cannot split {} elements into {} outputs of sizes {}", x.shape[axis], parts,
+          to_string(sizes));
+  int64_t start = 0;
+  for (int part = 0; part < parts; ++part) {
+    op.set_output(part, op.map(x.type, with(x.shape, axis, sizes[part]), [&](const Indices& at) {
+      return x(with(at, axis, at[axis] + start));
+    }));
+    start += sizes[part];
+  }
+}
+
+void strided_slice(Lowering& op) {
+  const Value x = op.input(0);
+  const Shape starts = op.node.has("starts") ? op.node.integers("starts") : op.known_integers(1);
+  const Shape ends = op.node.has("ends") ? op.node.integers("ends") : op.known_integers(2);
+  const auto axes =
+      normalise_axes(op.integers("axes", 3).value_or(first_integers(starts.size())), x.rank());
+  const Shape steps = op.has_input(4) ? op.known_integers(4) : Shape(starts.size(), 1);
+  require(ends.size() == starts.size() && axes.size() == starts.size() &&
+              steps.size() == starts.size(),
+          "starts, ends, axes and steps differ in length");
+  Shape shape = x.shape;
+  Shape first(x.rank(), 0);
+  Shape stride(x.rank(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    require(steps[i] != 0, "a step is 0");
+    const int64_t extent = x.shape[axes[i]];
+    if (extent == 0) continue;
+    const int64_t step = std::clamp(steps[i], -extent, extent);
+    const int64_t last = step > 0 ? extent : extent - 1;
+    const auto place = [&](int64_t at, int64_t least) {
+      return std::clamp(at < 0 ? at + extent : at, least, last);
+    };
+    const int64_t start = place(starts[i], 0);
+    const int64_t distance = step > 0 ? place(ends[i], 0) - start : start - place(ends[i], -1);
+    shape[axes[i]] = ceil_div(std::max<int64_t>(distance, 0), std::abs(step));
+    first[axes[i]] = start;
+    stride[axes[i]] = step;
+  }
+  op.output(x.type, shape, [&](Indices at) {
+    for (int axis = 0; axis < x.rank(); ++axis) at[axis] = at[axis] * stride[axis] + first[axis];
+    return x(at);
+  });
+}
+
+/// Where a position outside [0, extent) reads. Loads clamp, which is all that `edge` needs.
+Expr padded_source(const Expr& at, int64_t extent, std::string_view mode) {
+  if (mode == "wrap") return at % extent;
+  if (mode != "reflect" || extent == 1 || within(at, extent) == boolean(true)) return at;
+  const int64_t period = 2 * (extent - 1);
+  return min(at % period, period - at % period);
+}
+
+void pad(Lowering& op) {
+  const Value x = op.input(0);
+  const std::string mode = op.node.text("mode", "constant");
+  const Shape pads = op.node.has("pads") ? op.node.integers("pads") : op.known_integers(1);
+  const auto axes =
+      normalise_axes(op.has_input(3) ? op.known_integers(3) : first_integers(x.rank()), x.rank());
+  require(pads.size() == 2 * axes.size(), "{} pads were given for {} axes", pads.size(),
+          axes.size());
+  require(mode == "constant" || x.size() > 0, "mode '{}' cannot pad an empty tensor", mode);
+  for (const int64_t amount : pads) {
+    require(amount >= -kMaxElements && amount <= kMaxElements, "a pad of {} is too large", amount);
+  }
+  Shape shape = x.shape;
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] += pads[i] + pads[i + axes.size()];
+  op.output(x.type, shape, [&](Indices at) {
+    Expr inside = boolean(true);
+    for (size_t i = 0; i < axes.size(); ++i) {
+      // Negative pads crop first, and the border is made from what is left.
+      const int64_t cropped = std::max<int64_t>(-pads[i], 0);
+      const int64_t kept = x.shape[axes[i]] - cropped + std::min<int64_t>(pads[i + axes.size()], 0);
+      const Expr source = at[axes[i]] - pads[i] - cropped;
+      inside = inside & within(source, kept);
+      at[axes[i]] = padded_source(source, std::max<int64_t>(kept, 1), mode) + cropped;
+    }
+    if (mode != "constant") return x(at);
+    return select(inside, x(at),
+                  op.has_input(2) && op.input(2).size() > 0
+                      ? op.input(2).scalar()
+                      : number(x.type, op.node.real("value", 0.0F)));
+  });
+}
+
+void expand(Lowering& op) {
+  const Value x = op.input(0);
+  op.output(x.type, broadcast_shapes(x.shape, op.known_integers(1)),
+            [&](const Indices& at) { return x.broadcast(at); });
+}
+
+void tile(Lowering& op) {
+  const Value x = op.input(0);
+  Shape shape = op.known_integers(1);
+  require(std::ssize(shape) == x.rank(), "{} repeats were given for shape {}", shape.size(),
+          to_string(x.shape));
+  element_count(shape);
+  for (int axis = 0; axis < x.rank(); ++axis) shape[axis] *= x.shape[axis];
+  op.output(x.type, shape, [&](Indices at) {
+    for (int axis = 0; axis < x.rank(); ++axis) at[axis] = at[axis] % x.shape[axis];
+    return x(at);
+  });
+}
+
+void depth_to_space(Lowering& op) {
+  const Value x = op.input_of_rank(0, 4);
+  const int64_t block = op.node.integer("blocksize");
+  require(x.shape[1] % (block * block) == 0, "{} channels do not divide into {}x{} blocks",
+          x.shape[1], block, block);
+  const int64_t channels = x.shape[1] / (block * block);
+  const bool depth_first = op.node.text("mode", "DCR") == "DCR";
+  op.output(x.type, {x.shape[0], channels, x.shape[2] * block, x.shape[3] * block},
+            [&](const Indices& at) {
+              const Expr cell = at[2] % block * block + at[3] % block;
+              const Expr channel =
+                  depth_first ? cell * channels + at[1] : at[1] * (block * block) + cell;
+              return x({at[0], channel, at[2] / block, at[3] / block});
+            });
+}
+
+void space_to_depth(Lowering& op) {
+  const Value x = op.input_of_rank(0, 4);
+  const int64_t block = op.node.integer("blocksize");
+  require(x.shape[2] % block == 0 && x.shape[3] % block == 0 && block * block <= kMaxElements,
+          "shape {} does not divide into {}x{} blocks", to_string(x.shape), block, block);
+  const int64_t channels = x.shape[1];
+  const bool depth_first = op.node.text("mode", "DCR") == "DCR";
+  op.output(x.type, {x.shape[0], channels * block * block, x.shape[2] / block, x.shape[3] / block},
+            [&](const Indices& at) {
+              const Expr cell = depth_first ? at[1] / channels : at[1] % (block * block);
+              const Expr channel = depth_first ? at[1] % channels : at[1] / (block * block);
+              return x({at[0], channel, at[2] * block + cell / block, at[3] * block + cell % block});
+            });
+}
+
+}  // namespace
+
+void add_movement(Operators& table) {
+  const std::vector<AttributeRule> blocks = {required(at_least("blocksize", 1)),
+                                             one_of("mode", {"DCR", "CRD"})};
+  table.insert({
+      {"Transpose", {1, {"perm"}, transpose}},
+      {"Concat", {{1, Arity::kAny}, {"axis"}, concat}},
+      {"Split", {{1, 2}, {"axis", "split", at_least("num_outputs", 1)}, split, {1, Arity::kAny}}},
+      {"Slice", {{1, 5}, {"starts", "ends", "axes"}, strided_slice}},
+      {"Pad", {{1, 4}, {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap"})}, pad}},
+      {"Expand", {2, {}, expand}},
+      {"Tile", {2, {}, tile}},
+      {"DepthToSpace", {1, blocks, depth_to_space}},
+      {"SpaceToDepth", {1, blocks, space_to_depth}},
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,95 @@
+#include "graph/ops/operator.h"
+
+#include <algorithm>
+
+#include "graph/fail.h"
+#include "graph/text.h"
+
+namespace ocellus {
+namespace {
+
+void check_count(size_t count, Arity arity, std::string_view what) {
+  if (std::cmp_greater_equal(count, arity.least) && std::cmp_less_equal(count, arity.most)) return;
+  std::string expected = std::to_string(arity.least);
+  if (arity.most == Arity::kAny) {
+    expected += " or more";
+  } else if (arity.most != arity.least) {
+    expected += fmt::format(" to {}", arity.most);
+  }
+  fail(ErrorCode::InvalidModel, "it has {} {}, but takes {}", count, what, expected);
+}
+
+void check_attribute(const Node& node, const AttributeRule& rule, const Attribute& value) {
+  if (!rule.choices.empty()) {
+    const std::string choice = node.text(rule.name);
+    require(std::ranges::count(rule.choices, choice) != 0,
+            "attribute '{}' is '{}', but must be one of: {}", rule.name, choice,
+            join(rule.choices));
+  }
+  if (!rule.minimum) return;
+  const auto* single = std::get_if<int64_t>(&value);
+  for (const int64_t number : single != nullptr ? Shape{*single} : node.integers(rule.name)) {
+    require(number >= *rule.minimum, "attribute '{}' holds {}, but must be at least {}", rule.name,
+            number, *rule.minimum);
+    require(number <= kMaxElements, "attribute '{}' holds {}, which is too large", rule.name,
+            number);
+  }
+}
+
+}  // namespace
+
+AttributeRule required(AttributeRule rule) {
+  rule.is_required = true;
+  return rule;
+}
+
+AttributeRule at_least(const char* name, int64_t minimum) {
+  AttributeRule rule(name);
+  rule.minimum = minimum;
+  return rule;
+}
+
+AttributeRule one_of(const char* name, std::vector<std::string_view> choices) {
+  AttributeRule rule(name);
+  rule.choices = std::move(choices);
+  return rule;
+}
+
+const Operators& operators() {
+  // Never destroyed, so that a Session in a static can still use it at exit.
+  static const Operators& all = *[] {
+    auto* table = new Operators;
+    for (const auto add :
+         {add_activations, add_arithmetic, add_convolutions, add_crop_resize, add_gathers,
+          add_generators, add_matrix_products, add_movement, add_normalisations, add_pooling,
+          add_pyramid, add_quantisation, add_reductions, add_reshapes, add_resize}) {
+      add(*table);
+    }
+    return table;
+  }();
+  return all;
+}
+
+const Operator& checked_operator(const Node& node) {
+  const auto found = operators().find(node.op);
+  if (found == operators().end()) fail(ErrorCode::Unsupported, "the operator is not supported");
+  const Operator& definition = found->second;
+  check_count(node.inputs.size(), definition.inputs, "inputs");
+  check_count(node.outputs.size(), definition.outputs, "outputs");
+  for (const auto& [name, value] : node.attributes) {
+    const auto rule = std::ranges::find(definition.attributes, name, &AttributeRule::name);
+    if (rule == definition.attributes.end()) {
+      std::vector<std::string_view> names;
+      for (const AttributeRule& known : definition.attributes) names.push_back(known.name);
+      fail(ErrorCode::Unsupported, "unknown attribute '{}'; it takes {}", name,
+           names.empty() ? "none" : join(names));
+    }
+    check_attribute(node, *rule, value);
+  }
+  for (const AttributeRule& rule : definition.attributes) {
+    require(!rule.is_required || node.has(rule.name), "attribute '{}' is missing", rule.name);
+  }
+  return definition;
+}
+
+}  // namespace ocellus

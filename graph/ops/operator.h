@@ -1,0 +1,69 @@
+// How an operator is defined: what it accepts, and its lowering, which is its shape rule too.
+#pragma once
+
+#include <functional>
+
+#include "graph/graph.h"
+
+namespace ocellus {
+
+class Lowering;
+
+/// What can be checked of an attribute without any shapes.
+struct AttributeRule {
+  AttributeRule(const char* attribute) : name(attribute) {}
+
+  std::string_view name;
+  bool is_required = false;
+  std::optional<int64_t> minimum;  ///< Of an integer, or of each in a list.
+  std::vector<std::string_view> choices;
+};
+
+AttributeRule required(AttributeRule rule);
+AttributeRule at_least(const char* name, int64_t minimum);
+AttributeRule one_of(const char* name, std::vector<std::string_view> choices);
+
+struct Arity {
+  static constexpr int kAny = 1 << 30;
+
+  Arity(int exactly) : least(exactly), most(exactly) {}
+  Arity(int from, int to) : least(from), most(to) {}
+
+  int least;
+  int most;
+};
+
+struct Operator {
+  Arity inputs;
+  /// Any other attribute is refused: ignoring it could give a wrong answer.
+  std::vector<AttributeRule> attributes;
+  std::function<void(Lowering&)> lower;
+  Arity outputs = 1;
+};
+
+using Operators = std::map<std::string, Operator, std::less<>>;
+
+/// Every operator, by name.
+const Operators& operators();
+
+/// Checks the node's counts of inputs and outputs, and its attributes.
+const Operator& checked_operator(const Node& node);
+
+// One for each file of this folder.
+void add_activations(Operators& table);
+void add_arithmetic(Operators& table);
+void add_convolutions(Operators& table);
+void add_crop_resize(Operators& table);
+void add_gathers(Operators& table);
+void add_generators(Operators& table);
+void add_matrix_products(Operators& table);
+void add_movement(Operators& table);
+void add_normalisations(Operators& table);
+void add_pooling(Operators& table);
+void add_pyramid(Operators& table);
+void add_quantisation(Operators& table);
+void add_reductions(Operators& table);
+void add_reshapes(Operators& table);
+void add_resize(Operators& table);
+
+}  // namespace ocellus

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+
+/// Folds `term`, a function of a point of `shape`, over `axes`. They stay, with an extent of 1.
+Value reduce_axes(Lowering& op, Op fold, DataType type, const Shape& shape,
+                  const std::vector<int>& axes, const ElementRule& term);
+
+/// The mean of `term` over `axes`, likewise.
+Value mean_over(Lowering& op, DataType type, const Shape& shape, const std::vector<int>& axes,
+                const ElementRule& term);
+
+/// `first`, `first` + 1 and so on, below `rank`.
+std::vector<int> axes_from(int first, int rank);
+
+}  // namespace ocellus

@@ -1,0 +1,78 @@
+// Operators that keep the elements and their order, and change the shape.
+#include <algorithm>
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+void output_as(Lowering& op, const Shape& shape) {
+  const Value x = op.input(0);
+  require(element_count(shape) == x.size(), "cannot reshape {} to {}", to_string(x.shape),
+          to_string(shape));
+  op.output(x.type, shape, [&](const Indices& at) { return x.flat(flatten(at, shape)); });
+}
+
+void reshape(Lowering& op) {
+  const Value x = op.input(0);
+  const Shape asked = op.node.has("shape") ? op.node.integers("shape") : op.known_integers(1);
+  Shape shape = asked;
+  int open = -1;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && !op.node.flag("allowzero")) shape[axis] = x.shape[x.axis(axis)];
+    if (shape[axis] >= 0) continue;
+    require(shape[axis] == -1 && open < 0, "{} is not a valid target shape", to_string(asked));
+    open = axis;
+  }
+  if (open >= 0) {
+    const int64_t rest = element_count(with(shape, open, 1));
+    require(rest != 0 && x.size() % rest == 0, "cannot reshape {} to {}", to_string(x.shape),
+            to_string(asked));
+    shape[open] = x.size() / rest;
+  }
+  output_as(op, shape);
+}
+
+void flatten_at_axis(Lowering& op) {
+  const Value x = op.input(0);
+  const int64_t asked = op.node.integer("axis", 1);
+  const int axis = asked == x.rank() ? x.rank() : x.axis(asked);
+  output_as(op, {element_count(slice(x.shape, 0, axis)), element_count(slice(x.shape, axis))});
+}
+
+void squeeze(Lowering& op) {
+  const Value x = op.input(0);
+  const std::vector<int> axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axes.empty() ? x.shape[axis] != 1 : std::ranges::count(axes, axis) == 0) {
+      shape.push_back(x.shape[axis]);
+    } else {
+      require(x.shape[axis] == 1, "cannot squeeze axis {} of {}", axis, to_string(x.shape));
+    }
+  }
+  output_as(op, shape);
+}
+
+void unsqueeze(Lowering& op) {
+  Shape shape = op.input(0).shape;
+  const Shape asked = op.node.has("axes") ? op.node.integers("axes") : op.known_integers(1);
+  std::vector<int> axes = normalise_axes(asked, static_cast<int>(shape.size() + asked.size()));
+  std::ranges::sort(axes);
+  for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
+  output_as(op, shape);
+}
+
+}  // namespace
+
+void add_reshapes(Operators& table) {
+  table.insert({
+      {"Identity", {1, {}, [](Lowering& op) { op.set_output(0, op.input(0)); }}},
+      {"Reshape", {{1, 2}, {"shape", "allowzero"}, reshape}},
+      {"Flatten", {1, {"axis"}, flatten_at_axis}},
+      {"Squeeze", {{1, 2}, {"axes"}, squeeze}},
+      {"Unsqueeze", {{1, 2}, {"axes"}, unsqueeze}},
+  });
+}
+
+}  // namespace ocellus

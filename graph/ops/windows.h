@@ -1,0 +1,21 @@
+// The attributes that convolutions and poolings share.
+#pragma once
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+
+/// `auto_pad`, `pads`, `strides`, `dilations` and `kernel_shape`, followed by `more`.
+std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& more);
+
+/// An attribute with `count` integers, each `fallback` if it is absent.
+Shape spatial_attribute(const Node& node, std::string_view name, size_t count, int64_t fallback);
+
+struct PaddedWindow : Window {
+  int64_t pad_end = 0;
+};
+
+/// A window for each spatial extent of `input`.
+std::vector<PaddedWindow> make_windows(const Node& node, const Shape& input, const Shape& kernel);
+
+}  // namespace ocellus

@@ -1,0 +1,24 @@
+// What fusion needs to know about a primitive.
+#pragma once
+
+#include "graph/primitives/program.h"
+
+namespace ocellus {
+
+/// Whether `value` only picks an element, or computes one from its position at next to no cost.
+bool is_view(const Expr& value);
+
+/// The axes that some reduction in `value` depends on. A kernel computes its reductions once for
+/// each point of these, and shares them along the other axes: the row.
+Variables reduction_axes(const Expr& value);
+
+/// How many points the axes in `axes` span.
+int64_t count_points(const Shape& extents, Variables axes);
+
+/// Roughly, the arithmetic operations of one run, without a Contract's own products.
+double estimate_work(const Primitive& primitive);
+
+/// Whether a kernel for it stays quick to compile, and within every device's limit on arguments.
+bool fits_in_kernel(const Primitive& primitive);
+
+}  // namespace ocellus

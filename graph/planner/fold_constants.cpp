@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "graph/planner/passes.h"
+#include "graph/primitives/evaluate.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// A result that is larger than this and than its sources, such as a fill, is cheaper to recompute.
+constexpr int64_t kAlwaysFoldedElements = 1 << 16;
+
+void use_literals(const Program& program, Primitive& primitive) {
+  primitive.transform_expressions([&](const Expr& root) {
+    return rewrite(root, [&](const Expr& node) {
+      if (node->op != Op::Load) return node;
+      const std::optional<Tensor>& data = program.tensors[node->id].data;
+      if (!data || node->free != 0) return node;
+      const Expr position = flatten(node->operands, data->shape());
+      return position->op == Op::Literal ? element_of(*data, position->integer) : node;
+    });
+  });
+}
+
+bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
+  int64_t read = 0;
+  for (const int writer : writers) {
+    for (const TensorId id : program.primitives[writer].reads()) {
+      if (program.tensors[id].role != Role::Constant) return false;
+      read += element_count(program.tensors[id].shape);
+    }
+  }
+  const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
+  return output.role == Role::Intermediate &&
+         element_count(output.shape) <= std::max(read, kAlwaysFoldedElements);
+}
+
+}  // namespace
+
+void remove_dead_code(Program& program) {
+  std::vector<bool> live(program.tensors.size());
+  for (const TensorId id : program.outputs) live[id] = true;
+  for (size_t position = program.primitives.size(); position-- > 0;) {
+    const Primitive& primitive = program.primitives[position];
+    if (!live[primitive.output]) continue;
+    for (const TensorId id : primitive.reads()) live[id] = true;
+  }
+  std::erase_if(program.primitives, [&](const Primitive& primitive) { return !live[primitive.output]; });
+  for (size_t id = 0; id < live.size(); ++id) {
+    if (!live[id]) program.tensors[id].data.reset();
+  }
+}
+
+void fold_constants(Program& program) {
+  const Uses uses(program);
+  for (int position = 0; position < std::ssize(program.primitives); ++position) {
+    use_literals(program, program.primitives[position]);
+    const TensorId id = program.primitives[position].output;
+    const std::vector<int>& writers = uses.writers[id];
+    if (position != writers.back() || !is_worth_folding(program, writers)) continue;
+    TensorSlot& slot = program.tensors[id];
+    const NewTensor result = allocate(slot.type, slot.shape);
+    for (const int writer : writers) evaluate(program.primitives[writer], constants_of(program), result);
+    slot.role = Role::Constant;
+    slot.data = result.tensor;
+  }
+  std::erase_if(program.primitives, [&](const Primitive& primitive) {
+    return program.tensors[primitive.output].role == Role::Constant;
+  });
+  remove_dead_code(program);
+}
+
+}  // namespace ocellus

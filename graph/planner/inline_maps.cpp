@@ -1,0 +1,120 @@
+// Fusion by substitution: a reader's loads of a tensor become the expression that wrote it.
+//
+//   t = a + b;  y = relu(t[j, i])    ->    y = relu(a[j, i] + b[j, i])
+#include <algorithm>
+#include <set>
+
+#include "graph/planner/cost.h"
+#include "graph/planner/passes.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// In estimate_work's units: storing one element, and launching one kernel.
+constexpr double kStoreCost = 4;
+constexpr double kLaunchCost = 20000;
+/// A kernel this small need not keep every compute unit busy.
+constexpr int64_t kSmallKernelElements = 1 << 15;
+
+/// One reader of a tensor, before and after the writer's expression is put into it.
+struct Change {
+  const Primitive* before;
+  Primitive after;
+};
+
+using Judge = std::function<bool(const Primitive& writer, const std::vector<Change>& changes)>;
+
+std::optional<Primitive> substitute_into(const Primitive& reader, const Primitive& writer) {
+  if (reader.is_special()) return std::nullopt;
+  if (const Contract* contract = reader.contract()) {
+    // An operand is loaded once for each tile that uses it, so it takes views alone.
+    const bool is_operand = !loads_of(contract->input, writer.output).empty() ||
+                            !loads_of(contract->weight, writer.output).empty();
+    if (writer.value->bound != 0 || (is_operand && !is_view(writer.value))) return std::nullopt;
+  }
+  const Expr body = rename_bound_variables(writer.value, reader.value->bound);
+  if (!body) return std::nullopt;
+  bool nests_loops = false;
+  Primitive merged = reader;
+  merged.transform_expressions([&](const Expr& root) {
+    return replace_loads(root, writer.output, [&](const Indices& at) {
+      const auto in_loop = [](const Expr& i) { return i->free >= bit(kFirstBoundVariable); };
+      nests_loops = nests_loops || (body->bound != 0 && std::ranges::any_of(at, in_loop));
+      return substitute(body, bind_axes(at));
+    });
+  });
+  if (nests_loops || !fits_in_kernel(merged)) return std::nullopt;
+  merged.absorb_nodes(writer);
+  return merged;
+}
+
+/// Goes from the last primitive to the first, so that each one meets its readers already merged.
+void inline_where(Program& program, const std::function<bool(const Primitive&, size_t)>& considers,
+                  const Judge& judge) {
+  const Uses uses(program);
+  std::vector<std::set<int>> readers;
+  for (const std::vector<int>& list : uses.readers) readers.emplace_back(list.begin(), list.end());
+
+  for (int position = static_cast<int>(program.primitives.size()); position-- > 0;) {
+    const Primitive& writer = program.primitives[position];
+    const TensorSlot& slot = program.tensors[writer.output];
+    const std::set<int>& own_readers = readers[writer.output];
+    if (!writer.is_map() || slot.role != Role::Intermediate || writer.extents != slot.shape ||
+        writer.store != variables_for(slot.shape) || !considers(writer, own_readers.size())) {
+      continue;
+    }
+    std::vector<Change> changes;
+    for (const int reader : own_readers) {
+      auto merged = substitute_into(program.primitives[reader], writer);
+      if (!merged) break;
+      changes.push_back({&program.primitives[reader], *std::move(merged)});
+    }
+    if (changes.size() != own_readers.size() || !judge(writer, changes)) continue;
+    auto change = changes.begin();
+    for (const int reader : own_readers) program.primitives[reader] = std::move(change++->after);
+    for (const TensorId id : writer.reads()) {
+      readers[id].erase(position);
+      readers[id].insert(own_readers.begin(), own_readers.end());
+    }
+  }
+  remove_dead_code(program);
+}
+
+/// Whether sharing reductions along rows leaves too few rows to go round.
+bool starves(const Primitive& primitive, const DeviceTraits& device) {
+  const int64_t elements = element_count(primitive.extents);
+  if (primitive.value->bound == 0 || elements <= kSmallKernelElements) return false;
+  return count_points(primitive.extents, reduction_axes(primitive.value)) < device.compute_units;
+}
+
+}  // namespace
+
+void inline_free_maps(Program& program) {
+  const auto considers = [](const Primitive& writer, size_t readers) {
+    return is_view(writer.value) || (readers == 1 && writer.value->bound == 0);
+  };
+  inline_where(program, considers, [](const Primitive& writer, const std::vector<Change>& changes) {
+    if (is_view(writer.value)) return true;
+    // A Map ahead of a reduction waits: the store that feeds it may take it for nothing.
+    const Primitive& reader = *changes[0].before;
+    return reader.value->bound == 0 && loads_of(reader.value, writer.output).size() == 1 &&
+           element_count(reader.extents) <= element_count(writer.extents);
+  });
+}
+
+void inline_cheap_maps(Program& program, const DeviceTraits& device) {
+  const auto any = [](const Primitive&, size_t) { return true; };
+  inline_where(program, any, [&](const Primitive& writer, const std::vector<Change>& changes) {
+    double saving = estimate_work(writer) + kLaunchCost +
+                    kStoreCost * static_cast<double>(element_count(writer.extents));
+    for (const auto& [before, after] : changes) {
+      if (starves(after, device) && !starves(*before, device)) return false;
+      saving -= estimate_work(after) - estimate_work(*before);
+    }
+    return saving >= 0;
+  });
+}
+
+}  // namespace ocellus

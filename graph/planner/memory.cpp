@@ -1,0 +1,119 @@
+#include "graph/planner/memory.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/fail.h"
+
+namespace ocellus {
+namespace {
+
+/// Bounds the search for a smaller pool, in pairs of tensors compared.
+constexpr int64_t kSearchBudget = 30'000'000;
+constexpr int64_t kMaxRounds = 200;
+
+struct Extent {
+  int64_t start;
+  int64_t end;
+};
+
+/// The start of the tightest gap between `taken` that holds `bytes`, or else their end.
+int64_t tightest_gap(std::vector<Extent>& taken, int64_t bytes) {
+  std::ranges::sort(taken, {}, &Extent::start);
+  int64_t end = 0;
+  int64_t best = -1;
+  int64_t best_size = INT64_MAX;
+  for (const Extent& extent : taken) {
+    if (const int64_t gap = extent.start - end; gap >= bytes && gap < best_size) {
+      best = end;
+      best_size = gap;
+    }
+    end = std::max(end, extent.end);
+  }
+  return best >= 0 ? best : end;
+}
+
+Pool place_in_order(const std::vector<Lifetime>& lifetimes, const std::vector<size_t>& order,
+                    int64_t max_buffer_bytes) {
+  Pool pool{{}, std::vector<Placement>(lifetimes.size())};
+  for (size_t placed = 0; placed < order.size(); ++placed) {
+    const Lifetime& own = lifetimes[order[placed]];
+    for (int buffer = 0;; ++buffer) {
+      std::vector<Extent> taken;
+      for (const size_t other : std::span(order).first(placed)) {
+        const Placement& at = pool.placements[other];
+        if (lifetimes[other].first <= own.last && own.first <= lifetimes[other].last &&
+            at.buffer == buffer) {
+          taken.push_back({at.offset, at.offset + lifetimes[other].bytes});
+        }
+      }
+      const int64_t offset = tightest_gap(taken, own.bytes);
+      if (offset + own.bytes > max_buffer_bytes) continue;
+      if (buffer == std::ssize(pool.buffers)) pool.buffers.push_back(0);
+      pool.buffers[buffer] = std::max(pool.buffers[buffer], offset + own.bytes);
+      pool.placements[order[placed]] = {buffer, offset};
+      break;
+    }
+  }
+  return pool;
+}
+
+}  // namespace
+
+int64_t Pool::bytes() const { return std::reduce(buffers.begin(), buffers.end()); }
+
+std::vector<Lifetime> find_lifetimes(const Program& program) {
+  const Uses uses(program);
+  std::vector<Lifetime> lifetimes(program.tensors.size());
+  for (size_t id = 0; id < lifetimes.size(); ++id) {
+    const std::vector<int>& writers = uses.writers[id];
+    if (program.tensors[id].role != Role::Intermediate || writers.empty()) continue;
+    const int last_read = uses.readers[id].empty() ? 0 : uses.readers[id].back();
+    lifetimes[id] = {round_up(program.tensors[id].bytes(), kPoolAlignment), writers.front(),
+                     std::max(writers.back(), last_read)};
+  }
+  return lifetimes;
+}
+
+int64_t peak_live_bytes(const std::vector<Lifetime>& lifetimes) {
+  std::vector<int64_t> changes;
+  for (const auto& [bytes, first, last] : lifetimes) {
+    changes.resize(std::max<size_t>(changes.size(), last + 2));
+    changes[first] += bytes;
+    changes[last + 1] -= bytes;
+  }
+  int64_t live = 0;
+  int64_t peak = 0;
+  for (const int64_t change : changes) peak = std::max(peak, live += change);
+  return peak;
+}
+
+Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_bytes) {
+  std::vector<size_t> order;
+  for (size_t id = 0; id < lifetimes.size(); ++id) {
+    if (lifetimes[id].bytes > max_buffer_bytes) {
+      fail(ErrorCode::Device, "a tensor needs {} bytes, and the device allocates at most {} at once",
+           lifetimes[id].bytes, max_buffer_bytes);
+    }
+    if (lifetimes[id].bytes > 0) order.push_back(id);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](size_t id) { return lifetimes[id].bytes; });
+  Pool best = place_in_order(lifetimes, order, max_buffer_bytes);
+
+  // Largest first usually meets the bound. If not, the tensors that stick out above it are moved
+  // up the order, to a different place in each round.
+  const int64_t bound = peak_live_bytes(lifetimes);
+  const int64_t rounds = std::min(kMaxRounds, kSearchBudget / (std::ssize(order) * std::ssize(order) + 1));
+  Pool latest = best;
+  for (int64_t round = 0; round < rounds && best.bytes() > bound; ++round) {
+    const auto highest = std::ranges::max_element(order, {}, [&](size_t id) {
+      return latest.placements[id].offset + lifetimes[id].bytes;
+    });
+    std::rotate(order.begin() + (highest - order.begin()) * (round % 4) / 4, highest, highest + 1);
+    latest = place_in_order(lifetimes, order, max_buffer_bytes);
+    if (latest.bytes() < best.bytes()) best = latest;
+  }
+  return best;
+}
+
+}  // namespace ocellus

@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "graph/planner/memory.h"
+#include "graph/planner/passes.h"
+
+namespace ocellus {
+namespace {
+
+/// Each primitive as late as its readers allow, so that one branch ends before the next begins.
+std::vector<Primitive> depth_first(const Program& program) {
+  const Uses uses(program);
+  struct Visit {
+    int position;
+    bool inputs_done;
+  };
+  std::vector<Visit> stack;
+  const auto push_writers = [&](const std::vector<TensorId>& tensors) {
+    std::vector<int> writers;
+    for (const TensorId id : tensors) {
+      writers.insert(writers.end(), uses.writers[id].begin(), uses.writers[id].end());
+    }
+    std::ranges::sort(writers, std::greater());
+    for (const int writer : writers) stack.push_back({writer, false});
+  };
+  push_writers(program.outputs);
+  std::vector<bool> visited(program.primitives.size());
+  std::vector<Primitive> order;
+  while (!stack.empty()) {
+    const auto [position, inputs_done] = stack.back();
+    stack.pop_back();
+    if (inputs_done) {
+      order.push_back(program.primitives[position]);
+    } else if (!visited[position]) {
+      visited[position] = true;
+      stack.push_back({position, true});
+      push_writers(program.primitives[position].reads());
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+void order_for_memory(Program& program) {
+  const int64_t peak = peak_live_bytes(find_lifetimes(program));
+  std::vector<Primitive> given = std::exchange(program.primitives, depth_first(program));
+  if (peak_live_bytes(find_lifetimes(program)) >= peak) program.primitives = std::move(given);
+}
+
+}  // namespace ocellus

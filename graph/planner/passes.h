@@ -1,0 +1,45 @@
+// The planner's passes. plan.cpp gives their order. Each keeps the program's results, and leaves its
+// primitives in topological order.
+#pragma once
+
+#include "graph/primitives/program.h"
+
+namespace ocellus {
+
+/// What the planner knows of a device.
+struct DeviceTraits {
+  int64_t compute_units = 1;
+  int64_t max_buffer_bytes = INT64_MAX;
+};
+
+/// Drops the primitives and the constants that no output depends on.
+void remove_dead_code(Program& program);
+
+/// Evaluates primitives that read constants alone, and turns single constants into literals.
+void fold_constants(Program& program);
+
+/// Substitutes views into their readers, and element-wise Maps into their only reader. Neither
+/// adds arithmetic.
+void inline_free_maps(Program& program);
+
+/// Substitutes a Map or a Reduce into its readers where recomputing it costs less than storing it.
+void inline_cheap_maps(Program& program, const DeviceTraits& device);
+
+/// Moves a Map into the store of whatever writes its input, if it reads each element once and is
+/// the only reader.
+void fuse_into_stores(Program& program);
+
+/// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
+void fold_scales_into_weights(Program& program);
+
+/// Reorders the primitives if that lowers the peak of live bytes.
+void order_for_memory(Program& program);
+
+/// Removes copies into a concat or an output: the source's writers and readers use that place.
+/// Runs after ordering, since readers then depend on only a part of a tensor.
+void write_in_place(Program& program);
+
+/// Gives each intermediate tensor its strides.
+void choose_layouts(Program& program);
+
+}  // namespace ocellus

@@ -1,0 +1,33 @@
+#include "graph/planner/plan.h"
+
+namespace ocellus {
+namespace {
+
+Plan with_memory(Program program, const DeviceTraits& device) {
+  const std::vector<Lifetime> lifetimes = find_lifetimes(program);
+  return {std::move(program), assign_memory(lifetimes, device.max_buffer_bytes),
+          peak_live_bytes(lifetimes)};
+}
+
+}  // namespace
+
+Plan make_plan(Program program, const DeviceTraits& device) {
+  remove_dead_code(program);
+  fold_constants(program);
+  inline_free_maps(program);
+  fuse_into_stores(program);
+  inline_cheap_maps(program, device);
+  fuse_into_stores(program);
+  fold_scales_into_weights(program);
+  order_for_memory(program);
+  write_in_place(program);
+  choose_layouts(program);
+  return with_memory(std::move(program), device);
+}
+
+Plan make_unfused_plan(Program program) {
+  remove_dead_code(program);
+  return with_memory(std::move(program), {});
+}
+
+}  // namespace ocellus

@@ -1,0 +1,119 @@
+#include "graph/primitives/evaluate.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// Adds one tap to the sums of one pixel, for every group.
+void accumulate_tap(const Contract& contract, const float* input, const float* weight,
+                    double* sums) {
+  for (int64_t group = 0; group < contract.groups; ++group, sums += contract.channels) {
+    for (int64_t depth = 0; depth < contract.depth; ++depth, weight += contract.channels) {
+      const double factor = *input++;
+      for (int64_t channel = 0; channel < contract.channels; ++channel) {
+        sums[channel] += factor * weight[channel];
+      }
+    }
+  }
+}
+
+/// The accumulator at each point of the contract's extents.
+Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
+  const Window& rows = contract.rows;
+  const Window& columns = contract.columns;
+  const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
+                             contract.depth};
+  const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
+  const Tensor inputs = tabulate(DataType::F32, input_shape, input, lookup);
+
+  const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
+                              contract.channels};
+  const Indices w = variables_for(weight_shape);
+  const Expr weight = substitute(
+      contract.weight,
+      {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
+  const Tensor weights = tabulate(DataType::F32, weight_shape, weight, lookup);
+
+  const NewTensor result = allocate(DataType::F32, contract.extents());
+  const int64_t pixel_size = contract.groups * contract.depth;
+  std::vector<double> sums(contract.groups * contract.channels);
+  auto* next = result.as<float>();
+  for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
+    const int64_t image = pixel / columns.output / rows.output;
+    std::ranges::fill(sums, 0.0);
+    for (int64_t tap = 0; tap < contract.taps(); ++tap) {
+      const int64_t y = rows.source(pixel / columns.output % rows.output, tap / columns.taps);
+      const int64_t x = columns.source(pixel % columns.output, tap % columns.taps);
+      if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) continue;
+      const int64_t source = (image * rows.input + y) * columns.input + x;
+      accumulate_tap(contract, inputs.values<float>().data() + source * pixel_size,
+                     weights.values<float>().data() + tap * pixel_size * contract.channels,
+                     sums.data());
+    }
+    for (const double sum : sums) *next++ = static_cast<float>(sum);
+  }
+  return result.tensor;
+}
+
+const Tensor& present(const std::optional<Tensor>& tensor) {
+  if (!tensor) throw std::logic_error("a tensor is read before it is written");
+  return *tensor;
+}
+
+}  // namespace
+
+void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewTensor& output) {
+  if (const auto* level = std::get_if<PyramidLevel>(&primitive.kind)) {
+    evaluate_pyramid_level(*level, lookup(level->source), output);
+  } else if (const Contract* contract = primitive.contract()) {
+    constexpr TensorId kSums = -1;
+    const Tensor sums = evaluate_sums(*contract, lookup);
+    const Expr sum = load(kSums, DataType::F32, variables_for(primitive.extents));
+    evaluate_map(
+        primitive.extents, replace(primitive.value, accumulator(), sum), primitive.store,
+        [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
+  } else {
+    evaluate_map(primitive.extents, primitive.value, primitive.store, lookup, output);
+  }
+}
+
+std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorView>& inputs) {
+  std::vector<std::optional<Tensor>> values;
+  for (const TensorSlot& slot : program.tensors) values.push_back(slot.data);
+  for (size_t i = 0; i < inputs.size(); ++i) values[program.inputs[i]] = borrow(inputs[i]);
+  std::vector<std::byte*> destinations(values.size());
+  const auto writable = [&](TensorId id) {
+    if (!values[id]) {
+      const NewTensor fresh = allocate(program.tensors[id].type, program.tensors[id].shape);
+      values[id] = fresh.tensor;
+      destinations[id] = fresh.data;
+    }
+    return NewTensor{present(values[id]), destinations[id]};
+  };
+
+  const Uses uses(program);
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return present(values[id]); };
+  for (int position = 0; position < std::ssize(program.primitives); ++position) {
+    const Primitive& primitive = program.primitives[position];
+    evaluate(primitive, lookup, writable(primitive.output));
+    for (const TensorId id : primitive.reads()) {
+      if (uses.readers[id].back() == position && program.tensors[id].role == Role::Intermediate) {
+        values[id].reset();
+      }
+    }
+  }
+  std::vector<Tensor> outputs;
+  for (const TensorId id : program.outputs) outputs.push_back(writable(id).tensor);
+  return outputs;
+}
+
+TensorLookup constants_of(const Program& program) {
+  return [&program](TensorId id) -> const Tensor& { return present(program.tensors[id].data); };
+}
+
+}  // namespace ocellus

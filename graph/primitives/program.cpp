@@ -1,0 +1,77 @@
+#include "graph/primitives/program.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+
+std::vector<Expr> Primitive::expressions() const {
+  if (const Contract* product = contract()) return {product->input, product->weight, value};
+  if (is_special()) return {};
+  return {value};
+}
+
+void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& change) {
+  if (auto* product = std::get_if<Contract>(&kind)) {
+    product->input = change(product->input);
+    product->weight = change(product->weight);
+  }
+  if (value) value = change(value);
+}
+
+std::vector<TensorId> Primitive::reads() const {
+  if (const auto* level = std::get_if<PyramidLevel>(&kind)) return {level->source};
+  std::vector<TensorId> tensors;
+  for (const Expr& node : nodes_of(expressions())) {
+    if (node->op == Op::Load && std::ranges::count(tensors, node->id) == 0) {
+      tensors.push_back(node->id);
+    }
+  }
+  return tensors;
+}
+
+void Primitive::redirect(TensorId from, TensorId to,
+                         const std::function<Expr(const Indices&)>& element) {
+  if (auto* level = std::get_if<PyramidLevel>(&kind); level != nullptr && level->source == from) {
+    level->source = to;
+  }
+  transform_expressions([&](const Expr& root) { return replace_loads(root, from, element); });
+}
+
+void Primitive::absorb_nodes(const Primitive& other) {
+  std::vector<int> both;
+  std::ranges::set_union(nodes, other.nodes, std::back_inserter(both));
+  nodes = std::move(both);
+}
+
+TensorId Program::add_tensor(DataType type, const Shape& shape, Role role) {
+  element_count(shape);  // Checks the limits.
+  tensors.push_back({type, shape, role, std::nullopt, row_major_strides(shape)});
+  return static_cast<TensorId>(tensors.size() - 1);
+}
+
+TensorId Program::add_constant(const Tensor& data) {
+  const TensorId id = add_tensor(data.type(), data.shape(), Role::Constant);
+  tensors[id].data = data;
+  return id;
+}
+
+bool Program::is_constant(const Expr& expr) const {
+  return std::ranges::none_of(nodes_of({expr}), [&](const Expr& node) {
+    return node->op == Op::Accumulator ||
+           (node->op == Op::Load && tensors[node->id].role != Role::Constant);
+  });
+}
+
+Uses::Uses(const Program& program)
+    : writers(program.tensors.size()), readers(program.tensors.size()) {
+  for (int position = 0; position < std::ssize(program.primitives); ++position) {
+    const Primitive& primitive = program.primitives[position];
+    writers[primitive.output].push_back(position);
+    for (const TensorId tensor : primitive.reads()) readers[tensor].push_back(position);
+  }
+}
+
+}  // namespace ocellus

@@ -1,0 +1,121 @@
+// A graph lowered for given input shapes: tensors, and the primitives that write them.
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "graph/primitives/expr.h"
+
+namespace ocellus {
+
+enum class Role : std::uint8_t { Input, Output, Constant, Intermediate };
+
+struct TensorSlot {
+  DataType type = DataType::F32;  ///< As stored.
+  Shape shape;
+  Role role = Role::Intermediate;
+  std::optional<Tensor> data;  ///< Of a constant that something still reads.
+  Shape strides;               ///< In elements. Row-major until the layout pass.
+
+  int64_t bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
+};
+
+/// One spatial axis of a convolution or a pooling.
+struct Window {
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;  ///< Before the first input element.
+
+  /// The input position of a tap; outside [0, input) it lies in the padding.
+  template <class T>
+  T source(const T& position, const T& tap) const {
+    return position * stride + tap * dilation - pad;
+  }
+  /// How many input positions `outputs` neighbouring outputs span.
+  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
+  bool reads_padding() const { return pad > 0 || span(output) - pad > input; }
+};
+
+/// The variables of a Contract's expressions. The first five are the primitive's axes.
+enum ContractAxis : std::uint8_t { kBatch, kRow, kColumn, kGroup, kChannel, kDepth, kTapRow, kTapColumn };
+
+/// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
+///     input(batch, source row, source column, group, depth) *
+///     weight(group, channel, depth, tap row, tap column)
+/// in f32, where padding counts as zero. A matrix product has one tap, and a group for each matrix.
+struct Contract {
+  int64_t batch = 1;
+  int64_t groups = 1;
+  int64_t depth = 1;     ///< Input channels of one group.
+  int64_t channels = 1;  ///< Output channels of one group.
+  Window rows;
+  Window columns;
+  Expr input;  ///< Here kRow and kColumn run over the input's extents.
+  Expr weight;
+
+  Shape extents() const { return {batch, rows.output, columns.output, groups, channels}; }
+  int64_t taps() const { return rows.taps * columns.taps; }
+  bool is_depthwise() const { return depth == 1 && channels == 1 && groups > 1; }
+};
+
+enum class Border : std::uint8_t { Replicate, Reflect101, Constant };
+
+/// A Special: one level of a Gaussian pyramid from the level before. Both are row-major NHWC.
+struct PyramidLevel {
+  TensorId source = 0;
+  bool opencv = false;  ///< Sample at 2j and round to nearest, where `acl` centres and truncates.
+  Border border = Border::Replicate;
+  float border_value = 0;
+};
+
+/// Stores `value` at `store` for each point of `extents`. A Reduce is a Map with a Reduce node.
+struct Map {};
+
+/// One primitive as lowered; after fusion, a group of them that runs as one kernel.
+struct Primitive {
+  std::variant<Map, Contract, PyramidLevel> kind;
+  TensorId output = 0;
+  Shape extents;  ///< Of variables 0, 1 and so on.
+  /// Where each point goes in `output`. The parts of a concat share one output.
+  Indices store;
+  Expr value;              ///< For a Contract, a function of accumulator(). Empty for a Special.
+  std::vector<int> nodes;  ///< The graph's nodes that it stands for, in order.
+
+  bool is_map() const { return std::holds_alternative<Map>(kind); }
+  bool is_special() const { return !value; }
+  const Contract* contract() const { return std::get_if<Contract>(&kind); }
+
+  /// `value`, and a Contract's operands.
+  std::vector<Expr> expressions() const;
+  void transform_expressions(const std::function<Expr(const Expr&)>& change);
+  /// Each once, in order of first use.
+  std::vector<TensorId> reads() const;
+  /// Reads `to` in place of `from`. `element` replaces each load; a Special reads it as it is.
+  void redirect(TensorId from, TensorId to, const std::function<Expr(const Indices&)>& element);
+  void absorb_nodes(const Primitive& other);
+};
+
+struct Program {
+  std::vector<TensorSlot> tensors;
+  std::vector<Primitive> primitives;  ///< Every element is written once, before it is read.
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+
+  TensorId add_tensor(DataType type, const Shape& shape, Role role = Role::Intermediate);
+  TensorId add_constant(const Tensor& data);
+  /// Whether `expr` loads nothing but constants.
+  bool is_constant(const Expr& expr) const;
+};
+
+/// For each tensor, the positions of the primitives that write and read it, ascending.
+struct Uses {
+  std::vector<std::vector<int>> writers;
+  std::vector<std::vector<int>> readers;
+
+  explicit Uses(const Program& program);
+};
+
+}  // namespace ocellus

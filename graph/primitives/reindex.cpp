@@ -1,0 +1,71 @@
+#include "graph/primitives/reindex.h"
+
+#include <algorithm>
+
+#include "graph/primitives/index_math.h"
+
+namespace ocellus {
+namespace {
+
+/// Leaves the backend some variables of its own below kFirstBoundVariable.
+constexpr size_t kMaxAxes = 20;
+
+Expr find_even_division(const Refinement& space) {
+  for (const Expr& node : nodes_of(space.roots)) {
+    if (node->op != Op::FloorDiv && node->op != Op::Mod) continue;
+    const Expr& axis = node.operand(0);
+    if (axis->op == Op::Variable && axis->id < std::ssize(space.extents) &&
+        space.extents[axis->id] % node->integer == 0) {
+      return node;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Refinement split_divided_axes(const Shape& extents, const Indices& roots) {
+  Refinement space{extents, variables_for(extents), roots};
+  while (space.extents.size() < kMaxAxes) {
+    const Expr division = find_even_division(space);
+    if (!division) break;
+    const int axis = division.operand(0)->id;
+    const int64_t base = division->integer;
+    space.extents[axis] /= base;
+    const Expr low_digit = variable(static_cast<int>(space.extents.size()), base);
+    const Bindings split = {{axis, variable(axis, space.extents[axis]) * base + low_digit}};
+    space.extents.push_back(base);
+    space.old_axes = substitute(space.old_axes, split);
+    space.roots = substitute(space.roots, split);
+  }
+  return space;
+}
+
+std::optional<Indices> invert(const Indices& indices, const Shape& extents, const Shape& shape) {
+  if (element_count(extents) != element_count(shape)) return std::nullopt;
+  const Refinement space = split_divided_axes(extents, {flatten(indices, shape)});
+
+  // The position must be a mixed-radix number whose digits are the variables.
+  std::vector<std::pair<int64_t, int>> digits;
+  Expr rest = space.roots[0];
+  for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
+    if (space.extents[axis] == 1) continue;
+    const auto split = split_stride(rest, axis);
+    if (!split) return std::nullopt;
+    digits.emplace_back(split->stride, axis);
+    rest = split->rest;
+  }
+  if (rest != index(0)) return std::nullopt;
+  std::ranges::sort(digits);
+  const Expr position = flatten(variables_for(shape), shape);
+  Bindings values;
+  int64_t place = 1;
+  for (const auto& [stride, axis] : digits) {
+    if (stride != place) return std::nullopt;
+    values[axis] = (position / place) % space.extents[axis];
+    place *= space.extents[axis];
+  }
+  return substitute(space.old_axes, values);
+}
+
+}  // namespace ocellus

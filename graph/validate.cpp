@@ -1,0 +1,123 @@
+#include "graph/validate.h"
+
+#include <algorithm>
+#include <queue>
+#include <unordered_map>
+
+#include "graph/fail.h"
+#include "graph/ops/operator.h"
+
+namespace ocellus {
+namespace {
+
+struct Occurrences {
+  int count = 0;
+  std::string first;
+};
+
+void find_unsupported(const Graph& graph, std::map<std::string, Occurrences>& found) {
+  for (const Node& node : graph.nodes) {
+    if (!operators().contains(node.op)) {
+      Occurrences& seen = found[node.op];
+      if (seen.count++ == 0) seen.first = node.label();
+    }
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&value)) {
+        find_unsupported(**body, found);
+      }
+    }
+  }
+}
+
+constexpr int kNoNode = -1;
+
+/// The node that defines each name; kNoNode for an input or a constant.
+std::unordered_map<std::string, int> find_producers(const Graph& graph) {
+  std::unordered_map<std::string, int> producers;
+  const auto define = [&](const std::string& name, int node) {
+    require(producers.emplace(name, node).second, "tensor '{}' is defined twice", name);
+  };
+  for (const TensorInfo& input : graph.inputs) define(input.name, kNoNode);
+  for (const Constant& constant : graph.constants) define(constant.name, kNoNode);
+  for (int position = 0; position < std::ssize(graph.nodes); ++position) {
+    const Node& node = graph.nodes[position];
+    in_context(node.describe(), [&] {
+      checked_operator(node);
+      for (const std::string& name : node.outputs) {
+        if (!name.empty()) define(name, position);
+      }
+    });
+  }
+  return producers;
+}
+
+/// Keeps the given order wherever it is valid.
+std::vector<int> topological_order(const Graph& graph,
+                                   const std::vector<std::vector<int>>& needs) {
+  std::vector<std::vector<int>> feeds(needs.size());
+  std::vector<size_t> waiting;
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int node = 0; node < std::ssize(needs); ++node) {
+    for (const int producer : needs[node]) feeds[producer].push_back(node);
+    waiting.push_back(needs[node].size());
+    if (needs[node].empty()) ready.push(node);
+  }
+  std::vector<int> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const int consumer : feeds[order.back()]) {
+      if (--waiting[consumer] == 0) ready.push(consumer);
+    }
+  }
+  if (order.size() == needs.size()) return order;
+
+  // Walking back through blocked nodes for long enough ends on the cycle itself.
+  const auto blocked = [&](int node) { return waiting[node] > 0; };
+  int node = 0;
+  while (!blocked(node)) ++node;
+  for (size_t step = 0; step < needs.size(); ++step) node = *std::ranges::find_if(needs[node], blocked);
+  fail(ErrorCode::InvalidModel, "{} is part of a cycle: it depends on its own output",
+       graph.nodes[node].describe());
+}
+
+}  // namespace
+
+void check_operators_are_supported(const Graph& graph) {
+  std::map<std::string, Occurrences> found;
+  find_unsupported(graph, found);
+  if (found.empty()) return;
+  std::string list;
+  for (const auto& [op, seen] : found) {
+    list += fmt::format("\n  {}: {} node{} '{}'", op, seen.count, seen.count > 1 ? "s, such as" : ",",
+                        seen.first);
+  }
+  fail(ErrorCode::Unsupported, "the model uses {} unsupported operator{}:{}", found.size(),
+       found.size() > 1 ? "s" : "", list);
+}
+
+void validate(Graph& graph) {
+  check_operators_are_supported(graph);
+  const auto producers = find_producers(graph);
+  std::vector<std::vector<int>> needs;
+  for (const Node& node : graph.nodes) {
+    needs.emplace_back();
+    for (const std::string& name : node.inputs) {
+      if (name.empty()) continue;
+      const auto producer = producers.find(name);
+      require(producer != producers.end(), "{}: input '{}' is not defined", node.describe(), name);
+      if (producer->second != kNoNode) needs.back().push_back(producer->second);
+    }
+  }
+  require(!graph.outputs.empty(), "the model has no outputs");
+  for (const TensorInfo& output : graph.outputs) {
+    require(producers.contains(output.name), "output '{}' is not defined", output.name);
+  }
+  std::vector<Node> sorted;
+  for (const int position : topological_order(graph, needs)) {
+    sorted.push_back(std::move(graph.nodes[position]));
+  }
+  graph.nodes = std::move(sorted);
+}
+
+}  // namespace ocellus

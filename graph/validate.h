@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace ocellus {
+
+/// Checks all that needs no shapes: that operators and attributes are known, that each name is
+/// defined once, and that there is no cycle. Puts the nodes in topological order.
+void validate(Graph& graph);
+
+/// Throws one error that lists every unsupported operator, with a count and a node's name.
+void check_operators_are_supported(const Graph& graph);
+
+}  // namespace ocellus

@@ -1,0 +1,102 @@
+"""Exports ResNet-18, ResNet-50 and MobileNetV2 to ONNX, for the tests and the benchmark.
+
+The ResNets are timm's pretrained ones, from the Hugging Face hub. MobileNetV2 has seeded random
+weights, and so do the ResNets with --random; such a file's name ends in _random.
+
+    python models/export_classifiers.py build/models
+"""
+
+import argparse
+from pathlib import Path
+
+import timm
+import torch
+from torch import nn
+
+ARCHITECTURES = {"resnet18": "resnet18", "resnet50": "resnet50", "mobilenetv2": "mobilenetv2_100"}
+PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
+
+
+def pictures(count: int) -> torch.Tensor:
+    """Random inputs with structure at several scales, as normalised photos have."""
+    layers = [
+        nn.functional.interpolate(torch.randn(count, 3, size, size), size=224, mode="bilinear")
+        for size in (1, 4, 16, 64, 224)
+    ]
+    return torch.stack(layers).sum(0) * 0.6
+
+
+def calibrate(model: nn.Module) -> None:
+    """Makes random weights behave like trained ones, so that a comparison of outputs means something.
+
+    As initialised, residual branches are switched off by a zero scale, and batch norm's statistics
+    are so far from the truth that MobileNetV2's features fade to nothing.
+    """
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            ends_branch = not module.weight.any()
+            nn.init.uniform_(module.weight, *((0.1, 0.3) if ends_branch else (0.5, 1.0)))
+            nn.init.uniform_(module.bias, 0.0, 0.6)
+            module.momentum = None
+            module.reset_running_stats()
+        elif isinstance(module, nn.Linear):
+            nn.init.normal_(module.weight, std=module.in_features**-0.5)
+            nn.init.normal_(module.bias, std=0.1)
+    model.train()
+    with torch.no_grad():
+        model(pictures(16))
+
+
+def is_random(name: str, random: bool) -> bool:
+    return random or name not in PRETRAINED
+
+
+def file_name(name: str, random: bool) -> str:
+    return f"{name}_random.onnx" if is_random(name, random) else f"{name}.onnx"
+
+
+def build(name: str, random: bool) -> nn.Module:
+    """The model, ready for inference. The same arguments give the same weights."""
+    torch.manual_seed(0)
+    model: nn.Module
+    if is_random(name, random):
+        model = timm.create_model(ARCHITECTURES[name])
+        calibrate(model)
+    else:
+        model = timm.create_model(f"hf-hub:{PRETRAINED[name]}", pretrained=True)
+    model.eval()
+    with torch.no_grad():
+        logits = model(pictures(4))
+    assert logits.std(dim=1).min() > 0.05, f"{name}: the logits hardly vary between classes"
+    assert logits.std(dim=0).mean() > 0.02, f"{name}: the logits hardly vary between pictures"
+    return model
+
+
+def export(model: nn.Module, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".part")
+    torch.onnx.export(
+        model,
+        (pictures(1),),
+        partial,
+        input_names=["input"],
+        output_names=["logits"],
+        external_data=False,
+        verbose=False,
+    )
+    partial.replace(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, help="where to write the .onnx files")
+    parser.add_argument("--random", action="store_true", help="download nothing")
+    arguments = parser.parse_args()
+    for name in ARCHITECTURES:
+        path = arguments.folder / file_name(name, arguments.random)
+        export(build(name, arguments.random), path)
+        print(f"wrote {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <ocellus/tensor.h>
+
+#include <filesystem>
+#include <map>
+
+namespace ocellus {
+
+struct Graph;
+
+/// Shapes of inputs, by name.
+using InputShapes = std::map<std::string, Shape, std::less<>>;
+
+/// A validated model. It is immutable; copies are cheap, and any thread may use them.
+class Model {
+ public:
+  /// Reads an .ocel file. Its weights stay mapped, so replace the file by renaming, not in place.
+  static Model load(const std::filesystem::path& path);
+  /// Writes an .ocel file. `path` is either left as it was, or replaced whole.
+  void save(const std::filesystem::path& path) const;
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+  /// How many nodes there are of each operator.
+  std::map<std::string, std::size_t> operator_counts() const;
+  std::size_t weight_bytes() const;
+
+  /// A model with these inputs' run-time dimensions fixed. It shares the weights.
+  Model with_shapes(const InputShapes& shapes) const;
+
+ private:
+  friend struct ModelAccess;
+  explicit Model(std::shared_ptr<const Graph> graph) : graph_(std::move(graph)) {}
+
+  std::shared_ptr<const Graph> graph_;
+};
+
+}  // namespace ocellus

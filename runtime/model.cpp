@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "graph/fail.h"
+#include "graph/model_file.h"
+#include "graph/planner/lower.h"
+#include "graph/text.h"
+#include "graph/validate.h"
+#include "runtime/model_access.h"
+
+namespace ocellus {
+
+Model ModelAccess::make(Graph graph) {
+  validate(graph);
+  infer_outputs(graph);
+  return Model(std::make_shared<const Graph>(std::move(graph)));
+}
+
+size_t position_of(const std::vector<TensorInfo>& tensors, std::string_view name,
+                   std::string_view kind) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  if (found != tensors.end()) return found - tensors.begin();
+  std::vector<std::string> names;
+  for (const TensorInfo& tensor : tensors) names.push_back("'" + tensor.name + "'");
+  fail(ErrorCode::InvalidInput, "the model has no {} '{}'; it has {}", kind, name,
+       names.empty() ? "none" : join(names));
+}
+
+void check_input(const TensorInfo& input, DataType type, const Shape& shape) {
+  if (type == input.type && accepts(input, shape)) return;
+  fail(ErrorCode::InvalidInput, "input '{}' takes {}, but was given {} {}", input.name,
+       to_string(input), name_of(type), to_string(shape));
+}
+
+Model Model::load(const std::filesystem::path& path) {
+  return in_context(path.string(), [&] { return ModelAccess::make(read_model_file(map_file(path))); });
+}
+
+void Model::save(const std::filesystem::path& path) const { write_model_file(*graph_, path); }
+
+const std::vector<TensorInfo>& Model::inputs() const { return graph_->inputs; }
+
+const std::vector<TensorInfo>& Model::outputs() const { return graph_->outputs; }
+
+std::map<std::string, std::size_t> Model::operator_counts() const {
+  std::map<std::string, std::size_t> counts;
+  for (const Node& node : graph_->nodes) ++counts[node.op];
+  return counts;
+}
+
+std::size_t Model::weight_bytes() const {
+  std::size_t bytes = 0;
+  for (const Constant& constant : graph_->constants) bytes += constant.tensor.bytes().size();
+  return bytes;
+}
+
+Model Model::with_shapes(const InputShapes& shapes) const {
+  if (shapes.empty()) return *this;
+  Graph graph = *graph_;
+  for (const auto& [name, shape] : shapes) {
+    TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
+    element_count(shape);
+    check_input(input, input.type, shape);
+    input.shape = to_dimensions(shape);
+  }
+  return ModelAccess::make(std::move(graph));
+}
+
+}  // namespace ocellus

@@ -1,0 +1,91 @@
+"""The models that the benchmark and the model tests run, and the photos that they run on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Array = NDArray[np.floating]
+
+PHOTOS = ("astronaut.png", "cat.png", "coffee.png")
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    file: str
+    shape: tuple[int, int, int, int]
+    mean: tuple[float, ...] = (0,)
+    std: tuple[float, ...] = (1,)
+    bgr: bool = False
+    channels_last: bool = False
+    dtype: str = "float32"
+    tolerance: float = 1e-4
+    """The most relative L2 error allowed against ONNX Runtime."""
+
+    def make_input(self, photos: list[Path]) -> Array:
+        """The photos in turn, each repeat cropped a little more, as the network wants them."""
+        batch, *rest = self.shape
+        height, width, channels = rest if self.channels_last else (*rest[1:], rest[0])
+        samples = []
+        for index in range(batch):
+            photo = Image.open(photos[index % len(photos)]).convert("RGB" if channels == 3 else "L")
+            margin = 20 * (index // len(photos))
+            box = (margin, margin, photo.width - margin, photo.height - margin)
+            resized = photo.resize((width, height), Image.Resampling.BILINEAR, box)
+            pixels = np.atleast_3d(np.asarray(resized, np.float32))
+            samples.append(((pixels[..., ::-1] if self.bgr else pixels) - self.mean) / self.std)
+        stacked = np.stack(samples)
+        laid_out = stacked if self.channels_last else stacked.transpose(0, 3, 1, 2)
+        return np.ascontiguousarray(laid_out, dtype=self.dtype)
+
+
+def mtcnn(net: str, batch: int, height: int, width: int) -> Case:
+    shape = (batch, height, width, 3)
+    file = f"mtcnn_{net}.onnx"
+    return Case(f"mtcnn_{net}_x{batch}", file, shape, (127.5,), (128,), channels_last=True)
+
+
+SHARED = (
+    Case("yunet_320x320", "yunet_n_dynamic.onnx", (1, 3, 320, 320), bgr=True),
+    Case("yunet_640x480", "yunet_n_dynamic.onnx", (1, 3, 480, 640), bgr=True),
+    Case("ultraface", "ultraface_rfb_320.onnx", (1, 3, 240, 320), (127,), (128,)),
+    *(
+        mtcnn(net, batch, height, width)
+        for net, height, width in (("pnet", 161, 120), ("rnet", 24, 24), ("onet", 48, 48))
+        for batch in (1, 7)
+    ),
+    Case("super_resolution", "super_resolution_x3.onnx", (1, 1, 224, 224), std=(255,)),
+    Case(
+        "squeezenet_fp16",
+        "squeezenet_fp16.onnx",
+        (1, 3, 224, 224),
+        (104, 117, 123),
+        bgr=True,
+        dtype="float16",
+        tolerance=1e-2,
+    ),
+)
+
+
+def classifiers(folder: Path) -> list[Case]:
+    """The models that models/export_classifiers.py has written to `folder`."""
+    return [
+        Case(path.stem, path.name, (1, 3, 224, 224), IMAGENET_MEAN, IMAGENET_STD)
+        for path in sorted(folder.glob("*.onnx"))
+    ]
+
+
+def relative_error(actual: list[Array], expected: list[Array]) -> float:
+    """The largest relative L2 error among the outputs; infinite if a shape differs or one is NaN."""
+    errors = []
+    for ours, theirs in zip(actual, expected, strict=True):
+        if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
+            return float("inf")
+        wide = theirs.astype(np.float64)
+        errors.append(np.linalg.norm(ours - wide) / max(float(np.linalg.norm(wide)), 1e-30))
+    return float(np.nan_to_num(np.max(errors), nan=np.inf))

@@ -1,0 +1,28 @@
+// What both tools do.
+#pragma once
+
+#include <functional>
+
+#include "tools/cli/arguments.h"
+
+namespace ocellus::cli {
+
+/// "[NAME=]1x3x224x224" taken apart; nothing if it has another form.
+std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::string& text);
+
+/// Imports the model and applies --shape, but not the preprocessing.
+Model open_model(const ModelArguments& arguments);
+
+/// Runs `action`, and turns a failure into a message on standard error and an exit status.
+int run_tool(std::string_view tool, const std::function<void()>& action);
+
+/// `text` without control characters, so that a name from a model cannot drive the terminal.
+std::string printable(std::string_view text);
+
+/// "1.27 MB"
+std::string format_bytes(double bytes);
+
+/// A line for each input and output.
+std::string describe_interface(const Model& model);
+
+}  // namespace ocellus::cli

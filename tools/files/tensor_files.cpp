@@ -1,0 +1,68 @@
+#include "tools/files/tensor_files.h"
+
+#include "graph/fail.h"
+#include "tools/import/importers.h"
+
+namespace ocellus {
+namespace {
+
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
+
+Tensor decode(const std::filesystem::path& path) {
+  const MappedFile file = map_file(path);
+  const std::string_view text = file.text();
+  require(!text.empty(), "the file is empty");
+  // By content first: a JPEG is often saved as .png, and the other way round.
+  if (text.starts_with("\x93NUMPY")) return decode_npy(file);
+  if (text.starts_with("\x89PNG")) return decode_png(file.bytes);
+  if (text.starts_with("\xff\xd8\xff")) return decode_jpeg(file.bytes);
+  const std::string extension = lower_case_extension(path);
+  if (extension == ".pb") return parse_onnx_tensor(file.bytes);
+  require(extension != ".npy", "not a NumPy array file");
+  require(!is_picture_file(path), "not a PNG or JPEG picture");
+  fail(ErrorCode::Unsupported, "unknown kind of input '{}': use .npy, .pb, .png or .jpg", extension);
+}
+
+}  // namespace
+
+Tensor read_tensor_file(const std::filesystem::path& path) {
+  return in_context(path.string(), [&] { return decode(path); });
+}
+
+bool is_picture_file(const std::filesystem::path& path) {
+  const std::string extension = lower_case_extension(path);
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
+bool is_picture(const TensorView& tensor) {
+  const Shape& shape = tensor.shape();
+  return tensor.type() == DataType::U8 && shape.size() == 4 && shape[0] == 1 && tensor.size() > 0 &&
+         (shape[3] == 1 || shape[3] == 3 || shape[3] == 4);
+}
+
+NewTensor allocate_picture(int64_t height, int64_t width) {
+  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height, kMaxPixels);
+  return allocate(DataType::U8, {1, height, width, 3});
+}
+
+std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes) {
+  return in_context(path.string(), [&] {
+    const MappedFile file = map_file(path);
+    std::string_view text = file.text();
+    require(text.find('\0') == std::string_view::npos, "not UTF-8 text; save the labels as that");
+    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    std::vector<std::string> labels;
+    while (!text.empty()) {
+      const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+      const std::string_view line = text.substr(0, end);
+      labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+      text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+    }
+    if (labels.size() == classes + 1) labels.erase(labels.begin());
+    require(labels.size() == classes, "it has {} labels, but the model has {} classes", labels.size(), classes);
+    return labels;
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,49 @@
+#include <ocellus/import.h>
+
+#include <algorithm>
+
+#include "graph/fail.h"
+#include "graph/model_file.h"
+#include "runtime/model_access.h"
+#include "tools/import/importers.h"
+
+namespace ocellus {
+namespace {
+
+constexpr size_t kMaxNestedFiles = 16;
+
+/// What a failed download leaves in a model's place.
+void refuse_impostors(std::string_view text) {
+  require(!text.empty(), "the file is empty");
+  require(!text.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the model: fetch the file with 'git lfs pull'");
+  const size_t start = std::min(text.find_first_not_of(" \t\r\n"), text.size());
+  for (const std::string_view tag : {"<!DOCTYPE", "<!doctype", "<html", "<HTML"}) {
+    require(!text.substr(start).starts_with(tag), "this is a web page, not the model: download the raw file");
+  }
+}
+
+}  // namespace
+
+Graph import_graph(const ImportChain& chain) {
+  const std::filesystem::path& path = chain.back();
+  const MappedFile file = map_file(path);
+  const auto is_this_file = [&](const std::filesystem::path& other) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, other, ignored);
+  };
+  require(std::ranges::count_if(chain, is_this_file) <= 1, "the file includes itself");
+  require(chain.size() <= kMaxNestedFiles, "files are nested more than {} deep", kMaxNestedFiles);
+  refuse_impostors(file.text());
+  const std::string extension = lower_case_extension(path);
+  if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
+  if (extension == ".onnx") return import_onnx(file.bytes, path.parent_path());
+  if (extension == ".json") return import_description(file.text(), chain);
+  fail(ErrorCode::Unsupported, "unknown kind of model file '{}': use .onnx, .json or .ocel", extension);
+}
+
+Model import_model(const std::filesystem::path& path) {
+  return in_context(path.string(), [&] { return ModelAccess::make(import_graph({path})); });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,25 @@
+// Each importer turns one format into a graph that is not yet validated.
+#pragma once
+
+#include "graph/files.h"
+#include "graph/graph.h"
+
+namespace ocellus {
+
+/// The files that are being imported, outermost first. The last is the one at hand.
+using ImportChain = std::vector<std::filesystem::path>;
+
+/// Picks the importer for the last file of the chain.
+Graph import_graph(const ImportChain& chain);
+
+Graph import_onnx(Bytes contents, const std::filesystem::path& folder);
+Graph import_description(std::string_view text, const ImportChain& chain);
+
+/// A serialised ONNX TensorProto, as .pb files hold.
+Tensor parse_onnx_tensor(Bytes contents);
+
+/// Appends the nodes and constants of `part` to `graph`, with its inputs and outputs bound to those
+/// of `call` in order, and its other names prefixed by the call's.
+void inline_graph(Graph& graph, const Graph& part, const Node& call);
+
+}  // namespace ocellus

@@ -1,0 +1,30 @@
+#include "graph/fail.h"
+#include "tools/import/importers.h"
+
+namespace ocellus {
+
+void inline_graph(Graph& graph, const Graph& part, const Node& call) {
+  require(call.inputs.size() == part.inputs.size(), "it has {} inputs, but the model takes {}",
+          call.inputs.size(), part.inputs.size());
+  require(call.outputs.size() <= part.outputs.size(), "it has {} outputs, but the model gives {}",
+          call.outputs.size(), part.outputs.size());
+  const std::string prefix = call.label() + "/";
+  std::map<std::string, std::string> bound = {{"", ""}};
+  for (size_t i = 0; i < call.inputs.size(); ++i) bound[part.inputs[i].name] = call.inputs[i];
+  const auto rename = [&](const std::string& name) {
+    return bound.contains(name) ? bound[name] : prefix + name;
+  };
+
+  for (const auto& [name, tensor] : part.constants) graph.constants.push_back({rename(name), tensor});
+  for (Node node : part.nodes) {
+    node.name = prefix + node.label();
+    for (std::string& name : node.inputs) name = rename(name);
+    for (std::string& name : node.outputs) name = rename(name);
+    graph.nodes.push_back(std::move(node));
+  }
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    graph.nodes.push_back({"Identity", {rename(part.outputs[i].name)}, {call.outputs[i]}});
+  }
+}
+
+}  // namespace ocellus
