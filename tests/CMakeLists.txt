@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(ocellus-tests ${sources})
+target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest_main)
+target_compile_definitions(ocellus-tests PRIVATE OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# The tests spend their time in the library, so optimising them only slows the build.
+target_compile_options(ocellus-tests PRIVATE -O0)
+
+add_executable(static-session runtime/static_session.cpp)
+target_link_libraries(static-session PRIVATE ocellus_import)
+add_test(NAME static-session COMMAND static-session ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
+
+# A few processes rather than one for each test: starting an OpenCL compiler takes a second.
+foreach(shard RANGE 3)
+  add_test(NAME tests-${shard} COMMAND ocellus-tests --gtest_brief=1)
+  set_tests_properties(tests-${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+endforeach()
+
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND)
+  add_test(NAME oclgrind COMMAND ${OCLGRIND} --data-races --check-api
+           $<TARGET_FILE:ocellus-tests> --gtest_filter=*Simulated* --gtest_brief=1)
+  # Oclgrind reports a fault and carries on.
+  set_tests_properties(oclgrind PROPERTIES
+    FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |FATAL|Unaligned|SKIPPED")
+endif()

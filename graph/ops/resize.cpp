@@ -27,6 +27,9 @@ struct Settings {
   double cubic_a;
   bool antialias;
   bool exclude_outside;
+  /// Where a scale gives a fractional extent, ONNX aligns the corners to that, and PyTorch to the
+  /// whole extent. The importer sets this attribute of our own on PyTorch's files.
+  bool whole_extent;
 
   explicit Settings(const Node& node)
       : mode(node.text("mode", "nearest")),
@@ -35,7 +38,8 @@ struct Settings {
         rounding(node.text("nearest_mode", has_roi(node) ? "round_prefer_floor" : "simple")),
         cubic_a(node.real("cubic_coeff_a", -0.75F)),
         antialias(node.flag("antialias")),
-        exclude_outside(node.flag("exclude_outside")) {}
+        exclude_outside(node.flag("exclude_outside")),
+        whole_extent(node.flag("whole_extent")) {}
 
   /// The form of opset 11 and later.
   static bool has_roi(const Node& node) { return node.op == "Resize" && node.opset >= 11; }
@@ -49,7 +53,9 @@ double source_position(const Settings& settings, const Axis& axis, double at) {
   const double exact_outputs = static_cast<double>(axis.input) * axis.numerator / axis.denominator;
   const double centre = (at + 0.5) * axis.denominator / axis.numerator;
   if (how == "asymmetric") return at * axis.denominator / axis.numerator;
-  if (how == "align_corners") return axis.output == 1 ? 0 : at * last / (outputs - 1);
+  if (how == "align_corners") {
+    return axis.output == 1 ? 0 : at * last / ((settings.whole_extent ? outputs : exact_outputs) - 1);
+  }
   if (how == "tf_half_pixel_for_nn") return centre;
   if (how == "pytorch_half_pixel" && axis.output == 1) return 0;
   if (how == "half_pixel_symmetric") return (last + 1) / 2 * (1 - outputs / exact_outputs) + centre - 0.5;
@@ -59,6 +65,9 @@ double source_position(const Settings& settings, const Axis& axis, double at) {
 }
 
 double nearest_pixel(const Settings& settings, const Axis& axis, double position) {
+  // A scale given as a float is rounded: a third must still take pixel 3, not pixel 2.9999999.
+  const double tie = std::round(2 * position) / 2;
+  if (axis.denominator == 1 && std::fabs(position - tie) <= 0x1p-23 * (position + 0.5)) position = tie;
   if (settings.rounding == "round_prefer_floor") return std::ceil(position - 0.5);
   if (settings.rounding == "round_prefer_ceil") return std::floor(position + 0.5);
   const bool up = settings.rounding == "ceil" || (settings.rounding == "simple" && axis.scale() < 1);
@@ -252,7 +261,7 @@ void add_resize(Operators& table) {
                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
          one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
          one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
-         "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes"},
+         "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes", "whole_extent"},
         resize}},
       {"Upsample", {{1, 2}, {mode, "scales"}, resize}},
   });

@@ -5,6 +5,7 @@ is PyTorch with cuDNN as a CUDA graph, with the data resident, for the exported 
 """
 
 import argparse
+import functools
 import os
 import statistics
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import cases
 from cases import Array, Case
-from runners import Ocellus, OnnxRuntime
+from runners import Ocellus, OnnxRuntime, with_exact_sigmoids
 
 ROOT = Path(__file__).resolve().parents[2]
 CORES = len(os.sched_getaffinity(0))
@@ -61,7 +62,7 @@ def gpu_peer(case: Case, tensor: Array, expected: list[Array]) -> Timer | None:
 
 def measure(case: Case, model: Path, arguments: argparse.Namespace, folder: Path) -> Row:
     ocellus = Ocellus(arguments.programs, model, folder, ["--device", arguments.device])
-    reference = OnnxRuntime(model, CORES)
+    reference = OnnxRuntime(with_exact_sigmoids(model), CORES)
     photos = [arguments.shared / "images" / name for name in cases.PHOTOS]
     error = 0.0
     for first in range(len(photos)):
@@ -71,7 +72,11 @@ def measure(case: Case, model: Path, arguments: argparse.Namespace, folder: Path
     check(case.name, error, case.tolerance)
 
     on_gpu = arguments.device == "gpu"
-    peer = gpu_peer(case, tensor, expected) if on_gpu else lambda runs: reference.time(tensor, runs)
+    peer = (
+        gpu_peer(case, tensor, expected)
+        if on_gpu
+        else functools.partial(OnnxRuntime(model, CORES).time, tensor)
+    )
     key = "device_latency_ms" if on_gpu else "latency_ms"
     report = ocellus.report("--bench", "5")
     runs = max(10, min(1000, int(200 / report[key]["median"])))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from cases import Array
 
@@ -41,10 +42,35 @@ class Ocellus:
         return [np.load(file) for file in self.report("-o", str(self.folder))["files"]]
 
 
+def with_exact_sigmoids(path: Path) -> bytes:
+    """The model with each Sigmoid spelled out, to give ONNX Runtime's results as a reference.
+
+    Its own Sigmoid is off by up to 1e-7 however small the result. That is a relative error of 1e-3
+    in an output that is near zero throughout, such as YuNet's scores for a photo without a face.
+    """
+    model = onnx.load(path)
+    make = onnx.helper.make_node
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "Sigmoid":
+            nodes.append(node)
+            continue
+        x, y = node.input[0], node.output[0]
+        nodes += [
+            make("Neg", [x], [f"{y}/negated"]),
+            make("Softplus", [f"{y}/negated"], [f"{y}/softplus"]),
+            make("Neg", [f"{y}/softplus"], [f"{y}/logarithm"]),
+            make("Exp", [f"{y}/logarithm"], [y]),
+        ]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return bytes(model.SerializeToString())
+
+
 class OnnxRuntime:
     """ONNX Runtime on the CPU, with all its graph optimisations."""
 
-    def __init__(self, model: Path, threads: int) -> None:
+    def __init__(self, model: Path | bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

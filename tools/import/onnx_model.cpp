@@ -63,6 +63,7 @@ TensorInfo read_info(const onnx::ValueInfo& stored) {
 
 struct Importer {
   std::filesystem::path folder;
+  bool from_pytorch;
   std::map<std::string, int> opsets;
 
   Attribute read(onnx::Attribute& stored) const {
@@ -93,6 +94,7 @@ struct Importer {
         if (attribute.name() != "consumed_inputs") node.attributes.emplace(attribute.name(), read(attribute));
       }
     });
+    if (from_pytorch && node.op == "Resize") node.attributes.emplace("whole_extent", int64_t{1});
     return node;
   }
 
@@ -132,7 +134,7 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
   require(model.ParseFromArray(contents.data(), static_cast<int>(contents.size())) && model.has_graph(),
           "not a valid ONNX model: the file is cut short, damaged, or of another format");
   check_operators_are_supported(skeleton_of(model.graph()));
-  Importer importer{folder, {}};
+  Importer importer{folder, model.producer_name() == "pytorch", {}};
   if (model.ir_version() < 3) importer.opsets[""] = 1;
   for (const onnx::OperatorSet& set : model.opset_import()) {
     importer.opsets[is_standard(set.domain()) ? "" : set.domain()] = static_cast<int>(set.version());

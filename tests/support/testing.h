@@ -1,0 +1,95 @@
+// What the tests share: building graphs, running them, and comparing tensors.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <ocellus/ocellus.h>
+
+#include <random>
+
+#include "graph/graph.h"
+
+namespace ocellus::testing {
+
+using Attributes = decltype(Node::attributes);
+using Values = std::vector<double>;
+
+Tensor f32(const Shape& shape, const Values& values);
+Tensor i64(const Shape& values);
+Tensor filled(const Shape& shape, double value, DataType type = DataType::F32);
+/// 0, 1, 2 and so on.
+Tensor counting(const Shape& shape, DataType type = DataType::F32);
+/// Floats in [-1, 1), or integers in [0, 100).
+Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType::F32);
+
+/// A graph under construction, and a tensor for each of its inputs.
+struct TestGraph {
+  Graph graph;
+  std::vector<Tensor> inputs;
+
+  // Each returns the new tensor's name.
+  std::string input(const Tensor& tensor);
+  std::string constant(const Tensor& tensor);
+  std::string add(const std::string& op, const std::vector<std::string>& operands, const Attributes& attributes = {});
+  std::vector<std::string> add_many(size_t outputs, const std::string& op, const std::vector<std::string>& operands,
+                                    const Attributes& attributes = {});
+  TestGraph& output(const std::string& name);
+
+  Model model() const;
+  std::vector<Input> feed() const;
+  std::vector<Shape> shapes() const;
+  std::vector<Tensor> run(const SessionOptions& options) const;
+};
+
+/// One node, all of whose inputs are the graph's.
+TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attributes = {},
+                      size_t outputs = 1);
+
+SessionOptions on_reference();
+/// The default OpenCL device, without a cache.
+SessionOptions on_opencl(Schedule schedule = Schedule::Automatic);
+
+/// A test that runs on the reference backend, and under both OpenCL schedules.
+class OnEachBackend : public ::testing::TestWithParam<std::string> {
+ protected:
+  static SessionOptions options();
+  static std::vector<Tensor> run(const TestGraph& graph) { return graph.run(options()); }
+  static Tensor run(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attributes = {}) {
+    return run(single_node(op, inputs, attributes))[0];
+  }
+};
+
+#define TEST_ON_EACH_BACKEND(suite)                                                             \
+  using suite = OnEachBackend;                                                                  \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("reference", "cpu_kernels", "gpu_kernels"), \
+                           [](const auto& test) { return test.param; })
+
+/// Whether each element is within `absolute` + `relative` * |expected|. NaN matches only NaN.
+::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute = 1e-5, double relative = 0);
+inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expected) { return near(actual, expected, 0); }
+/// Likewise for each pair, within 1e-4 of the largest expected magnitude.
+::testing::AssertionResult all_agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
+
+/// Whether `action` throws an Error whose message holds each of `words`.
+::testing::AssertionResult fails_with(const std::function<void()>& action, const std::vector<std::string>& words);
+
+/// Whether the slow suites were asked for, by `tools/dev test --full`.
+bool is_full_run();
+
+/// A new folder, removed with this object.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path write(const std::string& name, std::string_view contents) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_file(const std::filesystem::path& path);
+
+}  // namespace ocellus::testing
