@@ -1,4 +1,5 @@
-// What the runtime asks of a device. A backend and its executables are used by one thread at a time.
+// What the runtime asks of a device. A backend and its executables are used by one thread at a
+// time.
 #pragma once
 
 #include <ocellus/device.h>

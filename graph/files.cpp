@@ -49,7 +49,7 @@ void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
 
 MappedFile map_file(const std::filesystem::path& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK, "open");
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.number(), &status) != 0) fail_with_errno("read");
   if (S_ISDIR(status.st_mode)) fail(ErrorCode::Io, "is a folder, not a file");
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::Io, "is not a regular file");

@@ -9,10 +9,31 @@ namespace ocellus {
 namespace {
 
 /// Indexed by ONNX's type code.
-constexpr std::array<std::string_view, 25> kOnnxTypes = {
-    "undefined", "f32", "u8", "i8", "u16", "i16", "i32", "i64", "string", "bool", "f16", "f64",
-    "u32", "u64", "complex64", "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-    "float8e5m2", "float8e5m2fnuz", "uint4", "int4", "float4e2m1", "float8e8m0"};
+constexpr std::array<std::string_view, 25> kOnnxTypes = {"undefined",
+                                                         "f32",
+                                                         "u8",
+                                                         "i8",
+                                                         "u16",
+                                                         "i16",
+                                                         "i32",
+                                                         "i64",
+                                                         "string",
+                                                         "bool",
+                                                         "f16",
+                                                         "f64",
+                                                         "u32",
+                                                         "u64",
+                                                         "complex64",
+                                                         "complex128",
+                                                         "bfloat16",
+                                                         "float8e4m3fn",
+                                                         "float8e4m3fnuz",
+                                                         "float8e5m2",
+                                                         "float8e5m2fnuz",
+                                                         "uint4",
+                                                         "int4",
+                                                         "float4e2m1",
+                                                         "float8e8m0"};
 
 template <class T>
 const T* find_as(const Node& node, std::string_view name) {

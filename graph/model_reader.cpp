@@ -10,7 +10,9 @@
 namespace ocellus {
 namespace {
 
-std::string read_text(const flatbuffers::String* text) { return text != nullptr ? text->str() : ""; }
+std::string read_text(const flatbuffers::String* text) {
+  return text != nullptr ? text->str() : "";
+}
 
 template <class T>
 std::vector<T> read_numbers(const flatbuffers::Vector<T>* stored) {

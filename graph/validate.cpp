@@ -52,8 +52,7 @@ std::unordered_map<std::string, int> find_producers(const Graph& graph) {
 }
 
 /// Keeps the given order wherever it is valid.
-std::vector<int> topological_order(const Graph& graph,
-                                   const std::vector<std::vector<int>>& needs) {
+std::vector<int> topological_order(const Graph& graph, const std::vector<std::vector<int>>& needs) {
   std::vector<std::vector<int>> feeds(needs.size());
   std::vector<size_t> waiting;
   std::priority_queue<int, std::vector<int>, std::greater<>> ready;
@@ -76,7 +75,8 @@ std::vector<int> topological_order(const Graph& graph,
   const auto blocked = [&](int node) { return waiting[node] > 0; };
   int node = 0;
   while (!blocked(node)) ++node;
-  for (size_t step = 0; step < needs.size(); ++step) node = *std::ranges::find_if(needs[node], blocked);
+  for (size_t step = 0; step < needs.size(); ++step)
+    node = *std::ranges::find_if(needs[node], blocked);
   fail(ErrorCode::InvalidModel, "{} is part of a cycle: it depends on its own output",
        graph.nodes[node].describe());
 }
@@ -89,8 +89,8 @@ void check_operators_are_supported(const Graph& graph) {
   if (found.empty()) return;
   std::string list;
   for (const auto& [op, seen] : found) {
-    list += fmt::format("\n  {}: {} node{} '{}'", op, seen.count, seen.count > 1 ? "s, such as" : ",",
-                        seen.first);
+    list += fmt::format("\n  {}: {} node{} '{}'", op, seen.count,
+                        seen.count > 1 ? "s, such as" : ",", seen.first);
   }
   fail(ErrorCode::Unsupported, "the model uses {} unsupported operator{}:{}", found.size(),
        found.size() > 1 ? "s" : "", list);

@@ -32,7 +32,8 @@ void check_input(const TensorInfo& input, DataType type, const Shape& shape) {
 }
 
 Model Model::load(const std::filesystem::path& path) {
-  return in_context(path.string(), [&] { return ModelAccess::make(read_model_file(map_file(path))); });
+  return in_context(path.string(),
+                    [&] { return ModelAccess::make(read_model_file(map_file(path))); });
 }
 
 void Model::save(const std::filesystem::path& path) const { write_model_file(*graph_, path); }

@@ -27,7 +27,8 @@ KernelInfo describe_kernel(const Graph& graph, const Program& program, const Pri
 
 }  // namespace
 
-CompiledPlan PlanCache::compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed) {
+CompiledPlan PlanCache::compile(const std::vector<Shape>& shapes,
+                                const std::vector<Tensor>& revealed) {
   Lowered lowered = lower(graph_, shapes, revealed);
   CompiledPlan result{.complete = lowered.complete, .wanted_input = lowered.wanted_input};
   if (lowered.wanted_input) return result;
@@ -50,7 +51,8 @@ CompiledPlan PlanCache::compile(const std::vector<Shape>& shapes, const std::vec
   return result;
 }
 
-CompiledPlan& PlanCache::find(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed) {
+CompiledPlan& PlanCache::find(const std::vector<Shape>& shapes,
+                              const std::vector<Tensor>& revealed) {
   const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return entry.shapes == shapes && std::ranges::equal(entry.revealed, revealed, identical);
   });
@@ -59,7 +61,8 @@ CompiledPlan& PlanCache::find(const std::vector<Shape>& shapes, const std::vecto
   } else {
     entries_.push_front({shapes, revealed, compile(shapes, revealed)});
     // The steps that led to this plan stay with it, or every run would plan them again.
-    while (entries_.front().plan.complete && entries_.size() > capacity_ + revealed.size()) entries_.pop_back();
+    while (entries_.front().plan.complete && entries_.size() > capacity_ + revealed.size())
+      entries_.pop_back();
   }
   return entries_.front().plan;
 }

@@ -16,7 +16,8 @@ std::vector<TensorView> arrange(const Model& model, const std::vector<Input>& in
   std::vector<const TensorView*> given(model.inputs().size());
   for (const auto& [name, tensor] : inputs) {
     const size_t position = position_of(model.inputs(), name, "input");
-    if (given[position] != nullptr) fail(ErrorCode::InvalidInput, "input '{}' is given twice", name);
+    if (given[position] != nullptr)
+      fail(ErrorCode::InvalidInput, "input '{}' is given twice", name);
     check_input(model.inputs()[position], tensor.type(), tensor.shape());
     given[position] = &tensor;
   }
@@ -55,7 +56,8 @@ const Tensor& Outputs::operator[](std::string_view name) const {
 
 const Tensor& Outputs::operator[](std::size_t position) const {
   if (position < tensors_.size()) return tensors_[position];
-  fail(ErrorCode::InvalidInput, "there is no output {}; the model has {}", position, tensors_.size());
+  fail(ErrorCode::InvalidInput, "there is no output {}; the model has {}", position,
+       tensors_.size());
 }
 
 struct Session::State {
@@ -66,7 +68,8 @@ struct Session::State {
 
   State(Model own_model, const SessionOptions& options)
       : model(std::move(own_model)),
-        backend(options.device == "reference" ? make_reference_backend() : make_opencl_backend(options)),
+        backend(options.device == "reference" ? make_reference_backend()
+                                              : make_opencl_backend(options)),
         plans(ModelAccess::graph(model), *backend, options.max_plans) {}
 
   std::vector<Tensor> run(const std::vector<Input>& inputs) {
@@ -92,13 +95,15 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
   for (const TensorInfo& input : fixed.inputs()) {
     const std::optional<Shape> shape = fixed_shape(input);
     if (!shape) {
-      fail(ErrorCode::InvalidInput, "input '{}' is {}, so its shape must be given", input.name, to_string(input));
+      fail(ErrorCode::InvalidInput, "input '{}' is {}, so its shape must be given", input.name,
+           to_string(input));
     }
     ordered.push_back(*shape);
   }
   const CompiledPlan& plan = state_->plans.find(ordered);
   if (!plan.complete) {
-    fail(ErrorCode::InvalidInput, "this model's shapes depend on its inputs' values: use plan() or run()");
+    fail(ErrorCode::InvalidInput,
+         "this model's shapes depend on its inputs' values: use plan() or run()");
   }
   return plan.info;
 }
@@ -131,7 +136,8 @@ std::vector<double> Session::profile(const std::vector<Input>& inputs, int runs)
   std::vector<std::vector<double>> samples(plan.info.kernels.size());
   for (int run = 0; run < runs; ++run) {
     const std::vector<double> times = plan.executable->time_kernels();
-    for (size_t kernel = 0; kernel < times.size(); ++kernel) samples[kernel].push_back(times[kernel]);
+    for (size_t kernel = 0; kernel < times.size(); ++kernel)
+      samples[kernel].push_back(times[kernel]);
   }
   std::vector<double> medians;
   for (std::vector<double>& times : samples) {

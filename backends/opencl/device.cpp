@@ -41,11 +41,12 @@ std::vector<Device> find_devices() {
     platform.getDevices(CL_DEVICE_TYPE_ALL, &handles);
     for (const cl::Device& handle : handles) {
       if (handle.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
-      devices.push_back({handle,
-                         {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
-                          platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
-                          handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-                          static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}});
+      devices.push_back(
+          {handle,
+           {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
+            platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
+            handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+            static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}});
     }
   }
   return devices;
@@ -53,9 +54,10 @@ std::vector<Device> find_devices() {
 
 /// A GPU before a CPU, a discrete one before an integrated one, then the larger.
 auto merit(const Device& device) {
-  return std::tuple(-static_cast<int>(device.info.kind),
-                    device.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE,
-                    device.info.compute_units * device.handle.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+  return std::tuple(
+      -static_cast<int>(device.info.kind),
+      device.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE,
+      device.info.compute_units * device.handle.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
 }
 
 }  // namespace
@@ -71,7 +73,8 @@ Device choose_device(const std::string& wanted) {
   const auto parsed = std::from_chars(wanted.data(), end, position);
   const bool by_position = parsed.ec == std::errc() && parsed.ptr == end;
   if (!by_position && !wanted.empty() && wanted != "gpu" && wanted != "cpu") {
-    fail(ErrorCode::InvalidInput, "unknown device '{}': use gpu, cpu, reference or an index", wanted);
+    fail(ErrorCode::InvalidInput, "unknown device '{}': use gpu, cpu, reference or an index",
+         wanted);
   }
   std::vector<Device> devices = find_devices();
   if (devices.empty()) {
@@ -80,13 +83,16 @@ Device choose_device(const std::string& wanted) {
          "(pocl-opencl-icd), or choose the slow device 'reference'");
   }
   std::string present;
-  for (size_t i = 0; i < devices.size(); ++i) present += fmt::format("\n  {}: {}", i, devices[i].info.name);
+  for (size_t i = 0; i < devices.size(); ++i)
+    present += fmt::format("\n  {}: {}", i, devices[i].info.name);
   if (by_position) {
     if (position < devices.size()) return devices[position];
-    fail(ErrorCode::Device, "there is no OpenCL device {}; these are present:{}", position, present);
+    fail(ErrorCode::Device, "there is no OpenCL device {}; these are present:{}", position,
+         present);
   }
   const DeviceKind kind = wanted == "gpu" ? DeviceKind::Gpu : DeviceKind::Cpu;
-  std::erase_if(devices, [&](const Device& device) { return !wanted.empty() && device.info.kind != kind; });
+  std::erase_if(devices,
+                [&](const Device& device) { return !wanted.empty() && device.info.kind != kind; });
   if (devices.empty()) {
     fail(ErrorCode::Device, "there is no OpenCL {} device; these are present:{}", wanted, present);
   }
@@ -103,8 +109,9 @@ Target describe_target(const Device& device, Schedule schedule) {
   target.compute_units = device.info.compute_units;
   target.vector_width = std::bit_floor(
       std::clamp<cl_uint>(handle.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(), 4, 16));
-  target.max_group_size = static_cast<int64_t>(std::bit_floor(std::min(
-      handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(), handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));
+  target.max_group_size = static_cast<int64_t>(
+      std::bit_floor(std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                              handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));
   target.local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
   if (!is_cpu) target.private_bytes = 4 << 10;
   return target;

@@ -43,7 +43,8 @@ Executor::Executor(Context& context, const Plan& plan, const GeneratedProgram& g
       check(kernel.setArg(position++, static_cast<cl_uint>(offset / kPoolAlignment)),
             "set an argument");
     }
-    kernels_.push_back({kernel, static_cast<size_t>(launch.kernel.groups * launch.kernel.group_size),
+    kernels_.push_back({kernel,
+                        static_cast<size_t>(launch.kernel.groups * launch.kernel.group_size),
                         static_cast<size_t>(launch.kernel.group_size), launch.kernel.schedule});
   }
 }

@@ -9,7 +9,8 @@ namespace opencl {
 namespace {
 
 /// Whether each kernel can run with its work-group: its own limit may be below the device's.
-bool groups_fit(const Device& device, const cl::Program& program, const GeneratedProgram& generated) {
+bool groups_fit(const Device& device, const cl::Program& program,
+                const GeneratedProgram& generated) {
   return std::ranges::all_of(generated.launches, [&](const Launch& launch) {
     const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
     return std::cmp_less_equal(launch.kernel.group_size,

@@ -47,7 +47,8 @@ std::vector<unsigned char> ProgramCache::find(Hash key) const {
   std::vector<unsigned char> binary(size - sizeof header);
   file.read(reinterpret_cast<char*>(&header), sizeof header);
   file.read(reinterpret_cast<char*>(binary.data()), std::ssize(binary));
-  if (file && header.key == key && header.checksum == hash_bytes(std::as_bytes(std::span(binary)))) {
+  if (file && header.key == key &&
+      header.checksum == hash_bytes(std::as_bytes(std::span(binary)))) {
     return binary;
   }
   log_warning(fmt::format("{} is damaged, and will be rebuilt", path_of(key).string()));
@@ -56,7 +57,8 @@ std::vector<unsigned char> ProgramCache::find(Hash key) const {
 
 void ProgramCache::store(Hash key, Bytes binary) const {
   std::error_code ignored;
-  if (fs::create_directories(folder_, ignored)) fs::permissions(folder_, fs::perms::owner_all, ignored);
+  if (fs::create_directories(folder_, ignored))
+    fs::permissions(folder_, fs::perms::owner_all, ignored);
   const EntryHeader header{key, hash_bytes(binary)};
   try {
     write_atomically(path_of(key), {std::as_bytes(std::span(&header, 1)), binary});

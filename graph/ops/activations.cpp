@@ -80,11 +80,11 @@ void dropout(Lowering& op) {
 
 void add_activations(Operators& table) {
   const std::initializer_list<std::pair<const char*, Op>> direct = {
-      {"Abs", Op::Abs},     {"Neg", Op::Neg},     {"Not", Op::Not},     {"BitwiseNot", Op::Not},
-      {"Floor", Op::Floor}, {"Ceil", Op::Ceil},   {"Round", Op::Rint},  {"Sqrt", Op::Sqrt},
-      {"Exp", Op::Exp},     {"Log", Op::Log},     {"Erf", Op::Erf},     {"Sin", Op::Sin},
-      {"Cos", Op::Cos},     {"Tan", Op::Tan},     {"Asin", Op::Asin},   {"Acos", Op::Acos},
-      {"Atan", Op::Atan},   {"Sinh", Op::Sinh},   {"Cosh", Op::Cosh},   {"Tanh", Op::Tanh},
+      {"Abs", Op::Abs},     {"Neg", Op::Neg},     {"Not", Op::Not},    {"BitwiseNot", Op::Not},
+      {"Floor", Op::Floor}, {"Ceil", Op::Ceil},   {"Round", Op::Rint}, {"Sqrt", Op::Sqrt},
+      {"Exp", Op::Exp},     {"Log", Op::Log},     {"Erf", Op::Erf},    {"Sin", Op::Sin},
+      {"Cos", Op::Cos},     {"Tan", Op::Tan},     {"Asin", Op::Asin},  {"Acos", Op::Acos},
+      {"Atan", Op::Atan},   {"Sinh", Op::Sinh},   {"Cosh", Op::Cosh},  {"Tanh", Op::Tanh},
       {"Asinh", Op::Asinh}, {"Acosh", Op::Acosh}, {"Atanh", Op::Atanh}};
   for (const auto& [name, op] : direct) {
     table.emplace(name, unary([op = op](const Expr& x, const Node&) { return apply(op, x); }));
@@ -109,7 +109,8 @@ void add_activations(Operators& table) {
   add("HardSwish", {}, [](X x, N) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); });
   add("HardSigmoid", {"alpha", "beta"},
       [](X x, N n) { return clamp(x * n.real("alpha", 0.2F) + n.real("beta", 0.5F), 0, 1); });
-  add("LeakyRelu", {"alpha"}, [](X x, N n) { return select(x < 0, x * n.real("alpha", 0.01F), x); });
+  add("LeakyRelu", {"alpha"},
+      [](X x, N n) { return select(x < 0, x * n.real("alpha", 0.01F), x); });
   add("ThresholdedRelu", {"alpha"},
       [](X x, N n) { return select(x > n.real("alpha", 1.0F), x, like(x, 0)); });
   add("Elu", {"alpha"},
@@ -124,7 +125,8 @@ void add_activations(Operators& table) {
   });
 
   table.emplace("IsNaN", unary([](X x, N) { return is_nan(x); }, {}, DataType::Bool));
-  table.emplace("IsInf", unary(is_infinite, {"detect_negative", "detect_positive"}, DataType::Bool));
+  table.emplace("IsInf",
+                unary(is_infinite, {"detect_negative", "detect_positive"}, DataType::Bool));
   table.emplace("Clip", Operator{{1, 3}, {"min", "max"}, clip});
   // `saturate` and `round_mode` concern 8-bit floats alone.
   table.emplace("Cast", Operator{1, {required("to"), "saturate", "round_mode"}, [](Lowering& op) {

@@ -40,12 +40,11 @@ Formula plain(Op op, bool swapped = false) {
 Value fold_inputs(Lowering& op, Op fold) {
   Value result = op.input(0);
   for (int i = 1; i < op.input_count(); ++i) {
-    result = combine(op, result, op.input(i), result.type,
-                     [fold](const Expr& a, const Expr& b, const Node&) {
-                       const Expr both = apply(fold, a, b);
-                       return fold == Op::Add || !is_float(a->type) ? both
-                                                                    : select(is_nan(b), b, both);
-                     });
+    result = combine(
+        op, result, op.input(i), result.type, [fold](const Expr& a, const Expr& b, const Node&) {
+          const Expr both = apply(fold, a, b);
+          return fold == Op::Add || !is_float(a->type) ? both : select(is_nan(b), b, both);
+        });
   }
   return result;
 }

@@ -3,13 +3,14 @@
 namespace ocellus {
 namespace {
 
-Shape extents_of(const std::vector<Window>& windows, int64_t Window::*extent) {
+Shape extents_of(const std::vector<Window>& windows, int64_t Window::* extent) {
   Shape extents;
   for (const Window& window : windows) extents.push_back(window.*extent);
   return extents;
 }
 
-/// The input at `point`, after the first of its axes have been moved by `taps`; zero in the padding.
+/// The input at `point`, after the first of its axes have been moved by `taps`; zero in the
+/// padding.
 Expr tapped_input(const Contraction& sum, ContractionPoint point, const Indices& taps) {
   Expr inside = boolean(true);
   for (size_t axis = 0; axis < taps.size(); ++axis) {
@@ -27,16 +28,16 @@ Primitive as_reduction(Lowering& op, const Contraction& sum) {
       concatenate({sum.batch, sum.groups, sum.channels}, extents_of(sum.windows, &Window::output));
   const Indices at = variables_for(extents);
   const ContractionPoint output{at[0], at[1], at[2], {}, slice(at, 3)};
-  const Expr value = op.reduce(
-      Op::Add, concatenate({sum.depth}, extents_of(sum.windows, &Window::taps)),
-      [&](const Indices& step) {
-        if (sum.depth == 0) return number(sum.type, 0);
-        ContractionPoint point = output;
-        point.depth = step[0];
-        const Expr input = tapped_input(sum, point, slice(step, 1));
-        point.position = slice(step, 1);
-        return input * sum.weight(point);
-      });
+  const Expr value =
+      op.reduce(Op::Add, concatenate({sum.depth}, extents_of(sum.windows, &Window::taps)),
+                [&](const Indices& step) {
+                  if (sum.depth == 0) return number(sum.type, 0);
+                  ContractionPoint point = output;
+                  point.depth = step[0];
+                  const Expr input = tapped_input(sum, point, slice(step, 1));
+                  point.position = slice(step, 1);
+                  return input * sum.weight(point);
+                });
   return {Map{}, 0, extents, sum.store(output), value};
 }
 
@@ -48,7 +49,10 @@ Primitive as_contract(const Contraction& sum) {
   const std::vector<Window> outer = slice(sum.windows, 0, folded);
   const Shape batches = concatenate({sum.batch}, extents_of(outer, &Window::output));
   const Shape depths = concatenate(extents_of(outer, &Window::taps), {sum.depth});
-  Contract product{element_count(batches), sum.groups, element_count(depths), sum.channels,
+  Contract product{element_count(batches),
+                   sum.groups,
+                   element_count(depths),
+                   sum.channels,
                    rank >= 2 ? sum.windows[rank - 2] : Window{},
                    rank >= 1 ? sum.windows[rank - 1] : Window{}};
 
@@ -56,11 +60,11 @@ Primitive as_contract(const Contraction& sum) {
   const Indices depth = unflatten(variable(kDepth, product.depth), depths);
   const Indices outer_taps = slice(depth, 0, folded);
   const auto point = [&](const Indices& first, const Expr& row, const Expr& column) {
-    return ContractionPoint{batch[0], variable(kGroup, sum.groups), variable(kChannel, sum.channels),
-                            depth.back(),
+    return ContractionPoint{batch[0], variable(kGroup, sum.groups),
+                            variable(kChannel, sum.channels), depth.back(),
                             concatenate(first, slice(Indices{row, column}, 2 - (rank - folded)))};
   };
-  const auto pixel = [&](int64_t Window::*extent) {
+  const auto pixel = [&](int64_t Window::* extent) {
     return point(slice(batch, 1), variable(kRow, product.rows.*extent),
                  variable(kColumn, product.columns.*extent));
   };
@@ -104,7 +108,8 @@ Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const Elemen
   // With one matrix on the right, those on the left are just more rows.
   const bool shared = element_count(b_stack) == 1;
   const auto matrix = [&](const ContractionPoint& point, const Shape& own) {
-    Indices at = slice(unflatten(shared ? point.batch : point.group, stack), stack.size() - own.size());
+    Indices at =
+        slice(unflatten(shared ? point.batch : point.group, stack), stack.size() - own.size());
     for (size_t axis = 0; axis < own.size(); ++axis) at[axis] = min(at[axis], own[axis] - 1);
     return at;
   };
@@ -113,28 +118,27 @@ Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const Elemen
     if (!b_is_vector) all.push_back(column);
     return all;
   };
-  return contract(
-      op, {.type = type,
-           .batch = shared ? element_count(stack) : 1,
-           .groups = shared ? 1 : element_count(stack),
-           .depth = depth,
-           .channels = columns,
-           .windows = {{.input = rows, .output = rows}},
-           .input =
-               [&](const ContractionPoint& p) {
-                 if (a_is_vector) return a({p.depth});
-                 return a(concatenate(matrix(p, a_stack), {p.position[0], p.depth}));
-               },
-           .weight =
-               [&](const ContractionPoint& p) {
-                 if (b_is_vector) return b({p.depth});
-                 return b(concatenate(matrix(p, b_stack), {p.depth, p.channel}));
-               },
-           .shape = without_vector_axes(stack, rows, columns),
-           .store =
-               [&](const ContractionPoint& p) {
-                 return without_vector_axes(matrix(p, stack), p.position[0], p.channel);
-               }});
+  return contract(op, {.type = type,
+                       .batch = shared ? element_count(stack) : 1,
+                       .groups = shared ? 1 : element_count(stack),
+                       .depth = depth,
+                       .channels = columns,
+                       .windows = {{.input = rows, .output = rows}},
+                       .input =
+                           [&](const ContractionPoint& p) {
+                             if (a_is_vector) return a({p.depth});
+                             return a(concatenate(matrix(p, a_stack), {p.position[0], p.depth}));
+                           },
+                       .weight =
+                           [&](const ContractionPoint& p) {
+                             if (b_is_vector) return b({p.depth});
+                             return b(concatenate(matrix(p, b_stack), {p.depth, p.channel}));
+                           },
+                       .shape = without_vector_axes(stack, rows, columns),
+                       .store =
+                           [&](const ContractionPoint& p) {
+                             return without_vector_axes(matrix(p, stack), p.position[0], p.channel);
+                           }});
 }
 
 }  // namespace ocellus

@@ -36,8 +36,9 @@ Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
 
 void output_with_bias(Lowering& op, const Shape& shape, const ElementRule& sum) {
   if (op.has_input(2)) {
-    require(op.input(2).shape == Shape{shape[1]}, "the bias has shape {}, but there are {} channels",
-            to_string(op.input(2).shape), shape[1]);
+    require(op.input(2).shape == Shape{shape[1]},
+            "the bias has shape {}, but there are {} channels", to_string(op.input(2).shape),
+            shape[1]);
   }
   op.output(op.input(0).type, shape, [&](const Indices& at) {
     return op.has_input(2) ? sum(at) + op.input(2)({at[1]}) : sum(at);

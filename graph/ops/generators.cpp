@@ -27,7 +27,8 @@ void constant_of_shape(Lowering& op) {
   const Tensor value =
       op.node.has("value") ? op.node.tensor("value") : make_tensor(DataType::F32, {}, {0});
   require(value.size() == 1, "'value' must have one element, not {}", value.size());
-  op.output(value.type(), op.known_integers(0), [&](const Indices&) { return element_of(value, 0); });
+  op.output(value.type(), op.known_integers(0),
+            [&](const Indices&) { return element_of(value, 0); });
 }
 
 void shape_of(Lowering& op) {

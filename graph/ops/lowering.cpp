@@ -78,8 +78,8 @@ Value Lowering::input(int position) const {
 
 Value Lowering::float_input(int position) const {
   Value value = input(position);
-  require(is_float(value.type), "input '{}' is {}, but must be a float type",
-          node.inputs[position], name_of(value.type));
+  require(is_float(value.type), "input '{}' is {}, but must be a float type", node.inputs[position],
+          name_of(value.type));
   return value;
 }
 

@@ -17,8 +17,9 @@ void gemm(Lowering& op) {
     return pair;
   };
   const Value product = multiply_matrices(
-      op, a.type, turned(a.shape, "transA"), [&](const Indices& at) { return a(turned(at, "transA")); },
-      turned(b.shape, "transB"), [&](const Indices& at) { return b(turned(at, "transB")); });
+      op, a.type, turned(a.shape, "transA"),
+      [&](const Indices& at) { return a(turned(at, "transA")); }, turned(b.shape, "transB"),
+      [&](const Indices& at) { return b(turned(at, "transB")); });
   const float beta = op.node.real("beta", 1.0F);
   const bool adds = op.has_input(2) && beta != 0;
   if (adds) {

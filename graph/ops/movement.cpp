@@ -31,7 +31,8 @@ void transpose(Lowering& op) {
 
 void concat(Lowering& op) {
   const Value first = op.input(0);
-  const int axis = first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
+  const int axis =
+      first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
   Shape shape = with(first.shape, axis, 0);
   for (int i = 0; i < op.input_count(); ++i) {
     const Value part = op.input(i);
@@ -84,9 +85,9 @@ void strided_slice(Lowering& op) {
   const auto axes =
       normalise_axes(op.integers("axes", 3).value_or(first_integers(starts.size())), x.rank());
   const Shape steps = op.has_input(4) ? op.known_integers(4) : Shape(starts.size(), 1);
-  require(ends.size() == starts.size() && axes.size() == starts.size() &&
-              steps.size() == starts.size(),
-          "starts, ends, axes and steps differ in length");
+  require(
+      ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
+      "starts, ends, axes and steps differ in length");
   Shape shape = x.shape;
   Shape first(x.rank(), 0);
   Shape stride(x.rank(), 1);
@@ -193,12 +194,13 @@ void space_to_depth(Lowering& op) {
           "shape {} does not divide into {}x{} blocks", to_string(x.shape), block, block);
   const int64_t channels = x.shape[1];
   const bool depth_first = op.node.text("mode", "DCR") == "DCR";
-  op.output(x.type, {x.shape[0], channels * block * block, x.shape[2] / block, x.shape[3] / block},
-            [&](const Indices& at) {
-              const Expr cell = depth_first ? at[1] / channels : at[1] % (block * block);
-              const Expr channel = depth_first ? at[1] % channels : at[1] / (block * block);
-              return x({at[0], channel, at[2] * block + cell / block, at[3] * block + cell % block});
-            });
+  op.output(
+      x.type, {x.shape[0], channels * block * block, x.shape[2] / block, x.shape[3] / block},
+      [&](const Indices& at) {
+        const Expr cell = depth_first ? at[1] / channels : at[1] % (block * block);
+        const Expr channel = depth_first ? at[1] % channels : at[1] / (block * block);
+        return x({at[0], channel, at[2] * block + cell / block, at[3] * block + cell % block});
+      });
 }
 
 }  // namespace
@@ -211,7 +213,8 @@ void add_movement(Operators& table) {
       {"Concat", {{1, Arity::kAny}, {"axis"}, concat}},
       {"Split", {{1, 2}, {"axis", "split", at_least("num_outputs", 1)}, split, {1, Arity::kAny}}},
       {"Slice", {{1, 5}, {"starts", "ends", "axes"}, strided_slice}},
-      {"Pad", {{1, 4}, {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap"})}, pad}},
+      {"Pad",
+       {{1, 4}, {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap"})}, pad}},
       {"Expand", {2, {}, expand}},
       {"Tile", {2, {}, tile}},
       {"DepthToSpace", {1, blocks, depth_to_space}},

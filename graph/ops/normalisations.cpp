@@ -187,15 +187,20 @@ void normalise_planar_yuv(Lowering& op) {
 void add_normalisations(Operators& table) {
   table.insert({
       {"BatchNormalization",
-       {5, {"epsilon", "momentum", "spatial", "is_test", "training_mode"}, batch_normalisation, {1, 5}}},
+       {5,
+        {"epsilon", "momentum", "spatial", "is_test", "training_mode"},
+        batch_normalisation,
+        {1, 5}}},
       {"InstanceNormalization", {3, {"epsilon"}, instance_normalisation}},
       {"GroupNormalization",
        {3, {"epsilon", required(at_least("num_groups", 1)), "stash_type"}, group_normalisation}},
-      {"LayerNormalization", {{2, 3}, {"axis", "epsilon", "stash_type"}, layer_normalisation, {1, 3}}},
+      {"LayerNormalization",
+       {{2, 3}, {"axis", "epsilon", "stash_type"}, layer_normalisation, {1, 3}}},
       {"RMSNormalization", {2, {"axis", "epsilon", "stash_type"}, rms_normalisation}},
       {"MeanVarianceNormalization", {1, {"axes"}, mean_variance_normalisation}},
       {"LpNormalization", {1, {"axis", "p"}, lp_normalisation}},
-      {"LRN", {1, {"alpha", "beta", "bias", required(at_least("size", 1))}, local_response_normalisation}},
+      {"LRN",
+       {1, {"alpha", "beta", "bias", required(at_least("size", 1))}, local_response_normalisation}},
       {"NormalizePlanarYUV", {3, {one_of("layout", {"nchw", "nhwc"})}, normalise_planar_yuv}},
   });
 }

@@ -117,7 +117,8 @@ void global_lp_pool(Lowering& op) {
   const double order = norm_order(op.node);
   const Value sum =
       reduce_axes(op, Op::Add, x.type, x.shape, axes_from(2, x.rank()), powers_of(x, order));
-  op.output(x.type, sum.shape, [&](const Indices& at) { return apply(Op::Pow, sum(at), 1 / order); });
+  op.output(x.type, sum.shape,
+            [&](const Indices& at) { return apply(Op::Pow, sum(at), 1 / order); });
 }
 
 }  // namespace

@@ -26,8 +26,8 @@ void gaussian_pyramid(Lowering& op) {
   const bool orb = op.node.text("scale", "half") == "orb";
   require(!(opencv && orb), "convention 'opencv' needs scale 'half'");
   const float border_value = op.node.real("border_value", 0.0F);
-  require(image.type != DataType::U8 ||
-              (border_value >= 0 && border_value <= 255 && border_value == std::floor(border_value)),
+  require(image.type != DataType::U8 || (border_value >= 0 && border_value <= 255 &&
+                                         border_value == std::floor(border_value)),
           "'border_value' is {}, which a u8 image cannot hold", border_value);
 
   Value previous = image;
@@ -46,12 +46,13 @@ void gaussian_pyramid(Lowering& op) {
 }  // namespace
 
 void add_pyramid(Operators& table) {
-  table.emplace("GaussianPyramid",
-                Operator{1,
-                         {one_of("convention", {"acl", "opencv"}), one_of("scale", {"half", "orb"}),
-                          one_of("border", {"replicate", "reflect101", "constant"}), "border_value"},
-                         gaussian_pyramid,
-                         {1, Arity::kAny}});
+  table.emplace(
+      "GaussianPyramid",
+      Operator{1,
+               {one_of("convention", {"acl", "opencv"}), one_of("scale", {"half", "orb"}),
+                one_of("border", {"replicate", "reflect101", "constant"}), "border_value"},
+               gaussian_pyramid,
+               {1, Arity::kAny}});
 }
 
 }  // namespace ocellus

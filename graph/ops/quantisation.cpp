@@ -34,8 +34,9 @@ void quantise(Lowering& op) {
     if (quotient_type == DataType::F16) steps = apply(Op::RoundHalf, steps);
     steps = apply(Op::Rint, steps);
     if (op.has_input(2)) steps = steps + cast(parameter_at(op, 2, at), DataType::F32);
-    return cast(min(max(steps, cast(lowest(type), DataType::F32)), cast(highest(type), DataType::F32)),
-                type);
+    return cast(
+        min(max(steps, cast(lowest(type), DataType::F32)), cast(highest(type), DataType::F32)),
+        type);
   });
 }
 

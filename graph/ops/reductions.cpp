@@ -21,7 +21,8 @@ Operator reduction(const Reduction& rule) {
   return {{1, 2}, {"axes", "keepdims", "noop_with_empty_axes"}, [rule](Lowering& op) {
             const Value x = op.input(0);
             Axes axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
-            if (axes.empty() && !op.node.flag("noop_with_empty_axes")) axes = axes_from(0, x.rank());
+            if (axes.empty() && !op.node.flag("noop_with_empty_axes"))
+              axes = axes_from(0, x.rank());
             std::ranges::sort(axes);
             output_reduced(op, rule(op, x, axes), axes);
           }};
@@ -66,10 +67,10 @@ Value log_sum_exp(Lowering& op, const Value& x, const Axes& axes) {
 Value position_of(Lowering& op, Op extreme, const Value& x, int axis, bool last) {
   const Value best = reduce_axes(op, extreme, x.type, x.shape, {axis}, x);
   const Expr fallback = index(last ? 0 : x.shape[axis] - 1);
-  return reduce_axes(op, last ? Op::Max : Op::Min, DataType::I32, x.shape, {axis},
-                     [&](const Indices& at) {
-                       return cast(select(equal(x(at), best(at)), at[axis], fallback), DataType::I32);
-                     });
+  return reduce_axes(
+      op, last ? Op::Max : Op::Min, DataType::I32, x.shape, {axis}, [&](const Indices& at) {
+        return cast(select(equal(x(at), best(at)), at[axis], fallback), DataType::I32);
+      });
 }
 
 Operator argument_of(Op extreme) {
@@ -77,7 +78,8 @@ Operator argument_of(Op extreme) {
             const Value x = op.input(0);
             const int axis = x.axis(op.node.integer("axis", 0));
             require(x.shape[axis] > 0, "axis {} is empty", axis);
-            const Value found = position_of(op, extreme, x, axis, op.node.flag("select_last_index"));
+            const Value found =
+                position_of(op, extreme, x, axis, op.node.flag("select_last_index"));
             const Value wide = op.map(DataType::I64, found.shape, [&](const Indices& at) {
               return cast(found(at), DataType::I64);
             });
@@ -86,19 +88,20 @@ Operator argument_of(Op extreme) {
 }
 
 Operator softmax(bool logarithm) {
-  return {1, {"axis"}, [logarithm](Lowering& op) {
-            const Value x = op.float_input(0);
-            // Up to opset 12 the axis and all after it form one row.
-            const bool flattens = op.node.opset < 13;
-            const int axis = x.axis(op.node.integer("axis", flattens && x.rank() > 1 ? 1 : -1));
-            const Axes axes = flattens ? axes_from(axis, x.rank()) : Axes{axis};
-            const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes, x);
-            const auto power = [&](const Indices& at) { return apply(Op::Exp, x(at) - largest(at)); };
-            const Value sum = reduce_axes(op, Op::Add, x.type, x.shape, axes, power);
-            op.output(x.type, x.shape, [&](const Indices& at) {
-              return logarithm ? x(at) - largest(at) - apply(Op::Log, sum(at)) : power(at) / sum(at);
-            });
-          }};
+  return {
+      1, {"axis"}, [logarithm](Lowering& op) {
+        const Value x = op.float_input(0);
+        // Up to opset 12 the axis and all after it form one row.
+        const bool flattens = op.node.opset < 13;
+        const int axis = x.axis(op.node.integer("axis", flattens && x.rank() > 1 ? 1 : -1));
+        const Axes axes = flattens ? axes_from(axis, x.rank()) : Axes{axis};
+        const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes, x);
+        const auto power = [&](const Indices& at) { return apply(Op::Exp, x(at) - largest(at)); };
+        const Value sum = reduce_axes(op, Op::Add, x.type, x.shape, axes, power);
+        op.output(x.type, x.shape, [&](const Indices& at) {
+          return logarithm ? x(at) - largest(at) - apply(Op::Log, sum(at)) : power(at) / sum(at);
+        });
+      }};
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace {
 struct Axis {
   int64_t input = 1;
   int64_t output = 1;
-  /// The scale is their ratio. Kept apart, sizes give positions with one rounding, so ties are exact.
+  /// The scale is their ratio. Kept apart, sizes give positions with one rounding, so ties are
+  /// exact.
   double numerator = 1;
   double denominator = 1;
   double roi_start = 0;
@@ -54,11 +55,13 @@ double source_position(const Settings& settings, const Axis& axis, double at) {
   const double centre = (at + 0.5) * axis.denominator / axis.numerator;
   if (how == "asymmetric") return at * axis.denominator / axis.numerator;
   if (how == "align_corners") {
-    return axis.output == 1 ? 0 : at * last / ((settings.whole_extent ? outputs : exact_outputs) - 1);
+    return axis.output == 1 ? 0
+                            : at * last / ((settings.whole_extent ? outputs : exact_outputs) - 1);
   }
   if (how == "tf_half_pixel_for_nn") return centre;
   if (how == "pytorch_half_pixel" && axis.output == 1) return 0;
-  if (how == "half_pixel_symmetric") return (last + 1) / 2 * (1 - outputs / exact_outputs) + centre - 0.5;
+  if (how == "half_pixel_symmetric")
+    return (last + 1) / 2 * (1 - outputs / exact_outputs) + centre - 0.5;
   if (!settings.crops()) return centre - 0.5;
   if (axis.output == 1) return (axis.roi_start + axis.roi_end) * last / 2;
   return axis.roi_start * last + at * (axis.roi_end - axis.roi_start) * last / (outputs - 1);
@@ -67,10 +70,12 @@ double source_position(const Settings& settings, const Axis& axis, double at) {
 double nearest_pixel(const Settings& settings, const Axis& axis, double position) {
   // A scale given as a float is rounded: a third must still take pixel 3, not pixel 2.9999999.
   const double tie = std::round(2 * position) / 2;
-  if (axis.denominator == 1 && std::fabs(position - tie) <= 0x1p-23 * (position + 0.5)) position = tie;
+  if (axis.denominator == 1 && std::fabs(position - tie) <= 0x1p-23 * (position + 0.5))
+    position = tie;
   if (settings.rounding == "round_prefer_floor") return std::ceil(position - 0.5);
   if (settings.rounding == "round_prefer_ceil") return std::floor(position + 0.5);
-  const bool up = settings.rounding == "ceil" || (settings.rounding == "simple" && axis.scale() < 1);
+  const bool up =
+      settings.rounding == "ceil" || (settings.rounding == "simple" && axis.scale() < 1);
   return up ? std::ceil(position) : std::floor(position);
 }
 
@@ -122,7 +127,8 @@ Taps make_taps(const Settings& settings, const Axis& axis) {
   return taps;
 }
 
-/// `table[at]`, as plain index arithmetic where the table repeats each pixel a whole number of times.
+/// `table[at]`, as plain index arithmetic where the table repeats each pixel a whole number of
+/// times.
 Expr look_up(Lowering& op, const std::vector<int64_t>& table, int64_t extent, const Expr& at) {
   const int64_t repeats = std::max<int64_t>(std::ssize(table) / extent, 1);
   int64_t position = 0;
@@ -192,8 +198,8 @@ std::vector<Axis> make_axes(const Lowering& op, const Settings& settings) {
     Axis& axis = axes[resized[i]];
     // The product is a float, as exporters compute it: 10 * 0.7f must give 7.
     const float extent = static_cast<float>(axis.input) * static_cast<float>(scales[i]);
-    require(scales[i] > 0 && extent < static_cast<float>(kMaxElements), "a scale of {} is not valid",
-            scales[i]);
+    require(scales[i] > 0 && extent < static_cast<float>(kMaxElements),
+            "a scale of {} is not valid", scales[i]);
     axis.numerator = scales[i];
     axis.output = scales[i] == 1 ? axis.input : static_cast<int64_t>(extent);
   }
@@ -216,7 +222,8 @@ void resize(Lowering& op) {
     Expr inside = boolean(true);
     for (int i = 0; i < x.rank(); ++i) {
       const Axis& axis = axes[i];
-      if (axis.input == axis.output && axis.scale() == 1 && axis.roi_start == 0 && axis.roi_end == 1) {
+      if (axis.input == axis.output && axis.scale() == 1 && axis.roi_start == 0 &&
+          axis.roi_end == 1) {
         continue;
       }
       const Taps taps = make_taps(settings, axis);
@@ -226,7 +233,8 @@ void resize(Lowering& op) {
         weights[i] = op.constant(make_tensor(real, {axis.output, taps.count}, taps.weights));
       }
       if (settings.crops()) {
-        inside = inside & op.constant(make_integer_tensor(DataType::Bool, {axis.output}, taps.inside))({at[i]});
+        inside = inside & op.constant(make_integer_tensor(DataType::Bool, {axis.output},
+                                                          taps.inside))({at[i]});
       }
     }
     Expr value = x(first);
@@ -241,10 +249,12 @@ void resize(Lowering& op) {
         return cast(x(source), real) * weight;
       });
       if (!is_float(x.type)) {
-        value = min(max(apply(Op::Rint, value), cast(lowest(x.type), real)), cast(highest(x.type), real));
+        value = min(max(apply(Op::Rint, value), cast(lowest(x.type), real)),
+                    cast(highest(x.type), real));
       }
     }
-    return select(inside, cast(value, x.type), number(x.type, op.node.real("extrapolation_value", 0.0F)));
+    return select(inside, cast(value, x.type),
+                  number(x.type, op.node.real("extrapolation_value", 0.0F)));
   });
 }
 
@@ -261,7 +271,8 @@ void add_resize(Operators& table) {
                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
          one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
          one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
-         "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes", "whole_extent"},
+         "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes",
+         "whole_extent"},
         resize}},
       {"Upsample", {{1, 2}, {mode, "scales"}, resize}},
   });

@@ -46,7 +46,8 @@ void remove_dead_code(Program& program) {
     if (!live[primitive.output]) continue;
     for (const TensorId id : primitive.reads()) live[id] = true;
   }
-  std::erase_if(program.primitives, [&](const Primitive& primitive) { return !live[primitive.output]; });
+  std::erase_if(program.primitives,
+                [&](const Primitive& primitive) { return !live[primitive.output]; });
   for (size_t id = 0; id < live.size(); ++id) {
     if (!live[id]) program.tensors[id].data.reset();
   }
@@ -61,7 +62,8 @@ void fold_constants(Program& program) {
     if (position != writers.back() || !is_worth_folding(program, writers)) continue;
     TensorSlot& slot = program.tensors[id];
     const NewTensor result = allocate(slot.type, slot.shape);
-    for (const int writer : writers) evaluate(program.primitives[writer], constants_of(program), result);
+    for (const int writer : writers)
+      evaluate(program.primitives[writer], constants_of(program), result);
     slot.role = Role::Constant;
     slot.data = result.tensor;
   }

@@ -20,7 +20,9 @@ struct Affine {
 /// `affine` one step further out, if its only user adds or multiplies by a constant of the channel.
 std::optional<Affine> extend(const Program& program, const std::vector<Expr>& nodes,
                              const Affine& affine) {
-  const auto uses = [&](const Expr& node) { return std::ranges::count(node->operands, affine.node) > 0; };
+  const auto uses = [&](const Expr& node) {
+    return std::ranges::count(node->operands, affine.node) > 0;
+  };
   if (std::ranges::count_if(nodes, uses) != 1) return std::nullopt;
   const Expr user = *std::ranges::find_if(nodes, uses);
   if (user->op < Op::Add || user->op > Op::Div) return std::nullopt;
@@ -40,10 +42,11 @@ std::optional<Affine> extend(const Program& program, const std::vector<Expr>& no
 Expr tabulate_channels(Program& program, const Contract& contract, const Expr& value) {
   const Shape shape = {contract.groups, contract.channels};
   const Indices axes = variables_for(shape);
-  const Tensor table = tabulate(DataType::F32, shape,
-                                substitute(value, {{kGroup, axes[0]}, {kChannel, axes[1]}}),
-                                constants_of(program));
-  if (!std::ranges::all_of(table.values<float>(), [](float x) { return std::isfinite(x); })) return {};
+  const Tensor table =
+      tabulate(DataType::F32, shape, substitute(value, {{kGroup, axes[0]}, {kChannel, axes[1]}}),
+               constants_of(program));
+  if (!std::ranges::all_of(table.values<float>(), [](float x) { return std::isfinite(x); }))
+    return {};
   return load(program.add_constant(table), DataType::F32,
               {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
 }

@@ -46,7 +46,8 @@ void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, 
 }  // namespace
 
 void infer_outputs(Graph& graph) {
-  if (std::ranges::any_of(graph.inputs, [](const TensorInfo& input) { return !input.shape; })) return;
+  if (std::ranges::any_of(graph.inputs, [](const TensorInfo& input) { return !input.shape; }))
+    return;
   const bool fixed = std::ranges::all_of(
       graph.inputs, [](const TensorInfo& input) { return fixed_shape(input).has_value(); });
   std::vector<std::vector<TensorSlot>> seen(graph.outputs.size());

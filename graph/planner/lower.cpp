@@ -38,7 +38,8 @@ class GraphLowering {
     } catch (const NeedsRun& need) {
       const auto input = std::ranges::find(program_.inputs, need.tensor);
       if (input != program_.inputs.end()) return {{}, false, input - program_.inputs.begin()};
-      add_output({need.tensor, program_.tensors[need.tensor].type, program_.tensors[need.tensor].shape});
+      add_output(
+          {need.tensor, program_.tensors[need.tensor].type, program_.tensors[need.tensor].shape});
       return {std::move(program_), false};
     }
     for (const TensorInfo& output : graph_.outputs) add_output(values_.at(output.name));
@@ -52,7 +53,8 @@ class GraphLowering {
     for (const std::string& name : node.inputs) {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(values_.at(name)));
     }
-    Lowering op(program_, node, position, std::move(inputs), [&](TensorId id) { return known(id); });
+    Lowering op(program_, node, position, std::move(inputs),
+                [&](TensorId id) { return known(id); });
     operators().at(node.op).lower(op);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;

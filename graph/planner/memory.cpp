@@ -92,7 +92,8 @@ Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_by
   std::vector<size_t> order;
   for (size_t id = 0; id < lifetimes.size(); ++id) {
     if (lifetimes[id].bytes > max_buffer_bytes) {
-      fail(ErrorCode::Device, "a tensor needs {} bytes, and the device allocates at most {} at once",
+      fail(ErrorCode::Device,
+           "a tensor needs {} bytes, and the device allocates at most {} at once",
            lifetimes[id].bytes, max_buffer_bytes);
     }
     if (lifetimes[id].bytes > 0) order.push_back(id);
@@ -103,12 +104,12 @@ Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_by
   // Largest first usually meets the bound. If not, the tensors that stick out above it are moved
   // up the order, to a different place in each round.
   const int64_t bound = peak_live_bytes(lifetimes);
-  const int64_t rounds = std::min(kMaxRounds, kSearchBudget / (std::ssize(order) * std::ssize(order) + 1));
+  const int64_t rounds =
+      std::min(kMaxRounds, kSearchBudget / (std::ssize(order) * std::ssize(order) + 1));
   Pool latest = best;
   for (int64_t round = 0; round < rounds && best.bytes() > bound; ++round) {
-    const auto highest = std::ranges::max_element(order, {}, [&](size_t id) {
-      return latest.placements[id].offset + lifetimes[id].bytes;
-    });
+    const auto highest = std::ranges::max_element(
+        order, {}, [&](size_t id) { return latest.placements[id].offset + lifetimes[id].bytes; });
     std::rotate(order.begin() + (highest - order.begin()) * (round % 4) / 4, highest, highest + 1);
     latest = place_in_order(lifetimes, order, max_buffer_bytes);
     if (latest.bytes() < best.bytes()) best = latest;

@@ -1,5 +1,5 @@
-// The planner's passes. plan.cpp gives their order. Each keeps the program's results, and leaves its
-// primitives in topological order.
+// The planner's passes. plan.cpp gives their order. Each keeps the program's results, and leaves
+// its primitives in topological order.
 #pragma once
 
 #include "graph/primitives/program.h"

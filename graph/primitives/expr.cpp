@@ -50,7 +50,9 @@ Expr fold_or_make(ExprNode node) {
 void check_type(Op op, DataType type) {
   const bool needs_float = (op >= Op::Floor && op <= Op::Atanh) || op == Op::Pow;
   const bool needs_integer = op == Op::Not || (op >= Op::And && op <= Op::ShiftRight);
-  const bool needs_number = op == Op::Neg || op == Op::Abs || (op >= Op::Add && op <= Op::Rem) || op == Op::ShiftLeft || op == Op::ShiftRight || op == Op::Less || op == Op::LessEqual;
+  const bool needs_number = op == Op::Neg || op == Op::Abs || (op >= Op::Add && op <= Op::Rem) ||
+                            op == Op::ShiftLeft || op == Op::ShiftRight || op == Op::Less ||
+                            op == Op::LessEqual;
   require(!(needs_float && !is_float(type)) && !(needs_integer && is_float(type)) &&
               !(needs_number && type == DataType::Bool),
           "the operation is not defined for {}", name_of(type));

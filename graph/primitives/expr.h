@@ -105,7 +105,9 @@ struct ExprNode {
 };
 
 /// The type in which elements of `type` are computed.
-constexpr DataType value_type(DataType type) { return type == DataType::F16 ? DataType::F32 : type; }
+constexpr DataType value_type(DataType type) {
+  return type == DataType::F16 ? DataType::F32 : type;
+}
 
 Expr index(int64_t value);
 /// A variable that runs from 0 to `extent` - 1.

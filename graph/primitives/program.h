@@ -40,7 +40,16 @@ struct Window {
 };
 
 /// The variables of a Contract's expressions. The first five are the primitive's axes.
-enum ContractAxis : std::uint8_t { kBatch, kRow, kColumn, kGroup, kChannel, kDepth, kTapRow, kTapColumn };
+enum ContractAxis : std::uint8_t {
+  kBatch,
+  kRow,
+  kColumn,
+  kGroup,
+  kChannel,
+  kDepth,
+  kTapRow,
+  kTapColumn
+};
 
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
 ///     input(batch, source row, source column, group, depth) *

@@ -7,9 +7,9 @@ namespace ocellus {
 
 /// A space whose axes were split into digits.
 struct Refinement {
-  Shape extents;      ///< Of variables 0, 1 and so on.
-  Indices old_axes;   ///< Each original axis, from the new variables.
-  Indices roots;      ///< The given expressions, in the new variables.
+  Shape extents;     ///< Of variables 0, 1 and so on.
+  Indices old_axes;  ///< Each original axis, from the new variables.
+  Indices roots;     ///< The given expressions, in the new variables.
 };
 
 /// Splits each axis of `extents` that a root divides by one of its factors, so that the division

@@ -97,7 +97,8 @@ class RowEvaluator {
   void for_each_position(Address address, size_t count, const Action& action) {
     const Row base = evaluate(address.base);
     int64_t offset = variables_[row_variable_] * address.stride;
-    for (size_t i = 0; i < count; ++i, offset += address.stride) action(i, base[i].integer + offset);
+    for (size_t i = 0; i < count; ++i, offset += address.stride)
+      action(i, base[i].integer + offset);
   }
 
  private:
@@ -131,7 +132,8 @@ class RowEvaluator {
         for (size_t term = 0; term < slot.operands.size(); ++term) {
           const Row row = evaluate(slot.operands[term]);
           const int64_t coefficient = node.coefficients[term];
-          for (size_t i = 0; i < result.size(); ++i) result[i].integer += row[i].integer * coefficient;
+          for (size_t i = 0; i < result.size(); ++i)
+            result[i].integer += row[i].integer * coefficient;
         }
         return;
       case Op::Reduce: return fold(slot, result);

@@ -155,7 +155,8 @@ Scalar clamp_to_index(Scalar value, DataType type, Range range) {
 }  // namespace
 
 Scalar convert(Scalar value, DataType from, DataType to) {
-  if (to == DataType::Bool) return {(is_float(from) ? value.real != 0 : value.integer != 0) ? 1 : 0};
+  if (to == DataType::Bool)
+    return {(is_float(from) ? value.real != 0 : value.integer != 0) ? 1 : 0};
   if (is_float(from)) {
     if (is_float(to)) return real(value.real, to);
     if (to == DataType::I64) return wrap(saturate<int64_t>(value.real), to);
@@ -165,8 +166,8 @@ Scalar convert(Scalar value, DataType from, DataType to) {
   }
   if (!is_float(to)) return wrap(value.integer, to);
   const auto to_real = [to](auto whole) {
-    return Scalar{.real = to == DataType::F32 ? static_cast<float>(whole)
-                                              : static_cast<double>(whole)};
+    return Scalar{.real =
+                      to == DataType::F32 ? static_cast<float>(whole) : static_cast<double>(whole)};
   };
   return from == DataType::U64 ? to_real(static_cast<uint64_t>(value.integer))
                                : to_real(value.integer);

@@ -14,50 +14,61 @@ void expect_both_schedules_agree(const TestGraph& test) {
 
 using IntegerType = ::testing::TestWithParam<DataType>;
 INSTANTIATE_TEST_SUITE_P(, IntegerType,
-                         ::testing::Values(DataType::I8, DataType::U8, DataType::I16, DataType::U16, DataType::I32,
-                                           DataType::U32, DataType::I64, DataType::U64),
+                         ::testing::Values(DataType::I8, DataType::U8, DataType::I16, DataType::U16,
+                                           DataType::I32, DataType::U32, DataType::I64,
+                                           DataType::U64),
                          [](const auto& test) { return std::string(name_of(test.param)); });
 
 TEST_P(IntegerType, WrapsAndDividesLikeTheEvaluator) {
-  const Shape edges = {0, 1, -1, 7, -128, 127, 255, 32767, -32768, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX};
+  const Shape edges = {0,     1,      -1,        7,         -128,      127,      255,
+                       32767, -32768, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX};
   TestGraph test;
   const std::string a = test.input(make_integer_tensor(GetParam(), {13, 1}, edges));
   const std::string b = test.input(make_integer_tensor(GetParam(), {13}, edges));
   // Chained by exclusive or, so that they make one kernel, and any wrong bit shows.
   std::string all = test.add("Neg", {test.add("Abs", {test.add("BitwiseNot", {b})})});
-  for (const char* op : {"Add", "Sub", "Mul", "Div", "Mod", "Min"}) all = test.add("BitwiseXor", {all, test.add(op, {a, b})});
+  for (const char* op : {"Add", "Sub", "Mul", "Div", "Mod", "Min"})
+    all = test.add("BitwiseXor", {all, test.add(op, {a, b})});
   for (const char* direction : {"LEFT", "RIGHT"}) {
     all = test.add("BitwiseXor", {all, test.add("BitShift", {a, b}, {{"direction", direction}})});
   }
-  const Tensor reals = f32({13}, {0, -0.9, 1.9, -1.9, 200, -200, 7e4, 3e9, -3e9, 1e20, -1e20, INFINITY, NAN});
+  const Tensor reals =
+      f32({13}, {0, -0.9, 1.9, -1.9, 200, -200, 7e4, 3e9, -3e9, 1e20, -1e20, INFINITY, NAN});
   test.output(test.add("BitwiseXor", {all, test.add("CastLike", {test.input(reals), a})}));
   expect_both_schedules_agree(test);
 }
 
 TEST(Kernels, AWindowTooLargeToStageStillRuns) {
-  expect_both_schedules_agree(single_node("MatMul", {random_tensor({3, 70001}, 1), random_tensor({70001, 18}, 2)}));
+  expect_both_schedules_agree(
+      single_node("MatMul", {random_tensor({3, 70001}, 1), random_tensor({70001, 18}, 2)}));
 }
 
 TEST(Kernels, AWideDepthwiseWindowIsTakenTapByTap) {
-  expect_both_schedules_agree(single_node("Conv", {random_tensor({1, 5, 6, 40}, 1), random_tensor({5, 1, 2, 31}, 2)},
-                                          {{"group", 5}, {"pads", Shape{1, 15, 0, 15}}}));
+  expect_both_schedules_agree(
+      single_node("Conv", {random_tensor({1, 5, 6, 40}, 1), random_tensor({5, 1, 2, 31}, 2)},
+                  {{"group", 5}, {"pads", Shape{1, 15, 0, 15}}}));
 }
 
 TEST(Kernels, AStoreOf64BitsIsDoneLaneByLane) {
   TestGraph test;
-  const std::string sums = test.add("MatMul", {test.input(counting({3, 4})), test.constant(counting({4, 21}))});
-  expect_both_schedules_agree(test.output(test.add("Cast", {sums}, {{"to", to_onnx_type(DataType::I64)}})));
+  const std::string sums =
+      test.add("MatMul", {test.input(counting({3, 4})), test.constant(counting({4, 21}))});
+  expect_both_schedules_agree(
+      test.output(test.add("Cast", {sums}, {{"to", to_onnx_type(DataType::I64)}})));
 }
 
 TEST(Kernels, TeamsShareLongReductionsAlongAnyAxis) {
   for (const int64_t axis : {0, 1}) {
-    expect_both_schedules_agree(single_node("Softmax", {random_tensor({131, 259}, 1)}, {{"axis", axis}}));
-    expect_both_schedules_agree(single_node("ArgMax", {random_tensor({131, 259}, 1)}, {{"axis", axis}}));
+    expect_both_schedules_agree(
+        single_node("Softmax", {random_tensor({131, 259}, 1)}, {{"axis", axis}}));
+    expect_both_schedules_agree(
+        single_node("ArgMax", {random_tensor({131, 259}, 1)}, {{"axis", axis}}));
   }
 }
 
 TEST(Kernels, IndicesOutOfRangeReadTheNearestEnd) {
-  const TestGraph test = single_node("Gather", {counting({5}), i64({-1, 5, INT64_MAX, -6, INT64_MIN})});
+  const TestGraph test =
+      single_node("Gather", {counting({5}), i64({-1, 5, INT64_MAX, -6, INT64_MIN})});
   EXPECT_TRUE(same(test.run(on_opencl())[0], f32({5}, {4, 4, 4, 0, 0})));
 }
 

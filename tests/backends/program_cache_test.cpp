@@ -35,7 +35,8 @@ TEST_F(Cache, ADamagedEntryIsRebuilt) {
   const std::string whole = read_file(entry);
   std::string overwritten = whole;
   overwritten[whole.size() / 2] ^= 1;
-  for (const std::string& damaged : {whole.substr(0, whole.size() / 2), overwritten, std::string()}) {
+  for (const std::string& damaged :
+       {whole.substr(0, whole.size() / 2), overwritten, std::string()}) {
     folder.write(entry.filename(), damaged);
     EXPECT_EQ(compilations(folder.path()), 1);
     EXPECT_EQ(compilations(folder.path()), 0);

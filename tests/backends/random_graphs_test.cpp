@@ -23,7 +23,8 @@ class Simulated : public ::testing::TestWithParam<unsigned> {
 
   static void check(TestGraph test) {
     for (const bool exposes_all : {false, true}) {
-      for (size_t i = 0; exposes_all && i < test.graph.nodes.size(); ++i) test.output(test.graph.nodes[i].outputs[0]);
+      for (size_t i = 0; exposes_all && i < test.graph.nodes.size(); ++i)
+        test.output(test.graph.nodes[i].outputs[0]);
       const std::vector<Tensor> expected = test.run(on_reference());
       EXPECT_TRUE(all_agree(test.run(on_opencl(Schedule::Cpu)), expected));
       EXPECT_TRUE(all_agree(test.run(on_opencl(Schedule::Gpu)), expected));
@@ -37,11 +38,15 @@ TEST_P(Simulated, RandomGraphRunsClean) { check(random_graph(1000 + GetParam(), 
 TEST_P(Simulated, VisionOperatorsRunClean) {
   const int64_t n = GetParam();
   TestGraph test;
-  const std::string image = test.input(random_tensor({1, 3 + n % 7, 2 + n % 11, 1 + n % 5}, 1, DataType::U8));
-  const std::string level = test.add_many(2, "GaussianPyramid", {image}, {{"border", n % 2 == 0 ? "constant" : "reflect101"}})[1];
+  const std::string image =
+      test.input(random_tensor({1, 3 + n % 7, 2 + n % 11, 1 + n % 5}, 1, DataType::U8));
+  const std::string level = test.add_many(2, "GaussianPyramid", {image},
+                                          {{"border", n % 2 == 0 ? "constant" : "reflect101"}})[1];
   const std::array<std::string, 3> samplings = {"half_pixel", "tensorflow", "acl"};
   test.output(test.add("CropResize", {level, test.input(random_tensor({3, 4}, GetParam()))},
-                       {{"size", Shape{3, 5}}, {"sampling", samplings[n % 3]}, {"antialias", int64_t{n % 6 == 0 ? 1 : 0}}}));
+                       {{"size", Shape{3, 5}},
+                        {"sampling", samplings[n % 3]},
+                        {"antialias", int64_t{n % 6 == 0 ? 1 : 0}}}));
   check(test);
 }
 

@@ -1,5 +1,5 @@
-// ONNX's own test cases, from Debian's libonnx-testdata. Each must pass, unless refused.txt names it;
-// then it must be refused as unsupported.
+// ONNX's own test cases, from Debian's libonnx-testdata. Each must pass, unless refused.txt names
+// it; then it must be refused as unsupported.
 #include <ocellus/import.h>
 
 #include <set>
@@ -64,7 +64,8 @@ TEST_P(OnnxCases, PassOrAreRefused) {
       check_case(fs::path(kData) / cases[i], options());
       EXPECT_FALSE(refused.contains(cases[i])) << "it runs now: remove it from refused.txt";
     } catch (const Error& error) {
-      EXPECT_TRUE(refused.contains(cases[i]) && error.code() == ErrorCode::Unsupported) << error.what();
+      EXPECT_TRUE(refused.contains(cases[i]) && error.code() == ErrorCode::Unsupported)
+          << error.what();
     }
   }
 }

@@ -16,7 +16,9 @@ class ModelFile : public ::testing::Test {
     write_model_file(graph, folder.path() / "saved.ocel");
     return read_file(folder.path() / "saved.ocel");
   }
-  Model load(const std::string& contents) const { return Model::load(folder.write("model.ocel", contents)); }
+  Model load(const std::string& contents) const {
+    return Model::load(folder.write("model.ocel", contents));
+  }
 
   ScratchFolder folder;
   TestGraph test = random_graph(3, 4, 6);
@@ -30,13 +32,22 @@ TEST_F(ModelFile, ALoadedModelGivesTheSameResults) {
 
 TEST_F(ModelFile, KeepsEveryKindOfField) {
   Graph graph;
-  graph.inputs = {{"x", DataType::U8, std::vector<Dimension>{{{}, "batch"}, {0}}, {0.5F}, {-3}}, {"any"}};
+  graph.inputs = {{"x", DataType::U8, std::vector<Dimension>{{{}, "batch"}, {0}}, {0.5F}, {-3}},
+                  {"any"}};
   graph.labels = {"cat", "", "dög"};
-  graph.nodes = {{"Future", {"x", ""}, {"y"},
-                  {{"i", -5}, {"f", 0.25F}, {"s", "text"}, {"is", Shape{1, -2}}, {"fs", std::vector{1.5F}},
-                   {"ss", std::vector<std::string>{"a", "b"}}, {"t", counting({2, 3}, DataType::F16)},
+  graph.nodes = {{"Future",
+                  {"x", ""},
+                  {"y"},
+                  {{"i", -5},
+                   {"f", 0.25F},
+                   {"s", "text"},
+                   {"is", Shape{1, -2}},
+                   {"fs", std::vector{1.5F}},
+                   {"ss", std::vector<std::string>{"a", "b"}},
+                   {"t", counting({2, 3}, DataType::F16)},
                    {"g", std::make_shared<const Graph>(test.graph)}},
-                  "name", 17}};
+                  "name",
+                  17}};
   const std::string contents = saved(graph);
   const Graph read = read_model_file(map_file(folder.path() / "saved.ocel"));
   EXPECT_EQ(to_string(read.inputs[0]), "u8 [batch, 0]");
@@ -69,8 +80,10 @@ TEST_F(ModelFile, DamageBehindAValidChecksumIsCaughtOrHarmless) {
   int refused = 0;
   for (int round = 0; round < 1000; ++round) {
     std::string damaged = whole;
-    damaged[sizeof(ModelHeader) + random() % (whole.size() - sizeof(ModelHeader))] = static_cast<char>(random());
-    const std::uint64_t checksum = XXH3_64bits(&damaged[kChecksumStart], whole.size() - kChecksumStart);
+    damaged[sizeof(ModelHeader) + random() % (whole.size() - sizeof(ModelHeader))] =
+        static_cast<char>(random());
+    const std::uint64_t checksum =
+        XXH3_64bits(&damaged[kChecksumStart], whole.size() - kChecksumStart);
     std::memcpy(&damaged[offsetof(ModelHeader, checksum)], &checksum, sizeof checksum);
     refused += fails_with([&] { load(damaged); }, {}) ? 1 : 0;
   }

@@ -60,7 +60,8 @@ TEST(Session, ReplansForValuesThatDecideShapes) {
   TestGraph test;
   const std::string x = test.input(counting({6}));
   const std::string shape = test.input(i64({2, 3}));
-  test.output(test.add("Reshape", {x, shape})).output(test.add("Reshape", {x, test.add("Abs", {shape})}));
+  test.output(test.add("Reshape", {x, shape}))
+      .output(test.add("Reshape", {x, test.add("Abs", {shape})}));
   Session session(test.model(), on_opencl());
   for (const Shape& wanted : {Shape{2, 3}, Shape{6, 1}, Shape{2, 3}}) {
     const Outputs outputs = session.run({{x, counting({6})}, {shape, i64(wanted)}});
@@ -83,8 +84,10 @@ TEST(Session, NamesWhatIsWrongWithAnInput) {
 }
 
 TEST(Session, NeverFallsBackToAnotherDevice) {
-  EXPECT_TRUE(fails_with([] { return Session(doubler(), {.device = "99"}); }, {"no OpenCL device 99"}));
-  EXPECT_TRUE(fails_with([] { return Session(doubler(), {.device = "tpu"}); }, {"unknown device 'tpu'"}));
+  EXPECT_TRUE(
+      fails_with([] { return Session(doubler(), {.device = "99"}); }, {"no OpenCL device 99"}));
+  EXPECT_TRUE(
+      fails_with([] { return Session(doubler(), {.device = "tpu"}); }, {"unknown device 'tpu'"}));
 }
 
 TEST(Session, ReportsProgressWhileCompiling) {
@@ -116,7 +119,9 @@ TEST(LifeCycle, SessionsOnTwoThreadsAreIndependent) {
 TEST(LifeCycle, MemoryIsFlatOverManyRunsAndLoads) {
   const ScratchFolder folder;
   doubler().save(folder.path() / "model.ocel");
-  const auto load = [&] { return Session(Model::load(folder.path() / "model.ocel"), {.cache_dir = folder.path()}); };
+  const auto load = [&] {
+    return Session(Model::load(folder.path() / "model.ocel"), {.cache_dir = folder.path()});
+  };
   Session session = load();
   const auto growth = [&](int times, const std::function<void()>& action) {
     for (int i = 0; i < 5; ++i) action();

@@ -10,7 +10,8 @@ namespace {
 class Generator {
  public:
   Generator(unsigned seed, int64_t largest) : random_(seed), largest_(largest) {
-    const Shape shape = {pick(1, 2), pick(1, largest / 2), pick(2, 4 + largest / 5), pick(2, 4 + largest / 4)};
+    const Shape shape = {pick(1, 2), pick(1, largest / 2), pick(2, 4 + largest / 5),
+                         pick(2, 4 + largest / 4)};
     values_.push_back({test_.input(noise(shape)), shape});
   }
 
@@ -25,7 +26,8 @@ class Generator {
     const Value x = pick(0, 3) == 0 ? any() : values_.back();
     const std::string name = (this->*kSteps[pick(0, kSteps.size() - 1)])(x);
     try {
-      const Shape shape = fixed_shape(TestGraph(test_).output(name).model().outputs()[0]).value_or(Shape{0});
+      const Shape shape =
+          fixed_shape(TestGraph(test_).output(name).model().outputs()[0]).value_or(Shape{0});
       if (element_count(shape) > 0 && element_count(shape) <= 10 * largest_ * largest_) {
         values_.push_back({name, shape});
         return;
@@ -51,8 +53,12 @@ class Generator {
     Shape shape;
   };
 
-  int64_t pick(int64_t low, int64_t high) { return low + static_cast<int64_t>(random_() % (high - low + 1)); }
-  std::string pick(const std::vector<std::string>& choices) { return choices[pick(0, std::ssize(choices) - 1)]; }
+  int64_t pick(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+  std::string pick(const std::vector<std::string>& choices) {
+    return choices[pick(0, std::ssize(choices) - 1)];
+  }
   Shape picks(size_t count, int64_t low, int64_t high) {
     Shape numbers(count);
     for (int64_t& number : numbers) number = pick(low, high);
@@ -76,11 +82,14 @@ class Generator {
   std::string add_convolution(const Value& x, int64_t groups, int64_t channels) {
     const bool pointwise = groups == 1 && pick(0, 2) == 0;
     const Shape kernel = picks(2, 1, pointwise ? 1 : 4);
-    std::vector<std::string> operands = {x.name, weights({groups * channels, x.shape[1] / groups, kernel[0], kernel[1]})};
+    std::vector<std::string> operands = {
+        x.name, weights({groups * channels, x.shape[1] / groups, kernel[0], kernel[1]})};
     if (pick(0, 1) == 0) operands.push_back(weights({groups * channels}));
     const std::string sums = test_.add("Conv", operands,
-                                       {{"group", groups}, {"strides", picks(2, 1, pick(1, 3))},
-                                        {"dilations", picks(2, 1, pick(1, 2))}, {"pads", picks(4, 0, pointwise ? 0 : 2)}});
+                                       {{"group", groups},
+                                        {"strides", picks(2, 1, pick(1, 3))},
+                                        {"dilations", picks(2, 1, pick(1, 2))},
+                                        {"pads", picks(4, 0, pointwise ? 0 : 2)}});
     return test_.add("Mul", {sums, test_.constant(filled({}, 0.3))});
   }
 
@@ -93,7 +102,8 @@ class Generator {
   std::string depthwise(const Value& x) { return add_convolution(x, x.shape[1], 1); }
 
   std::string activate(const Value& x) {
-    return test_.add(pick({"Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSwish", "Abs", "Gelu"}), {x.name});
+    return test_.add(pick({"Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSwish", "Abs", "Gelu"}),
+                     {x.name});
   }
 
   std::string combine(const Value& x) {
@@ -105,16 +115,21 @@ class Generator {
   }
 
   std::string normalise(const Value& x) {
-    if (pick(0, 1) == 0) return test_.add(pick({"Softmax", "LogSoftmax"}), {x.name}, {{"axis", pick(0, 3)}});
+    if (pick(0, 1) == 0)
+      return test_.add(pick({"Softmax", "LogSoftmax"}), {x.name}, {{"axis", pick(0, 3)}});
     const Shape channels = {x.shape[1]};
-    return test_.add("BatchNormalization", {x.name, weights(channels), weights(channels), weights(channels),
-                                            test_.add("Exp", {weights(channels)})});
+    return test_.add("BatchNormalization",
+                     {x.name, weights(channels), weights(channels), weights(channels),
+                      test_.add("Exp", {weights(channels)})});
   }
 
   std::string pool(const Value& x) {
     if (pick(0, 4) == 0) return test_.add("GlobalAveragePool", {x.name});
     return test_.add(pick({"MaxPool", "AveragePool"}), {x.name},
-                     {{"kernel_shape", picks(2, 2, 3)}, {"strides", picks(2, 1, 2)}, {"pads", picks(4, 0, 1)}, {"ceil_mode", pick(0, 1)}});
+                     {{"kernel_shape", picks(2, 2, 3)},
+                      {"strides", picks(2, 1, 2)},
+                      {"pads", picks(4, 0, 1)},
+                      {"ceil_mode", pick(0, 1)}});
   }
 
   std::string join(const Value& x) {
@@ -129,7 +144,8 @@ class Generator {
     const int64_t step = pick(0, 3) == 0 ? -1 : pick(1, 2);
     const auto one = [&](int64_t value) { return test_.constant(i64({value})); };
     const int64_t start = pick(0, x.shape[axis] / 2);
-    return test_.add("Slice", {x.name, one(step > 0 ? start : -1 - start), one(step * 1000), one(axis), one(step)});
+    return test_.add("Slice", {x.name, one(step > 0 ? start : -1 - start), one(step * 1000),
+                               one(axis), one(step)});
   }
 
   std::string transpose(const Value& x) {
@@ -149,29 +165,34 @@ class Generator {
   }
 
   std::string reduce(const Value& x) {
-    const std::string reduced =
-        test_.add(pick({"ReduceMean", "ReduceMax", "ReduceL2"}), {x.name, test_.constant(i64(picks(pick(1, 2), 0, 3)))});
+    const std::string reduced = test_.add(pick({"ReduceMean", "ReduceMax", "ReduceL2"}),
+                                          {x.name, test_.constant(i64(picks(pick(1, 2), 0, 3)))});
     return pick(0, 2) == 0 ? reduced : test_.add("Sub", {x.name, reduced});
   }
 
   std::string multiply(const Value& x) {
     const int64_t form = pick(0, 2);
     if (form == 0) {
-      return test_.add("MatMul", {x.name, test_.add("Transpose", {partner(x)}, {{"perm", Shape{0, 1, 3, 2}}})});
+      return test_.add(
+          "MatMul", {x.name, test_.add("Transpose", {partner(x)}, {{"perm", Shape{0, 1, 3, 2}}})});
     }
-    return test_.add("MatMul", {x.name, weights({form == 1 ? 1 : x.shape[1], x.shape[3], pick(1, largest_)})});
+    return test_.add(
+        "MatMul", {x.name, weights({form == 1 ? 1 : x.shape[1], x.shape[3], pick(1, largest_)})});
   }
 
   std::string resample(const Value& x) {
     if (pick(0, 1) == 0) {
-      return test_.add("Pad", {x.name, test_.constant(i64(picks(8, 0, 1)))}, {{"mode", pick({"constant", "reflect", "edge"})}});
+      return test_.add("Pad", {x.name, test_.constant(i64(picks(8, 0, 1)))},
+                       {{"mode", pick({"constant", "reflect", "edge"})}});
     }
     const Shape sizes = {x.shape[0], x.shape[1], pick(1, 2 * x.shape[2]), x.shape[3] * pick(1, 2)};
-    return test_.add("Resize", {x.name, "", "", test_.constant(i64(sizes))}, {{"mode", pick({"nearest", "linear"})}});
+    return test_.add("Resize", {x.name, "", "", test_.constant(i64(sizes))},
+                     {{"mode", pick({"nearest", "linear"})}});
   }
 
   std::string enlarge(const Value& x) {
-    return test_.add("ConvTranspose", {x.name, weights({x.shape[1], pick(1, largest_ / 3), pick(1, 4), pick(1, 4)})},
+    return test_.add("ConvTranspose",
+                     {x.name, weights({x.shape[1], pick(1, largest_ / 3), pick(1, 4), pick(1, 4)})},
                      {{"strides", picks(2, 1, 2)}, {"pads", picks(4, 0, 1)}});
   }
 

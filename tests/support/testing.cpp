@@ -13,9 +13,13 @@ using ::testing::AssertionFailure;
 using ::testing::AssertionResult;
 using ::testing::AssertionSuccess;
 
-Tensor f32(const Shape& shape, const Values& values) { return make_tensor(DataType::F32, shape, values); }
+Tensor f32(const Shape& shape, const Values& values) {
+  return make_tensor(DataType::F32, shape, values);
+}
 
-Tensor i64(const Shape& values) { return make_integer_tensor(DataType::I64, {std::ssize(values)}, values); }
+Tensor i64(const Shape& values) {
+  return make_integer_tensor(DataType::I64, {std::ssize(values)}, values);
+}
 
 Tensor filled(const Shape& shape, double value, DataType type) {
   return make_tensor(type, shape, Values(element_count(shape), value));
@@ -32,13 +36,15 @@ Tensor random_tensor(const Shape& shape, unsigned seed, DataType type) {
   Values values(element_count(shape));
   const unsigned range = type == DataType::Bool ? 2 : 100;
   for (double& value : values) {
-    value = is_float(type) ? static_cast<double>(random()) * 0x1p-31 - 1 : static_cast<double>(random() % range);
+    value = is_float(type) ? static_cast<double>(random()) * 0x1p-31 - 1
+                           : static_cast<double>(random() % range);
   }
   return make_tensor(type, shape, values);
 }
 
 std::string TestGraph::input(const Tensor& tensor) {
-  graph.inputs.push_back({"input" + std::to_string(inputs.size()), tensor.type(), to_dimensions(tensor.shape())});
+  graph.inputs.push_back(
+      {"input" + std::to_string(inputs.size()), tensor.type(), to_dimensions(tensor.shape())});
   inputs.push_back(tensor);
   return graph.inputs.back().name;
 }
@@ -48,15 +54,18 @@ std::string TestGraph::constant(const Tensor& tensor) {
   return graph.constants.back().name;
 }
 
-std::vector<std::string> TestGraph::add_many(size_t outputs, const std::string& op, const std::vector<std::string>& operands,
+std::vector<std::string> TestGraph::add_many(size_t outputs, const std::string& op,
+                                             const std::vector<std::string>& operands,
                                              const Attributes& attributes) {
   Node node{op, operands, {}, attributes, op + std::to_string(graph.nodes.size())};
-  while (node.outputs.size() < outputs) node.outputs.push_back(node.name + ":" + std::to_string(node.outputs.size()));
+  while (node.outputs.size() < outputs)
+    node.outputs.push_back(node.name + ":" + std::to_string(node.outputs.size()));
   graph.nodes.push_back(node);
   return node.outputs;
 }
 
-std::string TestGraph::add(const std::string& op, const std::vector<std::string>& operands, const Attributes& attributes) {
+std::string TestGraph::add(const std::string& op, const std::vector<std::string>& operands,
+                           const Attributes& attributes) {
   return add_many(1, op, operands, attributes)[0];
 }
 
@@ -84,7 +93,8 @@ std::vector<Tensor> TestGraph::run(const SessionOptions& options) const {
   return {outputs.begin(), outputs.end()};
 }
 
-TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attributes, size_t outputs) {
+TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs,
+                      const Attributes& attributes, size_t outputs) {
   TestGraph test;
   std::vector<std::string> names;
   for (const Tensor& tensor : inputs) names.push_back(test.input(tensor));
@@ -101,19 +111,22 @@ SessionOptions OnEachBackend::options() {
   return on_opencl(GetParam() == "cpu_kernels" ? Schedule::Cpu : Schedule::Gpu);
 }
 
-AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute, double relative) {
+AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
+                     double relative) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
-    return AssertionFailure() << "got " << name_of(actual.type()) << to_string(actual.shape()) << ", expected "
-                              << name_of(expected.type()) << to_string(expected.shape());
+    return AssertionFailure() << "got " << name_of(actual.type()) << to_string(actual.shape())
+                              << ", expected " << name_of(expected.type())
+                              << to_string(expected.shape());
   }
   const Values got = to_doubles(actual);
   const Values wanted = to_doubles(expected);
   const bool is_exact = !is_float(actual.type());
   for (size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-    if (is_exact || !std::isfinite(wanted[i]) || !(std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))) {
-      return AssertionFailure() << "element " << i << " of " << to_string(actual.shape()) << " is " << got[i]
-                                << ", expected " << wanted[i];
+    if (is_exact || !std::isfinite(wanted[i]) ||
+        !(std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))) {
+      return AssertionFailure() << "element " << i << " of " << to_string(actual.shape()) << " is "
+                                << got[i] << ", expected " << wanted[i];
     }
   }
   if (is_exact && !identical(actual, expected)) return AssertionFailure() << "the low bits differ";
@@ -133,7 +146,8 @@ AssertionResult all_agree(const std::vector<Tensor>& actual, const std::vector<T
   return AssertionSuccess();
 }
 
-AssertionResult fails_with(const std::function<void()>& action, const std::vector<std::string>& words) {
+AssertionResult fails_with(const std::function<void()>& action,
+                           const std::vector<std::string>& words) {
   try {
     action();
   } catch (const Error& error) {
@@ -150,7 +164,8 @@ AssertionResult fails_with(const std::function<void()>& action, const std::vecto
 bool is_full_run() { return std::getenv("OCELLUS_FULL_TESTS") != nullptr; }
 
 ScratchFolder::ScratchFolder()
-    : path_(std::filesystem::temp_directory_path() / ("ocellus-test-" + std::to_string(std::random_device()()))) {
+    : path_(std::filesystem::temp_directory_path() /
+            ("ocellus-test-" + std::to_string(std::random_device()()))) {
   std::filesystem::create_directory(path_);
 }
 
@@ -159,11 +174,14 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-std::filesystem::path ScratchFolder::write(const std::string& name, std::string_view contents) const {
+std::filesystem::path ScratchFolder::write(const std::string& name,
+                                           std::string_view contents) const {
   write_atomically(path_ / name, {bytes_of(contents)});
   return path_ / name;
 }
 
-std::string read_file(const std::filesystem::path& path) { return std::string(map_file(path).text()); }
+std::string read_file(const std::filesystem::path& path) {
+  return std::string(map_file(path).text());
+}
 
 }  // namespace ocellus::testing

@@ -29,8 +29,10 @@ struct TestGraph {
   // Each returns the new tensor's name.
   std::string input(const Tensor& tensor);
   std::string constant(const Tensor& tensor);
-  std::string add(const std::string& op, const std::vector<std::string>& operands, const Attributes& attributes = {});
-  std::vector<std::string> add_many(size_t outputs, const std::string& op, const std::vector<std::string>& operands,
+  std::string add(const std::string& op, const std::vector<std::string>& operands,
+                  const Attributes& attributes = {});
+  std::vector<std::string> add_many(size_t outputs, const std::string& op,
+                                    const std::vector<std::string>& operands,
                                     const Attributes& attributes = {});
   TestGraph& output(const std::string& name);
 
@@ -41,8 +43,8 @@ struct TestGraph {
 };
 
 /// One node, all of whose inputs are the graph's.
-TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attributes = {},
-                      size_t outputs = 1);
+TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs,
+                      const Attributes& attributes = {}, size_t outputs = 1);
 
 SessionOptions on_reference();
 /// The default OpenCL device, without a cache.
@@ -53,24 +55,30 @@ class OnEachBackend : public ::testing::TestWithParam<std::string> {
  protected:
   static SessionOptions options();
   static std::vector<Tensor> run(const TestGraph& graph) { return graph.run(options()); }
-  static Tensor run(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attributes = {}) {
+  static Tensor run(const std::string& op, const std::vector<Tensor>& inputs,
+                    const Attributes& attributes = {}) {
     return run(single_node(op, inputs, attributes))[0];
   }
 };
 
-#define TEST_ON_EACH_BACKEND(suite)                                                             \
-  using suite = OnEachBackend;                                                                  \
+#define TEST_ON_EACH_BACKEND(suite)                                                               \
+  using suite = OnEachBackend;                                                                    \
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("reference", "cpu_kernels", "gpu_kernels"), \
                            [](const auto& test) { return test.param; })
 
 /// Whether each element is within `absolute` + `relative` * |expected|. NaN matches only NaN.
-::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute = 1e-5, double relative = 0);
-inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expected) { return near(actual, expected, 0); }
+::testing::AssertionResult near(const Tensor& actual, const Tensor& expected,
+                                double absolute = 1e-5, double relative = 0);
+inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expected) {
+  return near(actual, expected, 0);
+}
 /// Likewise for each pair, within 1e-4 of the largest expected magnitude.
-::testing::AssertionResult all_agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected);
+::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
+                                     const std::vector<Tensor>& expected);
 
 /// Whether `action` throws an Error whose message holds each of `words`.
-::testing::AssertionResult fails_with(const std::function<void()>& action, const std::vector<std::string>& words);
+::testing::AssertionResult fails_with(const std::function<void()>& action,
+                                      const std::vector<std::string>& words);
 
 /// Whether the slow suites were asked for, by `tools/dev test --full`.
 bool is_full_run();

@@ -92,10 +92,19 @@ def measure(case: Case, model: Path, arguments: argparse.Namespace, folder: Path
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     shared = os.environ.get("OCELLUS_MODELS")
-    parser.add_argument("--shared", type=Path, default=shared, required=not shared,
-                        help="the third-party models and photos (default: $OCELLUS_MODELS)")
-    parser.add_argument("--exported", type=Path, default=ROOT / "build/models",
-                        help="where models/export_classifiers.py wrote its files")
+    parser.add_argument(
+        "--shared",
+        type=Path,
+        default=shared,
+        required=not shared,
+        help="the third-party models and photos (default: $OCELLUS_MODELS)",
+    )
+    parser.add_argument(
+        "--exported",
+        type=Path,
+        default=ROOT / "build/models",
+        help="where models/export_classifiers.py wrote its files",
+    )
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each runtime takes")

@@ -3,10 +3,11 @@
 import copy
 
 import torch
-from cases import Array
-from runners import median_ms
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from cases import Array
+from runners import median_ms
 
 
 def fold_batch_norms(module: nn.Module) -> None:

@@ -22,8 +22,10 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
     return *model.preprocessing;
   };
   const std::string group = "Preprocessing, put in front of the model's image input";
-  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::*field, const char* help) {
-    app.add_option_function<std::vector<float>>(flag, [=](const auto& values) { settings().*field = values; }, help)
+  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
+                               const char* help) {
+    app.add_option_function<std::vector<float>>(
+           flag, [=](const auto& values) { settings().*field = values; }, help)
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("A,B,C")
@@ -33,7 +35,9 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
   add_numbers("--std", &Preprocessing::std, "Then divided by (default 1)");
   app.add_option_function<std::string>(
          "--order",
-         [=](const std::string& order) { settings().order = order == "bgr" ? ChannelOrder::Bgr : ChannelOrder::Rgb; },
+         [=](const std::string& order) {
+           settings().order = order == "bgr" ? ChannelOrder::Bgr : ChannelOrder::Rgb;
+         },
          "The network's channel order, which --mean and --std follow")
       ->check(CLI::IsMember({"rgb", "bgr"}).description(""))
       ->type_name("rgb|bgr")
@@ -55,8 +59,13 @@ std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Argumen
 std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** argv) {
   ConvertArguments arguments;
   CLI::App app("Converts a model to an Ocellus model file.", "convert-model");
-  app.add_option("IN", arguments.model.path, "An .onnx file, a .json graph description, or an .ocel file")->required()->type_name("");
-  app.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("OUT.ocel");
+  app.add_option("IN", arguments.model.path,
+                 "An .onnx file, a .json graph description, or an .ocel file")
+      ->required()
+      ->type_name("");
+  app.add_option("-o,--output", arguments.output, "The file to write")
+      ->required()
+      ->type_name("OUT.ocel");
   add_model_options(app, arguments.model);
   return parse(app, argc, argv, arguments);
 }
@@ -66,20 +75,30 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   SessionOptions& session = arguments.session;
   const auto positive = CLI::Range(1, 100'000'000).description("");
   CLI::App app("Runs a model on an OpenCL device.", "run-model");
-  app.add_option("MODEL", arguments.model.path, "An .ocel or .onnx file, or a .json graph description")->type_name("");
-  app.add_option("-i,--input", arguments.inputs, "An input, in the model's order or by name: .npy, .pb, .png, .jpg")
+  app.add_option("MODEL", arguments.model.path,
+                 "An .ocel or .onnx file, or a .json graph description")
+      ->type_name("");
+  app.add_option("-i,--input", arguments.inputs,
+                 "An input, in the model's order or by name: .npy, .pb, .png, .jpg")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
-  app.add_option("-o,--output", arguments.output_folder, "Write output_0.npy, ...; a picture as .png too")->type_name("DIR");
-  app.add_option("--device", session.device, "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
+  app.add_option("-o,--output", arguments.output_folder,
+                 "Write output_0.npy, ...; a picture as .png too")
+      ->type_name("DIR");
+  app.add_option("--device", session.device,
+                 "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
       ->type_name("D")
       ->check([](const std::string& name) {
-        const bool known = name == "gpu" || name == "cpu" || name == "reference" ||
-                           (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
+        const bool known =
+            name == "gpu" || name == "cpu" || name == "reference" ||
+            (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
         return known ? "" : "unknown device '" + name + "': use gpu, cpu, reference or an index";
       });
   app.add_option_function<std::string>(
-         "--schedule", [&](const std::string& name) { session.schedule = name == "cpu" ? Schedule::Cpu : Schedule::Gpu; },
+         "--schedule",
+         [&](const std::string& name) {
+           session.schedule = name == "cpu" ? Schedule::Cpu : Schedule::Gpu;
+         },
          "Force one family of kernels on any device, for testing")
       ->check(CLI::IsMember({"cpu", "gpu"}).description(""))
       ->type_name("cpu|gpu");
@@ -87,9 +106,13 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
          "--cache-dir", [&](const std::string& path) { session.cache_dir = path; },
          "Compiled kernels (default: ~/.cache/ocellus; '' for none)")
       ->type_name("DIR");
-  app.add_option("--top", arguments.top, "List the K best classes of the first output")->type_name("K")->check(positive);
+  app.add_option("--top", arguments.top, "List the K best classes of the first output")
+      ->type_name("K")
+      ->check(positive);
   app.add_option("--labels", arguments.labels, "Their names, one on each line")->type_name("FILE");
-  app.add_option("--bench", arguments.bench, "Time N runs; a missing input is random")->type_name("N")->check(positive);
+  app.add_option("--bench", arguments.bench, "Time N runs; a missing input is random")
+      ->type_name("N")
+      ->check(positive);
   app.add_flag("--plan", arguments.plan, "List the kernels; a missing input is random");
   app.add_flag("--profile", arguments.profile, "Likewise, with each kernel's time");
   app.add_flag("--info", arguments.info, "Describe the model, and do not run it");

@@ -14,7 +14,8 @@ std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::str
   const char* end = text.data() + text.size();
   Shape shape;
   for (const char* at = text.data() + (named ? equals + 1 : 0); at != end;) {
-    if (!shape.empty() && std::string_view("x,").find(*at++) == std::string_view::npos) return std::nullopt;
+    if (!shape.empty() && std::string_view("x,").find(*at++) == std::string_view::npos)
+      return std::nullopt;
     const auto [next, error] = std::from_chars(at, end, shape.emplace_back());
     if (error != std::errc() || shape.back() < 0) return std::nullopt;
     at = next;
@@ -29,7 +30,8 @@ Model open_model(const ModelArguments& arguments) {
     for (const std::string& text : arguments.shapes) {
       auto [name, shape] = parse_shape_argument(text).value_or(std::pair<std::string, Shape>());
       if (name.empty()) {
-        require(model.inputs().size() == 1, "--shape {} needs an input's name, as in NAME={}", text, text);
+        require(model.inputs().size() == 1, "--shape {} needs an input's name, as in NAME={}", text,
+                text);
         name = model.inputs()[0].name;
       }
       require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
@@ -55,20 +57,24 @@ int run_tool(std::string_view tool, const std::function<void()>& action) {
 
 std::string printable(std::string_view text) {
   std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
   return shown;
 }
 
 std::string format_bytes(double bytes) {
   if (bytes < 1e3) return fmt::format("{} bytes", bytes);
   if (bytes < 1e6) return fmt::format("{:.1f} kB", bytes / 1e3);
-  return bytes < 1e9 ? fmt::format("{:.2f} MB", bytes / 1e6) : fmt::format("{:.2f} GB", bytes / 1e9);
+  return bytes < 1e9 ? fmt::format("{:.2f} MB", bytes / 1e6)
+                     : fmt::format("{:.2f} GB", bytes / 1e9);
 }
 
 std::string describe_interface(const Model& model) {
   std::string text;
-  for (const TensorInfo& input : model.inputs()) text += fmt::format("input    {}: {}\n", input.name, to_string(input));
-  for (const TensorInfo& output : model.outputs()) text += fmt::format("output   {}: {}\n", output.name, to_string(output));
+  for (const TensorInfo& input : model.inputs())
+    text += fmt::format("input    {}: {}\n", input.name, to_string(input));
+  for (const TensorInfo& output : model.outputs())
+    text += fmt::format("output   {}: {}\n", output.name, to_string(output));
   return printable(text);
 }
 

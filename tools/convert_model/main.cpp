@@ -12,7 +12,8 @@ void convert(const ConvertArguments& arguments) {
           "{}: the output would replace the input; name it .ocel", arguments.output);
   Model model = open_model(arguments.model);
   if (const auto& preprocessing = arguments.model.preprocessing) {
-    model = in_context(arguments.model.path, [&] { return with_preprocessing(model, *preprocessing); });
+    model =
+        in_context(arguments.model.path, [&] { return with_preprocessing(model, *preprocessing); });
   }
   model.save(arguments.output);
   fmt::print("{}wrote    {} ({} of weights)\n", describe_interface(model), arguments.output,

@@ -22,7 +22,8 @@ int64_t exif_orientation(std::string_view segment) {
   const auto number = [&](size_t at, size_t bytes) {
     size_t value = 0;
     for (size_t i = 0; i < bytes && at + bytes <= tiff.size(); ++i) {
-      value = value * 256 + static_cast<unsigned char>(tiff[at + (tiff[0] == 'M' ? i : bytes - 1 - i)]);
+      value =
+          value * 256 + static_cast<unsigned char>(tiff[at + (tiff[0] == 'M' ? i : bytes - 1 - i)]);
     }
     return value;
   };
@@ -39,9 +40,11 @@ Tensor turn_upright(const Tensor& stored, int64_t orientation) {
   const int64_t height = stored.shape()[1];
   const int64_t width = stored.shape()[2];
   const bool transposes = orientation >= 5;
-  const bool flips_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool flips_rows =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
-  const NewTensor upright = transposes ? allocate_picture(width, height) : allocate_picture(height, width);
+  const NewTensor upright =
+      transposes ? allocate_picture(width, height) : allocate_picture(height, width);
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       const int64_t row = flips_rows ? height - 1 - y : y;
@@ -74,8 +77,10 @@ class JpegReader {
   Tensor read(Bytes contents) {
     check(read_header(contents));
     int64_t orientation = 1;
-    for (const auto* marker = decoder_.marker_list; marker != nullptr && orientation == 1; marker = marker->next) {
-      orientation = exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
+    for (const auto* marker = decoder_.marker_list; marker != nullptr && orientation == 1;
+         marker = marker->next) {
+      orientation =
+          exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
     }
     const NewTensor picture = allocate_picture(decoder_.image_height, decoder_.image_width);
     check(read_rows(picture.as<JSAMPLE>()));
@@ -83,12 +88,15 @@ class JpegReader {
   }
 
  private:
-  void check(bool succeeded) const { require(succeeded, "cannot decode the JPEG: {}", message_.data()); }
+  void check(bool succeeded) const {
+    require(succeeded, "cannot decode the JPEG: {}", message_.data());
+  }
 
   bool read_header(Bytes contents) {
     if (setjmp(failure_) != 0) return false;
     jpeg_create_decompress(&decoder_);
-    jpeg_mem_src(&decoder_, reinterpret_cast<const unsigned char*>(contents.data()), contents.size());
+    jpeg_mem_src(&decoder_, reinterpret_cast<const unsigned char*>(contents.data()),
+                 contents.size());
     jpeg_save_markers(&decoder_, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(&decoder_, TRUE);
     decoder_.out_color_space = JCS_RGB;

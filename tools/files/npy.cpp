@@ -27,12 +27,14 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 }
 
 Shape parse_shape(std::string_view text) {
-  require(text.starts_with('(') && text.find(')') != std::string_view::npos, "the header's shape is damaged");
+  require(text.starts_with('(') && text.find(')') != std::string_view::npos,
+          "the header's shape is damaged");
   Shape shape;
   for (text.remove_prefix(1);;) {
     text.remove_prefix(text.find_first_not_of(" ,L"));
     if (text[0] == ')') return shape;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
+    const auto [end, error] =
+        std::from_chars(text.data(), text.data() + text.size(), shape.emplace_back());
     require(error == std::errc(), "the header's shape is damaged");
     text.remove_prefix(end - text.data());
   }
@@ -51,7 +53,8 @@ Tensor reverse_axes(const Tensor& tensor) {
   const Shape shape(tensor.shape().rbegin(), tensor.shape().rend());
   Indices at = variables_for(shape);
   std::ranges::reverse(at);
-  return tabulate(tensor.type(), shape, load(0, tensor.type(), at), [&](TensorId) -> const Tensor& { return tensor; });
+  return tabulate(tensor.type(), shape, load(0, tensor.type(), at),
+                  [&](TensorId) -> const Tensor& { return tensor; });
 }
 
 }  // namespace
@@ -68,15 +71,16 @@ Tensor decode_npy(const MappedFile& file) {
   const std::string_view header = text.substr(kLengthAt + length_bytes, length);
 
   const std::string_view quoted = value_of(header, "descr");
-  require(quoted.starts_with('\'') || quoted.starts_with('"'), "structured arrays are not supported");
+  require(quoted.starts_with('\'') || quoted.starts_with('"'),
+          "structured arrays are not supported");
   const std::string_view description = quoted.substr(1, quoted.find(quoted[0], 1) - 1);
   const DataType type = parse_type(description);
   const bool column_major = value_of(header, "fortran_order").starts_with("True");
   Shape shape = parse_shape(value_of(header, "shape"));
   const size_t width = size_of(type);
   const size_t bytes = element_count(shape) * width;
-  require(text.size() - data_at >= bytes, "the file is cut short: {} {} needs {} bytes, but has {}", name_of(type),
-          to_string(shape), bytes, text.size() - data_at);
+  require(text.size() - data_at >= bytes, "the file is cut short: {} {} needs {} bytes, but has {}",
+          name_of(type), to_string(shape), bytes, text.size() - data_at);
 
   if (column_major) std::ranges::reverse(shape);
   const NewTensor result = allocate(type, shape);
@@ -90,8 +94,9 @@ Tensor decode_npy(const MappedFile& file) {
 void write_npy(const std::filesystem::path& path, const TensorView& tensor) {
   std::string shape;
   for (const int64_t extent : tensor.shape()) shape += fmt::format("{}, ", extent);
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   size_of(tensor.type()) == 1 ? '|' : '<', type_code(tensor.type()), shape);
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  size_of(tensor.type()) == 1 ? '|' : '<', type_code(tensor.type()), shape);
   std::string start("\x93NUMPY\x01\x00", 8);
   header.resize(round_up(std::ssize(header) + 11, 64) - 11, ' ');
   header += '\n';

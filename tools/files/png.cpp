@@ -14,7 +14,8 @@ class PngReader {
  public:
   explicit PngReader(Bytes contents)
       : rest_(contents),
-        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp, png_const_charp) {})),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error,
+                                    [](png_structp, png_const_charp) {})),
         info_(png_create_info_struct(png_)) {
     png_set_read_fn(png_, this, on_read);
   }
@@ -24,7 +25,8 @@ class PngReader {
 
   Tensor read() {
     check(read_header());
-    const NewTensor picture = allocate_picture(png_get_image_height(png_, info_), png_get_image_width(png_, info_));
+    const NewTensor picture =
+        allocate_picture(png_get_image_height(png_, info_), png_get_image_width(png_, info_));
     const Shape& shape = picture.tensor.shape();
     std::vector<png_bytep> rows(shape[1]);
     for (int64_t y = 0; y < shape[1]; ++y) rows[y] = picture.as<png_byte>() + y * shape[2] * 3;
@@ -81,10 +83,12 @@ void write_png(const std::filesystem::path& path, const TensorView& picture) {
   image.version = PNG_IMAGE_VERSION;
   image.height = picture.shape()[1];
   image.width = picture.shape()[2];
-  image.format = (channels >= 3 ? PNG_FORMAT_FLAG_COLOR : 0) | (channels == 4 ? PNG_FORMAT_FLAG_ALPHA : 0);
+  image.format =
+      (channels >= 3 ? PNG_FORMAT_FLAG_COLOR : 0) | (channels == 4 ? PNG_FORMAT_FLAG_ALPHA : 0);
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
   std::vector<std::byte> encoded(size);
-  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, picture.bytes().data(), 0, nullptr) == 0) {
+  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, picture.bytes().data(), 0,
+                                nullptr) == 0) {
     fail(ErrorCode::Io, "{}: cannot encode the picture: {}", path.string(), image.message);
   }
   write_atomically(path, {Bytes(encoded).first(size)});

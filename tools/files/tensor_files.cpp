@@ -20,7 +20,8 @@ Tensor decode(const std::filesystem::path& path) {
   if (extension == ".pb") return parse_onnx_tensor(file.bytes);
   require(extension != ".npy", "not a NumPy array file");
   require(!is_picture_file(path), "not a PNG or JPEG picture");
-  fail(ErrorCode::Unsupported, "unknown kind of input '{}': use .npy, .pb, .png or .jpg", extension);
+  fail(ErrorCode::Unsupported, "unknown kind of input '{}': use .npy, .pb, .png or .jpg",
+       extension);
 }
 
 }  // namespace
@@ -41,7 +42,8 @@ bool is_picture(const TensorView& tensor) {
 }
 
 NewTensor allocate_picture(int64_t height, int64_t width) {
-  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height, kMaxPixels);
+  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height,
+          kMaxPixels);
   return allocate(DataType::U8, {1, height, width, 3});
 }
 
@@ -57,10 +59,12 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, size_t c
       const size_t end = std::min(text.find_first_of("\r\n"), text.size());
       const std::string_view line = text.substr(0, end);
       labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
-      text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+      text.remove_prefix(
+          std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
     }
     if (labels.size() == classes + 1) labels.erase(labels.begin());
-    require(labels.size() == classes, "it has {} labels, but the model has {} classes", labels.size(), classes);
+    require(labels.size() == classes, "it has {} labels, but the model has {} classes",
+            labels.size(), classes);
     return labels;
   });
 }

@@ -22,7 +22,8 @@ Json parse(std::string_view text) {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key) {
-      require(keys.back().insert(parsed.get<std::string>()).second, "key {} appears twice", parsed.dump());
+      require(keys.back().insert(parsed.get<std::string>()).second, "key {} appears twice",
+              parsed.dump());
     }
     return true;
   };
@@ -35,13 +36,15 @@ Json parse(std::string_view text) {
 }
 
 void expect(bool condition, const Json& value, std::string_view what) {
-  if (!condition) fail(ErrorCode::InvalidModel, "expected {}, but found {}", what, value.dump().substr(0, 60));
+  if (!condition)
+    fail(ErrorCode::InvalidModel, "expected {}, but found {}", what, value.dump().substr(0, 60));
 }
 
 void check_keys(const Json& object, std::initializer_list<std::string_view> known) {
   expect(object.is_object(), object, "an object");
   for (const auto& item : object.items()) {
-    require(std::ranges::count(known, item.key()) > 0, "unknown key '{}'; the keys here are {}", item.key(), join(known));
+    require(std::ranges::count(known, item.key()) > 0, "unknown key '{}'; the keys here are {}",
+            item.key(), join(known));
   }
 }
 
@@ -69,7 +72,8 @@ void for_each_entry(const Json& root, const char* key, const Read& read) {
   int position = 0;
   for (const Json& entry : root[key]) {
     const bool named = entry.contains("name") && entry["name"].is_string();
-    in_context(fmt::format("{}[{}]{}", key, position++, named ? " " + entry["name"].dump() : ""), [&] { read(entry); });
+    in_context(fmt::format("{}[{}]{}", key, position++, named ? " " + entry["name"].dump() : ""),
+               [&] { read(entry); });
   }
 }
 
@@ -93,7 +97,9 @@ double read_real(const Json& value) {
 
 DataType read_type(const Json& value) {
   if (const auto type = parse_data_type(read_text(value))) return *type;
-  fail(ErrorCode::InvalidModel, "unknown type {}; the types are f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool", value.dump());
+  fail(ErrorCode::InvalidModel,
+       "unknown type {}; the types are f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool",
+       value.dump());
 }
 
 Dimension read_dimension(const Json& value) {
@@ -113,14 +119,16 @@ Tensor read_tensor(const Json& object) {
     const Json& given = object["values"][i];
     const bool sign_fits = is_signed_integer(type) ? !given.is_number_unsigned() || values[i] >= 0
                                                    : given.is_number_unsigned() || values[i] >= 0;
-    require(stored[i] == values[i] && sign_fits, "{} does not fit in {}", given.dump(), name_of(type));
+    require(stored[i] == values[i] && sign_fits, "{} does not fit in {}", given.dump(),
+            name_of(type));
   }
   return tensor;
 }
 
 Attribute read_attribute(const std::string& name, const Json& value) {
   const bool names_type = name == "to" || name == "output_dtype";
-  if (value.is_string()) return names_type ? Attribute(to_onnx_type(read_type(value))) : read_text(value);
+  if (value.is_string())
+    return names_type ? Attribute(to_onnx_type(read_type(value))) : read_text(value);
   if (value.is_number_float()) return static_cast<float>(read_real(value));
   if (value.is_object()) {
     check_keys(value, {"type", "shape", "values"});
@@ -135,13 +143,17 @@ Attribute read_attribute(const std::string& name, const Json& value) {
 
 Node read_node(const Json& object, int opset) {
   check_keys(object, {"op", "name", "inputs", "outputs", "attributes"});
-  Node node{.op = member(object, "op", read_text), .outputs = member(object, "outputs", list_of(read_text)), .opset = opset};
+  Node node{.op = member(object, "op", read_text),
+            .outputs = member(object, "outputs", list_of(read_text)),
+            .opset = opset};
   if (object.contains("inputs")) node.inputs = member(object, "inputs", list_of(read_text));
   if (object.contains("name")) node.name = member(object, "name", read_text);
   const Json attributes = object.value("attributes", Json::object());
   expect(attributes.is_object(), attributes, "an object of attributes");
   for (const auto& item : attributes.items()) {
-    node.attributes.emplace(item.key(), in_context(item.key(), [&] { return read_attribute(item.key(), item.value()); }));
+    node.attributes.emplace(item.key(), in_context(item.key(), [&] {
+                              return read_attribute(item.key(), item.value());
+                            }));
   }
   return node;
 }
@@ -157,7 +169,8 @@ void inline_model(Graph& graph, const Node& call, ImportChain chain) {
 Graph import_description(std::string_view text, const ImportChain& chain) {
   const Json root = parse(text);
   check_keys(root, {"opset", "inputs", "constants", "nodes", "outputs"});
-  const int64_t opset = root.contains("opset") ? member(root, "opset", read_integer) : kDefaultOpset;
+  const int64_t opset =
+      root.contains("opset") ? member(root, "opset", read_integer) : kDefaultOpset;
   require(opset >= 1 && opset <= 1000, "opset {} does not exist", opset);
   Graph graph;
   for_each_entry(root, "inputs", [&](const Json& entry) {
@@ -174,7 +187,8 @@ Graph import_description(std::string_view text, const ImportChain& chain) {
     if (node.op == "Model") return inline_model(graph, node, chain);
     graph.nodes.push_back(std::move(node));
   });
-  for (const std::string& name : member(root, "outputs", list_of(read_text))) graph.outputs.push_back({name});
+  for (const std::string& name : member(root, "outputs", list_of(read_text)))
+    graph.outputs.push_back({name});
   return graph;
 }
 

@@ -19,7 +19,8 @@ void refuse_impostors(std::string_view text) {
           "this is a Git LFS pointer, not the model: fetch the file with 'git lfs pull'");
   const size_t start = std::min(text.find_first_not_of(" \t\r\n"), text.size());
   for (const std::string_view tag : {"<!DOCTYPE", "<!doctype", "<html", "<HTML"}) {
-    require(!text.substr(start).starts_with(tag), "this is a web page, not the model: download the raw file");
+    require(!text.substr(start).starts_with(tag),
+            "this is a web page, not the model: download the raw file");
   }
 }
 
@@ -39,7 +40,8 @@ Graph import_graph(const ImportChain& chain) {
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
   if (extension == ".onnx") return import_onnx(file.bytes, path.parent_path());
   if (extension == ".json") return import_description(file.text(), chain);
-  fail(ErrorCode::Unsupported, "unknown kind of model file '{}': use .onnx, .json or .ocel", extension);
+  fail(ErrorCode::Unsupported, "unknown kind of model file '{}': use .onnx, .json or .ocel",
+       extension);
 }
 
 Model import_model(const std::filesystem::path& path) {

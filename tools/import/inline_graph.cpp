@@ -15,7 +15,8 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
     return bound.contains(name) ? bound[name] : prefix + name;
   };
 
-  for (const auto& [name, tensor] : part.constants) graph.constants.push_back({rename(name), tensor});
+  for (const auto& [name, tensor] : part.constants)
+    graph.constants.push_back({rename(name), tensor});
   for (Node node : part.nodes) {
     node.name = prefix + node.label();
     for (std::string& name : node.inputs) name = rename(name);

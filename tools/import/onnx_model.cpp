@@ -9,7 +9,17 @@ namespace ocellus {
 namespace {
 
 /// AttributeProto.AttributeType.
-enum AttributeType : std::uint8_t { kUndefined, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kStrings };
+enum AttributeType : std::uint8_t {
+  kUndefined,
+  kFloat,
+  kInt,
+  kString,
+  kTensor,
+  kGraph,
+  kFloats,
+  kInts,
+  kStrings
+};
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -22,10 +32,13 @@ std::string operator_name(const onnx::Node& node) {
 Graph skeleton_of(const onnx::Graph& stored) {
   Graph graph;
   for (const onnx::Node& source : stored.node()) {
-    Node node{.op = operator_name(source), .outputs = {source.output().begin(), source.output().end()}, .name = source.name()};
+    Node node{.op = operator_name(source),
+              .outputs = {source.output().begin(), source.output().end()},
+              .name = source.name()};
     for (const onnx::Attribute& attribute : source.attribute()) {
       if (!attribute.has_g()) continue;
-      node.attributes.emplace(attribute.name(), std::make_shared<const Graph>(skeleton_of(attribute.g())));
+      node.attributes.emplace(attribute.name(),
+                              std::make_shared<const Graph>(skeleton_of(attribute.g())));
     }
     graph.nodes.push_back(std::move(node));
   }
@@ -46,16 +59,19 @@ int type_of(const onnx::Attribute& attribute) {
 
 TensorInfo read_info(const onnx::ValueInfo& stored) {
   const onnx::Type& type = stored.type();
-  if (type.has_sequence_type() || type.has_map_type() || type.has_optional_type() || type.has_sparse_tensor_type()) {
+  if (type.has_sequence_type() || type.has_map_type() || type.has_optional_type() ||
+      type.has_sparse_tensor_type()) {
     fail(ErrorCode::Unsupported, "sequences, maps, optionals and sparse tensors are not supported");
   }
   TensorInfo info{.name = stored.name()};
-  if (type.tensor_type().elem_type() != 0) info.type = from_onnx_type(type.tensor_type().elem_type());
+  if (type.tensor_type().elem_type() != 0)
+    info.type = from_onnx_type(type.tensor_type().elem_type());
   if (!type.tensor_type().has_shape()) return info;
   std::vector<Dimension> dimensions;
   for (const onnx::Dimension& dimension : type.tensor_type().shape().dim()) {
     const bool is_fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;
-    dimensions.push_back(is_fixed ? Dimension{dimension.dim_value()} : Dimension{{}, dimension.dim_param()});
+    dimensions.push_back(is_fixed ? Dimension{dimension.dim_value()}
+                                  : Dimension{{}, dimension.dim_param()});
   }
   info.shape = dimensions;
   return info;
@@ -75,8 +91,11 @@ struct Importer {
       case kGraph: return std::make_shared<const Graph>(read(*stored.mutable_g()));
       case kFloats: return std::vector<float>(stored.floats().begin(), stored.floats().end());
       case kInts: return std::vector<int64_t>(stored.ints().begin(), stored.ints().end());
-      case kStrings: return std::vector<std::string>(stored.strings().begin(), stored.strings().end());
-      default: fail(ErrorCode::Unsupported, "attribute '{}' has a type that is not supported", stored.name());
+      case kStrings:
+        return std::vector<std::string>(stored.strings().begin(), stored.strings().end());
+      default:
+        fail(ErrorCode::Unsupported, "attribute '{}' has a type that is not supported",
+             stored.name());
     }
   }
 
@@ -91,7 +110,8 @@ struct Importer {
       node.opset = opset->second;
       for (onnx::Attribute& attribute : *stored.mutable_attribute()) {
         // A hint about memory in opsets before 6, with no effect on results.
-        if (attribute.name() != "consumed_inputs") node.attributes.emplace(attribute.name(), read(attribute));
+        if (attribute.name() != "consumed_inputs")
+          node.attributes.emplace(attribute.name(), read(attribute));
       }
     });
     if (from_pytorch && node.op == "Resize") node.attributes.emplace("whole_extent", int64_t{1});
@@ -99,20 +119,24 @@ struct Importer {
   }
 
   Graph read(onnx::Graph& stored) const {
-    if (stored.sparse_initializer_size() > 0) fail(ErrorCode::Unsupported, "sparse weights are not supported");
+    if (stored.sparse_initializer_size() > 0)
+      fail(ErrorCode::Unsupported, "sparse weights are not supported");
     Graph graph;
     std::set<std::string> weights;
     for (onnx::Tensor& tensor : *stored.mutable_initializer()) {
       weights.insert(tensor.name());
-      graph.constants.push_back(
-          {tensor.name(), in_context("constant '" + tensor.name() + "'", [&] { return take_onnx_tensor(tensor, folder); })});
+      graph.constants.push_back({tensor.name(), in_context("constant '" + tensor.name() + "'", [&] {
+                                   return take_onnx_tensor(tensor, folder);
+                                 })});
     }
     for (const onnx::ValueInfo& input : stored.input()) {
       if (weights.contains(input.name())) continue;  // Older exporters list weights as inputs too.
-      graph.inputs.push_back(in_context("input '" + input.name() + "'", [&] { return read_info(input); }));
+      graph.inputs.push_back(
+          in_context("input '" + input.name() + "'", [&] { return read_info(input); }));
     }
     for (const onnx::ValueInfo& output : stored.output()) {
-      graph.outputs.push_back(in_context("output '" + output.name() + "'", [&] { return read_info(output); }));
+      graph.outputs.push_back(
+          in_context("output '" + output.name() + "'", [&] { return read_info(output); }));
     }
     for (onnx::Node& source : *stored.mutable_node()) {
       Node node = read(source);
@@ -129,15 +153,18 @@ struct Importer {
 }  // namespace
 
 Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
-  require(contents.size() <= INT32_MAX, "an ONNX file cannot pass 2 GiB: save its weights as external data");
+  require(contents.size() <= INT32_MAX,
+          "an ONNX file cannot pass 2 GiB: save its weights as external data");
   onnx::Model model;
-  require(model.ParseFromArray(contents.data(), static_cast<int>(contents.size())) && model.has_graph(),
-          "not a valid ONNX model: the file is cut short, damaged, or of another format");
+  require(
+      model.ParseFromArray(contents.data(), static_cast<int>(contents.size())) && model.has_graph(),
+      "not a valid ONNX model: the file is cut short, damaged, or of another format");
   check_operators_are_supported(skeleton_of(model.graph()));
   Importer importer{folder, model.producer_name() == "pytorch", {}};
   if (model.ir_version() < 3) importer.opsets[""] = 1;
   for (const onnx::OperatorSet& set : model.opset_import()) {
-    importer.opsets[is_standard(set.domain()) ? "" : set.domain()] = static_cast<int>(set.version());
+    importer.opsets[is_standard(set.domain()) ? "" : set.domain()] =
+        static_cast<int>(set.version());
   }
   return importer.read(*model.mutable_graph());
 }

@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 void check_size(DataType type, const Shape& shape, size_t bytes) {
   const size_t needed = element_count(shape) * size_of(type);
-  require(bytes == needed, "{} {} needs {} bytes of data, but has {}", name_of(type), to_string(shape), needed, bytes);
+  require(bytes == needed, "{} {} needs {} bytes of data, but has {}", name_of(type),
+          to_string(shape), needed, bytes);
 }
 
 size_t parse_size(const std::string& text) {
@@ -23,7 +24,8 @@ size_t parse_size(const std::string& text) {
   return value;
 }
 
-Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& shape, const fs::path& folder) {
+Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& shape,
+                     const fs::path& folder) {
   fs::path location;
   size_t offset = 0;
   const size_t bytes = element_count(shape) * size_of(type);
@@ -37,9 +39,11 @@ Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& sha
     const fs::path base = fs::canonical(folder.empty() ? "." : folder, error);
     const fs::path path = fs::weakly_canonical(base / location, error);
     const fs::path relative = path.lexically_relative(base);
-    require(!error && !relative.empty() && *relative.begin() != "..", "it lies outside the model's folder");
+    require(!error && !relative.empty() && *relative.begin() != "..",
+            "it lies outside the model's folder");
     const MappedFile file = map_file(path);
-    require(offset <= file.bytes.size() && bytes <= file.bytes.size() - offset, "the file is cut short");
+    require(offset <= file.bytes.size() && bytes <= file.bytes.size() - offset,
+            "the file is cut short");
     const Tensor mapped(type, {file.owner, file.bytes.data() + offset}, shape);
     // Small tensors are copied, so that thousands of them do not each hold a mapping.
     const bool keeps_mapping = offset % size_of(type) == 0 && bytes >= (1 << 20);
@@ -81,7 +85,8 @@ Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& folder) {
 
 Tensor parse_onnx_tensor(Bytes contents) {
   onnx::Tensor stored;
-  require(contents.size() <= INT32_MAX && stored.ParseFromArray(contents.data(), static_cast<int>(contents.size())) &&
+  require(contents.size() <= INT32_MAX &&
+              stored.ParseFromArray(contents.data(), static_cast<int>(contents.size())) &&
               stored.has_data_type() && stored.external_data().empty(),
           "not an ONNX tensor, or a damaged one");
   return take_onnx_tensor(stored, {});

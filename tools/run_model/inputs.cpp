@@ -30,7 +30,8 @@ std::vector<std::string> match_files(const Model& model, const std::vector<std::
   }
   for (const std::string& text : unnamed) {
     const auto gap = std::ranges::find(files, "");
-    require(gap != files.end(), "{} inputs were given, but the model takes {}", given.size(), files.size());
+    require(gap != files.end(), "{} inputs were given, but the model takes {}", given.size(),
+            files.size());
     *gap = text;
   }
   return files;
@@ -49,19 +50,22 @@ Tensor random_tensor(const TensorInfo& input, const TensorInfo& unprocessed) {
     shape = fixed_shape({.shape = one});
   }
   if (!shape) {
-    fail(ErrorCode::InvalidInput, "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx...",
+    fail(ErrorCode::InvalidInput,
+         "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx...",
          input.name, to_string(input));
   }
   std::mt19937 random(1);
   std::vector<double> values(element_count(*shape));
   const unsigned range = is_integer(input.type) && size_of(input.type) == 1 ? 128 : 2;
   for (double& value : values) {
-    value = is_float(input.type) ? static_cast<double>(random()) * 0x1p-32 : static_cast<double>(random() % range);
+    value = is_float(input.type) ? static_cast<double>(random()) * 0x1p-32
+                                 : static_cast<double>(random() % range);
   }
   return make_tensor(input.type, *shape, values);
 }
 
-/// Whether a picture has to go through preprocessing to reach `input`. Its scaling is never guessed.
+/// Whether a picture has to go through preprocessing to reach `input`. Its scaling is never
+/// guessed.
 bool needs_preprocessing(const TensorInfo& input, const Tensor& picture, bool has_flags) {
   if (has_flags) return true;
   if (input.type == DataType::U8) return !accepts(input, picture.shape());
@@ -87,7 +91,8 @@ Job prepare_job(const RunArguments& arguments) {
     if (files[i].empty()) continue;
     const Tensor tensor = read_tensor_file(files[i]);
     const TensorInfo& input = network.inputs()[i];
-    if (is_picture_file(files[i]) && in_context(files[i], [&] { return needs_preprocessing(input, tensor, has_flags); })) {
+    if (is_picture_file(files[i]) &&
+        in_context(files[i], [&] { return needs_preprocessing(input, tensor, has_flags); })) {
       preprocessing.inputs.push_back(input.name);
     }
     tensors[i] = tensor;
@@ -95,7 +100,8 @@ Job prepare_job(const RunArguments& arguments) {
 
   Job job{network};
   if (has_flags || !preprocessing.inputs.empty()) {
-    job.model = in_context(arguments.model.path, [&] { return with_preprocessing(network, preprocessing); });
+    job.model = in_context(arguments.model.path,
+                           [&] { return with_preprocessing(network, preprocessing); });
   }
   for (size_t i = 0; !arguments.info && i < files.size(); ++i) {
     const TensorInfo& input = job.model.inputs()[i];

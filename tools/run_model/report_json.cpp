@@ -8,7 +8,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 /// Names come from the model, and need not be valid UTF-8.
-std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
 Json describe(const std::vector<TensorInfo>& tensors) {
   Json list = Json::array();
@@ -17,18 +19,22 @@ Json describe(const std::vector<TensorInfo>& tensors) {
     for (const auto& [size, name] : tensor.shape.value_or(std::vector<Dimension>())) {
       shape.push_back(size ? Json(*size) : Json(name.empty() ? "?" : name));
     }
-    list.push_back({{"name", tensor.name}, {"type", ocellus::name_of(tensor.type)}, {"shape", shape}});
+    list.push_back(
+        {{"name", tensor.name}, {"type", ocellus::name_of(tensor.type)}, {"shape", shape}});
   }
   return list;
 }
 
-Json describe(const Spread& time) { return {{"median", time.median}, {"min", time.min}, {"p99", time.p99}}; }
+Json describe(const Spread& time) {
+  return {{"median", time.median}, {"min", time.min}, {"p99", time.p99}};
+}
 
 Json list_kernels(const Report& report) {
   Json list = Json::array();
   for (const KernelInfo& kernel : report.plan.kernels) {
-    Json entry = {{"kind", kernel.kind},   {"nodes", kernel.nodes},       {"operators", kernel.operators},
-                  {"shape", kernel.shape}, {"schedule", kernel.schedule}, {"operations", kernel.operations}};
+    Json entry = {{"kind", kernel.kind},           {"nodes", kernel.nodes},
+                  {"operators", kernel.operators}, {"shape", kernel.shape},
+                  {"schedule", kernel.schedule},   {"operations", kernel.operations}};
     if (!report.kernel_ms.empty()) entry["time_ms"] = report.kernel_ms[list.size()];
     list.push_back(entry);
   }
@@ -69,9 +75,13 @@ std::string to_json(const Model& model) {
 std::string to_json(const std::vector<DeviceInfo>& devices) {
   Json list = Json::array();
   for (const DeviceInfo& device : devices) {
-    list.push_back({{"index", list.size()}, {"name", device.name}, {"kind", name_of(device.kind)},
-                    {"platform", device.platform}, {"driver", device.driver},
-                    {"compute_units", device.compute_units}, {"memory_bytes", device.memory_bytes}});
+    list.push_back({{"index", list.size()},
+                    {"name", device.name},
+                    {"kind", name_of(device.kind)},
+                    {"platform", device.platform},
+                    {"driver", device.driver},
+                    {"compute_units", device.compute_units},
+                    {"memory_bytes", device.memory_bytes}});
   }
   return dump({{"devices", list}});
 }

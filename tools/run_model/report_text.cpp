@@ -25,7 +25,8 @@ std::string summarise(const Tensor& tensor) {
   const size_t not_numbers = std::erase_if(values, [](double value) { return std::isnan(value); });
   if (values.empty()) return "all NaN";
   const auto [low, high] = std::ranges::minmax(values);
-  const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+  const double mean =
+      std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
   return format("min {:.4g}, mean {:.4g}, max {:.4g}{}", low, mean, high,
                 not_numbers > 0 ? format(", {} NaN", not_numbers) : "");
 }
@@ -37,7 +38,8 @@ std::string list_kernels(const Report& report) {
     text += format("{:4}  ", i);
     if (!report.kernel_ms.empty()) {
       const double time = report.kernel_ms[i];
-      text += format("{:8.3f} ms {:7.1f} GFLOP/s  ", time, kernel.operations / std::max(time, 1e-6) * 1e-6);
+      text += format("{:8.3f} ms {:7.1f} GFLOP/s  ", time,
+                     kernel.operations / std::max(time, 1e-6) * 1e-6);
     }
     const std::string operators = kernel.nodes.empty() ? "copy" : join(kernel.operators, "+");
     text += format("{:<20} {:<24} {}{}\n", to_string(kernel.shape), operators, kernel.schedule,
@@ -71,25 +73,30 @@ std::string to_text(const Report& report) {
                  format_bytes(static_cast<double>(plan.peak_live_bytes)),
                  report.has_random_input ? ", on random input" : "");
   for (size_t i = 0; i < report.outputs.size(); ++i) {
-    text += format("output   {}: {}  {}\n", plan.outputs[i].name, to_string(plan.outputs[i]), summarise(report.outputs[i]));
+    text += format("output   {}: {}  {}\n", plan.outputs[i].name, to_string(plan.outputs[i]),
+                   summarise(report.outputs[i]));
   }
   const bool is_batch = !report.top.empty() && report.top.back().sample > 0;
   for (const RankedClass& best : report.top) {
-    text += format("top      {}{:<10.4g} {}\n", is_batch ? format("[{}] ", best.sample) : "", best.score,
-                   best.label.empty() ? format("class {}", best.index) : format("{} ({})", best.label, best.index));
+    text += format("top      {}{:<10.4g} {}\n", is_batch ? format("[{}] ", best.sample) : "",
+                   best.score,
+                   best.label.empty() ? format("class {}", best.index)
+                                      : format("{} ({})", best.label, best.index));
   }
   for (const std::string& file : report.files) text += format("wrote    {}\n", file);
   text += format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
                  report.counters.programs_compiled > 0 ? ", with compiling" : "");
   if (report.latency) {
-    text += format("latency  {}\nresident {}\n", describe(report.latency->first), describe(report.latency->second));
+    text += format("latency  {}\nresident {}\n", describe(report.latency->first),
+                   describe(report.latency->second));
   }
   return printable(text);
 }
 
 std::string to_text(const Model& model) {
   std::vector<std::string> counts;
-  for (const auto& [op, count] : model.operator_counts()) counts.push_back(format("{} {}", count, op));
+  for (const auto& [op, count] : model.operator_counts())
+    counts.push_back(format("{} {}", count, op));
   return format("{}nodes    {}\nweights  {}\n", describe_interface(model), join(counts),
                 format_bytes(static_cast<double>(model.weight_bytes())));
 }
@@ -99,8 +106,10 @@ std::string to_text(const std::vector<DeviceInfo>& devices) {
   std::string text;
   for (size_t i = 0; i < devices.size(); ++i) {
     const DeviceInfo& device = devices[i];
-    text += format("{}  {}  {} ({} compute units, {}; {}, driver {})\n", i, name_of(device.kind), device.name,
-                   device.compute_units, format_bytes(static_cast<double>(device.memory_bytes)), device.platform, device.driver);
+    text += format("{}  {}  {} ({} compute units, {}; {}, driver {})\n", i, name_of(device.kind),
+                   device.name, device.compute_units,
+                   format_bytes(static_cast<double>(device.memory_bytes)), device.platform,
+                   device.driver);
   }
   return text;
 }

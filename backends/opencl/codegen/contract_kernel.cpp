@@ -35,8 +35,9 @@ Primitive with_pixels_in_one_row(Primitive primitive) {
   const Shape pixels = {contract.batch, contract.rows.output, contract.columns.output};
   const int64_t count = element_count(pixels);
   const Indices at = unflatten(variable(kColumn, count), pixels);
-  contract.input = substitute(contract.input, bind_axes({at[0], contract.rows.source(at[1], index(0)),
-                                                         contract.columns.source(at[2], index(0))}));
+  contract.input =
+      substitute(contract.input, bind_axes({at[0], contract.rows.source(at[1], index(0)),
+                                            contract.columns.source(at[2], index(0))}));
   primitive.value = substitute(primitive.value, bind_axes(at));
   primitive.store = substitute(primitive.store, bind_axes(at));
   contract.batch = 1;
@@ -63,21 +64,30 @@ class ContractWriter {
   Kernel write(const StagedSchedule& s) {
     const VectorAxis channels{kChannel, contract_.channels, s.width};
     write_functions({kDepth, contract_.depth, s.depth_width}, channels, s.tile_vectors);
-    define({{"TILE_ROWS", s.tile_rows}, {"TILE_COLUMNS", s.tile_columns}, {"TILE_VECTORS", s.tile_vectors},
-            {"ITEM_ROWS", s.item_rows}, {"ITEM_COLUMNS", s.item_columns}, {"ITEM_BLOCKS", s.item_blocks},
+    define({{"TILE_ROWS", s.tile_rows},
+            {"TILE_COLUMNS", s.tile_columns},
+            {"TILE_VECTORS", s.tile_vectors},
+            {"ITEM_ROWS", s.item_rows},
+            {"ITEM_COLUMNS", s.item_columns},
+            {"ITEM_BLOCKS", s.item_blocks},
             {"PATCH_ROWS", contract_.rows.span(s.item_rows)},
-            {"PATCH_COLUMNS", contract_.columns.span(s.item_columns)}, {"PITCH", s.pitch(contract_)}});
+            {"PATCH_COLUMNS", contract_.columns.span(s.item_columns)},
+            {"PITCH", s.pitch(contract_)}});
     return finish(kStagedTemplate, s.items(contract_), 1,
-                  fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} items", s.tile_rows, s.tile_columns,
-                              s.tile_vectors * s.width, s.item_rows, s.item_columns,
+                  fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} items", s.tile_rows,
+                              s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
                               s.item_blocks * s.tile_vectors * s.width, s.items(contract_)));
   }
 
   Kernel write(const TiledSchedule& s) {
     const VectorAxis channels{kChannel, contract_.channels, s.width};
-    write_functions({kDepth, contract_.depth, s.depth_width}, channels, s.tile_vectors * s.group_vectors);
-    define({{"TILE_PIXELS", s.tile_pixels}, {"TILE_VECTORS", s.tile_vectors},
-            {"GROUP_VECTORS", s.group_vectors}, {"GROUP_PIXELS", s.group_pixels}, {"SLICES", s.slices}});
+    write_functions({kDepth, contract_.depth, s.depth_width}, channels,
+                    s.tile_vectors * s.group_vectors);
+    define({{"TILE_PIXELS", s.tile_pixels},
+            {"TILE_VECTORS", s.tile_vectors},
+            {"GROUP_VECTORS", s.group_vectors},
+            {"GROUP_PIXELS", s.group_pixels},
+            {"SLICES", s.slices}});
     return finish(kTiledTemplate, s.groups(contract_), s.group_size(),
                   fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups", s.tile_pixels,
                               s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.slices,
@@ -87,10 +97,14 @@ class ContractWriter {
   Kernel write(const DepthwiseSchedule& s) {
     const VectorAxis groups{kGroup, contract_.groups, s.width};
     write_functions(groups, groups, ceil_div(groups.extent, s.width));
-    define({{"TILE_COLUMNS", s.tile_columns}, {"ITEM_ROWS", s.item_rows}, {"ITEM_TILES", s.item_tiles},
-            {"ITEM_VECTORS", s.item_vectors}, {"ITEMS", s.items(contract_)}});
+    define({{"TILE_COLUMNS", s.tile_columns},
+            {"ITEM_ROWS", s.item_rows},
+            {"ITEM_TILES", s.item_tiles},
+            {"ITEM_VECTORS", s.item_vectors},
+            {"ITEMS", s.items(contract_)}});
     return finish(kDepthwiseTemplate, ceil_div(s.items(contract_), s.group_size), s.group_size,
-                  fmt::format("depthwise: tile {}x{}, {} items", s.tile_columns, s.width, s.items(contract_)));
+                  fmt::format("depthwise: tile {}x{}, {} items", s.tile_columns, s.width,
+                              s.items(contract_)));
   }
 
  private:
@@ -101,21 +115,32 @@ class ContractWriter {
   Kernel finish(std::string_view loops, int64_t groups, int64_t group_size, std::string schedule) {
     const Window& rows = contract_.rows;
     const Window& columns = contract_.columns;
-    define({{"GROUP_SIZE", group_size}, {"BATCH", contract_.batch}, {"GROUPS", contract_.groups},
-            {"DEPTH", contract_.depth}, {"ROWS", rows.output}, {"COLUMNS", columns.output},
-            {"INPUT_ROWS", rows.input}, {"INPUT_COLUMNS", columns.input}, {"TAP_ROWS", rows.taps},
-            {"TAP_COLUMNS", columns.taps}, {"ROW_STRIDE", rows.stride}, {"COLUMN_STRIDE", columns.stride},
-            {"ROW_DILATION", rows.dilation}, {"COLUMN_DILATION", columns.dilation},
-            {"ROW_PAD", rows.pad}, {"COLUMN_PAD", columns.pad},
+    define({{"GROUP_SIZE", group_size},
+            {"BATCH", contract_.batch},
+            {"GROUPS", contract_.groups},
+            {"DEPTH", contract_.depth},
+            {"ROWS", rows.output},
+            {"COLUMNS", columns.output},
+            {"INPUT_ROWS", rows.input},
+            {"INPUT_COLUMNS", columns.input},
+            {"TAP_ROWS", rows.taps},
+            {"TAP_COLUMNS", columns.taps},
+            {"ROW_STRIDE", rows.stride},
+            {"COLUMN_STRIDE", columns.stride},
+            {"ROW_DILATION", rows.dilation},
+            {"COLUMN_DILATION", columns.dilation},
+            {"ROW_PAD", rows.pad},
+            {"COLUMN_PAD", columns.pad},
             {"READS_PADDING", rows.reads_padding() || columns.reads_padding() ? 1 : 0}});
     tensors_.define_macros(source_);
     return {source_.finish(loops), tensors_.arguments(), groups, group_size, std::move(schedule)};
   }
 
-  using Body = std::function<void(Emitter&, const Bindings& position, int64_t first, int64_t lanes)>;
+  using Body =
+      std::function<void(Emitter&, const Bindings& position, int64_t first, int64_t lanes)>;
 
-  /// A function whose parameter for `axis` counts vectors. `body` is written for a whole vector, and
-  /// for a ragged last one; or for each lane, if `roots` cannot be computed as vectors.
+  /// A function whose parameter for `axis` counts vectors. `body` is written for a whole vector,
+  /// and for a ragged last one; or for each lane, if `roots` cannot be computed as vectors.
   void write_function(const std::string& head, std::initializer_list<int> axes, VectorAxis axis,
                       const std::vector<Expr>& roots, const std::string& extra, const Body& body,
                       bool returns_result) {
@@ -134,7 +159,8 @@ class ContractWriter {
       for (int64_t first = 0; first < lanes; first += run) {
         const int64_t count = std::min(run, lanes - first);
         emitter.set_lanes(count);
-        body(emitter, {{axis.variable, vector * axis.width + variable(kLane, count) + first}}, first, count);
+        body(emitter, {{axis.variable, vector * axis.width + variable(kLane, count) + first}},
+             first, count);
       }
       emitter.close();
     };
@@ -147,11 +173,13 @@ class ContractWriter {
     emitter.close();
   }
 
-  static std::string lanes_of(const std::string& vector, int64_t width, int64_t first, int64_t lanes) {
+  static std::string lanes_of(const std::string& vector, int64_t width, int64_t first,
+                              int64_t lanes) {
     return width_for(lanes) == width ? vector : vector + swizzle(first, width_for(lanes));
   }
 
-  void write_loader(std::string_view name, std::initializer_list<int> axes, VectorAxis axis, const Expr& value) {
+  void write_loader(std::string_view name, std::initializer_list<int> axes, VectorAxis axis,
+                    const Expr& value) {
     write_function(
         fmt::format("{} NAME({})", vector_of("float", axis.width), name), axes, axis, {value}, "",
         [&](Emitter& emitter, const Bindings& position, int64_t first, int64_t lanes) {
@@ -166,16 +194,18 @@ class ContractWriter {
   Expr pack_weights(VectorAxis axis, int64_t block) {
     const int64_t blocks = ceil_div(axis.extent, block);
     const bool by_group = axis.variable == kGroup;
-    const Shape shape = {by_group ? 1 : contract_.groups, blocks, contract_.rows.taps, contract_.columns.taps,
-                         contract_.depth, block};
+    const Shape shape = {by_group ? 1 : contract_.groups, blocks,          contract_.rows.taps,
+                         contract_.columns.taps,          contract_.depth, block};
     const Indices at = variables_for(shape);
     const Expr channel = at[1] * block + at[5];
     Bindings point = {{kGroup, at[0]}, {kTapRow, at[2]}, {kTapColumn, at[3]}, {kDepth, at[4]}};
     point[axis.variable] = min(channel, axis.extent - 1);
     const Expr weight = substitute(contract_.weight, point);
-    const int tensor = tensors_.add(PackedConstant{shape, select(channel < axis.extent, weight, like(weight, 0))});
-    const Indices read = {variable(kGroup, shape[0]), variable(kBlock, blocks), variable(kTapRow, shape[2]),
-                          variable(kTapColumn, shape[3]), variable(kDepth, shape[4]), variable(axis.variable, block)};
+    const int tensor =
+        tensors_.add(PackedConstant{shape, select(channel < axis.extent, weight, like(weight, 0))});
+    const Indices read = {variable(kGroup, shape[0]),  variable(kBlock, blocks),
+                          variable(kTapRow, shape[2]), variable(kTapColumn, shape[3]),
+                          variable(kDepth, shape[4]),  variable(axis.variable, block)};
     return load(tensor, DataType::F32, {flatten(read, shape)});
   }
 
@@ -183,17 +213,20 @@ class ContractWriter {
     const std::initializer_list<int> axes = {kGroup, kBlock, kChannel, kDepth, kTapRow, kTapColumn};
     const int64_t block = block_vectors * axis.width;
     if (program_.is_constant(contract_.weight)) {
-      write_loader("load_weight", axes, {axis.variable, block, axis.width}, pack_weights(axis, block));
+      write_loader("load_weight", axes, {axis.variable, block, axis.width},
+                   pack_weights(axis, block));
       return;
     }
     write_loader("load_vector", axes, axis, tensors_.address(contract_.weight));
     const std::string_view vector = kAxisNames[axis.variable];
-    source_.open(fmt::format("INLINE {} NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
-                             "index_t channel, index_t depth, index_t tap_row, index_t tap_column)",
-                             vector_of("float", axis.width)));
+    source_.open(
+        fmt::format("INLINE {} NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
+                    "index_t channel, index_t depth, index_t tap_row, index_t tap_column)",
+                    vector_of("float", axis.width)));
     source_.line("{0} = min(block * {1} + {0}, (index_t){2});", vector, block_vectors,
                  ceil_div(axis.extent, axis.width) - 1);
-    source_.line("return NAME(load_vector)(TENSORS, group, 0, channel, depth, tap_row, tap_column);");
+    source_.line(
+        "return NAME(load_vector)(TENSORS, group, 0, channel, depth, tap_row, tap_column);");
     source_.close();
   }
 
@@ -215,9 +248,11 @@ class ContractWriter {
   void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors) {
     source_.define("VECTOR", vector_of("float", output.width));
     source_.define("INPUT_VECTOR", vector_of("float", input.width));
-    define({{"VECTORS", ceil_div(output.extent, output.width)}, {"INPUT_WIDTH", input.width},
+    define({{"VECTORS", ceil_div(output.extent, output.width)},
+            {"INPUT_WIDTH", input.width},
             {"INPUT_VECTORS", ceil_div(input.extent, input.width)}});
-    write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, input, tensors_.address(contract_.input));
+    write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, input,
+                 tensors_.address(contract_.input));
     write_weight_loader(output, block_vectors);
     write_store(output);
   }

@@ -36,8 +36,10 @@ double estimate_cycles(const Contract& contract, const StagedSchedule& s, const 
   const int64_t tiles = contract.batch * contract.groups * s.blocks(contract) *
                         ceil_div(contract.rows.output, s.tile_rows) *
                         ceil_div(contract.columns.output, s.tile_columns);
-  double item = 200 + static_cast<double>(tiles * steps) * step_cycles(s) / static_cast<double>(items);
-  item += static_cast<double>(staged_floats(contract, s)) / static_cast<double>(std::min<int64_t>(s.depth_width, 6));
+  double item =
+      200 + static_cast<double>(tiles * steps) * step_cycles(s) / static_cast<double>(items);
+  item += static_cast<double>(staged_floats(contract, s)) /
+          static_cast<double>(std::min<int64_t>(s.depth_width, 6));
   // Weights come from far away once for each core if they stay cached, else once for each item.
   const double fetch = static_cast<double>(weight_bytes * s.item_blocks) / 16;
   const bool cached = weight_bytes * s.item_blocks <= kCachedWeightBytes;
@@ -64,20 +66,26 @@ std::vector<StagedSchedule> register_tiles(const Contract& contract, const Targe
   const int64_t width = std::min(target.vector_width, width_for(contract.channels));
   const int64_t depth_width = std::min(target.vector_width, width_for(contract.depth));
   std::vector<StagedSchedule> tiles;
-  for (int64_t vectors = 1; vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width)); ++vectors) {
+  for (int64_t vectors = 1; vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width));
+       ++vectors) {
     // One register holds the input's element, and one each vector of weights.
     const int64_t pixels = std::min<int64_t>((registers - 1) / vectors - 1, 16);
     for (int64_t rows = 1; rows <= std::min(pixels, contract.rows.output); ++rows) {
-      for (int64_t columns = 1; columns <= std::min(pixels / rows, contract.columns.output); ++columns) {
+      for (int64_t columns = 1; columns <= std::min(pixels / rows, contract.columns.output);
+           ++columns) {
         tiles.push_back({width, depth_width, rows, columns, vectors, rows, columns, 1});
       }
     }
   }
-  std::erase_if(tiles, [&](const StagedSchedule& s) { return 4 * staged_floats(contract, s) > target.private_bytes; });
+  std::erase_if(tiles, [&](const StagedSchedule& s) {
+    return 4 * staged_floats(contract, s) > target.private_bytes;
+  });
   return tiles;
 }
 
-int64_t largest_power_dividing(int64_t extent, int64_t limit) { return std::min(extent & -extent, limit); }
+int64_t largest_power_dividing(int64_t extent, int64_t limit) {
+  return std::min(extent & -extent, limit);
+}
 
 }  // namespace
 
@@ -107,8 +115,10 @@ std::optional<StagedSchedule> choose_staged(const Contract& contract, const Targ
   std::vector<StagedSchedule> tiles = register_tiles(contract, target);
   if (tiles.empty()) return std::nullopt;
   StagedSchedule s = std::ranges::min(tiles, {}, [&](const StagedSchedule& tile) {
-    return step_cycles(tile) * static_cast<double>(tile.blocks(contract) * ceil_div(contract.rows.output, tile.tile_rows) *
-                                                   ceil_div(contract.columns.output, tile.tile_columns));
+    return step_cycles(tile) *
+           static_cast<double>(tile.blocks(contract) *
+                               ceil_div(contract.rows.output, tile.tile_rows) *
+                               ceil_div(contract.columns.output, tile.tile_columns));
   });
   StagedSchedule best = s;
   for (const int64_t rows : part_sizes(contract.rows.output, s.tile_rows)) {
@@ -143,22 +153,27 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
 
   // A slice should have a few steps to take; what the split cannot supply, smaller tiles must.
   int64_t most_slices = 1;
-  while (most_slices < 32 && 2 * most_slices <= depth_steps && 4 * most_slices <= depth_steps * contract.taps()) {
+  while (most_slices < 32 && 2 * most_slices <= depth_steps &&
+         4 * most_slices <= depth_steps * contract.taps()) {
     most_slices *= 2;
   }
   s.tile_pixels = std::min<int64_t>(8, width_for(pixels));
   if (outputs / s.tile_pixels < wanted_items) s.tile_pixels = std::min<int64_t>(4, s.tile_pixels);
-  while (s.tile_pixels > 1 && outputs / s.tile_pixels * most_slices < wanted_items / 2) s.tile_pixels /= 2;
+  while (s.tile_pixels > 1 && outputs / s.tile_pixels * most_slices < wanted_items / 2)
+    s.tile_pixels /= 2;
   if (outputs / s.tile_pixels >= 4 * wanted_items && vectors % 16 == 0) s.tile_vectors = 2;
   while (s.slices < most_slices && outputs / s.tile_pixels * s.slices < wanted_items) s.slices *= 2;
 
   s.group_vectors = std::min({width_for(vectors), int64_t{8}, limit});
   s.slices = std::min(s.slices, limit / s.group_vectors);
-  s.group_pixels = std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.slices);
-  while (s.group_pixels > 1 && s.group_size() > 64 && s.groups(contract) < 2 * target.compute_units) {
+  s.group_pixels =
+      std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.slices);
+  while (s.group_pixels > 1 && s.group_size() > 64 &&
+         s.groups(contract) < 2 * target.compute_units) {
     s.group_pixels /= 2;
   }
-  while (s.slices > 1 && 4 * s.group_size() * s.tile_pixels * s.tile_vectors * s.width > target.local_bytes) {
+  while (s.slices > 1 &&
+         4 * s.group_size() * s.tile_pixels * s.tile_vectors * s.width > target.local_bytes) {
     s.slices /= 2;
   }
   return s;
@@ -171,7 +186,8 @@ DepthwiseSchedule choose_depthwise(const Contract& contract, const Target& targe
   const int64_t vectors = ceil_div(contract.groups, s.width);
   if (!target.cpu_schedule) {
     s.group_size = std::min<int64_t>(target.max_group_size, 128);
-    while (s.tile_columns < std::min<int64_t>(4, columns) && s.items(contract) > 1024 * target.compute_units) {
+    while (s.tile_columns < std::min<int64_t>(4, columns) &&
+           s.items(contract) > 1024 * target.compute_units) {
       s.tile_columns *= 2;
     }
     return s;

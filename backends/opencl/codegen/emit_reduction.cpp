@@ -48,17 +48,19 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
   const Expr& body = reduction.operand(0);
   const int64_t count = reduction.operand(1)->integer;
   const int64_t vectors = count / width;
-  std::string total = count % width == 0
-                          ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)), false)
-                          : fold_range(reduction, body, std::to_string(vectors * width),
-                                       std::to_string(count), 1, count % width);
+  std::string total =
+      count % width == 0
+          ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)), false)
+          : fold_range(reduction, body, std::to_string(vectors * width), std::to_string(count), 1,
+                       count % width);
   open("");
   set_lanes(width);
   const Expr position = variable(reduction->id, vectors) * width + variable(kLane, width);
   std::string partial = fold_range(reduction, substitute(body, {{reduction->id, position}}), "0",
                                    std::to_string(vectors), 1, vectors);
   for (int64_t half = width / 2; half > 0; half /= 2) {
-    partial = declare(register_type(*body, half), fold(reduction, partial + ".lo", partial + ".hi", half));
+    partial = declare(register_type(*body, half),
+                      fold(reduction, partial + ".lo", partial + ".hi", half));
   }
   source_.line("{} = {};", total, fold(reduction, total, partial, 1));
   close();
@@ -67,15 +69,17 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
 
 std::string Emitter::reduce_in_team(const Expr& reduction) {
   const int64_t count = reduction.operand(1)->integer;
-  const std::string partial = fold_range(reduction, reduction.operand(0), "member", std::to_string(count),
-                                         team_.size, ceil_div(count, team_.size));
+  const std::string partial =
+      fold_range(reduction, reduction.operand(0), "member", std::to_string(count), team_.size,
+                 ceil_div(count, team_.size));
   const std::string type = register_type(*reduction, 1);
   const std::string slot = fmt::format("((__local {}*)scratch + get_local_id(0))", type);
   source_.line("{}[0] = {};", slot, partial);
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   source_.open(fmt::format("for (int reach = {}; reach > 0; reach /= 2)", team_.size / 2));
-  source_.line("if (member < reach) {}[0] = {};", slot,
-               fold(reduction, slot + "[0]", fmt::format("{}[reach * {}]", slot, team_.spacing), 1));
+  source_.line(
+      "if (member < reach) {}[0] = {};", slot,
+      fold(reduction, slot + "[0]", fmt::format("{}[reach * {}]", slot, team_.spacing), 1));
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   source_.close();
   std::string total = declare(type, fmt::format("{}[-member * {}]", slot, team_.spacing));
@@ -88,7 +92,8 @@ std::string Emitter::reduce(const Expr& reduction) {
   const Expr& count = reduction.operand(1);
   hoist(body);
   if (count->op == Op::Literal && width_of(reduction) == 1) {
-    if (team_.size > 1 && open_reductions_ == 0 && count->integer > 8) return reduce_in_team(reduction);
+    if (team_.size > 1 && open_reductions_ == 0 && count->integer > 8)
+      return reduce_in_team(reduction);
     int64_t width = reduction_width_;
     while (width > count->integer) width /= 2;
     if (width >= 4 && body->type != DataType::Bool && can_vectorise({body}, reduction->id) &&

@@ -27,7 +27,11 @@ bool has_contiguous_load(const Expr& root, int variable) {
 }
 
 Emitter::Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width, Team team)
-    : source_(source), tensors_(tensors), reduction_width_(reduction_width), team_(team), blocks_(1) {}
+    : source_(source),
+      tensors_(tensors),
+      reduction_width_(reduction_width),
+      team_(team),
+      blocks_(1) {}
 
 void Emitter::open(std::string_view head) {
   source_.open(head);
@@ -113,7 +117,8 @@ std::string Emitter::vector(const Expr& expr) {
   const int64_t width = width_for(blocks_.back().lanes);
   if (width == width_of(expr)) return value(expr);
   return fmt::format("(({})({}{}{}))", register_type(*expr, width),
-                     expr->type == DataType::Bool ? "-" : "", expr->is_index ? "(int)" : "", value(expr));
+                     expr->type == DataType::Bool ? "-" : "", expr->is_index ? "(int)" : "",
+                     value(expr));
 }
 
 std::string Emitter::compute(const Expr& expr) {
@@ -132,7 +137,8 @@ std::string Emitter::compute(const Expr& expr) {
 }
 
 Access Emitter::access(int tensor, const Expr& offset) {
-  Access access{tensor, tensors_.type(tensor), offset->depends_on(kLane) ? blocks_.back().lanes : 1};
+  Access access{tensor, tensors_.type(tensor),
+                offset->depends_on(kLane) ? blocks_.back().lanes : 1};
   const auto strided = split_stride(offset, kLane);
   const std::string base = value(strided ? strided->rest : offset);
   if (access.lanes == 1 || (strided && strided->stride == 1)) {

@@ -28,7 +28,8 @@ struct Team {
 class Emitter {
  public:
   /// A reduction that is no vector itself may run along vectors of `reduction_width`.
-  Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width = 1, Team team = {});
+  Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width = 1,
+          Team team = {});
 
   /// Starts a block. What is bound or computed in it is forgotten at close().
   void open(std::string_view head);

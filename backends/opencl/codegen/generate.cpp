@@ -21,7 +21,8 @@ Kernel generate_kernel(const Program& program, const Primitive& primitive, const
 
 GeneratedProgram generate_program(const Program& program, const Target& target) {
   GeneratedProgram result;
-  result.source = fmt::format("typedef {} index_t;\n{}", target.wide_indices ? "long" : "int", kPrelude);
+  result.source =
+      fmt::format("typedef {} index_t;\n{}", target.wide_indices ? "long" : "int", kPrelude);
   std::map<std::string, std::string> names;
   for (const Primitive& primitive : program.primitives) {
     Kernel kernel = generate_kernel(program, primitive, target);

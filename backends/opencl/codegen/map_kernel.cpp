@@ -35,7 +35,8 @@ struct MapWriter {
     emitter.hoist(value);
     const int axis = schedule.inner_axes[depth];
     if (axis == schedule.vector_axis) return write_vector_loop(depth, offset, value);
-    if (extents[axis] <= 4 && depth + 1 == schedule.inner_axes.size()) source.line("#pragma unroll");
+    if (extents[axis] <= 4 && depth + 1 == schedule.inner_axes.size())
+      source.line("#pragma unroll");
     emitter.open_loop(axis, "0", std::to_string(extents[axis]));
     write_loops(depth + 1, offset, value);
     emitter.close();
@@ -72,7 +73,8 @@ struct MapWriter {
       emitter.open("");
     } else {
       source.line("const index_t first = get_global_id(0) * {};", schedule.tasks_in_item);
-      source.line("const index_t end = min(first + {}, (index_t){});", schedule.tasks_in_item, schedule.tasks);
+      source.line("const index_t end = min(first + {}, (index_t){});", schedule.tasks_in_item,
+                  schedule.tasks);
       emitter.open("for (index_t task = first; task < end; ++task)");
     }
     decode_task();
@@ -96,7 +98,8 @@ struct MapWriter {
     const Indices point = unflatten(variable(kRowPoint, element_count(row)), row);
     Bindings axes;
     for (size_t i = 0; i < row.size(); ++i) axes[schedule.inner_axes[i]] = point[i];
-    emitter.open_loop(kRowPoint, "member", fmt::format("(team == task ? {} : 0)", element_count(row)),
+    emitter.open_loop(kRowPoint, "member",
+                      fmt::format("(team == task ? {} : 0)", element_count(row)),
                       std::to_string(size));
     emitter.store(substitute(nest.offset, axes), substitute(nest.value, axes));
     emitter.close();
@@ -107,8 +110,8 @@ struct MapWriter {
 
 Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target) {
   KernelTensors tensors(program, primitive.output);
-  const LoopNest nest = simplify(
-      {primitive.extents, tensors.output_offset(primitive.store), tensors.address(primitive.value)});
+  const LoopNest nest = simplify({primitive.extents, tensors.output_offset(primitive.store),
+                                  tensors.address(primitive.value)});
   const MapSchedule schedule = choose_map_schedule(nest, estimate_work(primitive), target);
 
   Source source;
@@ -126,9 +129,11 @@ Kernel generate_map(const Program& program, const Primitive& primitive, const Ta
   source.close();
 
   const int64_t items = ceil_div(schedule.tasks, schedule.tasks_in_item) * schedule.team.size;
-  return {source.finish(), tensors.arguments(), ceil_div(items, schedule.group_size), schedule.group_size,
-          schedule.team.size > 1 ? fmt::format("{} teams of {}", schedule.tasks, schedule.team.size)
-                                 : fmt::format("{} items, vectors of {}", items, schedule.vector_width)};
+  return {source.finish(), tensors.arguments(), ceil_div(items, schedule.group_size),
+          schedule.group_size,
+          schedule.team.size > 1
+              ? fmt::format("{} teams of {}", schedule.tasks, schedule.team.size)
+              : fmt::format("{} items, vectors of {}", items, schedule.vector_width)};
 }
 
 }  // namespace ocellus::opencl

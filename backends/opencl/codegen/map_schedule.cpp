@@ -20,7 +20,8 @@ Expr longest_reduction(const Expr& value) {
   std::vector<Expr> reductions = find_all(value, Op::Reduce);
   std::erase_if(reductions, [](const Expr& node) { return node.operand(1)->op != Op::Literal; });
   if (reductions.empty()) return {};
-  return std::ranges::max(reductions, {}, [](const Expr& node) { return node.operand(1)->integer; });
+  return std::ranges::max(reductions, {},
+                          [](const Expr& node) { return node.operand(1)->integer; });
 }
 
 bool runs_along_memory(const Expr& reduction) {
@@ -44,7 +45,8 @@ void divide_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
     }
   }
   // A row's loops go inside all that its reductions depend on.
-  std::ranges::stable_partition(schedule.inner_axes, [&](int axis) { return (parallel & bit(axis)) != 0; });
+  std::ranges::stable_partition(schedule.inner_axes,
+                                [&](int axis) { return (parallel & bit(axis)) != 0; });
 }
 
 void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule& schedule) {
@@ -87,7 +89,8 @@ bool moves_whole_vectors(const LoopNest& nest, int axis, int64_t width) {
   for (const Expr& node : find_all(nest.value, Op::Load)) offsets.push_back(node.operand(0));
   return nest.extents[axis] % width == 0 && std::ranges::all_of(offsets, [&](const Expr& offset) {
            const auto strided = split_stride(offset, axis);
-           return strided && (strided->stride == 0 || (strided->stride == 1 && is_multiple(strided->rest, width)));
+           return strided && (strided->stride == 0 ||
+                              (strided->stride == 1 && is_multiple(strided->rest, width)));
          });
 }
 
@@ -96,7 +99,8 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
   const int64_t rows = count_points(nest.extents, parallel);
   const int64_t wanted_items = kGpuItemsInUnit * target.compute_units;
   const Expr reduction = longest_reduction(nest.value);
-  const int64_t length = std::max(reduction ? reduction.operand(1)->integer : 1, element_count(nest.extents) / rows);
+  const int64_t length =
+      std::max(reduction ? reduction.operand(1)->integer : 1, element_count(nest.extents) / rows);
   const int64_t limit = std::min<int64_t>(target.max_group_size, 256);
 
   MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
@@ -104,7 +108,8 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
   if (length >= 32 && (along_memory || rows < wanted_items)) {
     // Neighbouring items must read neighbouring elements: members if the reduction runs along
     // memory, else the same member of neighbouring teams.
-    const int64_t teams_at_least = along_memory ? 1 : std::min({width_for(rows), int64_t{16}, limit});
+    const int64_t teams_at_least =
+        along_memory ? 1 : std::min({width_for(rows), int64_t{16}, limit});
     int64_t size = std::min(width_for(length / 4), limit / teams_at_least);
     while (size > (along_memory ? 32 : 2) && rows * size > 2 * wanted_items) size /= 2;
     schedule.group_size = std::max(schedule.group_size, size * teams_at_least);

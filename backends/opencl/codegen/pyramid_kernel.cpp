@@ -18,10 +18,12 @@ Kernel generate_pyramid_level(const Program& program, const Primitive& primitive
   KernelTensors tensors(program, primitive.output);
   tensors.add(level.source);
 
-  const int64_t strip = std::min<int64_t>(to[2], target.cpu_schedule ? target.private_bytes / 256 : 2);
+  const int64_t strip =
+      std::min<int64_t>(to[2], target.cpu_schedule ? target.private_bytes / 256 : 2);
   const int64_t channels_in_item = std::min<int64_t>(to[3], 4);
   const int64_t items = to[0] * to[1] * ceil_div(to[2], strip) * ceil_div(to[3], channels_in_item);
-  const int64_t group_size = target.cpu_schedule ? 1 : std::min<int64_t>(target.max_group_size, 128);
+  const int64_t group_size =
+      target.cpu_schedule ? 1 : std::min<int64_t>(target.max_group_size, 128);
   const bool is_u8 = from.type == DataType::U8;
 
   Source source;

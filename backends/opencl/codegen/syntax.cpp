@@ -14,7 +14,8 @@ namespace {
 using fmt::format;
 
 constexpr std::array<std::string_view, kDataTypeCount> kStorageTypes = {
-    "half", "float", "double", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "uchar"};
+    "half", "float", "double", "char", "short", "int",
+    "long", "uchar", "ushort", "uint", "ulong", "uchar"};
 
 bool is_narrow(DataType type) { return !is_float(type) && size_of(type) < 4; }
 
@@ -35,7 +36,8 @@ std::string wrap(DataType type, const std::string& x, int64_t width) {
 std::string wrapping(DataType type, std::string_view sign, const std::string& a,
                      const std::string& b, int64_t width) {
   const std::string bits = vector_of(size_of(type) == 8 ? "ulong" : "uint", width);
-  return wrap(type, format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
+  return wrap(type,
+              format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
               width);
 }
 
@@ -49,8 +51,8 @@ std::string spell_division(Op op, DataType type, const std::string& a, const std
   const std::string zero = constant_like(type, 0, width);
   const std::string minus_one =
       is_signed_integer(type) ? format("({} == {})", b, constant_like(type, -1, width)) : "0";
-  const std::string divisor = format("(({} == {}) | {} ? {} : {})", b, zero, minus_one,
-                                     constant_like(type, 1, width), b);
+  const std::string divisor =
+      format("(({} == {}) | {} ? {} : {})", b, zero, minus_one, constant_like(type, 1, width), b);
   if (op == Op::Rem) return format("{} % {}", a, divisor);
   return format("{} == {} ? {} : {} ? {} : {} / {}", b, zero, zero, minus_one,
                 wrapping(type, "-", zero, a, width), a, divisor);
@@ -60,8 +62,10 @@ std::string spell_shift(Op op, DataType type, const std::string& a, const std::s
                         int64_t width) {
   const auto bits = static_cast<int64_t>(size_of(type) * 8);
   const std::string zero = constant_like(type, 0, width);
-  const std::string in_range = format("({0} >= {1}) & ({0} < {2})", b, zero, constant_like(type, bits, width));
-  if (op == Op::ShiftLeft) return format("{} ? {} : {}", in_range, wrapping(type, "<<", a, b, width), zero);
+  const std::string in_range =
+      format("({0} >= {1}) & ({0} < {2})", b, zero, constant_like(type, bits, width));
+  if (op == Op::ShiftLeft)
+    return format("{} ? {} : {}", in_range, wrapping(type, "<<", a, b, width), zero);
   return format("{0} ? {1} >> {2} : {1} >> {3} >> 1", in_range, a, b, bits - 1);
 }
 
@@ -71,7 +75,8 @@ std::string spell_cast(const ExprNode& from, DataType to, std::string x, int64_t
   if (is_float(from.type) && !is_float(to)) {
     const std::string saturated = format("convert_{}_sat({})", held_as(to, width), x);
     // NaN should convert to 0 by itself, but not every driver sees to that.
-    return wrap(to, format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)), width);
+    return wrap(to, format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
+                width);
   }
   return is_narrow(to) ? wrap(to, x, width) : convert(storage_type(to), x, width);
 }
@@ -82,8 +87,9 @@ std::string spell_to_index(const ExprNode& node, const std::string& x, int64_t w
   const bool is_unsigned = !is_float(from.type) && !is_signed_integer(from.type);
   const int64_t low = is_unsigned ? std::max<int64_t>(node.range.low, 0) : node.range.low;
   // A float may not hold the upper end exactly, so that is applied again to the integer.
-  const std::string clamped = format("{0} > ({1})({2}) ? ({0} < ({1})({3}) ? {0} : ({1})({3})) : ({1})({2})",
-                                     x, type, low, node.range.high);
+  const std::string clamped =
+      format("{0} > ({1})({2}) ? ({0} < ({1})({3}) ? {0} : ({1})({3})) : ({1})({2})", x, type, low,
+             node.range.high);
   const std::string whole = convert(width == 1 ? "index_t" : "int", clamped, width);
   if (from.type != DataType::F32 || node.range.high <= (1 << 24)) return whole;
   return format("min({}, ({})({}))", whole, register_type(node, width), node.range.high);
@@ -106,15 +112,17 @@ std::string spell_sum(const ExprNode& node, const std::vector<std::string>& term
 
 std::string spell_unary(Op op, DataType type, const std::string& x, int64_t width) {
   static constexpr std::array kFunctions = {
-      "floor", "ceil", "rint", "", "sqrt", "exp",  "expm1", "log",  "log1p", "erf",   "sin",
-      "cos",   "tan",  "asin", "acos",       "atan", "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh"};
-  static_assert(kFunctions.size() == static_cast<size_t>(Op::Atanh) - static_cast<size_t>(Op::Floor) + 1);
+      "floor", "ceil", "rint", "",     "sqrt", "exp",  "expm1", "log",  "log1p", "erf",   "sin",
+      "cos",   "tan",  "asin", "acos", "atan", "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh"};
+  static_assert(kFunctions.size() ==
+                static_cast<size_t>(Op::Atanh) - static_cast<size_t>(Op::Floor) + 1);
   if (op == Op::Not) {
     if (type == DataType::Bool) return (width == 1 ? "!" : "~") + x;
     return wrap(type, "~" + x, width);
   }
   if (op >= Op::Floor) {
-    return format("{}({})", kFunctions[static_cast<size_t>(op) - static_cast<size_t>(Op::Floor)], x);
+    return format("{}({})", kFunctions[static_cast<size_t>(op) - static_cast<size_t>(Op::Floor)],
+                  x);
   }
   if (is_float(type)) return op == Op::Neg ? "-" + x : format("fabs({})", x);
   const std::string zero = constant_like(type, 0, width);
@@ -175,14 +183,16 @@ std::string spell_literal(const ExprNode& node) {
   if (is_float(node.type)) {
     if (!std::isfinite(node.real)) {
       const std::string_view sign = node.real < 0 ? "-" : "";
-      return format("({})({}{})", storage_type(node.type), sign, std::isnan(node.real) ? "NAN" : "INFINITY");
+      return format("({})({}{})", storage_type(node.type), sign,
+                    std::isnan(node.real) ? "NAN" : "INFINITY");
     }
     const bool single = node.type == DataType::F32;
     text = single ? format("{}", static_cast<float>(node.real)) : format("{}", node.real);
     if (text.find_first_of(".e") == std::string::npos) text += ".0";
     if (single) text += 'f';
   } else if (node.type == DataType::U64 || node.type == DataType::U32) {
-    return format("{}{}", static_cast<uint64_t>(node.integer), node.type == DataType::U64 ? "UL" : "U");
+    return format("{}{}", static_cast<uint64_t>(node.integer),
+                  node.type == DataType::U64 ? "UL" : "U");
   } else if (!node.is_index) {
     const std::string_view suffix = node.type == DataType::I64 ? "L" : "";
     // The lowest value has no positive twin to negate.
@@ -194,11 +204,13 @@ std::string spell_literal(const ExprNode& node) {
 
 std::string spell_binary(Op op, DataType type, const std::string& a, const std::string& b,
                          int64_t width) {
-  if (type == DataType::Bool && (op == Op::Min || op == Op::Max)) op = op == Op::Min ? Op::And : Op::Or;
+  if (type == DataType::Bool && (op == Op::Min || op == Op::Max))
+    op = op == Op::Min ? Op::And : Op::Or;
   if (op == Op::Min) return format("{1} < {0} ? {1} : {0}", a, b);
   if (op == Op::Max) return format("{0} < {1} ? {1} : {0}", a, b);
   if (is_float(type)) {
-    if (op == Op::Pow || op == Op::Rem) return format("{}({}, {})", op == Op::Pow ? "pow" : "fmod", a, b);
+    if (op == Op::Pow || op == Op::Rem)
+      return format("{}({}, {})", op == Op::Pow ? "pow" : "fmod", a, b);
   } else if (op == Op::Div || op == Op::Rem) {
     return spell_division(op, type, a, b, width);
   } else if (op == Op::ShiftLeft || op == Op::ShiftRight) {
@@ -222,7 +234,8 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
     case Op::Mod:
       // Unsigned division by a constant is the cheaper, and the operand is not negative.
       return convert(width == 1 ? "index_t" : "int",
-                     format("{} {} {}U", convert("uint", x, width), node.op == Op::Mod ? '%' : '/', node.integer),
+                     format("{} {} {}U", convert("uint", x, width), node.op == Op::Mod ? '%' : '/',
+                            node.integer),
                      width);
     default:
       if (operands.size() == 1) return spell_unary(node.op, node.type, x, width);
@@ -264,7 +277,8 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
     if (is_narrow(access.type)) part = convert(element, part, count);
     const std::string pointer = format("t{} + ({})", access.tensor, offset);
     if (access.type == DataType::F16) {
-      statements.push_back(format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
+      statements.push_back(
+          format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
     } else if (count == 1) {
       statements.push_back(format("t{}[{}] = {};", access.tensor, offset, part));
     } else if (access.is_aligned) {

@@ -8,8 +8,9 @@ namespace {
 bool collide(const std::vector<Lifetime>& lifetimes, const Pool& pool, size_t a, size_t b) {
   const Placement& p = pool.placements[a];
   const Placement& q = pool.placements[b];
-  return lifetimes[a].first <= lifetimes[b].last && lifetimes[b].first <= lifetimes[a].last && p.buffer == q.buffer &&
-         p.offset < q.offset + lifetimes[b].bytes && q.offset < p.offset + lifetimes[a].bytes;
+  return lifetimes[a].first <= lifetimes[b].last && lifetimes[b].first <= lifetimes[a].last &&
+         p.buffer == q.buffer && p.offset < q.offset + lifetimes[b].bytes &&
+         q.offset < p.offset + lifetimes[a].bytes;
 }
 
 TEST(AssignMemory, ReusesTheSpaceOfDeadTensors) {
@@ -23,7 +24,8 @@ TEST(AssignMemory, NeverOverlapsLiveTensorsNorPassesTheLimit) {
   for (int round = 0; round < 50; ++round) {
     std::vector<Lifetime> lifetimes(40);
     for (int step = 0; step < 40; ++step) {
-      lifetimes[step] = {64 * static_cast<int64_t>(1 + random() % 50), step, step + static_cast<int>(random() % 6)};
+      lifetimes[step] = {64 * static_cast<int64_t>(1 + random() % 50), step,
+                         step + static_cast<int>(random() % 6)};
     }
     const int64_t limit = round % 2 == 0 ? 4096 : INT64_MAX;
     const Pool pool = assign_memory(lifetimes, limit);

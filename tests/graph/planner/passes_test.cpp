@@ -26,7 +26,9 @@ Plan planned(const TestGraph& test) {
 
 std::string convolve(TestGraph& test, const std::string& x, int64_t from, int64_t to) {
   const unsigned seed = test.graph.nodes.size();
-  return test.add("Conv", {x, test.constant(random_tensor({to, from, 3, 3}, seed)), test.constant(random_tensor({to}, seed))},
+  return test.add("Conv",
+                  {x, test.constant(random_tensor({to, from, 3, 3}, seed)),
+                   test.constant(random_tensor({to}, seed))},
                   {{"pads", Shape{1, 1, 1, 1}}});
 }
 
@@ -43,7 +45,9 @@ TEST(RemoveDeadCode, DropsWhatNoOutputNeeds) {
 
 TEST(FoldConstants, LeavesOnlyWhatReadsAnInput) {
   TestGraph test;
-  const std::string table = test.add("Sqrt", {test.add("Concat", {test.constant(f32({2}, {1, 4})), test.constant(f32({1}, {9}))}, {{"axis", 0}})});
+  const std::string table = test.add(
+      "Sqrt", {test.add("Concat", {test.constant(f32({2}, {1, 4})), test.constant(f32({1}, {9}))},
+                        {{"axis", 0}})});
   test.output(test.add("Mul", {test.input(filled({3}, 2)), table}));
   Program program = lowered(test);
   fold_constants(program);
@@ -55,7 +59,8 @@ TEST(Lower, FoldsShapeArithmeticOnTheHost) {
   TestGraph test;
   const std::string x = test.input(counting({2, 3, 4}));
   const std::string batch = test.add("Gather", {test.add("Shape", {x}), test.constant(i64({0}))});
-  test.output(test.add("Reshape", {x, test.add("Concat", {batch, test.constant(i64({-1}))}, {{"axis", 0}})}));
+  test.output(test.add("Reshape",
+                       {x, test.add("Concat", {batch, test.constant(i64({-1}))}, {{"axis", 0}})}));
   const Plan plan = planned(test);
   EXPECT_EQ(plan.program.primitives.size(), 1U);
   EXPECT_EQ(plan.program.tensors[plan.program.outputs[0]].shape, (Shape{2, 12}));
@@ -63,7 +68,8 @@ TEST(Lower, FoldsShapeArithmeticOnTheHost) {
 
 TEST(InlineFreeMaps, MakesViewsOfReshapeSliceAndSplit) {
   TestGraph test;
-  const std::string x = test.add("Reshape", {test.input(counting({24})), test.constant(i64({4, 6}))});
+  const std::string x =
+      test.add("Reshape", {test.input(counting({24})), test.constant(i64({4, 6}))});
   const auto halves = test.add_many(2, "Split", {x}, {{"axis", 1}});
   test.output(test.add("Mul", {halves[0], test.add("Relu", {halves[1]})}));
   Program program = lowered(test);
@@ -96,7 +102,8 @@ TEST(FuseIntoStores, PutsBiasResidualAndActivationInTheConvolution) {
 TEST(FuseIntoStores, KeepsNoFloatTensorInAQuantisedConcat) {
   TestGraph test;
   const auto part = [&](double scale) {
-    return test.add("DequantizeLinear", {test.input(random_tensor({2, 300}, 1, DataType::U8)), test.constant(filled({}, scale))});
+    return test.add("DequantizeLinear", {test.input(random_tensor({2, 300}, 1, DataType::U8)),
+                                         test.constant(filled({}, scale))});
   };
   const std::string joined = test.add("Concat", {part(0.5), part(0.25)}, {{"axis", 1}});
   test.output(test.add("QuantizeLinear", {joined, test.constant(filled({}, 1))}));
@@ -106,8 +113,10 @@ TEST(FuseIntoStores, KeepsNoFloatTensorInAQuantisedConcat) {
 TEST(FuseIntoStores, MakesOneKernelOfAQuantisedNormalise) {
   TestGraph test;
   const std::string scale = test.constant(filled({}, 0.5));
-  const std::string x = test.add("DequantizeLinear", {test.input(random_tensor({1, 3, 4, 5}, 1, DataType::U8)), scale});
-  const std::string y = test.add("NormalizePlanarYUV", {x, test.constant(counting({3})), test.constant(filled({3}, 2))});
+  const std::string x = test.add("DequantizeLinear",
+                                 {test.input(random_tensor({1, 3, 4, 5}, 1, DataType::U8)), scale});
+  const std::string y = test.add("NormalizePlanarYUV",
+                                 {x, test.constant(counting({3})), test.constant(filled({3}, 2))});
   test.output(test.add("QuantizeLinear", {y, scale}));
   EXPECT_EQ(planned(test).program.primitives.size(), 1U);
 }
@@ -116,7 +125,8 @@ TEST(FoldScalesIntoWeights, LeavesOnlyABiasOfBatchNorm) {
   TestGraph test;
   const auto parameter = [&](unsigned seed) { return test.constant(random_tensor({6}, seed)); };
   const std::string sums = convolve(test, test.input(random_tensor({1, 3, 5, 5}, 1)), 3, 6);
-  test.output(test.add("BatchNormalization", {sums, parameter(2), parameter(3), parameter(4), test.add("Exp", {parameter(5)})}));
+  test.output(test.add("BatchNormalization", {sums, parameter(2), parameter(3), parameter(4),
+                                              test.add("Exp", {parameter(5)})}));
   const Expr store = planned(test).program.primitives.at(0).value;
   EXPECT_EQ(store->op, Op::Add);
   EXPECT_EQ(store.operand(0), accumulator());
@@ -126,7 +136,8 @@ TEST(FoldScalesIntoWeights, LeavesOnlyABiasOfBatchNorm) {
 TEST(OrderForMemory, FinishesOneBranchBeforeTheNext) {
   TestGraph test;
   const std::string x = test.input(random_tensor({1, 1, 8, 8}, 1));
-  const std::vector<std::string> wide = {convolve(test, x, 1, 16), convolve(test, x, 1, 16), convolve(test, x, 1, 16)};
+  const std::vector<std::string> wide = {convolve(test, x, 1, 16), convolve(test, x, 1, 16),
+                                         convolve(test, x, 1, 16)};
   for (const std::string& branch : wide) test.output(convolve(test, branch, 16, 1));
   EXPECT_EQ(planned(test).peak_live_bytes, 16 * 8 * 8 * 4);
 }
@@ -158,7 +169,8 @@ TEST(MakePlan, KeepsTheResultsOfRandomGraphs) {
   for (unsigned seed = 0; seed < (is_full_run() ? 3000U : 400U); ++seed) {
     SCOPED_TRACE(seed);
     const Plan plan = planned(random_graph(seed, 14, 20));
-    EXPECT_LE(static_cast<double>(plan.pool.bytes()), 1.1 * static_cast<double>(plan.peak_live_bytes));
+    EXPECT_LE(static_cast<double>(plan.pool.bytes()),
+              1.1 * static_cast<double>(plan.peak_live_bytes));
   }
 }
 

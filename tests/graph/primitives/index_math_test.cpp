@@ -22,9 +22,12 @@ Tracked random_index(std::mt19937& random, const Shape& extents, int depth) {
   const int64_t n = 1 + static_cast<int64_t>(random() % 12);
   switch (random() % 7) {
     case 0: return {a.expr / n, [=](const Shape& p) { return floor_div(a.at(p), n); }};
-    case 1: return {a.expr % n, [=](const Shape& p) { return a.at(p) - floor_div(a.at(p), n) * n; }};
+    case 1:
+      return {a.expr % n, [=](const Shape& p) { return a.at(p) - floor_div(a.at(p), n) * n; }};
     case 2: return {a.expr - b.expr - n, [=](const Shape& p) { return a.at(p) - b.at(p) - n; }};
-    case 3: return {min(a.expr, b.expr + n), [=](const Shape& p) { return std::min(a.at(p), b.at(p) + n); }};
+    case 3:
+      return {min(a.expr, b.expr + n),
+              [=](const Shape& p) { return std::min(a.at(p), b.at(p) + n); }};
     case 4: return {a.expr / n * n + a.expr % n, a.at};
     default: return {a.expr * n + b.expr, [=](const Shape& p) { return a.at(p) * n + b.at(p); }};
   }
@@ -37,7 +40,8 @@ TEST(IndexMath, SimplifyingKeepsEveryValueAndItsRange) {
     const Tracked tracked = random_index(random, extents, 5);
     for (int64_t i = round % 5; i < 72; i += 5) {
       const Shape point = {i / 18, i / 3 % 6, i % 3};
-      const Expr value = substitute(tracked.expr, bind_axes({index(point[0]), index(point[1]), index(point[2])}));
+      const Expr value =
+          substitute(tracked.expr, bind_axes({index(point[0]), index(point[1]), index(point[2])}));
       ASSERT_EQ(value, index(tracked.at(point))) << "round " << round;
       ASSERT_GE(value->integer, tracked.expr->range.low);
       ASSERT_LE(value->integer, tracked.expr->range.high);
@@ -64,7 +68,8 @@ TEST(Invert, RunsATransposeAndReshapeBackwards) {
   // [6, 4] read from [4, 2, 3] as x[j, i / 3, i % 3].
   const Indices at = variables_for({6, 4});
   const Indices x = variables_for({4, 2, 3});
-  EXPECT_EQ(invert({at[1], at[0] / 3, at[0] % 3}, {6, 4}, {4, 2, 3}), (Indices{x[1] * 3 + x[2], x[0]}));
+  EXPECT_EQ(invert({at[1], at[0] / 3, at[0] % 3}, {6, 4}, {4, 2, 3}),
+            (Indices{x[1] * 3 + x[2], x[0]}));
 }
 
 TEST(Invert, RefusesWhatRepeatsOrSkipsElements) {

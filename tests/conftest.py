@@ -1,0 +1,36 @@
+import functools
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from helpers import Tools, call
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The third-party models and photos, which are no part of this repository."""
+    folder = os.environ.get("OCELLUS_MODELS")
+    if not folder:
+        pytest.skip("OCELLUS_MODELS does not name the folder of third-party models")
+    return Path(folder)
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Tools(tmp_path)
+
+
+@functools.cache
+def device_kinds():
+    listing = json.loads(call("run-model", "--list-devices", "--json").stdout)
+    return {device["kind"] for device in listing["devices"]}
+
+
+@pytest.fixture(params=["reference", "cpu", "gpu"])
+def device(request):
+    if request.param not in {"reference", *device_kinds()}:
+        pytest.skip(f"there is no OpenCL {request.param} device")
+    return request.param

@@ -1,0 +1,83 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAMS = Path(os.environ.get("OCELLUS_PROGRAMS", ROOT / "build/bin"))
+FULL = "OCELLUS_FULL_TESTS" in os.environ
+
+
+def call(program, *arguments, status=0, **environment):
+    result = subprocess.run(
+        [PROGRAMS / program, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        check=False,
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+class Tools:
+    """Both programs, with their files and their cache in one folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def run_model(self, *arguments, **options):
+        return call("run-model", *arguments, "--cache-dir", self.folder / "cache", **options)
+
+    def report(self, *arguments):
+        return json.loads(self.run_model(*arguments, "--json").stdout)
+
+    def refusal(self, *arguments, **environment):
+        """The message of a run that must fail, and leave nothing behind."""
+        result = self.run_model(*arguments, "-o", "refused", status=1, **environment)
+        assert result.stdout == ""
+        assert not (self.folder / "refused").exists()
+        return result.stderr
+
+    def run(self, model, inputs, *arguments):
+        """The outputs for these arrays or files. The rest of the report is left in `last`."""
+        for position, value in enumerate(inputs):
+            if not isinstance(value, str | Path):
+                np.save(self.folder / f"input_{position}.npy", value)
+                value = self.folder / f"input_{position}.npy"
+            arguments = (*arguments, "-i", value)
+        self.last = self.report(model, "-o", self.folder / "out", *arguments)
+        return [np.load(file) for file in self.last["files"] if file.endswith(".npy")]
+
+    def save(self, model, name="model.onnx"):
+        onnx.save(model, self.folder / name)
+        return self.folder / name
+
+
+def value_info(name, array, shape=None):
+    code = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, code, shape or array.shape)
+
+
+def make_model(nodes, inputs, constants=None, outputs=None, opset=19):
+    """`inputs` and `constants` map names to arrays. By default the last node gives the outputs."""
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [value_info(name, array) for name, array in inputs.items()],
+        [helper.make_empty_tensor_value_info(name) for name in outputs or nodes[-1].output],
+        [numpy_helper.from_array(np.asarray(a), name) for name, a in (constants or {}).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+
+
+def identity(array):
+    return make_model([helper.make_node("Identity", ["x"], ["y"])], {"x": array})
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)

@@ -1,0 +1,53 @@
+"""Runs clang-tidy on every source file of a build, skipping those that passed as they are now."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TIDY = "clang-tidy-19"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ocellus-tidy"
+
+
+def fingerprint(entry: dict[str, str], settings: bytes) -> str:
+    """A hash of the file with all that it includes, wherever the checkout lies."""
+    command = shlex.split(entry["command"])
+    output = command.index("-o")
+    del command[output : output + 2]
+    text = subprocess.check_output([*command, "-E", "-P", "-C"], cwd=entry["directory"])
+    contents = settings + entry["command"].encode() + text
+    return hashlib.sha256(contents.replace(bytes(ROOT), b"")).hexdigest()
+
+
+def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
+    stamp = CACHE / fingerprint(entry, settings)
+    if stamp.exists():
+        return True
+    command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if build not in Path(entry["file"]).parents]
+    settings = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output([TIDY, "--version"])
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda entry: passes(entry, build, settings), entries))
+    print(f"clang-tidy: {results.count(True)} of {len(results)} files are clean")
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()
