@@ -8,12 +8,21 @@
 
 namespace ocellus {
 
+class Executable;
+
+/// An output of another executable of the same backend, as its last run left it on the device.
+struct HeldOutput {
+  const Executable* owner = nullptr;
+  size_t position = 0;
+};
+
 class Executable {
  public:
   virtual ~Executable() = default;
 
-  /// The inputs have the plan's types and shapes.
-  virtual std::vector<Tensor> run(const std::vector<TensorView>& inputs) = 0;
+  /// The plan's inputs are `inputs`, then `held`. Gives the first `wanted` outputs.
+  virtual std::vector<Tensor> run(const std::vector<TensorView>& inputs,
+                                  const std::vector<HeldOutput>& held, size_t wanted) = 0;
   /// Runs on the last run's inputs, and leaves the outputs on the device.
   virtual void run_resident() = 0;
   /// Likewise, and gives each kernel's time in milliseconds.

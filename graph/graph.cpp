@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "graph/fail.h"
 
@@ -82,6 +83,51 @@ std::vector<float> Node::reals(std::string_view attribute) const {
 
 Tensor Node::tensor(std::string_view attribute) const {
   return get<Tensor>(*this, attribute, {}, "a tensor");
+}
+
+std::vector<std::string> Node::texts(std::string_view attribute,
+                                     std::vector<std::string> fallback) const {
+  return get<std::vector<std::string>>(*this, attribute, std::move(fallback), "a list of strings");
+}
+
+const Graph& Node::graph(std::string_view attribute) const {
+  return *get<std::shared_ptr<const Graph>>(*this, attribute, {}, "a graph");
+}
+
+std::vector<std::string> Node::needed_names() const {
+  std::vector<std::string> names = inputs;
+  for (const auto& [key, value] : attributes) {
+    if (!std::holds_alternative<std::shared_ptr<const Graph>>(value)) continue;
+    const Graph& body = graph(key);
+    std::set<std::string> used;
+    for (const TensorInfo& output : body.outputs) used.insert(output.name);
+    for (const Node& node : body.nodes) {
+      for (const std::string& needed : node.needed_names()) used.insert(needed);
+    }
+    for (const TensorInfo& input : body.inputs) used.erase(input.name);
+    for (const Constant& constant : body.constants) used.erase(constant.name);
+    for (const Node& node : body.nodes) {
+      for (const std::string& output : node.outputs) used.erase(output);
+    }
+    names.insert(names.end(), used.begin(), used.end());
+  }
+  std::erase(names, "");
+  return names;
+}
+
+void Node::rename(const std::function<std::string(const std::string&)>& change) {
+  for (std::vector<std::string>* names : {&inputs, &outputs}) {
+    for (std::string& own : *names) own = own.empty() ? own : change(own);
+  }
+  for (auto& [key, value] : attributes) {
+    if (!std::holds_alternative<std::shared_ptr<const Graph>>(value)) continue;
+    Graph body = graph(key);
+    for (TensorInfo& input : body.inputs) input.name = change(input.name);
+    for (TensorInfo& output : body.outputs) output.name = change(output.name);
+    for (Constant& constant : body.constants) constant.name = change(constant.name);
+    for (Node& node : body.nodes) node.rename(change);
+    value = std::make_shared<const Graph>(std::move(body));
+  }
 }
 
 std::string Node::label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }

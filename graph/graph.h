@@ -1,6 +1,7 @@
 // The operator graph: what a model file holds, and what the importers produce.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <variant>
 
@@ -37,6 +38,14 @@ struct Node {
                                 std::optional<std::vector<int64_t>> fallback = {}) const;
   std::vector<float> reals(std::string_view attribute) const;
   Tensor tensor(std::string_view attribute) const;
+  std::vector<std::string> texts(std::string_view attribute,
+                                 std::vector<std::string> fallback) const;
+  const Graph& graph(std::string_view attribute) const;
+
+  /// Its inputs, and the names that its subgraphs take from around it.
+  std::vector<std::string> needed_names() const;
+  /// Applies `change` to every name in it and in its subgraphs, but for empty ones.
+  void rename(const std::function<std::string(const std::string&)>& change);
 
   /// Its name, or failing that its first output's.
   std::string label() const;

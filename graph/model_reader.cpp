@@ -109,7 +109,7 @@ Graph read_model_file(const MappedFile& file) {
   const size_t size = file.bytes.size();
   require(size > 0, "the file is empty");
   require(file.text().starts_with(std::string_view(kModelMagic.data(), kModelMagic.size())),
-          "not an Ocellus model file; convert-model makes one from .onnx or .json");
+          "not an Ocellus model file; convert-model makes one from .onnx, .tflite or .json");
   ModelHeader header;
   require(size >= sizeof header, "the file is cut short inside its header");
   std::memcpy(&header, file.bytes.data(), sizeof header);

@@ -30,6 +30,7 @@ void find_unsupported(const Graph& graph, std::map<std::string, Occurrences>& fo
 }
 
 constexpr int kNoNode = -1;
+constexpr int kMaxNesting = 16;
 
 /// The node that defines each name; kNoNode for an input or a constant.
 std::unordered_map<std::string, int> find_producers(const Graph& graph) {
@@ -81,6 +82,39 @@ std::vector<int> topological_order(const Graph& graph, const std::vector<std::ve
        graph.nodes[node].describe());
 }
 
+/// A name that a subgraph does not define is checked outside it, as a need of its node.
+void check_and_sort(Graph& graph, int depth) {
+  const bool is_outermost = depth == 0;
+  require(depth <= kMaxNesting, "subgraphs are nested more than {} deep", kMaxNesting);
+  const auto producers = find_producers(graph);
+  std::vector<std::vector<int>> needs;
+  for (Node& node : graph.nodes) {
+    for (auto& [name, value] : node.attributes) {
+      if (!std::holds_alternative<std::shared_ptr<const Graph>>(value)) continue;
+      Graph body = node.graph(name);
+      in_context(node.describe(), [&] { check_and_sort(body, depth + 1); });
+      value = std::make_shared<const Graph>(std::move(body));
+    }
+    needs.emplace_back();
+    for (const std::string& name : node.needed_names()) {
+      const auto producer = producers.find(name);
+      if (producer == producers.end()) {
+        require(!is_outermost, "{}: input '{}' is not defined", node.describe(), name);
+      } else if (producer->second != kNoNode) {
+        needs.back().push_back(producer->second);
+      }
+    }
+  }
+  for (const TensorInfo& output : graph.outputs) {
+    require(producers.contains(output.name) || (!is_outermost && !output.name.empty()),
+            "output '{}' is not defined", output.name);
+  }
+  std::vector<Node> sorted;
+  for (const int position : topological_order(graph, needs))
+    sorted.push_back(std::move(graph.nodes[position]));
+  graph.nodes = std::move(sorted);
+}
+
 }  // namespace
 
 void check_operators_are_supported(const Graph& graph) {
@@ -98,26 +132,8 @@ void check_operators_are_supported(const Graph& graph) {
 
 void validate(Graph& graph) {
   check_operators_are_supported(graph);
-  const auto producers = find_producers(graph);
-  std::vector<std::vector<int>> needs;
-  for (const Node& node : graph.nodes) {
-    needs.emplace_back();
-    for (const std::string& name : node.inputs) {
-      if (name.empty()) continue;
-      const auto producer = producers.find(name);
-      require(producer != producers.end(), "{}: input '{}' is not defined", node.describe(), name);
-      if (producer->second != kNoNode) needs.back().push_back(producer->second);
-    }
-  }
   require(!graph.outputs.empty(), "the model has no outputs");
-  for (const TensorInfo& output : graph.outputs) {
-    require(producers.contains(output.name), "output '{}' is not defined", output.name);
-  }
-  std::vector<Node> sorted;
-  for (const int position : topological_order(graph, needs)) {
-    sorted.push_back(std::move(graph.nodes[position]));
-  }
-  graph.nodes = std::move(sorted);
+  check_and_sort(graph, 0);
 }
 
 }  // namespace ocellus

@@ -27,7 +27,7 @@ def pictures(count: int) -> torch.Tensor:
 
 
 def calibrate(model: nn.Module) -> None:
-    """Makes random weights behave like trained ones, so that a comparison of outputs means something.
+    """Makes random weights behave like trained ones, so that comparing outputs means something.
 
     As initialised, residual branches are switched off by a zero scale, and batch norm's statistics
     are so far from the truth that MobileNetV2's features fade to nothing.

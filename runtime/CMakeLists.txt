@@ -1,2 +1,2 @@
-target_sources(ocellus PRIVATE model.cpp plan_cache.cpp session.cpp)
+target_sources(ocellus PRIVATE model.cpp plan_cache.cpp session.cpp verify.cpp)
 target_include_directories(ocellus PUBLIC include)

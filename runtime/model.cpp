@@ -54,6 +54,16 @@ std::size_t Model::weight_bytes() const {
   return bytes;
 }
 
+Model Model::with_outputs(const std::vector<std::string>& names) const {
+  Graph graph = *graph_;
+  graph.outputs.clear();
+  for (const std::string& name : names) {
+    const auto known = std::ranges::find(outputs(), name, &TensorInfo::name);
+    graph.outputs.push_back(known != outputs().end() ? *known : TensorInfo{name});
+  }
+  return ModelAccess::make(std::move(graph));
+}
+
 Model Model::with_shapes(const InputShapes& shapes) const {
   if (shapes.empty()) return *this;
   Graph graph = *graph_;

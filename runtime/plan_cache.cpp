@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/planner/cost.h"
-#include "graph/planner/lower.h"
 
 namespace ocellus {
 namespace {
@@ -27,10 +26,21 @@ KernelInfo describe_kernel(const Graph& graph, const Program& program, const Pri
 
 }  // namespace
 
-CompiledPlan PlanCache::compile(const std::vector<Shape>& shapes,
-                                const std::vector<Tensor>& revealed) {
+PlanInfo Route::describe() const {
+  PlanInfo all{.outputs = stages.back()->info.outputs};
+  for (const auto& stage : stages) {
+    all.kernels.insert(all.kernels.end(), stage->info.kernels.begin(), stage->info.kernels.end());
+    all.pool_bytes += stage->info.pool_bytes;
+    all.peak_live_bytes += stage->info.peak_live_bytes;
+  }
+  return all;
+}
+
+Stage PlanCache::compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed) {
   Lowered lowered = lower(graph_, shapes, revealed);
-  CompiledPlan result{.complete = lowered.complete, .wanted_input = lowered.wanted_input};
+  Stage result{.handovers = lowered.handovers,
+               .complete = lowered.complete,
+               .wanted_input = lowered.wanted_input};
   if (lowered.wanted_input) return result;
   const Plan plan = backend_.plan(std::move(lowered.program));
   result.executable = backend_.compile(plan);
@@ -51,31 +61,48 @@ CompiledPlan PlanCache::compile(const std::vector<Shape>& shapes,
   return result;
 }
 
-CompiledPlan& PlanCache::find(const std::vector<Shape>& shapes,
-                              const std::vector<Tensor>& revealed) {
+std::shared_ptr<Stage> PlanCache::find(const std::vector<Shape>& shapes,
+                                       const std::vector<Tensor>& revealed) {
   const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
     return entry.shapes == shapes && std::ranges::equal(entry.revealed, revealed, identical);
   });
   if (found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
-    entries_.push_front({shapes, revealed, compile(shapes, revealed)});
-    // The steps that led to this plan stay with it, or every run would plan them again.
-    while (entries_.front().plan.complete && entries_.size() > capacity_ + revealed.size())
-      entries_.pop_back();
+    entries_.push_front({shapes, revealed, std::make_shared<Stage>(compile(shapes, revealed))});
   }
-  return entries_.front().plan;
+  return entries_.front().stage;
 }
 
-CompiledPlan& PlanCache::find_complete(const std::vector<TensorView>& inputs) {
+void PlanCache::trim(size_t stages_in_use) {
+  while (entries_.size() >= capacity_ + stages_in_use) entries_.pop_back();
+}
+
+std::shared_ptr<Stage> PlanCache::first_stage(const std::vector<Shape>& shapes) {
+  std::shared_ptr<Stage> stage = find(shapes, {});
+  trim(1);
+  return stage;
+}
+
+Route PlanCache::run(const std::vector<TensorView>& inputs) {
   std::vector<Shape> shapes;
   for (const TensorView& input : inputs) shapes.push_back(input.shape());
-  for (std::vector<Tensor> revealed;;) {
-    CompiledPlan& plan = find(shapes, revealed);
-    if (plan.complete) return plan;
-    revealed.push_back(plan.wanted_input ? Tensor(inputs[*plan.wanted_input])
-                                         : plan.executable->run(inputs)[0]);
+  Route route;
+  for (std::vector<Tensor> revealed;; revealed.push_back(route.outputs[0])) {
+    const Stage& stage = *route.stages.emplace_back(find(shapes, revealed));
+    if (stage.wanted_input) {
+      route.outputs = {Tensor(inputs[*stage.wanted_input])};
+      continue;
+    }
+    std::vector<HeldOutput> held;
+    for (const auto& [earlier, output] : stage.handovers)
+      held.push_back({route.stages[earlier]->executable.get(), output});
+    route.outputs = stage.executable->run(inputs, held, stage.complete ? graph_.outputs.size() : 1);
+    if (stage.complete) break;
   }
+  trim(route.stages.size());
+  std::erase_if(route.stages, [](const auto& stage) { return !stage->executable; });
+  return route;
 }
 
 }  // namespace ocellus

@@ -5,38 +5,50 @@
 #include <list>
 
 #include "backends/backend.h"
-#include "graph/graph.h"
+#include "graph/planner/lower.h"
 
 namespace ocellus {
 
-struct CompiledPlan {
-  /// Null if the plan stops at an input's values, with nothing to run.
-  std::unique_ptr<Executable> executable;
+/// One stage of a model, compiled. Most models have only one.
+struct Stage {
+  std::unique_ptr<Executable> executable;  ///< Null if it only asks for an input's values.
   PlanInfo info;
-  bool complete = true;  ///< As in Lowered.
+  // As in Lowered.
+  std::vector<Handover> handovers;
+  bool complete = true;
   std::optional<size_t> wanted_input;
 };
 
-/// A session's plans, by input shapes and by the values that decided other shapes. The least
-/// recently used is dropped first.
+/// The stages that one run went through, and its results.
+struct Route {
+  std::vector<std::shared_ptr<Stage>> stages;  ///< Only those with something to run.
+  std::vector<Tensor> outputs;
+
+  /// All their kernels, and the sum of their pools.
+  PlanInfo describe() const;
+};
+
+/// A session's stages, by input shapes and by the data revealed before them. The least recently
+/// used is dropped first.
 class PlanCache {
  public:
   PlanCache(const Graph& graph, Backend& backend, size_t capacity)
       : graph_(graph), backend_(backend), capacity_(std::max<size_t>(capacity, 1)) {}
 
-  /// The first plan for these shapes, which may be incomplete. Valid until the next call.
-  CompiledPlan& find(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed = {});
-  /// The complete plan for these inputs. Runs whatever it takes to learn its shapes.
-  CompiledPlan& find_complete(const std::vector<TensorView>& inputs);
+  std::shared_ptr<Stage> first_stage(const std::vector<Shape>& shapes);
+  Route run(const std::vector<TensorView>& inputs);
 
  private:
   struct Entry {
     std::vector<Shape> shapes;
     std::vector<Tensor> revealed;
-    CompiledPlan plan;
+    std::shared_ptr<Stage> stage;
   };
 
-  CompiledPlan compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed);
+  std::shared_ptr<Stage> find(const std::vector<Shape>& shapes,
+                              const std::vector<Tensor>& revealed);
+  Stage compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed);
+  void trim(size_t stages_in_use);
 
   const Graph& graph_;
   Backend& backend_;

@@ -72,14 +72,7 @@ struct Session::State {
                                               : make_opencl_backend(options)),
         plans(ModelAccess::graph(model), *backend, options.max_plans) {}
 
-  std::vector<Tensor> run(const std::vector<Input>& inputs) {
-    const std::vector<TensorView> ordered = arrange(model, inputs);
-    return plans.find_complete(ordered).executable->run(ordered);
-  }
-
-  CompiledPlan& plan_for(const std::vector<Input>& inputs) {
-    return plans.find_complete(arrange(model, inputs));
-  }
+  Route run(const std::vector<Input>& inputs) { return plans.run(arrange(model, inputs)); }
 };
 
 Session::Session(Model model, const SessionOptions& options)
@@ -100,22 +93,22 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     }
     ordered.push_back(*shape);
   }
-  const CompiledPlan& plan = state_->plans.find(ordered);
-  if (!plan.complete) {
+  const std::shared_ptr<Stage> stage = state_->plans.first_stage(ordered);
+  if (!stage->complete) {
     fail(ErrorCode::InvalidInput,
          "this model's shapes depend on its inputs' values: use plan() or run()");
   }
-  return plan.info;
+  return stage->info;
 }
 
 Outputs Session::run(const std::vector<Input>& inputs) {
   const std::lock_guard lock(state_->mutex);
-  return {state_->model, state_->run(inputs)};
+  return {state_->model, state_->run(inputs).outputs};
 }
 
 PlanInfo Session::plan(const std::vector<Input>& inputs) {
   const std::lock_guard lock(state_->mutex);
-  return state_->plan_for(inputs).info;
+  return state_->run(inputs).describe();
 }
 
 Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
@@ -123,21 +116,23 @@ Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
   const std::lock_guard lock(state_->mutex);
   Timings timings;
   timings.latency_ms = time_runs(runs, [&] { state_->run(inputs); });
-  Executable& executable = *state_->plan_for(inputs).executable;
-  timings.device_latency_ms = time_runs(runs, [&] { executable.run_resident(); });
+  const Route route = state_->run(inputs);
+  timings.device_latency_ms = time_runs(runs, [&] {
+    for (const auto& stage : route.stages) stage->executable->run_resident();
+  });
   return timings;
 }
 
 std::vector<double> Session::profile(const std::vector<Input>& inputs, int runs) {
   check_runs(runs);
   const std::lock_guard lock(state_->mutex);
-  state_->run(inputs);
-  const CompiledPlan& plan = state_->plan_for(inputs);
-  std::vector<std::vector<double>> samples(plan.info.kernels.size());
+  const Route route = state_->run(inputs);
+  std::vector<std::vector<double>> samples(route.describe().kernels.size());
   for (int run = 0; run < runs; ++run) {
-    const std::vector<double> times = plan.executable->time_kernels();
-    for (size_t kernel = 0; kernel < times.size(); ++kernel)
-      samples[kernel].push_back(times[kernel]);
+    auto kernel = samples.begin();
+    for (const auto& stage : route.stages) {
+      for (const double time : stage->executable->time_kernels()) kernel++->push_back(time);
+    }
   }
   std::vector<double> medians;
   for (std::vector<double>& times : samples) {

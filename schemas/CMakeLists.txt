@@ -2,11 +2,13 @@ set(out ${OCELLUS_GENERATED}/schemas)
 file(MAKE_DIRECTORY ${out})
 
 find_program(FLATC flatc REQUIRED)
-add_custom_command(
-  OUTPUT ${out}/model_generated.h
-  COMMAND ${FLATC} --cpp --scoped-enums -o ${out} ${CMAKE_CURRENT_SOURCE_DIR}/model.fbs
-  DEPENDS model.fbs)
-add_custom_target(ocellus_model_schema DEPENDS ${out}/model_generated.h)
+foreach(schema model tflite)
+  add_custom_command(
+    OUTPUT ${out}/${schema}_generated.h
+    COMMAND ${FLATC} --cpp --scoped-enums -o ${out} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs
+    DEPENDS ${schema}.fbs)
+  add_custom_target(ocellus_${schema}_schema DEPENDS ${out}/${schema}_generated.h)
+endforeach()
 add_dependencies(ocellus ocellus_model_schema)
 
 if(OCELLUS_BUILD_TOOLS)

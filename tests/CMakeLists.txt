@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(ocellus-tests ${sources})
 target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest_main)
-target_compile_definitions(ocellus-tests PRIVATE OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(ocellus-tests PRIVATE
+  OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.
 target_compile_options(ocellus-tests PRIVATE -O0)
 
@@ -19,7 +20,8 @@ endforeach()
 
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
-  add_test(NAME oclgrind COMMAND ${OCLGRIND} --data-races --check-api
+  # Unoptimised, since the simulator cannot run all that its own optimiser emits.
+  add_test(NAME oclgrind COMMAND ${OCLGRIND} --build-options -cl-opt-disable --data-races --check-api
            $<TARGET_FILE:ocellus-tests> --gtest_filter=*Simulated* --gtest_brief=1)
   # Oclgrind reports a fault and carries on.
   set_tests_properties(oclgrind PROPERTIES

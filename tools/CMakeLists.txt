@@ -1,15 +1,17 @@
+find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS import/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
 add_library(ocellus_import ${sources})
+add_dependencies(ocellus_import ocellus_tflite_schema)
 add_library(ocellus::import ALIAS ocellus_import)
 target_include_directories(ocellus_import PUBLIC import/include)
 target_link_libraries(ocellus_import
   PUBLIC ocellus
-  PRIVATE ocellus_internal ocellus_onnx_schema nlohmann_json::nlohmann_json)
+  PRIVATE ocellus_internal ${FLATBUFFERS_LIBRARY} ocellus_onnx_schema nlohmann_json::nlohmann_json)
 
 file(GLOB sources CONFIGURE_DEPENDS files/*.cpp)
 add_library(ocellus_files STATIC ${sources})

@@ -15,7 +15,9 @@ Executor::Executor(Context& context, const Plan& plan, const GeneratedProgram& g
     own_buffers[id] = context.allocate(tensors[id].bytes());
     return Slot{own_buffers[id], tensors[id].type, tensors[id].shape};
   };
-  for (const TensorId id : plan.program.inputs) inputs_.push_back(make_slot(id));
+  const Uses uses(plan.program);
+  for (const TensorId id : plan.program.inputs)
+    inputs_.push_back(uses.readers[id].empty() ? Slot{} : make_slot(id));
   for (const TensorId id : plan.program.outputs) outputs_.push_back(make_slot(id));
 
   const TensorLookup constant = constants_of(plan.program);
@@ -24,7 +26,7 @@ Executor::Executor(Context& context, const Plan& plan, const GeneratedProgram& g
   };
   const auto locate = [&](const Argument& argument) -> std::pair<cl::Buffer, int64_t> {
     if (const auto* packed = std::get_if<PackedConstant>(&argument)) {
-      return {upload(tabulate(DataType::F32, packed->shape, packed->value, constant)), 0};
+      return {upload(tabulate(packed->type, packed->shape, packed->value, constant)), 0};
     }
     const TensorId id = std::get<TensorId>(argument);
     if (tensors[id].role == Role::Intermediate) {
@@ -55,17 +57,26 @@ void Executor::enqueue(const cl::CommandQueue& queue, const BoundKernel& kernel,
         "launch a kernel");
 }
 
-std::vector<Tensor> Executor::run(const std::vector<TensorView>& inputs) {
+std::vector<Tensor> Executor::run(const std::vector<TensorView>& inputs,
+                                  const std::vector<HeldOutput>& held, size_t wanted) {
   std::vector<Tensor> results;
   try {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Bytes bytes = inputs[i].bytes();
-      if (bytes.empty()) continue;
+      if (inputs_[i].buffer() == nullptr) continue;
       check(queue_.enqueueWriteBuffer(inputs_[i].buffer, CL_FALSE, 0, bytes.size(), bytes.data()),
             "upload an input");
     }
+    for (size_t i = 0; i < held.size(); ++i) {
+      const Slot& to = inputs_[inputs.size() + i];
+      if (to.buffer() == nullptr) continue;
+      const Slot& from = static_cast<const Executor*>(held[i].owner)->outputs_[held[i].position];
+      check(queue_.enqueueCopyBuffer(from.buffer, to.buffer, 0, 0,
+                                     element_count(to.shape) * size_of(to.type)),
+            "copy a tensor");
+    }
     for (const BoundKernel& kernel : kernels_) enqueue(queue_, kernel);
-    for (const Slot& output : outputs_) {
+    for (const Slot& output : std::span(outputs_).first(wanted)) {
       const NewTensor result = allocate(output.type, output.shape);
       results.push_back(result.tensor);
       if (result.tensor.size() == 0) continue;
@@ -108,6 +119,7 @@ std::vector<std::string> Executor::schedules() const {
 
 void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_progress) {
   for (const Slot& input : inputs_) {
+    if (input.buffer() == nullptr) continue;
     const std::vector<std::byte> zeros(input.buffer.getInfo<CL_MEM_SIZE>());
     check(queue_.enqueueWriteBuffer(input.buffer, CL_TRUE, 0, zeros.size(), zeros.data()),
           "clear an input");

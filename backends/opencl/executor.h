@@ -12,7 +12,8 @@ class Executor : public Executable {
   Executor(Context& context, const Plan& plan, const GeneratedProgram& generated,
            const cl::Program& program);
 
-  std::vector<Tensor> run(const std::vector<TensorView>& inputs) override;
+  std::vector<Tensor> run(const std::vector<TensorView>& inputs,
+                          const std::vector<HeldOutput>& held, size_t wanted) override;
   void run_resident() override;
   std::vector<double> time_kernels() override;
   std::vector<std::string> schedules() const override;
@@ -22,7 +23,7 @@ class Executor : public Executable {
 
  private:
   struct Slot {
-    cl::Buffer buffer;
+    cl::Buffer buffer;  ///< Null for an input that no kernel reads.
     DataType type;
     Shape shape;
   };

@@ -10,13 +10,18 @@ class ReferenceExecutable : public Executable {
  public:
   explicit ReferenceExecutable(Program program) : program_(std::move(program)) {}
 
-  std::vector<Tensor> run(const std::vector<TensorView>& inputs) override {
+  std::vector<Tensor> run(const std::vector<TensorView>& inputs,
+                          const std::vector<HeldOutput>& held, size_t wanted) override {
     inputs_.clear();
     for (const TensorView& input : inputs) inputs_.emplace_back(input);
-    return evaluate(program_, inputs);
+    for (const auto& [owner, position] : held) {
+      inputs_.push_back(static_cast<const ReferenceExecutable*>(owner)->outputs_[position]);
+    }
+    run_resident();
+    return {outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(wanted)};
   }
 
-  void run_resident() override { evaluate(program_, {inputs_.begin(), inputs_.end()}); }
+  void run_resident() override { outputs_ = evaluate(program_, {inputs_.begin(), inputs_.end()}); }
 
   std::vector<double> time_kernels() override {
     fail(ErrorCode::Unsupported, "the reference backend has no kernels to profile");
@@ -29,6 +34,7 @@ class ReferenceExecutable : public Executable {
  private:
   Program program_;
   std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
 };
 
 class ReferenceBackend : public Backend {

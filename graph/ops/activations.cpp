@@ -11,11 +11,13 @@ using Formula = std::function<Expr(const Expr& x, const Node& node)>;
 /// The result has the input's type, unless `type` gives another.
 Operator unary(const Formula& formula, std::vector<AttributeRule> attributes = {},
                std::optional<DataType> type = {}) {
-  return {1, std::move(attributes), [=](Lowering& op) {
+  return {1, std::move(attributes),
+          [=](Lowering& op) {
             const Value x = op.input(0);
             op.output(type.value_or(x.type), x.shape,
                       [&](const Indices& at) { return formula(x(at), op.node); });
-          }};
+          },
+          1, formula};
 }
 
 Expr sigmoid(const Expr& x) { return 1 / (apply(Op::Exp, -x) + 1); }
@@ -57,6 +59,14 @@ void clip(Lowering& op) {
   });
 }
 
+/// The second input, times an activation of the first.
+Operator gated(const char* activation, const AttributeRule& attribute) {
+  return {2, {attribute}, [activation](Lowering& op) {
+            op.set_output(0, op.call("Mul", {op.call(activation, {op.input(0)}, op.node.attributes),
+                                             op.input(1)}));
+          }};
+}
+
 void cast_to(Lowering& op, DataType type) {
   const Value x = op.input(0);
   op.output(type, x.shape, [&](const Indices& at) {
@@ -80,12 +90,13 @@ void dropout(Lowering& op) {
 
 void add_activations(Operators& table) {
   const std::initializer_list<std::pair<const char*, Op>> direct = {
-      {"Abs", Op::Abs},     {"Neg", Op::Neg},     {"Not", Op::Not},    {"BitwiseNot", Op::Not},
-      {"Floor", Op::Floor}, {"Ceil", Op::Ceil},   {"Round", Op::Rint}, {"Sqrt", Op::Sqrt},
-      {"Exp", Op::Exp},     {"Log", Op::Log},     {"Erf", Op::Erf},    {"Sin", Op::Sin},
-      {"Cos", Op::Cos},     {"Tan", Op::Tan},     {"Asin", Op::Asin},  {"Acos", Op::Acos},
-      {"Atan", Op::Atan},   {"Sinh", Op::Sinh},   {"Cosh", Op::Cosh},  {"Tanh", Op::Tanh},
-      {"Asinh", Op::Asinh}, {"Acosh", Op::Acosh}, {"Atanh", Op::Atanh}};
+      {"Abs", Op::Abs},     {"Neg", Op::Neg},     {"Not", Op::Not},     {"BitwiseNot", Op::Not},
+      {"Floor", Op::Floor}, {"Ceil", Op::Ceil},   {"Round", Op::Rint},  {"Sqrt", Op::Sqrt},
+      {"Exp", Op::Exp},     {"Log", Op::Log},     {"Erf", Op::Erf},     {"Sin", Op::Sin},
+      {"Cos", Op::Cos},     {"Tan", Op::Tan},     {"Asin", Op::Asin},   {"Acos", Op::Acos},
+      {"Atan", Op::Atan},   {"Sinh", Op::Sinh},   {"Cosh", Op::Cosh},   {"Tanh", Op::Tanh},
+      {"Asinh", Op::Asinh}, {"Acosh", Op::Acosh}, {"Atanh", Op::Atanh}, {"Expm1", Op::Expm1},
+      {"Log1p", Op::Log1p}};
   for (const auto& [name, op] : direct) {
     table.emplace(name, unary([op = op](const Expr& x, const Node&) { return apply(op, x); }));
   }
@@ -127,6 +138,8 @@ void add_activations(Operators& table) {
   table.emplace("IsNaN", unary([](X x, N) { return is_nan(x); }, {}, DataType::Bool));
   table.emplace("IsInf",
                 unary(is_infinite, {"detect_negative", "detect_positive"}, DataType::Bool));
+  table.emplace("GeGLU", gated("Gelu", "approximate"));
+  table.emplace("SwiGLU", gated("Swish", "alpha"));
   table.emplace("Clip", Operator{{1, 3}, {"min", "max"}, clip});
   // `saturate` and `round_mode` concern 8-bit floats alone.
   table.emplace("Cast", Operator{1, {required("to"), "saturate", "round_mode"}, [](Lowering& op) {

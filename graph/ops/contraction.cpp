@@ -73,7 +73,8 @@ Primitive as_contract(const Contraction& sum) {
                                     variable(kTapColumn, product.columns.taps)));
   require(product.input->type == product.weight->type, "the inputs have different types, {} and {}",
           name_of(product.input->type), name_of(product.weight->type));
-  return {product, 0, product.extents(), sum.store(pixel(&Window::output)), accumulator()};
+  return {product, 0, product.extents(), sum.store(pixel(&Window::output)),
+          accumulator(product.type())};
 }
 
 }  // namespace
@@ -81,8 +82,9 @@ Primitive as_contract(const Contraction& sum) {
 Value contract(Lowering& op, const Contraction& contraction) {
   Value result = op.declare(contraction.type, contraction.shape);
   if (result.size() == 0) return result;
-  const bool tuned = value_type(contraction.type) == DataType::F32 && contraction.depth > 0 &&
-                     element_count(extents_of(contraction.windows, &Window::input)) > 0;
+  const bool tuned =
+      (value_type(contraction.type) == DataType::F32 || contraction.type == DataType::I32) &&
+      contraction.depth > 0 && element_count(extents_of(contraction.windows, &Window::input)) > 0;
   Primitive primitive = tuned ? as_contract(contraction) : as_reduction(op, contraction);
   primitive.output = result.id;
   op.add(std::move(primitive));

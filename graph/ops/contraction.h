@@ -30,7 +30,7 @@ struct Contraction {
   std::function<Indices(const ContractionPoint&)> store;
 };
 
-/// A Contract for f16 and f32; a plain reduction for other types.
+/// A Contract for f16, f32 and i32; a plain reduction for other types.
 Value contract(Lowering& op, const Contraction& contraction);
 
 /// NumPy's matmul of two operands that are given by their shapes and elements.

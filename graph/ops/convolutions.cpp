@@ -146,12 +146,66 @@ void transposed_convolution(Lowering& op) {
   });
 }
 
+void causal_convolution(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3);
+  const int64_t dilation = op.node.integer("dilation", 1);
+  const Shape history = with(x.shape, 2, (op.input_of_rank(1, 3).shape[2] - 1) * dilation);
+  const Value past =
+      op.has_input(3) ? op.input(3)
+                      : op.map(x.type, history, [&](const Indices&) { return number(x.type, 0); });
+  require(past.shape == history, "the state has shape {}, but needs {}", to_string(past.shape),
+          to_string(history));
+  const Value all = op.call("Concat", {past, x}, {{"axis", 2}});
+  const Value sums = x.size() == 0
+                         ? x
+                         : op.call("Conv", {all, op.input(1), op.operand(2)},
+                                   {{"group", x.shape[1]}, {"dilations", Shape{dilation}}});
+  op.set_output(0, op.node.text("activation", "none") == "none" ? sums : op.call("Swish", {sums}));
+  op.set_output(1, op.map(x.type, history,
+                          [&](const Indices& at) { return all(with(at, 2, at[2] + x.shape[2])); }));
+}
+
+/// Adds each block of the input to the place in the image that a convolution would read it from.
+void columns_to_image(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3);
+  const Shape image = op.known_integers(1);
+  const Shape kernel = op.known_integers(2);
+  element_count(image);
+  const auto windows = make_windows(op.node, image, kernel);
+  Shape blocks;
+  for (const Window& window : windows) blocks.push_back(window.output);
+  const int64_t taps = element_count(kernel);
+  require(x.shape[1] % taps == 0 && x.shape[2] == element_count(blocks),
+          "shape {} does not hold {} blocks of {}", to_string(x.shape), to_string(blocks),
+          to_string(kernel));
+  op.output(x.type, concatenate({x.shape[0], x.shape[1] / taps}, image), [&](const Indices& at) {
+    return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
+      Indices block;
+      Expr exists = boolean(true);
+      for (size_t axis = 0; axis < windows.size(); ++axis) {
+        const Window& window = windows[axis];
+        const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
+        block.push_back(start / window.stride);
+        exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
+      }
+      return select(exists, x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
+                    number(x.type, 0));
+    });
+  });
+}
+
 }  // namespace
 
 void add_convolutions(Operators& table) {
   const AttributeRule group = at_least("group", 1);
   table.insert({
       {"Conv", {{2, 3}, window_attributes({group}), convolution}},
+      {"CausalConvWithState",
+       {{2, 4},
+        {at_least("dilation", 1), one_of("activation", {"none", "silu", "swish"})},
+        causal_convolution,
+        {1, 2}}},
+      {"Col2Im", {3, window_attributes({}), columns_to_image}},
       {"ConvTranspose",
        {{2, 3},
         window_attributes({group, at_least("output_padding", 0), at_least("output_shape", 1)}),

@@ -4,12 +4,6 @@
 namespace ocellus {
 namespace {
 
-Expr position_in(const Expr& stored, int64_t extent) {
-  require(is_integer(stored->type), "indices must be integers, not {}", name_of(stored->type));
-  const Expr position = to_index(stored, {-extent, extent - 1});
-  return select(position < 0, position + extent, position);
-}
-
 void gather(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input(1);
@@ -52,12 +46,43 @@ void gather_nd(Lowering& op) {
   });
 }
 
+void reverse_sequence(Lowering& op) {
+  const Value x = op.input_of_rank(0, 2, true);
+  const int batch = x.axis(op.node.integer("batch_axis", 1));
+  const int time = x.axis(op.node.integer("time_axis", 0));
+  op.output(x.type, x.shape, [&](const Indices& at) {
+    const Expr length = to_index(op.input(1).flat(at[batch]), {0, x.shape[time]});
+    return x(with(at, time, select(at[time] < length, length - 1 - at[time], at[time])));
+  });
+}
+
+void one_hot(Lowering& op) {
+  const Value indices = op.input(0);
+  const Value values = op.input(2);
+  const std::vector<double> known = to_doubles(op.known(op.input(1)));
+  require(known.size() == 1 && known[0] >= 0 && known[0] <= kMaxElements && values.size() == 2,
+          "it needs one depth, and two values");
+  const auto depth = static_cast<int64_t>(known[0]);
+  const int axis = normalise_axis(op.node.integer("axis", -1), indices.rank() + 1);
+  Shape shape = indices.shape;
+  shape.insert(shape.begin() + axis, depth);
+  op.output(values.type, shape, [&](Indices at) {
+    const Expr position = at[axis];
+    at.erase(at.begin() + axis);
+    const Expr hot = to_index(indices(at), {-depth - 1, depth});
+    return select(equal(hot, position) | equal(hot + depth, position), values.flat(index(1)),
+                  values.flat(index(0)));
+  });
+}
+
 }  // namespace
 
 void add_gathers(Operators& table) {
   table.insert({
       {"Gather", {2, {"axis"}, gather}},
       {"GatherElements", {2, {"axis"}, gather_elements}},
+      {"ReverseSequence", {2, {"batch_axis", "time_axis"}, reverse_sequence}},
+      {"OneHot", {3, {"axis"}, one_hot}},
       {"GatherND", {2, {at_least("batch_dims", 0)}, gather_nd}},
   });
 }

@@ -45,6 +45,14 @@ void size_of_input(Lowering& op) {
   op.set_output(0, op.constant(make_integer_tensor(DataType::I64, {}, {op.input(0).size()})));
 }
 
+void eye_like(Lowering& op) {
+  const Value x = op.input_of_rank(0, 2);
+  const int64_t diagonal = std::clamp(op.node.integer("k", 0), -x.shape[0], x.shape[1]);
+  const DataType type = from_onnx_type(op.node.integer("dtype", to_onnx_type(x.type)));
+  op.output(type, x.shape,
+            [&](const Indices& at) { return cast(equal(at[0] + diagonal, at[1]), type); });
+}
+
 void range(Lowering& op) {
   const DataType type = op.input(0).type;
   const auto known = [&](int position) {
@@ -70,6 +78,7 @@ void add_generators(Operators& table) {
         [](Lowering& op) { op.set_output(0, op.constant(constant_value(op.node))); }}},
       {"ConstantOfShape", {1, {"value"}, constant_of_shape}},
       {"Shape", {1, {"start", "end"}, shape_of}},
+      {"EyeLike", {1, {"k", "dtype"}, eye_like}},
       {"Size", {1, {}, size_of_input}},
       {"Range", {3, {"stash_type"}, range}},
   });

@@ -18,9 +18,7 @@ Expr Value::broadcast(const Indices& at) const {
   return (*this)(slice(at, at.size() - std::min(at.size(), shape.size())));
 }
 
-Expr Value::flat(const Expr& position) const {
-  return size() == 0 ? number(type, 0) : (*this)(unflatten(position, shape));
-}
+Expr Value::flat(const Expr& position) const { return (*this)(unflatten(position, shape)); }
 
 Expr Value::scalar() const {
   require(size() == 1, "an input has shape {}, where one element is needed", to_string(shape));
@@ -28,6 +26,13 @@ Expr Value::scalar() const {
 }
 
 int Value::axis(int64_t position) const { return normalise_axis(position, rank()); }
+
+Expr position_in(const Expr& stored, int64_t extent) {
+  require(is_integer(stored->type), "indices must be integers, not {}", name_of(stored->type));
+  const Expr position = to_index(stored, {-extent, extent - 1});
+  return to_index(select(position < 0, position + extent, position),
+                  {0, std::max<int64_t>(extent - 1, 0)});
+}
 
 int normalise_axis(int64_t axis, int rank) {
   require(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
@@ -56,14 +61,18 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   return result;
 }
 
-Lowering::Lowering(Program& program, const Node& graph_node, int position,
-                   std::vector<std::optional<Value>> inputs, Oracle oracle)
+Lowering::Lowering(Surroundings& surroundings, const Node& graph_node, int position,
+                   std::vector<Operand> inputs)
     : node(graph_node),
-      program_(program),
+      surroundings_(surroundings),
+      program_(surroundings.program()),
       position_(position),
       inputs_(std::move(inputs)),
-      outputs_(graph_node.outputs.size()),
-      oracle_(std::move(oracle)) {}
+      outputs_(graph_node.outputs.size()) {}
+
+Operand Lowering::operand(int position) const {
+  return position < input_count() ? inputs_[position] : std::nullopt;
+}
 
 bool Lowering::has_input(int position) const {
   return position < input_count() && inputs_[position].has_value();
@@ -96,6 +105,13 @@ std::vector<int64_t> Lowering::known_integers(int position) const {
   require(!is_float(value.type), "input '{}' is {}, but must hold integers", node.inputs[position],
           name_of(value.type));
   return to_integers(known(value));
+}
+
+int64_t Lowering::known_integer(int position) const {
+  const std::vector<int64_t> values = known_integers(position);
+  require(values.size() == 1, "input '{}' must have one element, not {}", node.inputs[position],
+          values.size());
+  return values[0];
 }
 
 std::optional<std::vector<int64_t>> Lowering::integers(std::string_view attribute,
@@ -140,21 +156,60 @@ void Lowering::add(Primitive primitive) {
   next_variable_ = kFirstBoundVariable;
 }
 
+Value Lowering::reshape(const Value& x, const Shape& shape) {
+  require(element_count(shape) == x.size(), "cannot reshape {} to {}", to_string(x.shape),
+          to_string(shape));
+  return map(x.type, shape, [&](const Indices& at) { return x.flat(flatten(at, shape)); });
+}
+
+std::vector<Value> Lowering::call_for(size_t outputs, const std::string& op,
+                                      std::vector<Operand> inputs, Attributes attributes,
+                                      int opset) {
+  Node part{.op = op,
+            .outputs = {outputs, "result"},
+            .attributes = std::move(attributes),
+            .opset = opset};
+  while (part.inputs.size() < inputs.size())
+    part.inputs.push_back(fmt::format("{} of {}", part.inputs.size(), op));
+  Lowering inner(surroundings_, part, position_, std::move(inputs));
+  checked_operator(part).lower(inner);
+  std::vector<Value> results;
+  for (const Operand& result : inner.outputs()) results.push_back(result.value_or(Value()));
+  return results;
+}
+
+Value Lowering::call(const std::string& op, std::vector<Operand> inputs, Attributes attributes) {
+  return call_for(1, op, std::move(inputs), std::move(attributes))[0];
+}
+
+Attributes Lowering::attributes(const std::vector<std::string_view>& names) const {
+  Attributes chosen = node.attributes;
+  std::erase_if(chosen,
+                [&](const auto& entry) { return std::ranges::count(names, entry.first) == 0; });
+  return chosen;
+}
+
+std::vector<Value> Lowering::lower_body(std::string_view attribute,
+                                        const std::vector<Value>& inputs) {
+  const Graph& body = node.graph(attribute);
+  require(body.inputs.size() == inputs.size(), "'{}' takes {} inputs, but gets {}", attribute,
+          body.inputs.size(), inputs.size());
+  return surroundings_.lower_body(body, inputs);
+}
+
 Expr Lowering::reduce_up_to(Op fold, const Expr& count,
                             const std::function<Expr(const Expr&)>& term) {
   if (count == index(1)) return term(index(0));
   if (next_variable_ == kVariableCount) fail(ErrorCode::Unsupported, "it has too many axes");
   const int id = next_variable_++;
   const Expr body = term(variable(id, count->range.high));
-  if (count == index(0)) return identity_of(fold, body->type);
+  if (count->range.high <= 0) return identity_of(fold, body->type);
   return ocellus::reduce(fold, id, body, count);
 }
 
 Expr Lowering::reduce(Op fold, const Shape& extents, const ElementRule& term) {
-  const int64_t count = element_count(extents);
-  return reduce_up_to(fold, index(count), [&](const Expr& step) {
-    return term(count == 0 ? Indices(extents.size(), step) : unflatten(step, extents));
-  });
+  return reduce_up_to(fold, index(element_count(extents)),
+                      [&](const Expr& step) { return term(unflatten(step, extents)); });
 }
 
 Expr Lowering::reduce_nested(Op fold, const Shape& extents, const ElementRule& term) {

@@ -29,6 +29,8 @@ struct Value {
   int axis(int64_t position) const;
 };
 
+/// A stored position along an axis, where a negative one counts from the end, clamped to the axis.
+Expr position_in(const Expr& stored, int64_t extent);
 int normalise_axis(int64_t axis, int rank);
 /// Each axis normalised; throws if one comes twice.
 std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank);
@@ -55,26 +57,43 @@ std::vector<T> with(std::vector<T> all, int position, std::type_identity_t<T> va
 
 using ElementRule = std::function<Expr(const Indices&)>;
 
+using Attributes = decltype(Node::attributes);
+using Operand = std::optional<Value>;
+
+/// What lowering one node may ask of the graph around it.
+class Surroundings {
+ public:
+  virtual ~Surroundings() = default;
+  virtual Program& program() = 0;
+  virtual Tensor known(const Value& value, const std::vector<Value>& still_needed) = 0;
+  virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
+};
+
 class Lowering {
  public:
-  /// Gives the elements of a tensor at planning time.
-  using Oracle = std::function<Tensor(TensorId)>;
-
-  Lowering(Program& program, const Node& graph_node, int position,
-           std::vector<std::optional<Value>> inputs, Oracle oracle);
+  /// `position` is that of the outermost node that this one is part of.
+  Lowering(Surroundings& surroundings, const Node& graph_node, int position,
+           std::vector<Operand> inputs);
 
   const Node& node;
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int position) const;
   Value input(int position) const;
+  Operand operand(int position) const;
   /// Also checks that the input is f16, f32 or f64.
   Value float_input(int position) const;
   /// Also checks its rank, or the least rank if `or_more`.
   Value input_of_rank(int position, int rank, bool or_more = false) const;
 
   /// The elements of a value that decides a shape. The plan then holds for these elements alone.
-  Tensor known(const Value& value) const { return oracle_(value.id); }
+  /// If they take a run to learn, the plan is cut here. Of what this node has computed so far, only
+  /// `still_needed` is kept across the cut; the rest would be computed again.
+  Tensor known(const Value& value, const std::vector<Value>& still_needed = {}) const {
+    return surroundings_.known(value, still_needed);
+  }
+  /// Likewise, for an input that is one number.
+  int64_t known_integer(int position) const;
   std::vector<int64_t> known_integers(int position) const;
   /// A list that older opsets give as an attribute, and newer ones as an input.
   std::optional<std::vector<int64_t>> integers(std::string_view attribute, int position) const;
@@ -88,6 +107,17 @@ class Lowering {
   void write(const Value& target, const Shape& origin, const Shape& extents,
              const ElementRule& element);
   void add(Primitive primitive);
+  /// The same elements in another shape.
+  Value reshape(const Value& x, const Shape& shape);
+
+  /// Lowers another operator, at the default opset, as a part of this one.
+  Value call(const std::string& op, std::vector<Operand> inputs, Attributes attributes = {});
+  std::vector<Value> call_for(size_t outputs, const std::string& op, std::vector<Operand> inputs,
+                              Attributes attributes = {}, int opset = kDefaultOpset);
+  /// This node's attributes of these names, to hand on.
+  Attributes attributes(const std::vector<std::string_view>& names) const;
+  /// Lowers a subgraph in place. It sees the names around this node.
+  std::vector<Value> lower_body(std::string_view attribute, const std::vector<Value>& inputs);
 
   /// Folds `term` over every point of `extents`, in one loop.
   Expr reduce(Op fold, const Shape& extents, const ElementRule& term);
@@ -103,11 +133,11 @@ class Lowering {
   const std::vector<std::optional<Value>>& outputs() const { return outputs_; }
 
  private:
+  Surroundings& surroundings_;
   Program& program_;
   int position_;
   std::vector<std::optional<Value>> inputs_;
   std::vector<std::optional<Value>> outputs_;
-  Oracle oracle_;
   int next_variable_ = kFirstBoundVariable;
 };
 

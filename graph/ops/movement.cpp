@@ -113,8 +113,10 @@ void strided_slice(Lowering& op) {
 }
 
 /// Where a position outside [0, extent) reads. Loads clamp, which is all that `edge` needs.
+/// `symmetric`, a mirror that repeats the edge, is TFLite's.
 Expr padded_source(const Expr& at, int64_t extent, std::string_view mode) {
   if (mode == "wrap") return at % extent;
+  if (mode == "symmetric") return min(at % (2 * extent), 2 * extent - 1 - at % (2 * extent));
   if (mode != "reflect" || extent == 1 || within(at, extent) == boolean(true)) return at;
   const int64_t period = 2 * (extent - 1);
   return min(at % period, period - at % period);
@@ -149,6 +151,36 @@ void pad(Lowering& op) {
                   op.has_input(2) && op.input(2).size() > 0
                       ? op.input(2).scalar()
                       : number(x.type, op.node.real("value", 0.0F)));
+  });
+}
+
+void centre_crop_or_pad(Lowering& op) {
+  const Value x = op.input(0);
+  const auto axes = normalise_axes(op.node.integers("axes", first_integers(x.rank())), x.rank());
+  const Shape sizes = op.known_integers(1);
+  require(sizes.size() == axes.size(), "{} sizes were given for {} axes", sizes.size(),
+          axes.size());
+  Shape shape = x.shape;
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
+  op.output(x.type, shape, [&](Indices at) {
+    Expr inside = boolean(true);
+    for (const int axis : axes) {
+      at[axis] = at[axis] + (x.shape[axis] - shape[axis]) / 2;
+      inside = inside & within(at[axis], x.shape[axis]);
+    }
+    return select(inside, x(at), number(x.type, 0));
+  });
+}
+
+void triangle(Lowering& op) {
+  const Value x = op.input_of_rank(0, 2, true);
+  const int64_t reach = std::max(x.shape[x.rank() - 2], x.shape.back());
+  op.output(x.type, x.shape, [&](const Indices& at) {
+    const Expr diagonal =
+        op.has_input(1) ? to_index(op.input(1).scalar(), {-reach, reach}) : index(0);
+    const Expr above = at.back() - at[x.rank() - 2];
+    return select(op.node.flag("upper", true) ? above >= diagonal : above <= diagonal, x(at),
+                  number(x.type, 0));
   });
 }
 
@@ -214,7 +246,11 @@ void add_movement(Operators& table) {
       {"Split", {{1, 2}, {"axis", "split", at_least("num_outputs", 1)}, split, {1, Arity::kAny}}},
       {"Slice", {{1, 5}, {"starts", "ends", "axes"}, strided_slice}},
       {"Pad",
-       {{1, 4}, {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap"})}, pad}},
+       {{1, 4},
+        {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap", "symmetric"})},
+        pad}},
+      {"CenterCropPad", {2, {"axes"}, centre_crop_or_pad}},
+      {"Trilu", {{1, 2}, {"upper"}, triangle}},
       {"Expand", {2, {}, expand}},
       {"Tile", {2, {}, tile}},
       {"DepthToSpace", {1, blocks, depth_to_space}},

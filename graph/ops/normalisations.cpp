@@ -71,8 +71,7 @@ void normalise_groups(Lowering& op, int64_t groups, bool parameters_by_group) {
           x.shape[1], groups);
   const int64_t size = x.shape[1] / groups;
   const Shape shape = concatenate({x.shape[0], groups, size}, slice(x.shape, 2));
-  const Value grouped =
-      op.map(x.type, shape, [&](const Indices& at) { return x.flat(flatten(at, shape)); });
+  const Value grouped = op.reshape(x, shape);
   const Moments moments = moments_of(op, grouped, axes_from(2, grouped.rank()));
   op.output(x.type, x.shape, [&](const Indices& at) {
     const auto parameter = [&](int position) {
@@ -132,10 +131,11 @@ void rms_normalisation(Lowering& op) {
 
 void mean_variance_normalisation(Lowering& op) {
   const Value x = op.float_input(0);
-  const Moments moments =
-      moments_of(op, x, normalise_axes(op.node.integers("axes", Shape{0, 2, 3}), x.rank()));
+  const std::vector<int> axes = normalise_axes(op.node.integers("axes", Shape{0, 2, 3}), x.rank());
+  const Moments moments = moments_of(op, x, axes.empty() ? axes_from(0, x.rank()) : axes);
   op.output(x.type, x.shape, [&](const Indices& at) {
-    return (x(at) - moments.mean(at)) / (apply(Op::Sqrt, moments.variance(at)) + 1e-9);
+    return (x(at) - moments.mean(at)) /
+           (apply(Op::Sqrt, moments.variance(at)) + op.node.real("epsilon", 1e-9F));
   });
 }
 
@@ -197,7 +197,7 @@ void add_normalisations(Operators& table) {
       {"LayerNormalization",
        {{2, 3}, {"axis", "epsilon", "stash_type"}, layer_normalisation, {1, 3}}},
       {"RMSNormalization", {2, {"axis", "epsilon", "stash_type"}, rms_normalisation}},
-      {"MeanVarianceNormalization", {1, {"axes"}, mean_variance_normalisation}},
+      {"MeanVarianceNormalization", {1, {"axes", "epsilon"}, mean_variance_normalisation}},
       {"LpNormalization", {1, {"axis", "p"}, lp_normalisation}},
       {"LRN",
        {1, {"alpha", "beta", "bias", required(at_least("size", 1))}, local_response_normalisation}},

@@ -7,6 +7,7 @@
 
 namespace ocellus {
 
+class Expr;
 class Lowering;
 
 /// What can be checked of an attribute without any shapes.
@@ -39,6 +40,8 @@ struct Operator {
   std::vector<AttributeRule> attributes;
   std::function<void(Lowering&)> lower;
   Arity outputs = 1;
+  /// Of an element-wise function of one tensor, for operators that take an activation by name.
+  std::function<Expr(const Expr& x, const Node& node)> formula;
 };
 
 using Operators = std::map<std::string, Operator, std::less<>>;
@@ -52,18 +55,30 @@ const Operator& checked_operator(const Node& node);
 // One for each file of this folder.
 void add_activations(Operators& table);
 void add_arithmetic(Operators& table);
+void add_attention(Operators& table);
+void add_contributed(Operators& table);
+void add_control_flow(Operators& table);
 void add_convolutions(Operators& table);
 void add_crop_resize(Operators& table);
+void add_detection(Operators& table);
+void add_einsum(Operators& table);
 void add_gathers(Operators& table);
 void add_generators(Operators& table);
+void add_integer_products(Operators& table);
+void add_losses(Operators& table);
 void add_matrix_products(Operators& table);
 void add_movement(Operators& table);
 void add_normalisations(Operators& table);
 void add_pooling(Operators& table);
 void add_pyramid(Operators& table);
 void add_quantisation(Operators& table);
+void add_recurrent(Operators& table);
 void add_reductions(Operators& table);
 void add_reshapes(Operators& table);
 void add_resize(Operators& table);
+void add_sampling(Operators& table);
+void add_scatters(Operators& table);
+void add_selections(Operators& table);
+void add_signal(Operators& table);
 
 }  // namespace ocellus

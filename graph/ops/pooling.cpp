@@ -82,6 +82,15 @@ void max_pool(Lowering& op) {
 
 void average_pool(Lowering& op) {
   const Pooling pool(op);
+  const auto is_ambiguous = [](const PaddedWindow& window) {
+    return window.dilation > 1 &&
+           window.span(window.output) > window.pad + window.input + window.pad_end;
+  };
+  if (op.node.flag("count_include_pad") && std::ranges::any_of(pool.windows, is_ambiguous)) {
+    fail(ErrorCode::Unsupported,
+         "'count_include_pad' is not supported where 'ceil_mode' takes a dilated window past the "
+         "padding: ONNX's reference and ONNX Runtime divide by different counts there");
+  }
   op.output(op.float_input(0).type, pool.shape, [&](const Indices& at) {
     const Expr count = pool.count(at, op.node.flag("count_include_pad"));
     return pool.fold(Op::Add, at, pool.x) / cast(count, pool.x.type);

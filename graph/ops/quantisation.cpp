@@ -51,6 +51,23 @@ void dequantise(Lowering& op) {
   });
 }
 
+void quantise_dynamically(Lowering& op) {
+  const Value x = op.float_input(0);
+  const Value least = op.call("ReduceMin", {x}, {{"keepdims", 0}});
+  const Value most = op.call("ReduceMax", {x}, {{"keepdims", 0}});
+  const Value scale = op.map(x.type, {}, [&](const Indices&) {
+    const Expr span = max(most.scalar(), 0) - min(least.scalar(), 0);
+    return select(equal(span, 0), like(span, 1), span / 255);
+  });
+  const Value zero = op.map(DataType::U8, {}, [&](const Indices&) {
+    return cast(apply(Op::Rint, clamp(-min(least.scalar(), 0) / scale.scalar(), 0, 255)),
+                DataType::U8);
+  });
+  op.set_output(0, op.call("QuantizeLinear", {x, scale, zero}));
+  op.set_output(1, scale);
+  op.set_output(2, zero);
+}
+
 }  // namespace
 
 void add_quantisation(Operators& table) {
@@ -58,6 +75,9 @@ void add_quantisation(Operators& table) {
   table.insert({
       {"QuantizeLinear", {{2, 3}, concatenate(both, {"saturate", "precision"}), quantise}},
       {"DequantizeLinear", {{2, 3}, both, dequantise}},
+      {"com.microsoft.QuantizeLinear", {{2, 3}, {"axis"}, quantise}},
+      {"com.microsoft.DequantizeLinear", {{2, 3}, {"axis"}, dequantise}},
+      {"DynamicQuantizeLinear", {1, {}, quantise_dynamically, 3}},
   });
 }
 

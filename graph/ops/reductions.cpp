@@ -14,7 +14,7 @@ void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
   for (int axis = 0; axis < kept.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) shape.push_back(kept.shape[axis]);
   }
-  op.output(kept.type, shape, [&](const Indices& at) { return kept.flat(flatten(at, shape)); });
+  op.set_output(0, op.reshape(kept, shape));
 }
 
 Operator reduction(const Reduction& rule) {
@@ -87,6 +87,21 @@ Operator argument_of(Op extreme) {
           }};
 }
 
+void hardmax(Lowering& op) {
+  const Value given = op.input(0);
+  const bool flattens = op.node.opset < 13;
+  const int axis = given.axis(op.node.integer("axis", flattens ? 1 : -1));
+  const Value x = flattens
+                      ? op.reshape(given, concatenate(slice(given.shape, 0, axis),
+                                                      {element_count(slice(given.shape, axis))}))
+                      : given;
+  const Value best = position_of(op, Op::Max, x, axis, false);
+  const Value marks = op.map(x.type, x.shape, [&](const Indices& at) {
+    return cast(equal(best(at), cast(at[axis], best.type)), x.type);
+  });
+  op.set_output(0, op.reshape(marks, given.shape));
+}
+
 Operator softmax(bool logarithm) {
   return {
       1, {"axis"}, [logarithm](Lowering& op) {
@@ -152,6 +167,7 @@ void add_reductions(Operators& table) {
        })},
       {"ArgMax", argument_of(Op::Max)},
       {"ArgMin", argument_of(Op::Min)},
+      {"Hardmax", {1, {"axis"}, hardmax}},
       {"Softmax", softmax(false)},
       {"LogSoftmax", softmax(true)},
   });

@@ -7,10 +7,7 @@ namespace ocellus {
 namespace {
 
 void output_as(Lowering& op, const Shape& shape) {
-  const Value x = op.input(0);
-  require(element_count(shape) == x.size(), "cannot reshape {} to {}", to_string(x.shape),
-          to_string(shape));
-  op.output(x.type, shape, [&](const Indices& at) { return x.flat(flatten(at, shape)); });
+  op.set_output(0, op.reshape(op.input(0), shape));
 }
 
 void reshape(Lowering& op) {

@@ -28,8 +28,9 @@ struct Settings {
   double cubic_a;
   bool antialias;
   bool exclude_outside;
-  /// Where a scale gives a fractional extent, ONNX aligns the corners to that, and PyTorch to the
-  /// whole extent. The importer sets this attribute of our own on PyTorch's files.
+  /// Where a scale gives a fractional extent, ONNX up to opset 13 aligns the corners to that. Later
+  /// opsets use the whole extent, as PyTorch always has: the importer sets this attribute on its
+  /// files.
   bool whole_extent;
 
   explicit Settings(const Node& node)
@@ -40,7 +41,7 @@ struct Settings {
         cubic_a(node.real("cubic_coeff_a", -0.75F)),
         antialias(node.flag("antialias")),
         exclude_outside(node.flag("exclude_outside")),
-        whole_extent(node.flag("whole_extent")) {}
+        whole_extent(node.flag("whole_extent", node.opset > 13)) {}
 
   /// The form of opset 11 and later.
   static bool has_roi(const Node& node) { return node.op == "Resize" && node.opset >= 11; }

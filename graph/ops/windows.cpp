@@ -9,6 +9,10 @@ std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& m
       more);
 }
 
+Attributes convolution_attributes(const Lowering& op) {
+  return op.attributes({"auto_pad", "pads", "strides", "dilations", "kernel_shape", "group"});
+}
+
 Shape spatial_attribute(const Node& node, std::string_view name, size_t count, int64_t fallback) {
   Shape values = node.integers(name, Shape{});
   if (values.empty()) values.assign(count, fallback);

@@ -8,6 +8,9 @@ namespace ocellus {
 /// `auto_pad`, `pads`, `strides`, `dilations` and `kernel_shape`, followed by `more`.
 std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& more);
 
+/// Those of this node, and its `group`, to hand on to a Conv.
+Attributes convolution_attributes(const Lowering& op);
+
 /// An attribute with `count` integers, each `fallback` if it is absent.
 Shape spatial_attribute(const Node& node, std::string_view name, size_t count, int64_t fallback);
 

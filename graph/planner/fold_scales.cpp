@@ -56,7 +56,9 @@ Expr tabulate_channels(Program& program, const Contract& contract, const Expr& v
 void fold_scales_into_weights(Program& program) {
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (contract == nullptr || !program.is_constant(contract->weight)) continue;
+    if (contract == nullptr || contract->type() != DataType::F32 ||
+        !program.is_constant(contract->weight))
+      continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});
     Affine affine;
     while (const auto wider = extend(program, nodes, affine)) affine = *wider;

@@ -104,16 +104,18 @@ void write_in_place(Program& program) {
                         std::ranges::any_of(uses.readers[source], is_special))) {
       continue;
     }
+    const auto at_new_place = [&](const Indices& at) {
+      return load(copy.output, to.type, substitute(place, bind_axes(at)));
+    };
     for (const int user : uses.writers[source]) {
       Primitive& writer = program.primitives[user];
+      if (writer.is_special()) writer.redirect(source, copy.output, at_new_place);
       writer.output = copy.output;
       writer.store = substitute(place, bind_axes(writer.store));
       writer.absorb_nodes(copy);
     }
     for (const int user : uses.readers[source]) {
-      program.primitives[user].redirect(source, copy.output, [&](const Indices& at) {
-        return load(copy.output, to.type, substitute(place, bind_axes(at)));
-      });
+      program.primitives[user].redirect(source, copy.output, at_new_place);
     }
     removed[position] = true;
   }

@@ -12,8 +12,8 @@
 namespace ocellus {
 namespace {
 
-/// In estimate_work's units: storing one element, and launching one kernel.
-constexpr double kStoreCost = 4;
+/// In estimate_work's units: sending one element through memory, and launching one kernel.
+constexpr double kStoreCost = 16;
 constexpr double kLaunchCost = 20000;
 /// A kernel this small need not keep every compute unit busy.
 constexpr int64_t kSmallKernelElements = 1 << 15;

@@ -1,67 +1,142 @@
 #include "graph/planner/lower.h"
 
 #include <algorithm>
-#include <set>
-#include <unordered_map>
 
 #include "graph/ops/lowering.h"
-#include "graph/primitives/evaluate.h"
+#include "graph/planner/host_values.h"
 
 namespace ocellus {
 namespace {
 
-/// Unwinds a lowering that cannot go on without the elements of `tensor`.
-struct NeedsRun {
-  TensorId tensor;
+/// Bounds the unrolling of loops.
+constexpr size_t kMaxTensors = 400'000;
+
+/// Unwinds a lowering that cannot go on until a run has given the first of these tensors.
+struct StageEnd {
+  std::vector<TensorId> outputs;
 };
 
-class GraphLowering {
+class GraphLowering : public Surroundings {
  public:
-  GraphLowering(const Graph& graph, const std::vector<Shape>& shapes,
-                const std::vector<Tensor>& revealed)
-      : graph_(graph), revealed_(revealed) {
+  GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed)
+      : graph_(graph), revealed_(revealed) {}
+
+  Lowered run(const std::vector<Shape>& shapes) && {
+    std::vector<Value> inputs;
     for (size_t i = 0; i < shapes.size(); ++i) {
-      const TensorInfo& input = graph.inputs[i];
-      program_.inputs.push_back(program_.add_tensor(input.type, shapes[i], Role::Input));
-      values_[input.name] = {program_.inputs.back(), input.type, shapes[i]};
+      program_.inputs.push_back(program_.add_tensor(graph_.inputs[i].type, shapes[i], Role::Input));
+      inputs.push_back({program_.inputs.back(), graph_.inputs[i].type, shapes[i]});
     }
-    for (const auto& [name, tensor] : graph.constants) {
-      values_[name] = {program_.add_constant(tensor), tensor.type(), tensor.shape()};
+    try {
+      for (const Value& output : lower_body(graph_, inputs)) add_output(output);
+    } catch (const StageEnd& end) {
+      result_.complete = false;
+      // The inputs are the first tensors.
+      if (end.outputs[0] < std::ssize(shapes)) result_.wanted_input = end.outputs[0];
+      for (const TensorId id : end.outputs)
+        add_output({id, program_.tensors[id].type, program_.tensors[id].shape});
     }
+    std::erase_if(program_.primitives, [&](const Primitive& primitive) {
+      return program_.tensors[primitive.output].role == Role::Input;
+    });
+    return std::move(result_);
   }
 
-  Lowered run() && {
-    try {
-      for (int position = 0; position < std::ssize(graph_.nodes); ++position) {
-        in_context(graph_.nodes[position].describe(), [&] { lower_node(position); });
-      }
-    } catch (const NeedsRun& need) {
-      const auto input = std::ranges::find(program_.inputs, need.tensor);
-      if (input != program_.inputs.end()) return {{}, false, input - program_.inputs.begin()};
-      add_output(
-          {need.tensor, program_.tensors[need.tensor].type, program_.tensors[need.tensor].shape});
-      return {std::move(program_), false};
+  Program& program() override { return program_; }
+
+  Tensor known(const Value& value, const std::vector<Value>& still_needed) override {
+    if (const Tensor* elements = host_.find(value.id)) return *elements;
+    // Earlier stages are lowered again each time, and so end at the same places with the same
+    // tensors.
+    std::vector<TensorId> outputs = {value.id};
+    if (value.id >= std::ssize(graph_.inputs)) {
+      for (const TensorId id : live_tensors(still_needed)) outputs.push_back(id);
     }
-    for (const TensorInfo& output : graph_.outputs) add_output(values_.at(output.name));
-    return {std::move(program_)};
+    if (stage_ == revealed_.size()) throw StageEnd{outputs};
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      TensorSlot& slot = program_.tensors[outputs[output]];
+      if (slot.role == Role::Input) continue;
+      slot.role = Role::Input;
+      program_.inputs.push_back(outputs[output]);
+      result_.handovers.push_back({stage_, output});
+    }
+    host_.reveal(value.id, revealed_[stage_]);
+    return revealed_[stage_++];
+  }
+
+  std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) override {
+    scopes_.push_back({&body});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      scopes_.back().values[body.inputs[i].name] = inputs[i];
+    for (const auto& [name, tensor] : body.constants) {
+      scopes_.back().values[name] = {program_.add_constant(tensor), tensor.type(), tensor.shape()};
+    }
+    for (const Node& node : body.nodes) {
+      in_context(node.describe(), [&] { lower_node(node); });
+      ++scopes_.back().position;
+    }
+    std::vector<Value> outputs;
+    for (const TensorInfo& output : body.outputs) outputs.push_back(look_up(output.name));
+    scopes_.pop_back();
+    if (program_.tensors.size() > kMaxTensors) {
+      fail(ErrorCode::Unsupported,
+           "with its loops unrolled the model passes the limit of {} tensors", kMaxTensors);
+    }
+    return outputs;
   }
 
  private:
-  void lower_node(int position) {
-    const Node& node = graph_.nodes[position];
-    std::vector<std::optional<Value>> inputs;
-    for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(values_.at(name)));
+  struct Scope {
+    const Graph* graph;
+    int position = 0;  ///< Of the node being lowered.
+    std::unordered_map<std::string, Value> values;
+  };
+
+  const Value* find(const std::string& name) const {
+    for (size_t depth = scopes_.size(); depth-- > 0;) {
+      const auto found = scopes_[depth].values.find(name);
+      if (found != scopes_[depth].values.end()) return &found->second;
     }
-    Lowering op(program_, node, position, std::move(inputs),
-                [&](TensorId id) { return known(id); });
+    return nullptr;
+  }
+
+  Value look_up(const std::string& name) const {
+    const Value* value = find(name);
+    if (value == nullptr) fail(ErrorCode::InvalidModel, "tensor '{}' is not defined", name);
+    return *value;
+  }
+
+  void lower_node(const Node& node) {
+    std::vector<Operand> inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Operand() : look_up(name));
+    Lowering op(*this, node, scopes_[0].position, std::move(inputs));
     operators().at(node.op).lower(op);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
-      const std::optional<Value>& output = op.outputs()[i];
+      const Operand& output = op.outputs()[i];
       if (!output) fail(ErrorCode::Unsupported, "output '{}' is not supported", node.outputs[i]);
-      values_[node.outputs[i]] = *output;
+      scopes_.back().values[node.outputs[i]] = *output;
     }
+  }
+
+  /// What has been computed from the inputs in this stage, and is needed later.
+  std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) {
+    std::set<TensorId> live;
+    for (const Value& value : still_needed) live.insert(value.id);
+    const auto note = [&](const std::string& name) {
+      if (const Value* value = find(name)) live.insert(value->id);
+    };
+    for (const Scope& scope : scopes_) {
+      for (const Node& node : std::span(scope.graph->nodes).subspan(scope.position)) {
+        std::ranges::for_each(node.needed_names(), note);
+      }
+      for (const TensorInfo& output : scope.graph->outputs) note(output.name);
+    }
+    std::erase_if(live, [&](TensorId id) {
+      return program_.tensors[id].role != Role::Intermediate || !host_.needs_run(id);
+    });
+    return live;
   }
 
   /// Always a copy, which later passes remove where they can. That covers an output that is also an
@@ -74,61 +149,20 @@ class GraphLowering {
     program_.primitives.push_back({Map{}, output, value.shape, at, value(at)});
   }
 
-  const Tensor* find_known(TensorId id) const {
-    if (const auto& data = program_.tensors[id].data) return &*data;
-    const auto found = known_.find(id);
-    return found == known_.end() ? nullptr : &found->second.tensor;
-  }
-
-  /// The primitives that compute `wanted` from known tensors; none if it depends on an input.
-  std::set<size_t> recipe_for(TensorId wanted) {
-    for (; indexed_ < program_.primitives.size(); ++indexed_) {
-      writers_[program_.primitives[indexed_].output].push_back(indexed_);
-    }
-    std::set<size_t> recipe;
-    for (std::vector<TensorId> pending = {wanted}; !pending.empty();) {
-      const TensorId id = pending.back();
-      pending.pop_back();
-      if (find_known(id) != nullptr) continue;
-      if (program_.tensors[id].role == Role::Input) return {};
-      for (const size_t writer : writers_[id]) {
-        if (!recipe.insert(writer).second) continue;
-        for (const TensorId read : program_.primitives[writer].reads()) pending.push_back(read);
-      }
-    }
-    return recipe;
-  }
-
-  Tensor known(TensorId wanted) {
-    const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return *find_known(id); };
-    for (const size_t step : recipe_for(wanted)) {
-      const Primitive& primitive = program_.primitives[step];
-      const TensorSlot& slot = program_.tensors[primitive.output];
-      evaluate(primitive, lookup,
-               known_.try_emplace(primitive.output, allocate(slot.type, slot.shape)).first->second);
-    }
-    if (find_known(wanted) == nullptr) {
-      if (next_revealed_ == revealed_.size()) throw NeedsRun{wanted};
-      known_.emplace(wanted, NewTensor{revealed_[next_revealed_++], nullptr});
-    }
-    return lookup(wanted);
-  }
-
   const Graph& graph_;
   const std::vector<Tensor>& revealed_;
-  size_t next_revealed_ = 0;
-  Program program_;
-  std::unordered_map<std::string, Value> values_;
-  std::unordered_map<TensorId, NewTensor> known_;
-  std::unordered_map<TensorId, std::vector<size_t>> writers_;
-  size_t indexed_ = 0;  ///< How many primitives `writers_` covers.
+  size_t stage_ = 0;
+  Lowered result_;
+  Program& program_ = result_.program;
+  HostValues host_{program_};
+  std::vector<Scope> scopes_;
 };
 
 }  // namespace
 
 Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
               const std::vector<Tensor>& revealed) {
-  return GraphLowering(graph, input_shapes, revealed).run();
+  return GraphLowering(graph, revealed).run(input_shapes);
 }
 
 }  // namespace ocellus

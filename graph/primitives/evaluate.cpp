@@ -10,11 +10,11 @@ namespace ocellus {
 namespace {
 
 /// Adds one tap to the sums of one pixel, for every group.
-void accumulate_tap(const Contract& contract, const float* input, const float* weight,
-                    double* sums) {
+template <class T, class Sum>
+void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
   for (int64_t group = 0; group < contract.groups; ++group, sums += contract.channels) {
     for (int64_t depth = 0; depth < contract.depth; ++depth, weight += contract.channels) {
-      const double factor = *input++;
+      const Sum factor = *input++;
       for (int64_t channel = 0; channel < contract.channels; ++channel) {
         sums[channel] += factor * weight[channel];
       }
@@ -23,13 +23,14 @@ void accumulate_tap(const Contract& contract, const float* input, const float* w
 }
 
 /// The accumulator at each point of the contract's extents.
+template <class T, class Sum>
 Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Window& rows = contract.rows;
   const Window& columns = contract.columns;
   const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
                              contract.depth};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
-  const Tensor inputs = tabulate(DataType::F32, input_shape, input, lookup);
+  const Tensor inputs = tabulate(contract.type(), input_shape, input, lookup);
 
   const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
                               contract.channels};
@@ -37,27 +38,51 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Expr weight = substitute(
       contract.weight,
       {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
-  const Tensor weights = tabulate(DataType::F32, weight_shape, weight, lookup);
+  const Tensor weights = tabulate(contract.type(), weight_shape, weight, lookup);
 
-  const NewTensor result = allocate(DataType::F32, contract.extents());
+  const NewTensor result = allocate(contract.type(), contract.extents());
   const int64_t pixel_size = contract.groups * contract.depth;
-  std::vector<double> sums(contract.groups * contract.channels);
-  auto* next = result.as<float>();
+  std::vector<Sum> sums(contract.groups * contract.channels);
+  auto* next = result.as<T>();
   for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
     const int64_t image = pixel / columns.output / rows.output;
-    std::ranges::fill(sums, 0.0);
+    std::ranges::fill(sums, Sum{});
     for (int64_t tap = 0; tap < contract.taps(); ++tap) {
       const int64_t y = rows.source(pixel / columns.output % rows.output, tap / columns.taps);
       const int64_t x = columns.source(pixel % columns.output, tap % columns.taps);
       if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) continue;
       const int64_t source = (image * rows.input + y) * columns.input + x;
-      accumulate_tap(contract, inputs.values<float>().data() + source * pixel_size,
-                     weights.values<float>().data() + tap * pixel_size * contract.channels,
+      accumulate_tap(contract, inputs.values<T>().data() + source * pixel_size,
+                     weights.values<T>().data() + tap * pixel_size * contract.channels,
                      sums.data());
     }
-    for (const double sum : sums) *next++ = static_cast<float>(sum);
+    for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }
   return result.tensor;
+}
+
+void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& lookup,
+                         const NewTensor& state) {
+  const auto whole_number = [&](const Expr& count, const Bindings& point) {
+    return tabulate(DataType::I64, {}, substitute(count, point), lookup).values<int64_t>()[0];
+  };
+  const auto run = [&](const std::vector<Phase>& phases, Bindings point) {
+    for (const Phase& phase : phases) {
+      const int64_t count = phase.count ? whole_number(phase.count, point) : phase.extent;
+      if (count <= 0) continue;
+      point[kElement] = variable(0, count);
+      evaluate_map({count}, substitute(phase.value, point), substitute(phase.store, point), lookup,
+                   state);
+    }
+  };
+  for (int64_t instance = 0; instance < recurrence.instances; ++instance) {
+    Bindings point = {{kInstance, index(instance)}};
+    run(recurrence.start, point);
+    for (int64_t step = 0, steps = whole_number(recurrence.steps, point); step < steps; ++step) {
+      point[kStep] = index(step);
+      run(recurrence.step, point);
+    }
+  }
 }
 
 const Tensor& present(const std::optional<Tensor>& tensor) {
@@ -70,12 +95,21 @@ const Tensor& present(const std::optional<Tensor>& tensor) {
 void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewTensor& output) {
   if (const auto* level = std::get_if<PyramidLevel>(&primitive.kind)) {
     evaluate_pyramid_level(*level, lookup(level->source), output);
+  } else if (const auto* recurrence = std::get_if<Recurrence>(&primitive.kind)) {
+    evaluate_recurrence(
+        *recurrence,
+        [&](TensorId id) -> const Tensor& {
+          return id == primitive.output ? output.tensor : lookup(id);
+        },
+        output);
   } else if (const Contract* contract = primitive.contract()) {
     constexpr TensorId kSums = -1;
-    const Tensor sums = evaluate_sums(*contract, lookup);
-    const Expr sum = load(kSums, DataType::F32, variables_for(primitive.extents));
+    const Tensor sums = contract->type() == DataType::F32
+                            ? evaluate_sums<float, double>(*contract, lookup)
+                            : evaluate_sums<std::int32_t, std::uint64_t>(*contract, lookup);
+    const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
     evaluate_map(
-        primitive.extents, replace(primitive.value, accumulator(), sum), primitive.store,
+        primitive.extents, replace(primitive.value, accumulator(sums.type()), sum), primitive.store,
         [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
   } else {
     evaluate_map(primitive.extents, primitive.value, primitive.store, lookup, output);

@@ -147,7 +147,7 @@ Expr load(TensorId tensor, DataType type, Indices indices) {
       {.op = Op::Load, .type = value_type(type), .operands = std::move(indices), .id = tensor});
 }
 
-Expr accumulator() { return Expr({.op = Op::Accumulator, .type = DataType::F32}); }
+Expr accumulator(DataType type) { return Expr({.op = Op::Accumulator, .type = type}); }
 
 Expr apply(Op op, const Expr& x) {
   if (x->is_index) {

@@ -118,7 +118,7 @@ Expr number(DataType type, double value);
 Expr lowest(DataType type);
 Expr highest(DataType type);
 Expr load(TensorId tensor, DataType type, Indices indices);
-Expr accumulator();
+Expr accumulator(DataType type = DataType::F32);
 
 Expr apply(Op op, const Expr& x);
 Expr apply(Op op, const Expr& a, const Expr& b);

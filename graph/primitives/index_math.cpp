@@ -234,7 +234,8 @@ Indices unflatten(const Expr& position, const Shape& shape) {
   const Shape strides = row_major_strides(shape);
   Indices indices;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    indices.push_back((position / strides[axis]) % shape[axis]);
+    const bool is_empty = strides[axis] == 0 || shape[axis] == 0;
+    indices.push_back(is_empty ? index(0) : (position / strides[axis]) % shape[axis]);
   }
   return indices;
 }

@@ -7,7 +7,25 @@
 
 namespace ocellus {
 
+void Recurrence::transform_expressions(const std::function<Expr(const Expr&)>& change) {
+  steps = change(steps);
+  for (std::vector<Phase>* phases : {&start, &step}) {
+    for (Phase& phase : *phases) {
+      phase.value = change(phase.value);
+      if (phase.count) phase.count = change(phase.count);
+      for (Expr& position : phase.store) position = change(position);
+    }
+  }
+}
+
 std::vector<Expr> Primitive::expressions() const {
+  if (const auto* recurrence = std::get_if<Recurrence>(&kind)) {
+    std::vector<Expr> all;
+    Recurrence(*recurrence).transform_expressions([&](const Expr& root) {
+      return all.emplace_back(root);
+    });
+    return all;
+  }
   if (const Contract* product = contract()) return {product->input, product->weight, value};
   if (is_special()) return {};
   return {value};
@@ -18,6 +36,7 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
     product->input = change(product->input);
     product->weight = change(product->weight);
   }
+  if (auto* recurrence = std::get_if<Recurrence>(&kind)) recurrence->transform_expressions(change);
   if (value) value = change(value);
 }
 
@@ -29,6 +48,7 @@ std::vector<TensorId> Primitive::reads() const {
       tensors.push_back(node->id);
     }
   }
+  if (is_special()) std::erase(tensors, output);
   return tensors;
 }
 

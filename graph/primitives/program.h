@@ -54,7 +54,8 @@ enum ContractAxis : std::uint8_t {
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
 ///     input(batch, source row, source column, group, depth) *
 ///     weight(group, channel, depth, tap row, tap column)
-/// in f32, where padding counts as zero. A matrix product has one tap, and a group for each matrix.
+/// in f32 or i32, where padding counts as zero. A matrix product has one tap, and a group for each
+/// matrix.
 struct Contract {
   int64_t batch = 1;
   int64_t groups = 1;
@@ -66,6 +67,7 @@ struct Contract {
   Expr weight;
 
   Shape extents() const { return {batch, rows.output, columns.output, groups, channels}; }
+  DataType type() const { return input->type; }
   int64_t taps() const { return rows.taps * columns.taps; }
   bool is_depthwise() const { return depth == 1 && channels == 1 && groups > 1; }
 };
@@ -80,12 +82,34 @@ struct PyramidLevel {
   float border_value = 0;
 };
 
+/// The variables of a Recurrence's expressions.
+enum RecurrenceAxis : std::uint8_t { kInstance, kStep, kElement };
+
+/// A Map over kElement, within a Recurrence. No element may read what another one writes.
+struct Phase {
+  int64_t extent = 1;
+  Indices store;
+  Expr value;
+  Expr count;  ///< If set, an index that ends the phase sooner.
+};
+
+/// A Special for work that is sequential: each instance runs the `start` phases once, then the
+/// `step` phases again and again. They all read and write one tensor, the primitive's output.
+struct Recurrence {
+  int64_t instances = 1;
+  Expr steps;  ///< An index, which may differ between instances.
+  std::vector<Phase> start;
+  std::vector<Phase> step;
+
+  void transform_expressions(const std::function<Expr(const Expr&)>& change);
+};
+
 /// Stores `value` at `store` for each point of `extents`. A Reduce is a Map with a Reduce node.
 struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  std::variant<Map, Contract, PyramidLevel> kind;
+  std::variant<Map, Contract, PyramidLevel, Recurrence> kind;
   TensorId output = 0;
   Shape extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
@@ -97,10 +121,10 @@ struct Primitive {
   bool is_special() const { return !value; }
   const Contract* contract() const { return std::get_if<Contract>(&kind); }
 
-  /// `value`, and a Contract's operands.
+  /// `value`, and a Contract's operands or a Recurrence's phases.
   std::vector<Expr> expressions() const;
   void transform_expressions(const std::function<Expr(const Expr&)>& change);
-  /// Each once, in order of first use.
+  /// Each once, in order of first use. A Recurrence's own state does not count.
   std::vector<TensorId> reads() const;
   /// Reads `to` in place of `from`. `element` replaces each load; a Special reads it as it is.
   void redirect(TensorId from, TensorId to, const std::function<Expr(const Indices&)>& element);

@@ -17,10 +17,6 @@ TEST_P(RandomGraph, BothSchedulesAgreeWithTheReference) {
 /// an output too, as that gives it a buffer of its own, whose bounds Oclgrind knows.
 class Simulated : public ::testing::TestWithParam<unsigned> {
  protected:
-  void SetUp() override {
-    if (list_devices().at(0).platform != "Oclgrind") GTEST_SKIP() << "needs Oclgrind";
-  }
-
   static void check(TestGraph test) {
     for (const bool exposes_all : {false, true}) {
       for (size_t i = 0; exposes_all && i < test.graph.nodes.size(); ++i)
@@ -33,7 +29,10 @@ class Simulated : public ::testing::TestWithParam<unsigned> {
 };
 INSTANTIATE_TEST_SUITE_P(, Simulated, ::testing::Range(0U, is_full_run() ? 60U : 12U));
 
-TEST_P(Simulated, RandomGraphRunsClean) { check(random_graph(1000 + GetParam(), 8, 18)); }
+TEST_P(Simulated, RandomGraphRunsClean) {
+  if (list_devices().at(0).platform != "Oclgrind") GTEST_SKIP() << "needs Oclgrind";
+  check(random_graph(1000 + GetParam(), 8, 18));
+}
 
 TEST_P(Simulated, VisionOperatorsRunClean) {
   const int64_t n = GetParam();

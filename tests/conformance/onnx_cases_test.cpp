@@ -1,5 +1,6 @@
-// ONNX's own test cases, from Debian's libonnx-testdata. Each must pass, unless refused.txt names
-// it; then it must be refused as unsupported.
+// ONNX's own test cases: those of Debian's libonnx-testdata, and the larger set that write_cases.py
+// takes from the onnx package. Each must pass, unless a list here names it; then it must be refused
+// as unsupported.
 #include <ocellus/import.h>
 
 #include <set>
@@ -13,23 +14,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kData = "/usr/share/libonnx-testdata/data";
-/// Without --full, each schedule runs one case in this many.
-constexpr size_t kSampling = 8;
-
-std::vector<std::string> list_cases() {
+std::set<std::string> list_cases(const fs::path& root) {
   std::set<std::string> names;
   for (const std::string suite : {"node", "pytorch-converted", "pytorch-operator"}) {
     std::error_code missing;
-    for (const auto& entry : fs::directory_iterator(fs::path(kData) / suite, missing)) {
+    for (const auto& entry : fs::directory_iterator(root / suite, missing)) {
       names.insert(suite + "/" + entry.path().filename().string());
     }
   }
-  return {names.begin(), names.end()};
+  return names;
 }
 
-std::set<std::string> refused_cases() {
-  std::istringstream lines(read_file(fs::path(OCELLUS_TESTS_DIR) / "conformance/refused.txt"));
+std::set<std::string> read_list(const std::string& name) {
+  std::istringstream lines(read_file(fs::path(OCELLUS_TESTS_DIR) / "conformance" / name));
   return {std::istream_iterator<std::string>(lines), {}};
 }
 
@@ -50,24 +47,34 @@ void check_case(const fs::path& folder, const SessionOptions& options) {
   }
 }
 
-TEST_ON_EACH_BACKEND(OnnxCases);
-
-TEST_P(OnnxCases, PassOrAreRefused) {
-  const std::vector<std::string> cases = list_cases();
-  if (cases.empty()) GTEST_SKIP() << "libonnx-testdata is not installed";
-  const std::set<std::string> refused = refused_cases();
-  const size_t step = is_full_run() || GetParam() == "reference" ? 1 : kSampling;
-  const size_t first = GetParam() == "gpu_kernels" ? step / 2 : 0;
-  for (size_t i = first; i < cases.size(); i += step) {
-    SCOPED_TRACE(cases[i]);
+/// Without --full, each schedule runs one case in `sampling`.
+void check_cases(const fs::path& root, const std::string& list, const SessionOptions& options,
+                 size_t sampling) {
+  const std::set<std::string> cases = list_cases(root);
+  if (cases.empty()) GTEST_SKIP() << "there are no cases in " << root;
+  const std::set<std::string> refused = read_list(list);
+  const size_t step = is_full_run() || options.device == "reference" ? 1 : sampling;
+  size_t position = options.schedule == Schedule::Gpu ? step / 2 : 0;
+  for (const std::string& name : cases) {
+    if (position++ % step != 0) continue;
+    SCOPED_TRACE(name);
     try {
-      check_case(fs::path(kData) / cases[i], options());
-      EXPECT_FALSE(refused.contains(cases[i])) << "it runs now: remove it from refused.txt";
+      check_case(root / name, options);
+      EXPECT_FALSE(refused.contains(name)) << "it runs now: remove it from " << list;
     } catch (const Error& error) {
-      EXPECT_TRUE(refused.contains(cases[i]) && error.code() == ErrorCode::Unsupported)
-          << error.what();
+      EXPECT_TRUE(refused.contains(name) && error.code() == ErrorCode::Unsupported) << error.what();
     }
   }
+}
+
+TEST_ON_EACH_BACKEND(OnnxCases);
+
+TEST_P(OnnxCases, DebiansPassOrAreRefused) {
+  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", options(), 12);
+}
+
+TEST_P(OnnxCases, NewestPassOrAreRefused) {
+  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", options(), 40);
 }
 
 }  // namespace

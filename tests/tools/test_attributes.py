@@ -17,7 +17,7 @@ def several(rank, low, high):
     return [random.randint(low, high) for _ in range(rank)]
 
 
-def window(rank, dilates=True):
+def window(rank):
     kernel = several(rank, 1, 4)
     attributes = {"kernel_shape": kernel, "strides": several(rank, 1, 3)}
     if random.random() < 0.3:
@@ -25,7 +25,7 @@ def window(rank, dilates=True):
         attributes["strides"] = [random.randint(1, extent) for extent in kernel]
         return attributes | {"auto_pad": random.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])}
     attributes["pads"] = [random.randint(0, extent - 1) for extent in kernel * 2]
-    return attributes | ({"dilations": several(rank, 1, 2)} if dilates else {})
+    return attributes | {"dilations": several(rank, 1, random.randint(1, 2))}
 
 
 def convolution(op):
@@ -44,7 +44,8 @@ def pooling(op):
     attributes = window(rank)
     if "pads" in attributes:
         attributes["ceil_mode"] = random.randint(0, 1)
-    if op == "AveragePool":
+    is_ambiguous = attributes.get("ceil_mode") and max(attributes["dilations"]) > 1
+    if op == "AveragePool" and not is_ambiguous:
         attributes["count_include_pad"] = random.randint(0, 1)
     return noise(2, 3, *several(rank, 7, 10)), [], attributes
 

@@ -52,3 +52,47 @@ def test_squeezenet_calls_the_coffee_espresso(tools, shared):
 def test_resnet18_calls_the_coffee_espresso(tools, shared, device):
     model = EXPORTED / "resnet18.onnx"
     assert top_label(tools, shared, model, *IMAGENET, "--device", device) == "espresso"
+
+
+def run_both(tools, path, device, inputs):
+    outputs = tools.run(path, inputs.values(), "--device", device)
+    return outputs, OnnxRuntime(with_exact_sigmoids(path), 1).session.run(None, inputs)
+
+
+def test_the_tracker_agrees_with_onnx_runtime(tools, shared, device):
+    for photo in cases.PHOTOS:
+        inputs = {
+            name: cases.Case(
+                "", "", (1, 3, size, size), cases.IMAGENET_MEAN, cases.IMAGENET_STD
+            ).make_input([shared / "images" / photo])
+            for name, size in (("template", 128), ("search", 256))
+        }
+        assert (
+            cases.relative_error(*run_both(tools, shared / "onnx/vittrack.onnx", device, inputs))
+            <= 1e-4
+        )
+
+
+def test_the_voice_detector_agrees_with_onnx_runtime_over_time(tools, shared, device):
+    time = np.arange(4 * 512 + 64) / 16000
+    vowel = sum(np.sin(2 * np.pi * 140 * k * time) / k for k in range(1, 12)).astype(np.float32) / 4
+    state = np.zeros((2, 1, 128), np.float32)
+    for chunk in range(4):
+        inputs = {
+            "input": vowel[None, 512 * chunk :][:, :576],
+            "state": state,
+            "sr": np.array(16000),
+        }
+        outputs, expected = run_both(tools, shared / "onnx/silero_vad_16k.onnx", device, inputs)
+        assert cases.relative_error(outputs, expected) <= 1e-4
+        state = outputs[1]
+
+
+def test_the_qdq_model_gives_onnx_runtimes_class(tools, shared, device):
+    path = shared / "onnx/vww_mobilenet_qdq.onnx"
+    for photo in cases.PHOTOS:
+        x = cases.Case("", "", (1, 3, 96, 96), std=(255,)).make_input([shared / "images" / photo])
+        (ours,), (theirs,) = run_both(tools, path, device, {"input_1": x})
+        assert ours.argmax() == theirs.argmax()
+        print("vww_mobilenet_qdq", device, "probabilities apart:", np.abs(ours - theirs).max())
+    assert device == "reference" or tools.last["kernels"] <= 32

@@ -81,7 +81,7 @@ def classifiers(folder: Path) -> list[Case]:
 
 
 def relative_error(actual: list[Array], expected: list[Array]) -> float:
-    """The largest relative L2 error among the outputs; infinite if a shape differs or one is NaN."""
+    """The largest relative L2 error among the outputs; infinite for a wrong shape or a NaN."""
     errors = []
     for ours, theirs in zip(actual, expected, strict=True):
         if ours.shape != theirs.shape or ours.dtype != theirs.dtype:

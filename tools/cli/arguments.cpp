@@ -17,6 +17,10 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
         return parse_shape_argument(text) ? "" : "'" + text + "' is not like input=1x3x224x224";
       });
 
+  app.add_option("--tensor", model.tensors, "Give an intermediate tensor as a further output")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+
   const auto settings = [&model]() -> Preprocessing& {
     if (!model.preprocessing) model.preprocessing.emplace();
     return *model.preprocessing;
@@ -60,7 +64,7 @@ std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** arg
   ConvertArguments arguments;
   CLI::App app("Converts a model to an Ocellus model file.", "convert-model");
   app.add_option("IN", arguments.model.path,
-                 "An .onnx file, a .json graph description, or an .ocel file")
+                 "An .onnx, .tflite or .ocel file, or a .json graph description")
       ->required()
       ->type_name("");
   app.add_option("-o,--output", arguments.output, "The file to write")
@@ -76,7 +80,7 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   const auto positive = CLI::Range(1, 100'000'000).description("");
   CLI::App app("Runs a model on an OpenCL device.", "run-model");
   app.add_option("MODEL", arguments.model.path,
-                 "An .ocel or .onnx file, or a .json graph description")
+                 "An .ocel, .onnx or .tflite file, or a .json graph description")
       ->type_name("");
   app.add_option("-i,--input", arguments.inputs,
                  "An input, in the model's order or by name: .npy, .pb, .png, .jpg")
@@ -115,6 +119,8 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
       ->check(positive);
   app.add_flag("--plan", arguments.plan, "List the kernels; a missing input is random");
   app.add_flag("--profile", arguments.profile, "Likewise, with each kernel's time");
+  app.add_flag("--verify", arguments.verify,
+               "Compare with the reference backend, and name the first node that differs");
   app.add_flag("--info", arguments.info, "Describe the model, and do not run it");
   app.add_flag("--list-devices", arguments.list_devices, "List the OpenCL devices");
   app.add_flag("--json", arguments.json, "Print one JSON object, and nothing else");

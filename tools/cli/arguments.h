@@ -12,6 +12,7 @@ namespace ocellus::cli {
 struct ModelArguments {
   std::string path;
   std::vector<std::string> shapes;             ///< Each [NAME=]1x3x224x224.
+  std::vector<std::string> tensors;            ///< To give as outputs, after the model's own.
   std::optional<Preprocessing> preprocessing;  ///< If any of its flags was given.
 };
 
@@ -30,6 +31,7 @@ struct RunArguments {
   int bench = 0;
   bool profile = false;
   bool plan = false;
+  bool verify = false;
   bool info = false;
   bool list_devices = false;
   bool json = false;

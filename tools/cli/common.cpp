@@ -36,7 +36,11 @@ Model open_model(const ModelArguments& arguments) {
       }
       require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
     }
-    return model.with_shapes(shapes);
+    if (arguments.tensors.empty()) return model.with_shapes(shapes);
+    std::vector<std::string> outputs;
+    for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
+    outputs.insert(outputs.end(), arguments.tensors.begin(), arguments.tensors.end());
+    return model.with_outputs(outputs).with_shapes(shapes);
   });
 }
 

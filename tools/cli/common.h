@@ -10,7 +10,7 @@ namespace ocellus::cli {
 /// "[NAME=]1x3x224x224" taken apart; nothing if it has another form.
 std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::string& text);
 
-/// Imports the model and applies --shape, but not the preprocessing.
+/// Imports the model and applies --shape and --tensor, but not the preprocessing.
 Model open_model(const ModelArguments& arguments);
 
 /// Runs `action`, and turns a failure into a message on standard error and an exit status.

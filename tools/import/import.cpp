@@ -39,9 +39,10 @@ Graph import_graph(const ImportChain& chain) {
   const std::string extension = lower_case_extension(path);
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
   if (extension == ".onnx") return import_onnx(file.bytes, path.parent_path());
+  if (extension == ".tflite") return import_tflite(file);
   if (extension == ".json") return import_description(file.text(), chain);
-  fail(ErrorCode::Unsupported, "unknown kind of model file '{}': use .onnx, .json or .ocel",
-       extension);
+  fail(ErrorCode::Unsupported,
+       "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);
 }
 
 Model import_model(const std::filesystem::path& path) {

@@ -13,7 +13,11 @@ using ImportChain = std::vector<std::filesystem::path>;
 Graph import_graph(const ImportChain& chain);
 
 Graph import_onnx(Bytes contents, const std::filesystem::path& folder);
+Graph import_tflite(const MappedFile& contents);
 Graph import_description(std::string_view text, const ImportChain& chain);
+
+/// The TFLite operators that can be imported.
+std::vector<std::string> tflite_operator_names();
 
 /// A serialised ONNX TensorProto, as .pb files hold.
 Tensor parse_onnx_tensor(Bytes contents);

@@ -9,7 +9,7 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
   require(call.outputs.size() <= part.outputs.size(), "it has {} outputs, but the model gives {}",
           call.outputs.size(), part.outputs.size());
   const std::string prefix = call.label() + "/";
-  std::map<std::string, std::string> bound = {{"", ""}};
+  std::map<std::string, std::string> bound;
   for (size_t i = 0; i < call.inputs.size(); ++i) bound[part.inputs[i].name] = call.inputs[i];
   const auto rename = [&](const std::string& name) {
     return bound.contains(name) ? bound[name] : prefix + name;
@@ -19,8 +19,7 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
     graph.constants.push_back({rename(name), tensor});
   for (Node node : part.nodes) {
     node.name = prefix + node.label();
-    for (std::string& name : node.inputs) name = rename(name);
-    for (std::string& name : node.outputs) name = rename(name);
+    node.rename(rename);
     graph.nodes.push_back(std::move(node));
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) {

@@ -3,6 +3,7 @@
 #include "graph/fail.h"
 #include "graph/validate.h"
 #include "tools/import/importers.h"
+#include "tools/import/onnx_functions.h"
 #include "tools/import/onnx_tensor.h"
 
 namespace ocellus {
@@ -159,13 +160,13 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
   require(
       model.ParseFromArray(contents.data(), static_cast<int>(contents.size())) && model.has_graph(),
       "not a valid ONNX model: the file is cut short, damaged, or of another format");
+  inline_functions(model);
   check_operators_are_supported(skeleton_of(model.graph()));
   Importer importer{folder, model.producer_name() == "pytorch", {}};
-  if (model.ir_version() < 3) importer.opsets[""] = 1;
   for (const onnx::OperatorSet& set : model.opset_import()) {
-    importer.opsets[is_standard(set.domain()) ? "" : set.domain()] =
-        static_cast<int>(set.version());
+    importer.opsets.emplace(is_standard(set.domain()) ? "" : set.domain(), set.version());
   }
+  if (model.ir_version() < 3) importer.opsets.emplace("", 1);
   return importer.read(*model.mutable_graph());
 }
 

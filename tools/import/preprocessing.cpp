@@ -72,8 +72,13 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
   if (is_float(input.type)) {
     chain.add("Cast", {}, {{"to", to_onnx_type(input.type)}});
   } else {
-    chain.add("QuantizeLinear", {chain.constant("scale", make_tensor(DataType::F32, {}, {1}))},
-              {{"output_dtype", to_onnx_type(input.type)}});
+    const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
+    chain.add("QuantizeLinear",
+              {chain.constant("scale",
+                              make_tensor(DataType::F32, {}, {is_quantised ? input.scale[0] : 1})),
+               chain.constant(
+                   "zero_point",
+                   make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
   }
 }
 
@@ -87,8 +92,9 @@ void preprocess_input(Graph& graph, size_t position, const Preprocessing& how) {
   const size_t network_nodes = graph.nodes.size();
   Chain chain{graph, input.name + "/preprocessing/", input.name};
   convert_picture(chain, input, *image, how);
-  for (Node& node : std::span(graph.nodes).first(network_nodes))
-    std::ranges::replace(node.inputs, input.name, chain.last);
+  for (Node& node : std::span(graph.nodes).first(network_nodes)) {
+    node.rename([&](const std::string& name) { return name == input.name ? chain.last : name; });
+  }
   for (TensorInfo& output : graph.outputs) {
     if (output.name == input.name) output.name = chain.last;
   }

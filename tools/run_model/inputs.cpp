@@ -94,6 +94,11 @@ Job prepare_job(const RunArguments& arguments) {
     if (is_picture_file(files[i]) &&
         in_context(files[i], [&] { return needs_preprocessing(input, tensor, has_flags); })) {
       preprocessing.inputs.push_back(input.name);
+      if (!has_flags && !input.scale.empty() && !input.zero_point.empty()) {
+        // Only stretched: these undo the quantisation that follows.
+        preprocessing.mean = {static_cast<float>(input.zero_point[0])};
+        preprocessing.std = {1 / input.scale[0]};
+      }
     }
     tensors[i] = tensor;
   }
@@ -110,7 +115,7 @@ Job prepare_job(const RunArguments& arguments) {
       job.inputs.push_back(*tensor);
       continue;
     }
-    require(arguments.bench > 0 || arguments.plan || arguments.profile,
+    require(arguments.bench > 0 || arguments.plan || arguments.profile || arguments.verify,
             "input '{0}' ({1}) is missing: give it with -i {0}=FILE", input.name, to_string(input));
     job.inputs.push_back(random_tensor(input, network.inputs()[i]));
     job.has_random_input = true;

@@ -1,3 +1,4 @@
+#include <ocellus/verify.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,7 +38,8 @@ Spread spread_of(std::vector<double> times) {
 }
 
 /// The classes are the last axis that is longer than 1, as in [N, 1000] and [N, 1000, 1, 1].
-std::vector<RankedClass> rank_classes(const Tensor& output, const RunArguments& arguments) {
+std::vector<RankedClass> rank_classes(const Tensor& output, const TensorInfo& info,
+                                      const RunArguments& arguments) {
   size_t classes = 1;
   for (size_t axis = output.shape().size() > 1 ? 1 : 0; axis < output.shape().size(); ++axis) {
     if (output.shape()[axis] > 1) classes = output.shape()[axis];
@@ -45,7 +47,11 @@ std::vector<RankedClass> rank_classes(const Tensor& output, const RunArguments& 
   const auto labels = arguments.labels.empty() ? std::vector<std::string>(classes)
                                                : read_labels(arguments.labels, classes);
   const size_t count = std::min<size_t>(arguments.top > 0 ? arguments.top : 5, classes);
-  const std::vector<double> scores = to_doubles(output);
+  std::vector<double> scores = to_doubles(output);
+  if (info.scale.size() == 1 && info.zero_point.size() == 1) {
+    for (double& score : scores)
+      score = (score - static_cast<double>(info.zero_point[0])) * info.scale[0];
+  }
   std::vector<RankedClass> top;
   for (size_t sample = 0; sample < scores.size() / classes; ++sample) {
     const double* row = &scores[sample * classes];
@@ -90,8 +96,17 @@ Report run(const RunArguments& arguments, const Job& job, Clock::time_point star
       .outputs = {outputs.begin(), outputs.end()},
       .first_result_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count()};
   report.plan = session.plan(inputs);
+  if (arguments.verify) {
+    if (const auto difference = verify(job.model, inputs, options)) {
+      fail(ErrorCode::Device,
+           "{}: {} is the first to differ from the reference backend: tensor '{}' has a relative "
+           "error of {:.2g}",
+           arguments.model.path, difference->node, difference->tensor, difference->error);
+    }
+    report.is_verified = true;
+  }
   if (arguments.top > 0 || !arguments.labels.empty())
-    report.top = rank_classes(report.outputs[0], arguments);
+    report.top = rank_classes(report.outputs[0], report.plan.outputs[0], arguments);
   if (arguments.bench > 0) {
     const Timings timings = session.benchmark(inputs, arguments.bench);
     report.latency = {spread_of(timings.latency_ms), spread_of(timings.device_latency_ms)};

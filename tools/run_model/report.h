@@ -23,6 +23,7 @@ struct Report {
   PlanInfo plan;
   bool lists_kernels = false;
   bool has_random_input = false;
+  bool is_verified = false;
   std::vector<Tensor> outputs;
   std::vector<std::string> files;  ///< Those written.
   std::vector<RankedClass> top;

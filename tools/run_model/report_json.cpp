@@ -21,6 +21,9 @@ Json describe(const std::vector<TensorInfo>& tensors) {
     }
     list.push_back(
         {{"name", tensor.name}, {"type", ocellus::name_of(tensor.type)}, {"shape", shape}});
+    if (tensor.scale.empty()) continue;
+    list.back()["scale"] = tensor.scale;
+    list.back()["zero_point"] = tensor.zero_point;
   }
   return list;
 }
@@ -60,6 +63,7 @@ std::string to_json(const Report& report) {
     if (!best.label.empty()) entry["label"] = best.label;
     root["top"].push_back(entry);
   }
+  if (report.is_verified) root["verified"] = true;
   if (!report.files.empty()) root["files"] = report.files;
   if (report.lists_kernels) root["plan"] = list_kernels(report);
   return dump(root);

@@ -83,6 +83,7 @@ std::string to_text(const Report& report) {
                    best.label.empty() ? format("class {}", best.index)
                                       : format("{} ({})", best.label, best.index));
   }
+  if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
   for (const std::string& file : report.files) text += format("wrote    {}\n", file);
   text += format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
                  report.counters.programs_compiled > 0 ? ", with compiling" : "");

@@ -108,6 +108,10 @@ class ContractWriter {
   }
 
  private:
+  std::string vector_type(int64_t width) const {
+    return vector_of(storage_type(contract_.type()), width);
+  }
+
   void define(std::initializer_list<std::pair<std::string_view, int64_t>> constants) {
     for (const auto& [name, value] : constants) source_.define(name, value);
   }
@@ -152,7 +156,7 @@ class ContractWriter {
       emitter.bind(id, std::string(name));
     }
     emitter.open(fmt::format("INLINE {}({}{})", head, join(parameters), extra));
-    if (returns_result) source_.line("{} result = 0.0f;", vector_of("float", axis.width));
+    if (returns_result) source_.line("{} result = 0;", vector_type(axis.width));
     const int64_t run = can_vectorise(roots, axis.variable) ? axis.width : 1;
     const auto write_case = [&](const std::string& condition, const Expr& vector, int64_t lanes) {
       emitter.open(condition);
@@ -181,7 +185,7 @@ class ContractWriter {
   void write_loader(std::string_view name, std::initializer_list<int> axes, VectorAxis axis,
                     const Expr& value) {
     write_function(
-        fmt::format("{} NAME({})", vector_of("float", axis.width), name), axes, axis, {value}, "",
+        fmt::format("{} NAME({})", vector_type(axis.width), name), axes, axis, {value}, "",
         [&](Emitter& emitter, const Bindings& position, int64_t first, int64_t lanes) {
           source_.line("{} = {};", lanes_of("result", axis.width, first, lanes),
                        emitter.vector(substitute(value, position)));
@@ -201,12 +205,12 @@ class ContractWriter {
     Bindings point = {{kGroup, at[0]}, {kTapRow, at[2]}, {kTapColumn, at[3]}, {kDepth, at[4]}};
     point[axis.variable] = min(channel, axis.extent - 1);
     const Expr weight = substitute(contract_.weight, point);
-    const int tensor =
-        tensors_.add(PackedConstant{shape, select(channel < axis.extent, weight, like(weight, 0))});
+    const int tensor = tensors_.add(PackedConstant{
+        contract_.type(), shape, select(channel < axis.extent, weight, like(weight, 0))});
     const Indices read = {variable(kGroup, shape[0]),  variable(kBlock, blocks),
                           variable(kTapRow, shape[2]), variable(kTapColumn, shape[3]),
                           variable(kDepth, shape[4]),  variable(axis.variable, block)};
-    return load(tensor, DataType::F32, {flatten(read, shape)});
+    return load(tensor, contract_.type(), {flatten(read, shape)});
   }
 
   void write_weight_loader(VectorAxis axis, int64_t block_vectors) {
@@ -222,7 +226,7 @@ class ContractWriter {
     source_.open(
         fmt::format("INLINE {} NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
                     "index_t channel, index_t depth, index_t tap_row, index_t tap_column)",
-                    vector_of("float", axis.width)));
+                    vector_type(axis.width)));
     source_.line("{0} = min(block * {1} + {0}, (index_t){2});", vector, block_vectors,
                  ceil_div(axis.extent, axis.width) - 1);
     source_.line(
@@ -233,11 +237,12 @@ class ContractWriter {
   void write_store(VectorAxis axis) {
     constexpr TensorId kSum = -1;
     const Expr offset = tensors_.output_offset(primitive_.store);
-    const Expr sum = load(kSum, DataType::F32, {variable(axis.variable, axis.extent)});
-    const Expr value = replace(tensors_.address(primitive_.value), accumulator(), sum);
+    const Expr sum = load(kSum, contract_.type(), {variable(axis.variable, axis.extent)});
+    const Expr value =
+        replace(tensors_.address(primitive_.value), accumulator(contract_.type()), sum);
     write_function(
         "void NAME(store_output)", {kBatch, kRow, kColumn, kGroup, kChannel}, axis, {value},
-        fmt::format(", {} sum", vector_of("float", axis.width)),
+        fmt::format(", {} sum", vector_type(axis.width)),
         [&](Emitter& emitter, const Bindings& position, int64_t first, int64_t lanes) {
           emitter.assume(substitute(sum, position), lanes_of("sum", axis.width, first, lanes));
           emitter.store(substitute(offset, position), substitute(value, position));
@@ -246,8 +251,11 @@ class ContractWriter {
   }
 
   void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors) {
-    source_.define("VECTOR", vector_of("float", output.width));
-    source_.define("INPUT_VECTOR", vector_of("float", input.width));
+    source_.define("SCALAR", vector_type(1));
+    source_.define("MULTIPLY_ADD(a, b, c)",
+                   is_float(contract_.type()) ? "fma(a, b, c)" : "((a) * (b) + (c))");
+    source_.define("VECTOR", vector_type(output.width));
+    source_.define("INPUT_VECTOR", vector_type(input.width));
     define({{"VECTORS", ceil_div(output.extent, output.width)},
             {"INPUT_WIDTH", input.width},
             {"INPUT_VECTORS", ceil_div(input.extent, input.width)}});

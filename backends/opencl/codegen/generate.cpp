@@ -14,6 +14,8 @@ constexpr std::string_view kPrelude =
 Kernel generate_kernel(const Program& program, const Primitive& primitive, const Target& target) {
   if (primitive.is_map()) return generate_map(program, primitive, target);
   if (primitive.contract() != nullptr) return generate_contract(program, primitive, target);
+  if (std::holds_alternative<Recurrence>(primitive.kind))
+    return generate_recurrence(program, primitive, target);
   return generate_pyramid_level(program, primitive, target);
 }
 

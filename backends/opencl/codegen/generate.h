@@ -6,8 +6,9 @@
 
 namespace ocellus::opencl {
 
-/// An f32 constant laid out for one schedule: `value` at each point of `shape`.
+/// A constant laid out for one schedule: `value` at each point of `shape`.
 struct PackedConstant {
+  DataType type;
   Shape shape;
   Expr value;
 };
@@ -39,6 +40,8 @@ GeneratedProgram generate_program(const Program& program, const Target& target);
 // One for each kind of primitive.
 Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target);
 Kernel generate_contract(const Program& program, const Primitive& primitive, const Target& target);
+Kernel generate_recurrence(const Program& program, const Primitive& primitive,
+                           const Target& target);
 Kernel generate_pyramid_level(const Program& program, const Primitive& primitive,
                               const Target& target);
 

@@ -24,8 +24,8 @@ int KernelTensors::add(TensorId tensor) {
 }
 
 int KernelTensors::add(PackedConstant constant) {
+  types_.push_back(constant.type);
   arguments_.emplace_back(std::move(constant));
-  types_.push_back(DataType::F32);
   return static_cast<int>(types_.size() - 1);
 }
 

@@ -29,6 +29,9 @@ bool runs_along_memory(const Expr& reduction) {
          has_contiguous_load(reduction.operand(0), reduction->id);
 }
 
+/// A search is a long chain of gathers, which vectors only make slower to compile.
+bool is_search(const Expr& value) { return find_all(value, Op::ToIndex).size() > 8; }
+
 /// The axes that items can divide without repeating a reduction.
 Variables parallel_axes(const LoopNest& nest) {
   return nest.value->bound != 0 ? reduction_axes(nest.value) : ~Variables{0};
@@ -65,7 +68,8 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
   for (int axis = static_cast<int>(nest.extents.size()); axis-- > 0;) {
     if (nest.extents[axis] < 4) continue;
     const bool is_parallel = (parallel & bit(axis)) != 0;
-    if (can_vectorise({nest.value}, axis) && !(reduces_along_memory && is_parallel)) {
+    if (can_vectorise({nest.value}, axis) && !is_search(nest.value) &&
+        !(reduces_along_memory && is_parallel)) {
       schedule.vector_axis = axis;
       schedule.vector_width = std::min(target.vector_width, width_for(nest.extents[axis]));
     } else if (is_parallel) {

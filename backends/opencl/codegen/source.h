@@ -32,7 +32,7 @@ class Source {
   template <class Value>
   void define(std::string_view name, const Value& value) {
     macros_ += fmt::format("#define {} {}\n", name, value);
-    undefines_ += fmt::format("#undef {}\n", name);
+    undefines_ += fmt::format("#undef {}\n", name.substr(0, name.find('(')));
   }
 
   /// The macros, the lines, and then `kernel_template`, which may use both.

@@ -28,7 +28,7 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
       NO_UNROLL for (index_t v = 0; v < ITEM_VECTORS; ++v) {
         const index_t group = first_vector + v;
         VECTOR sums[TILE_COLUMNS];
-        UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) sums[p] = 0.0f;
+        UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) sums[p] = 0;
 
         for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
           const index_t row = y * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
@@ -45,12 +45,12 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
               // The first half of each test is known when compiling, and mostly settles it.
               const bool inside = row_inside && (reach >= COLUMN_PAD || column >= 0) &&
                                   (kLastLeft + reach < INPUT_COLUMNS || column < INPUT_COLUMNS);
-              VECTOR input = 0.0f;
+              VECTOR input = 0;
               if (inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
               UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
                 const int start = i * kLoadStride - k;
                 if (start >= 0 && start % COLUMN_STRIDE == 0 && start / COLUMN_STRIDE < TILE_COLUMNS) {
-                  sums[start / COLUMN_STRIDE] = fma(input, weights[k], sums[start / COLUMN_STRIDE]);
+                  sums[start / COLUMN_STRIDE] = MULTIPLY_ADD(input, weights[k], sums[start / COLUMN_STRIDE]);
                 }
               }
             }

@@ -20,7 +20,7 @@ KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
 
   union {
     INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
-    float floats[PATCH_ROWS * PATCH_COLUMNS * PITCH];
+    SCALAR scalars[PATCH_ROWS * PATCH_COLUMNS * PITCH];
   } patch;
   NO_UNROLL for (index_t y = 0; y < PATCH_ROWS; ++y) {
     const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
@@ -31,7 +31,7 @@ KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
           patch.vectors[y][x][v] = NAME(load_input)(TENSORS, batch, row, column, group, v);
         }
       } else {
-        for (index_t v = 0; v < INPUT_VECTORS; ++v) patch.vectors[y][x][v] = 0.0f;
+        for (index_t v = 0; v < INPUT_VECTORS; ++v) patch.vectors[y][x][v] = 0;
       }
     }
   }
@@ -44,13 +44,13 @@ KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
       NO_UNROLL for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
         VECTOR sums[kPixels][TILE_VECTORS];
         UNROLL for (int p = 0; p < kPixels; ++p) {
-          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0.0f;
+          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
         }
 
         NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
           NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
-            const float* corner =
-                patch.floats + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
+            const SCALAR* corner =
+                patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
                                 x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
             NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
               VECTOR weights[TILE_VECTORS];
@@ -61,7 +61,7 @@ KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
                 const int pixel = p / TILE_COLUMNS * ROW_STRIDE * PATCH_COLUMNS + p % TILE_COLUMNS * COLUMN_STRIDE;
                 const VECTOR input = corner[pixel * PITCH + depth];
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-                  sums[p][v] = fma(input, weights[v], sums[p][v]);
+                  sums[p][v] = MULTIPLY_ADD(input, weights[v], sums[p][v]);
                 }
               }
             }

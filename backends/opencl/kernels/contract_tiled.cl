@@ -29,7 +29,7 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
     batches[p] = BATCH == 1 ? 0 : pixel / (ROWS * COLUMNS);
     rows[p] = (index_t)(pixel / COLUMNS % ROWS) * ROW_STRIDE - ROW_PAD;
     columns[p] = (index_t)(ROWS * BATCH == 1 ? pixel : pixel % COLUMNS) * COLUMN_STRIDE - COLUMN_PAD;
-    UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0.0f;
+    UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 
   NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
@@ -39,12 +39,12 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
         if (INPUT_VECTORS % SLICES != 0 && depth >= INPUT_VECTORS) break;
         union {
           INPUT_VECTOR vector;
-          float floats[INPUT_WIDTH];
+          SCALAR scalars[INPUT_WIDTH];
         } inputs[TILE_PIXELS];
         UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
           const index_t row = rows[p] + tap_row * ROW_DILATION;
           const index_t column = columns[p] + tap_column * COLUMN_DILATION;
-          inputs[p].vector = 0.0f;
+          inputs[p].vector = 0;
           if (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)) {
             inputs[p].vector = NAME(load_input)(TENSORS, batches[p], row, column, group, depth);
           }
@@ -54,7 +54,7 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
             const VECTOR weights = NAME(load_weight)(TENSORS, group, block, first_vector + v * GROUP_VECTORS,
                                                      depth * INPUT_WIDTH + d, tap_row, tap_column);
             UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
-              sums[p][v] = fma((VECTOR)inputs[p].floats[d], weights, sums[p][v]);
+              sums[p][v] = MULTIPLY_ADD((VECTOR)inputs[p].scalars[d], weights, sums[p][v]);
             }
           }
         }

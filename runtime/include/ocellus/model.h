@@ -28,6 +28,8 @@ class Model {
 
   /// A model with these inputs' run-time dimensions fixed. It shares the weights.
   Model with_shapes(const InputShapes& shapes) const;
+  /// A model with these tensors as its outputs, which may be intermediate ones.
+  Model with_outputs(const std::vector<std::string>& names) const;
 
  private:
   friend struct ModelAccess;

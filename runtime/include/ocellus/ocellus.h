@@ -1,4 +1,4 @@
-// The whole runtime API. Importing .onnx and .json files is in <ocellus/import.h>.
+// The whole runtime API. Importing .onnx, .tflite and .json files is in <ocellus/import.h>.
 #pragma once
 
 #include <ocellus/device.h>
@@ -6,3 +6,4 @@
 #include <ocellus/model.h>
 #include <ocellus/session.h>
 #include <ocellus/tensor.h>
+#include <ocellus/verify.h>

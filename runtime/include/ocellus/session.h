@@ -64,7 +64,8 @@ class Session {
   PlanInfo prepare(const InputShapes& shapes = {});
   Outputs run(const std::vector<Input>& inputs);
 
-  /// The plan that these inputs run. Unlike prepare(), it copes with shapes that depend on values.
+  /// Runs once, and describes that run. Unlike prepare(), it copes with shapes that depend on
+  /// values.
   PlanInfo plan(const std::vector<Input>& inputs);
   /// Warms up, then times `runs` runs of each kind.
   Timings benchmark(const std::vector<Input>& inputs, int runs);

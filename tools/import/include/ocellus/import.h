@@ -5,7 +5,7 @@
 
 namespace ocellus {
 
-/// Reads an .onnx file, a .json graph description or an .ocel file.
+/// Reads an .onnx or .tflite file, a .json graph description or an .ocel file.
 Model import_model(const std::filesystem::path& path);
 
 enum class ChannelOrder : std::uint8_t { Rgb, Bgr };
@@ -21,7 +21,8 @@ struct Preprocessing {
 };
 
 /// A model whose image inputs take RGB pictures of any size, as u8 [1, height, width, 3]. On the
-/// device they are stretched to the network's size, normalised, and laid out as it expects.
+/// device they are stretched to the network's size, normalised, laid out as it expects, and
+/// quantised with its input's scale and zero point.
 Model with_preprocessing(const Model& model, const Preprocessing& preprocessing);
 
 }  // namespace ocellus

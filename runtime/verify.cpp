@@ -1,0 +1,64 @@
+#include <ocellus/verify.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/model_access.h"
+
+namespace ocellus {
+namespace {
+
+/// The error, if it is past what the type allows.
+std::optional<double> excess(const Tensor& actual, const Tensor& expected) {
+  if (actual.shape() != expected.shape()) return HUGE_VAL;
+  const std::vector<double> got = to_doubles(actual);
+  const std::vector<double> wanted = to_doubles(expected);
+  const DataType type = expected.type();
+  const double step = is_integer(type) && size_of(type) <= 2 ? 1 : 0;
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (std::isfinite(wanted[i])) size += wanted[i] * wanted[i];
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    const double gap = std::fabs(got[i] - wanted[i]);
+    if (!std::isfinite(gap) || (!is_float(type) && gap > step)) return HUGE_VAL;
+    error += gap * gap;
+  }
+  const double relative = std::sqrt(error / size);
+  if (is_float(type) && relative > (type == DataType::F16 ? 1e-2 : 1e-4)) return relative;
+  return std::nullopt;
+}
+
+std::optional<Difference> first_difference(const Model& model, const std::vector<Input>& inputs,
+                                           const SessionOptions& options) {
+  const Outputs actual = Session(model, options).run(inputs);
+  const Outputs expected = Session(model, {.device = "reference"}).run(inputs);
+  const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const std::optional<double> error = excess(actual[i], expected[i]);
+    if (!error) continue;
+    const std::string& name = model.outputs()[i].name;
+    const auto node = std::ranges::find_if(nodes, [&](const Node& candidate) {
+      return std::ranges::count(candidate.outputs, name) > 0;
+    });
+    return Difference{node != nodes.end() ? node->describe() : "no node", name, *error};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Difference> verify(const Model& model, const std::vector<Input>& inputs,
+                                 const SessionOptions& options) {
+  const std::optional<Difference> at_output = first_difference(model, inputs, options);
+  if (!at_output) return std::nullopt;
+  // Exposing every tensor changes what is fused. If that hides the fault, the output is all we
+  // know.
+  std::vector<std::string> every;
+  for (const Node& node : ModelAccess::graph(model).nodes)
+    every.insert(every.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(every, "");
+  return first_difference(model.with_outputs(every), inputs, options).value_or(*at_output);
+}
+
+}  // namespace ocellus
