@@ -8,11 +8,14 @@
 
 namespace ocellus {
 
+struct Factored;
+
 /// A tensor of the program, with the type that the graph gives it.
 struct Value {
   TensorId id = 0;
   DataType type = DataType::F32;
   Shape shape;
+  std::shared_ptr<const Factored> factored;  ///< Of a dequantised tensor.
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return element_count(shape); }
@@ -27,6 +30,12 @@ struct Value {
   Expr scalar() const;
   /// A negative `position` counts from the end. Throws if there is no such axis.
   int axis(int64_t position) const;
+};
+
+/// Whole numbers held as floats, times scales that have their rank and broadcast over them.
+struct Factored {
+  Value steps;
+  Value scales;
 };
 
 /// A stored position along an axis, where a negative one counts from the end, clamped to the axis.

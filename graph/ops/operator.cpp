@@ -66,7 +66,7 @@ const Operators& operators() {
           add_losses,       add_matrix_products, add_movement,     add_normalisations,
           add_pooling,      add_pyramid,         add_quantisation, add_recurrent,
           add_reductions,   add_reshapes,        add_resize,       add_sampling,
-          add_scatters,     add_selections,      add_signal}) {
+          add_scatters,     add_selections,      add_signal,       add_exact_forms}) {
       add(*table);
     }
     return table;

@@ -80,5 +80,7 @@ void add_sampling(Operators& table);
 void add_scatters(Operators& table);
 void add_selections(Operators& table);
 void add_signal(Operators& table);
+/// Wraps operators that are in the table already.
+void add_exact_forms(Operators& table);
 
 }  // namespace ocellus

@@ -44,11 +44,21 @@ void dequantise(Lowering& op) {
   const Value x = op.input(0);
   require(is_integer(x.type), "cannot dequantise {}", name_of(x.type));
   const DataType type = output_type(op.node, op.float_input(1).type);
-  op.output(type, x.shape, [&](const Indices& at) {
-    Expr steps = cast(x(at), DataType::I32);
-    if (op.has_input(2)) steps = steps - cast(parameter_at(op, 2, at), DataType::I32);
-    return cast(steps, type) * cast(parameter_at(op, 1, at), type);
+  const Value steps = op.map(type, x.shape, [&](const Indices& at) {
+    return op.has_input(2) ? cast(x(at), type) - cast(parameter_at(op, 2, at), type)
+                           : cast(x(at), type);
   });
+  Value real = op.map(type, x.shape, [&](const Indices& at) {
+    return steps(at) * cast(parameter_at(op, 1, at), type);
+  });
+  const Value scales = op.input(1);
+  if (size_of(x.type) == 1 && scales.type == type && x.size() > 0 &&
+      op.node.integer("block_size", 0) == 0) {
+    Shape shape(x.rank(), 1);
+    if (scales.size() > 1) shape[x.axis(op.node.integer("axis", 1))] = scales.size();
+    real.factored = std::make_shared<Factored>(Factored{steps, op.reshape(scales, shape)});
+  }
+  op.set_output(0, real);
 }
 
 void quantise_dynamically(Lowering& op) {

@@ -23,7 +23,10 @@ double cost_of(const ExprNode& node) {
 }  // namespace
 
 bool is_view(const Expr& value) {
-  const Expr& inner = value->op == Op::Cast ? value.operand(0) : value;
+  const bool is_centred = value->op == Op::Sub && value.operand(0)->op == Op::Cast &&
+                          value.operand(1)->op == Op::Literal;
+  const Expr& converted = is_centred ? value.operand(0) : value;
+  const Expr& inner = converted->op == Op::Cast ? converted.operand(0) : converted;
   if (inner->op == Op::Literal) return true;
   return (inner->op == Op::Load || inner->is_index) && find_all(inner, Op::ToIndex).empty();
 }

@@ -59,6 +59,8 @@ void fold_scales_into_weights(Program& program) {
     if (contract == nullptr || contract->type() != DataType::F32 ||
         !program.is_constant(contract->weight))
       continue;
+    // A sum that is quantised again is one of whole numbers, and must stay exact.
+    if (!find_all(primitive.value, Op::Rint).empty()) continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});
     Affine affine;
     while (const auto wider = extend(program, nodes, affine)) affine = *wider;

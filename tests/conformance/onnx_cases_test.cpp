@@ -47,14 +47,18 @@ void check_case(const fs::path& folder, const SessionOptions& options) {
   }
 }
 
+/// The cases are dealt out to parts, so that several processes can share them.
+constexpr size_t kParts = 8;
+
 /// Without --full, each schedule runs one case in `sampling`.
-void check_cases(const fs::path& root, const std::string& list, const SessionOptions& options,
-                 size_t sampling) {
+void check_cases(const fs::path& root, const std::string& list, const std::string& backend,
+                 size_t part, size_t sampling) {
+  const SessionOptions options = on_backend(backend);
   const std::set<std::string> cases = list_cases(root);
   if (cases.empty()) GTEST_SKIP() << "there are no cases in " << root;
   const std::set<std::string> refused = read_list(list);
-  const size_t step = is_full_run() || options.device == "reference" ? 1 : sampling;
-  size_t position = options.schedule == Schedule::Gpu ? step / 2 : 0;
+  const size_t step = kParts * (is_full_run() || backend == "reference" ? 1 : sampling);
+  size_t position = part * (step / kParts) + (backend == "gpu_kernels" ? step / kParts / 2 : 0);
   for (const std::string& name : cases) {
     if (position++ % step != 0) continue;
     SCOPED_TRACE(name);
@@ -67,14 +71,24 @@ void check_cases(const fs::path& root, const std::string& list, const SessionOpt
   }
 }
 
-TEST_ON_EACH_BACKEND(OnnxCases);
+using OnnxCases = ::testing::TestWithParam<std::tuple<std::string, size_t>>;
+INSTANTIATE_TEST_SUITE_P(, OnnxCases,
+                         ::testing::Combine(::testing::Values("reference", "cpu_kernels",
+                                                              "gpu_kernels"),
+                                            ::testing::Range(size_t{0}, kParts)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" +
+                                  std::to_string(std::get<1>(test.param));
+                         });
 
 TEST_P(OnnxCases, DebiansPassOrAreRefused) {
-  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", options(), 12);
+  const auto& [backend, part] = GetParam();
+  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", backend, part, 12);
 }
 
 TEST_P(OnnxCases, NewestPassOrAreRefused) {
-  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", options(), 40);
+  const auto& [backend, part] = GetParam();
+  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 40);
 }
 
 }  // namespace

@@ -106,9 +106,9 @@ SessionOptions on_reference() { return {.device = "reference"}; }
 
 SessionOptions on_opencl(Schedule schedule) { return {.cache_dir = "", .schedule = schedule}; }
 
-SessionOptions OnEachBackend::options() {
-  if (GetParam() == "reference") return on_reference();
-  return on_opencl(GetParam() == "cpu_kernels" ? Schedule::Cpu : Schedule::Gpu);
+SessionOptions on_backend(const std::string& name) {
+  if (name == "reference") return on_reference();
+  return on_opencl(name == "cpu_kernels" ? Schedule::Cpu : Schedule::Gpu);
 }
 
 AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,

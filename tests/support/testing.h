@@ -50,10 +50,13 @@ SessionOptions on_reference();
 /// The default OpenCL device, without a cache.
 SessionOptions on_opencl(Schedule schedule = Schedule::Automatic);
 
+/// "reference", "cpu_kernels" or "gpu_kernels".
+SessionOptions on_backend(const std::string& name);
+
 /// A test that runs on the reference backend, and under both OpenCL schedules.
 class OnEachBackend : public ::testing::TestWithParam<std::string> {
  protected:
-  static SessionOptions options();
+  static SessionOptions options() { return on_backend(GetParam()); }
   static std::vector<Tensor> run(const TestGraph& graph) { return graph.run(options()); }
   static Tensor run(const std::string& op, const std::vector<Tensor>& inputs,
                     const Attributes& attributes = {}) {

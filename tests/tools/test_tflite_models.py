@@ -38,13 +38,15 @@ def test_model_agrees_with_litert(tools, shared, device, name):
             assert cases.relative_error(outputs, expected) <= 1e-4
         else:
             assert outputs[0].argmax() == expected[0].argmax()
+            assert tools.report("model.ocel", "-i", "input_0.npy", "--verify", "--device", device)
             print(name, device, "steps apart:", np.abs(outputs[0].astype(int) - expected[0]).max())
 
     described = tools.report("model.ocel", "--info")
     for ours, theirs in zip(
         described["inputs"] + described["outputs"], litert.inputs + litert.outputs, strict=True
     ):
-        assert (ours["name"], ours["shape"]) == (theirs["name"], theirs["shape"].tolist())
+        shape = [-1 if extent == "?" else extent for extent in ours["shape"]]
+        assert (ours["name"], shape) == (theirs["name"], theirs["shape_signature"].tolist())
         assert (ours.get("scale", [0])[0], ours.get("zero_point", [0])[0]) == theirs["quantization"]
     if name in QUANTISED:
         assert described["weight_bytes"] < source.stat().st_size
