@@ -1,5 +1,7 @@
 #include "backends/opencl/context.h"
 
+#include <mutex>
+
 #include "graph/fail.h"
 #include "graph/log.h"
 
@@ -15,12 +17,28 @@ std::string build_options_for(const cl::Device& device) {
   return options;
 }
 
+/// The sessions on one device share its context while any of them lives. On a GPU each further one
+/// would take its own memory and time to create, and the driver would run them in turns.
+std::shared_ptr<cl::Context> context_for(const cl::Device& device) {
+  static std::mutex mutex;
+  // Never destroyed, so that a Session in a static can still use it at exit.
+  static auto& open = *new std::map<cl_device_id, std::weak_ptr<cl::Context>>;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<cl::Context> context = open[device()].lock();
+  if (!context) {
+    context = std::make_shared<cl::Context>(
+        create<cl::Context>("open the device", device, nullptr, nullptr, nullptr));
+    open[device()] = context;
+  }
+  return context;
+}
+
 }  // namespace
 
 Context::Context(const SessionOptions& options)
     : device_(choose_device(options.device)),
-      context_(create<cl::Context>("open the device", device_.handle, nullptr, nullptr, nullptr)),
-      queue_(create<cl::CommandQueue>("create a queue", context_, device_.handle,
+      context_(context_for(device_.handle)),
+      queue_(create<cl::CommandQueue>("create a queue", *context_, device_.handle,
                                       cl_command_queue_properties{0})),
       build_options_(build_options_for(device_.handle)),
       cache_(options.cache_dir) {
@@ -29,13 +47,13 @@ Context::Context(const SessionOptions& options)
 }
 
 cl::CommandQueue Context::make_profiling_queue() const {
-  return create<cl::CommandQueue>("create a queue", context_, device_.handle,
+  return create<cl::CommandQueue>("create a queue", *context_, device_.handle,
                                   cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
 }
 
 cl::Buffer Context::allocate(int64_t bytes) {
   ++counters_.device_allocations;
-  return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), context_,
+  return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
                             cl_mem_flags{CL_MEM_READ_WRITE},
                             static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
 }
@@ -62,7 +80,7 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
   const cl::Program::Binaries binaries = {cache_.find(key)};
   if (binaries[0].empty()) return std::nullopt;
   cl_int status = CL_SUCCESS;
-  const cl::Program program(context_, {device_.handle}, binaries, nullptr, &status);
+  const cl::Program program(*context_, {device_.handle}, binaries, nullptr, &status);
   if (status != CL_SUCCESS || program.build(build_options_.c_str()) != CL_SUCCESS) {
     log_warning("the driver refused a cached program, which will be rebuilt");
     return std::nullopt;
@@ -73,7 +91,7 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
 
 BuiltProgram Context::compile_program(const std::string& source) {
   log_debug(source);
-  const auto program = create<cl::Program>("create a program", context_, source, false);
+  const auto program = create<cl::Program>("create a program", *context_, source, false);
   const cl_int status = program.build(build_options_.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail(ErrorCode::Device, "the OpenCL compiler of {} refused the kernels:\n{}", device_.info.name,

@@ -36,7 +36,7 @@ class Context {
   Hash key_of(const std::string& source) const;
 
   Device device_;
-  cl::Context context_;
+  std::shared_ptr<cl::Context> context_;
   cl::CommandQueue queue_;
   std::string build_options_;
   ProgramCache cache_;

@@ -65,6 +65,7 @@ void add_einsum(Operators& table);
 void add_gathers(Operators& table);
 void add_generators(Operators& table);
 void add_integer_products(Operators& table);
+void add_linear_attention(Operators& table);
 void add_losses(Operators& table);
 void add_matrix_products(Operators& table);
 void add_movement(Operators& table);

@@ -30,9 +30,15 @@ class Ocellus:
     def __init__(self, programs: Path, model: Path, folder: Path, options: list[str]) -> None:
         self.folder = folder
         converted = folder / "model.ocel"
-        convert = [programs / "convert-model", model, "-o", converted]
+        convert: list[str | Path] = [programs / "convert-model", model, "-o", converted]
         subprocess.run(convert, check=True, stdout=subprocess.DEVNULL)
-        self.command = [programs / "run-model", converted, "-i", folder / "input.npy", *options]
+        self.command = [
+            f"{programs}/run-model",
+            str(converted),
+            "-i",
+            f"{folder}/input.npy",
+            *options,
+        ]
 
     def report(self, *options: str) -> dict[str, Any]:
         output = subprocess.check_output([*self.command, "--json", *options])
