@@ -54,9 +54,12 @@ struct LoopValues {
     for (size_t i = 0; i < collected.size(); ++i) collected[i].push_back(results[state.size() + i]);
   }
 
-  std::vector<Value> all() const {
+  /// Those of the latest trip. Earlier ones were kept at earlier cuts.
+  std::vector<Value> latest() const {
     std::vector<Value> values = state;
-    for (const auto& trips : collected) values.insert(values.end(), trips.begin(), trips.end());
+    for (const auto& trips : collected) {
+      if (!trips.empty()) values.push_back(trips.back());
+    }
     return values;
   }
 };
@@ -79,7 +82,7 @@ void loop(Lowering& op) {
   const int64_t trips = op.has_input(0) ? op.known_integer(0) : INT64_MAX;
   Value condition =
       op.has_input(1) ? op.input(1) : op.constant(make_tensor(DataType::Bool, {}, {1}));
-  for (int64_t trip = 0; trip < trips && is_true(op, condition, values.all()); ++trip) {
+  for (int64_t trip = 0; trip < trips && is_true(op, condition, values.latest()); ++trip) {
     check_trips(trip + 1);
     const Value number = op.constant(make_integer_tensor(DataType::I64, {}, {trip}));
     const std::vector<Value> results =

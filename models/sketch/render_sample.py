@@ -1,4 +1,4 @@
-"""Ray-traces sample.jpg, the demo's picture: balls on a tiled floor, with a camera's noise."""
+"""Ray-traces sample.jpg, the demo's picture: balls on a tiled floor."""
 
 from pathlib import Path
 
@@ -54,6 +54,5 @@ def render(width: int, height: int) -> Vectors:
 
 if __name__ == "__main__":
     pixels = render(1920, 1440).reshape(480, 3, 640, 3, 3).mean(axis=(1, 3)) * 255
-    pixels += np.random.default_rng(0).normal(0, 3, pixels.shape)
     picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
     picture.save(Path(__file__).with_name("sample.jpg"), quality=92, subsampling=0)
