@@ -109,6 +109,12 @@ Target describe_target(const Device& device, Schedule schedule) {
   target.compute_units = device.info.compute_units;
   target.vector_width = std::bit_floor(
       std::clamp<cl_uint>(handle.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(), 4, 16));
+#ifdef __x86_64__
+  // A width past the processor's would spill every register tile, so the driver is not trusted
+  // alone.
+  if (is_cpu && !__builtin_cpu_supports("avx512f"))
+    target.vector_width = std::min<int64_t>(target.vector_width, 8);
+#endif
   target.max_group_size = static_cast<int64_t>(
       std::bit_floor(std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
                               handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));

@@ -64,6 +64,8 @@ class ContractWriter {
   Kernel write(const StagedSchedule& s) {
     const VectorAxis channels{kChannel, contract_.channels, s.width};
     write_functions({kDepth, contract_.depth, s.depth_width}, channels, s.tile_vectors);
+    if (s.prefetches && packed_weights_ > 0)
+      source_.define("PREFETCHED_WEIGHTS", fmt::format("t{}", packed_weights_));
     define({{"TILE_ROWS", s.tile_rows},
             {"TILE_COLUMNS", s.tile_columns},
             {"TILE_VECTORS", s.tile_vectors},
@@ -205,12 +207,12 @@ class ContractWriter {
     Bindings point = {{kGroup, at[0]}, {kTapRow, at[2]}, {kTapColumn, at[3]}, {kDepth, at[4]}};
     point[axis.variable] = min(channel, axis.extent - 1);
     const Expr weight = substitute(contract_.weight, point);
-    const int tensor = tensors_.add(PackedConstant{
+    packed_weights_ = tensors_.add(PackedConstant{
         contract_.type(), shape, select(channel < axis.extent, weight, like(weight, 0))});
     const Indices read = {variable(kGroup, shape[0]),  variable(kBlock, blocks),
                           variable(kTapRow, shape[2]), variable(kTapColumn, shape[3]),
                           variable(kDepth, shape[4]),  variable(axis.variable, block)};
-    return load(tensor, contract_.type(), {flatten(read, shape)});
+    return load(packed_weights_, contract_.type(), {flatten(read, shape)});
   }
 
   void write_weight_loader(VectorAxis axis, int64_t block_vectors) {
@@ -270,6 +272,7 @@ class ContractWriter {
   const Contract& contract_;
   KernelTensors tensors_;
   Source source_;
+  int packed_weights_ = 0;  ///< Their number among the tensors, if they are constant.
 };
 
 }  // namespace

@@ -134,6 +134,10 @@ std::optional<StagedSchedule> choose_staged(const Contract& contract, const Targ
       }
     }
   }
+  // Only where weights are many and each is used a few times do they arrive too late by themselves.
+  const int64_t weights = contract.groups * contract.channels * contract.depth * contract.taps();
+  best.prefetches = 4 * weights > kCachedWeightBytes &&
+                    best.item_rows * best.item_columns > best.tile_rows * best.tile_columns;
   return best;
 }
 

@@ -18,6 +18,7 @@ struct StagedSchedule {
   int64_t item_rows = 1;
   int64_t item_columns = 1;
   int64_t item_blocks = 1;
+  bool prefetches = false;  ///< The next block of weights.
 
   /// Floats from one staged pixel to the next.
   int64_t pitch(const Contract& contract) const;

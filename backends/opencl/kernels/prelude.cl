@@ -9,6 +9,12 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+// OpenCL's own prefetch() does nothing on PoCL. The 2 asks for the second-level cache.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address) (void)(address)
+#endif
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
