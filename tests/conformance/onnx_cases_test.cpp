@@ -57,7 +57,7 @@ void check_cases(const fs::path& root, const std::string& list, const std::strin
   const std::set<std::string> cases = list_cases(root);
   if (cases.empty()) GTEST_SKIP() << "there are no cases in " << root;
   const std::set<std::string> refused = read_list(list);
-  const Session keeps_the_device_open(single_node("Neg", {filled({1}, 0)}).model(), options);
+
   const size_t step = kParts * (is_full_run() || backend == "reference" ? 1 : sampling);
   size_t position = part * (step / kParts) + (backend == "gpu_kernels" ? step / kParts / 2 : 0);
   for (const std::string& name : cases) {

@@ -104,7 +104,11 @@ TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs,
 
 SessionOptions on_reference() { return {.device = "reference"}; }
 
-SessionOptions on_opencl(Schedule schedule) { return {.cache_dir = "", .schedule = schedule}; }
+SessionOptions on_opencl(Schedule schedule) {
+  // Opening a GPU takes longer than most tests, so one session keeps it open for all.
+  static const Session idle(single_node("Neg", {filled({1}, 0)}).model());
+  return {.cache_dir = "", .schedule = schedule};
+}
 
 SessionOptions on_backend(const std::string& name) {
   if (name == "reference") return on_reference();
