@@ -1,6 +1,8 @@
 #include <ocellus/session.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 
@@ -10,6 +12,19 @@
 
 namespace ocellus {
 namespace {
+
+/// Set once the process is exiting. The main thread's own objects are destroyed ahead of every
+/// static.
+std::atomic<bool> is_exiting = false;
+
+void watch_for_exit() {
+  struct Watch {
+    ~Watch() { is_exiting = true; }
+  };
+  if (gettid() == getpid()) {
+    static thread_local const Watch watch;
+  }
+}
 
 /// The tensors in the model's order, each checked.
 std::vector<TensorView> arrange(const Model& model, const std::vector<Input>& inputs) {
@@ -76,10 +91,17 @@ struct Session::State {
 };
 
 Session::Session(Model model, const SessionOptions& options)
-    : state_(std::make_unique<State>(std::move(model), options)) {}
+    : state_(std::make_unique<State>(std::move(model), options)) {
+  watch_for_exit();
+}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
-Session::~Session() = default;
+
+Session::~Session() {
+  // A driver may be half torn down by now, and crash on any call. The system frees everything
+  // anyway.
+  if (is_exiting) static_cast<void>(state_.release());
+}
 
 PlanInfo Session::prepare(const InputShapes& shapes) {
   const std::lock_guard lock(state_->mutex);

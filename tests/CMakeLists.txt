@@ -23,6 +23,8 @@ if(OCLGRIND)
   # Unoptimised, since the simulator cannot run all that its own optimiser emits.
   add_test(NAME oclgrind COMMAND ${OCLGRIND} --build-options -cl-opt-disable --data-races --check-api
            $<TARGET_FILE:ocellus-tests> --gtest_filter=*Simulated* --gtest_brief=1)
+  add_test(NAME static-session-on-oclgrind COMMAND ${OCLGRIND} $<TARGET_FILE:static-session>
+           ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
   # Oclgrind reports a fault and carries on.
   set_tests_properties(oclgrind PROPERTIES
     FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |FATAL|Unaligned|SKIPPED")
