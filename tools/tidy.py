@@ -28,7 +28,9 @@ def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
     stamp = CACHE / fingerprint(entry, settings)
     if stamp.exists():
         return True
-    command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
+    # libstdc++ 12's stable_sort calls a function that it deprecates, which clang then reports.
+    quiet = ["--quiet", "--extra-arg=-Wno-deprecated-declarations"]
+    command = [TIDY, *quiet, "-p", str(build), entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
