@@ -84,7 +84,7 @@ std::shared_ptr<Stage> PlanCache::first_stage(const std::vector<Shape>& shapes) 
   return stage;
 }
 
-Route PlanCache::run(const std::vector<TensorView>& inputs) {
+Route PlanCache::run(const std::vector<TensorView>& inputs, bool runs_last_stage) {
   std::vector<Shape> shapes;
   for (const TensorView& input : inputs) shapes.push_back(input.shape());
   Route route;
@@ -94,6 +94,7 @@ Route PlanCache::run(const std::vector<TensorView>& inputs) {
       route.outputs = {Tensor(inputs[*stage.wanted_input])};
       continue;
     }
+    if (stage.complete && !runs_last_stage) break;
     std::vector<HeldOutput> held;
     for (const auto& [earlier, output] : stage.handovers)
       held.push_back({route.stages[earlier]->executable.get(), output});

@@ -36,7 +36,8 @@ class PlanCache {
       : graph_(graph), backend_(backend), capacity_(std::max<size_t>(capacity, 1)) {}
 
   std::shared_ptr<Stage> first_stage(const std::vector<Shape>& shapes);
-  Route run(const std::vector<TensorView>& inputs);
+  /// Without `runs_last_stage`, only what it takes to learn the shapes is run.
+  Route run(const std::vector<TensorView>& inputs, bool runs_last_stage = true);
 
  private:
   struct Entry {

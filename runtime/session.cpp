@@ -130,7 +130,7 @@ Outputs Session::run(const std::vector<Input>& inputs) {
 
 PlanInfo Session::plan(const std::vector<Input>& inputs) {
   const std::lock_guard lock(state_->mutex);
-  return state_->run(inputs).describe();
+  return state_->plans.run(arrange(state_->model, inputs), /*runs_last_stage=*/false).describe();
 }
 
 Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {

@@ -64,8 +64,8 @@ class Session {
   PlanInfo prepare(const InputShapes& shapes = {});
   Outputs run(const std::vector<Input>& inputs);
 
-  /// Runs once, and describes that run. Unlike prepare(), it copes with shapes that depend on
-  /// values.
+  /// The plan for these inputs. Unlike prepare(), it copes with shapes that depend on values, by
+  /// running as much as it takes to learn them.
   PlanInfo plan(const std::vector<Input>& inputs);
   /// Warms up, then times `runs` runs of each kind.
   Timings benchmark(const std::vector<Input>& inputs, int runs);
