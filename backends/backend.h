@@ -1,34 +1,68 @@
 // What the runtime asks of a device. A backend and its executables are used by one thread at a
-// time.
+// time; a Run may be waited for by any.
 #pragma once
 
 #include <ocellus/device.h>
+
+#include <chrono>
+#include <variant>
 
 #include "graph/planner/plan.h"
 
 namespace ocellus {
 
-class Executable;
+/// What a DeviceTensor holds. Each backend has its own kind.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
 
-/// An output of another executable of the same backend, as its last run left it on the device.
-struct HeldOutput {
-  const Executable* owner = nullptr;
-  size_t position = 0;
+  static DeviceTensor tensor(DataType type, const Shape& shape,
+                             std::shared_ptr<DeviceMemory> memory) {
+    return {type, shape, std::move(memory)};
+  }
+  static DeviceMemory& of(const DeviceTensor& tensor) { return *tensor.memory_; }
+};
+
+using Feed = std::variant<TensorView, DeviceTensor>;
+/// Where an output goes: into a new Tensor, or into memory that is large enough for it.
+using Sink = std::variant<std::monostate, std::span<std::byte>, DeviceTensor>;
+/// Nothing for an output that stays on the device.
+using Results = std::vector<std::optional<Tensor>>;
+
+/// A run that has been started. Destroying it waits for the device.
+class Run {
+ public:
+  virtual ~Run() = default;
+  virtual Results wait() = 0;
+};
+
+struct KernelDescription {
+  std::vector<size_t> primitives;  ///< Several, if they share a launch.
+  std::string schedule;            ///< In words.
+};
+
+/// Milliseconds of one run. Those of the kernels are by the device's clock, from the first's start.
+struct RunTimes {
+  double upload = 0;
+  double compute = 0;
+  double download = 0;
+  std::vector<double> starts;
+  std::vector<double> durations;
 };
 
 class Executable {
  public:
   virtual ~Executable() = default;
 
-  /// The plan's inputs are `inputs`, then `held`. Gives the first `wanted` outputs.
-  virtual std::vector<Tensor> run(const std::vector<TensorView>& inputs,
-                                  const std::vector<HeldOutput>& held, size_t wanted) = 0;
+  /// There is a feed for each input of the plan, and a sink for each output. With `overlaps`,
+  /// further runs may follow before this one is waited for.
+  virtual std::unique_ptr<Run> start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
+                                     bool overlaps) = 0;
   /// Runs on the last run's inputs, and leaves the outputs on the device.
   virtual void run_resident() = 0;
-  /// Likewise, and gives each kernel's time in milliseconds.
-  virtual std::vector<double> time_kernels() = 0;
-  /// How each kernel is scheduled, in words.
-  virtual std::vector<std::string> schedules() const = 0;
+  virtual RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) = 0;
+  virtual std::vector<KernelDescription> kernels() const = 0;
+  virtual size_t launches() const = 0;
 };
 
 class Backend {
@@ -40,9 +74,23 @@ class Backend {
   virtual Plan plan(Program program) const = 0;
   /// The result must not outlive the backend.
   virtual std::unique_ptr<Executable> compile(const Plan& plan) = 0;
+  virtual DeviceTensor allocate_tensor(DataType type, const Shape& shape) = 0;
+  /// Host memory that the device reads without a further copy.
+  virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) = 0;
+  virtual Ceilings measure_ceilings() = 0;
+  /// Searches for faster schedules, which later calls of compile() then use.
+  virtual TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) = 0;
 };
 
 std::unique_ptr<Backend> make_reference_backend();
 std::unique_ptr<Backend> make_opencl_backend(const SessionOptions& options);
+
+template <class Action>
+double milliseconds_of(const Action& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  return time.count();
+}
 
 }  // namespace ocellus

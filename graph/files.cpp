@@ -35,6 +35,11 @@ class Descriptor {
   int number_;
 };
 
+struct Unmap {
+  std::size_t size;
+  void operator()(void* memory) const { ::munmap(memory, size); }
+};
+
 void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
   for (Bytes rest : pieces) {
     while (!rest.empty()) {
@@ -57,8 +62,21 @@ MappedFile map_file(const std::filesystem::path& path) {
   if (size == 0) return {};
   void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (data == MAP_FAILED) fail_with_errno("read");
-  return {std::shared_ptr<void>(data, [size](void* memory) { ::munmap(memory, size); }),
-          {static_cast<const std::byte*>(data), size}};
+  return {std::shared_ptr<void>(data, Unmap{size}), {static_cast<const std::byte*>(data), size}};
+}
+
+void release_pages(const std::shared_ptr<const void>& owner, Bytes part) {
+  if (std::get_deleter<Unmap>(owner) == nullptr) return;
+  const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const std::uintptr_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % page;
+  ::madvise(const_cast<std::byte*>(part.data()) - lead, part.size() + lead, MADV_DONTNEED);
+}
+
+void prefer_large_pages(std::byte* memory, std::size_t bytes) {
+  constexpr std::size_t kLargePage = 2 << 20;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(memory) % kLargePage;
+  if (bytes >= lead + kLargePage)
+    ::madvise(memory + lead, (bytes - lead) / kLargePage * kLargePage, MADV_HUGEPAGE);
 }
 
 void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces) {

@@ -26,6 +26,13 @@ struct MappedFile {
 /// Errors give the cause alone: callers name the file.
 MappedFile map_file(const std::filesystem::path& path);
 
+/// If `owner` is a mapped file's, takes the pages of `part` out of the process's resident memory.
+/// They come back when they are next read.
+void release_pages(const std::shared_ptr<const void>& owner, Bytes part);
+
+/// A hint for memory that is about to be filled: fewer page faults, and fewer misses of the TLB.
+void prefer_large_pages(std::byte* memory, std::size_t bytes);
+
 /// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written.
 void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces);
 

@@ -1,4 +1,4 @@
-// The library's log, on standard error. It is off unless OCELLUS_LOG names a level.
+// Writing to the library's log. <ocellus/log.h> says where it goes.
 #pragma once
 
 #include <string_view>

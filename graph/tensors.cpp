@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <new>
 
 #include "graph/fail.h"
@@ -48,8 +49,20 @@ std::vector<Target> widen(const TensorView& tensor) {
 
 Tensor copy_of(const TensorView& view) {
   const NewTensor copy = allocate(view.type(), view.shape());
-  std::ranges::copy(view.bytes(), copy.data);
+  copy_densely(view, copy.data);
   return copy.tensor;
+}
+
+/// Copies runs of `run` bytes, one for each point of the axes from `axis` up to `end`.
+void copy_runs(const TensorView& view, size_t axis, size_t end, size_t run, const std::byte* from,
+               std::byte*& to) {
+  if (axis == end) {
+    std::memcpy(to, from, run);
+    to += run;
+    return;
+  }
+  for (int64_t i = 0; i < view.shape()[axis]; ++i)
+    copy_runs(view, axis + 1, end, run, from + i * view.strides()[axis], to);
 }
 
 }  // namespace
@@ -90,9 +103,49 @@ Shape row_major_strides(const Shape& shape) {
   return strides;
 }
 
-TensorView::TensorView(DataType type, const void* data, Shape shape)
+Strides essential_strides(DataType type, const Shape& shape, Strides strides) {
+  if (strides.empty()) return strides;
+  if (strides.size() != shape.size()) {
+    fail(ErrorCode::InvalidInput, "shape {} needs {} strides, but has {}", to_string(shape),
+         shape.size(), strides.size());
+  }
+  if (element_count(shape) == 0) return {};
+  const Shape dense = row_major_strides(shape);
+  const auto element = static_cast<int64_t>(size_of(type));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] != dense[axis] * element) return strides;
+  }
+  return {};
+}
+
+void copy_densely(const TensorView& view, std::byte* destination) {
+  if (view.size() == 0) return;
+  const Shape& shape = view.shape();
+  auto run = static_cast<int64_t>(size_of(view.type()));
+  size_t end = shape.size();
+  while (end > 0 &&
+         (view.strides().empty() || shape[end - 1] == 1 || view.strides()[end - 1] == run)) {
+    run *= shape[--end];
+  }
+  copy_runs(view, 0, end, run, static_cast<const std::byte*>(view.data()), destination);
+}
+
+Tensor first_rows(const Tensor& tensor, int64_t rows) {
+  Shape shape = tensor.shape();
+  shape[0] = std::clamp<int64_t>(rows, 0, shape[0]);
+  return {tensor.type(), {TensorAccess::owner(tensor), tensor.data()}, shape};
+}
+
+std::span<const std::byte> TensorView::bytes() const {
+  if (!strides_.empty())
+    fail(ErrorCode::InvalidInput, "the view has strides: copy it into a Tensor first");
+  return {data_, size_ * size_of(type_)};
+}
+
+TensorView::TensorView(DataType type, const void* data, Shape shape, Strides strides)
     : type_(type),
       shape_(std::move(shape)),
+      strides_(essential_strides(type, shape_, std::move(strides))),
       size_(element_count(shape_)),
       data_(static_cast<const std::byte*>(data)) {
   if (data == nullptr && size_ != 0) {

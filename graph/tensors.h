@@ -63,7 +63,18 @@ struct NewTensor {
 };
 NewTensor allocate(DataType type, const Shape& shape);
 
-/// A tensor over the caller's memory, without a copy.
+struct TensorAccess {
+  static const std::shared_ptr<const void>& owner(const Tensor& tensor) { return tensor.owner_; }
+};
+
+/// `strides` checked against the shape, or none if they say that the elements are dense.
+Strides essential_strides(DataType type, const Shape& shape, Strides strides);
+/// Writes the elements one after another.
+void copy_densely(const TensorView& view, std::byte* destination);
+/// The first `rows` of the outermost axis, without a copy.
+Tensor first_rows(const Tensor& tensor, int64_t rows);
+
+/// A tensor over the caller's dense memory, without a copy.
 Tensor borrow(const TensorView& view);
 
 /// Converts each value to `type`. Throws unless there is one for each element.

@@ -1,2 +1,3 @@
-target_sources(ocellus PRIVATE model.cpp plan_cache.cpp session.cpp verify.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+target_sources(ocellus PRIVATE ${sources})
 target_include_directories(ocellus PUBLIC include)

@@ -42,6 +42,14 @@ const std::vector<TensorInfo>& Model::inputs() const { return graph_->inputs; }
 
 const std::vector<TensorInfo>& Model::outputs() const { return graph_->outputs; }
 
+const std::vector<std::string>& Model::labels() const { return graph_->labels; }
+
+Model Model::with_labels(std::vector<std::string> labels) const {
+  Graph graph = *graph_;
+  graph.labels = std::move(labels);
+  return Model(std::make_shared<const Graph>(std::move(graph)));
+}
+
 std::map<std::string, std::size_t> Model::operator_counts() const {
   std::map<std::string, std::size_t> counts;
   for (const Node& node : graph_->nodes) ++counts[node.op];

@@ -2,80 +2,56 @@
 
 #include <algorithm>
 
-#include "graph/planner/cost.h"
+#include "graph/fail.h"
+#include "runtime/describe_plan.h"
 
 namespace ocellus {
-namespace {
 
-KernelInfo describe_kernel(const Graph& graph, const Program& program, const Primitive& primitive) {
-  KernelInfo info{.kind = "special", .shape = program.tensors[primitive.output].shape};
-  for (const int node : primitive.nodes) {
-    info.nodes.push_back(graph.nodes[node].label());
-    info.operators.push_back(graph.nodes[node].op);
-  }
-  if (const Contract* contract = primitive.contract()) {
-    info.kind = "contract";
-    info.operations = 2 * static_cast<double>(element_count(primitive.extents)) *
-                      static_cast<double>(contract->depth * contract->taps());
-  } else if (primitive.is_map()) {
-    info.kind = primitive.value->bound != 0 ? "reduce" : "map";
-    info.operations = estimate_work(primitive);
-  }
-  return info;
-}
-
-}  // namespace
-
-PlanInfo Route::describe() const {
-  PlanInfo all{.outputs = stages.back()->info.outputs};
-  for (const auto& stage : stages) {
-    all.kernels.insert(all.kernels.end(), stage->info.kernels.begin(), stage->info.kernels.end());
-    all.pool_bytes += stage->info.pool_bytes;
-    all.peak_live_bytes += stage->info.peak_live_bytes;
-  }
+PlanInfo describe(const Route& route) {
+  PlanInfo all;
+  for (const Leg& leg : route) append_stage(all, leg.stage->info);
   return all;
 }
 
 Stage PlanCache::compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed) {
   Lowered lowered = lower(graph_, shapes, revealed);
-  Stage result{.handovers = lowered.handovers,
-               .complete = lowered.complete,
-               .wanted_input = lowered.wanted_input};
-  if (lowered.wanted_input) return result;
+  Stage stage{.shapes = shapes,
+              .revealed = revealed,
+              .handovers = lowered.handovers,
+              .complete = lowered.complete,
+              .wanted_input = lowered.wanted_input,
+              .counts = lowered.counts};
+  if (lowered.wanted_input) return stage;
   const Plan plan = backend_.plan(std::move(lowered.program));
-  result.executable = backend_.compile(plan);
+  stage.executable = backend_.compile(plan);
+  stage.info = describe_plan(graph_, plan, *stage.executable, stage.complete);
+  stage.sinks.resize(plan.program.outputs.size());
+  for (size_t i = 0; !stage.complete && i < stage.sinks.size(); ++i) {
+    const TensorSlot& slot = plan.program.tensors[plan.program.outputs[i]];
+    if (i > 0) stage.sinks[i] = backend_.allocate_tensor(slot.type, slot.shape);
+  }
+  return stage;
+}
 
-  const Program& program = plan.program;
-  result.info.pool_bytes = plan.pool.bytes();
-  result.info.peak_live_bytes = plan.peak_live_bytes;
-  const std::vector<std::string> schedules = result.executable->schedules();
-  for (size_t i = 0; i < schedules.size(); ++i) {
-    result.info.kernels.push_back(describe_kernel(graph_, program, program.primitives[i]));
-    result.info.kernels.back().schedule = schedules[i];
-  }
-  for (size_t i = 0; result.complete && i < program.outputs.size(); ++i) {
-    TensorInfo& output = result.info.outputs.emplace_back(graph_.outputs[i]);
-    output.type = program.tensors[program.outputs[i]].type;
-    output.shape = to_dimensions(program.tensors[program.outputs[i]].shape);
-  }
-  return result;
+Plan PlanCache::plan_of(const Stage& stage) const {
+  return backend_.plan(lower(graph_, stage.shapes, stage.revealed).program);
 }
 
 std::shared_ptr<Stage> PlanCache::find(const std::vector<Shape>& shapes,
                                        const std::vector<Tensor>& revealed) {
-  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-    return entry.shapes == shapes && std::ranges::equal(entry.revealed, revealed, identical);
+  const auto found = std::ranges::find_if(stages_, [&](const auto& stage) {
+    return stage->shapes == shapes && std::ranges::equal(stage->revealed, revealed, identical);
   });
-  if (found != entries_.end()) {
-    entries_.splice(entries_.begin(), entries_, found);
+  if (found != stages_.end()) {
+    stages_.splice(stages_.begin(), stages_, found);
   } else {
-    entries_.push_front({shapes, revealed, std::make_shared<Stage>(compile(shapes, revealed))});
+    stages_.push_front(std::make_shared<Stage>(compile(shapes, revealed)));
   }
-  return entries_.front().stage;
+  return stages_.front();
 }
 
 void PlanCache::trim(size_t stages_in_use) {
-  while (entries_.size() >= capacity_ + stages_in_use) entries_.pop_back();
+  while (stages_.size() >= capacity_ + stages_in_use) stages_.pop_back();
 }
 
 std::shared_ptr<Stage> PlanCache::first_stage(const std::vector<Shape>& shapes) {
@@ -84,25 +60,41 @@ std::shared_ptr<Stage> PlanCache::first_stage(const std::vector<Shape>& shapes) 
   return stage;
 }
 
-Route PlanCache::run(const std::vector<TensorView>& inputs, bool runs_last_stage) {
+Route PlanCache::find_route(const std::vector<Feed>& inputs) {
   std::vector<Shape> shapes;
-  for (const TensorView& input : inputs) shapes.push_back(input.shape());
+  for (const Feed& input : inputs)
+    shapes.push_back(std::visit([](const auto& tensor) { return tensor.shape(); }, input));
   Route route;
-  for (std::vector<Tensor> revealed;; revealed.push_back(route.outputs[0])) {
-    const Stage& stage = *route.stages.emplace_back(find(shapes, revealed));
-    if (stage.wanted_input) {
-      route.outputs = {Tensor(inputs[*stage.wanted_input])};
-      continue;
+  std::vector<Tensor> revealed;
+  try {
+    while (true) {
+      Leg& leg = route.emplace_back(Leg{find(shapes, revealed), inputs});
+      const Stage& stage = *leg.stage;
+      if (stage.wanted_input) {
+        const auto* view = std::get_if<TensorView>(&inputs[*stage.wanted_input]);
+        if (view == nullptr) {
+          fail(ErrorCode::InvalidInput, "input '{}' decides a shape, so it must be on the host",
+               graph_.inputs[*stage.wanted_input].name);
+        }
+        revealed.emplace_back(*view);
+        continue;
+      }
+      for (const auto& [earlier, output] : stage.handovers) {
+        if (output == 0) {
+          leg.feeds.emplace_back(stage.revealed[earlier]);
+        } else {
+          leg.feeds.emplace_back(std::get<DeviceTensor>(route[earlier].stage->sinks[output]));
+        }
+      }
+      if (stage.complete) break;
+      revealed.push_back(stage.executable->start(leg.feeds, stage.sinks, false)->wait()[0].value());
     }
-    if (stage.complete && !runs_last_stage) break;
-    std::vector<HeldOutput> held;
-    for (const auto& [earlier, output] : stage.handovers)
-      held.push_back({route.stages[earlier]->executable.get(), output});
-    route.outputs = stage.executable->run(inputs, held, stage.complete ? graph_.outputs.size() : 1);
-    if (stage.complete) break;
+  } catch (...) {
+    trim(route.size() + 1);
+    throw;
   }
-  trim(route.stages.size());
-  std::erase_if(route.stages, [](const auto& stage) { return !stage->executable; });
+  trim(route.size());
+  std::erase_if(route, [](const Leg& leg) { return !leg.stage->executable; });
   return route;
 }
 

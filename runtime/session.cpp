@@ -1,110 +1,105 @@
-#include <ocellus/session.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
-#include <chrono>
-#include <mutex>
 
+#include "backends/exit.h"
 #include "graph/fail.h"
 #include "runtime/model_access.h"
-#include "runtime/plan_cache.h"
+#include "runtime/session_state.h"
 
 namespace ocellus {
 namespace {
 
-/// Set once the process is exiting. The main thread's own objects are destroyed ahead of every
-/// static.
-std::atomic<bool> is_exiting = false;
-
-void watch_for_exit() {
-  struct Watch {
-    ~Watch() { is_exiting = true; }
-  };
-  if (gettid() == getpid()) {
-    static thread_local const Watch watch;
+void check_destination(const TensorInfo& output, const Sink& sink) {
+  const Shape shape = fixed_shape(output).value();
+  const size_t bytes = element_count(shape) * size_of(output.type);
+  if (const auto* tensor = std::get_if<DeviceTensor>(&sink)) {
+    if (tensor->type() == output.type && tensor->shape() == shape) return;
+    fail(ErrorCode::InvalidInput, "output '{}' is {}, but its destination is {} {}", output.name,
+         to_string(output), name_of(tensor->type()), to_string(tensor->shape()));
   }
-}
-
-/// The tensors in the model's order, each checked.
-std::vector<TensorView> arrange(const Model& model, const std::vector<Input>& inputs) {
-  std::vector<const TensorView*> given(model.inputs().size());
-  for (const auto& [name, tensor] : inputs) {
-    const size_t position = position_of(model.inputs(), name, "input");
-    if (given[position] != nullptr)
-      fail(ErrorCode::InvalidInput, "input '{}' is given twice", name);
-    check_input(model.inputs()[position], tensor.type(), tensor.shape());
-    given[position] = &tensor;
+  const auto memory = std::get<std::span<std::byte>>(sink);
+  if (memory.size() < bytes) {
+    fail(ErrorCode::InvalidInput,
+         "output '{}' is {} and needs {} bytes, but its destination has {}", output.name,
+         to_string(output), bytes, memory.size());
   }
-  std::vector<TensorView> ordered;
-  for (size_t i = 0; i < given.size(); ++i) {
-    const TensorInfo& input = model.inputs()[i];
-    if (given[i] == nullptr) {
-      fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
-    }
-    ordered.push_back(*given[i]);
+  if (reinterpret_cast<std::uintptr_t>(memory.data()) % size_of(output.type) != 0) {
+    fail(ErrorCode::InvalidInput, "the destination of output '{}' is not aligned for {}",
+         output.name, name_of(output.type));
   }
-  return ordered;
-}
-
-template <class Action>
-std::vector<double> time_runs(int runs, const Action& action) {
-  std::vector<double> times;
-  for (int run = -std::min(runs, 3); run < runs; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    action();
-    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    if (run >= 0) times.push_back(time.count());
-  }
-  return times;
-}
-
-void check_runs(int runs) {
-  if (runs < 1) fail(ErrorCode::InvalidInput, "the number of runs must be positive, not {}", runs);
 }
 
 }  // namespace
 
-const Tensor& Outputs::operator[](std::string_view name) const {
-  return tensors_[position_of(model_.outputs(), name, "output")];
+Session::State::State(Model own_model, const SessionOptions& options)
+    : model(std::move(own_model)),
+      backend(options.device == "reference" ? make_reference_backend()
+                                            : make_opencl_backend(options)),
+      plans(ModelAccess::graph(model), *backend, options.max_plans) {}
+
+Route Session::State::route_for(const std::vector<Input>& inputs) {
+  std::vector<std::optional<Feed>> given(model.inputs().size());
+  for (const Input& input : inputs) {
+    const size_t position = position_of(model.inputs(), input.name, "input");
+    if (given[position]) fail(ErrorCode::InvalidInput, "input '{}' is given twice", input.name);
+    std::visit([&](const auto& x) { check_input(model.inputs()[position], x.type(), x.shape()); },
+               input.tensor);
+    given[position] = input.tensor;
+  }
+  for (const Feedback& loop : feedback) {
+    if (!given[loop.input] && loop.latest) given[loop.input] = *loop.latest;
+  }
+  std::vector<Feed> ordered;
+  for (const std::optional<Feed>& feed : given) {
+    const TensorInfo& input = model.inputs()[ordered.size()];
+    if (!feed)
+      fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
+    ordered.push_back(*feed);
+  }
+  return plans.find_route(ordered);
 }
 
-const Tensor& Outputs::operator[](std::size_t position) const {
-  if (position < tensors_.size()) return tensors_[position];
-  fail(ErrorCode::InvalidInput, "there is no output {}; the model has {}", position,
-       tensors_.size());
+std::vector<Sink> Session::State::sinks_for(const Stage& stage,
+                                            const std::vector<Destination>& destinations) {
+  std::vector<Sink> sinks = stage.sinks;
+  for (Feedback& loop : feedback) {
+    const TensorInfo& output = stage.info.outputs[loop.output];
+    const Shape shape = fixed_shape(output).value();
+    if (stage.counts.contains(loop.output))
+      fail(ErrorCode::InvalidInput, "output '{}' has a live count, and cannot be fed back",
+           output.name);
+    check_input(model.inputs()[loop.input], output.type, shape);
+    if (!loop.spare || loop.spare->shape() != shape)
+      loop.spare = backend->allocate_tensor(output.type, shape);
+    sinks[loop.output] = *loop.spare;
+  }
+  for (const Destination& destination : destinations) {
+    const size_t position = position_of(model.outputs(), destination.name, "output");
+    if (sinks[position].index() != 0)
+      fail(ErrorCode::InvalidInput, "output '{}' has two places to go", destination.name);
+    std::visit([&](const auto& memory) { sinks[position] = memory; }, destination.memory);
+    check_destination(stage.info.outputs[position], sinks[position]);
+  }
+  return sinks;
 }
-
-struct Session::State {
-  Model model;
-  std::unique_ptr<Backend> backend;
-  PlanCache plans;
-  std::mutex mutex;
-
-  State(Model own_model, const SessionOptions& options)
-      : model(std::move(own_model)),
-        backend(options.device == "reference" ? make_reference_backend()
-                                              : make_opencl_backend(options)),
-        plans(ModelAccess::graph(model), *backend, options.max_plans) {}
-
-  Route run(const std::vector<Input>& inputs) { return plans.run(arrange(model, inputs)); }
-};
 
 Session::Session(Model model, const SessionOptions& options)
-    : state_(std::make_unique<State>(std::move(model), options)) {
+    : state_(new State(std::move(model), options), [](const State* state) {
+        if (!is_exiting()) delete state;
+      }) {
   watch_for_exit();
 }
+
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
 
-Session::~Session() {
-  // A driver may be half torn down by now, and crash on any call. The system frees everything
-  // anyway.
-  if (is_exiting) static_cast<void>(state_.release());
+Session::State& Session::state() const {
+  if (!state_) fail(ErrorCode::InvalidInput, "the session has been moved from");
+  return *state_;
 }
 
 PlanInfo Session::prepare(const InputShapes& shapes) {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard lock(state().mutex);
   const Model fixed = state_->model.with_shapes(shapes);
   std::vector<Shape> ordered;
   for (const TensorInfo& input : fixed.inputs()) {
@@ -123,51 +118,53 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
   return stage->info;
 }
 
-Outputs Session::run(const std::vector<Input>& inputs) {
-  const std::lock_guard lock(state_->mutex);
-  return {state_->model, state_->run(inputs).outputs};
+PendingOutputs Session::start(const std::vector<Input>& inputs,
+                              const std::vector<Destination>& destinations, bool overlaps) {
+  const std::lock_guard lock(state().mutex);
+  const Leg last = state_->route_for(inputs).back();
+  const std::vector<Sink> sinks = state_->sinks_for(*last.stage, destinations);
+  std::unique_ptr<Run> run = last.stage->executable->start(last.feeds, sinks, overlaps);
+  for (Feedback& loop : state_->feedback) std::swap(loop.latest, loop.spare);
+  return PendingOutputs(std::make_unique<PendingOutputs::State>(
+      PendingOutputs::State{state_, state_->model, last.stage, std::move(run)}));
+}
+
+Outputs Session::run(const std::vector<Input>& inputs,
+                     const std::vector<Destination>& destinations) {
+  return start(inputs, destinations, /*overlaps=*/false).get();
+}
+
+PendingOutputs Session::submit(const std::vector<Input>& inputs,
+                               const std::vector<Destination>& destinations) {
+  return start(inputs, destinations, /*overlaps=*/true);
+}
+
+void Session::feed_back(std::string_view output, std::string_view input) {
+  const std::lock_guard lock(state().mutex);
+  const Feedback loop{position_of(model().outputs(), output, "output"),
+                      position_of(model().inputs(), input, "input")};
+  for (const Feedback& other : state_->feedback) {
+    if (other.output == loop.output || other.input == loop.input)
+      fail(ErrorCode::InvalidInput, "output '{}' or input '{}' is fed back already", output, input);
+  }
+  state_->feedback.push_back(loop);
+}
+
+PinnedBuffer Session::allocate_pinned(std::size_t bytes) {
+  const std::lock_guard lock(state().mutex);
+  return {state_->backend->allocate_pinned(bytes), bytes};
 }
 
 PlanInfo Session::plan(const std::vector<Input>& inputs) {
-  const std::lock_guard lock(state_->mutex);
-  return state_->plans.run(arrange(state_->model, inputs), /*runs_last_stage=*/false).describe();
+  const std::lock_guard lock(state().mutex);
+  return describe(state_->route_for(inputs));
 }
 
-Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
-  check_runs(runs);
-  const std::lock_guard lock(state_->mutex);
-  Timings timings;
-  timings.latency_ms = time_runs(runs, [&] { state_->run(inputs); });
-  const Route route = state_->run(inputs);
-  timings.device_latency_ms = time_runs(runs, [&] {
-    for (const auto& stage : route.stages) stage->executable->run_resident();
-  });
-  return timings;
-}
-
-std::vector<double> Session::profile(const std::vector<Input>& inputs, int runs) {
-  check_runs(runs);
-  const std::lock_guard lock(state_->mutex);
-  const Route route = state_->run(inputs);
-  std::vector<std::vector<double>> samples(route.describe().kernels.size());
-  for (int run = 0; run < runs; ++run) {
-    auto kernel = samples.begin();
-    for (const auto& stage : route.stages) {
-      for (const double time : stage->executable->time_kernels()) kernel++->push_back(time);
-    }
-  }
-  std::vector<double> medians;
-  for (std::vector<double>& times : samples) {
-    std::ranges::sort(times);
-    medians.push_back(times[times.size() / 2]);
-  }
-  return medians;
-}
-
-const DeviceInfo& Session::device() const { return state_->backend->device(); }
+const Model& Session::model() const { return state().model; }
+const DeviceInfo& Session::device() const { return state().backend->device(); }
 
 SessionCounters Session::counters() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard lock(state().mutex);
   return state_->backend->counters();
 }
 

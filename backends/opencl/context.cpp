@@ -1,7 +1,9 @@
 #include "backends/opencl/context.h"
 
+#include <algorithm>
 #include <mutex>
 
+#include "backends/exit.h"
 #include "graph/fail.h"
 #include "graph/log.h"
 
@@ -36,12 +38,20 @@ std::shared_ptr<cl::Context> context_for(const cl::Device& device) {
 }  // namespace
 
 Context::Context(const SessionOptions& options)
-    : device_(choose_device(options.device)),
-      context_(context_for(device_.handle)),
-      queue_(create<cl::CommandQueue>("create a queue", *context_, device_.handle,
-                                      cl_command_queue_properties{0})),
+    : device_(options.queue ? describe_device(options.queue->handle.getInfo<CL_QUEUE_DEVICE>())
+                            : choose_device(options.device)),
+      context_(options.queue ? std::make_shared<cl::Context>(
+                                   options.queue->handle.getInfo<CL_QUEUE_CONTEXT>())
+                             : context_for(device_.handle)),
+      has_foreign_queue_(options.queue != nullptr),
+      // The schedule of discrete GPUs brings their way of transferring, so a CPU can test both.
+      shares_memory_(device_.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE &&
+                     options.schedule != Schedule::Gpu),
+      queue_(options.queue ? options.queue->handle
+                           : create<cl::CommandQueue>("create a queue", *context_, device_.handle,
+                                                      cl_command_queue_properties{0})),
       build_options_(build_options_for(device_.handle)),
-      cache_(options.cache_dir) {
+      cache_(options.cache_dir, options.cache_limit_bytes) {
   log_info(fmt::format("using {} ({}, driver {})", device_.info.name, device_.info.platform,
                        device_.info.driver));
 }
@@ -51,28 +61,92 @@ cl::CommandQueue Context::make_profiling_queue() const {
                                   cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
 }
 
-cl::Buffer Context::allocate(int64_t bytes) {
+const cl::CommandQueue& Context::side_queue(cl::CommandQueue& queue) {
+  if (has_foreign_queue_ || shares_memory_) return queue_;
+  if (queue() == nullptr) {
+    queue = create<cl::CommandQueue>("create a queue", *context_, device_.handle,
+                                     cl_command_queue_properties{0});
+  }
+  return queue;
+}
+
+void Context::drain() const {
+  for (const cl::CommandQueue* queue : {&upload_queue_, &queue_, &download_queue_}) {
+    if ((*queue)() != nullptr) queue->finish();
+  }
+}
+
+SessionCounters Context::counters() const {
+  SessionCounters all = counters_;
+  all.waits = waits_;
+  return all;
+}
+
+cl::Buffer Context::allocate(int64_t bytes, cl_mem_flags flags) {
   ++counters_.device_allocations;
   return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
-                            cl_mem_flags{CL_MEM_READ_WRITE},
+                            CL_MEM_READ_WRITE | flags,
                             static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
 }
 
-std::shared_ptr<cl::Buffer> Context::upload_constant(Bytes contents) {
-  const Hash key = hash_bytes(contents);
-  if (auto shared = constants_[key].lock()) return shared;
-  auto buffer = std::make_shared<cl::Buffer>(allocate(std::ssize(contents)));
-  check(queue_.enqueueWriteBuffer(*buffer, CL_TRUE, 0, contents.size(), contents.data()),
-        "upload weights");
-  constants_[key] = buffer;
-  return buffer;
+std::byte* Context::map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const {
+  cl_int status = CL_SUCCESS;
+  void* memory = queue_.enqueueMapBuffer(buffer, CL_TRUE, flags, 0, std::max<int64_t>(bytes, 1),
+                                         nullptr, nullptr, &status);
+  check(status, "map a buffer");
+  return static_cast<std::byte*>(memory);
 }
 
-Hash Context::key_of(const std::string& source) const {
+DeviceTensor Context::allocate_tensor(DataType type, const Shape& shape) {
+  auto memory = std::make_shared<BufferMemory>();
+  memory->row_bytes = element_count(shape) * size_of(type);
+  memory->place.buffer = allocate(static_cast<int64_t>(memory->row_bytes));
+  memory->context = (*context_)();
+  return DeviceMemory::tensor(type, shape, std::move(memory));
+}
+
+const BufferMemory& Context::memory_of(const DeviceTensor& tensor) const {
+  const auto* memory = dynamic_cast<const BufferMemory*>(&DeviceMemory::of(tensor));
+  if (memory == nullptr || memory->context != (*context_)()) {
+    fail(ErrorCode::InvalidInput,
+         "a cl_mem belongs to another OpenCL context: give the session a queue of that context, "
+         "in SessionOptions::queue");
+  }
+  return *memory;
+}
+
+std::shared_ptr<std::byte> Context::allocate_pinned(size_t bytes) {
+  struct Mapping {
+    cl::Buffer buffer;
+    cl::CommandQueue queue;
+  };
+  const auto size = static_cast<int64_t>(bytes);
+  auto mapping = std::make_unique<Mapping>(Mapping{allocate(size, CL_MEM_ALLOC_HOST_PTR), queue_});
+  std::byte* memory = map(mapping->buffer, size, CL_MAP_READ | CL_MAP_WRITE);
+  std::shared_ptr<std::byte> owner(memory, [held = mapping.release()](std::byte* mapped) {
+    if (is_exiting()) return;
+    held->queue.enqueueUnmapMemObject(held->buffer, mapped);
+    held->queue.finish();
+    delete held;
+  });
+  std::erase_if(pinned_, [](const Pinned& block) { return block.owner.expired(); });
+  pinned_.push_back({owner, {memory, bytes}});
+  return owner;
+}
+
+bool Context::is_pinned(Bytes memory) const {
+  return std::ranges::any_of(pinned_, [&](const Pinned& block) {
+    return !block.owner.expired() && std::less_equal()(block.bytes.data(), memory.data()) &&
+           std::less_equal()(memory.data() + memory.size(),
+                             block.bytes.data() + block.bytes.size());
+  });
+}
+
+Hash Context::key_of(const std::string& text) const {
   const cl::Platform platform(device_.handle.getInfo<CL_DEVICE_PLATFORM>());
   return hash_bytes(bytes_of(fmt::format(
       "{}\n{}\n{}\n{}\n{}\n{}", platform.getInfo<CL_PLATFORM_VERSION>(), device_.info.name,
-      device_.handle.getInfo<CL_DEVICE_VERSION>(), device_.info.driver, build_options_, source)));
+      device_.handle.getInfo<CL_DEVICE_VERSION>(), device_.info.driver, build_options_, text)));
 }
 
 std::optional<BuiltProgram> Context::load_program(const std::string& source) {
@@ -81,7 +155,8 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
   if (binaries[0].empty()) return std::nullopt;
   cl_int status = CL_SUCCESS;
   const cl::Program program(*context_, {device_.handle}, binaries, nullptr, &status);
-  if (status != CL_SUCCESS || program.build(build_options_.c_str()) != CL_SUCCESS) {
+  if (status != CL_SUCCESS ||
+      program.build({device_.handle}, build_options_.c_str()) != CL_SUCCESS) {
     log_warning("the driver refused a cached program, which will be rebuilt");
     return std::nullopt;
   }
@@ -92,7 +167,7 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
 BuiltProgram Context::compile_program(const std::string& source) {
   log_debug(source);
   const auto program = create<cl::Program>("create a program", *context_, source, false);
-  const cl_int status = program.build(build_options_.c_str());
+  const cl_int status = program.build({device_.handle}, build_options_.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail(ErrorCode::Device, "the OpenCL compiler of {} refused the kernels:\n{}", device_.info.name,
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_.handle).substr(0, 2000));
@@ -105,8 +180,17 @@ BuiltProgram Context::compile_program(const std::string& source) {
 void Context::cache_program(const BuiltProgram& program) const {
   if (!cache_.is_enabled()) return;
   const auto binaries = program.handle.getInfo<CL_PROGRAM_BINARIES>();
-  if (binaries.size() != 1 || binaries[0].empty()) return;
-  cache_.store(program.key, std::as_bytes(std::span(binaries[0])));
+  // An application's context may have other devices, for which nothing was built.
+  for (const auto& binary : binaries) {
+    if (!binary.empty()) return cache_.store(program.key, std::as_bytes(std::span(binary)));
+  }
+}
+
+cl::Program Context::program_for(const std::string& source) {
+  if (const auto cached = load_program(source)) return cached->handle;
+  const BuiltProgram program = compile_program(source);
+  cache_program(program);
+  return program.handle;
 }
 
 }  // namespace ocellus::opencl

@@ -41,12 +41,7 @@ std::vector<Device> find_devices() {
     platform.getDevices(CL_DEVICE_TYPE_ALL, &handles);
     for (const cl::Device& handle : handles) {
       if (handle.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
-      devices.push_back(
-          {handle,
-           {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
-            platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
-            handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-            static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}});
+      devices.push_back(describe_device(handle));
     }
   }
   return devices;
@@ -65,6 +60,15 @@ auto merit(const Device& device) {
 void check(cl_int status, std::string_view action) {
   if (status == CL_SUCCESS) return;
   fail(ErrorCode::Device, "OpenCL could not {}: {} (status {})", action, explain(status), status);
+}
+
+Device describe_device(const cl::Device& handle) {
+  const cl::Platform platform(handle.getInfo<CL_DEVICE_PLATFORM>());
+  return {handle,
+          {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
+           platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
+           handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}};
 }
 
 Device choose_device(const std::string& wanted) {
@@ -104,6 +108,7 @@ Target describe_target(const Device& device, Schedule schedule) {
   const bool is_cpu = device.info.kind == DeviceKind::Cpu;
   Target target;
   target.cpu_schedule = schedule == Schedule::Automatic ? is_cpu : schedule == Schedule::Cpu;
+  target.chains = target.cpu_schedule && is_cpu && device.info.platform.starts_with("Portable");
   target.wide_indices = is_cpu && handle.getInfo<CL_DEVICE_ADDRESS_BITS>() == 64;
   target.has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0;
   target.compute_units = device.info.compute_units;
@@ -120,6 +125,14 @@ Target describe_target(const Device& device, Schedule schedule) {
                               handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));
   target.local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
   if (!is_cpu) target.private_bytes = 4 << 10;
+  if (target.chains) target.private_bytes = 1 << 20;
+  const bool is_mobile = device.info.name.find("Mali") != std::string::npos ||
+                         device.info.name.find("Adreno") != std::string::npos ||
+                         (!is_cpu && handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() != CL_LOCAL);
+  if (schedule == Schedule::Mobile || (schedule == Schedule::Automatic && is_mobile)) {
+    target.local_bytes = 0;
+    target.max_group_size = std::min<int64_t>(target.max_group_size, 64);
+  }
   return target;
 }
 

@@ -12,6 +12,8 @@ struct Device {
   DeviceInfo info;
 };
 
+Device describe_device(const cl::Device& handle);
+
 /// As SessionOptions::device describes. Never falls back to another kind than was asked for.
 Device choose_device(const std::string& wanted);
 

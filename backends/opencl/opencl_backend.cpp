@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/opencl/ceilings.h"
 #include "backends/opencl/executor.h"
 #include "graph/fail.h"
 #include "graph/log.h"
@@ -13,7 +14,7 @@ bool groups_fit(const Device& device, const cl::Program& program,
                 const GeneratedProgram& generated) {
   return std::ranges::all_of(generated.launches, [&](const Launch& launch) {
     const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
-    return std::cmp_less_equal(launch.kernel.group_size,
+    return std::cmp_less_equal(launch.group_size,
                                kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle));
   });
 }
@@ -37,7 +38,8 @@ class OpenClBackend : public Backend {
     for (Target target = target_;; target.max_group_size /= 2) {
       const GeneratedProgram generated = generate_program(plan.program, target);
       const size_t kernels = generated.launches.size();
-      if (kernels == 0) return std::make_unique<Executor>(context_, plan, generated, cl::Program());
+      if (kernels == 0)
+        return std::make_unique<Executor>(context_, constants_, plan, generated, cl::Program());
       std::optional<BuiltProgram> program = context_.load_program(generated.source);
       if (!program) {
         report({0, kernels});
@@ -48,7 +50,8 @@ class OpenClBackend : public Backend {
         if (program->from_source) context_.cache_program(*program);
         continue;
       }
-      auto executor = std::make_unique<Executor>(context_, plan, generated, program->handle);
+      auto executor =
+          std::make_unique<Executor>(context_, constants_, plan, generated, program->handle);
       if (program->from_source) {
         executor->warm_up(on_progress_);
         context_.cache_program(*program);
@@ -59,12 +62,22 @@ class OpenClBackend : public Backend {
     }
   }
 
+  DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
+    return context_.allocate_tensor(type, shape);
+  }
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {
+    return context_.allocate_pinned(bytes);
+  }
+  Ceilings measure_ceilings() override { return opencl::measure_ceilings(context_, target_); }
+  TuneProgress tune(const std::vector<Plan>&, const TuneOptions&) override { return {}; }
+
  private:
   void report(const CompileProgress& progress) const {
     if (on_progress_) on_progress_(progress);
   }
 
   Context context_;
+  Constants constants_{context_};
   Target target_;
   std::function<void(const CompileProgress&)> on_progress_;
 };

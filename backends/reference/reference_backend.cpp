@@ -6,35 +6,67 @@
 namespace ocellus {
 namespace {
 
+struct HostMemory : DeviceMemory {
+  explicit HostMemory(Tensor first) : elements(std::move(first)) {}
+  Tensor elements;
+};
+
+Tensor& elements_of(const DeviceTensor& tensor) {
+  auto* memory = dynamic_cast<HostMemory*>(&DeviceMemory::of(tensor));
+  if (memory == nullptr) fail(ErrorCode::InvalidInput, "the reference backend takes no cl_mem");
+  return memory->elements;
+}
+
+[[noreturn]] void refuse(std::string_view action) {
+  fail(ErrorCode::Unsupported, "the reference backend has no kernels to {}", action);
+}
+
+struct FinishedRun : Run {
+  Results results;
+  Results wait() override { return results; }
+};
+
 class ReferenceExecutable : public Executable {
  public:
   explicit ReferenceExecutable(Program program) : program_(std::move(program)) {}
 
-  std::vector<Tensor> run(const std::vector<TensorView>& inputs,
-                          const std::vector<HeldOutput>& held, size_t wanted) override {
+  std::unique_ptr<Run> start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
+                             bool /*overlaps*/) override {
     inputs_.clear();
-    for (const TensorView& input : inputs) inputs_.emplace_back(input);
-    for (const auto& [owner, position] : held) {
-      inputs_.push_back(static_cast<const ReferenceExecutable*>(owner)->outputs_[position]);
+    for (const Feed& feed : feeds) {
+      const auto* view = std::get_if<TensorView>(&feed);
+      inputs_.push_back(view != nullptr ? Tensor(*view)
+                                        : elements_of(std::get<DeviceTensor>(feed)));
     }
-    run_resident();
-    return {outputs_.begin(), outputs_.begin() + static_cast<std::ptrdiff_t>(wanted)};
+    auto run = std::make_unique<FinishedRun>();
+    for (const Tensor& output : evaluate(program_, {inputs_.begin(), inputs_.end()})) {
+      const Sink& sink = sinks[run->results.size()];
+      std::optional<Tensor>& result = run->results.emplace_back(output);
+      if (const auto* tensor = std::get_if<DeviceTensor>(&sink)) {
+        elements_of(*tensor) = output;
+        result.reset();
+      } else if (const auto* memory = std::get_if<std::span<std::byte>>(&sink)) {
+        copy_densely(output, memory->data());
+        result = borrow({output.type(), memory->data(), output.shape()});
+      }
+    }
+    return run;
   }
 
-  void run_resident() override { outputs_ = evaluate(program_, {inputs_.begin(), inputs_.end()}); }
-
-  std::vector<double> time_kernels() override {
-    fail(ErrorCode::Unsupported, "the reference backend has no kernels to profile");
+  void run_resident() override { evaluate(program_, {inputs_.begin(), inputs_.end()}); }
+  RunTimes time_run(const std::vector<Feed>&, const std::vector<Sink>&) override {
+    refuse("profile");
   }
-
-  std::vector<std::string> schedules() const override {
-    return {program_.primitives.size(), "interpreted"};
+  std::vector<KernelDescription> kernels() const override {
+    std::vector<KernelDescription> all;
+    while (all.size() < launches()) all.push_back({{all.size()}, "interpreted"});
+    return all;
   }
+  size_t launches() const override { return program_.primitives.size(); }
 
  private:
   Program program_;
   std::vector<Tensor> inputs_;
-  std::vector<Tensor> outputs_;
 };
 
 class ReferenceBackend : public Backend {
@@ -45,6 +77,17 @@ class ReferenceBackend : public Backend {
   std::unique_ptr<Executable> compile(const Plan& plan) override {
     return std::make_unique<ReferenceExecutable>(plan.program);
   }
+
+  DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
+    return DeviceMemory::tensor(type, shape,
+                                std::make_shared<HostMemory>(allocate(type, shape).tensor));
+  }
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {
+    const NewTensor memory = allocate(DataType::U8, {static_cast<int64_t>(bytes)});
+    return {TensorAccess::owner(memory.tensor), memory.data};
+  }
+  Ceilings measure_ceilings() override { refuse("profile"); }
+  TuneProgress tune(const std::vector<Plan>&, const TuneOptions&) override { refuse("tune"); }
 
  private:
   DeviceInfo device_{.name = "reference", .kind = DeviceKind::Reference, .compute_units = 1};

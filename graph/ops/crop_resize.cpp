@@ -1,6 +1,6 @@
 // CropResize. docs/vision-operators.md defines the positions; their arithmetic is f32, in the
 // order written here, so that every device picks the same pixels.
-#include "graph/ops/lowering.h"
+#include "graph/ops/crops.h"
 
 namespace ocellus {
 namespace {
@@ -93,49 +93,29 @@ Expr filter(Lowering& op, const AxisSample& sample, const PixelRule& read) {
 }
 
 void crop_resize(Lowering& op) {
-  const Value image = op.input_of_rank(0, 4);
-  const Value boxes = op.input_of_rank(1, 2);
-  require(size_of(image.type) <= 4 && image.type != DataType::Bool,
-          "the image is {}, but must be f16, f32 or an integer of up to 32 bits",
-          name_of(image.type));
-  require(image.shape[1] > 0 && image.shape[2] > 0, "the image {} has no pixels",
-          to_string(image.shape));
-  require(boxes.type == DataType::F32 && boxes.shape[1] == 4, "boxes must be f32 [B, 4], not {} {}",
-          name_of(boxes.type), to_string(boxes.shape));
-  const int64_t count = boxes.shape[0];
-  if (op.has_input(2)) {
-    const Value batch = op.input(2);
-    require(is_signed_integer(batch.type) && batch.shape == Shape{count},
-            "the batch index must be i32 [{}], not {} {}", count, name_of(batch.type),
-            to_string(batch.shape));
-  }
-  const Shape size = op.node.integers("size");
-  require(size.size() == 2, "'size' must be [height, width]");
+  const Crops crops = crops_of(op, {4}, "boxes");
+  const Value& image = crops.image;
   const std::string sampling = op.node.text("sampling", "tensorflow");
-  const bool nearest = op.node.text("method", "bilinear") == "nearest";
   const bool antialias = op.node.flag("antialias");
-  require(!antialias || (sampling == "half_pixel" && !nearest),
+  require(!antialias || (sampling == "half_pixel" && !crops.nearest),
           "'antialias' needs sampling 'half_pixel' and method 'bilinear'");
-  const Expr outside = number(DataType::F32, op.node.real("extrapolation", 0.0F));
-
-  op.output(DataType::F32, {count, size[0], size[1], image.shape[3]}, [&](const Indices& at) {
-    const Expr batch = op.has_input(2) ? op.input(2)({at[0]}) : index(0);
-    Expr valid = (batch >= 0) & (batch < image.shape[0]);
-    std::vector<Expr> box;
-    for (int corner = 0; corner < 4; ++corner) {
-      box.push_back(boxes({at[0], index(corner)}));
-      valid = valid & (apply(Op::Abs, box.back()) < highest(DataType::F32));
-    }
-    const AxisSample row = sample_axis(sampling, box[0], box[2], image.shape[1], size[0], at[1]);
-    const AxisSample column = sample_axis(sampling, box[1], box[3], image.shape[2], size[1], at[2]);
+  op.output(DataType::F32, crops.shape, [&](const Indices& at) {
+    const Crops::Region region = crops.region(at[0]);
+    const std::vector<Expr>& box = region.numbers;
+    const AxisSample row =
+        sample_axis(sampling, box[0], box[2], image.shape[1], crops.shape[1], at[1]);
+    const AxisSample column =
+        sample_axis(sampling, box[1], box[3], image.shape[2], crops.shape[2], at[2]);
     const auto along = [&](const AxisSample& sample, const PixelRule& read) {
-      return antialias ? filter(op, sample, read) : interpolate(sample, nearest, outside, read);
+      return antialias ? filter(op, sample, read)
+                       : interpolate(sample, crops.nearest, crops.outside, read);
     };
     const Expr value = along(row, [&](const Expr& y) {
-      return along(column,
-                   [&](const Expr& x) { return cast(image({batch, y, x, at[3]}), DataType::F32); });
+      return along(column, [&](const Expr& x) {
+        return cast(image({region.batch, y, x, at[3]}), DataType::F32);
+      });
     });
-    return select(valid & row.inside & column.inside, value, outside);
+    return select(region.is_valid & row.inside & column.inside, value, crops.outside);
   });
 }
 

@@ -116,6 +116,10 @@ class Lowering {
   void write(const Value& target, const Shape& origin, const Shape& extents,
              const ElementRule& element);
   void add(Primitive primitive);
+  /// Has the readers of the Map that was added last compute it, so that it is not stored.
+  void avoid_storing() { program_.primitives.back().avoids_storing = true; }
+  /// Valid until the next tensor is made.
+  TensorSlot& slot(const Value& value) const { return program_.tensors[value.id]; }
   /// The same elements in another shape.
   Value reshape(const Value& x, const Shape& shape);
 

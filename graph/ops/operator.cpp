@@ -59,15 +59,40 @@ const Operators& operators() {
   // Never destroyed, so that a Session in a static can still use it at exit.
   static const Operators& all = *[] {
     auto* table = new Operators;
-    for (const auto add :
-         {add_activations,      add_arithmetic,   add_attention,       add_contributed,
-          add_control_flow,     add_convolutions, add_crop_resize,     add_detection,
-          add_einsum,           add_gathers,      add_generators,      add_integer_products,
-          add_linear_attention, add_losses,       add_matrix_products, add_movement,
-          add_normalisations,   add_pooling,      add_pyramid,         add_quantisation,
-          add_recurrent,        add_reductions,   add_reshapes,        add_resize,
-          add_sampling,         add_scatters,     add_selections,      add_signal,
-          add_exact_forms}) {
+    for (const auto add : {add_activations,
+                           add_arithmetic,
+                           add_attention,
+                           add_contributed,
+                           add_control_flow,
+                           add_convolutions,
+                           add_crop_resize,
+                           add_detection,
+                           add_einsum,
+                           add_gathers,
+                           add_generators,
+                           add_integer_products,
+                           add_linear_attention,
+                           add_losses,
+                           add_matrix_products,
+                           add_movement,
+                           add_normalisations,
+                           add_pooling,
+                           add_pyramid,
+                           add_quantisation,
+                           add_recurrent,
+                           add_reductions,
+                           add_reshapes,
+                           add_resize,
+                           add_sampling,
+                           add_scatters,
+                           add_selections,
+                           add_signal,
+                           add_boxes,
+                           add_select_boxes,
+                           add_warp_affine,
+                           add_yuv,
+                           add_exact_forms,
+                           add_rows}) {
       add(*table);
     }
     return table;

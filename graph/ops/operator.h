@@ -42,6 +42,9 @@ struct Operator {
   Arity outputs = 1;
   /// Of an element-wise function of one tensor, for operators that take an activation by name.
   std::function<Expr(const Expr& x, const Node& node)> formula;
+  /// Tried first if an input has a live count or stands for several samples. It says whether it
+  /// has lowered the node; if not, the general rules of graph/planner/rows.h apply.
+  std::function<bool(Lowering&)> lower_rows;
 };
 
 using Operators = std::map<std::string, Operator, std::less<>>;
@@ -56,6 +59,7 @@ const Operator& checked_operator(const Node& node);
 void add_activations(Operators& table);
 void add_arithmetic(Operators& table);
 void add_attention(Operators& table);
+void add_boxes(Operators& table);
 void add_contributed(Operators& table);
 void add_control_flow(Operators& table);
 void add_convolutions(Operators& table);
@@ -79,9 +83,13 @@ void add_reshapes(Operators& table);
 void add_resize(Operators& table);
 void add_sampling(Operators& table);
 void add_scatters(Operators& table);
+void add_select_boxes(Operators& table);
 void add_selections(Operators& table);
 void add_signal(Operators& table);
-/// Wraps operators that are in the table already.
+void add_warp_affine(Operators& table);
+void add_yuv(Operators& table);
+// These wrap operators that are in the table already.
 void add_exact_forms(Operators& table);
+void add_rows(Operators& table);
 
 }  // namespace ocellus

@@ -64,6 +64,29 @@ double estimate_work(const Primitive& primitive) {
   return work;
 }
 
+double estimate_operations(const Primitive& primitive) {
+  if (primitive.is_map()) return estimate_work(primitive);
+  const Contract* contract = primitive.contract();
+  if (contract == nullptr) return 0;
+  return 2 * static_cast<double>(element_count(primitive.extents)) *
+         static_cast<double>(contract->depth * contract->taps());
+}
+
+double estimate_traffic(const Program& program, const Primitive& primitive) {
+  const auto points = static_cast<double>(element_count(primitive.extents));
+  double bytes = points * static_cast<double>(size_of(program.tensors[primitive.output].type));
+  for (const TensorId id : primitive.reads()) {
+    const TensorSlot& source = program.tensors[id];
+    auto read = static_cast<double>(source.bytes());
+    if (primitive.is_map() && primitive.value->bound == 0) {
+      const size_t each = loads_of(primitive.value, id).size() * size_of(source.type);
+      read = std::min(read, points * static_cast<double>(each));
+    }
+    bytes += read;
+  }
+  return bytes;
+}
+
 bool fits_in_kernel(const Primitive& primitive) {
   return nodes_of(primitive.expressions()).size() <= kMaxKernelNodes &&
          primitive.reads().size() <= kMaxKernelTensors;

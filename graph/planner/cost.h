@@ -19,6 +19,12 @@ int64_t count_points(const Shape& extents, Variables axes);
 /// Roughly, the arithmetic operations of one run, without a Contract's own products.
 double estimate_work(const Primitive& primitive);
 
+/// Two for each product of a Contract, as is usual; for a Map, its work.
+double estimate_operations(const Primitive& primitive);
+
+/// The bytes that it writes, and those that it reads if it reads none twice.
+double estimate_traffic(const Program& program, const Primitive& primitive);
+
 /// Whether a kernel for it stays quick to compile, and within every device's limit on arguments.
 bool fits_in_kernel(const Primitive& primitive);
 

@@ -45,6 +45,7 @@ void remove_dead_code(Program& program) {
     const Primitive& primitive = program.primitives[position];
     if (!live[primitive.output]) continue;
     for (const TensorId id : primitive.reads()) live[id] = true;
+    if (const auto count = program.tensors[primitive.output].count) live[*count] = true;
   }
   std::erase_if(program.primitives,
                 [&](const Primitive& primitive) { return !live[primitive.output]; });

@@ -52,10 +52,12 @@ void fuse_into_stores(Program& program) {
   for (size_t position = 0; position < places.size(); ++position) {
     const Primitive& reader = program.primitives[position];
     places[position] = {reader};
-    if (!reader.is_map() || reader.value->bound != 0) continue;
+    if (!reader.is_map() || reader.value->bound != 0 || uses.is_count[reader.output]) continue;
     std::vector<Expr> loads = find_all(reader.value, Op::Load);
     std::erase_if(loads, [&](const Expr& loaded) {
-      return program.tensors[loaded->id].role != Role::Intermediate ||
+      const TensorSlot& source = program.tensors[loaded->id];
+      const bool loses_count = source.count && !program.tensors[reader.output].count;
+      return source.role != Role::Intermediate || uses.is_count[loaded->id] || loses_count ||
              reader_count[loaded->id] != 1 || loads_of(reader.value, loaded->id).size() != 1;
     });
     // The last one written goes first: the others then need not wait for it.
@@ -90,7 +92,9 @@ void write_in_place(Program& program) {
     const TensorId source = copy.value->id;
     const TensorSlot& from = program.tensors[source];
     const TensorSlot& to = program.tensors[copy.output];
-    if (from.role != Role::Intermediate || from.type != to.type) continue;
+    if (from.role != Role::Intermediate || from.type != to.type || from.count != to.count ||
+        uses.is_count[source])
+      continue;
     const bool is_whole = element_count(from.shape) == element_count(to.shape);
     // A whole copy between intermediates is there to change the layout.
     if (is_whole && to.role != Role::Output) continue;

@@ -36,7 +36,9 @@ void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, 
     const auto agrees = [&](const TensorSlot& slot) { return slot.shape[axis] == first[axis]; };
     const bool declared = dimensions[axis].size == first[axis];
     dimensions[axis].size.reset();
-    if ((conclusive || declared) && std::ranges::all_of(trials, agrees)) {
+    if (axis == 0 && trials[0].count) {
+      dimensions[axis].name = "count";
+    } else if ((conclusive || declared) && std::ranges::all_of(trials, agrees)) {
       dimensions[axis] = {first[axis], {}};
     }
   }

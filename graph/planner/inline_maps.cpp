@@ -27,14 +27,15 @@ struct Change {
 using Judge = std::function<bool(const Primitive& writer, const std::vector<Change>& changes)>;
 
 std::optional<Primitive> substitute_into(const Primitive& reader, const Primitive& writer) {
-  if (reader.is_special()) return std::nullopt;
+  const bool selects = std::holds_alternative<Selection>(reader.kind);
+  if (reader.is_special() && !(selects && is_view(writer.value))) return std::nullopt;
   if (const Contract* contract = reader.contract()) {
     // An operand is loaded once for each tile that uses it, so it takes views alone.
     const bool is_operand = !loads_of(contract->input, writer.output).empty() ||
                             !loads_of(contract->weight, writer.output).empty();
     if (writer.value->bound != 0 || (is_operand && !is_view(writer.value))) return std::nullopt;
   }
-  const Expr body = rename_bound_variables(writer.value, reader.value->bound);
+  const Expr body = rename_bound_variables(writer.value, selects ? 0 : reader.value->bound);
   if (!body) return std::nullopt;
   bool nests_loops = false;
   Primitive merged = reader;
@@ -47,6 +48,11 @@ std::optional<Primitive> substitute_into(const Primitive& reader, const Primitiv
   });
   if (nests_loops || !fits_in_kernel(merged)) return std::nullopt;
   merged.absorb_nodes(writer);
+  // What is made from such a Map point by point is just as large.
+  if (writer.avoids_storing && merged.is_map() && find_all(reader.value, Op::ToIndex).empty() &&
+      element_count(reader.extents) == element_count(writer.extents)) {
+    merged.avoids_storing = true;
+  }
   return merged;
 }
 
@@ -62,7 +68,8 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
     const TensorSlot& slot = program.tensors[writer.output];
     const std::set<int>& own_readers = readers[writer.output];
     if (!writer.is_map() || slot.role != Role::Intermediate || writer.extents != slot.shape ||
-        writer.store != variables_for(slot.shape) || !considers(writer, own_readers.size())) {
+        writer.store != variables_for(slot.shape) || uses.is_count[writer.output] ||
+        !considers(writer, own_readers.size())) {
       continue;
     }
     std::vector<Change> changes;
@@ -107,9 +114,11 @@ void inline_free_maps(Program& program) {
 void inline_cheap_maps(Program& program, const DeviceTraits& device) {
   const auto any = [](const Primitive&, size_t) { return true; };
   inline_where(program, any, [&](const Primitive& writer, const std::vector<Change>& changes) {
+    if (writer.avoids_storing || is_view(writer.value)) return true;
     double saving = estimate_work(writer) + kLaunchCost +
                     kStoreCost * static_cast<double>(element_count(writer.extents));
     for (const auto& [before, after] : changes) {
+      if (before->is_special()) return false;
       if (starves(after, device) && !starves(*before, device)) return false;
       saving -= estimate_work(after) - estimate_work(*before);
     }

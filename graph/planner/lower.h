@@ -23,6 +23,8 @@ struct Lowered {
   bool complete = true;
   /// If that data is an input of the model, its position: then there is nothing to run.
   std::optional<size_t> wanted_input;
+  /// For each of the model's outputs that has a live count, which further output holds that count.
+  std::map<size_t, size_t> counts;
 };
 
 /// The stage after those that gave `revealed`. `graph` must have been validated.

@@ -33,7 +33,10 @@ std::vector<Primitive> depth_first(const Program& program) {
     } else if (!visited[position]) {
       visited[position] = true;
       stack.push_back({position, true});
-      push_writers(program.primitives[position].reads());
+      const Primitive& primitive = program.primitives[position];
+      std::vector<TensorId> needs = primitive.reads();
+      if (const auto count = program.tensors[primitive.output].count) needs.push_back(*count);
+      push_writers(needs);
     }
   }
   return order;

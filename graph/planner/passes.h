@@ -39,6 +39,9 @@ void order_for_memory(Program& program);
 /// Runs after ordering, since readers then depend on only a part of a tensor.
 void write_in_place(Program& program);
 
+/// Lets the larger kernels that write a list with a live count leave its other rows undone.
+void skip_dead_rows(Program& program);
+
 /// Gives each intermediate tensor its strides.
 void choose_layouts(Program& program);
 

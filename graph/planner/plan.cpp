@@ -21,6 +21,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   fold_scales_into_weights(program);
   order_for_memory(program);
   write_in_place(program);
+  skip_dead_rows(program);
   choose_layouts(program);
   return with_memory(std::move(program), device);
 }

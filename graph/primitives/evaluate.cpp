@@ -102,6 +102,8 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
           return id == primitive.output ? output.tensor : lookup(id);
         },
         output);
+  } else if (const auto* selection = std::get_if<Selection>(&primitive.kind)) {
+    evaluate_selection(*selection, lookup, output);
   } else if (const Contract* contract = primitive.contract()) {
     constexpr TensorId kSums = -1;
     const Tensor sums = contract->type() == DataType::F32

@@ -19,4 +19,8 @@ TensorLookup constants_of(const Program& program);
 void evaluate_pyramid_level(const PyramidLevel& level, const Tensor& source,
                             const NewTensor& output);
 
+/// The plain twin of the selection kernel.
+void evaluate_selection(const Selection& selection, const TensorLookup& lookup,
+                        const NewTensor& output);
+
 }  // namespace ocellus

@@ -27,6 +27,10 @@ std::vector<Expr> Primitive::expressions() const {
     return all;
   }
   if (const Contract* product = contract()) return {product->input, product->weight, value};
+  if (const auto* selection = std::get_if<Selection>(&kind)) {
+    const auto& [top, left, bottom, right] = selection->box;
+    return {selection->score, top, left, bottom, right};
+  }
   if (is_special()) return {};
   return {value};
 }
@@ -37,6 +41,10 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
     product->weight = change(product->weight);
   }
   if (auto* recurrence = std::get_if<Recurrence>(&kind)) recurrence->transform_expressions(change);
+  if (auto* selection = std::get_if<Selection>(&kind)) {
+    selection->score = change(selection->score);
+    for (Expr& end : selection->box) end = change(end);
+  }
   if (value) value = change(value);
 }
 
@@ -49,6 +57,7 @@ std::vector<TensorId> Primitive::reads() const {
     }
   }
   if (is_special()) std::erase(tensors, output);
+  if (live && std::ranges::count(tensors, live->count) == 0) tensors.push_back(live->count);
   return tensors;
 }
 
@@ -86,7 +95,12 @@ bool Program::is_constant(const Expr& expr) const {
 }
 
 Uses::Uses(const Program& program)
-    : writers(program.tensors.size()), readers(program.tensors.size()) {
+    : writers(program.tensors.size()),
+      readers(program.tensors.size()),
+      is_count(program.tensors.size()) {
+  for (const TensorSlot& slot : program.tensors) {
+    if (slot.count) is_count[*slot.count] = true;
+  }
   for (int position = 0; position < std::ssize(program.primitives); ++position) {
     const Primitive& primitive = program.primitives[position];
     writers[primitive.output].push_back(position);

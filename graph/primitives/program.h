@@ -1,6 +1,7 @@
 // A graph lowered for given input shapes: tensors, and the primitives that write them.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <variant>
 
@@ -16,6 +17,12 @@ struct TensorSlot {
   Role role = Role::Intermediate;
   std::optional<Tensor> data;  ///< Of a constant that something still reads.
   Shape strides;               ///< In elements. Row-major until the layout pass.
+  /// If set, an i32 scalar on the device: only that many rows of the outermost axis are live. The
+  /// others hold anything.
+  std::optional<TensorId> count;
+  /// If set, the outermost axis was put in front by the Model node at this depth of nesting, and
+  /// the operators see one sample without it.
+  std::optional<int64_t> sample_depth;
 
   int64_t bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
 };
@@ -104,24 +111,55 @@ struct Recurrence {
   void transform_expressions(const std::function<Expr(const Expr&)>& change);
 };
 
+/// A Special: greedy suppression of overlapping boxes, best score first. Its output is a list of
+/// i32: how many boxes won, then the winners, then for each candidate the rank of the winner that
+/// removed it (or -1), then room for the kernel to work in.
+struct Selection {
+  static constexpr int64_t kMaxTeam = 256;
+
+  int64_t candidates = 0;
+  int64_t capacity = 1;
+  float score_threshold = 0;
+  float overlap_threshold = 0;
+  bool over_smaller_area = false;
+  // Of candidate variable 0.
+  Expr score;
+  std::array<Expr, 4> box;  ///< The low ends along both axes, then the high ends.
+
+  int64_t owners_at() const { return 1 + capacity; }
+  int64_t scratch_at() const { return owners_at() + candidates; }
+  int64_t size() const { return scratch_at() + candidates + 3 * kMaxTeam; }
+};
+
+/// Work that may be left undone: every point whose `row` is not below the tensor `count`.
+struct LiveRows {
+  TensorId count = 0;
+  Expr row;
+};
+
 /// Stores `value` at `store` for each point of `extents`. A Reduce is a Map with a Reduce node.
 struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  std::variant<Map, Contract, PyramidLevel, Recurrence> kind;
+  std::variant<Map, Contract, PyramidLevel, Recurrence, Selection> kind;
   TensorId output = 0;
   Shape extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
   Indices store;
   Expr value;              ///< For a Contract, a function of accumulator(). Empty for a Special.
   std::vector<int> nodes;  ///< The graph's nodes that it stands for, in order.
+  /// A Map that is computed by its readers whatever the cost rule says, if they can take it.
+  bool avoids_storing = false;
+  std::optional<LiveRows> live;
+  /// It may run at the same time as the primitive before it, and as those which that one joins.
+  bool joins_previous = false;
 
   bool is_map() const { return std::holds_alternative<Map>(kind); }
   bool is_special() const { return !value; }
   const Contract* contract() const { return std::get_if<Contract>(&kind); }
 
-  /// `value`, and a Contract's operands or a Recurrence's phases.
+  /// `value`, and a Contract's operands or a Special's own.
   std::vector<Expr> expressions() const;
   void transform_expressions(const std::function<Expr(const Expr&)>& change);
   /// Each once, in order of first use. A Recurrence's own state does not count.
@@ -147,6 +185,8 @@ struct Program {
 struct Uses {
   std::vector<std::vector<int>> writers;
   std::vector<std::vector<int>> readers;
+
+  std::vector<bool> is_count;  ///< Of some tensor's live rows. It must stay as it is.
 
   explicit Uses(const Program& program);
 };

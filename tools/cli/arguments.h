@@ -1,6 +1,7 @@
 // The command lines of both tools. They are parsed in one file, as the parser is slow to compile.
 #pragma once
 
+#include "tools/import/frames.h"
 #include <ocellus/device.h>
 #include <ocellus/import.h>
 
@@ -13,7 +14,18 @@ struct ModelArguments {
   std::string path;
   std::vector<std::string> shapes;             ///< Each [NAME=]1x3x224x224.
   std::vector<std::string> tensors;            ///< To give as outputs, after the model's own.
-  std::optional<Preprocessing> preprocessing;  ///< If any of its flags was given.
+  ImportOptions import;
+  std::string labels;
+  /// If a flag for it was given, other than those of the source.
+  std::optional<Preprocessing> preprocessing;
+  std::optional<PixelFormat> source;
+  std::optional<YuvMatrix> matrix;
+  std::optional<YuvRange> range;
+
+  /// `usual`, with whatever the flags say instead.
+  FrameSource source_or(const FrameSource& usual) const {
+    return {source.value_or(usual.format), matrix.value_or(usual.matrix), range.value_or(usual.range)};
+  }
 };
 
 struct ConvertArguments {
@@ -26,8 +38,12 @@ struct RunArguments {
   std::vector<std::string> inputs;  ///< Each [NAME=]FILE.
   std::string output_folder;
   SessionOptions session;
-  std::string labels;
+  std::optional<FrameSize> frame_size;
   int top = 0;
+  bool draw = false;
+  bool tune = false;
+  double tune_seconds = 60;
+  bool warm = false;
   int bench = 0;
   bool profile = false;
   bool plan = false;
@@ -35,6 +51,8 @@ struct RunArguments {
   bool info = false;
   bool list_devices = false;
   bool json = false;
+
+  bool takes_random_inputs() const { return bench > 0 || plan || profile || verify || tune || warm; }
 };
 
 constexpr int kExitFailure = 1;

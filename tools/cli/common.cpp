@@ -1,9 +1,12 @@
 #include "tools/cli/common.h"
 
+#include <bit>
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
 
+#include "tools/import/image_input.h"
+#include "runtime/model_access.h"
 #include "graph/fail.h"
 
 namespace ocellus::cli {
@@ -24,7 +27,7 @@ std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::str
 }
 
 Model open_model(const ModelArguments& arguments) {
-  const Model model = import_model(arguments.path);
+  const Model model = import_model(arguments.path, arguments.import);
   return in_context(arguments.path, [&] {
     InputShapes shapes;
     for (const std::string& text : arguments.shapes) {
@@ -44,6 +47,56 @@ Model open_model(const ModelArguments& arguments) {
   });
 }
 
+size_t count_classes(const Shape& shape) {
+  size_t classes = 1;
+  for (size_t axis = shape.size() > 1 ? 1 : 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) classes = shape[axis];
+  }
+  return classes;
+}
+
+Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
+                          const std::vector<std::string>& inputs,
+                          const std::optional<FrameSource>& source) {
+  Preprocessing how = arguments.preprocessing.value_or(Preprocessing());
+  how.inputs = inputs;
+  how.source = source.value_or(arguments.source_or({}));
+  if (arguments.preprocessing) return with_preprocessing(model, how);
+  if (!source && !arguments.source && !arguments.matrix && !arguments.range) return model;
+  const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
+  Model result = model;
+  for (const TensorInfo& input : model.inputs()) {
+    if (!inputs.empty() && std::ranges::count(inputs, input.name) == 0) continue;
+    const auto starts_here = [&](const FrameInput& frame) { return frame.planes[0] == input.name; };
+    const std::vector<FrameInput> now = find_frame_inputs(ModelAccess::graph(result));
+    const auto frame = std::ranges::find_if(now, starts_here);
+    const bool is_later_plane = std::ranges::any_of(frames, [&](const FrameInput& other) {
+      return !starts_here(other) && std::ranges::count(other.planes, input.name) > 0;
+    });
+    if (frame != now.end() && (frame->converter || !fixed_shape(input))) {
+      result = with_source(result, *frame, source.value_or(arguments.source_or(frame->source)));
+    } else if (as_image(input) && !is_later_plane) {
+      require(input.type == DataType::U8,
+              "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
+              "  --mean 0 --std 255                                        for 0..1\n"
+              "  --mean 127.5 --std 127.5                                  for -1..1\n"
+              "  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375    for ImageNet models\n"
+              "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
+              input.name, to_string(input));
+      // Only stretched: these undo the quantisation that follows.
+      const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
+      how.mean = {is_quantised ? static_cast<float>(input.zero_point[0]) : 0};
+      how.std = {is_quantised ? 1 / input.scale[0] : 1};
+      how.inputs = {input.name};
+      result = with_preprocessing(result, how);
+    } else {
+      require(inputs.empty(), "input '{}' is {}, which is not one image of 1 or 3 channels",
+              input.name, to_string(input));
+    }
+  }
+  return result;
+}
+
 int run_tool(std::string_view tool, const std::function<void()>& action) {
   std::string message;
   try {
@@ -60,9 +113,23 @@ int run_tool(std::string_view tool, const std::function<void()>& action) {
 }
 
 std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(
-      shown, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
+  std::string shown;
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const size_t length = lead < 0x80 ? 1 : std::countl_one(lead);
+    bool is_valid = lead < 0x80 || (length >= 2 && length <= std::min<size_t>(4, text.size()));
+    char32_t code = lead < 0x80 ? lead : lead & (0xffU >> length);
+    for (size_t i = 1; is_valid && i < length; ++i) {
+      is_valid = std::countl_one(static_cast<unsigned char>(text[i])) == 1;
+      code = code * 64 + static_cast<unsigned char>(text[i]) % 64;
+    }
+    // For each length, the first character that is neither a control nor spelled too long.
+    constexpr std::array<char32_t, 5> kLeast = {0, ' ', 0xa0, 0x800, 0x10000};
+    is_valid = is_valid && (code >= kLeast.at(length) || lead == '\n') && code != 0x7f && code <= 0x10ffff &&
+               (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
+    shown += is_valid ? text.substr(0, length) : "?";
+    text.remove_prefix(is_valid ? length : 1);
+  }
   return shown;
 }
 

@@ -1,4 +1,5 @@
 #include "graph/fail.h"
+#include "tools/files/tensor_files.h"
 #include "graph/files.h"
 #include "tools/cli/common.h"
 
@@ -10,10 +11,13 @@ void convert(const ConvertArguments& arguments) {
   require(lower_case_extension(arguments.output) == ".ocel" ||
               !std::filesystem::equivalent(arguments.model.path, arguments.output, ignored),
           "{}: the output would replace the input; name it .ocel", arguments.output);
-  Model model = open_model(arguments.model);
-  if (const auto& preprocessing = arguments.model.preprocessing) {
-    model =
-        in_context(arguments.model.path, [&] { return with_preprocessing(model, *preprocessing); });
+  const Model network = open_model(arguments.model);
+  Model model = in_context(arguments.model.path, [&] { return apply_preprocessing(network, arguments.model); });
+  if (!arguments.model.labels.empty()) {
+    Shape shape;
+    for (const Dimension& dimension : model.outputs().at(0).shape.value_or(std::vector<Dimension>()))
+      shape.push_back(dimension.size.value_or(1));
+    model = model.with_labels(read_labels(arguments.model.labels, count_classes(shape)));
   }
   model.save(arguments.output);
   fmt::print("{}wrote    {} ({} of weights)\n", describe_interface(model), arguments.output,

@@ -1,5 +1,7 @@
 #include "tools/files/tensor_files.h"
 
+#include <cmath>
+#include <algorithm>
 #include "graph/fail.h"
 #include "tools/import/importers.h"
 
@@ -35,15 +37,37 @@ bool is_picture_file(const std::filesystem::path& path) {
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 
-bool is_picture(const TensorView& tensor) {
+std::optional<Tensor> as_picture(const Tensor& tensor) {
+  constexpr int64_t kLeastSide = 32;
   const Shape& shape = tensor.shape();
-  return tensor.type() == DataType::U8 && shape.size() == 4 && shape[0] == 1 && tensor.size() > 0 &&
-         (shape[3] == 1 || shape[3] == 3 || shape[3] == 4);
+  if (shape.size() != 4 || shape[0] != 1 || tensor.size() == 0) return std::nullopt;
+  const bool channels_last = shape[3] == 1 || shape[3] == 3 || shape[3] == 4;
+  if (tensor.type() == DataType::U8 && channels_last) return tensor;
+  const Shape upright = channels_last ? shape : Shape{1, shape[2], shape[3], shape[1]};
+  const int64_t channels = upright[3];
+  if ((channels != 1 && channels != 3) || std::min(upright[1], upright[2]) < kLeastSide ||
+      !(is_float(tensor.type()) || tensor.type() == DataType::U8)) {
+    return std::nullopt;
+  }
+  const std::vector<double> values = to_doubles(tensor);
+  const bool spans_one = is_float(tensor.type()) && std::ranges::none_of(values, [](double x) { return x > 2; });
+  const NewTensor picture = allocate(DataType::U8, upright);
+  const int64_t pixels = upright[1] * upright[2];
+  for (int64_t i = 0; i < pixels * channels; ++i) {
+    const double level =
+        values[channels_last ? i : i % channels * pixels + i / channels] * (spans_one ? 255 : 1);
+    picture.as<std::uint8_t>()[i] = level > 0 ? std::lround(std::min(level, 255.0)) : 0;
+  }
+  return picture.tensor;
+}
+
+void check_picture_size(int64_t height, int64_t width) {
+  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height,
+          kMaxPixels);
 }
 
 NewTensor allocate_picture(int64_t height, int64_t width) {
-  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height,
-          kMaxPixels);
+  check_picture_size(height, width);
   return allocate(DataType::U8, {1, height, width, 3});
 }
 
@@ -59,6 +83,8 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, size_t c
       const size_t end = std::min(text.find_first_of("\r\n"), text.size());
       const std::string_view line = text.substr(0, end);
       labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+      // A lone '#' is a class of any model that reads text.
+      if (labels.back().size() > 1 && labels.back()[0] == '#') labels.pop_back();
       text.remove_prefix(
           std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
     }

@@ -12,11 +12,12 @@ bool is_picture_file(const std::filesystem::path& path);
 
 void write_npy(const std::filesystem::path& path, const TensorView& tensor);
 
-/// Whether it is u8 [1, height, width, channels], with 1, 3 or 4 channels.
-bool is_picture(const TensorView& tensor);
+/// As u8 [1, height, width, channels], if it looks like an image. Floats are taken to span 0..1 if
+/// they nearly do, and else 0..255.
+std::optional<Tensor> as_picture(const Tensor& tensor);
 void write_png(const std::filesystem::path& path, const TensorView& picture);
 
-/// One line for each class. A file with one line more starts with a background line, which is
+/// One line for each class, apart from comments, which start with '#'. A file with one line more starts with a background line, which is
 /// dropped.
 std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes);
 
@@ -25,6 +26,7 @@ Tensor decode_npy(const MappedFile& file);
 Tensor decode_png(Bytes contents);
 Tensor decode_jpeg(Bytes contents);
 /// Throws if a picture of this size is past the limit.
+void check_picture_size(int64_t height, int64_t width);
 NewTensor allocate_picture(int64_t height, int64_t width);
 
 }  // namespace ocellus

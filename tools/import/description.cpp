@@ -158,10 +158,28 @@ Node read_node(const Json& object, int opset) {
   return node;
 }
 
+std::filesystem::path find_model(const ImportChain& chain, const std::filesystem::path& name) {
+  namespace fs = std::filesystem;
+  fs::path beside = chain.files.back().parent_path() / name;
+  std::error_code error;
+  if (fs::exists(beside, error) || error) return beside;
+  for (const fs::path& folder : chain.weight_folders) {
+    std::set<fs::path> places = {folder};
+    for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator(); at.increment(error))
+      places.insert(at->path());
+    if (error) fail(ErrorCode::Io, "{}: {}", folder.string(), error.message());
+    for (const fs::path& place : places) {
+      if (fs::exists(place / name, error)) return place / name;
+    }
+  }
+  fail(ErrorCode::Io, "{}: No such file: put it there, or name its folder with --weights",
+       beside.string());
+}
+
 void inline_model(Graph& graph, const Node& call, ImportChain chain) {
   require(call.attributes.size() <= 1, "a Model takes only the attribute 'path'");
-  chain.push_back(chain.back().parent_path() / call.text("path"));
-  inline_graph(graph, in_context(chain.back().string(), [&] { return import_graph(chain); }), call);
+  chain.files.push_back(find_model(chain, call.text("path")));
+  inline_graph(graph, in_context(chain.files.back().string(), [&] { return import_graph(chain); }), call);
 }
 
 }  // namespace

@@ -27,14 +27,14 @@ void refuse_impostors(std::string_view text) {
 }  // namespace
 
 Graph import_graph(const ImportChain& chain) {
-  const std::filesystem::path& path = chain.back();
+  const std::filesystem::path& path = chain.files.back();
   const MappedFile file = map_file(path);
   const auto is_this_file = [&](const std::filesystem::path& other) {
     std::error_code ignored;
     return std::filesystem::equivalent(path, other, ignored);
   };
-  require(std::ranges::count_if(chain, is_this_file) <= 1, "the file includes itself");
-  require(chain.size() <= kMaxNestedFiles, "files are nested more than {} deep", kMaxNestedFiles);
+  require(std::ranges::count_if(chain.files, is_this_file) <= 1, "the file includes itself");
+  require(chain.files.size() <= kMaxNestedFiles, "files are nested more than {} deep", kMaxNestedFiles);
   refuse_impostors(file.text());
   const std::string extension = lower_case_extension(path);
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
@@ -45,8 +45,8 @@ Graph import_graph(const ImportChain& chain) {
        "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);
 }
 
-Model import_model(const std::filesystem::path& path) {
-  return in_context(path.string(), [&] { return ModelAccess::make(import_graph({path})); });
+Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
+  return in_context(path.string(), [&] { return ModelAccess::make(import_graph({{path}, options.weight_folders})); });
 }
 
 }  // namespace ocellus

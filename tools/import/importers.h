@@ -6,8 +6,11 @@
 
 namespace ocellus {
 
-/// The files that are being imported, outermost first. The last is the one at hand.
-using ImportChain = std::vector<std::filesystem::path>;
+struct ImportChain {
+  /// The files that are being imported, outermost first. The last is the one at hand.
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::path> weight_folders;
+};
 
 /// Picks the importer for the last file of the chain.
 Graph import_graph(const ImportChain& chain);
@@ -23,7 +26,8 @@ std::vector<std::string> tflite_operator_names();
 Tensor parse_onnx_tensor(Bytes contents);
 
 /// Appends the nodes and constants of `part` to `graph`, with its inputs and outputs bound to those
-/// of `call` in order, and its other names prefixed by the call's.
+/// of `call` in order, and its other names prefixed by the call's. A part that takes a batch of one runs
+/// on each sample of a larger one.
 void inline_graph(Graph& graph, const Graph& part, const Node& call);
 
 }  // namespace ocellus

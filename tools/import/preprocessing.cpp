@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/import/frames.h"
 #include "graph/fail.h"
 #include "runtime/model_access.h"
 #include "tools/import/image_input.h"
@@ -43,26 +44,29 @@ Tensor for_each_channel(const std::vector<float>& values, int64_t channels, std:
   return make_tensor(DataType::F32, {channels}, each);
 }
 
-/// From a picture called `input.name` to what the network took under that name.
+/// From a frame, as floats, to what the network took as `input`.
 void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& image,
                      const Preprocessing& how) {
   if (image.height && image.width) {
-    chain.add("CropResize",
-              {chain.constant("box", make_tensor(DataType::F32, {1, 4}, {0, 0, 1, 1}))},
-              {{"size", Shape{*image.height, *image.width}}, {"sampling", "half_pixel"}});
-  } else {
-    chain.add("Cast", {}, {{"to", to_onnx_type(DataType::F32)}});
+    const Shape size = {*image.height, *image.width};
+    const std::string box = chain.prefix + "box";
+    chain.graph.nodes.push_back(
+        {"FitBox", {chain.last}, {box}, {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}});
+    chain.add("CropResize", {box},
+              {{"size", size},
+               {"sampling", "half_pixel"},
+               {"extrapolation", how.pad},
+               {"antialias", int64_t{how.antialias}}});
+  } else if (how.fit != Fit::Stretch) {
+    fail(ErrorCode::InvalidInput,
+         "input '{}' is {}, so there is no size to fit frames to: fix its shape first", input.name,
+         to_string(input));
   }
   if (image.channels == 1) {
     // Luma, by ITU-R BT.601.
     chain.add("Mul",
               {chain.constant("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
     chain.add("ReduceSum", {chain.constant("axis", make_tensor(DataType::I64, {1}, {3}))});
-  } else if (how.order == ChannelOrder::Bgr) {
-    const auto one = [&](const char* name, double value) {
-      return chain.constant(name, make_tensor(DataType::I64, {1}, {value}));
-    };
-    chain.add("Slice", {one("start", 2), one("end", -4), one("axis", 3), one("step", -1)});
   }
   chain.add("NormalizePlanarYUV",
             {chain.constant("mean", for_each_channel(how.mean, image.channels, "mean")),
@@ -82,30 +86,26 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
   }
 }
 
-void preprocess_input(Graph& graph, size_t position, const Preprocessing& how) {
+void preprocess_input(Graph& graph, const std::string& name, const Preprocessing& how) {
+  const size_t position = position_of(graph.inputs, name, "input");
   const TensorInfo input = graph.inputs[position];
   const std::optional<ImageInput> image = as_image(input);
   if (!image) {
     fail(ErrorCode::InvalidInput, "input '{}' is {}, which is not one image of 1 or 3 channels",
          input.name, to_string(input));
   }
-  const size_t network_nodes = graph.nodes.size();
-  Chain chain{graph, input.name + "/preprocessing/", input.name};
+  const std::string prefix = name + "/preprocessing/";
+  redirect_input(graph, name, prefix + "result");
+  graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame"));
+  if (image->channels == 3) graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
+  Chain chain{graph, prefix, prefix + "frame"};
   convert_picture(chain, input, *image, how);
-  for (Node& node : std::span(graph.nodes).first(network_nodes)) {
-    node.rename([&](const std::string& name) { return name == input.name ? chain.last : name; });
-  }
-  for (TensorInfo& output : graph.outputs) {
-    if (output.name == input.name) output.name = chain.last;
-  }
+  graph.nodes.back().outputs[0] = prefix + "result";
   // Where the network leaves an extent open nothing is stretched, so the other must match.
-  const bool stretches = image->height && image->width;
-  graph.inputs[position] = {
-      input.name, DataType::U8,
-      std::vector<Dimension>{{1},
-                             {stretches ? std::nullopt : image->height, "height"},
-                             {stretches ? std::nullopt : image->width, "width"},
-                             {3}}};
+  if (auto& shape = graph.inputs[position].shape; shape && !(image->height && image->width)) {
+    (*shape)[1].size = image->height;
+    (*shape)[2].size = image->width;
+  }
 }
 
 }  // namespace
@@ -123,18 +123,22 @@ std::optional<ImageInput> as_image(const TensorInfo& input) {
 
 Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
   Graph graph = ModelAccess::graph(model);
-  std::vector<size_t> positions;
-  for (const std::string& name : preprocessing.inputs)
-    positions.push_back(position_of(graph.inputs, name, "input"));
-  for (size_t i = 0; preprocessing.inputs.empty() && i < graph.inputs.size(); ++i) {
-    if (as_image(graph.inputs[i])) positions.push_back(i);
+  std::vector<std::string> names = preprocessing.inputs;
+  for (const TensorInfo& input : graph.inputs) {
+    if (preprocessing.inputs.empty() && as_image(input)) names.push_back(input.name);
   }
-  if (positions.empty()) {
+  for (const FrameInput& frame : find_frame_inputs(graph)) {
+    if (frame.converter && std::ranges::count(names, frame.planes[0]) > 0) {
+      fail(ErrorCode::InvalidInput,
+           "the model takes frames, and has its preprocessing already; only its source can change");
+    }
+  }
+  if (names.empty()) {
     fail(ErrorCode::InvalidInput,
          "preprocessing needs an input that is one image of 1 or 3 channels, and the model has "
          "none");
   }
-  for (const size_t position : positions) preprocess_input(graph, position, preprocessing);
+  for (const std::string& name : names) preprocess_input(graph, name, preprocessing);
   return ModelAccess::make(std::move(graph));
 }
 

@@ -1,5 +1,6 @@
 #include "tools/run_model/inputs.h"
 
+#include <cstring>
 #include <algorithm>
 #include <random>
 
@@ -12,6 +13,44 @@
 namespace ocellus::cli {
 namespace {
 
+constexpr std::string_view kOtherPlane = {"\0", 1};
+
+std::optional<PixelFormat> format_by_extension(const std::string& path) {
+  const std::string extension = lower_case_extension(path);
+  return extension.empty() ? std::nullopt : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
+}
+
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  const std::string extension = lower_case_extension(path);
+  return path == "-" || is_directory(status) || is_fifo(status) || extension == ".y4m" ||
+         extension == ".yuv" || extension == ".raw" || format_by_extension(path);
+}
+
+Stream open_stream(const std::string& path, const RunArguments& arguments, const FrameSource& usual) {
+  Stream stream{path};
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) {
+    std::optional<StreamFormat> raw;
+    std::optional<PixelFormat> format = arguments.model.source ? arguments.model.source : format_by_extension(path);
+    if (!format && usual.format != PixelFormat::Rgb) format = usual.format;
+    if (arguments.frame_size && format) raw = {*format, *arguments.frame_size};
+    stream.video.emplace(path, raw);
+    return stream;
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    // Hidden files include the twins that macOS leaves beside each picture.
+    if (is_picture_file(entry) && !entry.path().filename().string().starts_with('.'))
+      stream.pictures.push_back(entry.path());
+  }
+  require(!stream.pictures.empty(), "the folder has no .png or .jpg pictures");
+  std::ranges::sort(stream.pictures, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return stream;
+}
+
 /// The file for each input; empty where there is none. Unnamed files fill the gaps in order.
 std::vector<std::string> match_files(const Model& model, const std::vector<std::string>& given) {
   std::vector<std::string> files(model.inputs().size());
@@ -23,27 +62,34 @@ std::vector<std::string> match_files(const Model& model, const std::vector<std::
       unnamed.push_back(text);
       continue;
     }
-    const std::string name = text.substr(0, equals);
+    std::string name = text.substr(0, equals);
+    for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
+      if (frame.name == name) name = frame.planes[0];
+    }
     std::string& file = files[position_of(model.inputs(), name, "input")];
     require(file.empty(), "input '{}' is given twice", name);
     file = text.substr(equals + 1);
   }
   for (const std::string& text : unnamed) {
+    // A picture or a stream stands for all the planes of a frame.
+    for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
+      const std::string first = files[position_of(model.inputs(), frame.planes[0], "input")];
+      if (!is_picture_file(first) && !is_stream(first)) continue;
+      for (const std::string& plane : std::span(frame.planes).subspan(1))
+        files[position_of(model.inputs(), plane, "input")] = kOtherPlane;
+    }
     const auto gap = std::ranges::find(files, "");
     require(gap != files.end(), "{} inputs were given, but the model takes {}", given.size(),
             files.size());
     *gap = text;
   }
+  std::ranges::replace(files, std::string(kOtherPlane), std::string());
   return files;
 }
 
 /// Floats in [0, 1) and bytes below 128. Wider integers, which are often indices, are 0 or 1.
-Tensor random_tensor(const TensorInfo& input, const TensorInfo& unprocessed) {
-  std::optional<Shape> shape = fixed_shape(input);
-  if (const auto image = as_image(unprocessed); !shape && image && image->height && image->width) {
-    const Shape picture = {1, *image->height, *image->width, 3};
-    if (input.type == DataType::U8 && accepts(input, picture)) shape = picture;
-  }
+Tensor random_tensor(const TensorInfo& input, std::optional<Shape> shape) {
+  if (!shape) shape = fixed_shape(input);
   if (!shape && input.shape && !input.shape->empty()) {
     std::vector<Dimension> one = *input.shape;
     one[0].size = one[0].size.value_or(1);
@@ -51,7 +97,7 @@ Tensor random_tensor(const TensorInfo& input, const TensorInfo& unprocessed) {
   }
   if (!shape) {
     fail(ErrorCode::InvalidInput,
-         "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx...",
+         "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx... or --frame-size WxH",
          input.name, to_string(input));
   }
   std::mt19937 random(1);
@@ -64,60 +110,112 @@ Tensor random_tensor(const TensorInfo& input, const TensorInfo& unprocessed) {
   return make_tensor(input.type, *shape, values);
 }
 
-/// Whether a picture has to go through preprocessing to reach `input`. Its scaling is never
-/// guessed.
-bool needs_preprocessing(const TensorInfo& input, const Tensor& picture, bool has_flags) {
-  if (has_flags) return true;
-  if (input.type == DataType::U8) return !accepts(input, picture.shape());
-  require(!as_image(input),
-          "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
-          "  --mean 0 --std 255                                        for 0..1\n"
-          "  --mean 127.5 --std 127.5                                  for -1..1\n"
-          "  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375    for ImageNet models\n"
-          "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
-          input.name, to_string(input));
-  return false;
+/// The shape of each plane of a random frame: by --frame-size, or else the network's own size.
+InputShapes random_planes(const Model& model, const Model& network, std::optional<FrameSize> given) {
+  InputShapes shapes;
+  for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
+    std::optional<FrameSize> size = given;
+    for (const TensorInfo& input : network.inputs()) {
+      const auto image = as_image(input);
+      if (!size && (input.name == frame.name || input.name == frame.planes[0]) && image && image->height && image->width)
+        size = {*image->width, *image->height};
+    }
+    for (size_t i = 0; size && i < frame.planes.size(); ++i)
+      shapes[frame.planes[i]] = plane_shapes(frame.source.format, *size)[i];
+  }
+  return shapes;
+}
+
+/// NumPy makes 64-bit numbers unless it is told otherwise.
+Tensor narrowed(const Tensor& tensor, const TensorInfo& input, const std::string& file) {
+  Tensor result = tensor;
+  if (tensor.type() == DataType::F64 && input.type == DataType::F32) {
+    result = make_tensor(input.type, tensor.shape(), to_doubles(tensor));
+  } else if (tensor.type() == DataType::I64 && input.type == DataType::I32) {
+    result = make_integer_tensor(input.type, tensor.shape(), to_integers(tensor));
+    require(to_integers(result) == to_integers(tensor), "input '{}' takes i32, and a value does not fit in that", input.name);
+  } else {
+    return result;
+  }
+  fmt::print(stderr, "run-model: {}: converted from {} to {}\n", printable(file),
+             name_of(tensor.type()), name_of(input.type));
+  return result;
+}
+
+FrameSource source_of(const Stream& stream, const ModelArguments& arguments, const FrameSource& usual) {
+  if (!stream.video) return {};
+  const StreamFormat& format = stream.video->format();
+  return {format.pixels, arguments.matrix.value_or(usual.matrix),
+          arguments.range.value_or(format.range.value_or(usual.range))};
+}
+
+FrameInput frame_at(const Model& model, const std::string& name) {
+  for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
+    if (frame.name == name || frame.planes[0] == name) return frame;
+  }
+  return {name, {name}};
+}
+
+/// Takes one file of -i. A picture or a stream may change the model, to one that it fits.
+void add_file(Job& job, const TensorInfo& input, const std::string& file, const RunArguments& arguments) {
+  const FrameInput frame = frame_at(job.model, input.name);
+  const auto adapt = [&](const FrameSource& source) {
+    job.model = in_context(arguments.model.path, [&] {
+      return apply_preprocessing(job.model, arguments.model, {input.name}, source);
+    });
+  };
+  if (is_stream(file)) {
+    require(!job.stream, "{}: only one input can be a stream", file);
+    job.stream = in_context(file, [&] { return open_stream(file, arguments, frame.source); });
+    adapt(source_of(*job.stream, arguments.model, frame.source));
+    job.stream->planes = frame_at(job.model, frame.name).planes;
+    return;
+  }
+  const Tensor tensor = read_tensor_file(file);
+  if (!is_picture_file(file)) {
+    job.tensors.emplace(input.name, in_context(file, [&] { return narrowed(tensor, input, file); }));
+    return;
+  }
+  const bool fits = !frame.converter && input.type == DataType::U8 && accepts(input, tensor.shape());
+  if (arguments.model.preprocessing || !fits) adapt({});
+  job.tensors.emplace(frame.name, tensor);
 }
 
 }  // namespace
 
-Job prepare_job(const RunArguments& arguments) {
-  const Model network = open_model(arguments.model);
-  const std::vector<std::string> files = match_files(network, arguments.inputs);
-  const bool has_flags = arguments.model.preprocessing.has_value();
-  Preprocessing preprocessing = arguments.model.preprocessing.value_or(Preprocessing());
-  std::vector<std::optional<Tensor>> tensors(files.size());
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].empty()) continue;
-    const Tensor tensor = read_tensor_file(files[i]);
-    const TensorInfo& input = network.inputs()[i];
-    if (is_picture_file(files[i]) &&
-        in_context(files[i], [&] { return needs_preprocessing(input, tensor, has_flags); })) {
-      preprocessing.inputs.push_back(input.name);
-      if (!has_flags && !input.scale.empty() && !input.zero_point.empty()) {
-        // Only stretched: these undo the quantisation that follows.
-        preprocessing.mean = {static_cast<float>(input.zero_point[0])};
-        preprocessing.std = {1 / input.scale[0]};
-      }
-    }
-    tensors[i] = tensor;
-  }
+std::vector<Input> Job::inputs() const {
+  std::vector<Input> list;
+  for (const auto& [name, tensor] : tensors) list.push_back({name, tensor});
+  return list;
+}
 
+Job prepare_job(const RunArguments& arguments) {
+  Model network = open_model(arguments.model);
   Job job{network};
-  if (has_flags || !preprocessing.inputs.empty()) {
-    job.model = in_context(arguments.model.path,
-                           [&] { return with_preprocessing(network, preprocessing); });
+  const bool has_frames = std::ranges::any_of(arguments.inputs, [](const std::string& text) {
+    return is_picture_file(text) || is_stream(text) || is_stream(text.substr(text.find('=') + 1));
+  });
+  if (!has_frames)
+    job.model = in_context(arguments.model.path, [&] { return apply_preprocessing(network, arguments.model); });
+  const Model given = job.model;
+  const std::vector<std::string> files = match_files(given, arguments.inputs);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!files[i].empty()) add_file(job, given.inputs()[i], files[i], arguments);
   }
-  for (size_t i = 0; !arguments.info && i < files.size(); ++i) {
-    const TensorInfo& input = job.model.inputs()[i];
-    if (const std::optional<Tensor>& tensor = tensors[i]) {
-      in_context(files[i], [&] { check_input(input, tensor->type(), tensor->shape()); });
-      job.inputs.push_back(*tensor);
+  if (arguments.info) return job;
+  const InputShapes planes = random_planes(job.model, network, arguments.frame_size);
+  for (const TensorInfo& input : job.model.inputs()) {
+    if (job.stream && std::ranges::count(job.stream->planes, input.name) > 0) continue;
+    if (const auto found = job.tensors.find(input.name); found != job.tensors.end()) {
+      const auto own = std::ranges::find(given.inputs(), input.name, &TensorInfo::name);
+      in_context(own == given.inputs().end() ? input.name : files[own - given.inputs().begin()],
+                 [&] { check_input(input, found->second.type(), found->second.shape()); });
       continue;
     }
-    require(arguments.bench > 0 || arguments.plan || arguments.profile || arguments.verify,
-            "input '{0}' ({1}) is missing: give it with -i {0}=FILE", input.name, to_string(input));
-    job.inputs.push_back(random_tensor(input, network.inputs()[i]));
+    require(arguments.takes_random_inputs(), "input '{0}' ({1}) is missing: give it with -i {0}=FILE",
+            input.name, to_string(input));
+    const auto plane = planes.find(input.name);
+    job.tensors.emplace(input.name, random_tensor(input, plane != planes.end() ? std::optional(plane->second) : std::nullopt));
     job.has_random_input = true;
   }
   return job;

@@ -1,14 +1,28 @@
 #pragma once
 
+#include <ocellus/session.h>
+
 #include "tools/cli/arguments.h"
+#include "tools/files/frame_stream.h"
 
 namespace ocellus::cli {
 
-/// A model, with any preprocessing in front, and a tensor for each of its inputs.
+/// Frames that come one after another, for one of the model's frame inputs.
+struct Stream {
+  std::string path;
+  std::vector<std::string> planes;
+  std::optional<FrameStream> video;
+  std::vector<std::string> pictures;  ///< If it is a folder.
+};
+
+/// A model, with any preprocessing in front, and a tensor for each of its inputs but a stream's.
 struct Job {
   Model model;
-  std::vector<Tensor> inputs;
+  std::map<std::string, Tensor> tensors;
+  std::optional<Stream> stream;
   bool has_random_input = false;
+
+  std::vector<Input> inputs() const;
 };
 
 /// Reads the files of -i, and matches them to the model's inputs.

@@ -18,19 +18,33 @@ struct RankedClass {
   std::string label;
 };
 
+/// Of one run.
+struct Result {
+  std::vector<TensorInfo> infos;  ///< With the shapes that came out.
+  std::vector<Tensor> outputs;
+  std::vector<RankedClass> top;
+  std::vector<std::string> files;  ///< Those written.
+};
+
 struct Report {
   DeviceInfo device;
   PlanInfo plan;
   bool lists_kernels = false;
   bool has_random_input = false;
   bool is_verified = false;
-  std::vector<Tensor> outputs;
-  std::vector<std::string> files;  ///< Those written.
-  std::vector<RankedClass> top;
+  Result result;
   SessionCounters counters;
   double first_result_ms = 0;
   std::optional<std::pair<Spread, Spread>> latency;  ///< With transfers, and without.
-  std::vector<double> kernel_ms;
+  std::optional<Profile> profile;
+  std::optional<TuneResult> tuning;
+};
+
+struct FrameReport {
+  std::int64_t number = 0;
+  std::string file;
+  std::string error;
+  Result result;
 };
 
 std::string to_text(const Report& report);
@@ -40,6 +54,18 @@ std::string to_text(const std::vector<DeviceInfo>& devices);
 std::string to_json(const Report& report);
 std::string to_json(const Model& model);
 std::string to_json(const std::vector<DeviceInfo>& devices);
+
+std::string to_json(const FrameReport& frame);
+
+/// In the Trace Event format, which Perfetto opens.
+std::string to_trace(const PlanInfo& plan, const Profile& profile);
+std::string to_graphviz(const PlanInfo& plan);
+std::string to_pool_svg(const PlanInfo& plan);
+
+/// Thousands of millions in a second.
+inline double giga_rate(double amount, double milliseconds) {
+  return milliseconds > 0 ? amount / milliseconds * 1e-6 : 0;
+}
 
 std::string_view name_of(DeviceKind kind);
 

@@ -1,11 +1,17 @@
 #include <nlohmann/json.hpp>
 
+#include <charconv>
+#include "graph/text.h"
+#include "graph/tensors.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+/// A larger output's values are left out of a frame's line.
+constexpr size_t kMostValuesInLine = 16384;
 
 /// Names come from the model, and need not be valid UTF-8.
 std::string dump(const Json& value) {
@@ -38,18 +44,61 @@ Json list_kernels(const Report& report) {
     Json entry = {{"kind", kernel.kind},           {"nodes", kernel.nodes},
                   {"operators", kernel.operators}, {"shape", kernel.shape},
                   {"schedule", kernel.schedule},   {"operations", kernel.operations}};
-    if (!report.kernel_ms.empty()) entry["time_ms"] = report.kernel_ms[list.size()];
+    entry["bytes"] = kernel.bytes;
+    if (const auto& profile = report.profile) {
+      const double time = profile->kernel_ms[list.size()];
+      entry["time_ms"] = time;
+      entry["gflops"] = giga_rate(kernel.operations, time);
+      entry["gigabytes_per_second"] = giga_rate(kernel.bytes, time);
+    }
     list.push_back(entry);
   }
   return list;
+}
+
+/// The double that prints as briefly as the float does.
+double briefly(float value) {
+  std::array<char, 32> text{};
+  double result = value;
+  std::from_chars(text.begin(), std::to_chars(text.begin(), text.end(), value).ptr, result);
+  return result;
+}
+
+/// Nested lists, as NumPy's tolist() makes them.
+Json list_values(const Tensor& tensor) {
+  std::vector<Json> items;
+  if (is_float(tensor.type())) {
+    for (const double value : to_doubles(tensor))
+      items.emplace_back(tensor.type() == DataType::F64 ? value : briefly(static_cast<float>(value)));
+  } else {
+    for (const int64_t value : to_integers(tensor))
+      items.push_back(is_signed_integer(tensor.type()) ? Json(value) : Json(static_cast<std::uint64_t>(value)));
+  }
+  if (items.empty()) return Json::array();
+  for (size_t axis = tensor.shape().size(); axis-- > 0;) {
+    std::vector<Json> lists(items.size() / tensor.shape()[axis]);
+    for (size_t i = 0; i < items.size(); ++i) lists[i / tensor.shape()[axis]].push_back(std::move(items[i]));
+    items = std::move(lists);
+  }
+  return items[0];
+}
+
+void add_classes_and_files(Json& root, const Result& result) {
+  for (const RankedClass& best : result.top) {
+    Json entry = {{"sample", best.sample}, {"index", best.index}, {"score", best.score}};
+    if (!best.label.empty()) entry["label"] = best.label;
+    root["top"].push_back(entry);
+  }
+  if (!result.files.empty()) root["files"] = result.files;
 }
 
 }  // namespace
 
 std::string to_json(const Report& report) {
   Json root = {{"device", report.device.name},
-               {"outputs", describe(report.plan.outputs)},
+               {"outputs", describe(report.result.infos)},
                {"kernels", report.plan.kernels.size()},
+               {"launches", report.plan.launches},
                {"programs_compiled", report.counters.programs_compiled},
                {"pool_bytes", report.plan.pool_bytes},
                {"peak_live_bytes", report.plan.peak_live_bytes},
@@ -58,22 +107,65 @@ std::string to_json(const Report& report) {
     root["latency_ms"] = describe(report.latency->first);
     root["device_latency_ms"] = describe(report.latency->second);
   }
-  for (const RankedClass& best : report.top) {
-    Json entry = {{"sample", best.sample}, {"index", best.index}, {"score", best.score}};
-    if (!best.label.empty()) entry["label"] = best.label;
-    root["top"].push_back(entry);
-  }
+  add_classes_and_files(root, report.result);
   if (report.is_verified) root["verified"] = true;
-  if (!report.files.empty()) root["files"] = report.files;
+  if (const auto& tuning = report.tuning) {
+    root["tuning"] = {{"tried", tuning->tried}, {"improved", tuning->improved},
+                      {"before_ms", tuning->before_ms}, {"after_ms", tuning->after_ms}};
+  }
+  if (const auto& profile = report.profile) {
+    root["profile"] = {{"upload_ms", profile->upload_ms}, {"compute_ms", profile->compute_ms},
+                       {"download_ms", profile->download_ms}, {"uploads", profile->uploads},
+                       {"downloads", profile->downloads}, {"waits", profile->waits},
+                       {"ceiling_gflops", profile->ceilings.gflops},
+                       {"ceiling_gigabytes_per_second", profile->ceilings.gigabytes_per_second}};
+  }
   if (report.lists_kernels) root["plan"] = list_kernels(report);
   return dump(root);
+}
+
+std::string to_json(const FrameReport& frame) {
+  Json root = {{"frame", frame.number}};
+  if (!frame.file.empty()) root["file"] = frame.file;
+  if (!frame.error.empty()) {
+    root["error"] = frame.error;
+    return dump(root);
+  }
+  root["outputs"] = describe(frame.result.infos);
+  for (size_t i = 0; i < frame.result.outputs.size(); ++i) {
+    if (frame.result.outputs[i].size() <= kMostValuesInLine)
+      root["outputs"][i]["values"] = list_values(frame.result.outputs[i]);
+  }
+  add_classes_and_files(root, frame.result);
+  return dump(root);
+}
+
+std::string to_trace(const PlanInfo& plan, const Profile& profile) {
+  Json events = Json::array();
+  double end = 0;
+  const auto add = [&](const std::string& name, double start_ms, double milliseconds, const Json& details) {
+    events.push_back({{"name", name}, {"ph", "X"}, {"pid", 1}, {"tid", 1}, {"ts", start_ms * 1e3},
+                      {"dur", milliseconds * 1e3}, {"args", details}});
+    end = start_ms + milliseconds;
+  };
+  add("upload", 0, profile.upload_ms, Json::object());
+  for (size_t i = 0; i < plan.kernels.size(); ++i) {
+    const KernelInfo& kernel = plan.kernels[i];
+    add(kernel.nodes.empty() ? "copy" : join(kernel.operators, "+"),
+        profile.upload_ms + profile.kernel_start_ms[i], profile.kernel_ms[i],
+        {{"nodes", kernel.nodes}, {"shape", to_string(kernel.shape)}, {"schedule", kernel.schedule},
+         {"GFLOP/s", giga_rate(kernel.operations, profile.kernel_ms[i])},
+         {"GB/s", giga_rate(kernel.bytes, profile.kernel_ms[i])}});
+  }
+  add("download", end, profile.download_ms, Json::object());
+  return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
 std::string to_json(const Model& model) {
   return dump({{"inputs", describe(model.inputs())},
                {"outputs", describe(model.outputs())},
                {"operators", model.operator_counts()},
-               {"weight_bytes", model.weight_bytes()}});
+               {"weight_bytes", model.weight_bytes()}, {"labels", model.labels()}});
 }
 
 std::string to_json(const std::vector<DeviceInfo>& devices) {

@@ -17,7 +17,7 @@ using fmt::format;
 std::string summarise(const Tensor& tensor) {
   std::vector<double> values = to_doubles(tensor);
   if (values.empty()) return "empty";
-  if (values.size() <= 6) {
+  if (values.size() <= 12) {
     std::vector<std::string> shown;
     for (const double value : values) shown.push_back(format("{:.6g}", value));
     return join(shown, " ");
@@ -36,10 +36,13 @@ std::string list_kernels(const Report& report) {
   for (size_t i = 0; i < report.plan.kernels.size(); ++i) {
     const KernelInfo& kernel = report.plan.kernels[i];
     text += format("{:4}  ", i);
-    if (!report.kernel_ms.empty()) {
-      const double time = report.kernel_ms[i];
-      text += format("{:8.3f} ms {:7.1f} GFLOP/s  ", time,
-                     kernel.operations / std::max(time, 1e-6) * 1e-6);
+    if (const auto& profile = report.profile) {
+      const double time = profile->kernel_ms[i];
+      const double arithmetic = giga_rate(kernel.operations, time);
+      const double traffic = giga_rate(kernel.bytes, time);
+      text += format("{:8.3f} ms {:8.1f} GFLOP/s {:3.0f}% {:7.1f} GB/s {:3.0f}%  ", time, arithmetic,
+                     100 * arithmetic / std::max(profile->ceilings.gflops, 1e-9), traffic,
+                     100 * traffic / std::max(profile->ceilings.gigabytes_per_second, 1e-9));
     }
     const std::string operators = kernel.nodes.empty() ? "copy" : join(kernel.operators, "+");
     text += format("{:<20} {:<24} {}{}\n", to_string(kernel.shape), operators, kernel.schedule,
@@ -68,25 +71,38 @@ std::string to_text(const Report& report) {
   const PlanInfo& plan = report.plan;
   std::string text = report.lists_kernels ? list_kernels(report) : "";
   text += format("device   {}\n", report.device.name);
-  text += format("plan     {} kernels, pool {} (live bytes peak at {}){}\n", plan.kernels.size(),
+  text += format("plan     {} kernels{}, pool {} (live bytes peak at {}){}\n", plan.kernels.size(),
+                 plan.launches < plan.kernels.size() ? format(" in {} launch(es)", plan.launches) : "",
                  format_bytes(static_cast<double>(plan.pool_bytes)),
                  format_bytes(static_cast<double>(plan.peak_live_bytes)),
                  report.has_random_input ? ", on random input" : "");
-  for (size_t i = 0; i < report.outputs.size(); ++i) {
-    text += format("output   {}: {}  {}\n", plan.outputs[i].name, to_string(plan.outputs[i]),
-                   summarise(report.outputs[i]));
+  const Result& result = report.result;
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    text += format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),
+                   summarise(result.outputs[i]));
   }
-  const bool is_batch = !report.top.empty() && report.top.back().sample > 0;
-  for (const RankedClass& best : report.top) {
+  const bool is_batch = !result.top.empty() && result.top.back().sample > 0;
+  for (const RankedClass& best : result.top) {
     text += format("top      {}{:<10.4g} {}\n", is_batch ? format("[{}] ", best.sample) : "",
                    best.score,
                    best.label.empty() ? format("class {}", best.index)
                                       : format("{} ({})", best.label, best.index));
   }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
-  for (const std::string& file : report.files) text += format("wrote    {}\n", file);
+  for (const std::string& file : result.files) text += format("wrote    {}\n", file);
   text += format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
                  report.counters.programs_compiled > 0 ? ", with compiling" : "");
+  if (const auto& tuning = report.tuning) {
+    text += format("tuned    {} kernels improved, of {} schedules tried: {:.3f} ms, from {:.3f}\n",
+                   tuning->improved, tuning->tried, tuning->after_ms, tuning->before_ms);
+  }
+  if (const auto& profile = report.profile) {
+    text += format("ceilings {:.0f} GFLOP/s in f32, {:.0f} GB/s in a large copy\n", profile->ceilings.gflops,
+                   profile->ceilings.gigabytes_per_second);
+    text += format("run      {} upload {:.3f} ms, compute {:.3f} ms, {} download {:.3f} ms; {} wait\n",
+                   profile->uploads, profile->upload_ms, profile->compute_ms, profile->downloads,
+                   profile->download_ms, profile->waits);
+  }
   if (report.latency) {
     text += format("latency  {}\nresident {}\n", describe(report.latency->first),
                    describe(report.latency->second));

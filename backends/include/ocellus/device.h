@@ -1,9 +1,11 @@
 #pragma once
 
+#include <ocellus/tensor.h>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,8 +26,38 @@ struct DeviceInfo {
 /// The OpenCL devices of every platform. A position in this list selects that device.
 std::vector<DeviceInfo> list_devices();
 
-/// The family of kernel schedules. Either runs on any device; the wrong one is slow.
-enum class Schedule : std::uint8_t { Automatic, Cpu, Gpu };
+/// The family of kernel schedules. Each is plain OpenCL C 1.2 and runs on any device, slowly if it
+/// is the wrong one. Automatic alone may add a vendor's instructions.
+enum class Schedule : std::uint8_t {
+  Automatic,
+  Cpu,
+  Gpu,
+  Mobile,  ///< For GPUs such as Mali and Adreno: small work-groups, and no local memory.
+};
+
+enum class Precision : std::uint8_t {
+  Fp32,
+  Fp16,  ///< Weights and activations are stored as halves. Sums are still taken in f32.
+};
+
+class DeviceMemory;
+class DeviceQueue;
+
+/// Elements that lie on a device. <ocellus/opencl.h> makes one from a cl_mem. Copies share them.
+class DeviceTensor {
+ public:
+  DataType type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+
+ private:
+  friend class DeviceMemory;
+  DeviceTensor(DataType type, Shape shape, std::shared_ptr<DeviceMemory> memory)
+      : type_(type), shape_(std::move(shape)), memory_(std::move(memory)) {}
+
+  DataType type_;
+  Shape shape_;
+  std::shared_ptr<DeviceMemory> memory_;
+};
 
 /// Reported while kernels are compiled from source.
 struct CompileProgress {
@@ -37,13 +69,35 @@ struct SessionOptions {
   /// "gpu", "cpu", an index into list_devices(), or "reference" for plain C++ without OpenCL.
   /// Empty: the best GPU of any platform, else an OpenCL CPU.
   std::string device;
+  Precision precision = Precision::Fp32;
   /// Where compiled programs are kept. Unset: $XDG_CACHE_HOME/ocellus, else ~/.cache/ocellus.
   /// An empty path turns the cache off.
   std::optional<std::filesystem::path> cache_dir;
+  /// Past this size, the entries that were used longest ago are deleted.
+  std::int64_t cache_limit_bytes = std::int64_t{1} << 30;
   Schedule schedule = Schedule::Automatic;
   /// How many plans, one for each set of input shapes, a session keeps.
   std::size_t max_plans = 16;
   std::function<void(const CompileProgress&)> on_progress;
+  /// The application's own queue, from <ocellus/opencl.h>. If set, it decides the device.
+  std::shared_ptr<const DeviceQueue> queue;
+};
+
+/// What a device reaches in kernels that do nothing else.
+struct Ceilings {
+  double gflops = 0;
+  double gigabytes_per_second = 0;  ///< Read and written together, in a large copy.
+};
+
+struct TuneProgress {
+  double seconds = 0;
+  std::size_t tried = 0;     ///< Schedules.
+  std::size_t improved = 0;  ///< Distinct kernels.
+};
+
+struct TuneOptions {
+  double seconds = 60;
+  std::function<void(const TuneProgress&)> on_progress;
 };
 
 /// Totals since a session was created.
@@ -51,6 +105,11 @@ struct SessionCounters {
   std::int64_t programs_compiled = 0;  ///< From source.
   std::int64_t programs_loaded = 0;    ///< From the cache.
   std::int64_t device_allocations = 0;
+  // Of runs alone.
+  std::int64_t uploads = 0;
+  std::int64_t downloads = 0;
+  std::int64_t launches = 0;
+  std::int64_t waits = 0;
 };
 
 }  // namespace ocellus

@@ -46,6 +46,32 @@ Primitive with_pixels_in_one_row(Primitive primitive) {
   return primitive;
 }
 
+/// How many of the leading pixels each live row stands for; 0 if they do not lie in that order.
+int64_t pixels_in_live_row(const Primitive& primitive) {
+  if (!primitive.live) return 0;
+  const Contract& contract = *primitive.contract();
+  const Expr& row = primitive.live->row;
+  const Expr& axis = row->op == Op::FloorDiv ? row.operand(0) : row;
+  const int64_t steps = row->op == Op::FloorDiv ? row->integer : 1;
+  if (axis == variable(kBatch, contract.batch) && contract.batch > 1)
+    return steps * contract.rows.output * contract.columns.output;
+  const bool is_one_row = contract.batch * contract.rows.output == 1;
+  return is_one_row && axis == variable(kColumn, contract.columns.output) ? steps : 0;
+}
+
+/// What to schedule for: of a list with a live count, a few rows are usually live.
+Contract typical_work(Contract contract, int64_t pixels_in_row) {
+  if (pixels_in_row == 0) return contract;
+  if (contract.batch > 1) {
+    contract.batch = ceil_div(contract.batch, 8);
+  } else {
+    contract.columns.output =
+        std::min(contract.columns.output,
+                 std::max({pixels_in_row, contract.columns.output / 8, int64_t{6}}));
+  }
+  return contract;
+}
+
 /// An axis that a function walks in vectors.
 struct VectorAxis {
   int variable;
@@ -55,11 +81,17 @@ struct VectorAxis {
 
 class ContractWriter {
  public:
-  ContractWriter(const Program& program, const Primitive& primitive)
+  ContractWriter(const Program& program, const Primitive& primitive, int64_t pixels_in_row)
       : program_(program),
         primitive_(primitive),
         contract_(std::get<Contract>(primitive.kind)),
-        tensors_(program, primitive.output) {}
+        tensors_(program, primitive.output) {
+    source_.define(
+        "LIVE_PIXELS",
+        pixels_in_row == 0
+            ? "INT_MAX"
+            : fmt::format("(t{}[0] * {})", tensors_.add(primitive.live->count), pixels_in_row));
+  }
 
   Kernel write(const StagedSchedule& s) {
     const VectorAxis channels{kChannel, contract_.channels, s.width};
@@ -90,10 +122,14 @@ class ContractWriter {
             {"GROUP_VECTORS", s.group_vectors},
             {"GROUP_PIXELS", s.group_pixels},
             {"SLICES", s.slices}});
-    return finish(kTiledTemplate, s.groups(contract_), s.group_size(),
-                  fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups", s.tile_pixels,
-                              s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.slices,
-                              s.groups(contract_)));
+    Kernel kernel = finish(kTiledTemplate, s.groups(contract_), s.group_size(),
+                           fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups",
+                                       s.tile_pixels, s.tile_vectors * s.width, s.group_pixels,
+                                       s.group_vectors, s.slices, s.groups(contract_)));
+    kernel.needs_own_group = s.slices > 1;
+    if (s.slices > 1)
+      kernel.local_bytes = 4 * s.group_size() * s.tile_pixels * s.tile_vectors * s.width;
+    return kernel;
   }
 
   Kernel write(const DepthwiseSchedule& s) {
@@ -278,12 +314,14 @@ class ContractWriter {
 }  // namespace
 
 Kernel generate_contract(const Program& program, const Primitive& primitive, const Target& target) {
+  const int64_t pixels_in_row = pixels_in_live_row(primitive);
   if (const auto& contract = std::get<Contract>(primitive.kind); contract.is_depthwise()) {
-    return ContractWriter(program, primitive).write(choose_depthwise(contract, target));
+    return ContractWriter(program, primitive, pixels_in_row)
+        .write(choose_depthwise(typical_work(contract, pixels_in_row), target));
   }
   const Primitive flattened = with_pixels_in_one_row(primitive);
-  const auto& contract = std::get<Contract>(flattened.kind);
-  ContractWriter writer(program, flattened);
+  const Contract contract = typical_work(std::get<Contract>(flattened.kind), pixels_in_row);
+  ContractWriter writer(program, flattened, pixels_in_row);
   if (target.cpu_schedule) {
     if (const auto staged = choose_staged(contract, target)) return writer.write(*staged);
   }

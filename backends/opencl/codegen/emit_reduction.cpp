@@ -70,19 +70,19 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
 std::string Emitter::reduce_in_team(const Expr& reduction) {
   const int64_t count = reduction.operand(1)->integer;
   const std::string partial =
-      fold_range(reduction, reduction.operand(0), "member", std::to_string(count), team_.size,
+      fold_range(reduction, reduction.operand(0), "seat", std::to_string(count), team_.size,
                  ceil_div(count, team_.size));
   const std::string type = register_type(*reduction, 1);
-  const std::string slot = fmt::format("((__local {}*)scratch + get_local_id(0))", type);
+  const std::string slot = fmt::format("((__local {}*)scratch + member)", type);
   source_.line("{}[0] = {};", slot, partial);
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   source_.open(fmt::format("for (int reach = {}; reach > 0; reach /= 2)", team_.size / 2));
   source_.line(
-      "if (member < reach) {}[0] = {};", slot,
+      "if (seat < reach) {}[0] = {};", slot,
       fold(reduction, slot + "[0]", fmt::format("{}[reach * {}]", slot, team_.spacing), 1));
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   source_.close();
-  std::string total = declare(type, fmt::format("{}[-member * {}]", slot, team_.spacing));
+  std::string total = declare(type, fmt::format("{}[-seat * {}]", slot, team_.spacing));
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   return total;
 }

@@ -1,6 +1,7 @@
 // From a planned program to OpenCL C. Nothing in this folder calls OpenCL.
 #pragma once
 
+#include "backends/backend.h"
 #include "backends/opencl/codegen/target.h"
 #include "graph/primitives/program.h"
 
@@ -17,25 +18,47 @@ struct PackedConstant {
 using Argument = std::variant<TensorId, PackedConstant>;
 
 struct Kernel {
-  /// Names its functions through the macro NAME, so equal layers have equal text.
+  /// Defines the function NAME(run), and names all else through NAME too, so equal layers have
+  /// equal text.
   std::string source;
-  std::vector<Argument> arguments;
+  std::vector<Argument> arguments;  ///< The output comes first.
   int64_t groups = 1;
   int64_t group_size = 1;
   std::string schedule;  ///< In words, for --plan.
+  /// Whether the items of a work-group work together, so that it must have just that size.
+  bool needs_own_group = false;
+  int64_t local_bytes = 0;
 };
 
+/// The kernels of one or more primitives, as the device is given them.
 struct Launch {
   std::string name;
-  Kernel kernel;
+  std::vector<Argument> arguments;
+  int64_t groups = 1;
+  int64_t group_size = 1;
+  KernelDescription description;
+  int chain_case = 0;
 };
+
+/// Words from one counter of kernels/chain.cl to the next: a cache line.
+constexpr int64_t kChainCounterWords = 16;
 
 struct GeneratedProgram {
   std::string source;
-  std::vector<Launch> launches;  ///< One for each primitive.
+  std::vector<Launch> launches;
+  // If these are set, the launches are steps of the one kernel "chain".
+  int64_t chain_buffers = 0;
+  int64_t chain_workers = 0;
 };
 
-GeneratedProgram generate_program(const Program& program, const Target& target);
+/// Which of a Contract's candidate schedules to take, given a text that stands for the layer.
+using ScheduleChoice = std::function<std::string(const std::string& layer)>;
+
+GeneratedProgram generate_program(const Program& program, const Target& target,
+                                  const ScheduleChoice& tuned = {});
+/// From one kernel for each primitive.
+GeneratedProgram link_kernels(const Program& program, const std::vector<Kernel>& kernels,
+                              const Target& target);
 
 // One for each kind of primitive.
 Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target);
@@ -44,5 +67,6 @@ Kernel generate_recurrence(const Program& program, const Primitive& primitive,
                            const Target& target);
 Kernel generate_pyramid_level(const Program& program, const Primitive& primitive,
                               const Target& target);
+Kernel generate_selection(const Program& program, const Primitive& primitive, const Target& target);
 
 }  // namespace ocellus::opencl

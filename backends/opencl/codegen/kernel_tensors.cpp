@@ -1,7 +1,7 @@
 #include "backends/opencl/codegen/kernel_tensors.h"
 
 #include "backends/opencl/codegen/syntax.h"
-#include "graph/planner/memory.h"
+
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 #include "graph/text.h"
@@ -42,21 +42,14 @@ Expr KernelTensors::output_offset(const Indices& indices) const {
 }
 
 void KernelTensors::define_macros(Source& source) const {
-  std::vector<std::string> kernel_parameters;
-  std::vector<std::string> offsets;
   std::vector<std::string> parameters;
   std::vector<std::string> names;
   for (size_t number = 0; number < types_.size(); ++number) {
     const std::string pointer =
         fmt::format("__global {}{}*", number == 0 ? "" : "const ", storage_type(types_[number]));
-    kernel_parameters.push_back(fmt::format("{0} restrict t{1}, uint offset{1}", pointer, number));
-    offsets.push_back(fmt::format("t{0} += (size_t)offset{0} * {1}", number,
-                                  kPoolAlignment / size_of(types_[number])));
-    parameters.push_back(fmt::format("{} t{}", pointer, number));
+    parameters.push_back(fmt::format("{} restrict t{}", pointer, number));
     names.push_back(fmt::format("t{}", number));
   }
-  source.define("KERNEL_PARAMETERS", join(kernel_parameters, ", \\\n    "));
-  source.define("APPLY_OFFSETS", join(offsets, "; "));
   source.define("TENSOR_PARAMETERS", join(parameters));
   source.define("TENSORS", join(names));
 }

@@ -22,8 +22,7 @@ class KernelTensors {
   DataType type(int number) const { return types_[number]; }
   const std::vector<Argument>& arguments() const { return arguments_; }
 
-  /// Defines KERNEL_PARAMETERS and APPLY_OFFSETS for the kernel, and TENSOR_PARAMETERS and TENSORS
-  /// for the functions that it calls.
+  /// Defines TENSOR_PARAMETERS and TENSORS, for the kernel's functions.
   void define_macros(Source& source) const;
 
  private:

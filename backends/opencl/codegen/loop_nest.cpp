@@ -10,7 +10,8 @@ namespace ocellus::opencl {
 namespace {
 
 LoopNest rename(const LoopNest& nest, Shape extents, const Bindings& axes) {
-  return {std::move(extents), substitute(nest.offset, axes), substitute(nest.value, axes)};
+  return {std::move(extents), substitute(nest.offset, axes), substitute(nest.value, axes),
+          substitute(nest.is_needed, axes)};
 }
 
 LoopNest in_memory_order(const LoopNest& nest) {
@@ -32,9 +33,9 @@ LoopNest in_memory_order(const LoopNest& nest) {
 }
 
 int64_t count_divisions(const LoopNest& nest) {
-  return std::ranges::count_if(nodes_of({nest.offset, nest.value}), [](const Expr& node) {
-    return node->op == Op::FloorDiv || node->op == Op::Mod;
-  });
+  return std::ranges::count_if(
+      nodes_of({nest.offset, nest.value, nest.is_needed}),
+      [](const Expr& node) { return node->op == Op::FloorDiv || node->op == Op::Mod; });
 }
 
 /// Makes one axis of `outer` and the next, unless something needs to tell them apart.
@@ -56,8 +57,10 @@ std::optional<LoopNest> try_merging(const LoopNest& nest, int outer) {
 }  // namespace
 
 LoopNest simplify(const LoopNest& nest) {
-  const Refinement split = split_divided_axes(nest.extents, {nest.offset, nest.value});
-  LoopNest result = in_memory_order({split.extents, split.roots[0], split.roots[1]});
+  const Refinement split =
+      split_divided_axes(nest.extents, {nest.offset, nest.value, nest.is_needed});
+  LoopNest result =
+      in_memory_order({split.extents, split.roots[0], split.roots[1], split.roots[2]});
   for (int outer = static_cast<int>(result.extents.size()) - 2; outer >= 0; --outer) {
     if (auto merged = try_merging(result, outer)) result = *std::move(merged);
   }

@@ -9,6 +9,7 @@ struct LoopNest {
   Shape extents;
   Expr offset;
   Expr value;
+  Expr is_needed = boolean(true);  ///< Where this is false the work may be left undone.
 };
 
 /// The same work with the fewest axes and divisions, and the axes in the output's memory order.

@@ -68,17 +68,22 @@ struct MapWriter {
 
   void write_single(const LoopNest& nest) const {
     if (schedule.tasks_in_item == 1) {
-      source.line("const index_t task = get_global_id(0);");
+      source.line("const index_t task = ITEM;");
       source.line("if (task >= {}) return;", schedule.tasks);
       emitter.open("");
     } else {
-      source.line("const index_t first = get_global_id(0) * {};", schedule.tasks_in_item);
+      source.line("const index_t first = ITEM * {};", schedule.tasks_in_item);
       source.line("const index_t end = min(first + {}, (index_t){});", schedule.tasks_in_item,
                   schedule.tasks);
       emitter.open("for (index_t task = first; task < end; ++task)");
     }
     decode_task();
+    Variables known = 0;
+    for (const int axis : schedule.outer_axes) known |= bit(axis);
+    const bool skips = nest.is_needed->free != 0 && (nest.is_needed->free & ~known) == 0;
+    if (skips) emitter.open(fmt::format("if ({})", emitter.value(nest.is_needed)));
     write_loops(0, nest.offset, nest.value);
+    if (skips) emitter.close();
     emitter.close();
   }
 
@@ -86,8 +91,8 @@ struct MapWriter {
   void write_team(const LoopNest& nest) const {
     const auto [size, spacing] = schedule.team;
     const int64_t teams = schedule.group_size / size;
-    source.line("const index_t member = get_local_id(0) / {} % {};", spacing, size);
-    source.line("const index_t team = get_group_id(0) * {0} + get_local_id(0) / {1} % {0};", teams,
+    source.line("const index_t seat = member / {} % {};", spacing, size);
+    source.line("const index_t team = work_group * {0} + member / {1} % {0};", teams,
                 spacing == 1 ? size : 1);
     source.line("const index_t task = min(team, (index_t){});", schedule.tasks - 1);
     decode_task();
@@ -98,8 +103,7 @@ struct MapWriter {
     const Indices point = unflatten(variable(kRowPoint, element_count(row)), row);
     Bindings axes;
     for (size_t i = 0; i < row.size(); ++i) axes[schedule.inner_axes[i]] = point[i];
-    emitter.open_loop(kRowPoint, "member",
-                      fmt::format("(team == task ? {} : 0)", element_count(row)),
+    emitter.open_loop(kRowPoint, "seat", fmt::format("(team == task ? {} : 0)", element_count(row)),
                       std::to_string(size));
     emitter.store(substitute(nest.offset, axes), substitute(nest.value, axes));
     emitter.close();
@@ -110,15 +114,19 @@ struct MapWriter {
 
 Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target) {
   KernelTensors tensors(program, primitive.output);
-  const LoopNest nest = simplify({primitive.extents, tensors.output_offset(primitive.store),
-                                  tensors.address(primitive.value)});
+  LoopNest nest = {primitive.extents, tensors.output_offset(primitive.store),
+                   tensors.address(primitive.value)};
+  if (const auto& live = primitive.live) {
+    nest.is_needed =
+        cast(live->row, DataType::I32) < tensors.address(load(live->count, DataType::I32, {}));
+  }
+  nest = simplify(nest);
   const MapSchedule schedule = choose_map_schedule(nest, estimate_work(primitive), target);
 
   Source source;
   tensors.define_macros(source);
-  source.open(fmt::format("KERNEL({}) NAME(main)(KERNEL_PARAMETERS)", schedule.group_size));
-  if (schedule.team.size > 1) source.line("__local long scratch[{}];", schedule.group_size);
-  source.line("APPLY_OFFSETS;");
+  source.define("GROUP_SIZE", schedule.group_size);
+  source.open("BODY");
   Emitter emitter(source, tensors, schedule.reduction_width, schedule.team);
   const MapWriter writer{source, emitter, schedule, nest.extents};
   if (schedule.team.size > 1) {
@@ -129,11 +137,15 @@ Kernel generate_map(const Program& program, const Primitive& primitive, const Ta
   source.close();
 
   const int64_t items = ceil_div(schedule.tasks, schedule.tasks_in_item) * schedule.team.size;
-  return {source.finish(), tensors.arguments(), ceil_div(items, schedule.group_size),
+  return {source.finish(),
+          tensors.arguments(),
+          ceil_div(items, schedule.group_size),
           schedule.group_size,
           schedule.team.size > 1
               ? fmt::format("{} teams of {}", schedule.tasks, schedule.team.size)
-              : fmt::format("{} items, vectors of {}", items, schedule.vector_width)};
+              : fmt::format("{} items, vectors of {}", items, schedule.vector_width),
+          schedule.team.size > 1,
+          schedule.team.size > 1 ? 8 * schedule.group_size : 0};
 }
 
 }  // namespace ocellus::opencl

@@ -37,6 +37,19 @@ Variables parallel_axes(const LoopNest& nest) {
   return nest.value->bound != 0 ? reduction_axes(nest.value) : ~Variables{0};
 }
 
+/// Short axes along which a gather keeps its places, such as a resized picture's channels. One item
+/// should take them whole, whatever the output's layout.
+Variables axes_sharing_gathers(const LoopNest& nest) {
+  Variables moving = 0;
+  for (const Expr& node : find_all(nest.value, Op::ToIndex)) moving |= node->free;
+  moving |= nest.is_needed->free;
+  Variables shared = 0;
+  for (int axis = 0; moving != nest.is_needed->free && axis < std::ssize(nest.extents); ++axis) {
+    if (nest.extents[axis] < 4 && (moving & bit(axis)) == 0) shared |= bit(axis);
+  }
+  return shared & parallel_axes(nest);
+}
+
 void divide_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
   const Variables parallel = parallel_axes(nest);
   for (int axis = 0; axis < std::ssize(nest.extents); ++axis) {
@@ -47,6 +60,9 @@ void divide_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
       schedule.inner_axes.push_back(axis);
     }
   }
+  const Variables shared = axes_sharing_gathers(nest);
+  std::ranges::stable_partition(schedule.inner_axes,
+                                [&](int axis) { return (shared & bit(axis)) == 0; });
   // A row's loops go inside all that its reductions depend on.
   std::ranges::stable_partition(schedule.inner_axes,
                                 [&](int axis) { return (parallel & bit(axis)) != 0; });
@@ -79,7 +95,7 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
     if (is_parallel) outer &= bit(axis) - 1;
     break;
   }
-  divide_axes(nest, outer, schedule);
+  divide_axes(nest, outer & ~axes_sharing_gathers(nest), schedule);
   const auto items = static_cast<int64_t>(std::clamp(
       work / kWorkInCpuItem, 1.0, static_cast<double>(kCpuItemsInUnit * target.compute_units)));
   if (schedule.vector_axis >= 0) chunk_vector_axis(nest, ceil_div(items, schedule.tasks), schedule);
@@ -109,7 +125,8 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
 
   MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
   const bool along_memory = runs_along_memory(reduction);
-  if (length >= 32 && (along_memory || rows < wanted_items)) {
+  Variables outer = parallel;
+  if (length >= 32 && target.local_bytes > 0 && (along_memory || rows < wanted_items)) {
     // Neighbouring items must read neighbouring elements: members if the reduction runs along
     // memory, else the same member of neighbouring teams.
     const int64_t teams_at_least =
@@ -123,8 +140,10 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
              moves_whole_vectors(nest, last, 4) && can_vectorise({nest.value}, last)) {
     schedule.vector_axis = last;
     schedule.vector_width = 4;
+  } else if (rows >= wanted_items) {
+    outer &= ~axes_sharing_gathers(nest);
   }
-  divide_axes(nest, parallel, schedule);
+  divide_axes(nest, outer, schedule);
   if (schedule.vector_axis >= 0) chunk_vector_axis(nest, kMaxElements, schedule);
   return schedule;
 }

@@ -16,16 +16,15 @@ Kernel generate_recurrence(const Program& program, const Primitive& primitive,
 
   Source source;
   tensors.define_macros(source);
-  source.open(fmt::format("KERNEL({}) NAME(main)(KERNEL_PARAMETERS)", group_size));
-  source.line("APPLY_OFFSETS;");
-  source.line("const index_t instance = get_group_id(0);");
+  source.open("BODY");
+  source.line("const index_t instance = work_group;");
   Emitter emitter(source, tensors, target.cpu_schedule ? target.vector_width : 1);
   emitter.bind(kInstance, "instance");
   const auto write_phases = [&](const std::vector<Phase>& phases) {
     for (const Phase& phase : phases) {
       // In a block of its own, so that no later phase reuses a load of the state.
       emitter.open("");
-      emitter.open_loop(kElement, group_size == 1 ? "0" : "get_local_id(0)",
+      emitter.open_loop(kElement, group_size == 1 ? "0" : "member",
                         emitter.value(phase.count ? phase.count : index(phase.extent)),
                         std::to_string(group_size));
       emitter.store(tensors.output_offset(phase.store), phase.value);
@@ -39,8 +38,12 @@ Kernel generate_recurrence(const Program& program, const Primitive& primitive,
   write_phases(recurrence.step);
   emitter.close();
   source.close();
-  return {source.finish(), tensors.arguments(), recurrence.instances, group_size,
-          fmt::format("{} sequences, {} items in each", recurrence.instances, group_size)};
+  return {source.finish(),
+          tensors.arguments(),
+          recurrence.instances,
+          group_size,
+          fmt::format("{} sequences, {} items in each", recurrence.instances, group_size),
+          group_size > 1};
 }
 
 }  // namespace ocellus::opencl

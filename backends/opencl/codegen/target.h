@@ -11,10 +11,14 @@ struct Target {
   /// 64-bit index arithmetic, which spares a 64-bit CPU a sign extension at each access.
   bool wide_indices = false;
   bool has_f64 = false;
+  /// All kernels run within one launch: kernels/chain.cl.
+  bool chains = false;
+  bool half_weights = false;
+  bool has_tensor_cores = false;
   std::int64_t compute_units = 1;
-  std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
-  std::int64_t max_group_size = 64;  ///< A power of two.
-  std::int64_t local_bytes = 32 << 10;
+  std::int64_t vector_width = 8;           ///< Floats in a register: 4, 8 or 16.
+  std::int64_t max_group_size = 64;        ///< A power of two.
+  std::int64_t local_bytes = 32 << 10;     ///< 0 where local memory is no faster than global.
   std::int64_t private_bytes = 256 << 10;  ///< What one item may keep on its stack.
 };
 

@@ -1,7 +1,6 @@
 // A depthwise convolution, with the groups along the vectors. A register tile is a run of pixels in
 // one row, whose windows overlap, so each input vector is loaded once for all the taps that use it.
-KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
-  APPLY_OFFSETS;
+BODY {
   enum {
     kTiles = CEIL_DIV(COLUMNS, TILE_COLUMNS),
     kSpan = (TILE_COLUMNS - 1) * COLUMN_STRIDE + (TAP_COLUMNS - 1) * COLUMN_DILATION + 1,
@@ -13,7 +12,7 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
     kLoadStride = kSharesLoads ? 1 : COLUMN_STRIDE,
   };
 
-  uint item = get_global_id(0);
+  uint item = ITEM;
   if (item >= ITEMS) return;
   const index_t first_vector = item % CEIL_DIV(VECTORS, ITEM_VECTORS) * ITEM_VECTORS;
   item /= CEIL_DIV(VECTORS, ITEM_VECTORS);
@@ -21,6 +20,7 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
   item /= CEIL_DIV(kTiles, ITEM_TILES);
   const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
   const index_t batch = item / CEIL_DIV(ROWS, ITEM_ROWS);
+  if (batch * ROWS * COLUMNS >= LIVE_PIXELS) return;
 
   NO_UNROLL for (index_t y = first_row; y < LESSER(first_row + ITEM_ROWS, ROWS); ++y) {
     NO_UNROLL for (index_t t = 0; t < ITEM_TILES; ++t) {

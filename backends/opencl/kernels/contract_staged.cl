@@ -1,14 +1,13 @@
 // A sum of products for CPUs. An item first copies the input under its pixels to a private patch,
 // padding included. The register tile's loops then have no bounds test, and only literal offsets.
-KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
-  APPLY_OFFSETS;
+BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
     kPixels = TILE_ROWS * TILE_COLUMNS,
   };
 
   // Items that share weights are neighbours, so a core keeps those in its cache.
-  uint item = get_global_id(0);
+  uint item = work_group;
   const index_t first_column = item % CEIL_DIV(COLUMNS, ITEM_COLUMNS) * ITEM_COLUMNS;
   item /= CEIL_DIV(COLUMNS, ITEM_COLUMNS);
   const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
@@ -17,6 +16,7 @@ KERNEL(1) NAME(main)(KERNEL_PARAMETERS) {
   item /= BATCH;
   const index_t first_block = item % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
   const index_t group = item / CEIL_DIV(kBlocks, ITEM_BLOCKS);
+  if ((batch * ROWS + first_row) * COLUMNS + first_column >= LIVE_PIXELS) return;
 
   union {
     INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];

@@ -1,7 +1,7 @@
 // A sum of products for GPUs. A work-group owns a tile of pixels by channels, and each item a
 // register tile in it. So that a small layer still fills the device, the depth is dealt out to
 // SLICES layers of items, whose sums meet in local memory.
-KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
+BODY {
   enum {
     kPixels = BATCH * ROWS * COLUMNS,
     kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS),
@@ -9,14 +9,13 @@ KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
     kSliceItems = GROUP_VECTORS * GROUP_PIXELS,
   };
 #if SLICES > 1
-  __local VECTOR partial[TILE_PIXELS * TILE_VECTORS][SLICES][kSliceItems];
+  __local VECTOR (*partial)[SLICES][kSliceItems] = (__local VECTOR (*)[SLICES][kSliceItems])scratch;
 #endif
-  APPLY_OFFSETS;
-
-  const uint place = (uint)get_local_id(0) % kSliceItems;
-  const index_t slice = (uint)get_local_id(0) / kSliceItems;
+  const uint place = member % kSliceItems;
+  const index_t slice = member / kSliceItems;
   const index_t first_vector = place % GROUP_VECTORS;
-  const uint tile = get_group_id(0);
+  const uint tile = work_group;
+  if (tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS >= LIVE_PIXELS) return;
   const index_t block = tile / kPixelTiles % kBlocks;
   const index_t group = tile / kPixelTiles / kBlocks;
   const uint first_pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + place / GROUP_VECTORS;

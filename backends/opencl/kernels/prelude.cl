@@ -7,6 +7,10 @@
 
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
+// A kernel's body is a function, so that several can share a launch. `member` is the item's place
+// in `work_group`, and `scratch` the local memory that the generator asked for.
+#define BODY BODY_LINKAGE void NAME(run)(TENSOR_PARAMETERS, const uint work_group, const uint member, __local void* scratch)
+#define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 // OpenCL's own prefetch() does nothing on PoCL. The 2 asks for the second-level cache.
@@ -14,6 +18,11 @@
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
 #define PREFETCH(address) (void)(address)
+#endif
+#if defined(__clang__) && defined(__x86_64__)
+#define PAUSE() __builtin_ia32_pause()
+#else
+#define PAUSE() (void)0
 #endif
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
@@ -27,3 +36,5 @@
 // The input's `depth` and every `channel` count vectors; a depthwise kernel's `group` does instead.
 // The functions take care of a ragged last vector. A weight's `channel` is within its `block`, and
 // may lie past the last one. All else must be in range.
+//
+// LIVE_PIXELS counts the leading pixels, over batch, rows and columns, that are needed.

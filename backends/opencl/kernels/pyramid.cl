@@ -5,19 +5,8 @@ INLINE index_t NAME(centre)(index_t position, long from, long to) {
   return OPENCV ? 2 * position : (2 * (long)position + 1) * from / (2 * to);
 }
 
-// Where a tap at `position` reads; -1 for the constant border.
-INLINE index_t NAME(source)(index_t position, index_t extent) {
-  if (position >= 0 && position < extent) return position;
-  if (CONSTANT_BORDER) return -1;
-  if (!REFLECTS || extent == 1) return position < 0 ? 0 : extent - 1;
-  const index_t period = 2 * (extent - 1);
-  const index_t folded = (position < 0 ? -position : position) % period;
-  return LESSER(folded, period - folded);
-}
-
-KERNEL(GROUP_SIZE) NAME(main)(KERNEL_PARAMETERS) {
-  APPLY_OFFSETS;
-  uint item = get_global_id(0);
+BODY {
+  uint item = ITEM;
   if (item >= ITEMS) return;
   const index_t first_channel = item % CEIL_DIV(CHANNELS, ITEM_CHANNELS) * ITEM_CHANNELS;
   item /= CEIL_DIV(CHANNELS, ITEM_CHANNELS);

@@ -49,24 +49,35 @@ constexpr DataType data_type_of() {
   }
 }
 
-/// Dense row-major elements in memory that the caller keeps alive.
+/// Bytes from one element to the next along each axis. None: dense and row-major.
+using Strides = std::vector<std::int64_t>;
+
+/// Elements in memory that the caller keeps alive.
+///
+/// A camera's plane with `pitch` bytes to a row has strides {0, pitch, channels, 1}. Nothing but
+/// the elements is read, so the last row needs no padding.
 class TensorView {
  public:
-  TensorView(DataType type, const void* data, Shape shape);
+  TensorView(DataType type, const void* data, Shape shape, Strides strides = {});
   template <class T>
-  TensorView(const T* data, Shape shape) : TensorView(data_type_of<T>(), data, std::move(shape)) {}
+  TensorView(const T* data, Shape shape, Strides strides = {})
+      : TensorView(data_type_of<T>(), data, std::move(shape), std::move(strides)) {}
 
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   /// The number of elements.
   std::size_t size() const { return size_; }
-  std::span<const std::byte> bytes() const { return {data_, size_ * size_of(type_)}; }
+  /// Empty if the elements are dense, whatever strides were given.
+  const Strides& strides() const { return strides_; }
+  const void* data() const { return data_; }
 
-  /// Throws if T is not the tensor's element type.
+  /// Throws unless the elements are dense.
+  std::span<const std::byte> bytes() const;
+  /// Throws also if T is not the tensor's element type.
   template <class T>
   std::span<const T> values() const {
     expect_type(data_type_of<T>());
-    return {reinterpret_cast<const T*>(data_), size_};
+    return {reinterpret_cast<const T*>(bytes().data()), size_};
   }
 
  private:
@@ -74,11 +85,12 @@ class TensorView {
 
   DataType type_;
   Shape shape_;
+  Strides strides_;
   std::size_t size_;
   const std::byte* data_;
 };
 
-/// An immutable tensor that owns its elements. Copies share them.
+/// A dense, immutable tensor that owns its elements. Copies share them.
 class Tensor : public TensorView {
  public:
   /// Copies the elements.
@@ -88,6 +100,7 @@ class Tensor : public TensorView {
       : TensorView(type, data.get(), std::move(shape)), owner_(std::move(data)) {}
 
  private:
+  friend struct TensorAccess;
   std::shared_ptr<const void> owner_;
 };
 

@@ -22,6 +22,8 @@ class Model {
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  /// The names of the first output's classes, if they are stored.
+  const std::vector<std::string>& labels() const;
   /// How many nodes there are of each operator.
   std::map<std::string, std::size_t> operator_counts() const;
   std::size_t weight_bytes() const;
@@ -30,6 +32,7 @@ class Model {
   Model with_shapes(const InputShapes& shapes) const;
   /// A model with these tensors as its outputs, which may be intermediate ones.
   Model with_outputs(const std::vector<std::string>& names) const;
+  Model with_labels(std::vector<std::string> labels) const;
 
  private:
   friend struct ModelAccess;

@@ -3,6 +3,7 @@
 
 #include <ocellus/device.h>
 #include <ocellus/error.h>
+#include <ocellus/log.h>
 #include <ocellus/model.h>
 #include <ocellus/session.h>
 #include <ocellus/tensor.h>

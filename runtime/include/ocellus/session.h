@@ -1,54 +1,80 @@
 #pragma once
 
-#include <ocellus/device.h>
 #include <ocellus/model.h>
+#include <ocellus/plan.h>
+
+#include <variant>
 
 namespace ocellus {
 
 struct Input {
   std::string name;
-  TensorView tensor;
+  std::variant<TensorView, DeviceTensor> tensor;
 };
 
-/// A run's results, in the model's order. They stay valid whatever the session does next.
+/// The caller's memory for an output. It must hold the output at its largest.
+struct Destination {
+  std::string name;
+  std::variant<std::span<std::byte>, DeviceTensor> memory;
+};
+
+/// A run's results, in the model's order. They stay valid whatever the session does next. One that
+/// went to a Destination on the host is a view of that memory.
 class Outputs {
  public:
+  /// These throw for an output that stayed on the device.
   const Tensor& operator[](std::string_view name) const;
   const Tensor& operator[](std::size_t position) const;
+  /// Of any output, wherever it went.
+  const Shape& shape(std::string_view name) const;
+  bool is_on_host(std::size_t position) const { return !stayed_.at(position); }
+
   std::size_t size() const { return tensors_.size(); }
+  /// Here an output that stayed on the device has no elements.
   auto begin() const { return tensors_.begin(); }
   auto end() const { return tensors_.end(); }
 
  private:
-  friend class Session;
-  Outputs(Model model, std::vector<Tensor> tensors)
-      : model_(std::move(model)), tensors_(std::move(tensors)) {}
+  friend class PendingOutputs;
+  explicit Outputs(Model model) : model_(std::move(model)) {}
 
   Model model_;
   std::vector<Tensor> tensors_;
+  std::vector<std::optional<Shape>> stayed_;
 };
 
-struct KernelInfo {
-  std::string kind;                    ///< "map", "reduce", "contract" or "special".
-  std::vector<std::string> nodes;      ///< The nodes fused into it, by name.
-  std::vector<std::string> operators;  ///< The operator of each.
-  Shape shape;                         ///< Of the tensor that it writes, or writes a part of.
-  std::string schedule;
-  double operations = 0;  ///< An estimate of its arithmetic.
+/// A run that is under way. It may outlive its session, and be passed to another thread.
+class PendingOutputs {
+ public:
+  PendingOutputs(PendingOutputs&&) noexcept;
+  PendingOutputs& operator=(PendingOutputs&&) noexcept;
+  /// Waits for the device, and drops the results.
+  ~PendingOutputs();
+
+  /// Waits for the results. It can be called once.
+  Outputs get();
+
+ private:
+  friend class Session;
+  struct State;
+  explicit PendingOutputs(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
 };
 
-/// How a model runs for one set of input shapes.
-struct PlanInfo {
-  std::vector<KernelInfo> kernels;  ///< In launch order.
-  std::vector<TensorInfo> outputs;  ///< With every extent fixed.
-  std::int64_t pool_bytes = 0;
-  std::int64_t peak_live_bytes = 0;  ///< The least that the pool could be.
-};
+/// Host memory that the device reads directly. It may outlive its session.
+class PinnedBuffer {
+ public:
+  std::byte* data() const { return memory_.get(); }
+  std::size_t size() const { return size_; }
 
-/// Milliseconds, one for each run.
-struct Timings {
-  std::vector<double> latency_ms;         ///< From host inputs to host outputs.
-  std::vector<double> device_latency_ms;  ///< With inputs and outputs left on the device.
+ private:
+  friend class Session;
+  PinnedBuffer(std::shared_ptr<std::byte> memory, std::size_t size)
+      : memory_(std::move(memory)), size_(size) {}
+
+  std::shared_ptr<std::byte> memory_;
+  std::size_t size_;
 };
 
 /// A model on one device. It keeps a compiled plan for each set of input shapes that it meets.
@@ -60,24 +86,44 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Plans and compiles ahead of the first run. An input whose shape is fixed may be left out.
+  /// Plans and compiles ahead of the first run, and fills the cache. An input whose shape is fixed
+  /// may be left out.
   PlanInfo prepare(const InputShapes& shapes = {});
-  Outputs run(const std::vector<Input>& inputs);
+
+  Outputs run(const std::vector<Input>& inputs, const std::vector<Destination>& destinations = {});
+  /// Starts a run and returns. Runs end in order, and the transfers of one overlap the kernels of
+  /// another. An input in ordinary memory has been read on return. One in a PinnedBuffer or on the
+  /// device must stay as it is until get(), and so must a destination.
+  PendingOutputs submit(const std::vector<Input>& inputs,
+                        const std::vector<Destination>& destinations = {});
+
+  /// From now on `output` stays on the device, and is `input` of the next run. Give that input to
+  /// the first run, and to any later one that should start afresh.
+  void feed_back(std::string_view output, std::string_view input);
+  /// Frames that are written here save a copy on the way to a discrete GPU.
+  PinnedBuffer allocate_pinned(std::size_t bytes);
 
   /// The plan for these inputs. Unlike prepare(), it copes with shapes that depend on values, by
   /// running as much as it takes to learn them.
   PlanInfo plan(const std::vector<Input>& inputs);
   /// Warms up, then times `runs` runs of each kind.
   Timings benchmark(const std::vector<Input>& inputs, int runs);
-  /// The median milliseconds of each of plan(inputs)'s kernels, by the device's clock.
-  std::vector<double> profile(const std::vector<Input>& inputs, int runs);
+  Profile profile(const std::vector<Input>& inputs, int runs);
+  /// Searches for faster schedules for these inputs' shapes. This session uses them from now on,
+  /// and so does any later one with the same cache and device.
+  TuneResult tune(const std::vector<Input>& inputs, const TuneOptions& options = {});
 
+  const Model& model() const;
   const DeviceInfo& device() const;
   SessionCounters counters() const;
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  State& state() const;
+  PendingOutputs start(const std::vector<Input>& inputs,
+                       const std::vector<Destination>& destinations, bool overlaps);
+
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace ocellus

@@ -1,0 +1,41 @@
+// Runs kernels `first` up to `end` in one launch, on a CPU whose driver is slow to launch.
+//
+// There is a worker for each core. It takes items from its own share of a kernel, so that it meets
+// the same part of each tensor, and then from the others' shares. It waits only for items that a
+// running worker has taken, so the launch ends however few of the workers run at once.
+//
+// For each kernel the table holds its case in run_item(), its count of items, and where its
+// arguments are listed: each as a buffer's number and an offset.
+KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uint first, uint end,
+                BUFFER_PARAMETERS) {
+  __global char* const buffers[] = {BUFFERS};
+  const uint workers = get_num_groups(0);
+  const uint worker = get_group_id(0);
+  for (uint step = first; step < end; ++step) {
+    __global const uint* entry = table + 3 * step;
+    const int items = entry[1];
+    volatile __global int* done = counters + COUNTER_WORDS * (1 + step * (workers + 1));
+    int finished = 0;
+    for (uint turn = 0; turn < workers && *done < items; ++turn) {
+      const uint owner = (worker + turn) % workers;
+      const int start = ((long)items * owner + workers - 1) / workers;
+      const int share = ((long)items * (owner + 1) + workers - 1) / workers - start;
+      volatile __global int* taken = done + COUNTER_WORDS * (1 + owner);
+      // A lone item stays with the first worker while that is running, as its data is there.
+      for (int wait = 0; turn > 0 && share > 0 && wait < 8 && *taken == 0; ++wait) PAUSE();
+      while (*taken < share) {
+        const int item = atomic_inc(taken);
+        if (item >= share) break;
+        run_item(entry[0], buffers, table + entry[2], start + item);
+        ++finished;
+      }
+    }
+    if (finished > 0) atomic_add(done, finished);
+    while (*done < items) PAUSE();
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  }
+  // The last worker to leave clears the counters for the next launch.
+  if (atomic_inc(counters) != workers - 1) return;
+  for (uint i = first * (workers + 1); i < end * (workers + 1); ++i) counters[COUNTER_WORDS * (1 + i)] = 0;
+  counters[0] = 0;
+}

@@ -1,0 +1,29 @@
+// What CropResize and WarpAffine both take: an image, a region of it for each crop, and a batch
+// index.
+#pragma once
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+
+struct Crops {
+  Value image;
+  Value regions;
+  Operand batch_index;
+  Shape shape;   ///< Of the result.
+  Expr outside;  ///< The extrapolation value.
+  bool nearest = false;
+
+  /// The numbers of one crop's region, and whether they are finite and its image exists.
+  struct Region {
+    std::vector<Expr> numbers;
+    Expr batch;
+    Expr is_valid;
+  };
+  Region region(const Expr& crop) const;
+};
+
+/// Checks the node's inputs. Each region has the shape `region`.
+Crops crops_of(const Lowering& op, const Shape& region, std::string_view regions_name);
+
+}  // namespace ocellus

@@ -1,0 +1,93 @@
+// Operators that handle a tensor's outermost axis themselves: the two that the importer puts around
+// a Model to run it on each sample, and Concat of lists with live counts.
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+/// From [B, ...] to B samples of [1, ...], of which the operators downstream see one.
+bool each_sample(Lowering& op) {
+  const Value x = op.input(0);
+  const TensorSlot from = op.slot(x);
+  if (x.rank() == 0 || (x.shape[0] == 1 && !from.count)) {
+    op.set_output(0, x);
+    return true;
+  }
+  if (from.sample_depth) {
+    fail(ErrorCode::Unsupported,
+         "a model that is run on each sample runs another on each of {} samples", x.shape[0]);
+  }
+  const Shape sample = with(x.shape, 0, 1);
+  const Value all = op.reshape(x, concatenate({x.shape[0]}, sample));
+  op.slot(all).count = from.count;
+  op.slot(all).sample_depth = op.node.integer("depth");
+  op.set_output(0, {all.id, x.type, sample});
+  return true;
+}
+
+bool join_samples(Lowering& op) {
+  const Value x = op.input(0);
+  const TensorSlot from = op.slot(x);
+  if (from.sample_depth != op.node.integer("depth")) {
+    op.set_output(0, x);
+    return true;
+  }
+  const bool has_batch_axis = x.rank() > 0 && x.shape[0] == 1;
+  const Value joined = op.reshape({x.id, x.type, from.shape},
+                                  has_batch_axis ? with(x.shape, 0, from.shape[0]) : from.shape);
+  op.slot(joined).count = from.count;
+  op.set_output(0, joined);
+  return true;
+}
+
+/// The live rows of each list follow those of the one before. Their count is the sum.
+bool join_lists(Lowering& op) {
+  const Value first = op.input(0);
+  if (first.rank() == 0 || first.axis(op.node.integer("axis", 1)) != 0) return false;
+  std::vector<Value> lists;
+  std::vector<Expr> counts;
+  int64_t rows = 0;
+  for (int i = 0; i < op.input_count(); ++i) {
+    const Value& list = lists.emplace_back(op.input(i));
+    if (op.slot(list).sample_depth || list.type != first.type || list.rank() != first.rank() ||
+        slice(list.shape, 1) != slice(first.shape, 1)) {
+      return false;
+    }
+    const std::optional<TensorId> count = op.slot(list).count;
+    counts.push_back(count ? to_index(load(*count, DataType::I32, {}), {0, list.shape[0]})
+                           : index(list.shape[0]));
+    rows += list.shape[0];
+  }
+  // Two lists at a time keep a kernel's arguments few, however many there are.
+  Value joined = first;
+  Expr total = counts[0];
+  for (size_t i = 1; i < lists.size(); ++i) {
+    joined =
+        op.map(first.type, with(first.shape, 0, joined.shape[0] + lists[i].shape[0]),
+               [&](const Indices& at) {
+                 return select(at[0] < total, joined(at), lists[i](with(at, 0, at[0] - total)));
+               });
+    const Value sum = op.map(DataType::I32, {}, [&](const Indices&) { return total + counts[i]; });
+    total = to_index(sum.scalar(), {0, rows});
+    // Lists with the same counts give the same sum, so their results can be used together.
+    if (i + 1 == lists.size()) op.slot(joined).count = sum.id;
+  }
+  op.set_output(0, joined);
+  return true;
+}
+
+}  // namespace
+
+void add_rows(Operators& table) {
+  const auto add = [&](const char* name, bool (*lower)(Lowering&)) {
+    table.emplace(name, Operator{.inputs = 1,
+                                 .attributes = {required(at_least("depth", 0))},
+                                 .lower = lower,
+                                 .lower_rows = lower});
+  };
+  add("ocellus.EachSample", each_sample);
+  add("ocellus.JoinSamples", join_samples);
+  table.at("Concat").lower_rows = join_lists;
+}
+
+}  // namespace ocellus

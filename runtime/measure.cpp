@@ -1,0 +1,116 @@
+// The calls of a Session that time it. None advances a fed-back state.
+#include <algorithm>
+
+#include "graph/fail.h"
+#include "runtime/session_state.h"
+
+namespace ocellus {
+namespace {
+
+template <class Action>
+std::vector<double> time_runs(int runs, const Action& action) {
+  std::vector<double> times;
+  for (int run = -std::min(runs, 3); run < runs; ++run) {
+    const double time = milliseconds_of(action);
+    if (run >= 0) times.push_back(time);
+  }
+  return times;
+}
+
+void check_runs(int runs) {
+  if (runs < 1) fail(ErrorCode::InvalidInput, "the number of runs must be positive, not {}", runs);
+}
+
+double median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+void finish(const Route& route) {
+  const Leg& last = route.back();
+  last.stage->executable->start(last.feeds, last.stage->sinks, false)->wait();
+}
+
+std::vector<double> time_resident(const Route& route, int runs) {
+  finish(route);
+  return time_runs(runs, [&] {
+    for (const Leg& leg : route) leg.stage->executable->run_resident();
+  });
+}
+
+RunTimes time_route(const Route& route) {
+  RunTimes all;
+  for (const Leg& leg : route) {
+    const RunTimes times = leg.stage->executable->time_run(leg.feeds, leg.stage->sinks);
+    const double origin = all.starts.empty() ? 0 : all.starts.back() + all.durations.back();
+    for (const double start : times.starts) all.starts.push_back(origin + start);
+    all.durations.insert(all.durations.end(), times.durations.begin(), times.durations.end());
+    all.upload += times.upload;
+    all.compute += times.compute;
+    all.download += times.download;
+  }
+  return all;
+}
+
+}  // namespace
+
+Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
+  check_runs(runs);
+  const std::lock_guard lock(state().mutex);
+  return {time_runs(runs, [&] { finish(state_->route_for(inputs)); }),
+          time_resident(state_->route_for(inputs), runs)};
+}
+
+Profile Session::profile(const std::vector<Input>& inputs, int runs) {
+  check_runs(runs);
+  const std::lock_guard lock(state().mutex);
+  const SessionCounters before = state_->backend->counters();
+  const Route route = state_->route_for(inputs);
+  finish(route);
+  const SessionCounters after = state_->backend->counters();
+  std::vector<RunTimes> samples;
+  while (std::ssize(samples) < runs) samples.push_back(time_route(route));
+  const auto median_of = [&](const auto& field) {
+    std::vector<double> times;
+    for (const RunTimes& sample : samples) times.push_back(std::invoke(field, sample));
+    return median(times);
+  };
+  Profile profile{.upload_ms = median_of(&RunTimes::upload),
+                  .compute_ms = median_of(&RunTimes::compute),
+                  .download_ms = median_of(&RunTimes::download),
+                  .uploads = after.uploads - before.uploads,
+                  .downloads = after.downloads - before.downloads,
+                  .waits = after.waits - before.waits,
+                  .ceilings = state_->backend->measure_ceilings()};
+  double end = 0;
+  for (size_t i = 0; i < samples[0].starts.size(); ++i) {
+    profile.kernel_ms.push_back(median_of([&](const RunTimes& run) { return run.durations[i]; }));
+    // Medians need not come from one run, so they could overlap.
+    profile.kernel_start_ms.push_back(
+        std::max(end, median_of([&](const RunTimes& run) { return run.starts[i]; })));
+    end = profile.kernel_start_ms[i] + profile.kernel_ms[i];
+  }
+  return profile;
+}
+
+TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& options) {
+  if (!(options.seconds > 0))
+    fail(ErrorCode::InvalidInput, "the time for tuning must be positive, not {}", options.seconds);
+  const std::lock_guard lock(state().mutex);
+  const Route before = state_->route_for(inputs);
+  std::vector<Plan> plans;
+  for (const Leg& leg : before) plans.push_back(state_->plans.plan_of(*leg.stage));
+  const TuneProgress search = state_->backend->tune(plans, options);
+  state_->plans.clear();
+  const Route after = state_->route_for(inputs);
+  // In turns, since a device's speed drifts.
+  std::vector<double> old_times;
+  std::vector<double> new_times;
+  for (int turn = 0; turn < 5; ++turn) {
+    old_times.push_back(median(time_resident(before, 5)));
+    new_times.push_back(median(time_resident(after, 5)));
+  }
+  return {search.tried, search.improved, median(old_times), median(new_times)};
+}
+
+}  // namespace ocellus

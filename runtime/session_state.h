@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ocellus/session.h>
+
+#include <mutex>
+
+#include "runtime/plan_cache.h"
+
+namespace ocellus {
+
+/// An output that is an input of the next run. Two buffers take turns at being each.
+struct Feedback {
+  size_t output = 0;
+  size_t input = 0;
+  std::optional<DeviceTensor> latest;
+  std::optional<DeviceTensor> spare;
+};
+
+struct Session::State {
+  Model model;
+  std::unique_ptr<Backend> backend;
+  PlanCache plans;
+  std::vector<Feedback> feedback;
+  std::mutex mutex;
+
+  State(Model own_model, const SessionOptions& options);
+
+  /// Checks the inputs, and runs all but the last stage.
+  Route route_for(const std::vector<Input>& inputs);
+  /// For the last stage. Fed-back outputs go to their spare buffers.
+  std::vector<Sink> sinks_for(const Stage& stage, const std::vector<Destination>& destinations);
+};
+
+struct PendingOutputs::State {
+  std::shared_ptr<void> session;  ///< Keeps the backend alive.
+
+  Model model;
+  std::shared_ptr<Stage> stage;
+  std::unique_ptr<Run> run;
+};
+
+}  // namespace ocellus

@@ -1,0 +1,25 @@
+// A pipeline's results, drawn on its input.
+#pragma once
+
+#include <ocellus/session.h>
+
+#include "tools/import/frames.h"
+
+namespace ocellus::cli {
+
+/// Draws the outputs whose names end in "boxes", "points", "landmarks" or "mask".
+class Painter {
+ public:
+  /// Throws if the model takes no frame, or has no such output.
+  Painter(const Model& model, const SessionOptions& options);
+
+  /// An RGB picture.
+  Tensor draw(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs);
+
+ private:
+  Model model_;
+  FrameInput frame_;
+  Session converter_;  ///< From that frame to RGB.
+};
+
+}  // namespace ocellus::cli

@@ -1,0 +1,66 @@
+#include "tools/run_model/results.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/fail.h"
+#include "tools/cli/common.h"
+#include "tools/files/tensor_files.h"
+
+namespace ocellus::cli {
+
+ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments)
+    : model_(model), arguments_(arguments) {
+  if (arguments.model.labels.empty()) labels_ = model.labels();
+  if (arguments.draw) painter_.emplace(model, arguments.session);
+}
+
+std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
+  const size_t classes = count_classes(output.shape());
+  if (!arguments_.model.labels.empty() && labels_.size() != classes)
+    labels_ = read_labels(arguments_.model.labels, classes);
+  const size_t count = std::min<size_t>(arguments_.top > 0 ? arguments_.top : 5, classes);
+  std::vector<double> scores = to_doubles(output);
+  if (const TensorInfo& info = model_.outputs()[0]; info.scale.size() == 1 && info.zero_point.size() == 1) {
+    for (double& score : scores)
+      score = (score - static_cast<double>(info.zero_point[0])) * info.scale[0];
+  }
+  std::vector<RankedClass> top;
+  for (size_t sample = 0; sample < scores.size() / classes; ++sample) {
+    const double* row = &scores[sample * classes];
+    std::vector<size_t> order(classes);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](size_t i) { return std::isnan(row[i]) ? -HUGE_VAL : row[i]; });
+    for (const size_t i : std::span(order).first(count))
+      top.push_back({sample, i, row[i], labels_.size() == classes ? labels_[i] : ""});
+  }
+  return top;
+}
+
+Result ResultWriter::finish(const std::vector<Input>& inputs, const Outputs& outputs,
+                            const std::filesystem::path& folder) {
+  Result result{.infos = model_.outputs(), .outputs = {outputs.begin(), outputs.end()}};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    result.infos[i].type = outputs[i].type();
+    result.infos[i].shape = to_dimensions(outputs[i].shape());
+  }
+  if (arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty())
+    result.top = rank_classes(outputs[0]);
+  if (folder.empty()) return result;
+  const auto drawn = painter_ ? std::optional(painter_->draw(inputs, result.outputs)) : std::nullopt;
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    fail(ErrorCode::Io, "{}: cannot create the folder: {}", folder.string(), error.message());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    write_npy(result.files.emplace_back(folder / fmt::format("output_{}.npy", i)), outputs[i]);
+    if (const auto picture = as_picture(outputs[i]))
+      write_png(result.files.emplace_back(folder / fmt::format("output_{}.png", i)), *picture);
+  }
+  if (drawn) write_png(result.files.emplace_back(folder / "drawn.png"), *drawn);
+  return result;
+}
+
+}  // namespace ocellus::cli
