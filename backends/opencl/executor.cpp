@@ -1,4 +1,5 @@
 #include "backends/opencl/executor.h"
+#include "graph/fail.h"
 
 #include <algorithm>
 
@@ -22,6 +23,28 @@ void copy_rows(const cl::CommandQueue& queue, const Place& own, const BufferMemo
                               from.buffer, to.buffer, origin(from), origin(to),
                               Point{other.row_bytes, other.rows, 1}, pitch(from), 0, pitch(to), 0),
         "copy a tensor");
+}
+
+/// Kernels assume that what they write is not what they read.
+void check_apart(const Context& context, const std::vector<Feed>& feeds,
+                 const std::vector<Sink>& sinks) {
+  std::vector<const BufferMemory*> used;
+  for (const Feed& feed : feeds) {
+    if (const auto* tensor = std::get_if<DeviceTensor>(&feed))
+      used.push_back(&context.memory_of(*tensor));
+  }
+  for (const Sink& sink : sinks) {
+    const auto* tensor = std::get_if<DeviceTensor>(&sink);
+    if (tensor == nullptr) continue;
+    const BufferMemory& own = context.memory_of(*tensor);
+    for (const BufferMemory* other : used) {
+      if (own.place.buffer() == other->place.buffer() && own.place.offset < other->end() &&
+          other->place.offset < own.end())
+        fail(ErrorCode::InvalidInput,
+             "an output's part of a cl_mem overlaps an input's, or another output's");
+    }
+    used.push_back(&own);
+  }
 }
 
 }  // namespace
@@ -151,6 +174,7 @@ auto Executor::draining(const Action& action) {
 
 std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
                                      bool overlaps) {
+  check_apart(context_, feeds, sinks);
   return draining([&]() -> std::unique_ptr<Run> {
     Parcel& parcel = free_parcel();
     const cl::CommandQueue& queue = context_.queue();

@@ -31,6 +31,9 @@ struct BufferMemory : DeviceMemory {
 
   /// Whether kernels can use it where it lies.
   bool is_direct() const { return rows == 1 && is_aligned; }
+  int64_t end() const {
+    return place.offset + static_cast<int64_t>((rows - 1) * pitch + row_bytes);
+  }
 };
 
 }  // namespace opencl

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 from PIL import Image, ImageOps
 
-from helpers import call, identity, make_model, noise, value_info
+from helpers import ROOT, call, identity, make_model, noise, value_info
 
 REFERENCE = ("--device", "reference")
 
@@ -143,8 +143,42 @@ def test_tensor_files_in_every_form_read_alike(tools):
     Path("x.pb").write_bytes(numpy_helper.from_array(x).SerializeToString())
     with open("version 2.npy", "wb") as file:
         np.lib.format.write_array(file, x, (2, 0))
-    for form in (np.asfortranarray(x), x.astype(">f4"), "x.pb", "version 2.npy"):
+    with open("versión 3.npy", "wb") as file:
+        np.lib.format.write_array(file, x, (3, 0))
+    forms = (np.asfortranarray(x), x.astype(">f4"), "x.pb", "version 2.npy", "versión 3.npy")
+    for form in forms:
         np.testing.assert_array_equal(tools.run(model, [form], *REFERENCE)[0], x)
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("f64", "f32"), ("i64", "i32")])
+def test_64_bit_arrays_are_narrowed_with_a_note(tools, wide, narrow):
+    model = tools.save(identity(np.zeros(2, f"{narrow[0]}4")))
+    np.save("x.npy", np.array([3, -4], f"{wide[0]}8"))
+    result = tools.run_model(model, "-i", "x.npy", "-o", "out", *REFERENCE)
+    assert f"converted from {wide} to {narrow}" in result.stderr
+    assert np.load("out/output_0.npy").tolist() == [3, -4]
+    if narrow == "i32":
+        np.save("x.npy", np.array([3, 2**40]))
+        assert "does not fit" in tools.refusal(model, "-i", "x.npy")
+
+
+@pytest.mark.parametrize(
+    ("contents", "named"),
+    [
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer"),
+        ("\n\n<!DOCTYPE html>\n<html></html>", "web page"),
+    ],
+)
+def test_a_failed_download_is_named(tools, contents, named):
+    for name in ("model.onnx", "model.tflite", "model.ocel"):
+        Path(name).write_text(contents)
+        assert named in tools.refusal(name)
+
+
+def test_a_description_may_have_a_byte_order_mark_crlf_and_comments(tools):
+    text = (ROOT / "tests/runtime/double.json").read_text().replace("\n", " // note\r\n")
+    Path("mi modèle.json").write_bytes(f"\ufeff/* doubles */\r\n{text}".encode())
+    assert tools.run("mi modèle.json", [np.ones(2, "f4")], *REFERENCE)[0].tolist() == [2, 2]
 
 
 @pytest.fixture
@@ -169,6 +203,12 @@ def test_pictures_decode_as_pillow_shows_them(tools, takes_pictures):
         np.testing.assert_array_equal(Image.open("out/output_0.png"), actual[0])
         file.write_bytes(file.read_bytes()[:-30])
         assert str(file) in tools.refusal(takes_pictures, "-i", file)
+
+
+def test_a_16_bit_picture_is_scaled_to_8_bits(tools, takes_pictures):
+    Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)).save("deep.png")
+    (actual,) = tools.run(takes_pictures, ["deep.png"], *REFERENCE)
+    assert actual[0, 0].tolist() == [[0] * 3, [100] * 3, [255] * 3]
 
 
 def test_scaling_is_never_guessed(tools):

@@ -46,7 +46,8 @@ class Ocellus:
 
     def run(self, tensor: Array) -> list[Array]:
         np.save(self.folder / "input.npy", tensor)
-        return [np.load(file) for file in self.report("-o", str(self.folder))["files"]]
+        files = self.report("-o", str(self.folder))["files"]
+        return [np.load(file) for file in files if file.endswith(".npy")]
 
 
 def with_exact_sigmoids(path: Path) -> bytes:

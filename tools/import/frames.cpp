@@ -26,12 +26,15 @@ FrameInput describe_converter(const Graph& graph, size_t position) {
   const Node& node = graph.nodes[position];
   std::string name = node.inputs[0];
   if (node.inputs.size() > 1 && name.ends_with("_y")) name.resize(name.size() - 2);
-  return {name,
-          node.inputs,
-          {enum_named<PixelFormat>(kPixelFormatNames, node.text("format", "nv12")).value_or(PixelFormat::Nv12),
-           enum_named<YuvMatrix>(kMatrixNames, node.text("matrix", "bt601")).value_or(YuvMatrix::Bt601),
-           enum_named<YuvRange>(kRangeNames, node.text("range", "limited")).value_or(YuvRange::Limited)},
-          position};
+  return {
+      name,
+      node.inputs,
+      {enum_named<PixelFormat>(kPixelFormatNames, node.text("format", "nv12"))
+           .value_or(PixelFormat::Nv12),
+       enum_named<YuvMatrix>(kMatrixNames, node.text("matrix", "bt601")).value_or(YuvMatrix::Bt601),
+       enum_named<YuvRange>(kRangeNames, node.text("range", "limited"))
+           .value_or(YuvRange::Limited)},
+      position};
 }
 
 }  // namespace
@@ -88,8 +91,9 @@ Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const
   for (const Shape& shape : plane_shapes(source.format, {})) {
     const std::string part = planes.empty() ? "" : "half_";
     node.inputs.push_back(name + plane_suffixes(source.format)[planes.size()]);
-    planes.push_back({node.inputs.back(), DataType::U8,
-                      std::vector<Dimension>{{1}, {{}, part + "height"}, {{}, part + "width"}, {shape[3]}}});
+    planes.push_back(
+        {node.inputs.back(), DataType::U8,
+         std::vector<Dimension>{{1}, {{}, part + "height"}, {{}, part + "width"}, {shape[3]}}});
   }
   std::vector<TensorInfo> inputs;
   for (const TensorInfo& input : graph.inputs) {
@@ -120,6 +124,8 @@ Model with_source(const Model& model, const FrameInput& frame, const FrameSource
                 name_in(kPixelFormatNames, frame.source.format));
       }
     }
+    // The new input takes the frame's name, which a description may have given to a tensor.
+    if (frame.planes[0] != frame.name) redirect_input(graph, frame.name, frame.name + "/converted");
     Node converter = take_frames(graph, frame.planes, frame.name, source, old.outputs[0]);
     converter.attributes["order"] = old.text("order", "rgb");
     old = converter;
@@ -128,7 +134,8 @@ Model with_source(const Model& model, const FrameInput& frame, const FrameSource
     redirect_input(graph, frame.name, prefix + "picture");
     graph.nodes.push_back(take_frames(graph, frame.planes, frame.name, source, prefix + "rgb"));
     graph.constants.push_back({prefix + "one", make_tensor(DataType::F32, {}, {1})});
-    graph.nodes.push_back({"QuantizeLinear", {prefix + "rgb", prefix + "one"}, {prefix + "picture"}});
+    graph.nodes.push_back(
+        {"QuantizeLinear", {prefix + "rgb", prefix + "one"}, {prefix + "picture"}});
   }
   return ModelAccess::make(std::move(graph));
 }
@@ -138,7 +145,8 @@ Model with_source(const Model& model, const FrameSource& source) {
   if (frames.size() != 1) {
     fail(ErrorCode::InvalidInput,
          "to change its source a model must take one frame, but this takes {}; a network first "
-         "needs preprocessing", frames.size());
+         "needs preprocessing",
+         frames.size());
   }
   return with_source(model, frames[0], source);
 }

@@ -1,7 +1,7 @@
 #include "tools/run_model/inputs.h"
 
-#include <cstring>
 #include <algorithm>
+#include <cstring>
 #include <random>
 
 #include "graph/fail.h"
@@ -17,7 +17,8 @@ constexpr std::string_view kOtherPlane = {"\0", 1};
 
 std::optional<PixelFormat> format_by_extension(const std::string& path) {
   const std::string extension = lower_case_extension(path);
-  return extension.empty() ? std::nullopt : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
+  return extension.empty() ? std::nullopt
+                           : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
 }
 
 bool is_stream(const std::string& path) {
@@ -28,12 +29,14 @@ bool is_stream(const std::string& path) {
          extension == ".yuv" || extension == ".raw" || format_by_extension(path);
 }
 
-Stream open_stream(const std::string& path, const RunArguments& arguments, const FrameSource& usual) {
+Stream open_stream(const std::string& path, const RunArguments& arguments,
+                   const FrameSource& usual) {
   Stream stream{path};
   std::error_code error;
   if (!std::filesystem::is_directory(path, error)) {
     std::optional<StreamFormat> raw;
-    std::optional<PixelFormat> format = arguments.model.source ? arguments.model.source : format_by_extension(path);
+    std::optional<PixelFormat> format =
+        arguments.model.source ? arguments.model.source : format_by_extension(path);
     if (!format && usual.format != PixelFormat::Rgb) format = usual.format;
     if (arguments.frame_size && format) raw = {*format, *arguments.frame_size};
     stream.video.emplace(path, raw);
@@ -76,7 +79,7 @@ std::vector<std::string> match_files(const Model& model, const std::vector<std::
       const std::string first = files[position_of(model.inputs(), frame.planes[0], "input")];
       if (!is_picture_file(first) && !is_stream(first)) continue;
       for (const std::string& plane : std::span(frame.planes).subspan(1))
-        files[position_of(model.inputs(), plane, "input")] = kOtherPlane;
+        files[position_of(model.inputs(), plane, "input")] = std::string(kOtherPlane);
     }
     const auto gap = std::ranges::find(files, "");
     require(gap != files.end(), "{} inputs were given, but the model takes {}", given.size(),
@@ -97,7 +100,8 @@ Tensor random_tensor(const TensorInfo& input, std::optional<Shape> shape) {
   }
   if (!shape) {
     fail(ErrorCode::InvalidInput,
-         "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx... or --frame-size WxH",
+         "input '{0}' is {1}: give a file with -i, or its size with --shape {0}=AxBx... or "
+         "--frame-size WxH",
          input.name, to_string(input));
   }
   std::mt19937 random(1);
@@ -111,13 +115,15 @@ Tensor random_tensor(const TensorInfo& input, std::optional<Shape> shape) {
 }
 
 /// The shape of each plane of a random frame: by --frame-size, or else the network's own size.
-InputShapes random_planes(const Model& model, const Model& network, std::optional<FrameSize> given) {
+InputShapes random_planes(const Model& model, const Model& network,
+                          std::optional<FrameSize> given) {
   InputShapes shapes;
   for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
     std::optional<FrameSize> size = given;
     for (const TensorInfo& input : network.inputs()) {
       const auto image = as_image(input);
-      if (!size && (input.name == frame.name || input.name == frame.planes[0]) && image && image->height && image->width)
+      if (!size && (input.name == frame.name || input.name == frame.planes[0]) && image &&
+          image->height && image->width)
         size = {*image->width, *image->height};
     }
     for (size_t i = 0; size && i < frame.planes.size(); ++i)
@@ -133,7 +139,8 @@ Tensor narrowed(const Tensor& tensor, const TensorInfo& input, const std::string
     result = make_tensor(input.type, tensor.shape(), to_doubles(tensor));
   } else if (tensor.type() == DataType::I64 && input.type == DataType::I32) {
     result = make_integer_tensor(input.type, tensor.shape(), to_integers(tensor));
-    require(to_integers(result) == to_integers(tensor), "input '{}' takes i32, and a value does not fit in that", input.name);
+    require(to_integers(result) == to_integers(tensor),
+            "input '{}' takes i32, and a value does not fit in that", input.name);
   } else {
     return result;
   }
@@ -142,7 +149,8 @@ Tensor narrowed(const Tensor& tensor, const TensorInfo& input, const std::string
   return result;
 }
 
-FrameSource source_of(const Stream& stream, const ModelArguments& arguments, const FrameSource& usual) {
+FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
+                      const FrameSource& usual) {
   if (!stream.video) return {};
   const StreamFormat& format = stream.video->format();
   return {format.pixels, arguments.matrix.value_or(usual.matrix),
@@ -157,7 +165,8 @@ FrameInput frame_at(const Model& model, const std::string& name) {
 }
 
 /// Takes one file of -i. A picture or a stream may change the model, to one that it fits.
-void add_file(Job& job, const TensorInfo& input, const std::string& file, const RunArguments& arguments) {
+void add_file(Job& job, const TensorInfo& input, const std::string& file,
+              const RunArguments& arguments) {
   const FrameInput frame = frame_at(job.model, input.name);
   const auto adapt = [&](const FrameSource& source) {
     job.model = in_context(arguments.model.path, [&] {
@@ -173,10 +182,12 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file, const 
   }
   const Tensor tensor = read_tensor_file(file);
   if (!is_picture_file(file)) {
-    job.tensors.emplace(input.name, in_context(file, [&] { return narrowed(tensor, input, file); }));
+    job.tensors.emplace(input.name,
+                        in_context(file, [&] { return narrowed(tensor, input, file); }));
     return;
   }
-  const bool fits = !frame.converter && input.type == DataType::U8 && accepts(input, tensor.shape());
+  const bool fits =
+      !frame.converter && input.type == DataType::U8 && accepts(input, tensor.shape());
   if (arguments.model.preprocessing || !fits) adapt({});
   job.tensors.emplace(frame.name, tensor);
 }
@@ -196,7 +207,8 @@ Job prepare_job(const RunArguments& arguments) {
     return is_picture_file(text) || is_stream(text) || is_stream(text.substr(text.find('=') + 1));
   });
   if (!has_frames)
-    job.model = in_context(arguments.model.path, [&] { return apply_preprocessing(network, arguments.model); });
+    job.model = in_context(arguments.model.path,
+                           [&] { return apply_preprocessing(network, arguments.model); });
   const Model given = job.model;
   const std::vector<std::string> files = match_files(given, arguments.inputs);
   for (size_t i = 0; i < files.size(); ++i) {
@@ -212,10 +224,12 @@ Job prepare_job(const RunArguments& arguments) {
                  [&] { check_input(input, found->second.type(), found->second.shape()); });
       continue;
     }
-    require(arguments.takes_random_inputs(), "input '{0}' ({1}) is missing: give it with -i {0}=FILE",
-            input.name, to_string(input));
+    require(arguments.takes_random_inputs(),
+            "input '{0}' ({1}) is missing: give it with -i {0}=FILE", input.name, to_string(input));
     const auto plane = planes.find(input.name);
-    job.tensors.emplace(input.name, random_tensor(input, plane != planes.end() ? std::optional(plane->second) : std::nullopt));
+    job.tensors.emplace(
+        input.name,
+        random_tensor(input, plane != planes.end() ? std::optional(plane->second) : std::nullopt));
     job.has_random_input = true;
   }
   return job;

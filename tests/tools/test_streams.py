@@ -1,0 +1,133 @@
+"""Frames in every format, from files, pipes and folders."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from onnx import helper
+from PIL import Image
+
+import frames
+from helpers import PROGRAMS, call, identity, make_model
+
+HEIGHT, WIDTH = 12, 20
+
+
+@pytest.fixture
+def copier(tools):
+    return tools.save(identity(np.zeros((1, HEIGHT, WIDTH, 3), np.float32)))
+
+
+def noise(*shape):
+    return np.random.default_rng(0).integers(16, 236, shape, np.uint8)
+
+
+def lines_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def values_of(result):
+    return np.array([line["outputs"][0]["values"][0] for line in lines_of(result)])
+
+
+def video(count):
+    return [frames.to_nv12(np.full((HEIGHT, WIDTH, 3), 10 * i, np.uint8)) for i in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("source", "shape", "code"),
+    [
+        ("nv12", (HEIGHT * 3 // 2, WIDTH), cv2.COLOR_YUV2RGB_NV12),
+        ("nv21", (HEIGHT * 3 // 2, WIDTH), cv2.COLOR_YUV2RGB_NV21),
+        ("i420", (HEIGHT * 3 // 2, WIDTH), cv2.COLOR_YUV2RGB_I420),
+        ("yuyv", (HEIGHT, WIDTH, 2), cv2.COLOR_YUV2RGB_YUYV),
+        ("uyvy", (HEIGHT, WIDTH, 2), cv2.COLOR_YUV2RGB_UYVY),
+        ("bgr", (HEIGHT, WIDTH, 3), cv2.COLOR_BGR2RGB),
+        ("grey", (HEIGHT, WIDTH), cv2.COLOR_GRAY2RGB),
+    ],
+)
+def test_raw_frames_convert_as_in_opencv(tools, copier, source, shape, code):
+    raw = noise(2, *shape)
+    raw.tofile("frames.raw")
+    flags = ("--source", source, "--frame-size", f"{WIDTH}x{HEIGHT}", "--std", "1")
+    actual = values_of(tools.run_model(copier, "-i", "frames.raw", *flags))
+    # OpenCV rounds to whole levels, and its coefficients to three places.
+    np.testing.assert_allclose(actual, [cv2.cvtColor(frame, code) for frame in raw], atol=0.75)
+
+
+def test_the_whole_front_end_is_one_kernel(tools, device):
+    if device == "reference":
+        pytest.skip("that backend fuses nothing")
+    model = tools.save(identity(np.zeros((1, 3, 64, 64), np.float16)))
+    call("convert-model", model, "-o", "m.ocel", "--source", "nv12", "--fit", "letterbox", "--std", 9)
+    planes = frames.to_nv12(cv2.GaussianBlur(noise(108, 192, 3), None, 1))
+    (actual,) = tools.run("m.ocel", planes, "--device", device)
+    assert (tools.last["kernels"], tools.last["pool_bytes"]) == (1, 0)
+    expected = frames.letterbox(frames.to_rgb(planes), 64, 64)[0]
+    np.testing.assert_allclose(actual[0].transpose(1, 2, 0), expected / 9, atol=0.1)
+
+
+def test_a_centre_crop_is_antialiased_as_in_pillow(tools, copier):
+    photo = Image.fromarray(noise(120, 400, 3))
+    photo.save("photo.png")
+    (actual,) = tools.run(copier, ["photo.png"], "--fit", "crop", "--antialias")
+    expected = photo.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, (100, 0, 300, 120))
+    np.testing.assert_allclose(actual[0], expected, atol=1)
+
+
+def test_a_cut_stream_keeps_the_earlier_frames(tools, copier):
+    Path("cut.y4m").write_bytes(frames.to_y4m(video(7))[:-100])
+    result = tools.run_model(copier, "-i", "cut.y4m", "--std", "1", "-o", "out", status=1)
+    np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], np.arange(6) * 10, atol=1)
+    assert "cut.y4m: the stream ends inside frame 6" in result.stderr
+    assert len(list(Path("out").glob("*/output_0.npy"))) == 6
+
+
+def test_a_stream_of_unknown_form_says_what_to_add(tools, copier):
+    Path("frames.yuv").write_bytes(bytes(1000))
+    assert "--frame-size" in tools.refusal(copier, "-i", "frames.yuv", "--std", "1")
+    Path("deep.y4m").write_bytes(b"YUV4MPEG2 W2 H2 C420p10\n")
+    assert "yuv420p" in tools.refusal(copier, "-i", "deep.y4m", "--std", "1")
+
+
+def test_a_folder_goes_in_natural_order_and_past_a_bad_picture(tools, copier):
+    Path("été 1").mkdir()
+    for number, name in ((2, "2.PNG"), (10, "10.png"), (1, "1.JPG")):
+        Image.new("RGB", (5 + number, 7), (number,) * 3).save(f"été 1/{name}")
+    Path("été 1/3.png").write_text("not a picture")
+    Path("été 1/notes.txt").write_text("")
+    lines = lines_of(tools.run_model(copier, "-i", "été 1", "--std", "1", status=1))
+    assert [Path(line["file"]).stem for line in lines] == ["1", "2", "3", "10"]
+    assert ["error" in line for line in lines] == [False, False, True, False]
+    assert lines[3]["outputs"][0]["values"][0][0][0] == [10, 10, 10]
+
+
+def test_a_pipe_answers_each_frame_at_once_in_flat_memory(tools):
+    x = np.zeros((1, HEIGHT, WIDTH, 3), np.float32)
+    model = tools.save(make_model([helper.make_node("ReduceMax", ["x"], ["y"])], {"x": x}))
+    flags = ["--source", "grey", "--frame-size", "64x48", "--std", "1", "--cache-dir", "cache"]
+    command = [PROGRAMS / "run-model", model, "-i", "-", *flags]
+    resident = []
+    with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1) as process:
+        for number in range(10_000):
+            process.stdin.write(bytes([number % 256]) * (64 * 48))
+            process.stdin.flush()
+            line = json.loads(process.stdout.readline())
+            assert (line["frame"], line["outputs"][0]["values"]) == (number, [[[[number % 256]]]])
+            if number in (1000, 9999):
+                resident.append(int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]))
+        assert b"10000 frames" in process.communicate()[1]
+    assert process.returncode == 0
+    assert resident[1] - resident[0] < 128  # Pages.
+
+
+def test_labels_are_stored_with_the_model(tools):
+    nodes = [helper.make_node("ReduceMean", ["x"], ["y"], axes=[2, 3], keepdims=0)]
+    model = tools.save(make_model(nodes, {"x": np.zeros((1, 3, 4, 4), np.float32)}, opset=13))
+    Path("labels.txt").write_bytes("\ufeff#colours\r\nrouge\r\nvert\r\nbleu foncé\r\n".encode())
+    call("convert-model", model, "-o", "m.ocel", "--labels", "labels.txt", "--std", "255")
+    Image.new("RGB", (9, 9), (0, 20, 200)).save("photo.png")
+    assert tools.report("m.ocel", "-i", "photo.png")["top"][0]["label"] == "bleu foncé"
