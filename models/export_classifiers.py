@@ -1,6 +1,6 @@
-"""Exports ResNet-18, ResNet-50 and MobileNetV2 to ONNX, for the tests and the benchmark.
+"""Exports ResNet-18, ResNet-50, MobileNetV2 and ViT-B/16 to ONNX, for the tests and the benchmark.
 
-The ResNets are timm's pretrained ones, from the Hugging Face hub. MobileNetV2 has seeded random
+The ResNets are timm's pretrained ones, from the Hugging Face hub. The others have seeded random
 weights, and so do the ResNets with --random; such a file's name ends in _random.
 
     python models/export_classifiers.py build/models
@@ -13,7 +13,12 @@ import timm
 import torch
 from torch import nn
 
-ARCHITECTURES = {"resnet18": "resnet18", "resnet50": "resnet50", "mobilenetv2": "mobilenetv2_100"}
+ARCHITECTURES = {
+    "resnet18": "resnet18",
+    "resnet50": "resnet50",
+    "mobilenetv2": "mobilenetv2_100",
+    "vit_b16": "vit_base_patch16_224",
+}
 PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 
 
@@ -42,9 +47,10 @@ def calibrate(model: nn.Module) -> None:
         elif isinstance(module, nn.Linear):
             nn.init.normal_(module.weight, std=module.in_features**-0.5)
             nn.init.normal_(module.bias, std=0.1)
-    model.train()
-    with torch.no_grad():
-        model(pictures(16))
+    if any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
+        model.train()
+        with torch.no_grad():
+            model(pictures(16))
 
 
 def is_random(name: str, random: bool) -> bool:
@@ -72,13 +78,14 @@ def build(name: str, random: bool) -> nn.Module:
     return model
 
 
-def export(model: nn.Module, path: Path) -> None:
+def export(model: nn.Module, path: Path, any_batch: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".part")
     torch.onnx.export(
         model,
-        (pictures(1),),
+        (pictures(2 if any_batch else 1),),
         partial,
+        dynamic_shapes=({0: "batch"},) if any_batch else None,
         input_names=["input"],
         output_names=["logits"],
         external_data=False,
@@ -94,7 +101,9 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in ARCHITECTURES:
         path = arguments.folder / file_name(name, arguments.random)
-        export(build(name, arguments.random), path)
+        if not path.exists():
+            # A transformer with an open batch is full of shape arithmetic, which slows the peers.
+            export(build(name, arguments.random), path, any_batch=name != "vit_b16")
         print(f"wrote {path}")
 
 

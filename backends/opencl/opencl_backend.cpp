@@ -2,6 +2,8 @@
 
 #include "backends/opencl/ceilings.h"
 #include "backends/opencl/executor.h"
+#include "backends/opencl/tensor_cores.h"
+#include "backends/opencl/tuner.h"
 #include "graph/fail.h"
 #include "graph/log.h"
 
@@ -24,19 +26,30 @@ class OpenClBackend : public Backend {
   explicit OpenClBackend(const SessionOptions& options)
       : context_(options),
         target_(describe_target(context_.device(), options.schedule)),
-        on_progress_(options.on_progress) {}
+        stores_halves_(options.precision == Precision::Fp16),
+        on_progress_(options.on_progress) {
+    target_.has_tensor_cores =
+        stores_halves_ && options.schedule == Schedule::Automatic && probe_tensor_cores(context_);
+  }
 
   const DeviceInfo& device() const override { return context_.device().info; }
   SessionCounters counters() const override { return context_.counters(); }
 
   Plan plan(Program program) const override {
     const cl_ulong limit = context_.device().handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-    return make_plan(std::move(program), {target_.compute_units, static_cast<int64_t>(limit)});
+    return make_plan(std::move(program),
+                     {.compute_units = target_.compute_units,
+                      .max_buffer_bytes = static_cast<int64_t>(limit),
+                      .launches_are_dear = !target_.cpu_schedule,
+                      .stages_inputs = target_.cpu_schedule || target_.local_bytes > 0,
+                      .stores_halves = stores_halves_,
+                      .fuses_attention = target_.has_tensor_cores});
   }
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
     for (Target target = target_;; target.max_group_size /= 2) {
-      const GeneratedProgram generated = generate_program(plan.program, target);
+      const GeneratedProgram generated = generate_program(
+          plan.program, target, [&](const Kernel& usual) { return tuner_.rank_for(usual); });
       const size_t kernels = generated.launches.size();
       if (kernels == 0)
         return std::make_unique<Executor>(context_, constants_, plan, generated, cl::Program());
@@ -69,7 +82,9 @@ class OpenClBackend : public Backend {
     return context_.allocate_pinned(bytes);
   }
   Ceilings measure_ceilings() override { return opencl::measure_ceilings(context_, target_); }
-  TuneProgress tune(const std::vector<Plan>&, const TuneOptions&) override { return {}; }
+  TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) override {
+    return tuner_.search(plans, target_, options);
+  }
 
  private:
   void report(const CompileProgress& progress) const {
@@ -78,7 +93,9 @@ class OpenClBackend : public Backend {
 
   Context context_;
   Constants constants_{context_};
+  Tuner tuner_{context_, constants_};
   Target target_;
+  bool stores_halves_;
   std::function<void(const CompileProgress&)> on_progress_;
 };
 

@@ -64,11 +64,23 @@ double estimate_work(const Primitive& primitive) {
   return work;
 }
 
+bool is_quantised(const Primitive& primitive) {
+  const Contract& contract = *primitive.contract();
+  const auto is_whole = [](const Expr& node) {
+    return node->op == Op::Load && is_integer(node->type);
+  };
+  return contract.type() != DataType::F32 || !find_all(primitive.value, Op::Rint).empty() ||
+         std::ranges::any_of(nodes_of({contract.weight}), is_whole);
+}
+
 double estimate_operations(const Primitive& primitive) {
   if (primitive.is_map()) return estimate_work(primitive);
   const Contract* contract = primitive.contract();
   if (contract == nullptr) return 0;
-  return 2 * static_cast<double>(element_count(primitive.extents)) *
+  const int64_t uses =
+      contract->channels + (contract->attention ? contract->attention->features : 0);
+  const int64_t windows = element_count(primitive.extents) / contract->channels;
+  return 2 * static_cast<double>(windows * uses) *
          static_cast<double>(contract->depth * contract->taps());
 }
 

@@ -19,6 +19,9 @@ int64_t count_points(const Shape& extents, Variables axes);
 /// Roughly, the arithmetic operations of one run, without a Contract's own products.
 double estimate_work(const Primitive& primitive);
 
+/// Whether a Contract sums whole numbers, or its sum is rounded to one. It must then stay exact.
+bool is_quantised(const Primitive& primitive);
+
 /// Two for each product of a Contract, as is usual; for a Map, its work.
 double estimate_operations(const Primitive& primitive);
 

@@ -72,6 +72,14 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
     lifetimes[id] = {round_up(program.tensors[id].bytes(), kPoolAlignment), writers.front(),
                      std::max(writers.back(), last_read)};
   }
+  // Primitives that run at the same time count as one step.
+  std::vector<int> steps;
+  for (const Primitive& primitive : program.primitives)
+    steps.push_back(steps.empty() ? 0 : steps.back() + (primitive.joins_previous ? 0 : 1));
+  for (Lifetime& lifetime : lifetimes) {
+    if (lifetime.bytes > 0)
+      lifetime = {lifetime.bytes, steps[lifetime.first], steps[lifetime.last]};
+  }
   return lifetimes;
 }
 

@@ -10,6 +10,12 @@ namespace ocellus {
 struct DeviceTraits {
   int64_t compute_units = 1;
   int64_t max_buffer_bytes = INT64_MAX;
+  /// A GPU: a small kernel takes less time than its launch.
+  bool launches_are_dear = false;
+  /// Whether a Contract can compute its input once, and keep it in fast memory.
+  bool stages_inputs = false;
+  bool stores_halves = false;
+  bool fuses_attention = false;
 };
 
 /// Drops the primitives and the constants that no output depends on.
@@ -31,6 +37,20 @@ void fuse_into_stores(Program& program);
 
 /// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
 void fold_scales_into_weights(Program& program);
+
+/// Makes one Contract of a matrix product, a softmax of its rows, and a second product.
+void fuse_attention(Program& program);
+
+/// Has a pointwise Contract compute its own input, if that is a depthwise convolution or a gating.
+void fuse_into_inputs(Program& program, const DeviceTraits& device);
+
+/// Stores as f16 the tensors between Contracts, and lets those take their weights as f16. Sums that
+/// could pass its range, what normalisations read, and a network's last layers' results stay f32.
+void store_halves(Program& program);
+
+/// Brings small primitives that need nothing of each other together, so that they can share a
+/// launch.
+void join_siblings(Program& program);
 
 /// Reorders the primitives if that lowers the peak of live bytes.
 void order_for_memory(Program& program);

@@ -19,10 +19,14 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   inline_cheap_maps(program, device);
   fuse_into_stores(program);
   fold_scales_into_weights(program);
+  if (device.fuses_attention) fuse_attention(program);
+  if (device.stages_inputs) fuse_into_inputs(program, device);
   order_for_memory(program);
   write_in_place(program);
   skip_dead_rows(program);
   choose_layouts(program);
+  if (device.stores_halves) store_halves(program);
+  if (device.launches_are_dear) join_siblings(program);
   return with_memory(std::move(program), device);
 }
 

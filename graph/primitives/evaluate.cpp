@@ -1,6 +1,7 @@
 #include "graph/primitives/evaluate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "graph/primitives/index_math.h"
@@ -22,6 +23,28 @@ void accumulate_tap(const Contract& contract, const T* input, const T* weight, S
   }
 }
 
+/// The input of a Contract that has an Attention: [1, 1, queries, groups, keys].
+Tensor evaluate_attention(const Contract& contract, const Attention& attention,
+                          const TensorLookup& lookup) {
+  const Expr product = substitute(attention.query * attention.key,
+                                  {{kFeature, variable(kFirstBoundVariable, attention.features)}});
+  const Expr score =
+      replace(attention.score, accumulator(),
+              reduce(Op::Add, kFirstBoundVariable, product, index(attention.features)));
+  const Shape shape = {1, 1, contract.columns.input, contract.groups, contract.depth};
+  std::vector<double> all = to_doubles(tabulate(
+      DataType::F32, shape, substitute(score, {{kDepth, variable(4, contract.depth)}}), lookup));
+  for (size_t first = 0; first < all.size(); first += contract.depth) {
+    const std::span<double> row = std::span(all).subspan(first, contract.depth);
+    const double largest = std::ranges::max(row);
+    const bool has_no_keys = attention.allows_no_keys && largest == -HUGE_VAL;
+    double sum = 0;
+    for (double& x : row) sum += x = std::exp(x - largest);
+    for (double& x : row) x = has_no_keys ? 0 : x / sum;
+  }
+  return make_tensor(DataType::F32, shape, all);
+}
+
 /// The accumulator at each point of the contract's extents.
 template <class T, class Sum>
 Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
@@ -30,7 +53,9 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
                              contract.depth};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
-  const Tensor inputs = tabulate(contract.type(), input_shape, input, lookup);
+  const Tensor inputs = contract.attention
+                            ? evaluate_attention(contract, *contract.attention, lookup)
+                            : tabulate(contract.type(), input_shape, input, lookup);
 
   const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
                               contract.channels};

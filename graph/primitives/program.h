@@ -55,7 +55,19 @@ enum ContractAxis : std::uint8_t {
   kChannel,
   kDepth,
   kTapRow,
-  kTapColumn
+  kTapColumn,
+  kFeature  ///< Of a query and a key.
+};
+
+/// A Contract's input that is not stored: the softmax, along kDepth, of
+///     score(the sum over kFeature of query(group, column, feature) * key(group, depth, feature))
+struct Attention {
+  int64_t features = 1;
+  Expr query;
+  Expr key;
+  Expr score;  ///< A function of accumulator().
+  bool allows_no_keys =
+      false;  ///< If every score is minus infinity the weights are 0, and not NaN.
 };
 
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
@@ -72,9 +84,14 @@ struct Contract {
   Window columns;
   Expr input;  ///< Here kRow and kColumn run over the input's extents.
   Expr weight;
+  /// If set, this stands for `input`.
+  std::optional<Attention> attention;
+  /// Whether the operands may be rounded to f16.
+  bool takes_halves = false;
 
   Shape extents() const { return {batch, rows.output, columns.output, groups, channels}; }
   DataType type() const { return input->type; }
+  int64_t pixels() const { return batch * rows.output * columns.output; }
   int64_t taps() const { return rows.taps * columns.taps; }
   bool is_depthwise() const { return depth == 1 && channels == 1 && groups > 1; }
 };

@@ -38,6 +38,20 @@ TEST_P(IntegerType, WrapsAndDividesLikeTheEvaluator) {
   expect_both_schedules_agree(test);
 }
 
+TEST(Kernels, ExpErfAndTanhAreWithinThreeUnitsInTheLastPlace) {
+  Values x = {0, -0.0, INFINITY, -INFINITY, NAN, 1e-30, 88.72, 88.73, -1e30, 1e30};
+  for (double size = 1e-4; size < 110; size *= 1.0003) x.insert(x.end(), {size, -size});
+  TestGraph test;
+  const std::string input = test.input(f32({std::ssize(x)}, x));
+  for (const char* op : {"Exp", "Erf", "Tanh"}) test.output(test.add(op, {input}));
+  // A GPU's own are held to OpenCL's wider bounds.
+  if (list_devices().at(0).kind != DeviceKind::Cpu) GTEST_SKIP() << "needs a CPU";
+  const std::vector<Tensor> actual = test.run(on_opencl());
+  const std::vector<Tensor> expected = test.run(on_reference());
+  for (size_t i = 0; i < actual.size(); ++i)
+    EXPECT_TRUE(near(actual[i], expected[i], 0x1p-148, 3 * 0x1p-24)) << i;
+}
+
 TEST(Kernels, AWindowTooLargeToStageStillRuns) {
   expect_both_schedules_agree(
       single_node("MatMul", {random_tensor({3, 70001}, 1), random_tensor({70001, 18}, 2)}));

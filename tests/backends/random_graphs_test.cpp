@@ -1,3 +1,4 @@
+#include "tests/support/layers.h"
 #include "tests/support/random_graph.h"
 
 namespace ocellus::testing {
@@ -32,6 +33,18 @@ INSTANTIATE_TEST_SUITE_P(, Simulated, ::testing::Range(0U, is_full_run() ? 60U :
 TEST_P(Simulated, RandomGraphRunsClean) {
   if (list_devices().at(0).platform != "Oclgrind") GTEST_SKIP() << "needs Oclgrind";
   check(random_graph(1000 + GetParam(), 8, 18));
+}
+
+TEST(SimulatedOnce, FusedLayersAndSelectionRunClean) {
+  TestGraph test = small_classifier(1, 7);
+  const std::vector<std::string> kept = test.add_many(
+      2, "SelectBoxes", {test.input(random_tensor({40, 4}, 1)), test.input(random_tensor({40}, 2))},
+      {{"capacity", 5}});
+  const std::string grey = test.input(random_tensor({1, 9, 38, 1}, 3, DataType::U8));
+  test.output(kept[0]).output(test.add_many(2, "GaussianPyramid", {grey})[1]);
+  test.output(add_convolution(test, test.input(random_tensor({1, 33, 11, 12}, 4)), {33, 31, 3}));
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu, Schedule::Mobile})
+    EXPECT_TRUE(all_agree(test.run(on_opencl(schedule)), test.run(on_reference())));
 }
 
 TEST_P(Simulated, VisionOperatorsRunClean) {

@@ -51,9 +51,10 @@ TEST(Session, PlansShareWeights) {
   test.output(test.add("MatMul", {x, test.constant(random_tensor({8, 4}, 1))}));
   Session session(test.model(), on_opencl());
   session.prepare({{x, {5, 8}}});
-  EXPECT_EQ(session.counters().device_allocations, 3);
+  const int64_t first = session.counters().device_allocations;
   session.prepare({{x, {6, 8}}});
-  EXPECT_EQ(session.counters().device_allocations, 5);
+  EXPECT_EQ(session.counters().device_allocations - first,
+            first - 1);  // All but the weights' buffer.
 }
 
 TEST(Session, ReplansForValuesThatDecideShapes) {

@@ -46,7 +46,9 @@ def test_recipe_finds_the_face_where_the_host_does(tools, shared, device, recipe
         assert frames.overlap(boxes[0], expected_boxes[0]) >= 0.98
         if points:
             assert np.linalg.norm(points[0] - expected_points, axis=-1).max() <= 0.5
-            print(recipe, "points apart:", np.linalg.norm(points[0] - expected_points, axis=-1).max())
+            print(
+                recipe, "points apart:", np.linalg.norm(points[0] - expected_points, axis=-1).max()
+            )
         print(recipe, device, degrees, boxes[0], frames.overlap(boxes[0], expected_boxes[0]))
 
 

@@ -62,7 +62,9 @@ def test_the_whole_front_end_is_one_kernel(tools, device):
     if device == "reference":
         pytest.skip("that backend fuses nothing")
     model = tools.save(identity(np.zeros((1, 3, 64, 64), np.float16)))
-    call("convert-model", model, "-o", "m.ocel", "--source", "nv12", "--fit", "letterbox", "--std", 9)
+    call(
+        "convert-model", model, "-o", "m.ocel", "--source", "nv12", "--fit", "letterbox", "--std", 9
+    )
     planes = frames.to_nv12(cv2.GaussianBlur(noise(108, 192, 3), None, 1))
     (actual,) = tools.run("m.ocel", planes, "--device", device)
     assert (tools.last["kernels"], tools.last["pool_bytes"]) == (1, 0)

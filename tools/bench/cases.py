@@ -1,13 +1,15 @@
 """The models that the benchmark and the model tests run, and the photos that they run on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Array = NDArray[np.floating]
+Array = NDArray[Any]
+ROOT = Path(__file__).resolve().parents[2]
 
 PHOTOS = ("astronaut.png", "cat.png", "coffee.png")
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -25,7 +27,13 @@ class Case:
     channels_last: bool = False
     dtype: str = "float32"
     tolerance: float = 1e-4
-    """The most relative L2 error allowed against ONNX Runtime."""
+    """The most relative L2 error allowed against the model's own runtime."""
+    template_side: int = 0
+    """A tracker's first input is a smaller picture."""
+
+    def make_inputs(self, photos: list[Path]) -> list[Array]:
+        template = replace(self, shape=(1, 3, self.template_side, self.template_side))
+        return [each.make_input(photos) for each in (template, self) if each.shape[2] > 0]
 
     def make_input(self, photos: list[Path]) -> Array:
         """The photos in turn, each repeat cropped a little more, as the network wants them."""
@@ -34,7 +42,7 @@ class Case:
         samples = []
         for index in range(batch):
             photo = Image.open(photos[index % len(photos)]).convert("RGB" if channels == 3 else "L")
-            margin = 20 * (index // len(photos))
+            margin = 20 * (index // len(photos)) % 130
             box = (margin, margin, photo.width - margin, photo.height - margin)
             resized = photo.resize((width, height), Image.Resampling.BILINEAR, box)
             pixels = np.atleast_3d(np.asarray(resized, np.float32))
@@ -69,6 +77,34 @@ SHARED = (
         dtype="float16",
         tolerance=1e-2,
     ),
+)
+
+
+TRACKER = Case(
+    "vittrack", "vittrack.onnx", (1, 3, 256, 256), IMAGENET_MEAN, IMAGENET_STD, template_side=128
+)
+QUANTISED_ONNX = Case(
+    "vww_qdq", "vww_mobilenet_qdq.onnx", (1, 3, 96, 96), std=(255,), tolerance=0.1
+)
+
+
+def tflite(name: str, side: int, mean: float, std: float, dtype: str = "float32") -> Case:
+    # Runtimes round a quantised layer differently, and the steps add up.
+    tolerance = 1e-4 if dtype == "float32" else 0.25
+    return Case(
+        name, f"{name}.tflite", (1, side, side, 3), (mean,), (std,), False, True, dtype, tolerance
+    )
+
+
+FLOAT_TFLITE = (
+    tflite("blazeface_short_range", 128, 127.5, 127.5),
+    tflite("face_landmark", 192, 0, 255),
+    tflite("selfie_segmentation", 256, 0, 255),
+    tflite("resnet8_cifar10_float", 32, 0, 1),
+)
+QUANTISED_TFLITE = (
+    tflite("vww_96_int8", 96, 128, 1, "int8"),
+    tflite("mobilenet_v1_025_128_uint8", 128, 0, 1, "uint8"),
 )
 
 

@@ -1,4 +1,4 @@
-"""The GPU peer: PyTorch with cuDNN in true fp32, batch norm folded, replayed as a CUDA graph."""
+"""The GPU peer: PyTorch with cuDNN and no TF32, batch norm folded, replayed as a CUDA graph."""
 
 import copy
 
@@ -8,6 +8,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cases import Array
 from runners import median_ms
+
+torch.backends.cudnn.benchmark = True
+torch.backends.cudnn.allow_tf32 = False
+torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def fold_batch_norms(module: nn.Module) -> None:
@@ -23,16 +27,15 @@ def fold_batch_norms(module: nn.Module) -> None:
 
 
 class CudaGraph:
-    def __init__(self, model: nn.Module, tensor: Array, layout: torch.memory_format) -> None:
-        torch.backends.cudnn.benchmark = True
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cuda.matmul.allow_tf32 = False
+    def __init__(
+        self, model: nn.Module, tensor: Array, dtype: torch.dtype, layout: torch.memory_format
+    ) -> None:
         self.model = copy.deepcopy(model)
         fold_batch_norms(self.model)
-        for parameter in self.model.cuda().parameters():
+        for parameter in self.model.to("cuda", dtype).parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=layout)
-        self.input = torch.from_numpy(tensor).cuda().contiguous(memory_format=layout)
+        self.input = torch.from_numpy(tensor).to("cuda", dtype).contiguous(memory_format=layout)
         self.graph = torch.cuda.CUDAGraph()
         with torch.no_grad():
             for _ in range(3):
@@ -47,13 +50,18 @@ class CudaGraph:
 
     def outputs(self) -> list[Array]:
         self.replay()
-        return [self.output.cpu().numpy()]
-
-    def time(self, runs: int) -> float:
-        return median_ms(self.replay, runs)
+        return [self.output.float().cpu().numpy()]
 
 
-def capture(model: nn.Module, tensor: Array) -> CudaGraph:
+def run_plainly(model: nn.Module, tensor: Array) -> list[Array]:
+    """In fp32 on the CPU, as a reference."""
+    with torch.no_grad():
+        return [model(torch.from_numpy(tensor)).numpy()]
+
+
+def capture(model: nn.Module, tensor: Array, precision: str) -> CudaGraph:
     """The faster of PyTorch's two layouts."""
+    dtype = torch.float16 if precision == "fp16" else torch.float32
     layouts = (torch.contiguous_format, torch.channels_last)
-    return min((CudaGraph(model, tensor, layout) for layout in layouts), key=lambda g: g.time(50))
+    graphs = (CudaGraph(model, tensor, dtype, layout) for layout in layouts)
+    return min(graphs, key=lambda graph: median_ms(graph.replay, 50))

@@ -1,10 +1,12 @@
 """One way to run and time a model for each runtime. Times are medians, in milliseconds."""
 
 import json
+import os
 import statistics
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ import onnx
 import onnxruntime
 
 from cases import Array
+
+CORES = len(os.sched_getaffinity(0))
 
 
 def median_ms(action: Callable[[], object], runs: int) -> float:
@@ -24,30 +28,47 @@ def median_ms(action: Callable[[], object], runs: int) -> float:
     return statistics.median(times[3:]) * 1e3
 
 
-class Ocellus:
-    """Runs run-model, with its files in `folder`."""
+def timer(action: Callable[[], object]) -> Callable[[], float]:
+    """Times as many runs as take about a fifth of a second."""
+    runs = runs_for(median_ms(action, 1))
+    return lambda: median_ms(action, runs)
 
-    def __init__(self, programs: Path, model: Path, folder: Path, options: list[str]) -> None:
-        self.folder = folder
-        converted = folder / "model.ocel"
-        convert: list[str | Path] = [programs / "convert-model", model, "-o", converted]
+
+def runs_for(milliseconds: float) -> int:
+    return max(3, min(300, int(200 / milliseconds)))
+
+
+class Ocellus:
+    """Runs run-model, with its files and its cache in a folder of its own."""
+
+    def __init__(
+        self, programs: Path, model: Path, *options: str, conversion: Sequence[str] = ()
+    ) -> None:
+        self.scratch = tempfile.TemporaryDirectory()
+        self.folder = Path(self.scratch.name)
+        converted = f"{self.folder}/model.ocel"
+        convert = [f"{programs}/convert-model", str(model), "-o", converted, *conversion]
         subprocess.run(convert, check=True, stdout=subprocess.DEVNULL)
-        self.command = [
-            f"{programs}/run-model",
-            str(converted),
-            "-i",
-            f"{folder}/input.npy",
-            *options,
-        ]
+        self.command = [f"{programs}/run-model", converted, "--cache-dir", f"{self.folder}/cache"]
+        self.command += options
+        self.inputs: list[str] = []
 
     def report(self, *options: str) -> dict[str, Any]:
-        output = subprocess.check_output([*self.command, "--json", *options])
+        output = subprocess.check_output([*self.command, *self.inputs, "--json", *options])
         return dict(json.loads(output))
 
-    def run(self, tensor: Array) -> list[Array]:
-        np.save(self.folder / "input.npy", tensor)
+    def run(self, *tensors: Array) -> list[Array]:
+        """Later reports are for these inputs."""
+        self.inputs = []
+        for position, tensor in enumerate(tensors):
+            np.save(self.folder / f"{position}.npy", tensor)
+            self.inputs += ["-i", f"{self.folder}/{position}.npy"]
         files = self.report("-o", str(self.folder))["files"]
         return [np.load(file) for file in files if file.endswith(".npy")]
+
+    def timer(self, key: str) -> Callable[[], float]:
+        runs = runs_for(self.report("--bench", "1")[key]["median"])
+        return lambda: float(self.report("--bench", str(runs))[key]["median"])
 
 
 def with_exact_sigmoids(path: Path) -> bytes:
@@ -83,10 +104,44 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.names = [each.name for each in self.session.get_inputs()]
 
-    def run(self, tensor: Array) -> list[Array]:
-        return list(self.session.run(None, {self.session.get_inputs()[0].name: tensor}))
+    def run(self, *tensors: Array) -> list[Array]:
+        return list(self.session.run(None, dict(zip(self.names, tensors, strict=True))))
 
-    def time(self, tensor: Array, runs: int) -> float:
-        feed = {self.session.get_inputs()[0].name: tensor}
-        return median_ms(lambda: self.session.run(None, feed), runs)
+
+class OpenVino:
+    """OpenVINO on the CPU, in fp32 and set for latency."""
+
+    def __init__(self, model: Path, threads: int, inputs: list[Array]) -> None:
+        import openvino
+
+        core = openvino.Core()
+        network = core.read_model(model)
+        network.reshape({i: openvino.PartialShape(x.shape) for i, x in enumerate(inputs)})
+        settings = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+        }
+        self.request = core.compile_model(network, "CPU", settings).create_infer_request()
+
+    def run(self, *tensors: Array) -> list[Array]:
+        return list(self.request.infer(list(tensors), share_inputs=True).to_tuple())
+
+
+class LiteRt:
+    """LiteRT on the CPU, with its default delegate, XNNPACK."""
+
+    def __init__(self, model: Path, threads: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        self.interpreter = Interpreter(str(model), num_threads=threads)
+        self.interpreter.allocate_tensors()
+        self.input = self.interpreter.get_input_details()[0]["index"]
+        self.outputs = [each["index"] for each in self.interpreter.get_output_details()]
+
+    def run(self, *tensors: Array) -> list[Array]:
+        self.interpreter.set_tensor(self.input, tensors[0])
+        self.interpreter.invoke()
+        return [self.interpreter.get_tensor(index) for index in self.outputs]

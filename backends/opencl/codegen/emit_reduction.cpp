@@ -22,24 +22,33 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
   const Expr identity = identity_of(reduction->fold, reduction->type);
   std::string total =
       declare(register_type(*body, width), width > 1 ? vector(identity) : value(identity), false);
-  std::string term;
+  std::string next;
   if (reduction->fold == Op::Add && is_float(body->type) && trips > 2 * kTermsInBlock) {
     const int64_t span = step * kTermsInBlock;
     const std::string from = open_loop(reduction->id, start, end, std::to_string(span));
     blocks_.back().variables.erase(reduction->id);
     const std::string to =
         declare("index_t", fmt::format("{1} - {0} < {2} ? {1} : {0} + {2}", from, end, span));
-    term = fold_range(reduction, body, from, to, step, kTermsInBlock);
+    next =
+        fold(reduction, total, fold_range(reduction, body, from, to, step, kTermsInBlock), width);
   } else {
     if (trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1) {
       source_.line("#pragma unroll");
     }
     open_loop(reduction->id, start, end, std::to_string(step));
     ++open_reductions_;
-    term = value(body);
+    if (reduction->fold == Op::Add && body->op == Op::Mul && body->type == DataType::F32) {
+      const auto factor = [&](int i) {
+        return width > 1 ? vector(body.operand(i)) : value(body.operand(i));
+      };
+      const std::string first = factor(0);
+      next = fmt::format("fma({}, {}, {})", first, factor(1), total);
+    } else {
+      next = fold(reduction, total, value(body), width);
+    }
     --open_reductions_;
   }
-  source_.line("{} = {};", total, fold(reduction, total, term, width));
+  source_.line("{} = {};", total, next);
   close();
   return total;
 }

@@ -51,8 +51,8 @@ struct GeneratedProgram {
   int64_t chain_workers = 0;
 };
 
-/// Which of a Contract's candidate schedules to take, given a text that stands for the layer.
-using ScheduleChoice = std::function<std::string(const std::string& layer)>;
+/// The rank of the schedule to take for a Contract, given its kernel under the first.
+using ScheduleChoice = std::function<size_t(const Kernel& usual)>;
 
 GeneratedProgram generate_program(const Program& program, const Target& target,
                                   const ScheduleChoice& tuned = {});
@@ -62,7 +62,9 @@ GeneratedProgram link_kernels(const Program& program, const std::vector<Kernel>&
 
 // One for each kind of primitive.
 Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target);
-Kernel generate_contract(const Program& program, const Primitive& primitive, const Target& target);
+/// Under `count` of its schedules, from rank `first`; fewer if there are no more.
+std::vector<Kernel> generate_contracts(const Program& program, const Primitive& primitive,
+                                       const Target& target, size_t first, size_t count);
 Kernel generate_recurrence(const Program& program, const Primitive& primitive,
                            const Target& target);
 Kernel generate_pyramid_level(const Program& program, const Primitive& primitive,

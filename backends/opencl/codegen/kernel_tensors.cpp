@@ -47,10 +47,10 @@ void KernelTensors::define_macros(Source& source) const {
   for (size_t number = 0; number < types_.size(); ++number) {
     const std::string pointer =
         fmt::format("__global {}{}*", number == 0 ? "" : "const ", storage_type(types_[number]));
-    parameters.push_back(fmt::format("{} restrict t{}", pointer, number));
+    parameters.push_back(fmt::format("{} qualifier t{}", pointer, number));
     names.push_back(fmt::format("t{}", number));
   }
-  source.define("TENSOR_PARAMETERS", join(parameters));
+  source.define("PARAMETERS(qualifier)", join(parameters));
   source.define("TENSORS", join(names));
 }
 

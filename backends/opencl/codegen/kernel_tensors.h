@@ -22,7 +22,7 @@ class KernelTensors {
   DataType type(int number) const { return types_[number]; }
   const std::vector<Argument>& arguments() const { return arguments_; }
 
-  /// Defines TENSOR_PARAMETERS and TENSORS, for the kernel's functions.
+  /// Defines PARAMETERS and TENSORS, for the kernel's functions.
   void define_macros(Source& source) const;
 
  private:

@@ -17,6 +17,13 @@ constexpr std::string_view kChain =
 #include "kernels/chain.cl.inc"
     ;
 
+constexpr std::string_view kHalves =
+#include "kernels/halves.cl.inc"
+    ;
+constexpr std::string_view kMath =
+#include "kernels/math.cl.inc"
+    ;
+
 /// Every device takes 1024 bytes of arguments, and a buffer with its offset takes 16.
 constexpr size_t kMaxArguments = 56;
 
@@ -27,9 +34,12 @@ class Linker {
 
   GeneratedProgram link(const Target& target) && {
     const bool chains = target.chains && kernels_.size() > 1;
-    result_.source = fmt::format("typedef {} index_t;\n#define BODY_LINKAGE {}\n{}",
-                                 target.wide_indices ? "long" : "int",
-                                 chains ? "static __attribute__((noinline))" : "INLINE", kPrelude);
+    result_.source = fmt::format("typedef {} index_t;\n{}{}", target.wide_indices ? "long" : "int",
+                                 chains ? "#define CHAINED\n" : "", kPrelude);
+    if (target.has_tensor_cores) result_.source += "#define TENSOR_CORES\n";
+    if (target.has_tensor_cores || mentions("_HALVES")) result_.source += kHalves;
+    if (target.brings_own_math && (mentions("exp(") || mentions("erf(") || mentions("tanh(")))
+      result_.source += kMath;
     for (const Kernel& kernel : kernels_) add_function(kernel);
     if (chains) {
       add_chain(target);
@@ -45,6 +55,12 @@ class Linker {
   }
 
  private:
+  bool mentions(std::string_view text) const {
+    return std::ranges::any_of(kernels_, [&](const Kernel& kernel) {
+      return kernel.source.find(text) != std::string::npos;
+    });
+  }
+
   void add_function(const Kernel& kernel) {
     const auto [entry, is_new] = numbers_.try_emplace(kernel.source, numbers_.size());
     functions_.push_back(entry->second);

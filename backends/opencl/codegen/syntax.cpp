@@ -251,7 +251,9 @@ std::string spell_load(const Access& access) {
   std::vector<std::string> runs;
   for_each_run(access, [&](int64_t, int64_t count, const std::string& offset) {
     const std::string pointer = format("t{} + ({})", access.tensor, offset);
-    if (is_half) {
+    if (is_half && access.is_aligned && (count == 4 || count == 8)) {
+      runs.push_back(format("LOAD_HALVES{}({})", count, pointer));
+    } else if (is_half) {
       runs.push_back(format("{}(0, {})", vector_of("vload_half", count), pointer));
     } else if (count == 1) {
       runs.push_back(format("t{}[{}]", access.tensor, offset));
@@ -276,7 +278,9 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
     if (access.type == DataType::Bool) part += " & 1";
     if (is_narrow(access.type)) part = convert(element, part, count);
     const std::string pointer = format("t{} + ({})", access.tensor, offset);
-    if (access.type == DataType::F16) {
+    if (access.type == DataType::F16 && access.is_aligned && (count == 4 || count == 8)) {
+      statements.push_back(format("STORE_HALVES{}({}, {});", count, part, pointer));
+    } else if (access.type == DataType::F16) {
       statements.push_back(
           format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
     } else if (count == 1) {

@@ -13,7 +13,9 @@ struct Target {
   bool has_f64 = false;
   /// All kernels run within one launch: kernels/chain.cl.
   bool chains = false;
-  bool half_weights = false;
+  /// The driver's exp, erf and tanh are slower than those of kernels/math.cl.
+  bool brings_own_math = false;
+  /// NVIDIA's mma.sync, and other inline PTX, for Contracts that take halves.
   bool has_tensor_cores = false;
   std::int64_t compute_units = 1;
   std::int64_t vector_width = 8;           ///< Floats in a register: 4, 8 or 16.

@@ -47,12 +47,11 @@ BODY {
           UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
         }
 
-#ifdef PREFETCHED_WEIGHTS
+#if PREFETCHES
         // The first tiles each fetch a part of the next block, so that it is cached in time.
         const index_t part = (y / TILE_ROWS * CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS) + x / TILE_COLUMNS) % TILE_VECTORS;
         const index_t next = LESSER(group * kBlocks + block + 1, GROUPS * kBlocks - 1);
-        __global const VECTOR* ahead = (__global const VECTOR*)PREFETCHED_WEIGHTS +
-                                       (next * TILE_VECTORS + part) * TAP_ROWS * TAP_COLUMNS * DEPTH;
+        index_t ahead = (next * TILE_VECTORS + part) * TAP_ROWS * TAP_COLUMNS * DEPTH * WIDTH;
 #endif
         NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
           NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
@@ -60,8 +59,9 @@ BODY {
                 patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
                                 x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
             NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
-#ifdef PREFETCHED_WEIGHTS
-              PREFETCH(ahead++);
+#if PREFETCHES
+              PREFETCH(PACKED_WEIGHTS + ahead);
+              ahead += WIDTH;
 #endif
               VECTOR weights[TILE_VECTORS];
               UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {

@@ -20,6 +20,17 @@ BODY {
   const index_t group = tile / kPixelTiles / kBlocks;
   const uint first_pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + place / GROUP_VECTORS;
 
+#if STAGES_INPUT
+  // An input that is dear to compute is computed once for the group. There is one row, and one tap.
+  __local INPUT_VECTOR (*staged)[INPUT_VECTORS + 1] = scratch;
+  for (uint i = member; i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS; i += GROUP_SIZE) {
+    const uint pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + i / INPUT_VECTORS;
+    staged[i / INPUT_VECTORS][i % INPUT_VECTORS] =
+        NAME(load_input)(TENSORS, 0, 0, LESSER(pixel, (uint)kPixels - 1), group, i % INPUT_VECTORS);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+
   // A pixel past the end repeats the last one, and is not stored.
   index_t batches[TILE_PIXELS], rows[TILE_PIXELS], columns[TILE_PIXELS];
   VECTOR sums[TILE_PIXELS][TILE_VECTORS];
@@ -41,12 +52,16 @@ BODY {
           SCALAR scalars[INPUT_WIDTH];
         } inputs[TILE_PIXELS];
         UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+#if STAGES_INPUT
+          inputs[p].vector = staged[place / GROUP_VECTORS + p * GROUP_PIXELS][depth];
+#else
           const index_t row = rows[p] + tap_row * ROW_DILATION;
           const index_t column = columns[p] + tap_column * COLUMN_DILATION;
           inputs[p].vector = 0;
           if (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)) {
             inputs[p].vector = NAME(load_input)(TENSORS, batches[p], row, column, group, depth);
           }
+#endif
         }
         UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) {
           UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
@@ -62,6 +77,7 @@ BODY {
   }
 
 #if SLICES > 1
+  if (STAGES_INPUT) barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
     partial[e][slice][place] = sums[e / TILE_VECTORS][e % TILE_VECTORS];
   }

@@ -9,7 +9,14 @@
 #define INLINE static inline __attribute__((always_inline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-#define BODY BODY_LINKAGE void NAME(run)(TENSOR_PARAMETERS, const uint work_group, const uint member, __local void* scratch)
+// In a chain it is called, and compiled once for all equal layers; elsewhere it is inlined.
+#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
+#ifdef CHAINED
+#define BODY static __attribute__((noinline)) void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
+#else
+#define BODY INLINE void NAME(run)(PARAMETERS(), BODY_PLACE)
+#endif
+#define TENSOR_PARAMETERS PARAMETERS()
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")

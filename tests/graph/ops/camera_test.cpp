@@ -17,13 +17,14 @@ Tensor u8(const Shape& shape, const Values& values) {
 }
 
 TEST_P(Camera, RedIsRedInEachMatrix) {
-  // Pure red, by the three ITU-R recommendations.
-  for (const auto& [matrix, y, u] :
-       {std::tuple("bt601", 81, 90), {"bt709", 63, 102}, {"bt2020", 74, 97}}) {
+  // The codes nearest to pure red in each ITU-R recommendation, and what its formula makes of them.
+  for (const auto& [matrix, y, u, expected] :
+       {std::tuple("bt601", 81.0, 90.0, Values{254.44, 0, 0}),
+        {"bt709", 63, 102, {255, 0.585, 0}},
+        {"bt2020", 74, 97, {255, 0.494, 1.139}}}) {
     const Tensor rgb =
-        run("YuvToRgb", {filled({1, 1, 1, 1}, y, DataType::U8), u8({1, 1, 1, 2}, {1.0 * u, 240})},
-            {{"matrix", matrix}});
-    EXPECT_TRUE(near(rgb, f32({1, 1, 1, 3}, {255, 0, 0}), 0.7)) << matrix;
+        run("YuvToRgb", {u8({1, 1, 1, 1}, {y}), u8({1, 1, 1, 2}, {u, 240})}, {{"matrix", matrix}});
+    EXPECT_TRUE(near(rgb, f32({1, 1, 1, 3}, expected), 0.005)) << matrix;
   }
 }
 

@@ -1,0 +1,145 @@
+// A 3x3 convolution for CPUs by Winograd's F(4, 3): a 4x4 tile of outputs takes 36 products where
+// it would take 144. An item transforms the inputs of its tiles, and then for each block of
+// channels transforms the weights, makes 36 matrix products, and transforms their results.
+//
+// The weights are transformed at each run, as they would otherwise take four times the memory. The
+// fractions of that transform are applied to the results instead, which are fewer.
+#define SPREAD_INPUTS(d, to, step)                                                     \
+  {                                                                                    \
+    const INPUT_VECTOR even = fma(d[2], (INPUT_VECTOR)-4, d[4]);                       \
+    const INPUT_VECTOR odd = fma(d[1], (INPUT_VECTOR)-4, d[3]);                        \
+    (to)[0] = fma(d[0], (INPUT_VECTOR)4, even - d[2]);                                 \
+    (to)[1 * (step)] = even + odd;                                                     \
+    (to)[2 * (step)] = even - odd;                                                     \
+    (to)[3 * (step)] = fma(d[3] - d[1], (INPUT_VECTOR)2, d[4] - d[2]);                 \
+    (to)[4 * (step)] = fma(d[3] - d[1], (INPUT_VECTOR)-2, d[4] - d[2]);                \
+    (to)[5 * (step)] = fma(d[3] - d[1], (INPUT_VECTOR)-4, d[5] - d[3]);                \
+  }
+#define GATHER_RESULTS(m, step, to, to_step)                                           \
+  {                                                                                    \
+    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * (-1.0f / 6);                \
+    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * (-1.0f / 6);                \
+    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                                \
+    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                                \
+    (to)[0] = fma((m)[0], (VECTOR)0.25f, fma(c, (VECTOR)(1.0f / 24), a));              \
+    (to)[1 * (to_step)] = fma(d, (VECTOR)(1.0f / 12), b);                              \
+    (to)[2 * (to_step)] = fma(c, (VECTOR)(1.0f / 6), a);                               \
+    (to)[3 * (to_step)] = fma(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)];             \
+  }
+// The powers 0 to 2 of the points 0, 1, -1, 2, -2 and infinity.
+__constant float NAME(powers)[6][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
+                                       {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
+
+BODY {
+  enum {
+    kTileRows = CEIL_DIV(ROWS, 4),
+    kTileColumns = CEIL_DIV(COLUMNS, 4),
+    kTiles = BATCH * kTileRows * kTileColumns,
+    kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
+    // Between the 36 positions. The extra cache line keeps them out of one cache set.
+    kInputStep = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
+    kWeightStep = (DEPTH + 1) * TILE_VECTORS,
+    kResultStep = (ITEM_TILES + 1) * TILE_VECTORS,
+    kBlockBytes = 9 * DEPTH * TILE_VECTORS * WIDTH * sizeof(*PACKED_WEIGHTS),
+    kBytesAhead = CEIL_DIV(kBlockBytes, 36 * DEPTH * (ITEM_TILES / TILE_PIXELS)),
+  };
+  const index_t first_tile = work_group % CEIL_DIV(kTiles, ITEM_TILES) * ITEM_TILES;
+  const index_t first_block = work_group / CEIL_DIV(kTiles, ITEM_TILES) * ITEM_BLOCKS;
+  const index_t tiles = LESSER(ITEM_TILES, kTiles - first_tile);
+  if (first_tile / (kTileRows * kTileColumns) * ROWS * COLUMNS >= LIVE_PIXELS) return;
+#define PLACE_TILE(tile)                                           \
+  const index_t batch = (uint)(tile) / (kTileRows * kTileColumns); \
+  const index_t top = (uint)(tile) / kTileColumns % kTileRows * 4; \
+  const index_t left = (uint)(tile) % kTileColumns * 4
+
+  union {
+    INPUT_VECTOR vectors[36 * kInputStep];
+    float scalars[36 * kInputStep * INPUT_WIDTH];
+  } inputs;
+  // A tile past the end repeats the last one, and is not stored.
+  NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
+    PLACE_TILE(first_tile + LESSER(t, tiles - 1));
+    NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
+      INPUT_VECTOR half_done[6][6];
+      NO_UNROLL for (index_t y = 0; y < 6; ++y) {
+        const index_t row = top + y - ROW_PAD;
+        INPUT_VECTOR d[6];
+        UNROLL for (int x = 0; x < 6; ++x) {
+          const index_t column = left + x - COLUMN_PAD;
+          d[x] = 0;
+          if ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)
+            d[x] = NAME(load_input)(TENSORS, batch, row, column, 0, v);
+        }
+        SPREAD_INPUTS(d, &half_done[0][y], 6)
+      }
+      NO_UNROLL for (index_t x = 0; x < 6; ++x) {
+        SPREAD_INPUTS(half_done[x], inputs.vectors + x * kInputStep + t * (PITCH / INPUT_WIDTH) + v,
+                      6 * kInputStep)
+      }
+    }
+  }
+
+  NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
+    VECTOR results[36 * kResultStep];
+    __global const char* ahead = (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
+    NO_UNROLL for (index_t y = 0; y < 6; ++y) {
+      VECTOR weights[6 * kWeightStep];
+      const VECTOR by_top = NAME(powers)[y][0], by_middle = NAME(powers)[y][1], by_bottom = NAME(powers)[y][2];
+      NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+        UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+#define TAP(row) NAME(load_weight)(TENSORS, 0, block, v, depth, row, x)
+          VECTOR g[3];
+          UNROLL for (int x = 0; x < 3; ++x) g[x] = fma(TAP(2), by_bottom, fma(TAP(1), by_middle, TAP(0) * by_top));
+          VECTOR* to = weights + depth * TILE_VECTORS + v;
+          const VECTOR outer = fma(g[2], (VECTOR)4, g[0]);
+          to[0] = g[0];
+          to[1 * kWeightStep] = g[0] + g[2] + g[1];
+          to[2 * kWeightStep] = g[0] + g[2] - g[1];
+          to[3 * kWeightStep] = fma(g[1], (VECTOR)2, outer);
+          to[4 * kWeightStep] = fma(g[1], (VECTOR)-2, outer);
+          to[5 * kWeightStep] = g[2];
+        }
+      }
+
+      NO_UNROLL for (index_t x = 0; x < 6; ++x) {
+        NO_UNROLL for (index_t t = 0; t < tiles; t += TILE_PIXELS) {
+          const float* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH;
+          VECTOR sums[TILE_PIXELS * TILE_VECTORS];
+          UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
+          NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+            if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
+            UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+              sums[e] = fma((VECTOR)corner[e / TILE_VECTORS * PITCH + depth],
+                            weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS], sums[e]);
+            }
+          }
+          UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+            results[(6 * y + x) * kResultStep + t * TILE_VECTORS + e] = sums[e];
+          }
+        }
+      }
+    }
+
+    NO_UNROLL for (index_t t = 0; t < tiles; ++t) {
+      PLACE_TILE(first_tile + t);
+      NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
+        VECTOR half_done[4][6];
+        NO_UNROLL for (index_t x = 0; x < 6; ++x) {
+          GATHER_RESULTS(results + x * kResultStep + t * TILE_VECTORS + v, 6 * kResultStep, &half_done[0][x], 6)
+        }
+        NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - top); ++y) {
+          VECTOR outputs[4];
+          GATHER_RESULTS(half_done[y], 1, outputs, 1)
+          UNROLL for (int x = 0; x < 4; ++x) {
+            if (COLUMNS % 4 == 0 || left + x < COLUMNS)
+              NAME(store_output)(TENSORS, batch, top + y, left + x, 0, block * TILE_VECTORS + v, outputs[x]);
+          }
+        }
+      }
+    }
+  }
+}
+#undef SPREAD_INPUTS
+#undef GATHER_RESULTS
+#undef PLACE_TILE
+#undef TAP

@@ -1,0 +1,20 @@
+// One warp multiplies two matrices of small whole numbers, with each instruction that the kernels
+// use, and each item counts its own right answers.
+INLINE float left(int row, int depth) { return (row * 3 + depth) % 7 - 3; }
+INLINE float right(int depth, int column) { return (depth * 5 + column * 2) % 9 - 4; }
+#define PAIR(matrix, row, first) to_halves2((float2)(matrix(row, first), matrix(row, first + 1)))
+
+KERNEL(32) probe(__global int* right_answers) {
+  const int lane = get_local_id(0), g = lane / 4, t = 2 * (lane % 4);
+  float sums[4] = {0, 0, 0, 0};
+  multiply_fragments(sums, (uint2)(PAIR(left, g, t), PAIR(left, g, t + 8)),
+                     (uint2)(PAIR(left, g + 8, t), PAIR(left, g + 8, t + 8)),
+                     (uint2)(transpose_fragment(PAIR(right, g, t)), transpose_fragment(PAIR(right, g + 8, t))));
+  int count = from_lane(lane, 2) == (lane ^ 2) && from_halves2(to_halves2((float2)(0, lane))).y == lane;
+  for (int e = 0; e < 4; ++e) {
+    float expected = 0;
+    for (int depth = 0; depth < 16; ++depth) expected += left(g + e / 2 * 8, depth) * right(depth, t + e % 2);
+    count += sums[e] == expected;
+  }
+  right_answers[lane] = count;
+}

@@ -1,0 +1,152 @@
+//   s = f(q * k);  p = softmax(s);  y = p * v    ->    y = softmax(f(q * k)) * v
+#include <algorithm>
+
+#include "graph/planner/cost.h"
+#include "graph/planner/passes.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/reindex.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// A head's query and result must fit in registers.
+constexpr int64_t kMostFeatures = 128;
+
+/// Recognises what Softmax and Attention lower to, along a Map's last axis.
+class SoftmaxMatcher {
+ public:
+  SoftmaxMatcher(const Primitive& map, Expr element)
+      : element_(std::move(element)),
+        axis_(static_cast<int>(map.extents.size()) - 1),
+        length_(map.extents.back()) {}
+
+  /// Nothing if it is none. Otherwise, whether it gives zeros for a row of minus infinities.
+  std::optional<bool> match(const Expr& value) const {
+    if (value->op != Op::Div) return std::nullopt;
+    const bool is_guarded = value.operand(1)->op == Op::Select;
+    const Expr sum = is_guarded ? value.operand(1).operand(2) : value.operand(1);
+    if (sum->type != DataType::F32 ||
+        (is_guarded && value.operand(1) != select(equal(sum, 0), like(sum, 1), sum)) ||
+        !folds_row(sum, Op::Add) || !is_power(value.operand(0), element_, is_guarded) ||
+        !is_power(sum.operand(0), element_in(sum), is_guarded)) {
+      return std::nullopt;
+    }
+    return is_guarded;
+  }
+
+ private:
+  bool folds_row(const Expr& x, Op fold) const {
+    return x->op == Op::Reduce && x->fold == fold && x.operand(1) == index(length_);
+  }
+  Expr element_in(const Expr& reduction) const {
+    return substitute(element_, {{axis_, variable(reduction->id, length_)}});
+  }
+
+  bool is_power(const Expr& x, const Expr& element, bool is_guarded) const {
+    const std::vector<Expr> reductions = find_all(x, Op::Reduce);
+    if (reductions.size() != 1 || !folds_row(reductions[0], Op::Max) ||
+        reductions[0].operand(0) != element_in(reductions[0]))
+      return false;
+    const Expr power = apply(Op::Exp, element - reductions[0]);
+    return x == (is_guarded ? select(equal(element, lowest(DataType::F32)), like(power, 0), power)
+                            : power);
+  }
+
+  Expr element_;
+  int axis_;
+  int64_t length_;
+};
+
+bool is_plain_product(const Primitive& primitive) {
+  const Contract* contract = primitive.contract();
+  return contract != nullptr && !contract->attention && !is_quantised(primitive) &&
+         contract->batch == 1 && contract->rows.input == 1 && contract->rows.output == 1 &&
+         contract->taps() == 1 && contract->columns.stride == 1 &&
+         !contract->columns.reads_padding();
+}
+
+class AttentionFuser {
+ public:
+  explicit AttentionFuser(const Program& program) : program_(program), uses_(program) {}
+
+  std::optional<Primitive> fuse(const Primitive& second) const {
+    if (!is_plain_product(second)) return std::nullopt;
+    const Contract& outer = *second.contract();
+    const Primitive* softmax = sole_writer(outer.input);
+    if (softmax == nullptr || !softmax->is_map() || softmax->extents.empty() ||
+        softmax->store != variables_for(softmax->extents))
+      return std::nullopt;
+    const std::vector<Expr> loads = find_all(softmax->value, Op::Load);
+    const auto element = std::ranges::find_if(
+        loads, [](const Expr& x) { return x->free < bit(kFirstBoundVariable); });
+    if (element == loads.end() || (*element)->type != DataType::F32) return std::nullopt;
+    const std::optional<bool> is_guarded = SoftmaxMatcher(*softmax, *element).match(softmax->value);
+    const Primitive* first = sole_writer(*element);
+    if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
+
+    // The two products must agree on what a group, a query and a key are.
+    const Contract& inner = *first->contract();
+    const Expr key = variable(kDepth, outer.depth);
+    const Indices point = {index(0), index(0), variable(kColumn, outer.columns.input),
+                           variable(kGroup, outer.groups), key};
+    const auto axes = invert(first->store, first->extents, program_.tensors[first->output].shape);
+    if (!axes || outer.input->operands.back() != key || softmax->extents.back() != outer.depth ||
+        substitute(*axes, bind_axes(substitute((*element)->operands,
+                                               bind_axes(outer.input->operands)))) != point ||
+        std::max(inner.depth, outer.channels) > kMostFeatures) {
+      return std::nullopt;
+    }
+
+    Primitive fused = second;
+    const Bindings renamed = {{kChannel, key}, {kDepth, variable(kFeature, inner.depth)}};
+    Expr product = accumulator();
+    const Attention attention{
+        inner.depth, substitute(unscaled(inner.input, product, fused), renamed),
+        substitute(unscaled(inner.weight, product, fused), renamed),
+        substitute(replace(first->value, accumulator(), product), renamed), *is_guarded};
+    std::get<Contract>(fused.kind).input = number(DataType::F32, 0);
+    std::get<Contract>(fused.kind).attention = attention;
+    fused.absorb_nodes(*first);
+    fused.absorb_nodes(*softmax);
+    return fits_in_kernel(fused) ? std::optional(fused) : std::nullopt;
+  }
+
+ private:
+  /// Of the tensor that `loaded` reads, if nothing else reads it.
+  const Primitive* sole_writer(const Expr& loaded) const {
+    if (loaded->op != Op::Load || program_.tensors[loaded->id].role != Role::Intermediate ||
+        uses_.writers[loaded->id].size() != 1 || uses_.readers[loaded->id].size() != 1) {
+      return nullptr;
+    }
+    return &program_.primitives[uses_.writers[loaded->id][0]];
+  }
+
+  /// If a Map only scales `operand`, what that Map reads: the scale moves to `product`.
+  Expr unscaled(const Expr& operand, Expr& product, Primitive& fused) const {
+    const Primitive* map = sole_writer(operand);
+    if (map == nullptr || !map->is_map() || map->store != variables_for(map->extents) ||
+        (map->value->op != Op::Mul && map->value->op != Op::Div) ||
+        !is_view(map->value.operand(0)) || map->value.operand(1)->op != Op::Literal) {
+      return operand;
+    }
+    product = apply(map->value->op, product, map->value.operand(1));
+    fused.absorb_nodes(*map);
+    return substitute(map->value.operand(0), bind_axes(operand->operands));
+  }
+
+  const Program& program_;
+  Uses uses_;
+};
+
+}  // namespace
+
+void fuse_attention(Program& program) {
+  const AttentionFuser fuser(program);
+  for (Primitive& primitive : program.primitives) {
+    if (auto fused = fuser.fuse(primitive)) primitive = *std::move(fused);
+  }
+  remove_dead_code(program);
+}
+
+}  // namespace ocellus

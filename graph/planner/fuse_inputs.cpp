@@ -1,0 +1,106 @@
+//   t = relu(depthwise(x));  y = pointwise(t)    ->    y = pointwise(relu(the sum of x's taps))
+#include <algorithm>
+
+#include "graph/planner/cost.h"
+#include "graph/planner/passes.h"
+#include "graph/primitives/evaluate.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/reindex.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// A GPU computes the input again for each block of this many channels.
+constexpr int64_t kGpuBlock = 32;
+/// About the loads that it makes in the time of a launch.
+constexpr int64_t kLoadsInLaunch = 12'000'000;
+/// A smaller tensor stays in a core's cache, so a CPU gains nothing by not storing it.
+constexpr int64_t kLeastCpuBytes = 256 << 10;
+
+bool is_pointwise(const Contract& contract) {
+  return contract.taps() == 1 && contract.groups == 1 && !contract.attention &&
+         contract.rows.input == contract.rows.output &&
+         contract.columns.input == contract.columns.output;
+}
+
+/// The stored value of a depthwise Contract, as an expression of its axes.
+Expr spell_out(Program& program, const Primitive& primitive) {
+  const Contract& contract = *primitive.contract();
+  const Shape shape = {contract.rows.taps, contract.columns.taps, contract.groups};
+  const Indices at = variables_for(shape);
+  const TensorId weights = program.add_constant(tabulate(
+      contract.type(), shape,
+      substitute(contract.weight, {{kTapRow, at[0]}, {kTapColumn, at[1]}, {kGroup, at[2]}}),
+      constants_of(program)));
+
+  const Indices taps = variables_for(shape, kFirstBoundVariable);
+  const Expr row = contract.rows.source(variable(kRow, contract.rows.output), taps[0]);
+  const Expr column = contract.columns.source(variable(kColumn, contract.columns.output), taps[1]);
+  const Expr input =
+      substitute(contract.input, {{kRow, to_index(row, {0, contract.rows.input - 1})},
+                                  {kColumn, to_index(column, {0, contract.columns.input - 1})}});
+  const auto padded = [](const Expr& inside, const Expr& x) {
+    return select(inside, x, like(x, 0));
+  };
+  const Expr term =
+      padded(within(column, contract.columns.input), input) *
+      load(weights, contract.type(), {taps[0], taps[1], variable(kGroup, contract.groups)});
+  const Expr along_row = reduce(Op::Add, kFirstBoundVariable + 1, term, index(shape[1]));
+  const Expr sum = reduce(Op::Add, kFirstBoundVariable,
+                          padded(within(row, contract.rows.input), along_row), index(shape[0]));
+  return replace(primitive.value, accumulator(contract.type()), sum);
+}
+
+/// The loads that one element of `writer` takes; 0 if it is not of a kind to fuse.
+int64_t loads_for_element(const Program& program, const Primitive& writer) {
+  if (const Contract* contract = writer.contract()) {
+    const bool suits = contract->is_depthwise() && contract->rows.taps <= 3 &&
+                       contract->columns.taps <= 3 && contract->type() == DataType::F32 &&
+                       program.is_constant(contract->weight);
+    return suits ? 2 * contract->taps() : 0;
+  }
+  // The last step of squeeze-and-excite.
+  const bool is_gating = writer.is_map() && writer.value->op == Op::Mul &&
+                         std::ranges::all_of(writer.value->operands, is_view);
+  return is_gating ? 2 : 0;
+}
+
+}  // namespace
+
+void fuse_into_inputs(Program& program, const DeviceTraits& device) {
+  const Uses uses(program);
+  for (Primitive& reader : program.primitives) {
+    auto* contract = std::get_if<Contract>(&reader.kind);
+    if (contract == nullptr || !is_pointwise(*contract) || !is_view(contract->input)) continue;
+    const std::vector<Expr> loads = find_all(contract->input, Op::Load);
+    if (loads.empty()) continue;
+    const TensorId id = loads[0]->id;
+    const TensorSlot slot = program.tensors[id];
+    if (slot.role != Role::Intermediate || uses.writers[id].size() != 1 ||
+        uses.readers[id].size() != 1 || !loads_of(reader.value, id).empty() ||
+        !loads_of(contract->weight, id).empty()) {
+      continue;
+    }
+    const Primitive& writer = program.primitives[uses.writers[id][0]];
+    const int64_t each = loads_for_element(program, writer);
+    const bool pays = device.launches_are_dear ? each * element_count(slot.shape) *
+                                                         ceil_div(contract->channels, kGpuBlock) <=
+                                                     kLoadsInLaunch
+                                               : slot.bytes() >= kLeastCpuBytes;
+    if (each == 0 || !pays) continue;
+    const std::optional<Indices> axes = invert(writer.store, writer.extents, slot.shape);
+    if (!axes) continue;
+
+    const Expr element = writer.is_map() ? writer.value : spell_out(program, writer);
+    Primitive fused = reader;
+    fused.redirect(id, id, [&](const Indices& at) {
+      return substitute(element, bind_axes(substitute(*axes, bind_axes(at))));
+    });
+    fused.absorb_nodes(writer);
+    if (fits_in_kernel(fused)) reader = std::move(fused);
+  }
+  remove_dead_code(program);
+}
+
+}  // namespace ocellus

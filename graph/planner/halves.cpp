@@ -1,0 +1,115 @@
+// Half precision, for the tensors where it saves time and is safe.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/planner/cost.h"
+#include "graph/planner/passes.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+constexpr double kLargestHalf = 65504;
+/// If no weight reaches this, most are subnormal as halves, and would lose their digits.
+constexpr double kLeastLargestWeight = 1e-3;
+
+/// A bound on a product of constants. Infinite for any other expression.
+double largest_magnitude(const Program& program, const Expr& x) {
+  if (x->op == Op::Literal) return std::fabs(x->real);
+  if (x->op == Op::Mul && !x->is_index)
+    return largest_magnitude(program, x.operand(0)) * largest_magnitude(program, x.operand(1));
+  if (x->op != Op::Load) return HUGE_VAL;
+  const Tensor& data = program.tensors[x->id].data.value();
+  double largest = 0;
+  if (data.type() == DataType::F16) {
+    for (const Half each : data.values<Half>())
+      largest = std::max<double>(largest, std::fabs(to_float(each)));
+    return largest;
+  }
+  if (data.type() != DataType::F32) return HUGE_VAL;
+  for (const float each : data.values<float>())
+    largest = std::max<double>(largest, std::fabs(each));
+  return largest;
+}
+
+std::vector<Expr> operands_of(const Contract& contract) {
+  if (contract.attention)
+    return {contract.attention->query, contract.attention->key, contract.weight};
+  return {contract.input, contract.weight};
+}
+
+/// Whether it is a Contract whose constants all survive as halves.
+bool could_take_halves(const Program& program, const Primitive& primitive) {
+  if (primitive.contract() == nullptr || is_quantised(primitive)) return false;
+  return std::ranges::all_of(operands_of(*primitive.contract()), [&](const Expr& operand) {
+    if (!program.is_constant(operand)) return true;
+    const double largest = largest_magnitude(program, operand);
+    return largest <= kLargestHalf && largest >= kLeastLargestWeight;
+  });
+}
+
+/// Trained weights keep a layer's results in range. Nothing does so for a plain sum, or for a
+/// product of two computed tensors.
+bool may_overflow(const Program& program, const Primitive& writer) {
+  if (const Contract* contract = writer.contract())
+    return !contract->attention && !program.is_constant(contract->weight) &&
+           !program.is_constant(contract->input);
+  return writer.is_special() || (writer.value->op == Op::Reduce && writer.value->fold != Op::Max &&
+                                 writer.value->fold != Op::Min);
+}
+
+bool sums_or_gathers(const Primitive& map) {
+  return std::ranges::any_of(nodes_of({map.value}), [](const Expr& node) {
+    return node->op == Op::ToIndex || (node->op == Op::Reduce && node->fold == Op::Add);
+  });
+}
+
+}  // namespace
+
+void store_halves(Program& program) {
+  const Uses uses(program);
+  std::vector<bool> could;
+  for (const Primitive& primitive : program.primitives)
+    could.push_back(could_take_halves(program, primitive));
+
+  // Backwards, so that each tensor knows what its readers store.
+  for (int position = static_cast<int>(could.size()); position-- > 0;) {
+    const TensorId id = program.primitives[position].output;
+    TensorSlot& slot = program.tensors[id];
+    if (slot.role != Role::Intermediate || slot.type != DataType::F32 ||
+        uses.writers[id].back() != position)
+      continue;
+    bool is_operand = false;
+    bool only_leads_to_halves = true;
+    bool is_safe = true;
+    for (const int user : uses.readers[id]) {
+      const Primitive& reader = program.primitives[user];
+      is_safe = is_safe && !reader.is_special() && (reader.is_map() || could[user]);
+      if (const Contract* contract = reader.contract()) {
+        for (const Expr& operand : operands_of(*contract))
+          is_operand = is_operand || !loads_of(operand, id).empty();
+      } else if (reader.is_special() || program.tensors[reader.output].type != DataType::F16 ||
+                 sums_or_gathers(reader)) {
+        only_leads_to_halves = false;
+      }
+    }
+    for (const int user : uses.writers[id]) {
+      const Primitive& writer = program.primitives[user];
+      is_safe = is_safe && !may_overflow(program, writer) && (writer.is_map() || could[user]);
+      only_leads_to_halves = only_leads_to_halves && !writer.is_map();
+    }
+    if (is_safe && (is_operand || only_leads_to_halves)) slot.type = DataType::F16;
+  }
+
+  const auto is_kept_wide = [&](const Expr& node) {
+    return node->op == Op::Load && program.tensors[node->id].role == Role::Intermediate &&
+           program.tensors[node->id].type != DataType::F16;
+  };
+  for (size_t position = 0; position < could.size(); ++position) {
+    if (!could[position]) continue;
+    auto& contract = std::get<Contract>(program.primitives[position].kind);
+    contract.takes_halves = std::ranges::none_of(nodes_of(operands_of(contract)), is_kept_wide);
+  }
+}
+
+}  // namespace ocellus

@@ -1,0 +1,85 @@
+// The passes that a device's traits turn on.
+#include "graph/planner/lower.h"
+#include "graph/planner/plan.h"
+#include "graph/primitives/evaluate.h"
+#include "tests/support/layers.h"
+#include "tests/support/random_graph.h"
+
+namespace ocellus::testing {
+namespace {
+
+constexpr DeviceTraits kGpu = {.launches_are_dear = true, .stages_inputs = true};
+
+/// After checking that it gives what the unfused program gives.
+Plan planned(const TestGraph& test, const DeviceTraits& device, double tolerance = 1e-5) {
+  Plan plan = make_plan(lower(test.graph, test.shapes()).program, device);
+  EXPECT_LT(relative_error(evaluate(plan.program, {test.inputs.begin(), test.inputs.end()}),
+                           test.run(on_reference())),
+            tolerance);
+  return plan;
+}
+
+int64_t count_halves(const Plan& plan) {
+  return std::ranges::count(plan.program.tensors, DataType::F16, &TensorSlot::type);
+}
+
+TEST(FuseIntoInputs, TakesADepthwiseLayerAndAGate) {
+  const TestGraph test = small_classifier(2, 12);
+  EXPECT_EQ(planned(test, kGpu).program.primitives.size() + 2,
+            planned(test, {}).program.primitives.size());
+}
+
+TEST(JoinSiblings, JoinsBranchesAndKeepsTheirTensorsApart) {
+  TestGraph test;
+  const std::string x = add_convolution(test, test.input(random_tensor({1, 4, 6, 6}, 1)), {4, 4});
+  const auto branch = [&] {
+    return add_convolution(test, add_convolution(test, x, {4, 4, 3}), {4, 4, 3});
+  };
+  const Plan plan = planned(test.output(branch()).output(branch()), kGpu);
+  std::vector<bool> joins;
+  for (const Primitive& primitive : plan.program.primitives)
+    joins.push_back(primitive.joins_previous);
+  EXPECT_EQ(joins, (std::vector{false, false, true, false, true}));
+  EXPECT_EQ(plan.pool.bytes(), 3 * 4 * 6 * 6 * 4);
+}
+
+TEST(FuseAttention, LeavesNoScoresInMemory) {
+  for (const bool spelled_out : {false, true}) {
+    const Plan plan = planned(small_transformer(37, 8, spelled_out), {.fuses_attention = true});
+    EXPECT_EQ(plan.program.primitives.size(), 5U) << spelled_out;
+  }
+}
+
+TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
+  TestGraph test;
+  const std::string x = test.input(random_tensor({2, 9, 9}, 1));
+  test.output(
+      test.add("MatMul", {test.add("Softmax", {test.add("MatMul", {x, x})}, {{"axis", 1}}), x}));
+  EXPECT_EQ(planned(test, {.fuses_attention = true}).program.primitives.size(), 3U);
+}
+
+TEST(StoreHalves, HalvesWhatLiesBetweenLayers) {
+  const TestGraph test = small_classifier(1, 20);
+  const Plan plan = planned(test, {.stores_halves = true}, 2e-3);
+  EXPECT_LT(plan.pool.bytes(), planned(test, {}).pool.bytes() * 6 / 10);
+  EXPECT_EQ(count_halves(planned(test, {})), 0);
+}
+
+TEST(StoreHalves, KeepsSumsAndWeightsThatWouldOverflow) {
+  TestGraph sum;
+  const std::string total =
+      sum.add("ReduceSum", {sum.input(filled({4, 12544}, 8)), sum.constant(i64({1}))});
+  EXPECT_EQ(
+      count_halves(planned(sum.output(sum.add("MatMul", {total, sum.constant(filled({1, 4}, 1))})),
+                           {.stores_halves = true})),
+      0);
+
+  TestGraph large;
+  const std::string scaled =
+      large.add("MatMul", {large.input(filled({2, 4}, 1)), large.constant(filled({4, 4}, 1e5))});
+  large.output(large.add("MatMul", {scaled, large.constant(filled({4, 4}, 1))}));
+  EXPECT_EQ(count_halves(planned(large, {.stores_halves = true})), 0);
+}
+
+}  // namespace
+}  // namespace ocellus::testing

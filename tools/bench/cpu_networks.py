@@ -1,0 +1,57 @@
+"""Networks on the CPU, from host inputs to host outputs, beside runtimes on the same cores."""
+
+import functools
+from pathlib import Path
+
+import cases
+from cases import Case
+from runners import CORES, LiteRt, OnnxRuntime, OpenVino, timer, with_exact_sigmoids
+from settings import Settings
+from table import Table
+
+
+def add(table: Table, case: Case, model: Path, settings: Settings) -> None:
+    is_onnx = model.suffix == ".onnx"
+    peer = OnnxRuntime(model, CORES) if is_onnx else LiteRt(model, CORES)
+    reference = OnnxRuntime(with_exact_sigmoids(model), CORES) if is_onnx else peer
+    ocellus = settings.ocellus(model)
+    error = 0.0
+    for first in range(len(cases.PHOTOS)):
+        inputs = case.make_inputs(settings.photos(first))
+        expected = reference.run(*inputs)
+        error = max(error, cases.relative_error(ocellus.run(*inputs), expected))
+    timers = {
+        "Ocellus": ocellus.timer("latency_ms"),
+        table.peer: timer(functools.partial(peer.run, *inputs)),
+    }
+    if settings.tune:
+        tuned = settings.tuned(model, inputs)
+        error = max(error, cases.relative_error(tuned.run(*inputs), expected))
+        timers["tuned"] = tuned.timer("latency_ms")
+    try:
+        vino = OpenVino(model, CORES, inputs)
+        if cases.relative_error(vino.run(*inputs), expected) <= max(case.tolerance, 1e-2):
+            timers["OpenVINO"] = timer(functools.partial(vino.run, *inputs))
+    except (ImportError, RuntimeError):
+        pass  # Its column stays empty, as it does for wrong outputs.
+    table.add(case.name, timers, error, case.tolerance)
+
+
+def run(settings: Settings) -> None:
+    onnx, tflite = settings.shared / "onnx", settings.shared / "tflite"
+    exported = [(case, settings.exported) for case in cases.classifiers(settings.exported)]
+    for title, peer, members in (
+        (
+            "float ONNX, ms",
+            "ONNX Runtime",
+            exported + [(c, onnx) for c in (*cases.SHARED, cases.TRACKER)],
+        ),
+        ("float TFLite, ms", "LiteRT", [(case, tflite) for case in cases.FLOAT_TFLITE]),
+        ("quantised ONNX, ms", "ONNX Runtime", [(cases.QUANTISED_ONNX, onnx)]),
+        ("quantised TFLite, ms", "LiteRT", [(case, tflite) for case in cases.QUANTISED_TFLITE]),
+    ):
+        table = Table(title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds)
+        for case, folder in members:
+            if settings.only in case.name:
+                add(table, case, folder / case.file, settings)
+        table.summarise()

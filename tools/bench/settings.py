@@ -1,0 +1,35 @@
+"""What every suite of the benchmark is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cases
+from runners import Ocellus
+
+
+@dataclass
+class Settings:
+    shared: Path
+    exported: Path
+    programs: Path
+    device: str
+    rounds: int
+    only: str
+    tune: float
+
+    def photos(self, first: int = 0) -> list[Path]:
+        return [
+            self.shared / "images" / name for name in cases.PHOTOS[first:] + cases.PHOTOS[:first]
+        ]
+
+    def ocellus(self, model: Path, *options: str, conversion: Sequence[str] = ()) -> Ocellus:
+        return Ocellus(
+            self.programs, model, "--device", self.device, *options, conversion=conversion
+        )
+
+    def tuned(self, model: Path, inputs: list[cases.Array], *options: str) -> Ocellus:
+        ocellus = self.ocellus(model, *options)
+        ocellus.run(*inputs)
+        ocellus.report("--tune", "--tune-seconds", str(self.tune))
+        return ocellus
