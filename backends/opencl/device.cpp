@@ -110,6 +110,8 @@ Target describe_target(const Device& device, Schedule schedule) {
   target.cpu_schedule = schedule == Schedule::Automatic ? is_cpu : schedule == Schedule::Cpu;
   target.chains = target.cpu_schedule && is_cpu && device.info.platform.starts_with("Portable");
   target.brings_own_math = is_cpu && device.info.platform.starts_with("Portable");
+  target.shares_barriers =
+      device.info.platform.starts_with("NVIDIA") || device.info.platform == "Oclgrind";
   target.wide_indices = is_cpu && handle.getInfo<CL_DEVICE_ADDRESS_BITS>() == 64;
   target.has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0;
   target.compute_units = device.info.compute_units;

@@ -49,6 +49,13 @@ void fuse_into_stores(Program& program) {
   std::vector<size_t> reader_count;
   for (const std::vector<int>& readers : uses.readers) reader_count.push_back(readers.size());
 
+  // For each tensor, the longest chain of primitives that leads to it.
+  std::vector<int> depths(program.tensors.size());
+  for (const Primitive& primitive : program.primitives) {
+    for (const TensorId id : primitive.reads())
+      depths[primitive.output] = std::max(depths[primitive.output], depths[id] + 1);
+  }
+
   for (size_t position = 0; position < places.size(); ++position) {
     const Primitive& reader = program.primitives[position];
     places[position] = {reader};
@@ -60,9 +67,10 @@ void fuse_into_stores(Program& program) {
       return source.role != Role::Intermediate || uses.is_count[loaded->id] || loses_count ||
              reader_count[loaded->id] != 1 || loads_of(reader.value, loaded->id).size() != 1;
     });
-    // The last one written goes first: the others then need not wait for it.
-    std::ranges::sort(loads, std::greater(),
-                      [&](const Expr& loaded) { return uses.writers[loaded->id].back(); });
+    // The end of the longest branch goes first: the others can then run beside that branch.
+    std::ranges::sort(loads, std::greater(), [&](const Expr& loaded) {
+      return std::pair(depths[loaded->id], uses.writers[loaded->id].back());
+    });
     for (const Expr& loaded : loads) {
       std::vector<Primitive> writers;
       for (const int place : uses.writers[loaded->id]) {

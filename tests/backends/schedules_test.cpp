@@ -52,18 +52,22 @@ TEST(Schedules, ACpuFusesALargeDepthwiseLayer) {
   EXPECT_EQ(outcome.count("depthwise"), 0);
 }
 
-TEST(Schedules, AGpuStagesInputsAndSharesLaunches) {
+TEST(Schedules, SiblingsShareALaunch) {
+  const Outcome outcome = outcome_of(small_classifier(2, 21), on_opencl(Schedule::Mobile));
+  EXPECT_LT(outcome.error, 1e-5);
+  EXPECT_EQ(outcome.count("; "), 1);
+}
+
+TEST(Schedules, AGpuStagesADepthwiseLayer) {
   const Outcome outcome = outcome_of(small_classifier(2, 21), on_opencl(Schedule::Gpu));
   EXPECT_LT(outcome.error, 1e-5);
   EXPECT_EQ(outcome.count("staged"), 1);
-  EXPECT_EQ(outcome.count("; "), 1);
 }
 
 TEST(Schedules, TheMobileOneUsesNoLocalMemory) {
   std::string sources;
   set_log_sink([&](LogLevel, std::string_view message) { sources += message; }, LogLevel::Debug);
-  for (const TestGraph& test :
-       {small_classifier(2, 21), small_transformer(70, 16, true), random_graph(1), random_graph(2)})
+  for (const TestGraph& test : {small_transformer(70, 16, true), random_graph(1), random_graph(2)})
     EXPECT_TRUE(all_agree(test.run(on_opencl(Schedule::Mobile)), test.run(on_reference())));
   set_log_sink({});
   EXPECT_NE(sources.find("KERNEL(64)"), std::string::npos);

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <ocellus/ocellus.h>
 
+#include <algorithm>
 #include <random>
 
 #include "graph/graph.h"

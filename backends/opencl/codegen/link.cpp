@@ -49,7 +49,8 @@ class Linker {
       while (end < kernels_.size() && program_.primitives[end].joins_previous == (end > first))
         ++end;
       end = std::max(end, first + 1);
-      for (const std::vector<size_t>& members : share_launches(first, end)) add_launch(members);
+      for (const std::vector<size_t>& members : share_launches(first, end, target))
+        add_launch(members);
     }
     return std::move(result_);
   }
@@ -116,13 +117,17 @@ class Linker {
   }
 
   /// Kernels `first` up to `end` need nothing of each other. Those that can, share a launch.
-  std::vector<std::vector<size_t>> share_launches(size_t first, size_t end) const {
+  std::vector<std::vector<size_t>> share_launches(size_t first, size_t end,
+                                                  const Target& target) const {
     std::vector<std::vector<size_t>> launches;
     for (size_t i = first; i < end; ++i) {
       const auto fits = std::ranges::find_if(launches, [&](const std::vector<size_t>& members) {
         size_t arguments = kernels_[i].arguments.size();
         for (const size_t other : members) {
           arguments += kernels_[other].arguments.size();
+          if (!target.shares_barriers &&
+              (kernels_[i].needs_own_group || kernels_[other].needs_own_group))
+            return false;
           if (kernels_[i].needs_own_group && kernels_[other].needs_own_group &&
               kernels_[i].group_size != kernels_[other].group_size) {
             return false;

@@ -13,6 +13,9 @@ struct Target {
   bool has_f64 = false;
   /// All kernels run within one launch: kernels/chain.cl.
   bool chains = false;
+  /// Kernels with barriers may share a launch. OpenCL allows it, but PoCL 3.1 then computes
+  /// wrongly, so it is done only where it has been tested.
+  bool shares_barriers = false;
   /// The driver's exp, erf and tanh are slower than those of kernels/math.cl.
   bool brings_own_math = false;
   /// NVIDIA's mma.sync, and other inline PTX, for Contracts that take halves.

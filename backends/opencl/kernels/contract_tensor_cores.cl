@@ -65,19 +65,26 @@ BODY {
 #endif
 
   UNROLL for (int stage = 0; stage < LESSER(STAGES - 1, kOwnSteps); ++stage) FETCH(stage, stage)
-  NO_UNROLL for (uint first = 0; first < kOwnSteps; first += STAGES) {
+#define MULTIPLY(stage)                                                                            \
+  UNROLL for (int s = 0; s < TILE_STRIPS; ++s) {                                                   \
+    UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {                                             \
+      multiply_vectors(sums[s][e / 4][e % 4], inputs[stage][2 * s], inputs[stage][2 * s + 1],      \
+                       weights[stage][e / 4][e % 4]);                                              \
+    }                                                                                              \
+  }
+  // The loop has no branch, since registers that are copied after one would wait for their loads.
+  enum { kLooped = kOwnSteps < STAGES ? 0 : (kOwnSteps - STAGES + 1) / STAGES * STAGES };
+  NO_UNROLL for (uint first = 0; first < kLooped; first += STAGES) {
     UNROLL for (int stage = 0; stage < STAGES; ++stage) {
-      const uint ahead = first + stage + STAGES - 1;
-      if (ahead < kOwnSteps) FETCH((stage + STAGES - 1) % STAGES, ahead)
-      if (kOwnSteps % STAGES != 0 && first + stage >= kOwnSteps) continue;
-      UNROLL for (int s = 0; s < TILE_STRIPS; ++s) {
-        UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
-          multiply_vectors(sums[s][e / 4][e % 4], inputs[stage][2 * s], inputs[stage][2 * s + 1],
-                           weights[stage][e / 4][e % 4]);
-        }
-      }
+      FETCH((stage + STAGES - 1) % STAGES, first + stage + STAGES - 1)
+      MULTIPLY(stage)
     }
   }
+  UNROLL for (int last = kLooped; last < kOwnSteps; ++last) {
+    if (last + STAGES - 1 < kOwnSteps) FETCH((last + STAGES - 1) % STAGES, last + STAGES - 1)
+    MULTIPLY(last % STAGES)
+  }
+#undef MULTIPLY
 #undef FETCH
 #undef WEIGHTS_OF
 

@@ -2,12 +2,12 @@
 #ifdef TENSOR_CORES
 INLINE uint to_halves2(float2 x) {
   uint bits;
-  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x.x), "f"(x.y));
+  __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x.x), "f"(x.y));
   return bits;
 }
 INLINE float2 from_halves2(uint bits) {
   float low, high;
-  asm("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+  __asm__("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
       : "=f"(low), "=f"(high) : "r"(bits));
   return (float2)(low, high);
 }
@@ -24,7 +24,7 @@ INLINE float8 from_halves8(uint4 x) { return (float8)(from_halves4(x.lo), from_h
 // With lane = 4g + t, that item has rows g and g + 8 of `a` and of `sums`, column g of `b`, depths
 // 2t and 2t + 1 in each `.x`, those 8 further in each `.y`, and columns 2t and 2t + 1 of `sums`.
 INLINE void multiply_fragments(float* sums, uint2 a_upper, uint2 a_lower, uint2 b) {
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+  __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a_upper.x), "r"(a_lower.x), "r"(a_upper.y), "r"(a_lower.y), "r"(b.x), "r"(b.y));
@@ -37,11 +37,11 @@ INLINE void multiply_vectors(float* sums, uint4 a_upper, uint4 a_lower, uint4 b)
 }
 // Of an 8x8 matrix of halves.
 INLINE uint transpose_fragment(uint x) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
+  __asm__ volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
   return x;
 }
 INLINE float from_lane(float x, int flipped_bits) {
-  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(flipped_bits));
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(flipped_bits));
   return x;
 }
 // Four 16x8 products make a block of 32 channels, dealt so that an item's sums are neighbours.

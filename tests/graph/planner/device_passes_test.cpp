@@ -61,7 +61,8 @@ TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
 TEST(StoreHalves, HalvesWhatLiesBetweenLayers) {
   const TestGraph test = small_classifier(1, 20);
   const Plan plan = planned(test, {.stores_halves = true}, 2e-3);
-  EXPECT_LT(plan.pool.bytes(), planned(test, {}).pool.bytes() * 6 / 10);
+  // Every tensor between the layers, but for the one that is averaged.
+  EXPECT_EQ(count_halves(plan), 9);
   EXPECT_EQ(count_halves(planned(test, {})), 0);
 }
 
