@@ -98,8 +98,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="where to write the .onnx files")
     parser.add_argument("--random", action="store_true", help="download nothing")
+    parser.add_argument("--only", nargs="+", choices=ARCHITECTURES, help="just these")
     arguments = parser.parse_args()
-    for name in ARCHITECTURES:
+    for name in arguments.only or ARCHITECTURES:
         path = arguments.folder / file_name(name, arguments.random)
         if not path.exists():
             # A transformer with an open batch is full of shape arithmetic, which slows the peers.

@@ -9,18 +9,25 @@
 namespace ocellus::opencl {
 namespace {
 
-constexpr std::string_view kSource = "#define TENSOR_CORES\n"
-#include "kernels/halves.cl.inc"
+constexpr std::string_view kPrelude =
 #include "kernels/prelude.cl.inc"
+    ;
+constexpr std::string_view kHalves =
+#include "kernels/halves.cl.inc"
+    ;
+constexpr std::string_view kProbe =
 #include "kernels/probe.cl.inc"
     ;
+/// CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, which other vendors refuse. The instructions came with 8.
+constexpr cl_device_info kGeneration = 0x4000;
+constexpr cl_uint kFirstGeneration = 8;
 constexpr cl_int kAnswersOfItem = 5;
 
-bool run_probe(Context& context) {
+bool run_probe(Context& context, const std::string& source) {
   std::array<cl_int, 32> answers{};
   const cl::Buffer buffer = context.allocate(sizeof answers);
-  auto kernel = create<cl::Kernel>("create a kernel",
-                                   context.compile_program(std::string(kSource)).handle, "probe");
+  auto kernel =
+      create<cl::Kernel>("create a kernel", context.compile_program(source).handle, "probe");
   const cl::CommandQueue& queue = context.queue();
   check(kernel.setArg(0, buffer), "set an argument");
   check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, answers.size(), answers.size()),
@@ -33,12 +40,16 @@ bool run_probe(Context& context) {
 }  // namespace
 
 bool probe_tensor_cores(Context& context) {
-  if (context.device().handle.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_") == std::string::npos)
+  cl_uint generation = 0;
+  if (!context.device().info.platform.starts_with("NVIDIA") ||
+      context.device().handle.getInfo(kGeneration, &generation) != CL_SUCCESS ||
+      generation < kFirstGeneration)
     return false;
-  const Hash key = context.key_of(fmt::format("result of {}", kSource));
+  const std::string source = fmt::format("#define TENSOR_CORES\n{}{}{}", kPrelude, kHalves, kProbe);
+  const Hash key = context.key_of("result of " + source);
   if (!context.cache().find(key).empty()) return true;
   try {
-    if (run_probe(context)) {
+    if (run_probe(context, source)) {
       context.cache().store(key, bytes_of("right"));
       return true;
     }

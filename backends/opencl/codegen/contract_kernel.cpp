@@ -168,7 +168,8 @@ Kernel write(ContractWriter& writer, const TensorCoreSchedule& s) {
                   16 * s.tile_strips, 32 * s.tile_blocks, s.group_strips, s.group_blocks, s.slices,
                   s.stages, s.groups(contract)));
   kernel.local_bytes = s.local_bytes();
-  kernel.needs_own_group = true;
+  kernel.needs_own_group = s.slices > 1;
+  kernel.granule = 32;
   return kernel;
 }
 
@@ -194,7 +195,7 @@ Kernel write_attention(ContractWriter writer, const Attention& attention, const 
   writer.write_attention_functions(attention);
   Kernel kernel = writer.finish(kAttentionTemplate, ceil_div(warps, in_group), 32 * in_group,
                                 fmt::format("attention on tensor cores: {} warps", warps));
-  kernel.needs_own_group = true;
+  kernel.granule = 32;
   return kernel;
 }
 

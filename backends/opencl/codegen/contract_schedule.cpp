@@ -39,7 +39,9 @@ int64_t TensorCoreSchedule::groups(const Contract& contract) const {
 }
 
 bool uses_tensor_cores(const Contract& contract, const Target& target) {
-  return target.has_tensor_cores && contract.takes_halves && !contract.is_depthwise();
+  // A warp would compute a dear input for 16 pixels, and a deep layer has too few such strips.
+  const bool starves = has_dear_input(contract) && contract.depth > 192;
+  return target.has_tensor_cores && contract.takes_halves && !contract.is_depthwise() && !starves;
 }
 
 std::vector<ContractSchedule> Ranking::best(size_t count) {

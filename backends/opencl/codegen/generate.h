@@ -28,6 +28,8 @@ struct Kernel {
   /// Whether the items of a work-group work together, so that it must have just that size.
   bool needs_own_group = false;
   int64_t local_bytes = 0;
+  /// In a larger work-group, each run of this many items must still lie together: a warp.
+  int64_t granule = 1;
 };
 
 /// The kernels of one or more primitives, as the device is given them.

@@ -35,7 +35,11 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
   if (outputs / s.tile_pixels >= 4 * wanted_items && vectors % 16 == 0) s.tile_vectors = 2;
   while (s.slices < most_slices && outputs / s.tile_pixels * s.slices < wanted_items) s.slices *= 2;
 
-  s.group_vectors = std::min({width_for(vectors), int64_t{8}, limit});
+  // With many slices the loads are the limit, and a wider tile shares more of them.
+  if (s.slices == 32 && s.tile_pixels == 4 && vectors % 16 == 0 && contract.taps() > 1)
+    s.tile_vectors = 2;
+  s.group_vectors =
+      std::min({width_for(vectors / s.tile_vectors), int64_t{s.slices > 2 ? 8 : 16}, limit});
   s.slices = std::min(s.slices, limit / s.group_vectors);
   s.group_pixels =
       std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.slices);
@@ -137,7 +141,7 @@ void add_tensor_cores(Ranking& ranking, const Contract& contract, const Target& 
   const int64_t steps = ceil_div(contract.taps() * ceil_div(contract.depth, 8), 4);
   const bool is_computed = contract.input->op != Op::Load;
   TensorCoreSchedule s;
-  for (s.tile_strips = 1; s.tile_strips <= (has_dear_input(contract) ? 1 : 4); s.tile_strips *= 2) {
+  for (s.tile_strips = 1; s.tile_strips <= (is_computed ? 1 : 4); s.tile_strips *= 2) {
     for (s.tile_blocks = 1; s.tile_blocks <= std::min<int64_t>(4, ceil_div(contract.channels, 32));
          ++s.tile_blocks) {
       for (s.slices = 1; s.slices <= std::min<int64_t>(16, width_for(steps)); s.slices *= 2) {

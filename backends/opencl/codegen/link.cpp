@@ -27,6 +27,12 @@ constexpr std::string_view kMath =
 /// Every device takes 1024 bytes of arguments, and a buffer with its offset takes 16.
 constexpr size_t kMaxArguments = 56;
 
+bool can_share(const Kernel& host, const Kernel& guest, const Target& target) {
+  if (host.group_size % guest.granule != 0) return false;
+  return !host.needs_own_group || (target.shares_barriers &&
+                                   (!guest.needs_own_group || guest.group_size == host.group_size));
+}
+
 class Linker {
  public:
   Linker(const Program& program, const std::vector<Kernel>& kernels)
@@ -125,13 +131,9 @@ class Linker {
         size_t arguments = kernels_[i].arguments.size();
         for (const size_t other : members) {
           arguments += kernels_[other].arguments.size();
-          if (!target.shares_barriers &&
-              (kernels_[i].needs_own_group || kernels_[other].needs_own_group))
+          if (!can_share(kernels_[i], kernels_[other], target) ||
+              !can_share(kernels_[other], kernels_[i], target))
             return false;
-          if (kernels_[i].needs_own_group && kernels_[other].needs_own_group &&
-              kernels_[i].group_size != kernels_[other].group_size) {
-            return false;
-          }
         }
         return arguments <= kMaxArguments;
       });
