@@ -62,19 +62,16 @@ AxisSample sample_axis(std::string_view sampling, const Expr& from, const Expr& 
 
 using PixelRule = std::function<Expr(const Expr& pixel)>;
 
-Expr interpolate(const AxisSample& sample, bool nearest, const Expr& outside,
-                 const PixelRule& read) {
+Expr interpolate(const AxisSample& sample, const Crops& crops, const PixelRule& read) {
   const auto tap = [&](const Expr& at) {
-    return select(sample.reads(at), read(sample.pixel(at)), outside);
+    return select(sample.reads(at), read(sample.pixel(at)), crops.outside);
   };
   const bool in_crop = static_cast<bool>(sample.origin);
   const Expr position =
       in_crop ? sample.position : clamp(sample.position, 0, static_cast<double>(sample.extent - 1));
-  if (nearest) return tap(floor_of(in_crop ? position : position + 0.5));
+  if (crops.nearest) return tap(floor_of(in_crop ? position : position + 0.5));
   const Expr low = floor_of(position);
-  const Expr fraction = position - low;
-  // A tap of no weight must not spread an infinity or a NaN.
-  return select(equal(fraction, 0), tap(low), tap(low) + (tap(low + 1) - tap(low)) * fraction);
+  return crops.blend(tap(low), tap(low + 1), position - low);
 }
 
 /// A triangle as wide as the shrink factor, with its weights normalised inside the image.
@@ -107,8 +104,7 @@ void crop_resize(Lowering& op) {
     const AxisSample column =
         sample_axis(sampling, box[1], box[3], image.shape[2], crops.shape[2], at[2]);
     const auto along = [&](const AxisSample& sample, const PixelRule& read) {
-      return antialias ? filter(op, sample, read)
-                       : interpolate(sample, crops.nearest, crops.outside, read);
+      return antialias ? filter(op, sample, read) : interpolate(sample, crops, read);
     };
     const Expr value = along(row, [&](const Expr& y) {
       return along(column, [&](const Expr& x) {

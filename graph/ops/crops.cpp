@@ -1,4 +1,5 @@
 #include "graph/ops/crops.h"
+#include <cmath>
 
 namespace ocellus {
 
@@ -12,6 +13,13 @@ Crops::Region Crops::region(const Expr& crop) const {
         result.is_valid & (apply(Op::Abs, result.numbers.back()) < highest(DataType::F32));
   }
   return result;
+}
+
+Expr Crops::blend(const Expr& first, const Expr& second, const Expr& fraction) const {
+  const Expr mixed = first + (second - first) * fraction;
+  if ((image.is_finite || !is_float(image.type)) && std::isfinite(outside->real)) return mixed;
+  // A tap of no weight must not spread an infinity or a NaN.
+  return select(equal(fraction, 0), first, mixed);
 }
 
 Crops crops_of(const Lowering& op, const Shape& region, std::string_view regions_name) {

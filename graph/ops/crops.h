@@ -21,6 +21,8 @@ struct Crops {
     Expr is_valid;
   };
   Region region(const Expr& crop) const;
+  /// The value that lies `fraction` of the way from one tap to the next.
+  Expr blend(const Expr& first, const Expr& second, const Expr& fraction) const;
 };
 
 /// Checks the node's inputs. Each region has the shape `region`.

@@ -16,6 +16,7 @@ struct Value {
   DataType type = DataType::F32;
   Shape shape;
   std::shared_ptr<const Factored> factored;  ///< Of a dequantised tensor.
+  bool is_finite = false;                    ///< Known to hold no infinity and no NaN.
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return element_count(shape); }

@@ -52,6 +52,12 @@ std::array<Expr, 3> sample(const std::vector<Value>& planes, const std::string& 
   return {luma, chroma(1, u), chroma(1, 1 - u)};
 }
 
+void mark_finite(Lowering& op) {
+  Value result = op.outputs()[0].value();
+  result.is_finite = true;
+  op.set_output(0, result);
+}
+
 void yuv_to_rgb(Lowering& op) {
   const std::string format = op.node.text("format", "nv12");
   const std::vector<Value> planes = checked_planes(op, format);
@@ -75,6 +81,7 @@ void yuv_to_rgb(Lowering& op) {
         255);
   });
   if (planes[0].size() > 0) op.avoid_storing();
+  mark_finite(op);
 }
 
 void pixels_to_rgb(Lowering& op) {
@@ -89,13 +96,16 @@ void pixels_to_rgb(Lowering& op) {
     const Expr channel = channels == 1 ? index(0) : swaps ? 2 - at[3] : at[3];
     return cast(frame(with(at, 3, channel)), DataType::F32);
   });
+  mark_finite(op);
 }
 
 }  // namespace
 
 void add_yuv(Operators& table) {
-  table.emplace("ocellus.PixelsToRgb",
-                Operator{1, {required(one_of("format", {"rgb", "bgr", "grey"})), one_of("order", {"rgb", "bgr"})}, pixels_to_rgb});
+  table.emplace("ocellus.PixelsToRgb", Operator{1,
+                                                {required(one_of("format", {"rgb", "bgr", "grey"})),
+                                                 one_of("order", {"rgb", "bgr"})},
+                                                pixels_to_rgb});
   table.emplace("YuvToRgb",
                 Operator{{1, 3},
                          {one_of("format", {"nv12", "nv21", "i420", "yuyv", "uyvy"}),

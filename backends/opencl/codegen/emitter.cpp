@@ -122,8 +122,14 @@ std::string Emitter::vector(const Expr& expr) {
 }
 
 std::string Emitter::compute(const Expr& expr) {
-  if (expr->op == Op::Load) return spell_load(access(expr->id, expr.operand(0)));
   const int64_t width = width_of(expr);
+  if (expr->op == Op::Load) {
+    const auto strided = split_stride(expr.operand(0), kLane);
+    const bool gathers =
+        tensors_.type(expr->id) == DataType::U8 && width >= 8 && !(strided && strided->stride == 1);
+    return gathers ? gather_bytes(expr->id, expr.operand(0))
+                   : spell_load(access(expr->id, expr.operand(0)));
+  }
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) {
     operands.push_back(width > 1 ? vector(operand) : value(operand));
@@ -134,6 +140,23 @@ std::string Emitter::compute(const Expr& expr) {
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
   return spell_operation(*expr, operands, width);
+}
+
+std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
+  // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
+  Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
+  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
+    if (!offset.operand(i)->depends_on(kLane))
+      shared = shared + offset.operand(i) * offset->coefficients[i];
+  }
+  const std::string start = value(shared);
+  const int64_t width = width_of(offset);
+  const std::string offsets = value(offset - shared);
+  std::string& pattern = blocks_.back().patterns[offsets];
+  if (pattern.empty())
+    pattern = declare(vector_of("Pattern", width), fmt::format("pattern{}({})", width, offsets));
+  return fmt::format("gather_bytes{0}(t{1} + {2}, {3}, {4} - {2})", width, tensor, start, pattern,
+                     tensors_.size(tensor));
 }
 
 Access Emitter::access(int tensor, const Expr& offset) {

@@ -58,11 +58,14 @@ class Emitter {
     std::unordered_map<Expr, std::string, Expr::Hasher> values;
     std::map<int, std::string> variables;
     int64_t lanes = 1;
+    std::map<std::string, std::string> patterns;  ///< Of gathers, by their offsets' name.
   };
 
   int64_t width_of(const Expr& expr) const;
   std::string declare(std::string_view type, const std::string& text, bool is_constant = true);
   std::string compute(const Expr& expr);
+  /// kernels/gather.cl.
+  std::string gather_bytes(int tensor, const Expr& offset);
   Access access(int tensor, const Expr& offset);
 
   // In emit_reduction.cpp.

@@ -29,6 +29,12 @@ int KernelTensors::add(PackedConstant constant) {
   return static_cast<int>(types_.size() - 1);
 }
 
+int64_t KernelTensors::size(int number) const {
+  const auto* id = std::get_if<TensorId>(&arguments_[number]);
+  return element_count(id != nullptr ? program_.tensors[*id].shape
+                                     : std::get<PackedConstant>(arguments_[number]).shape);
+}
+
 Expr KernelTensors::address(const Expr& expr) {
   return rewrite(expr, [&](const Expr& node) {
     if (node->op != Op::Load) return node;

@@ -20,6 +20,8 @@ class KernelTensors {
   Expr output_offset(const Indices& indices) const;
 
   DataType type(int number) const { return types_[number]; }
+  /// In elements.
+  int64_t size(int number) const;
   const std::vector<Argument>& arguments() const { return arguments_; }
 
   /// Defines PARAMETERS and TENSORS, for the kernel's functions.

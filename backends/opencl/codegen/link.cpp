@@ -20,6 +20,9 @@ constexpr std::string_view kChain =
 constexpr std::string_view kHalves =
 #include "kernels/halves.cl.inc"
     ;
+constexpr std::string_view kGather =
+#include "kernels/gather.cl.inc"
+    ;
 constexpr std::string_view kMath =
 #include "kernels/math.cl.inc"
     ;
@@ -44,6 +47,7 @@ class Linker {
                                  chains ? "#define CHAINED\n" : "", kPrelude);
     if (target.has_tensor_cores) result_.source += "#define TENSOR_CORES\n";
     if (target.has_tensor_cores || mentions("_HALVES")) result_.source += kHalves;
+    if (mentions("gather_bytes")) result_.source += kGather;
     if (target.brings_own_math && (mentions("exp(") || mentions("erf(") || mentions("tanh(")))
       result_.source += kMath;
     for (const Kernel& kernel : kernels_) add_function(kernel);
