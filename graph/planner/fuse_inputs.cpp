@@ -15,8 +15,8 @@ namespace {
 constexpr int64_t kGpuBlock = 32;
 /// About the loads that it makes in the time of a launch.
 constexpr int64_t kLoadsInLaunch = 12'000'000;
-/// A smaller tensor stays in a core's cache, so a CPU gains nothing by not storing it.
-constexpr int64_t kLeastCpuBytes = 256 << 10;
+/// A smaller tensor stays in a CPU's cache, and the depthwise kernel of its own is then the faster.
+constexpr int64_t kLeastCpuBytes = 8 << 20;
 
 bool is_pointwise(const Contract& contract) {
   return contract.taps() == 1 && contract.groups == 1 && !contract.attention &&

@@ -47,9 +47,22 @@ TEST(Winograd, AgreesOnRaggedTilesAndChannels) {
 }
 
 TEST(Schedules, ACpuFusesALargeDepthwiseLayer) {
-  const Outcome outcome = outcome_of(small_classifier(1, 110), on_opencl(Schedule::Cpu));
+  TestGraph test;
+  const std::string x =
+      add_convolution(test, test.input(random_tensor({1, 10, 460, 460}, 1)), {10, 10, 3, 1, 10});
+  const Outcome outcome =
+      outcome_of(test.output(add_convolution(test, x, {10, 3})), on_opencl(Schedule::Cpu));
   EXPECT_LT(outcome.error, 1e-5);
   EXPECT_EQ(outcome.count("depthwise"), 0);
+}
+
+TEST(Schedules, ACpuTakesADeepProductInChunks) {
+  TestGraph test;
+  test.output(test.add("MatMul", {test.input(random_tensor({53, 1536}, 1)),
+                                  test.constant(random_tensor({1536, 100}, 2))}));
+  const Outcome outcome = outcome_of(test, on_opencl(Schedule::Cpu));
+  EXPECT_LT(outcome.error, 1e-5);
+  EXPECT_EQ(outcome.count(" 1 chunk"), 0);
 }
 
 TEST(Schedules, SiblingsShareALaunch) {

@@ -110,12 +110,13 @@ Kernel write(ContractWriter& writer, const StagedSchedule& s) {
                  {"PATCH_ROWS", contract.rows.span(s.item_rows)},
                  {"PATCH_COLUMNS", contract.columns.span(s.item_columns)},
                  {"PITCH", s.pitch(contract)},
+                 {"CHUNK", contract.depth / s.chunks},
                  {"PREFETCHES", s.prefetches ? 1 : 0}});
   return writer.finish(
       kStagedTemplate, s.items(contract), 1,
-      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} items", s.tile_rows, s.tile_columns,
-                  s.tile_vectors * s.width, s.item_rows, s.item_columns,
-                  s.item_blocks * s.tile_vectors * s.width, s.items(contract)));
+      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items", s.tile_rows,
+                  s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
+                  s.item_blocks * s.tile_vectors * s.width, s.chunks, s.items(contract)));
 }
 
 Kernel write(ContractWriter& writer, const WinogradSchedule& s) {

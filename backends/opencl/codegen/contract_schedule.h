@@ -22,9 +22,10 @@ struct StagedSchedule {
   int64_t item_columns = 1;
   int64_t item_blocks = 1;
   bool prefetches = false;  ///< The next block of weights.
+  int64_t chunks = 1;       ///< Equal parts of the depth, in whole vectors.
 
   int64_t pitch(const Contract& contract) const {
-    return padded_depth(contract.depth, depth_width);
+    return padded_depth(contract.depth / chunks, depth_width);
   }
   int64_t blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);

@@ -10,6 +10,7 @@ namespace {
 
 /// About what a core's private cache holds besides the staged input.
 constexpr int64_t kCachedWeightBytes = 384 << 10;
+constexpr int64_t kNearestWeightBytes = 24 << 10;
 constexpr size_t kRankedTiles = 4;
 /// Neighbours in the ranking differ too little to be worth timing.
 constexpr size_t kSharesApart = 5;
@@ -38,25 +39,48 @@ int64_t most_tile_pixels(int64_t vectors, const Target& target) {
   return std::min<int64_t>((registers - 1) / vectors - 1, 16);
 }
 
+int64_t private_bytes(const Contract& contract, const StagedSchedule& s) {
+  const int64_t sums = s.item_rows * s.item_columns * s.item_blocks * s.tile_vectors * s.width;
+  return 4 * (staged_floats(contract, s) + (s.chunks > 1 ? sums : 0));
+}
+
+/// So that a block's weights for one chunk fit in the first-level cache, if the depth divides so.
+int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
+  const int64_t most = std::max<int64_t>(kNearestWeightBytes / (4 * s.tile_vectors * s.width), 128);
+  if (contract.taps() > 1 || contract.depth < 2 * most ||
+      contract.pixels() < 4 * s.tile_rows * s.tile_columns)
+    return 1;
+  for (int64_t depth = most / 16 * 16; depth >= most / 2; depth -= 16) {
+    if (contract.depth % depth == 0) return contract.depth / depth;
+  }
+  return 1;
+}
+
 double estimate_cycles(const Contract& contract, const StagedSchedule& s, const Target& target) {
   const int64_t steps = contract.depth * contract.taps();
-  const int64_t weight_bytes = 4 * steps * s.width * s.tile_vectors;
+  const int64_t weight_bytes = 4 * steps * s.width * s.tile_vectors * s.item_blocks;
   const int64_t items = s.items(contract);
   const int64_t tiles = contract.batch * contract.groups * s.blocks(contract) *
                         ceil_div(contract.rows.output, s.tile_rows) *
                         ceil_div(contract.columns.output, s.tile_columns);
   double item =
       200 + static_cast<double>(tiles * steps) * step_cycles(s) / static_cast<double>(items);
-  item += static_cast<double>(staged_floats(contract, s) * (has_dear_input(contract) ? 12 : 1)) /
+  if (private_bytes(contract, s) > kCachedWeightBytes) item *= 1.05;
+  item += static_cast<double>(s.chunks * staged_floats(contract, s) *
+                              (has_dear_input(contract) ? 12 : 1)) /
           static_cast<double>(std::min<int64_t>(s.depth_width, 6));
-  // Weights come from far away once for each core if they stay cached, else once for each item.
-  const double fetch = static_cast<double>(weight_bytes * s.item_blocks) / 16;
-  const bool cached = weight_bytes * s.item_blocks <= kCachedWeightBytes;
+  // Weights come from far away once for each core if they stay cached, else once for each item. An
+  // item with few pixels also waits for them the first time, since it cannot fetch them in time.
+  const bool cached = weight_bytes <= kCachedWeightBytes;
   const int64_t rounds = ceil_div(items, target.compute_units);
   const int64_t shares = contract.groups * ceil_div(s.blocks(contract), s.item_blocks);
-  const auto fetches = static_cast<double>(cached ? ceil_div(rounds * shares, items) : rounds);
+  const int64_t first_fetches = ceil_div(rounds * shares, items);
+  const double hidden = s.prefetches ? item : 0;
+  const double waits = static_cast<double>(first_fetches) *
+                           std::max(static_cast<double>(weight_bytes) / 3 - hidden, 0.0) +
+                       static_cast<double>(weight_bytes * (cached ? first_fetches : rounds)) / 16;
   // Cores start unevenly, so large items cost a little more.
-  return item * (static_cast<double>(rounds) + 0.25) + fetch * fetches;
+  return item * (static_cast<double>(rounds) + 0.25) + waits;
 }
 
 /// The distinct sizes, in whole `unit`s, of near-equal parts of `extent`.
@@ -106,6 +130,7 @@ void add_staged(Ranking& ranking, const Contract& contract, Weights weights, con
       4 * contract.groups * contract.channels * contract.depth * contract.taps() >
           kCachedWeightBytes;
   for (StagedSchedule s : tiles) {
+    s.chunks = count_chunks(contract, s);
     Ranking shares;
     for (const int64_t rows : part_sizes(contract.rows.output, s.tile_rows)) {
       for (const int64_t columns : part_sizes(contract.columns.output, s.tile_columns)) {
@@ -114,7 +139,7 @@ void add_staged(Ranking& ranking, const Contract& contract, Weights weights, con
           s.item_columns = columns;
           s.item_blocks = blocks;
           s.prefetches = has_many_weights && rows * columns > s.tile_rows * s.tile_columns;
-          if (4 * staged_floats(contract, s) <= target.private_bytes)
+          if (private_bytes(contract, s) <= target.private_bytes)
             shares.add(estimate_cycles(contract, s, target), s);
         }
       }

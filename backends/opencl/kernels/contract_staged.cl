@@ -1,9 +1,15 @@
 // A sum of products for CPUs. An item first copies the input under its pixels to a private patch,
 // padding included. The register tile's loops then have no bounds test, and only literal offsets.
+//
+// A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
 BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
     kPixels = TILE_ROWS * TILE_COLUMNS,
+    kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
+    kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
+    kChunks = DEPTH / CHUNK,
+    kChunkVectors = INPUT_VECTORS / kChunks,
   };
 
   // Items that share weights are neighbours, so a core keeps those in its cache.
@@ -18,77 +24,90 @@ BODY {
   const index_t group = item / CEIL_DIV(kBlocks, ITEM_BLOCKS);
   if ((batch * ROWS + first_row) * COLUMNS + first_column >= LIVE_PIXELS) return;
 
+  const index_t rows = LESSER(ITEM_ROWS, ROWS - first_row);
+  const index_t columns = LESSER(ITEM_COLUMNS, COLUMNS - first_column);
+  const index_t end_block = LESSER(first_block + ITEM_BLOCKS, kBlocks);
+
   union {
     INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
     SCALAR scalars[PATCH_ROWS * PATCH_COLUMNS * PITCH];
   } patch;
-  NO_UNROLL for (index_t y = 0; y < PATCH_ROWS; ++y) {
-    const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
-    NO_UNROLL for (index_t x = 0; x < PATCH_COLUMNS; ++x) {
-      const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
-      if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
-        for (index_t v = 0; v < INPUT_VECTORS; ++v) {
-          patch.vectors[y][x][v] = NAME(load_input)(TENSORS, batch, row, column, group, v);
+  VECTOR kept[kChunks > 1 ? ITEM_BLOCKS * kTiles : 1][kPixels][TILE_VECTORS];
+  NO_UNROLL for (index_t chunk = 0; chunk < kChunks; ++chunk) {
+    NO_UNROLL for (index_t y = 0; y < PATCH_ROWS; ++y) {
+      const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
+      NO_UNROLL for (index_t x = 0; x < PATCH_COLUMNS; ++x) {
+        const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
+        if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
+          for (index_t v = 0; v < kChunkVectors; ++v) {
+            patch.vectors[y][x][v] =
+                NAME(load_input)(TENSORS, batch, row, column, group, chunk * kChunkVectors + v);
+          }
+        } else {
+          for (index_t v = 0; v < kChunkVectors; ++v) patch.vectors[y][x][v] = 0;
         }
-      } else {
-        for (index_t v = 0; v < INPUT_VECTORS; ++v) patch.vectors[y][x][v] = 0;
       }
     }
-  }
 
-  const index_t rows = LESSER(ITEM_ROWS, ROWS - first_row);
-  const index_t columns = LESSER(ITEM_COLUMNS, COLUMNS - first_column);
-  const index_t end_block = LESSER(first_block + ITEM_BLOCKS, kBlocks);
-  NO_UNROLL for (index_t block = first_block; block < end_block; ++block) {
-    NO_UNROLL for (index_t y = 0; y < rows; y += TILE_ROWS) {
-      NO_UNROLL for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
-        VECTOR sums[kPixels][TILE_VECTORS];
-        UNROLL for (int p = 0; p < kPixels; ++p) {
-          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
-        }
-
+    NO_UNROLL for (index_t block = first_block; block < end_block; ++block) {
 #if PREFETCHES
-        // The first tiles each fetch a part of the next block, so that it is cached in time.
-        const index_t part = (y / TILE_ROWS * CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS) + x / TILE_COLUMNS) % TILE_VECTORS;
-        const index_t next = LESSER(group * kBlocks + block + 1, GROUPS * kBlocks - 1);
-        index_t ahead = (next * TILE_VECTORS + part) * TAP_ROWS * TAP_COLUMNS * DEPTH * WIDTH;
+      // The tiles fetch the next weights bit by bit, so that those are cached in time.
+      enum {
+        kStepBytes = TILE_VECTORS * WIDTH * sizeof(*PACKED_WEIGHTS),
+        kBlockBytes = TAP_ROWS * TAP_COLUMNS * DEPTH * kStepBytes,
+      };
+      const index_t next = kChunks == 1 || block + 1 < end_block
+                               ? (block + 1) * kBlockBytes + chunk * CHUNK * kStepBytes
+                               : first_block * kBlockBytes + (chunk + 1) * CHUNK * kStepBytes;
+      __global const char* ahead = (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
 #endif
-        NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
-          NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
-            const SCALAR* corner =
-                patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
-                                x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
-            NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+      NO_UNROLL for (index_t y = 0; y < rows; y += TILE_ROWS) {
+        NO_UNROLL for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
+          const index_t tile = (block - first_block) * kTiles + y / TILE_ROWS * kTilesInRow + x / TILE_COLUMNS;
+          VECTOR (*finished)[TILE_VECTORS] = kept[kChunks > 1 ? tile : 0];
+          VECTOR sums[kPixels][TILE_VECTORS];
+          UNROLL for (int p = 0; p < kPixels; ++p) {
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = chunk > 0 ? finished[p][v] : 0;
+          }
+          NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+            NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
+              const SCALAR* corner =
+                  patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
+                                   x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
+              NO_UNROLL for (index_t depth = 0; depth < CHUNK; ++depth) {
 #if PREFETCHES
-              PREFETCH(PACKED_WEIGHTS + ahead);
-              ahead += WIDTH;
+                PREFETCH(ahead);
+                ahead += CEIL_DIV(kStepBytes, kTiles);
 #endif
-              VECTOR weights[TILE_VECTORS];
-              UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-                weights[v] = NAME(load_weight)(TENSORS, group, block, v, depth, tap_row, tap_column);
-              }
-              UNROLL for (int p = 0; p < kPixels; ++p) {
-                const int pixel = p / TILE_COLUMNS * ROW_STRIDE * PATCH_COLUMNS + p % TILE_COLUMNS * COLUMN_STRIDE;
-                const VECTOR input = corner[pixel * PITCH + depth];
+                VECTOR weights[TILE_VECTORS];
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-                  sums[p][v] = MULTIPLY_ADD(input, weights[v], sums[p][v]);
+                  weights[v] = NAME(load_weight)(TENSORS, group, block, v, chunk * CHUNK + depth,
+                                                 tap_row, tap_column);
+                }
+                UNROLL for (int p = 0; p < kPixels; ++p) {
+                  const int pixel = p / TILE_COLUMNS * ROW_STRIDE * PATCH_COLUMNS +
+                                    p % TILE_COLUMNS * COLUMN_STRIDE;
+                  const VECTOR input = corner[pixel * PITCH + depth];
+                  UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                    sums[p][v] = MULTIPLY_ADD(input, weights[v], sums[p][v]);
+                  }
                 }
               }
             }
           }
-        }
 
-        // Through memory, so that the fused store is compiled once and not for each pixel.
-        VECTOR finished[kPixels][TILE_VECTORS];
-        UNROLL for (int p = 0; p < kPixels; ++p) {
-          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) finished[p][v] = sums[p][v];
-        }
-        NO_UNROLL for (index_t i = 0; i < LESSER(TILE_ROWS, rows - y); ++i) {
-          NO_UNROLL for (index_t j = 0; j < LESSER(TILE_COLUMNS, columns - x); ++j) {
-            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-              if (VECTORS % TILE_VECTORS != 0 && block * TILE_VECTORS + v >= VECTORS) continue;
-              NAME(store_output)(TENSORS, batch, first_row + y + i, first_column + x + j, group,
-                                 block * TILE_VECTORS + v, finished[i * TILE_COLUMNS + j][v]);
+          // Through memory, so that the fused store is compiled once and not for each pixel.
+          UNROLL for (int p = 0; p < kPixels; ++p) {
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) finished[p][v] = sums[p][v];
+          }
+          if (chunk < kChunks - 1) continue;
+          NO_UNROLL for (index_t i = 0; i < LESSER(TILE_ROWS, rows - y); ++i) {
+            NO_UNROLL for (index_t j = 0; j < LESSER(TILE_COLUMNS, columns - x); ++j) {
+              UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+                if (VECTORS % TILE_VECTORS != 0 && block * TILE_VECTORS + v >= VECTORS) continue;
+                NAME(store_output)(TENSORS, batch, first_row + y + i, first_column + x + j, group,
+                                   block * TILE_VECTORS + v, finished[i * TILE_COLUMNS + j][v]);
+              }
             }
           }
         }
