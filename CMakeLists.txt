@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
-project(ocellus VERSION 0.1.0 LANGUAGES C CXX)
+project(ocellus VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs neural networks, and the camera work around them, on any OpenCL device")
 
 option(OCELLUS_BUILD_TOOLS "Build the importers, run-model and convert-model" ON)
 option(OCELLUS_BUILD_TESTS "Build the tests (needs the tools)" ${PROJECT_IS_TOP_LEVEL})
+option(OCELLUS_BUILD_PYTHON "Build the Python module (needs the tools, and nanobind)" OFF)
+option(OCELLUS_BUILD_FUZZERS "Build all with sanitisers, and the fuzzers (needs Clang)" OFF)
 option(OCELLUS_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -17,11 +20,14 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(OpenCL REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/libraries.cmake)
+
+if(OCELLUS_BUILD_FUZZERS)
+  add_compile_options(-g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 set(OCELLUS_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
@@ -35,10 +41,8 @@ target_compile_options(ocellus_internal INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
   $<$<BOOL:${OCELLUS_WARNINGS_AS_ERRORS}>:-Werror>)
 
-add_library(ocellus)
+add_ocellus_library(ocellus graph backends runtime)
 add_library(ocellus::ocellus ALIAS ocellus)
-target_compile_features(ocellus PUBLIC cxx_std_20)
-target_link_libraries(ocellus PRIVATE ocellus_internal)
 
 add_subdirectory(schemas)
 add_subdirectory(graph)
@@ -46,8 +50,17 @@ add_subdirectory(backends)
 add_subdirectory(runtime)
 if(OCELLUS_BUILD_TOOLS)
   add_subdirectory(tools)
+  if(OCELLUS_BUILD_PYTHON)
+    add_subdirectory(tools/python)
+  endif()
+  if(OCELLUS_BUILD_FUZZERS)
+    add_subdirectory(tests/fuzz)
+  endif()
   if(OCELLUS_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)
   endif()
+endif()
+if(NOT SKBUILD)
+  include(cmake/packages.cmake)
 endif()

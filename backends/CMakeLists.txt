@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-target_sources(ocellus PRIVATE ${sources})
-target_include_directories(ocellus PUBLIC include)
-target_link_libraries(ocellus PRIVATE OpenCL::OpenCL)
+target_sources(ocellus_objects PRIVATE ${sources})
+target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP})
+target_link_libraries(ocellus_objects PRIVATE OpenCL::OpenCL)
 
 # Each kernel template becomes a string literal for the code generator to include.
 file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)

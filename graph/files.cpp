@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <optional>
 #include <random>
 #include <system_error>
 
@@ -50,6 +52,20 @@ void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
   }
 }
 
+/// Gives the file its name only once it is whole, so that a kill leaves nothing behind. False where
+/// the file system cannot do that.
+bool write_unnamed(const std::filesystem::path& path, const std::vector<Bytes>& pieces) {
+  std::optional<Descriptor> file;
+  try {
+    file.emplace(path.has_parent_path() ? path.parent_path() : ".", O_WRONLY | O_TMPFILE, "write");
+  } catch (const Error&) {
+    return false;
+  }
+  write_all(*file, pieces);
+  return ::linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", file->number()).c_str(), AT_FDCWD,
+                  path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
 }  // namespace
 
 MappedFile map_file(const std::filesystem::path& path) {
@@ -63,6 +79,14 @@ MappedFile map_file(const std::filesystem::path& path) {
   void* data = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (data == MAP_FAILED) fail_with_errno("read");
   return {std::shared_ptr<void>(data, Unmap{size}), {static_cast<const std::byte*>(data), size}};
+}
+
+MappedFile copy_to_memory(Bytes contents) {
+  constexpr std::align_val_t kAlignment{64};
+  auto* memory = static_cast<std::byte*>(::operator new(contents.size(), kAlignment));
+  std::ranges::copy(contents, memory);
+  return {std::shared_ptr<void>(memory, [](void* own) { ::operator delete(own, kAlignment); }),
+          {memory, contents.size()}};
 }
 
 void release_pages(const std::shared_ptr<const void>& owner, Bytes part) {
@@ -89,9 +113,9 @@ void write_atomically(const std::filesystem::path& path, const std::vector<Bytes
     }
     const std::filesystem::path temporary =
         fmt::format("{}.{:08x}.part", path.string(), std::random_device()());
-    const Descriptor file(temporary, O_WRONLY | O_CREAT | O_EXCL, "write");
     try {
-      write_all(file, pieces);
+      if (!write_unnamed(temporary, pieces))
+        write_all(Descriptor(temporary, O_WRONLY | O_CREAT | O_EXCL, "write"), pieces);
       if (::rename(temporary.c_str(), path.c_str()) != 0) fail_with_errno("write");
     } catch (const Error&) {
       std::filesystem::remove(temporary, ignored);

@@ -26,6 +26,9 @@ struct MappedFile {
 /// Errors give the cause alone: callers name the file.
 MappedFile map_file(const std::filesystem::path& path);
 
+/// Aligned as a mapping would be.
+MappedFile copy_to_memory(Bytes contents);
+
 /// If `owner` is a mapped file's, takes the pages of `part` out of the process's resident memory.
 /// They come back when they are next read.
 void release_pages(const std::shared_ptr<const void>& owner, Bytes part);

@@ -10,5 +10,9 @@ namespace ocellus {
 Graph read_model_file(const MappedFile& file);
 
 void write_model_file(const Graph& graph, const std::filesystem::path& path);
+std::vector<std::byte> model_file_bytes(const Graph& graph);
+
+/// Refuses, by name, what a failed download leaves in a model's place.
+void refuse_impostors(std::string_view text);
 
 }  // namespace ocellus

@@ -105,9 +105,19 @@ Graph read_graph(const schema::Graph& stored, const MappedFile& weights) {
 
 }  // namespace
 
+void refuse_impostors(std::string_view text) {
+  require(!text.empty(), "the file is empty");
+  require(!text.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the model: fetch the file with 'git lfs pull'");
+  const size_t start = std::min(text.find_first_not_of(" \t\r\n\xef\xbb\xbf"), text.size());
+  for (const std::string_view tag : {"<!DOCTYPE", "<!doctype", "<html", "<HTML"})
+    require(!text.substr(start).starts_with(tag),
+            "this is a web page, not the model: download the raw file");
+}
+
 Graph read_model_file(const MappedFile& file) {
   const size_t size = file.bytes.size();
-  require(size > 0, "the file is empty");
+  refuse_impostors(file.text());
   require(file.text().starts_with(std::string_view(kModelMagic.data(), kModelMagic.size())),
           "not an Ocellus model file; convert-model makes one from .onnx, .tflite or .json");
   ModelHeader header;

@@ -120,7 +120,10 @@ std::uint64_t checksum(const std::vector<Bytes>& pieces) {
 
 }  // namespace
 
-void write_model_file(const Graph& graph, const std::filesystem::path& path) {
+namespace {
+
+/// Gives `take` the file's contents, in pieces that last until it returns.
+void serialise(const Graph& graph, const std::function<void(const std::vector<Bytes>&)>& take) {
   Writer writer;
   writer.builder.ForceDefaults(true);  // Or an attribute of -0.0 would come back as 0.0.
   schema::FinishGraphBuffer(writer.builder, writer.write(graph));
@@ -131,7 +134,21 @@ void write_model_file(const Graph& graph, const std::filesystem::path& path) {
                                padding_after(sizeof header + stored.size())};
   pieces.insert(pieces.end(), writer.weights.begin(), writer.weights.end());
   header.checksum = checksum(pieces);
-  write_atomically(path, pieces);
+  take(pieces);
+}
+
+}  // namespace
+
+void write_model_file(const Graph& graph, const std::filesystem::path& path) {
+  serialise(graph, [&](const std::vector<Bytes>& pieces) { write_atomically(path, pieces); });
+}
+
+std::vector<std::byte> model_file_bytes(const Graph& graph) {
+  std::vector<std::byte> all;
+  serialise(graph, [&](const std::vector<Bytes>& pieces) {
+    for (const Bytes piece : pieces) all.insert(all.end(), piece.begin(), piece.end());
+  });
+  return all;
 }
 
 }  // namespace ocellus

@@ -31,6 +31,7 @@ void find_unsupported(const Graph& graph, std::map<std::string, Occurrences>& fo
 
 constexpr int kNoNode = -1;
 constexpr int kMaxNesting = 16;
+constexpr size_t kMaxNodes = 100'000;
 
 /// The node that defines each name; kNoNode for an input or a constant.
 std::unordered_map<std::string, int> find_producers(const Graph& graph) {
@@ -86,6 +87,7 @@ std::vector<int> topological_order(const Graph& graph, const std::vector<std::ve
 void check_and_sort(Graph& graph, int depth) {
   const bool is_outermost = depth == 0;
   require(depth <= kMaxNesting, "subgraphs are nested more than {} deep", kMaxNesting);
+  check_node_count(graph.nodes.size());
   const auto producers = find_producers(graph);
   std::vector<std::vector<int>> needs;
   for (Node& node : graph.nodes) {
@@ -128,6 +130,11 @@ void check_operators_are_supported(const Graph& graph) {
   }
   fail(ErrorCode::Unsupported, "the model uses {} unsupported operator{}:{}", found.size(),
        found.size() > 1 ? "s" : "", list);
+}
+
+void check_node_count(size_t count) {
+  if (count > kMaxNodes)
+    fail(ErrorCode::Unsupported, "the graph passes the limit of {} nodes", kMaxNodes);
 }
 
 void validate(Graph& graph) {

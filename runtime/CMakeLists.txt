@@ -1,3 +1,2 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-target_sources(ocellus PRIVATE ${sources})
-target_include_directories(ocellus PUBLIC include)
+target_sources(ocellus_objects PRIVATE ${sources})

@@ -36,6 +36,12 @@ Model Model::load(const std::filesystem::path& path) {
                     [&] { return ModelAccess::make(read_model_file(map_file(path))); });
 }
 
+Model Model::from_bytes(std::span<const std::byte> contents) {
+  return ModelAccess::make(read_model_file(copy_to_memory(contents)));
+}
+
+std::vector<std::byte> Model::to_bytes() const { return model_file_bytes(*graph_); }
+
 void Model::save(const std::filesystem::path& path) const { write_model_file(*graph_, path); }
 
 const std::vector<TensorInfo>& Model::inputs() const { return graph_->inputs; }

@@ -1,7 +1,6 @@
 set(out ${OCELLUS_GENERATED}/schemas)
 file(MAKE_DIRECTORY ${out})
 
-find_program(FLATC flatc REQUIRED)
 foreach(schema model tflite)
   add_custom_command(
     OUTPUT ${out}/${schema}_generated.h
@@ -9,10 +8,9 @@ foreach(schema model tflite)
     DEPENDS ${schema}.fbs)
   add_custom_target(ocellus_${schema}_schema DEPENDS ${out}/${schema}_generated.h)
 endforeach()
-add_dependencies(ocellus ocellus_model_schema)
+add_dependencies(ocellus_objects ocellus_model_schema)
 
 if(OCELLUS_BUILD_TOOLS)
-  find_package(Protobuf REQUIRED)
   add_custom_command(
     OUTPUT ${out}/onnx.pb.h ${out}/onnx.pb.cc
     COMMAND protobuf::protoc --cpp_out=${OCELLUS_GENERATED} -I ${PROJECT_SOURCE_DIR}

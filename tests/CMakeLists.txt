@@ -1,15 +1,19 @@
 find_package(GTest REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp fuzz/targets.cpp)
 add_executable(ocellus-tests ${sources})
-target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest_main)
+target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ocellus-tests PRIVATE
   OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.
 target_compile_options(ocellus-tests PRIVATE -O0)
 
 add_executable(static-session runtime/static_session.cpp)
-target_link_libraries(static-session PRIVATE ocellus_import)
+target_link_libraries(static-session PRIVATE ocellus::import)
+
+# Built elsewhere, and named here so that they are linted.
+add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp fuzz/main.cpp)
+target_link_libraries(example PRIVATE ocellus_files)
 add_test(NAME static-session COMMAND static-session ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
 
 # A few processes rather than one for each test: starting an OpenCL compiler takes a second.

@@ -1,21 +1,18 @@
-find_library(FLATBUFFERS_LIBRARY flatbuffers REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
-add_library(ocellus_import ${sources})
-add_dependencies(ocellus_import ocellus_tflite_schema)
+add_ocellus_library(ocellus_import tools/import)
 add_library(ocellus::import ALIAS ocellus_import)
-target_include_directories(ocellus_import PUBLIC import/include)
-target_link_libraries(ocellus_import
-  PUBLIC ocellus
-  PRIVATE ocellus_internal ${FLATBUFFERS_LIBRARY} ocellus_onnx_schema nlohmann_json::nlohmann_json)
+set_target_properties(ocellus_import PROPERTIES EXPORT_NAME import)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
+target_sources(ocellus_import_objects PRIVATE ${sources})
+add_dependencies(ocellus_import_objects ocellus_tflite_schema)
+# The shared library so gets its own hidden copy of the graph's code, which the runtime does not export.
+target_link_libraries(ocellus_import_objects
+  PUBLIC ocellus_static
+  PRIVATE ${OCELLUS_FLATBUFFERS} ocellus_onnx_schema nlohmann_json::nlohmann_json)
+target_link_libraries(ocellus_import INTERFACE ocellus)
 
 file(GLOB sources CONFIGURE_DEPENDS files/*.cpp)
 add_library(ocellus_files STATIC ${sources})
-target_link_libraries(ocellus_files PUBLIC ocellus_import ocellus_internal PRIVATE JPEG::JPEG PNG::PNG)
+target_link_libraries(ocellus_files PUBLIC ocellus_import_static PRIVATE JPEG::JPEG PNG::PNG)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_library(ocellus_cli STATIC ${sources})
@@ -28,3 +25,9 @@ target_link_libraries(convert-model PRIVATE ocellus_cli)
 file(GLOB sources CONFIGURE_DEPENDS run_model/*.cpp)
 add_executable(run-model ${sources})
 target_link_libraries(run-model PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
+
+if(SKBUILD)
+  install(TARGETS run-model convert-model DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS run-model convert-model)
+endif()

@@ -5,6 +5,9 @@
 
 namespace ocellus {
 
+/// The evaluator takes about a second for this much. Planning asks no more of it at once.
+constexpr double kMaxHostOperations = 2e8;
+
 /// Whether `value` only picks an element, or computes one from its position at next to no cost.
 /// It may convert the element, and take a zero point from it.
 bool is_view(const Expr& value);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
 #include "graph/primitives/evaluate.h"
 #include "graph/primitives/index_math.h"
@@ -25,14 +26,17 @@ void use_literals(const Program& program, Primitive& primitive) {
 
 bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
   int64_t read = 0;
+  double operations = 0;
   for (const int writer : writers) {
     for (const TensorId id : program.primitives[writer].reads()) {
       if (program.tensors[id].role != Role::Constant) return false;
       read += element_count(program.tensors[id].shape);
     }
+    operations += estimate_operations(program.primitives[writer]);
   }
   const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
   return output.role == Role::Intermediate &&
+         operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&
          element_count(output.shape) <= std::max(read, kAlwaysFoldedElements);
 }
 

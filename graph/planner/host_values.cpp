@@ -1,8 +1,12 @@
 #include "graph/planner/host_values.h"
 
+#include "graph/fail.h"
+#include "graph/planner/cost.h"
 #include "graph/primitives/evaluate.h"
 
 namespace ocellus {
+
+constexpr int64_t kMaxHostElements = 1 << 24;
 
 const Tensor* HostValues::at_hand(TensorId tensor) const {
   if (const auto& data = program_.tensors[tensor].data) return &*data;
@@ -33,6 +37,11 @@ const Tensor* HostValues::find(TensorId tensor) {
   for (const size_t step : recipe_for(tensor).value_or(std::set<size_t>())) {
     const Primitive& primitive = program_.primitives[step];
     const TensorSlot& slot = program_.tensors[primitive.output];
+    if (element_count(slot.shape) > kMaxHostElements ||
+        estimate_operations(primitive) > kMaxHostOperations)
+      fail(ErrorCode::Unsupported,
+           "a shape depends on a tensor of {} that passes the limits for shape arithmetic",
+           to_string(slot.shape));
     evaluate(primitive, lookup,
              values_.try_emplace(primitive.output, allocate(slot.type, slot.shape)).first->second);
   }

@@ -1,6 +1,7 @@
 #include "graph/planner/memory.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "graph/fail.h"
@@ -36,22 +37,31 @@ int64_t tightest_gap(std::vector<Extent>& taken, int64_t bytes) {
 Pool place_in_order(const std::vector<Lifetime>& lifetimes, const std::vector<size_t>& order,
                     int64_t max_buffer_bytes) {
   Pool pool{{}, std::vector<Placement>(lifetimes.size())};
-  for (size_t placed = 0; placed < order.size(); ++placed) {
-    const Lifetime& own = lifetimes[order[placed]];
+  // The placed tensors that live in each span of steps, so that a long chain is not searched whole.
+  constexpr int kSpan = 64;
+  std::map<int, std::vector<size_t>> spans;
+  for (const size_t id : order) {
+    const Lifetime& own = lifetimes[id];
+    std::vector<size_t> rivals;
+    for (int span = own.first / kSpan; span <= own.last / kSpan; ++span) {
+      for (const size_t other : spans[span]) {
+        const int start = std::max(own.first, lifetimes[other].first);
+        if (start / kSpan == span && start <= std::min(own.last, lifetimes[other].last))
+          rivals.push_back(other);
+      }
+      spans[span].push_back(id);
+    }
     for (int buffer = 0;; ++buffer) {
       std::vector<Extent> taken;
-      for (const size_t other : std::span(order).first(placed)) {
+      for (const size_t other : rivals) {
         const Placement& at = pool.placements[other];
-        if (lifetimes[other].first <= own.last && own.first <= lifetimes[other].last &&
-            at.buffer == buffer) {
-          taken.push_back({at.offset, at.offset + lifetimes[other].bytes});
-        }
+        if (at.buffer == buffer) taken.push_back({at.offset, at.offset + lifetimes[other].bytes});
       }
       const int64_t offset = tightest_gap(taken, own.bytes);
       if (offset + own.bytes > max_buffer_bytes) continue;
       if (buffer == std::ssize(pool.buffers)) pool.buffers.push_back(0);
       pool.buffers[buffer] = std::max(pool.buffers[buffer], offset + own.bytes);
-      pool.placements[order[placed]] = {buffer, offset};
+      pool.placements[id] = {buffer, offset};
       break;
     }
   }

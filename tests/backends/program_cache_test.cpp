@@ -1,3 +1,5 @@
+#include "backends/opencl/program_cache.h"
+#include <thread>
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
@@ -49,6 +51,28 @@ TEST_F(Cache, AForeignEntryIsRebuilt) {
   compilations(folder.path() / "theirs", "Abs");
   fs::rename(only_entry(folder.path() / "theirs"), only_entry(folder.path() / "ours"));
   EXPECT_EQ(compilations(folder.path() / "ours"), 1);
+}
+
+TEST_F(Cache, PastItsLimitTheEntryUsedLongestAgoGoes) {
+  const auto key = [](std::string_view name) { return hash_bytes(bytes_of(name)); };
+  const opencl::ProgramCache cache(folder.path(), 2500);
+  const fs::path stranger = folder.write("notes.txt", std::string(9000, 'x'));
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
+  for (const char* name : {"old", "unused"})
+    cache.store(key(name), bytes_of(std::string(1000, 'x'))), pause();
+  cache.find(key("old")), pause();
+  cache.store(key("new"), bytes_of(std::string(1000, 'x')));
+  EXPECT_EQ(cache.find(key("old")).size() + cache.find(key("new")).size(), 2000U);
+  EXPECT_TRUE(cache.find(key("unused")).empty());
+  EXPECT_TRUE(fs::exists(stranger));
+}
+
+TEST_F(Cache, ItsFolderIsPrivateAndOneThatAnyoneMayWriteIsNotUsed) {
+  const fs::path cache = folder.path() / "cache";
+  compilations(cache);
+  EXPECT_EQ(fs::status(cache).permissions(), fs::perms::owner_all);
+  fs::permissions(cache, fs::perms::all);
+  EXPECT_EQ(compilations(cache), 1);
 }
 
 TEST_F(Cache, AFolderThatCannotBeWrittenCostsOnlyTime) {

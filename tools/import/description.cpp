@@ -6,6 +6,7 @@
 
 #include "graph/fail.h"
 #include "graph/text.h"
+#include "graph/validate.h"
 #include "tools/import/importers.h"
 
 namespace ocellus {
@@ -13,22 +14,51 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kMaxDepth = 32;
+constexpr size_t kMaxDepth = 32;
+
+/// Refuses deep nesting and repeated keys, which the parser would take. Its own callback is of no
+/// use for that, as it makes a list of objects take quadratic time.
+class Checker : public nlohmann::json_sax<Json> {
+ public:
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(number_integer_t) override { return true; }
+  bool number_unsigned(number_unsigned_t) override { return true; }
+  bool number_float(number_float_t, const string_t&) override { return true; }
+  bool string(string_t&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_array(size_t) override { return enter(); }
+  bool start_object(size_t) override { return enter(); }
+  bool end_array() override { return leave(); }
+  bool end_object() override { return leave(); }
+  bool key(string_t& name) override {
+    require(keys_.back().insert(name).second, "key \"{}\" appears twice", name);
+    if (name == "op") check_node_count(++nodes_);
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+
+ private:
+  bool enter() {
+    require(keys_.size() < kMaxDepth, "the JSON is nested more than {} deep", kMaxDepth);
+    keys_.emplace_back();
+    return true;
+  }
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::vector<std::set<std::string>> keys_;
+  size_t nodes_ = 0;
+};
 
 Json parse(std::string_view text) {
-  std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    require(depth <= kMaxDepth, "the JSON is nested more than {} deep", kMaxDepth);
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key) {
-      require(keys.back().insert(parsed.get<std::string>()).second, "key {} appears twice",
-              parsed.dump());
-    }
-    return true;
-  };
   try {
-    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    Checker checker;
+    Json::sax_parse(text, &checker, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     fail(ErrorCode::InvalidModel, "not valid JSON: {}", message.substr(message.find(' ') + 1));
@@ -165,7 +195,8 @@ std::filesystem::path find_model(const ImportChain& chain, const std::filesystem
   if (fs::exists(beside, error) || error) return beside;
   for (const fs::path& folder : chain.weight_folders) {
     std::set<fs::path> places = {folder};
-    for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator(); at.increment(error))
+    for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
+         at.increment(error))
       places.insert(at->path());
     if (error) fail(ErrorCode::Io, "{}: {}", folder.string(), error.message());
     for (const fs::path& place : places) {
@@ -179,7 +210,8 @@ std::filesystem::path find_model(const ImportChain& chain, const std::filesystem
 void inline_model(Graph& graph, const Node& call, ImportChain chain) {
   require(call.attributes.size() <= 1, "a Model takes only the attribute 'path'");
   chain.files.push_back(find_model(chain, call.text("path")));
-  inline_graph(graph, in_context(chain.files.back().string(), [&] { return import_graph(chain); }), call);
+  inline_graph(graph, in_context(chain.files.back().string(), [&] { return import_graph(chain); }),
+               call);
 }
 
 }  // namespace

@@ -12,18 +12,6 @@ namespace {
 
 constexpr size_t kMaxNestedFiles = 16;
 
-/// What a failed download leaves in a model's place.
-void refuse_impostors(std::string_view text) {
-  require(!text.empty(), "the file is empty");
-  require(!text.starts_with("version https://git-lfs"),
-          "this is a Git LFS pointer, not the model: fetch the file with 'git lfs pull'");
-  const size_t start = std::min(text.find_first_not_of(" \t\r\n"), text.size());
-  for (const std::string_view tag : {"<!DOCTYPE", "<!doctype", "<html", "<HTML"}) {
-    require(!text.substr(start).starts_with(tag),
-            "this is a web page, not the model: download the raw file");
-  }
-}
-
 }  // namespace
 
 Graph import_graph(const ImportChain& chain) {
@@ -34,7 +22,8 @@ Graph import_graph(const ImportChain& chain) {
     return std::filesystem::equivalent(path, other, ignored);
   };
   require(std::ranges::count_if(chain.files, is_this_file) <= 1, "the file includes itself");
-  require(chain.files.size() <= kMaxNestedFiles, "files are nested more than {} deep", kMaxNestedFiles);
+  require(chain.files.size() <= kMaxNestedFiles, "files are nested more than {} deep",
+          kMaxNestedFiles);
   refuse_impostors(file.text());
   const std::string extension = lower_case_extension(path);
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
@@ -46,7 +35,9 @@ Graph import_graph(const ImportChain& chain) {
 }
 
 Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
-  return in_context(path.string(), [&] { return ModelAccess::make(import_graph({{path}, options.weight_folders})); });
+  return in_context(path.string(), [&] {
+    return ModelAccess::make(import_graph({{path}, options.weight_folders}));
+  });
 }
 
 }  // namespace ocellus

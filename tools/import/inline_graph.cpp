@@ -1,4 +1,5 @@
 #include "graph/fail.h"
+#include "graph/validate.h"
 #include "tools/import/importers.h"
 
 namespace ocellus {
@@ -8,13 +9,15 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
           call.inputs.size(), part.inputs.size());
   require(call.outputs.size() <= part.outputs.size(), "it has {} outputs, but the model gives {}",
           call.outputs.size(), part.outputs.size());
+  check_node_count(graph.nodes.size() + part.nodes.size());
   const std::string prefix = call.label() + "/";
   std::map<std::string, std::string> bound;
   const decltype(Node::attributes) outermost = {{"depth", int64_t{0}}};
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorInfo& input = part.inputs[i];
     if (input.shape && !input.shape->empty() && input.shape->front().size == 1) {
-      graph.nodes.push_back({"ocellus.EachSample", {call.inputs[i]}, {prefix + input.name}, outermost});
+      graph.nodes.push_back(
+          {"ocellus.EachSample", {call.inputs[i]}, {prefix + input.name}, outermost});
     } else {
       bound[input.name] = call.inputs[i];
     }
@@ -33,7 +36,8 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
     graph.nodes.push_back(std::move(node));
   }
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    graph.nodes.push_back({"ocellus.JoinSamples", {rename(part.outputs[i].name)}, {call.outputs[i]}, outermost});
+    graph.nodes.push_back(
+        {"ocellus.JoinSamples", {rename(part.outputs[i].name)}, {call.outputs[i]}, outermost});
   }
 }
 

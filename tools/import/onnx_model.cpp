@@ -160,6 +160,7 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
   require(
       model.ParseFromArray(contents.data(), static_cast<int>(contents.size())) && model.has_graph(),
       "not a valid ONNX model: the file is cut short, damaged, or of another format");
+  check_node_count(model.graph().node_size());
   inline_functions(model);
   check_operators_are_supported(skeleton_of(model.graph()));
   Importer importer{folder, model.producer_name() == "pytorch", {}};

@@ -17,6 +17,9 @@ class Model {
  public:
   /// Reads an .ocel file. Its weights stay mapped, so replace the file by renaming, not in place.
   static Model load(const std::filesystem::path& path);
+  /// Copies the contents of an .ocel file, such as one that is linked into the program.
+  static Model from_bytes(std::span<const std::byte> contents);
+  std::vector<std::byte> to_bytes() const;
   /// Writes an .ocel file. `path` is either left as it was, or replaced whole.
   void save(const std::filesystem::path& path) const;
 

@@ -1,0 +1,18 @@
+"""Files that a release wrote must open in every later one. Never write these again."""
+
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+
+
+def test_a_file_of_format_1_gives_its_recorded_outputs(tools, device):
+    recorded = np.load(HERE / "format_1.npz")
+    assert (HERE / "format_1.ocel").read_bytes()[:8] == b"OCEL\1\0\0\0"
+    inputs = [recorded[name] for name in ("y", "uv", "steps")]
+    outputs = tools.run(HERE / "format_1.ocel", inputs, "--device", device)
+    for info, actual in zip(tools.last["outputs"], outputs, strict=True):
+        np.testing.assert_allclose(actual, recorded[info["name"]], rtol=1e-4, atol=1e-3, strict=True)
+    assert len(outputs) == 6
+    assert tools.report(HERE / "format_1.ocel", "--info")["labels"] == ["y0", "x0", "y1", "é"]

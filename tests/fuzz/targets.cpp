@@ -1,0 +1,89 @@
+#include "tests/fuzz/targets.h"
+
+#include <xxhash.h>
+
+#include <cstring>
+
+#include "backends/opencl/codegen/generate.h"
+#include "graph/fail.h"
+#include "graph/model_file.h"
+#include "graph/model_header.h"
+#include "graph/planner/lower.h"
+#include "runtime/model_access.h"
+#include "tools/files/frame_stream.h"
+#include "tools/files/tensor_files.h"
+#include "tools/import/importers.h"
+
+namespace ocellus::testing {
+namespace {
+
+/// The size of the contents picks the kind of device, so that mutation reaches each.
+void plan(Graph imported, Bytes contents) {
+  const Model model = ModelAccess::make(std::move(imported));
+  std::vector<Shape> shapes;
+  for (const TensorInfo& input : model.inputs()) {
+    Shape& shape = shapes.emplace_back();
+    for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(dimension.size.value_or(shape.empty() ? 1 : 32));
+  }
+  const bool on_gpu = contents.size() % 3 > 0;
+  const bool in_halves = contents.size() % 3 == 2;
+  const Plan planned = make_plan(lower(ModelAccess::graph(model), shapes).program,
+                                 {4, int64_t{1} << 32, on_gpu, true, in_halves, in_halves});
+  opencl::generate_program(planned.program, {.cpu_schedule = !on_gpu,
+                                             .has_f64 = true,
+                                             .chains = !on_gpu,
+                                             .has_tensor_cores = in_halves,
+                                             .compute_units = 4});
+}
+
+/// With its checksum mended, or no change would get past that.
+void read_ocel(Bytes contents) {
+  std::vector<std::byte> mended(contents.begin(), contents.end());
+  if (mended.size() >= sizeof(ModelHeader)) {
+    const std::uint64_t checksum =
+        XXH3_64bits(&mended[kChecksumStart], mended.size() - kChecksumStart);
+    std::memcpy(&mended[offsetof(ModelHeader, checksum)], &checksum, sizeof checksum);
+  }
+  plan(read_model_file(copy_to_memory(mended)), contents);
+}
+
+void read_onnx(Bytes contents) { plan(import_onnx(contents, "no such folder"), contents); }
+void read_tflite(Bytes contents) { plan(import_tflite(copy_to_memory(contents)), contents); }
+void read_json(Bytes contents) {
+  plan(import_description(copy_to_memory(contents).text(), {{"no such folder/graph.json"}}),
+       contents);
+}
+void read_npy(Bytes contents) { decode_npy(copy_to_memory(contents)); }
+
+void read_y4m(Bytes contents) {
+  require(!contents.empty(), "the stream is empty");
+  FrameStream stream(
+      {fmemopen(const_cast<std::byte*>(contents.data()), contents.size(), "r"), std::fclose},
+      StreamFormat{PixelFormat::Nv12, {6, 4}});
+  // No more than the stream holds can be written, so a claim of a huge frame costs nothing here.
+  std::vector<std::byte> frame(std::min(stream.frame_bytes(), contents.size()));
+  while (stream.read(frame.data())) {
+  }
+}
+
+template <void (*read)(Bytes)>
+bool accepts(Bytes contents) {
+  try {
+    read(contents);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzTarget>& fuzz_targets() {
+  static const std::map<std::string, FuzzTarget> targets = {
+      {"ocel", accepts<read_ocel>}, {"onnx", accepts<read_onnx>}, {"tflite", accepts<read_tflite>},
+      {"json", accepts<read_json>}, {"npy", accepts<read_npy>},   {"y4m", accepts<read_y4m>}};
+  return targets;
+}
+
+}  // namespace ocellus::testing

@@ -1,0 +1,132 @@
+"""Each way to get Ocellus into a product, from a folder outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import frames
+from helpers import FULL, ROOT, call
+
+EXAMPLE = ROOT / "examples/detect"
+slow = pytest.mark.skipif(not FULL, reason="needs --full")
+
+
+def run(*command, stdin=None, **environment):
+    result = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, env=os.environ | environment, check=False)
+    assert result.returncode == 0, (result.stdout + result.stderr).decode()[-3000:]
+    return result.stdout.decode()
+
+
+@pytest.fixture
+def prefix(tools):
+    """Installed in one place and moved to another, which has a space."""
+    run("cmake", "--install", ROOT / "build", "--prefix", tools.folder / "first")
+    return (tools.folder / "first").rename(tools.folder / "my prefix")
+
+
+@pytest.fixture
+def finds_the_face(tools, shared):
+    call("convert-model", ROOT / "models/recipes/ultraface.json", "--weights", shared, "-o", "faces.ocel")
+    planes = frames.to_nv12(np.array(Image.open(shared / "images/astronaut.png").convert("RGB")))
+
+    def check(program, **environment):
+        video = b"".join(plane.tobytes() for plane in planes)
+        printed = run(program, "faces.ocel", 512, 512, stdin=video, **environment)
+        np.testing.assert_allclose(list(map(int, re.findall(r"\d+", printed))), [180, 62, 268, 174], atol=2)
+
+    return check
+
+
+def build(source, *options):
+    run("cmake", "-S", source, "-B", "app", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *options)
+    run("cmake", "--build", "app", "--target", "detect", "--parallel", os.cpu_count())
+    return "app/detect"
+
+
+def test_the_readme_shows_the_example():
+    assert (EXAMPLE / "detect.cpp").read_text() in (ROOT / "README.md").read_text()
+
+
+def test_the_cmake_package_and_pkg_config_build_the_example(prefix, finds_the_face):
+    finds_the_face(build(EXAMPLE, f"-DCMAKE_PREFIX_PATH={prefix}"))
+    (files,) = prefix.rglob("pkgconfig")
+    command = f'eval "c++ -std=c++20 {EXAMPLE}/detect.cpp $(pkg-config --cflags --libs ocellus)"'
+    run("sh", "-c", command, PKG_CONFIG_PATH=str(files))
+    finds_the_face("./a.out", LD_LIBRARY_PATH=str(files.parent))
+
+
+def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
+    headers = "".join(file.read_text() for file in prefix.glob("include/ocellus/*.h"))
+    exported = ""
+    for library in prefix.rglob("libocellus*.so"):
+        exported += run("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
+    assert all(re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines())
+    for name in set(re.findall(r"ocellus::(?:\w+::)*(\w+)", exported)):
+        assert re.search(rf"\b{name}\b", headers), name
+    # Every function that a header declares, and does not define.
+    code = re.sub(r"//.*", "", headers)
+    for name in re.findall(r"^ {0,2}(?!return)[\w:<>&, ]+ (\w+)\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;", code, re.M):
+        assert re.search(rf"::{name}[(\[]", exported), name
+    assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
+
+
+def test_the_installed_importer_works_beside_the_runtime(prefix):
+    Path("app.cpp").write_text("""
+        #include <ocellus/import.h>
+        #include <ocellus/ocellus.h>
+        int main(int, char** argv) {
+          const float x = 21;
+          ocellus::Session session(ocellus::import_model(argv[1]), {.device = "reference"});
+          if (session.run({{"x", ocellus::TensorView(&x, {1})}})[0].values<float>()[0] != 42) return 1;
+          try { ocellus::import_model("missing.onnx"); } catch (const ocellus::Error&) { return 0; }
+          return 2;
+        }""")
+    Path("CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.22)
+        project(app CXX)
+        find_package(ocellus 0.1 REQUIRED)
+        add_executable(detect app.cpp)
+        target_link_libraries(detect ocellus::import)""")
+    assert run(build(".", f"-DCMAKE_PREFIX_PATH={prefix}"), ROOT / "tests/runtime/double.json") == ""
+
+
+@slow
+def test_the_deb_holds_all_that_the_example_needs(tools, finds_the_face):
+    run("cpack", "--config", ROOT / "build/CPackConfig.cmake", "-B", tools.folder)
+    (package,) = Path().glob("*.deb")
+    assert "libspdlog" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, "root")
+    finds_the_face(build(EXAMPLE, f"-DCMAKE_PREFIX_PATH={tools.folder}/root/usr"))
+    assert "boxes" in run("root/usr/bin/run-model", "faces.ocel", "--info")
+
+
+@slow
+def test_fetch_content_builds_the_runtime_without_protobuf(finds_the_face):
+    shutil.copytree(EXAMPLE, "source")
+    fetch = f"""include(FetchContent)
+        set(OCELLUS_BUILD_TOOLS OFF)
+        FetchContent_Declare(ocellus GIT_REPOSITORY file://{ROOT} GIT_TAG {run("git", "-C", ROOT, "rev-parse", "HEAD")})
+        FetchContent_MakeAvailable(ocellus)"""
+    lists = Path("source/CMakeLists.txt")
+    lists.write_text(lists.read_text().replace("find_package(ocellus REQUIRED)", fetch))
+    finds_the_face(build("source", "-DCMAKE_DISABLE_FIND_PACKAGE_Protobuf=ON"))
+
+
+@slow
+def test_a_wheel_from_a_git_url_gives_the_module_and_both_commands(tools, shared):
+    run(sys.executable, "-m", "venv", "venv")
+    run("venv/bin/pip", "wheel", "--no-deps", f"git+file://{ROOT}")
+    run("venv/bin/pip", "install", *Path().glob("ocellus-*.whl"))
+    run("venv/bin/convert-model", shared / "tflite/resnet8_cifar10_float.tflite", "-o", "m.ocel")
+    assert "latency" in run("venv/bin/run-model", "m.ocel", "--bench", 1)
+    script = """import numpy, ocellus
+print(ocellus.Session('m.ocel').run({'input_1': numpy.ones((1, 32, 32, 3), 'f4')})['Identity'].sum())"""
+    assert float(run("venv/bin/python", "-c", script)) == pytest.approx(1)
+    assert {"py.typed", "_native.pyi"} <= {file.name for file in Path("venv").rglob("ocellus/*")}

@@ -1,0 +1,18 @@
+"""Runs neural networks, and the camera work around them, on any OpenCL device."""
+
+from . import _native
+from ._model import Model
+from ._onnxruntime import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    NodeArg,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+)
+from ._session import PendingOutputs, Session, list_devices
+from ._types import DeviceInfo, Error, TensorInfo, TuneResult
+
+__version__ = _native.version
+__all__ = ["DeviceInfo", "Error", "ExecutionMode", "GraphOptimizationLevel", "InferenceSession", "Model", "NodeArg", "PendingOutputs", "RunOptions", "Session", "SessionOptions", "TensorInfo", "TuneResult", "get_available_providers", "list_devices"]

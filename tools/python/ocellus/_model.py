@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+
+from . import _native
+from ._types import DTYPES, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange
+
+
+class Model:
+    """An immutable model. It can be pickled, and the copy needs none of the original's files."""
+
+    def __init__(self, native: _native.Model) -> None:
+        """Not for callers: use load() or from_bytes()."""
+        if not isinstance(native, _native.Model):
+            raise TypeError("use Model.load(path) or Model.from_bytes(contents)")
+        self._native = native
+
+    @staticmethod
+    def load(path: Path, *, weight_folders: Sequence[Path] = ()) -> Model:
+        """Reads .onnx, .tflite, .ocel, or a .json description with its networks in those folders."""
+        return Model(_native.Model.load(path, weight_folders))
+
+    @staticmethod
+    def from_bytes(contents: bytes) -> Model:
+        """Of an .onnx, .tflite or .ocel file."""
+        return Model(_native.Model.from_bytes(bytes(contents)))
+
+    def to_bytes(self) -> bytes:
+        """Those of an .ocel file."""
+        return self._native.to_bytes()
+
+    def save(self, path: Path) -> None:
+        self._native.save(path)
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
+        return Model.from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([each.name for each in side] for side in (self.inputs, self.outputs))
+        return f"<ocellus.Model from {inputs} to {outputs}>"
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return [TensorInfo(x[0], DTYPES[x[1]], *x[2:]) for x in self._native.inputs()]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return [TensorInfo(y[0], DTYPES[y[1]], *y[2:]) for y in self._native.outputs()]
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the first output's classes, if they are stored."""
+        return self._native.labels()
+
+    def with_shapes(self, shapes: Mapping[str, Sequence[int]]) -> Model:
+        """Fixes these inputs' run-time dimensions."""
+        return Model(self._native.with_shapes(shapes))
+
+    def with_outputs(self, names: Sequence[str]) -> Model:
+        """Has these tensors as its outputs, which may be intermediate ones."""
+        return Model(self._native.with_outputs(names))
+
+    def with_labels(self, labels: Sequence[str]) -> Model:
+        return Model(self._native.with_labels(labels))
+
+    def with_source(self, source: PixelFormat, *, matrix: YuvMatrix = "bt601", range: YuvRange = "limited") -> Model:
+        """For a model that takes frames already: one that takes them in another format."""
+        return Model(self._native.with_source(_native.FrameSource(source, matrix, range)))
+
+    def with_preprocessing(
+        self,
+        *,
+        mean: float | Sequence[float] = 0,
+        std: float | Sequence[float] = 1,
+        order: Literal["rgb", "bgr"] = "rgb",
+        inputs: Sequence[str] = (),
+        source: PixelFormat = "rgb",
+        matrix: YuvMatrix = "bt601",
+        range: YuvRange = "limited",
+        fit: Literal["stretch", "letterbox", "crop"] = "stretch",
+        pad: float = 0,
+        antialias: bool = False,
+    ) -> Model:
+        """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags."""
+        means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
+        frames = _native.FrameSource(source, matrix, range)
+        return Model(self._native.with_preprocessing(means, deviations, order, inputs, frames, fit, pad, antialias))

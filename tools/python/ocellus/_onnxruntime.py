@@ -1,0 +1,87 @@
+"""ONNX Runtime's interface, so that a script can `import ocellus as onnxruntime`."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from ._model import Model
+from ._session import Inputs, Session
+from ._types import Array, Error, Path, Precision, TensorInfo
+
+_PROVIDER = "OcellusExecutionProvider"
+
+
+class SessionOptions(SimpleNamespace):
+    """Takes any setting, and ignores it."""
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        setattr(self, key, value)
+
+
+class RunOptions(SimpleNamespace):
+    """Takes any setting, and ignores it."""
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+def get_available_providers() -> list[str]:
+    return [_PROVIDER]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _describe(info: TensorInfo) -> NodeArg:
+    element = {"float32": "float", "float64": "double"}.get(info.dtype.name, info.dtype.name)
+    return NodeArg(info.name, f"tensor({element})", info.shape or [])
+
+
+class InferenceSession:
+    """The options and the providers are ignored: it runs on the best device, or on `device`."""
+
+    def __init__(
+        self,
+        path_or_bytes: Model | Path | bytes,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        device: str | int = "",
+        precision: Precision = "fp32",
+        cache_dir: Path | None = None,
+    ) -> None:
+        model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else path_or_bytes
+        self._session = Session(model, device=device, precision=precision, cache_dir=cache_dir)
+        self._outputs = [each.name for each in self._session.model.outputs]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_describe(each) for each in self._session.model.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_describe(each) for each in self._session.model.outputs]
+
+    def get_providers(self) -> list[str]:
+        return [_PROVIDER]
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Inputs, run_options: object = None) -> list[Array]:
+        """Without names, all the outputs."""
+        for name in output_names or ():
+            if name not in self._outputs:
+                raise Error(f"the model has no output '{name}'; it has {self._outputs}")
+        outputs = self._session.run(input_feed)
+        return [outputs[name] for name in output_names or self._outputs]

@@ -1,0 +1,87 @@
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._model import Model
+from ._types import DTYPES, TYPE_NAMES, Array, DeviceInfo, Error, Path, Precision, TuneResult
+
+Inputs = Mapping[str, ArrayLike]
+
+
+def list_devices() -> list[DeviceInfo]:
+    """The OpenCL devices of every platform. A position in this list selects that device."""
+    return [DeviceInfo(*fields) for fields in _native.list_devices()]
+
+
+def _by_name(names: list[str], outputs: list[tuple[str, list[int], Array] | None]) -> dict[str, Array]:
+    return {
+        name: output[2].view(DTYPES[output[0]]).reshape(output[1])
+        for name, output in zip(names, outputs, strict=True)
+        if output is not None
+    }
+
+
+class PendingOutputs:
+    """A run that is under way."""
+
+    def __init__(self, native: _native.PendingOutputs, names: list[str]) -> None:
+        self._native = native
+        self._names = names
+
+    def get(self) -> dict[str, Array]:
+        """Waits for the results. It can be called once."""
+        return _by_name(self._names, self._native.get())
+
+
+class Session:
+    """A model on one device. Calls from several threads take turns, and none holds the GIL."""
+
+    def __init__(self, model: Model | Path, *, device: str | int = "", precision: Precision = "fp32", cache_dir: Path | None = None) -> None:
+        """`device` is "gpu", "cpu", a position in list_devices() or "reference"; by default the best.
+
+        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none.
+        """
+        self.model = model if isinstance(model, Model) else Model.load(model)
+        self._native = _native.Session(self.model._native, str(device), precision, cache_dir)
+        self._dtypes = {each.name: each.dtype for each in self.model.inputs}
+        self._outputs = [each.name for each in self.model.outputs]
+
+    @property
+    def device(self) -> str:
+        return self._native.device()
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        """An array must have the input's type, and may have any strides. Lists are converted."""
+        return _by_name(self._outputs, self._native.run(self._arrays(inputs)))
+
+    def submit(self, inputs: Inputs) -> PendingOutputs:
+        """Starts a run, and returns once the inputs have been read."""
+        return PendingOutputs(self._native.submit(self._arrays(inputs)), self._outputs)
+
+    def prepare(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None:
+        """Compiles ahead of the first run. An input whose shape is fixed may be left out."""
+        self._native.prepare(shapes or {})
+
+    def feed_back(self, output: str, input: str) -> None:
+        """From now on `output` stays on the device, and is `input` of the next run."""
+        self._native.feed_back(output, input)
+
+    def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
+        """Searches for faster schedules for these shapes, and keeps them in the cache."""
+        return TuneResult(*self._native.tune(self._arrays(inputs), seconds))
+
+    def _arrays(self, inputs: Inputs) -> list[tuple[str, str, Array]]:
+        arrays = []
+        for name, value in inputs.items():
+            array = np.asarray(value, None if hasattr(value, "dtype") else self._dtypes.get(name))
+            dtype = array.dtype.newbyteorder("=")
+            if dtype not in TYPE_NAMES:
+                raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
+            is_usable = array.flags.aligned and all(s >= 0 and s % array.itemsize == 0 for s in array.strides)
+            if dtype != array.dtype or not is_usable:
+                array = np.array(array, dtype, order="C")
+            # As plain bits, which every version of NumPy can hand over.
+            arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
+        return arrays

@@ -1,0 +1,57 @@
+"""Plain values that the other modules share."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Path = str | PathLike[str]
+Precision = Literal["fp32", "fp16"]
+PixelFormat = Literal["rgb", "bgr", "grey", "nv12", "nv21", "i420", "yuyv", "uyvy"]
+YuvMatrix = Literal["bt601", "bt709", "bt2020"]
+YuvRange = Literal["limited", "full"]
+
+_NUMBERS = ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in _NUMBERS}
+DTYPES["bool"] = np.dtype(bool)
+TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+class Error(RuntimeError):
+    """Every failure. `code` is io, invalid_model, unsupported, invalid_input or device."""
+
+    def __init__(self, message: str, code: str = "invalid_input") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output. A run-time dimension is its name, or None; so is an open rank."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: list[int | str | None] | None
+    scale: list[float]
+    zero_point: list[int]
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    name: str
+    kind: str
+    platform: str
+    driver: str
+    compute_units: int
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    tried: int
+    improved: int
+    before_ms: float
+    after_ms: float
