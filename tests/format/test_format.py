@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+import cases
+
 HERE = Path(__file__).parent
 
 
@@ -13,6 +15,6 @@ def test_a_file_of_format_1_gives_its_recorded_outputs(tools, device):
     inputs = [recorded[name] for name in ("y", "uv", "steps")]
     outputs = tools.run(HERE / "format_1.ocel", inputs, "--device", device)
     for info, actual in zip(tools.last["outputs"], outputs, strict=True):
-        np.testing.assert_allclose(actual, recorded[info["name"]], rtol=1e-4, atol=1e-3, strict=True)
+        assert cases.relative_error([actual], [recorded[info["name"]]]) <= 1e-4, info["name"]
     assert len(outputs) == 6
     assert tools.report(HERE / "format_1.ocel", "--info")["labels"] == ["y0", "x0", "y1", "é"]

@@ -72,7 +72,7 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
         assert re.search(rf"\b{name}\b", headers), name
     # Every function that a header declares, and does not define.
     code = re.sub(r"//.*", "", headers)
-    for name in re.findall(r"^ {0,2}(?!return)[\w:<>&, ]+ (\w+)\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;", code, re.M):
+    for name in re.findall(r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;", code, re.M):
         assert re.search(rf"::{name}[(\[]", exported), name
     assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
 

@@ -14,6 +14,7 @@ void convert(const ConvertArguments& arguments) {
   const Model network = open_model(arguments.model);
   Model model = in_context(arguments.model.path, [&] { return apply_preprocessing(network, arguments.model); });
   if (!arguments.model.labels.empty()) {
+    require(model.outputs().at(0).shape.has_value(), "{}: the number of classes is not known, so fix the inputs' sizes with --shape", arguments.model.labels);
     Shape shape;
     for (const Dimension& dimension : model.outputs().at(0).shape.value_or(std::vector<Dimension>()))
       shape.push_back(dimension.size.value_or(1));
