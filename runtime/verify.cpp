@@ -9,7 +9,7 @@ namespace ocellus {
 namespace {
 
 /// The error, if it is past what the type allows.
-std::optional<double> excess(const Tensor& actual, const Tensor& expected) {
+std::optional<double> excess(const Tensor& actual, const Tensor& expected, Precision precision) {
   if (actual.shape() != expected.shape()) return HUGE_VAL;
   const std::vector<double> got = to_doubles(actual);
   const std::vector<double> wanted = to_doubles(expected);
@@ -25,7 +25,9 @@ std::optional<double> excess(const Tensor& actual, const Tensor& expected) {
     error += gap * gap;
   }
   const double relative = std::sqrt(error / size);
-  if (is_float(type) && relative > (type == DataType::F16 ? 1e-2 : 1e-4)) return relative;
+  if (is_float(type) &&
+      relative > (type == DataType::F16 || precision == Precision::Fp16 ? 1e-2 : 1e-4))
+    return relative;
   return std::nullopt;
 }
 
@@ -35,7 +37,7 @@ std::optional<Difference> first_difference(const Model& model, const std::vector
   const Outputs expected = Session(model, {.device = "reference"}).run(inputs);
   const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
   for (size_t i = 0; i < actual.size(); ++i) {
-    const std::optional<double> error = excess(actual[i], expected[i]);
+    const std::optional<double> error = excess(actual[i], expected[i], options.precision);
     if (!error) continue;
     const std::string& name = model.outputs()[i].name;
     const auto node = std::ranges::find_if(nodes, [&](const Node& candidate) {

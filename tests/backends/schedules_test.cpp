@@ -35,6 +35,8 @@ Outcome outcome_of(const TestGraph& test, const SessionOptions& options) {
 }
 
 TEST(Winograd, AgreesOnRaggedTilesAndChannels) {
+  if (Session(small_classifier(1, 5).model(), on_opencl()).device().kind != DeviceKind::Cpu)
+    GTEST_SKIP() << "needs a CPU as the default device";
   TestGraph test;
   const std::string x =
       add_convolution(test, test.input(random_tensor({2, 35, 23, 18}, 1)), {35, 50, 3});

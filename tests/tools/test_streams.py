@@ -88,6 +88,19 @@ def test_a_cut_stream_keeps_the_earlier_frames(tools, copier):
     assert len(list(Path("out").glob("*/output_0.npy"))) == 6
 
 
+@pytest.mark.parametrize("name", ["large.y4m", "large.i420"])
+def test_large_frames_are_read_ahead_in_order(tools, copier, name):
+    planes = [frames.to_nv12(np.full((720, 1280, 3), 10 * i, np.uint8)) for i in range(20)]
+    contents = frames.to_y4m(planes)
+    if name.endswith("i420"):
+        contents = contents.split(b"\n", 1)[1].replace(b"FRAME\n", b"")
+    for cut, count in ((0, 20), (5, 19)):
+        Path(name).write_bytes(contents[: len(contents) - cut])
+        result = tools.run_model(copier, "-i", name, "--std", "1", "--frame-size", "1280x720", status=cut > 0)
+        np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], np.arange(count) * 10, atol=1)
+        assert ("ends inside frame 19" in result.stderr) == (cut > 0)
+
+
 def test_a_stream_of_unknown_form_says_what_to_add(tools, copier):
     Path("frames.yuv").write_bytes(bytes(1000))
     assert "--frame-size" in tools.refusal(copier, "-i", "frames.yuv", "--std", "1")

@@ -1,11 +1,13 @@
 #include "tools/files/frame_stream.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <charconv>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "graph/fail.h"
 #include "tools/files/tensor_files.h"
@@ -16,6 +18,7 @@ namespace {
 constexpr std::string_view kSignature = "YUV4MPEG2";
 constexpr std::string_view kFrameMark = "FRAME";
 constexpr size_t kMaxLine = 4096;
+constexpr size_t kLeastBytesForThread = 1 << 20;
 
 FrameStream::File open_stream(const std::string& path) {
   if (path == "-") return {stdin, [](std::FILE*) { return 0; }};
@@ -48,7 +51,8 @@ StreamFormat parse_header(const std::string& line) {
            word.substr(1));
     }
   }
-  require(format.size.width > 0 && format.size.height > 0, "the Y4M header has no valid frame size");
+  require(format.size.width > 0 && format.size.height > 0,
+          "the Y4M header has no valid frame size");
   return format;
 }
 
@@ -57,7 +61,8 @@ StreamFormat parse_header(const std::string& line) {
 FrameStream::FrameStream(const std::string& path, const std::optional<StreamFormat>& raw)
     : FrameStream(open_stream(path), raw) {}
 
-FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw) : file_(std::move(file)) {
+FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw)
+    : file_(std::move(file)) {
   std::string start(kSignature.size(), '\0');
   start.resize(take(start.data(), start.size()));
   require(!start.empty(), "the stream is empty");
@@ -69,12 +74,13 @@ FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw) : fi
     unread_ = start;
   } else {
     fail(ErrorCode::InvalidInput,
-         "there is no Y4M header, so say what the frames are, as in --source nv12 --frame-size 1920x1080");
+         "there is no Y4M header, so say what the frames are, as in --source nv12 --frame-size "
+         "1920x1080");
   }
   check_picture_size(format_.size.height, format_.size.width);
   for (const Shape& plane : plane_shapes(format_.pixels, format_.size))
     frame_bytes_ += element_count(plane);
-  struct stat status {};
+  struct stat status{};
   if (fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode))
     frame_count_ = status.st_size / (frame_bytes_ + (is_y4m_ ? kFrameMark.size() + 1 : 0));
 }
@@ -82,7 +88,8 @@ FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw) : fi
 size_t FrameStream::take(void* destination, size_t bytes) {
   const size_t early = unread_.copy(static_cast<char*>(destination), bytes);
   unread_.erase(0, early);
-  const size_t late = std::fread(static_cast<char*>(destination) + early, 1, bytes - early, file_.get());
+  const size_t late =
+      std::fread(static_cast<char*>(destination) + early, 1, bytes - early, file_.get());
   if (std::ferror(file_.get()) != 0) fail(ErrorCode::Io, "cannot read: {}", std::strerror(errno));
   return early + late;
 }
@@ -97,18 +104,44 @@ std::optional<std::string> FrameStream::take_line() {
   return std::nullopt;
 }
 
-bool FrameStream::read(std::byte* frame) {
-  if (is_y4m_) {
-    const std::optional<std::string> line = take_line();
-    if (!line) return false;
-    require(line->starts_with(kFrameMark), "frame {} does not start with FRAME", frames_read_);
-  }
-  const size_t bytes = take(frame, frame_bytes_);
+bool FrameStream::take_frame_header() {
+  if (!is_y4m_) return true;
+  const std::optional<std::string> line = take_line();
+  require(!line || line->starts_with(kFrameMark), "frame {} does not start with FRAME",
+          frames_read_);
+  return line.has_value();
+}
+
+bool FrameStream::is_whole(int64_t number, size_t bytes) const {
   if (bytes == 0 && !is_y4m_) return false;
   require(bytes == frame_bytes_, "the stream ends inside frame {}, after {} of its {} bytes",
-          frames_read_, bytes, frame_bytes_);
-  ++frames_read_;
+          number, bytes, frame_bytes_);
   return true;
+}
+
+bool FrameStream::read(std::byte* frame) {
+  return take_frame_header() && is_whole(frames_read_++, take(frame, frame_bytes_));
+}
+
+std::future<bool> FrameStream::read_ahead(std::byte* frame) {
+  if (!frame_count_ || frame_bytes_ < kLeastBytesForThread)
+    return std::async(std::launch::deferred, &FrameStream::read, this, frame);
+  try {
+    if (!take_frame_header()) return std::async(std::launch::deferred, [] { return false; });
+  } catch (const Error& error) {
+    return std::async(std::launch::deferred, [error]() -> bool { throw error; });
+  }
+  const off_t start = ftello(file_.get()) - std::ssize(std::exchange(unread_, {}));
+  fseeko(file_.get(), start + static_cast<off_t>(frame_bytes_), SEEK_SET);
+  return std::async(std::launch::async, [this, frame, start, number = frames_read_++] {
+    size_t bytes = 0;
+    for (ssize_t part = 1; part > 0 && bytes < frame_bytes_; bytes += part) {
+      part = pread(fileno(file_.get()), frame + bytes, frame_bytes_ - bytes,
+                   start + static_cast<off_t>(bytes));
+      if (part < 0) fail(ErrorCode::Io, "cannot read: {}", std::generic_category().message(errno));
+    }
+    return is_whole(number, bytes);
+  });
 }
 
 std::optional<FrameSize> parse_frame_size(std::string_view text) {

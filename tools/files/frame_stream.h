@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <future>
 
 #include "tools/import/frames.h"
 
@@ -27,8 +28,15 @@ class FrameStream {
   std::optional<int64_t> frame_count() const { return frame_count_; }
   /// False at the end. Throws if the stream ends inside a frame.
   bool read(std::byte* frame);
+  /// Likewise, but later: the results must be taken in order. A file's large frames are meanwhile
+  /// read side by side, since one thread copies them more slowly than a GPU takes them.
+  std::future<bool> read_ahead(std::byte* frame);
 
  private:
+  /// Of a Y4M frame. False at the end.
+  bool take_frame_header();
+  /// False if nothing was left of a raw stream. Throws if only a part of the frame was.
+  bool is_whole(int64_t number, size_t bytes) const;
   size_t take(void* destination, size_t bytes);
   /// Nothing at the end of the stream.
   std::optional<std::string> take_line();

@@ -20,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 
 /// One is uploaded, one computed and one downloaded while the next is read.
 constexpr size_t kFramesInFlight = 4;
+constexpr size_t kFramesReadAhead = 4;
 
 struct Frame {
   int64_t number = 0;
@@ -45,9 +46,15 @@ class FrameQueue {
     changed_.wait(lock, [&] { return is_closed_ || !frames_.empty(); });
     return frames_.empty() ? nullptr : &frames_.front();
   }
-  void push(Frame frame) { change([&] { frames_.push_back(std::move(frame)); }); }
-  void pop() { change([&] { frames_.pop_front(); }); }
-  void close() { change([&] { is_closed_ = true; }); }
+  void push(Frame frame) {
+    change([&] { frames_.push_back(std::move(frame)); });
+  }
+  void pop() {
+    change([&] { frames_.pop_front(); });
+  }
+  void close() {
+    change([&] { is_closed_ = true; });
+  }
 
  private:
   void change(const std::function<void()>& action) {
@@ -68,7 +75,8 @@ struct Closer {
   ~Closer() { queue.close(); }
 };
 
-std::vector<Input> planes_in(const Stream& stream, const StreamFormat& format, const std::byte* frame) {
+std::vector<Input> planes_in(const Stream& stream, const StreamFormat& format,
+                             const std::byte* frame) {
   std::vector<Input> planes;
   for (const Shape& shape : plane_shapes(format.pixels, format.size)) {
     planes.push_back({stream.planes.at(planes.size()), TensorView(DataType::U8, frame, shape)});
@@ -80,11 +88,16 @@ std::vector<Input> planes_in(const Stream& stream, const StreamFormat& format, c
 void submit_frames(Session& session, const Job& job, Stream& stream,
                    const std::vector<PinnedBuffer>& buffers, FrameQueue& queue) {
   const Closer closer{queue};
+  std::deque<std::future<bool>> reads;
   for (int64_t number = 0; queue.wait_for_room(); ++number) {
     Frame frame{.number = number, .inputs = job.inputs()};
     if (stream.video) {
       std::byte* memory = buffers[number % buffers.size()].data();
-      if (!stream.video->read(memory)) return;
+      while (reads.size() <= kFramesReadAhead)
+        reads.push_back(
+            stream.video->read_ahead(buffers[(number + reads.size()) % buffers.size()].data()));
+      if (!reads.front().get()) return;
+      reads.pop_front();
       for (Input& plane : planes_in(stream, stream.video->format(), memory))
         frame.inputs.push_back(std::move(plane));
       frame.pending = session.submit(frame.inputs);
@@ -92,7 +105,8 @@ void submit_frames(Session& session, const Job& job, Stream& stream,
       if (number == std::ssize(stream.pictures)) return;
       frame.file = stream.pictures[number];
       try {
-        frame.inputs.push_back({stream.planes[0], frame.picture.emplace(read_tensor_file(frame.file))});
+        frame.inputs.push_back(
+            {stream.planes[0], frame.picture.emplace(read_tensor_file(frame.file))});
         frame.pending = session.submit(frame.inputs);
       } catch (const Error& error) {
         if (error.code() == ErrorCode::Device) throw;
@@ -120,8 +134,10 @@ class Meter {
  private:
   std::string describe() const {
     const double seconds = std::chrono::duration<double>(last_ - first_).count();
-    return fmt::format("{}{} frames{}", frames_, total_ > frames_ ? fmt::format(" of {}", total_.value_or(0)) : "",
-                       seconds > 0 ? fmt::format(", {:.1f} a second", static_cast<double>(frames_ - 1) / seconds) : "");
+    return fmt::format(
+        "{}{} frames{}", frames_, total_ > frames_ ? fmt::format(" of {}", total_.value_or(0)) : "",
+        seconds > 0 ? fmt::format(", {:.1f} a second", static_cast<double>(frames_ - 1) / seconds)
+                    : "");
   }
 
   std::optional<int64_t> total_;
@@ -133,14 +149,16 @@ class Meter {
 };
 
 /// Gives the number of frames that failed.
-int64_t print_results(FrameQueue& queue, ResultWriter& writer, const std::filesystem::path& folder, Meter meter) {
+int64_t print_results(FrameQueue& queue, ResultWriter& writer, const std::filesystem::path& folder,
+                      Meter meter) {
   const Closer closer{queue};
   int64_t failures = 0;
   for (Frame* frame = nullptr; (frame = queue.wait_for_front()) != nullptr; queue.pop()) {
     FrameReport report{frame->number, frame->file, frame->error};
     if (auto& pending = frame->pending) {
-      report.result = writer.finish(frame->inputs, pending->get(),
-                                    folder.empty() ? folder : folder / fmt::format("{:06}", frame->number));
+      report.result =
+          writer.finish(frame->inputs, pending->get(),
+                        folder.empty() ? folder : folder / fmt::format("{:06}", frame->number));
     } else {
       ++failures;
     }
@@ -159,7 +177,7 @@ void run_stream(Session& session, Job& job, const RunArguments& arguments) {
   Stream& stream = *job.stream;
   ResultWriter writer(job.model, arguments);
   std::vector<PinnedBuffer> buffers;
-  while (stream.video && buffers.size() < kFramesInFlight)
+  while (stream.video && buffers.size() < kFramesInFlight + kFramesReadAhead)
     buffers.push_back(session.allocate_pinned(stream.video->frame_bytes()));
   const Meter meter(stream.video ? stream.video->frame_count() : std::ssize(stream.pictures));
   FrameQueue queue;
@@ -177,7 +195,8 @@ void take_first_frame(Job& job) {
   Stream& stream = *job.stream;
   if (stream.video) {
     std::vector<std::byte> frame(stream.video->frame_bytes());
-    in_context(stream.path, [&] { require(stream.video->read(frame.data()), "the stream has no frame"); });
+    in_context(stream.path,
+               [&] { require(stream.video->read(frame.data()), "the stream has no frame"); });
     for (const Input& plane : planes_in(stream, stream.video->format(), frame.data()))
       job.tensors.emplace(plane.name, Tensor(std::get<TensorView>(plane.tensor)));
   } else {

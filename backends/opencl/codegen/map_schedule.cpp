@@ -11,7 +11,7 @@ namespace {
 
 /// Less work than this is not worth handing to another core.
 constexpr double kWorkInCpuItem = 40000;
-constexpr int64_t kCpuItemsInUnit = 8;
+constexpr int64_t kCpuItemsInUnit = 32;
 /// Enough to hide a multiprocessor's memory latency.
 constexpr int64_t kGpuItemsInUnit = 512;
 
@@ -140,6 +140,8 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
              moves_whole_vectors(nest, last, 4) && can_vectorise({nest.value}, last)) {
     schedule.vector_axis = last;
     schedule.vector_width = 4;
+    // A plain copy is bound by how fast the device starts work-groups, unless they are large.
+    if (rows >= 16 * wanted_items) schedule.group_size = limit;
   } else if (rows >= wanted_items) {
     outer &= ~axes_sharing_gathers(nest);
   }

@@ -15,8 +15,8 @@ struct Difference {
 /// Runs the model on the device of `options` and on the reference backend. If an output differs,
 /// finds the first node that does.
 ///
-/// Floats agree within a relative L2 error of 1e-4, or 1e-2 for f16. Quantised tensors agree within
-/// one step, and other integers only if they are equal.
+/// Floats agree within a relative L2 error of 1e-4, or 1e-2 for f16 and in half precision.
+/// Quantised tensors agree within one step, and other integers only if they are equal.
 std::optional<Difference> verify(const Model& model, const std::vector<Input>& inputs,
                                  const SessionOptions& options = {});
 
