@@ -33,7 +33,9 @@ def main() -> None:
 
     model = ocellus.Model.load(arguments.model).with_source("rgb")
     # Each size of picture takes a plan of its own, so they are given one size.
-    pictures = ray.data.read_images(arguments.pictures, mode="RGB", size=(480, 640), include_paths=True)
+    pictures = ray.data.read_images(
+        arguments.pictures, mode="RGB", size=(480, 640), include_paths=True
+    )
     pictures.map_batches(
         Detector,
         fn_constructor_args=(model,),

@@ -102,18 +102,21 @@ std::vector<std::vector<Location>> Executor::place_tensors(Constants& constants,
     parcel_bytes_ = round_up(parcel_bytes_, 4 * kPoolAlignment);
   }
   std::vector<std::vector<Location>> locations;
-  std::vector<PackedConstant> packed;
-  std::vector<Location*> packed_locations;
+  struct Upload {
+    std::vector<PackedConstant> constants;
+    std::vector<Location*> locations;
+  } small, large;
   locations.reserve(generated.launches.size());
   for (const Launch& launch : generated.launches) {
     Location* next = locations.emplace_back(launch.arguments.size()).data();
     for (const Argument& argument : launch.arguments) {
       Location& location = *next++;
       const auto* id = std::get_if<TensorId>(&argument);
-      if (id == nullptr || program.tensors[*id].role == Role::Constant) {
-        packed.push_back(id != nullptr ? unpacked(program, *id)
-                                       : std::get<PackedConstant>(argument));
-        packed_locations.push_back(&location);
+      if (const auto bytes = constant_bytes(program, argument)) {
+        Upload& upload = *bytes <= generated.small_constant_bytes ? small : large;
+        upload.constants.push_back(id != nullptr ? unpacked(program, *id)
+                                                 : std::get<PackedConstant>(argument));
+        upload.locations.push_back(&location);
       } else if (program.tensors[*id].role == Role::Intermediate) {
         location = Place{pool_[plan.pool.placements[*id].buffer], plan.pool.placements[*id].offset};
       } else {
@@ -121,9 +124,16 @@ std::vector<std::vector<Location>> Executor::place_tensors(Constants& constants,
       }
     }
   }
-  constants_ = constants.upload(program, packed);
-  for (size_t i = 0; i < constants_.size(); ++i)
-    *packed_locations[i] = Place{*constants_[i].buffer, constants_[i].offset};
+  const auto place = [&](Constants& store, const Upload& upload) {
+    auto location = upload.locations.begin();
+    for (const ResidentConstant& constant : store.upload(program, upload.constants)) {
+      **location++ = Place{*constant.buffer, constant.offset};
+      constants_.push_back(constant);
+    }
+  };
+  Constants unshared(context_);
+  place(unshared, small);
+  place(constants, large);
   return locations;
 }
 
@@ -222,6 +232,9 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
       bind(parcel, feeds, sinks);
       check(queue.finish(), "upload the inputs");
     });
+    // The first run after a large upload finds the device's caches full of that, and its clock low.
+    run_resident();
+    times.compute = milliseconds_of([&] { run_resident(); });
     const cl::CommandQueue timed = context_.make_profiling_queue();
     std::vector<cl::Event> events(kernels_.size());
     for (size_t i = 0; i < events.size(); ++i) launcher_.enqueue_one(timed, i, &events[i]);
@@ -233,7 +246,6 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
       times.durations.push_back(
           static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - start) * 1e-6);
     }
-    times.compute = milliseconds_of([&] { run_resident(); });
     times.download = milliseconds_of([&] {
       copy_out(parcel, sinks);
       check(parcel.fetch(queue, outputs(), sinks, nullptr).wait(), "download the outputs");

@@ -14,11 +14,6 @@ void set_argument(cl::Kernel& kernel, cl_uint position, const auto& value) {
   check(kernel.setArg(position, value), "set an argument");
 }
 
-void set_place(cl::Kernel& kernel, cl_uint position, const Place& place) {
-  set_argument(kernel, position, place.buffer);
-  set_argument(kernel, position + 1, static_cast<cl_uint>(place.offset / kPoolAlignment));
-}
-
 /// The position in `bindings` that serves `location`, which is added if there is none.
 cl_uint binding_for(std::vector<Location>& bindings, const Location& location) {
   const auto* place = std::get_if<Place>(&location);
@@ -47,8 +42,10 @@ Launcher::Launcher(Context& context, const GeneratedProgram& generated, const cl
     launches_.push_back({create<cl::Kernel>("create a kernel", program, launch.name.c_str()),
                          static_cast<size_t>(launch.groups * launch.group_size),
                          static_cast<size_t>(launch.group_size), i, i + 1});
+    const cl_uint buffers = std::ranges::max(launch.buffers) + 1;
     for (cl_uint argument = 0; argument < locations[i].size(); ++argument)
-      set(i, 2 * argument, locations[i][argument]);
+      set({i, static_cast<cl_uint>(launch.buffers[argument]), buffers + argument},
+          locations[i][argument]);
   }
 }
 
@@ -92,15 +89,18 @@ void Launcher::make_chains(Context& context, const GeneratedProgram& generated,
     set_argument(launches_[i].kernel, kChainRange, launches_[i].first);
     set_argument(launches_[i].kernel, kChainRange + 1, launches_[i].end);
     bindings[i].resize(generated.chain_buffers, Place{chain_table_});
-    for (cl_uint b = 0; b < bindings[i].size(); ++b) set(i, kChainBuffers + 2 * b, bindings[i][b]);
+    for (cl_uint b = 0; b < bindings[i].size(); ++b)
+      set({i, kChainBuffers + 2 * b, kChainBuffers + 2 * b + 1}, bindings[i][b]);
   }
 }
 
-void Launcher::set(size_t launch, cl_uint position, const Location& location) {
+void Launcher::set(const Use& use, const Location& location) {
   if (const auto* place = std::get_if<Place>(&location)) {
-    set_place(launches_[launch].kernel, position, *place);
+    set_argument(launches_[use.launch].kernel, use.buffer, place->buffer);
+    set_argument(launches_[use.launch].kernel, use.offset,
+                 static_cast<cl_uint>(place->offset / kPoolAlignment));
   } else {
-    slots_[std::get<size_t>(location)].uses.emplace_back(launch, position);
+    slots_[std::get<size_t>(location)].uses.push_back(use);
   }
 }
 
@@ -108,8 +108,7 @@ void Launcher::bind(size_t slot, const Place& place) {
   Slot& own = slots_[slot];
   if (own.place.buffer() == place.buffer() && own.place.offset == place.offset) return;
   own.place = {};
-  for (const auto& [launch, position] : own.uses)
-    set_place(launches_[launch].kernel, position, place);
+  for (const Use& use : own.uses) set(use, place);
   own.place = place;
 }
 

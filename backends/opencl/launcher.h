@@ -32,12 +32,18 @@ class Launcher {
     cl_uint first = 0;
     cl_uint end = 0;
   };
+  /// A launch, and the positions of a tensor's buffer and offset among its arguments.
+  struct Use {
+    size_t launch;
+    cl_uint buffer;
+    cl_uint offset;
+  };
   struct Slot {
     Place place;
-    std::vector<std::pair<size_t, cl_uint>> uses;  ///< A launch, and the position of an argument.
+    std::vector<Use> uses;
   };
 
-  void set(size_t launch, cl_uint position, const Location& location);
+  void set(const Use& use, const Location& location);
   void make_chains(Context& context, const GeneratedProgram& generated, const cl::Program& program,
                    const std::vector<std::vector<Location>>& locations);
 

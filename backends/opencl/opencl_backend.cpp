@@ -47,7 +47,9 @@ class OpenClBackend : public Backend {
   }
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
-    for (Target target = target_;; target.max_group_size /= 2) {
+    Target target = target_;
+    target.shares_buffers = !target.cpu_schedule && plan.pool.buffers.size() <= 1;
+    for (;; target.max_group_size /= 2) {
       const GeneratedProgram generated = generate_program(
           plan.program, target, [&](const Kernel& usual) { return tuner_.rank_for(usual); });
       const size_t kernels = generated.launches.size();

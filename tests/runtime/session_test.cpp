@@ -46,13 +46,13 @@ TEST(Session, KeepsOnlyTheMostRecentPlans) {
 
 TEST(Session, PlansShareWeights) {
   TestGraph test;
-  const std::string x = test.input(filled({1, 8}, 1));
-  test.graph.inputs[0].shape = {{}, {8}};
-  test.output(test.add("MatMul", {x, test.constant(random_tensor({8, 4}, 1))}));
+  const std::string x = test.input(filled({1, 512}, 1));
+  test.graph.inputs[0].shape = {{}, {512}};
+  test.output(test.add("MatMul", {x, test.constant(random_tensor({512, 256}, 1))}));
   Session session(test.model(), on_opencl());
-  session.prepare({{x, {5, 8}}});
+  session.prepare({{x, {5, 512}}});
   const int64_t first = session.counters().device_allocations;
-  session.prepare({{x, {6, 8}}});
+  session.prepare({{x, {6, 512}}});
   EXPECT_EQ(session.counters().device_allocations - first,
             first - 1);  // All but the weights' buffer.
 }

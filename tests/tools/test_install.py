@@ -19,7 +19,13 @@ slow = pytest.mark.skipif(not FULL, reason="needs --full")
 
 
 def run(*command, stdin=None, **environment):
-    result = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, env=os.environ | environment, check=False)
+    result = subprocess.run(
+        list(map(str, command)),
+        input=stdin,
+        capture_output=True,
+        env=os.environ | environment,
+        check=False,
+    )
     assert result.returncode == 0, (result.stdout + result.stderr).decode()[-3000:]
     return result.stdout.decode()
 
@@ -33,13 +39,22 @@ def prefix(tools):
 
 @pytest.fixture
 def finds_the_face(tools, shared):
-    call("convert-model", ROOT / "models/recipes/ultraface.json", "--weights", shared, "-o", "faces.ocel")
+    call(
+        "convert-model",
+        ROOT / "models/recipes/ultraface.json",
+        "--weights",
+        shared,
+        "-o",
+        "faces.ocel",
+    )
     planes = frames.to_nv12(np.array(Image.open(shared / "images/astronaut.png").convert("RGB")))
 
     def check(program, **environment):
         video = b"".join(plane.tobytes() for plane in planes)
         printed = run(program, "faces.ocel", 512, 512, stdin=video, **environment)
-        np.testing.assert_allclose(list(map(int, re.findall(r"\d+", printed))), [180, 62, 268, 174], atol=2)
+        np.testing.assert_allclose(
+            list(map(int, re.findall(r"\d+", printed))), [180, 62, 268, 174], atol=2
+        )
 
     return check
 
@@ -66,13 +81,19 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     headers = "".join(file.read_text() for file in prefix.glob("include/ocellus/*.h"))
     exported = ""
     for library in prefix.rglob("libocellus*.so"):
-        exported += run("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library)
-    assert all(re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines())
+        exported += run(
+            "nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library
+        )
+    assert all(
+        re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines()
+    )
     for name in set(re.findall(r"ocellus::(?:\w+::)*(\w+)", exported)):
         assert re.search(rf"\b{name}\b", headers), name
     # Every function that a header declares, and does not define.
     code = re.sub(r"//.*", "", headers)
-    for name in re.findall(r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;", code, re.M):
+    parameters = r"\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;"
+    declaration = r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
+    for name in re.findall(declaration, code, re.M):
         assert re.search(rf"::{name}[(\[]", exported), name
     assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
 
@@ -84,7 +105,8 @@ def test_the_installed_importer_works_beside_the_runtime(prefix):
         int main(int, char** argv) {
           const float x = 21;
           ocellus::Session session(ocellus::import_model(argv[1]), {.device = "reference"});
-          if (session.run({{"x", ocellus::TensorView(&x, {1})}})[0].values<float>()[0] != 42) return 1;
+          const auto outputs = session.run({{"x", ocellus::TensorView(&x, {1})}});
+          if (outputs[0].values<float>()[0] != 42) return 1;
           try { ocellus::import_model("missing.onnx"); } catch (const ocellus::Error&) { return 0; }
           return 2;
         }""")
@@ -94,7 +116,9 @@ def test_the_installed_importer_works_beside_the_runtime(prefix):
         find_package(ocellus 0.1 REQUIRED)
         add_executable(detect app.cpp)
         target_link_libraries(detect ocellus::import)""")
-    assert run(build(".", f"-DCMAKE_PREFIX_PATH={prefix}"), ROOT / "tests/runtime/double.json") == ""
+    assert (
+        run(build(".", f"-DCMAKE_PREFIX_PATH={prefix}"), ROOT / "tests/runtime/double.json") == ""
+    )
 
 
 @slow
@@ -110,9 +134,10 @@ def test_the_deb_holds_all_that_the_example_needs(tools, finds_the_face):
 @slow
 def test_fetch_content_builds_the_runtime_without_protobuf(finds_the_face):
     shutil.copytree(EXAMPLE, "source")
+    commit = run("git", "-C", ROOT, "rev-parse", "HEAD")
     fetch = f"""include(FetchContent)
         set(OCELLUS_BUILD_TOOLS OFF)
-        FetchContent_Declare(ocellus GIT_REPOSITORY file://{ROOT} GIT_TAG {run("git", "-C", ROOT, "rev-parse", "HEAD")})
+        FetchContent_Declare(ocellus GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
         FetchContent_MakeAvailable(ocellus)"""
     lists = Path("source/CMakeLists.txt")
     lists.write_text(lists.read_text().replace("find_package(ocellus REQUIRED)", fetch))
@@ -127,6 +152,7 @@ def test_a_wheel_from_a_git_url_gives_the_module_and_both_commands(tools, shared
     run("venv/bin/convert-model", shared / "tflite/resnet8_cifar10_float.tflite", "-o", "m.ocel")
     assert "latency" in run("venv/bin/run-model", "m.ocel", "--bench", 1)
     script = """import numpy, ocellus
-print(ocellus.Session('m.ocel').run({'input_1': numpy.ones((1, 32, 32, 3), 'f4')})['Identity'].sum())"""
+outputs = ocellus.Session('m.ocel').run({'input_1': numpy.ones((1, 32, 32, 3), 'f4')})
+print(outputs['Identity'].sum())"""
     assert float(run("venv/bin/python", "-c", script)) == pytest.approx(1)
     assert {"py.typed", "_native.pyi"} <= {file.name for file in Path("venv").rglob("ocellus/*")}

@@ -36,7 +36,10 @@ def description(nodes=(), shape=(2,), constants=(), output="t0"):
 
 
 def chain(length, ops=("Neg",)):
-    nodes = [{"op": ops[i % len(ops)], "inputs": [f"t{i}"], "outputs": [f"t{i + 1}"]} for i in range(length)]
+    nodes = [
+        {"op": ops[i % len(ops)], "inputs": [f"t{i}"], "outputs": [f"t{i + 1}"]}
+        for i in range(length)
+    ]
     return description(nodes, output=f"t{length}")
 
 
@@ -82,7 +85,10 @@ def huge_png():
 EXCESSES = {
     "rank": (lambda: description(shape=[1] * 13), "limit of 12"),
     "elements": (lambda: description(shape=[2**16, 2**15]), "limit"),
-    "computed elements": (lambda: onnx_file([helper.make_node("Tile", ["x", "n"], ["y"])], {"n": [2**30]}), "limit"),
+    "computed elements": (
+        lambda: onnx_file([helper.make_node("Tile", ["x", "n"], ["y"])], {"n": [2**30]}),
+        "limit",
+    ),
     "nodes": (lambda: chain(100_001), "limit of 100000 nodes"),
     "subgraphs": (lambda: nested_ifs(17), "nested more than 16"),
     "JSON": (lambda: ("model.json", b"[" * 10**6), "nested more than 32"),
@@ -111,18 +117,32 @@ def test_a_chain_of_10000_nodes_runs_on_a_small_stack(tools, ops):
     name, contents = chain(10_000, ops)
     Path(name).write_bytes(contents)
     np.save("x.npy", np.array([-2, -2], "f4"))
-    result = limited({resource.RLIMIT_STACK: 2 << 20}, "run-model", name, "-i", "x.npy", "-o", ".", "--cache-dir", "")
+    result = limited(
+        {resource.RLIMIT_STACK: 2 << 20},
+        "run-model",
+        name,
+        "-i",
+        "x.npy",
+        "-o",
+        ".",
+        "--cache-dir",
+        "",
+    )
     assert result.returncode == 0, result.stderr
     assert np.load("output_0.npy").tolist() == [-2 if len(ops) == 1 else -0.5] * 2
 
 
 def test_a_conversion_that_is_killed_while_writing_leaves_no_trace(tools):
-    model = tools.save(make_model([helper.make_node("Add", ["x", "w"], ["y"])], {"x": X}, {"w": noise(9999, 2)}))
+    model = tools.save(
+        make_model([helper.make_node("Add", ["x", "w"], ["y"])], {"x": X}, {"w": noise(9999, 2)})
+    )
     Path("out").mkdir()
     Path("out/model.ocel").write_text("the old one")
     result = limited({resource.RLIMIT_FSIZE: 9000}, "convert-model", model, "-o", "out/model.ocel")
     assert result.returncode == -signal.SIGXFSZ
-    assert [file.read_text() for file in Path("out").iterdir() if file.suffix != ".part"] == ["the old one"]
+    assert [file.read_text() for file in Path("out").iterdir() if file.suffix != ".part"] == [
+        "the old one"
+    ]
 
 
 def test_a_cache_write_that_is_killed_leaves_no_broken_entry(tools):
@@ -131,7 +151,9 @@ def test_a_cache_write_that_is_killed_leaves_no_broken_entry(tools):
     (entry,) = Path("cache").iterdir()
     size = entry.stat().st_size
     entry.unlink()
-    result = limited({resource.RLIMIT_FSIZE: size - 1}, "run-model", model, "--warm", "--cache-dir", "cache")
+    result = limited(
+        {resource.RLIMIT_FSIZE: size - 1}, "run-model", model, "--warm", "--cache-dir", "cache"
+    )
     assert result.returncode == -signal.SIGXFSZ
     assert not list(Path("cache").glob("*.program"))
     assert [tools.report(model, "--warm")["programs_compiled"] for _ in range(2)] == [1, 0]
@@ -165,9 +187,19 @@ def test_hostile_names_stay_text(tools):
     assert "BODY" in result.stderr
     assert "#error" not in result.stderr
     assert sorted(os.listdir("out")) == ["output_0.npy", "plan.dot", "pool.svg", "trace.json"]
-    assert {each.tag.split("}")[1] for each in ElementTree.parse("out/pool.svg").iter()} == {"svg", "rect", "text", "title"}
+    assert {each.tag.split("}")[1] for each in ElementTree.parse("out/pool.svg").iter()} == {
+        "svg",
+        "rect",
+        "text",
+        "title",
+    }
     events = json.loads(Path("out/trace.json").read_text())["traceEvents"]
-    assert [event["args"].get("nodes") for event in events] == [None, [name + "a"], [name + "b"], None]
+    assert [event["args"].get("nodes") for event in events] == [
+        None,
+        [name + "a"],
+        [name + "b"],
+        None,
+    ]
     assert tools.report(model, "--warm")["outputs"][0]["name"] == name + "2"
     drawn = json.loads(subprocess.check_output(["dot", "-Tdot_json", "out/plan.dot"]))
     assert (len(drawn["objects"]), len(drawn["edges"])) == (4, 3)

@@ -26,9 +26,18 @@ def session_of(model, **options):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "u2", "i8", "u8", "?"])
 def test_arrays_of_every_type_and_layout_go_through(dtype):
     x = (noise(3, 4) * 9 + 40).astype(dtype)
-    session = session_of(ocellus.Model.from_bytes(identity(x).SerializeToString()), device="reference")
+    session = session_of(
+        ocellus.Model.from_bytes(identity(x).SerializeToString()), device="reference"
+    )
     wide = np.repeat(x, 2, 1)[:, ::2]
-    for form in (x, wide, np.asfortranarray(x), x[::-1].copy()[::-1], x.astype(">" + dtype), x.tolist()):
+    for form in (
+        x,
+        wide,
+        np.asfortranarray(x),
+        x[::-1].copy()[::-1],
+        x.astype(">" + dtype),
+        x.tolist(),
+    ):
         np.testing.assert_array_equal(session.run({"x": form})["y"], x, strict=True)
     repeated = np.broadcast_to(x[0], x.shape)
     np.testing.assert_array_equal(session.run({"x": repeated})["y"], repeated)
@@ -64,7 +73,11 @@ def test_errors_have_a_code_and_survive_pickling():
 
 def test_a_pickled_model_needs_no_file(tools):
     path = tools.save(identity(noise(1, 3, 2, 2)))
-    model = ocellus.Model.load(path).with_preprocessing(mean=10, std=(1, 2, 5), order="bgr").with_labels(["é"])
+    model = (
+        ocellus.Model.load(path)
+        .with_preprocessing(mean=10, std=(1, 2, 5), order="bgr")
+        .with_labels(["é"])
+    )
     path.unlink()
     copy = pickle.loads(pickle.dumps(model))
     assert (copy.labels, copy.inputs[0].shape) == (["é"], [1, "height", "width", 3])
@@ -87,8 +100,12 @@ def test_a_script_for_onnx_runtime_needs_only_another_import(tools):
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
         session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        described = [(a.name, a.type, a.shape) for a in session.get_inputs() + session.get_outputs()]
-        return described, [y.tolist() for names in (None, ["best"]) for y in session.run(names, {"x": x})]
+        described = [
+            (a.name, a.type, a.shape) for a in session.get_inputs() + session.get_outputs()
+        ]
+        return described, [
+            y.tolist() for names in (None, ["best"]) for y in session.run(names, {"x": x})
+        ]
 
     assert script(ocellus) == script(onnxruntime)
 
@@ -121,21 +138,32 @@ def test_a_fed_back_output_is_left_out():
     model = make_model(nodes, {"x": noise(1)}, outputs=["next", "y"]).SerializeToString()
     session = session_of(ocellus.Model.from_bytes(model))
     session.feed_back("next", "x")
-    assert [session.run(inputs) for inputs in ({"x": [1]}, {}, {})] == [{"y": -1}, {"y": -2}, {"y": -4}]
+    assert [session.run(inputs) for inputs in ({"x": [1]}, {}, {})] == [
+        {"y": -1},
+        {"y": -2},
+        {"y": -4},
+    ]
 
 
 def test_the_ray_example_runs_on_a_local_cluster(tools, shared, monkeypatch):
     pytest.importorskip("ray", reason="needs --full")
     parquet = pytest.importorskip("pyarrow.parquet")
-    ocellus.Model.load(ROOT / "models/recipes/ultraface.json", weight_folders=[shared]).save("m.ocel")
+    ocellus.Model.load(ROOT / "models/recipes/ultraface.json", weight_folders=[shared]).save(
+        "m.ocel"
+    )
     (tools.folder / "pictures").mkdir()
     for number in range(20):
-        Image.open(shared / "images" / ("astronaut.png", "coffee.png")[number % 2]).save(f"pictures/{number}.png")
+        Image.open(shared / "images" / ("astronaut.png", "coffee.png")[number % 2]).save(
+            f"pictures/{number}.png"
+        )
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/python"))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # More CPUs are claimed than there may be, so that reading and writing can run beside two workers.
-    start = "import ray, runpy; ray.init(num_cpus=4, include_dashboard=False, _node_ip_address='127.0.0.1')"
-    script = f"{start}; runpy.run_path({str(ROOT / 'examples/ray_batch.py')!r}, run_name='__main__')"
+    # It claims CPUs enough for reading and writing to run beside two workers.
+    settings = "num_cpus=4, include_dashboard=False, _node_ip_address='127.0.0.1'"
+    start = f"import ray, runpy; ray.init('local', {settings})"
+    script = (
+        f"{start}; runpy.run_path({str(ROOT / 'examples/ray_batch.py')!r}, run_name='__main__')"
+    )
     folders = [tools.folder / name for name in ("pictures", "results")]
     subprocess.run([sys.executable, "-c", script, "m.ocel", *folders], check=True, timeout=600)
     rows = parquet.read_table("results").to_pylist()

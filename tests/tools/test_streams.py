@@ -96,7 +96,9 @@ def test_large_frames_are_read_ahead_in_order(tools, copier, name):
         contents = contents.split(b"\n", 1)[1].replace(b"FRAME\n", b"")
     for cut, count in ((0, 20), (5, 19)):
         Path(name).write_bytes(contents[: len(contents) - cut])
-        result = tools.run_model(copier, "-i", name, "--std", "1", "--frame-size", "1280x720", status=cut > 0)
+        result = tools.run_model(
+            copier, "-i", name, "--std", "1", "--frame-size", "1280x720", status=cut > 0
+        )
         np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], np.arange(count) * 10, atol=1)
         assert ("ends inside frame 19" in result.stderr) == (cut > 0)
 

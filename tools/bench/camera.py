@@ -70,7 +70,7 @@ def opencv_timer(
     cv2.ocl.setUseOpenCL(on_gpu)
     if on_gpu and not cv2.ocl.Device.getDefault().type() & cv2.ocl.Device_TYPE_GPU:
         raise SystemExit("OpenCV has no OpenCL GPU: set OCL_ICD_VENDORS")
-    resident = cv2.UMat(image) if on_gpu else image  # type: ignore[call-overload]
+    resident = cv2.UMat(image) if on_gpu else image
 
     def finish(way: Callable[[Any], object]) -> None:
         way(resident)

@@ -24,6 +24,13 @@ Kernel generate_kernel(const Program& program, const Primitive& primitive, const
 
 }  // namespace
 
+std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument) {
+  if (const auto* packed = std::get_if<PackedConstant>(&argument))
+    return element_count(packed->shape) * static_cast<int64_t>(size_of(packed->type));
+  const TensorSlot& slot = program.tensors[std::get<TensorId>(argument)];
+  return slot.role == Role::Constant ? std::optional(slot.bytes()) : std::nullopt;
+}
+
 GeneratedProgram generate_program(const Program& program, const Target& target,
                                   const ScheduleChoice& tuned) {
   std::vector<Kernel> kernels;

@@ -17,6 +17,9 @@ struct PackedConstant {
 /// Passed to the kernel as a buffer, and an offset in units of kPoolAlignment.
 using Argument = std::variant<TensorId, PackedConstant>;
 
+/// Nothing unless it is a constant.
+std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument);
+
 struct Kernel {
   /// Defines the function NAME(run), and names all else through NAME too, so equal layers have
   /// equal text.
@@ -40,6 +43,9 @@ struct Launch {
   int64_t group_size = 1;
   KernelDescription description;
   int chain_case = 0;
+  /// The entry point takes some buffers, and then each argument's offset. This is each one's
+  /// buffer.
+  std::vector<int> buffers;
 };
 
 /// Words from one counter of kernels/chain.cl to the next: a cache line.
@@ -51,6 +57,8 @@ struct GeneratedProgram {
   // If these are set, the launches are steps of the one kernel "chain".
   int64_t chain_buffers = 0;
   int64_t chain_workers = 0;
+  /// The constants of up to this many bytes must all lie in one buffer.
+  int64_t small_constant_bytes = -1;
 };
 
 /// The rank of the schedule to take for a Contract, given its kernel under the first.

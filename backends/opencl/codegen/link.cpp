@@ -29,6 +29,13 @@ constexpr std::string_view kMath =
 
 /// Every device takes 1024 bytes of arguments, and a buffer with its offset takes 16.
 constexpr size_t kMaxArguments = 56;
+/// Each plan has its own copy of the constants up to this size, and shares the others.
+constexpr int64_t kSmallConstantBytes = 256 << 10;
+/// Every device allocates twice this at once.
+constexpr int64_t kMostSmallBytes = 64 << 20;
+
+/// Where arguments lie that can share a buffer. What is written stays apart, for `restrict`.
+enum class Home : std::uint8_t { Own, WrittenPool, ReadPool, SmallConstants };
 
 bool can_share(const Kernel& host, const Kernel& guest, const Target& target) {
   if (host.group_size % guest.granule != 0) return false;
@@ -55,6 +62,8 @@ class Linker {
       add_chain(target);
       return std::move(result_);
     }
+    if (target.shares_buffers && small_constants_fit())
+      result_.small_constant_bytes = kSmallConstantBytes;
     for (size_t first = 0, end = 0; first < kernels_.size(); first = end) {
       while (end < kernels_.size() && program_.primitives[end].joins_previous == (end > first))
         ++end;
@@ -146,12 +155,32 @@ class Linker {
     return launches;
   }
 
+  bool small_constants_fit() const {
+    int64_t total = 0;
+    for (const Kernel& kernel : kernels_) {
+      for (const Argument& argument : kernel.arguments) {
+        const int64_t bytes = constant_bytes(program_, argument).value_or(0);
+        total += bytes <= kSmallConstantBytes ? round_up(bytes, 256) : 0;
+      }
+    }
+    return total <= kMostSmallBytes;
+  }
+
+  Home home_of(const Argument& argument, bool is_written) const {
+    if (result_.small_constant_bytes < 0) return Home::Own;
+    if (const auto bytes = constant_bytes(program_, argument))
+      return *bytes <= kSmallConstantBytes ? Home::SmallConstants : Home::Own;
+    if (program_.tensors[std::get<TensorId>(argument)].role != Role::Intermediate) return Home::Own;
+    return is_written ? Home::WrittenPool : Home::ReadPool;
+  }
+
   void add_launch(const std::vector<size_t>& members) {
     const size_t leader = std::ranges::max(members, {}, [&](size_t i) {
       return std::pair(kernels_[i].needs_own_group, kernels_[i].group_size);
     });
     Launch launch{.groups = 0, .group_size = kernels_[leader].group_size, .description = {members}};
     std::vector<std::string> parameters;
+    std::map<Home, int> shared;
     std::vector<std::string> schedules;
     int64_t local_bytes = 0;
     for (const size_t i : members) local_bytes = std::max(local_bytes, kernels_[i].local_bytes);
@@ -162,12 +191,17 @@ class Linker {
       const Kernel& kernel = kernels_[i];
       std::vector<std::string> tensors;
       for (const Argument& argument : kernel.arguments) {
-        const DataType type = type_of(argument);
-        tensors.push_back(fmt::format("t{0} + (size_t)offset{0} * {1}", parameters.size(),
-                                      kPoolAlignment / size_of(type)));
-        parameters.push_back(fmt::format("__global {0}{1}* restrict t{2}, uint offset{2}",
-                                         tensors.size() == 1 ? "" : "const ", storage_type(type),
-                                         parameters.size()));
+        const std::string_view access = tensors.empty() ? "" : "const ";
+        const Home home = home_of(argument, tensors.empty());
+        if (home == Home::Own || !shared.contains(home)) {
+          shared[home] = static_cast<int>(parameters.size());
+          parameters.push_back(
+              fmt::format("__global {}char* restrict b{}", access, parameters.size()));
+        }
+        tensors.push_back(fmt::format("(__global {}{}*)(b{} + (size_t)offset{} * {})", access,
+                                      storage_type(type_of(argument)), shared[home],
+                                      launch.arguments.size(), kPoolAlignment));
+        launch.buffers.push_back(shared[home]);
         launch.arguments.push_back(argument);
       }
       const std::string call = fmt::format("k{}_run({}, ", functions_[i], join(tensors));
@@ -186,6 +220,8 @@ class Linker {
       body.line("  }}");
       schedules.push_back(kernel.schedule);
     }
+    for (size_t i = 0; i < launch.arguments.size(); ++i)
+      parameters.push_back(fmt::format("uint offset{}", i));
     const std::string text =
         fmt::format("({}) {{\n{}}}\n", join(parameters, ",\n    "), body.finish());
     const auto [entry, is_new] =

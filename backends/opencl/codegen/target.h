@@ -16,6 +16,9 @@ struct Target {
   /// Kernels with barriers may share a launch. OpenCL allows it, but PoCL 3.1 then computes
   /// wrongly, so it is done only where it has been tested.
   bool shares_barriers = false;
+  /// Whether a launch takes the pool, and the small constants, once for all its tensors in them.
+  /// Each buffer among the arguments adds about a tenth to the time of a launch on NVIDIA's driver.
+  bool shares_buffers = false;
   /// The driver's exp, erf and tanh are slower than those of kernels/math.cl.
   bool brings_own_math = false;
   /// NVIDIA's mma.sync, and other inline PTX, for Contracts that take halves.

@@ -15,4 +15,20 @@ from ._session import PendingOutputs, Session, list_devices
 from ._types import DeviceInfo, Error, TensorInfo, TuneResult
 
 __version__ = _native.version
-__all__ = ["DeviceInfo", "Error", "ExecutionMode", "GraphOptimizationLevel", "InferenceSession", "Model", "NodeArg", "PendingOutputs", "RunOptions", "Session", "SessionOptions", "TensorInfo", "TuneResult", "get_available_providers", "list_devices"]
+__all__ = [
+    "DeviceInfo",
+    "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Model",
+    "NodeArg",
+    "PendingOutputs",
+    "RunOptions",
+    "Session",
+    "SessionOptions",
+    "TensorInfo",
+    "TuneResult",
+    "get_available_providers",
+    "list_devices",
+]

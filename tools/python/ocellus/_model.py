@@ -20,7 +20,7 @@ class Model:
 
     @staticmethod
     def load(path: Path, *, weight_folders: Sequence[Path] = ()) -> Model:
-        """Reads .onnx, .tflite, .ocel, or a .json description with its networks in those folders."""
+        """Reads .onnx, .tflite, .ocel or .json. The folders hold a description's networks."""
         return Model(_native.Model.load(path, weight_folders))
 
     @staticmethod
@@ -66,7 +66,9 @@ class Model:
     def with_labels(self, labels: Sequence[str]) -> Model:
         return Model(self._native.with_labels(labels))
 
-    def with_source(self, source: PixelFormat, *, matrix: YuvMatrix = "bt601", range: YuvRange = "limited") -> Model:
+    def with_source(
+        self, source: PixelFormat, *, matrix: YuvMatrix = "bt601", range: YuvRange = "limited"
+    ) -> Model:
         """For a model that takes frames already: one that takes them in another format."""
         return Model(self._native.with_source(_native.FrameSource(source, matrix, range)))
 
@@ -87,4 +89,8 @@ class Model:
         """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags."""
         means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
         frames = _native.FrameSource(source, matrix, range)
-        return Model(self._native.with_preprocessing(means, deviations, order, inputs, frames, fit, pad, antialias))
+        return Model(
+            self._native.with_preprocessing(
+                means, deviations, order, inputs, frames, fit, pad, antialias
+            )
+        )

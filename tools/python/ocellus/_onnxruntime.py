@@ -65,7 +65,9 @@ class InferenceSession:
         precision: Precision = "fp32",
         cache_dir: Path | None = None,
     ) -> None:
-        model = Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else path_or_bytes
+        model = (
+            Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else path_or_bytes
+        )
         self._session = Session(model, device=device, precision=precision, cache_dir=cache_dir)
         self._outputs = [each.name for each in self._session.model.outputs]
 
@@ -78,7 +80,9 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         return [_PROVIDER]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Inputs, run_options: object = None) -> list[Array]:
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Inputs, run_options: object = None
+    ) -> list[Array]:
         """Without names, all the outputs."""
         for name in output_names or ():
             if name not in self._outputs:

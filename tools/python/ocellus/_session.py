@@ -15,7 +15,9 @@ def list_devices() -> list[DeviceInfo]:
     return [DeviceInfo(*fields) for fields in _native.list_devices()]
 
 
-def _by_name(names: list[str], outputs: list[tuple[str, list[int], Array] | None]) -> dict[str, Array]:
+def _by_name(
+    names: list[str], outputs: list[tuple[str, list[int], Array] | None]
+) -> dict[str, Array]:
     return {
         name: output[2].view(DTYPES[output[0]]).reshape(output[1])
         for name, output in zip(names, outputs, strict=True)
@@ -38,8 +40,15 @@ class PendingOutputs:
 class Session:
     """A model on one device. Calls from several threads take turns, and none holds the GIL."""
 
-    def __init__(self, model: Model | Path, *, device: str | int = "", precision: Precision = "fp32", cache_dir: Path | None = None) -> None:
-        """`device` is "gpu", "cpu", a position in list_devices() or "reference"; by default the best.
+    def __init__(
+        self,
+        model: Model | Path,
+        *,
+        device: str | int = "",
+        precision: Precision = "fp32",
+        cache_dir: Path | None = None,
+    ) -> None:
+        """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
 
         Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none.
         """
@@ -79,7 +88,9 @@ class Session:
             dtype = array.dtype.newbyteorder("=")
             if dtype not in TYPE_NAMES:
                 raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
-            is_usable = array.flags.aligned and all(s >= 0 and s % array.itemsize == 0 for s in array.strides)
+            is_usable = array.flags.aligned and all(
+                s >= 0 and s % array.itemsize == 0 for s in array.strides
+            )
             if dtype != array.dtype or not is_usable:
                 array = np.array(array, dtype, order="C")
             # As plain bits, which every version of NumPy can hand over.

@@ -15,7 +15,9 @@ YuvMatrix = Literal["bt601", "bt709", "bt2020"]
 YuvRange = Literal["limited", "full"]
 
 _NUMBERS = ["f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
-DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in _NUMBERS}
+DTYPES: dict[str, np.dtype[Any]] = {
+    name: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name in _NUMBERS
+}
 DTYPES["bool"] = np.dtype(bool)
 TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
