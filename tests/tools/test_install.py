@@ -60,7 +60,7 @@ def finds_the_face(tools, shared):
 
 
 def build(source, *options):
-    run("cmake", "-S", source, "-B", "app", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *options)
+    run("cmake", "-S", source, "-B", "app", "-G", "Ninja", *options)
     run("cmake", "--build", "app", "--target", "detect", "--parallel", os.cpu_count())
     return "app/detect"
 

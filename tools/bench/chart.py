@@ -20,7 +20,12 @@ def main() -> None:
     for axes, (heading, title) in zip(figure.subplots(1, 2), HEADINGS.items(), strict=True):
         names, ratios = zip(*ratios_under(heading), strict=True)
         colours = ["#2a78b5" if ratio <= 1 else "#d9822b" for ratio in ratios]
-        axes.bar_label(axes.barh(names, ratios, 0.7, color=colours), fmt="%.2f", padding=3)
+        axes.bar_label(
+            axes.barh(names, ratios, 0.7, color=colours),
+            fmt="%.2f",
+            padding=3,
+            bbox={"color": "white", "pad": 0},
+        )
         axes.axvline(1, color="black", linewidth=0.8, zorder=0)
         axes.set(
             title=title, xlabel="untuned latency over the peer's; lower is better", xlim=(0, 2.3)
