@@ -5,7 +5,7 @@ namespace ocellus::testing {
 namespace {
 
 using RandomGraph = ::testing::TestWithParam<unsigned>;
-INSTANTIATE_TEST_SUITE_P(, RandomGraph, ::testing::Range(0U, is_full_run() ? 300U : 24U));
+INSTANTIATE_TEST_SUITE_P(, RandomGraph, ::testing::Range(0U, is_full_run() ? 300U : 10U));
 
 TEST_P(RandomGraph, BothSchedulesAgreeWithTheReference) {
   const TestGraph test = random_graph(GetParam());
@@ -28,7 +28,7 @@ class Simulated : public ::testing::TestWithParam<unsigned> {
     }
   }
 };
-INSTANTIATE_TEST_SUITE_P(, Simulated, ::testing::Range(0U, is_full_run() ? 60U : 12U));
+INSTANTIATE_TEST_SUITE_P(, Simulated, ::testing::Range(0U, is_full_run() ? 60U : 6U));
 
 TEST_P(Simulated, RandomGraphRunsClean) {
   if (list_devices().at(0).platform != "Oclgrind") GTEST_SKIP() << "needs Oclgrind";

@@ -84,12 +84,12 @@ INSTANTIATE_TEST_SUITE_P(, OnnxCases,
 
 TEST_P(OnnxCases, DebiansPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", backend, part, 12);
+  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", backend, part, 30);
 }
 
 TEST_P(OnnxCases, NewestPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 40);
+  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 100);
 }
 
 }  // namespace

@@ -8,7 +8,10 @@ from helpers import FULL, ROOT, call
 from runners import OnnxRuntime, with_exact_sigmoids
 
 EXPORTED = ROOT / "build/models"
-CASES = [*cases.SHARED, *(cases.classifiers(EXPORTED) if FULL else [])]
+# Without --full, each network is run at one size.
+OTHER_SIZES = ("yunet_640x480", "mtcnn_pnet_x7", "mtcnn_rnet_x1", "mtcnn_onet_x1")
+CASES = [case for case in cases.SHARED if FULL or case.name not in OTHER_SIZES]
+CASES += cases.classifiers(EXPORTED) if FULL else []
 IMAGENET = ("--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375")
 
 
