@@ -2,16 +2,17 @@
 
 #include <CLI/CLI.hpp>
 
-#include "tools/files/frame_stream.h"
 #include "graph/text.h"
 #include "tools/cli/common.h"
+#include "tools/files/frame_stream.h"
 
 namespace ocellus::cli {
 namespace {
 
 /// An option that takes one of `names`, and hands its position to `choose`.
-CLI::Option* add_choice(CLI::App& app, const std::string& flag, std::span<const std::string_view> names,
-                        const std::string& help, const std::function<void(int)>& choose) {
+CLI::Option* add_choice(CLI::App& app, const std::string& flag,
+                        std::span<const std::string_view> names, const std::string& help,
+                        const std::function<void(int)>& choose) {
   const std::vector<std::string> words(names.begin(), names.end());
   const auto take = [=](const std::string& word) {
     choose(static_cast<int>(std::ranges::find(words, word) - words.begin()));
@@ -37,14 +38,17 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
 
   app.add_option_function<std::vector<std::string>>(
          "--weights",
-         [&](const auto& folders) { model.import.weight_folders.assign(folders.begin(), folders.end()); },
+         [&](const auto& folders) {
+           model.import.weight_folders.assign(folders.begin(), folders.end());
+         },
          "A folder with the networks that a graph description names")
       ->type_name("DIR")
       ->allow_extra_args(false);
-  app.add_option("--labels", model.labels, "The names of the first output's classes, one on each line")
+  app.add_option("--labels", model.labels,
+                 "The names of the first output's classes, one on each line")
       ->type_name("FILE");
 
-const auto settings = [&model]() -> Preprocessing& {
+  const auto settings = [&model]() -> Preprocessing& {
     if (!model.preprocessing) model.preprocessing.emplace();
     return *model.preprocessing;
   };
@@ -60,21 +64,31 @@ const auto settings = [&model]() -> Preprocessing& {
   };
   add_numbers("--mean", &Preprocessing::mean, "Subtracted, on the 0..255 scale (default 0)");
   add_numbers("--std", &Preprocessing::std, "Then divided by (default 1)");
-  add_choice(app, "--order", kOrderNames, "The network's channel order, which --mean and --std follow",
-             [=](int i) { settings().order = static_cast<ChannelOrder>(i); })->group(group);
+  add_choice(app, "--order", kOrderNames,
+             "The network's channel order, which --mean and --std follow",
+             [=](int i) { settings().order = static_cast<ChannelOrder>(i); })
+      ->group(group);
   add_choice(app, "--fit", kFitNames, "How a frame gets the network's size (default stretch)",
-             [=](int i) { settings().fit = static_cast<Fit>(i); })->group(group);
-  app.add_option_function<float>("--pad", [=](float level) { settings().pad = level; },
-                                 "The level of a letterbox's bars (default 0)")
-      ->check(CLI::Range(0.0, 255.0).description(""))->type_name("LEVEL")->group(group);
-  app.add_flag_callback("--antialias", [=] { settings().antialias = true; },
-                        "Shrink as Pillow and torchvision do")->group(group);
-  add_choice(app, "--source", kPixelFormatNames, "The format of the frames",
-             [&](int i) { model.source = static_cast<PixelFormat>(i); })->group(group);
-  add_choice(app, "--matrix", kMatrixNames, "Of YUV frames (default bt601)",
-             [&](int i) { model.matrix = static_cast<YuvMatrix>(i); })->group(group);
-  add_choice(app, "--range", kRangeNames, "Of YUV frames (default limited)",
-             [&](int i) { model.range = static_cast<YuvRange>(i); })->group(group);
+             [=](int i) { settings().fit = static_cast<Fit>(i); })
+      ->group(group);
+  app.add_option_function<float>(
+         "--pad", [=](float level) { settings().pad = level; },
+         "The level of a letterbox's bars (default 0)")
+      ->check(CLI::Range(0.0, 255.0).description(""))
+      ->type_name("LEVEL")
+      ->group(group);
+  app.add_flag_callback(
+         "--antialias", [=] { settings().antialias = true; }, "Shrink as Pillow and torchvision do")
+      ->group(group);
+  add_choice(app, "--source", kPixelFormatNames, "The format of the frames", [&](int i) {
+    model.source = static_cast<PixelFormat>(i);
+  })->group(group);
+  add_choice(app, "--matrix", kMatrixNames, "Of YUV frames (default bt601)", [&](int i) {
+    model.matrix = static_cast<YuvMatrix>(i);
+  })->group(group);
+  add_choice(app, "--range", kRangeNames, "Of YUV frames (default limited)", [&](int i) {
+    model.range = static_cast<YuvRange>(i);
+  })->group(group);
 }
 
 template <class Arguments>
@@ -117,14 +131,19 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
   app.add_option_function<std::string>(
-         "--frame-size", [&](const std::string& text) { arguments.frame_size = parse_frame_size(text); },
+         "--frame-size",
+         [&](const std::string& text) { arguments.frame_size = parse_frame_size(text); },
          "Of raw frames, or of random ones")
       ->type_name("WxH")
-      ->check([](const std::string& text) { return parse_frame_size(text) ? "" : "'" + text + "' is not like 1920x1080"; });
+      ->check([](const std::string& text) {
+        return parse_frame_size(text) ? "" : "'" + text + "' is not like 1920x1080";
+      });
   CLI::Option* output = app.add_option("-o,--output", arguments.output_folder,
-                 "Write output_0.npy, ...; a picture as .png too")
-      ->type_name("DIR");
-  app.add_flag("--draw", arguments.draw, "Draw the outputs boxes, points and mask on the input, as drawn.png")->needs(output);
+                                       "Write output_0.npy, ...; a picture as .png too")
+                            ->type_name("DIR");
+  app.add_flag("--draw", arguments.draw,
+               "Draw the outputs boxes, points and mask on the input, as drawn.png")
+      ->needs(output);
   app.add_option("--device", session.device,
                  "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
       ->type_name("D")
@@ -147,20 +166,26 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   app.add_option_function<int>(
          "--cache-limit", [&](int size) { session.cache_limit_bytes = int64_t{size} << 20; },
          "The cache's size, past which old entries go (default 1024)")
-      ->type_name("MiB")->check(positive);
-  app.add_flag("--warm", arguments.warm, "Fill the cache for these shapes; a missing input is random");
-  CLI::Option* tune = app.add_flag("--tune", arguments.tune, "Search for faster schedules, and keep them in the cache");
+      ->type_name("MiB")
+      ->check(positive);
+  app.add_flag("--warm", arguments.warm,
+               "Fill the cache for these shapes; a missing input is random");
+  CLI::Option* tune = app.add_flag("--tune", arguments.tune,
+                                   "Search for faster schedules, and keep them in the cache");
   app.add_option("--tune-seconds", arguments.tune_seconds, "How long to search (default 60)")
-      ->type_name("S")->check(CLI::Range(0.001, 1e6).description(""))->needs(tune);
+      ->type_name("S")
+      ->check(CLI::Range(0.001, 1e6).description(""))
+      ->needs(tune);
   app.add_option("--top", arguments.top, "List the K best classes of the first output")
       ->type_name("K")
       ->check(positive);
-  
+
   app.add_option("--bench", arguments.bench, "Time N runs; a missing input is random")
       ->type_name("N")
       ->check(positive);
   app.add_flag("--plan", arguments.plan, "List the kernels; with -o, write plan.dot and pool.svg");
-  app.add_flag("--profile", arguments.profile, "List the kernels with their speeds; with -o, write trace.json");
+  app.add_flag("--profile", arguments.profile,
+               "List the kernels with their speeds; with -o, write trace.json");
   app.add_flag("--verify", arguments.verify,
                "Compare with the reference backend, and name the first node that differs");
   app.add_flag("--info", arguments.info, "Describe the model, and do not run it");

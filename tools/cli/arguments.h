@@ -1,9 +1,9 @@
 // The command lines of both tools. They are parsed in one file, as the parser is slow to compile.
 #pragma once
 
-#include "tools/import/frames.h"
 #include <ocellus/device.h>
 #include <ocellus/import.h>
+#include "tools/import/frames.h"
 
 #include <variant>
 
@@ -12,8 +12,8 @@ namespace ocellus::cli {
 /// What both tools take.
 struct ModelArguments {
   std::string path;
-  std::vector<std::string> shapes;             ///< Each [NAME=]1x3x224x224.
-  std::vector<std::string> tensors;            ///< To give as outputs, after the model's own.
+  std::vector<std::string> shapes;   ///< Each [NAME=]1x3x224x224.
+  std::vector<std::string> tensors;  ///< To give as outputs, after the model's own.
   ImportOptions import;
   std::string labels;
   /// If a flag for it was given, other than those of the source.
@@ -24,7 +24,8 @@ struct ModelArguments {
 
   /// `usual`, with whatever the flags say instead.
   FrameSource source_or(const FrameSource& usual) const {
-    return {source.value_or(usual.format), matrix.value_or(usual.matrix), range.value_or(usual.range)};
+    return {source.value_or(usual.format), matrix.value_or(usual.matrix),
+            range.value_or(usual.range)};
   }
 };
 
@@ -52,7 +53,9 @@ struct RunArguments {
   bool list_devices = false;
   bool json = false;
 
-  bool takes_random_inputs() const { return bench > 0 || plan || profile || verify || tune || warm; }
+  bool takes_random_inputs() const {
+    return bench > 0 || plan || profile || verify || tune || warm;
+  }
 };
 
 constexpr int kExitFailure = 1;

@@ -1,13 +1,13 @@
 #include "tools/cli/common.h"
 
-#include <bit>
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cstdio>
 
-#include "tools/import/image_input.h"
-#include "runtime/model_access.h"
 #include "graph/fail.h"
+#include "runtime/model_access.h"
+#include "tools/import/image_input.h"
 
 namespace ocellus::cli {
 
@@ -125,8 +125,9 @@ std::string printable(std::string_view text) {
     }
     // For each length, the first character that is neither a control nor spelled too long.
     constexpr std::array<char32_t, 5> kLeast = {0, ' ', 0xa0, 0x800, 0x10000};
-    is_valid = is_valid && (code >= kLeast.at(length) || lead == '\n') && code != 0x7f && code <= 0x10ffff &&
-               (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
+    is_valid = is_valid && (code >= kLeast.at(length) || lead == '\n') && code != 0x7f &&
+               code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) && code != 0xfffe &&
+               code != 0xffff;
     shown += is_valid ? text.substr(0, length) : "?";
     text.remove_prefix(is_valid ? length : 1);
   }

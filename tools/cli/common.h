@@ -25,7 +25,8 @@ Model open_model(const ModelArguments& arguments);
 /// Runs `action`, and turns a failure into a message on standard error and an exit status.
 int run_tool(std::string_view tool, const std::function<void()>& action);
 
-/// `text` as valid UTF-8 without control characters, so that a name from a model cannot drive the terminal.
+/// `text` as valid UTF-8 without control characters, so that a name from a model cannot drive the
+/// terminal.
 std::string printable(std::string_view text);
 
 /// "1.27 MB"

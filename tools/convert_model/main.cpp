@@ -1,7 +1,7 @@
 #include "graph/fail.h"
-#include "tools/files/tensor_files.h"
 #include "graph/files.h"
 #include "tools/cli/common.h"
+#include "tools/files/tensor_files.h"
 
 namespace ocellus::cli {
 namespace {
@@ -12,11 +12,15 @@ void convert(const ConvertArguments& arguments) {
               !std::filesystem::equivalent(arguments.model.path, arguments.output, ignored),
           "{}: the output would replace the input; name it .ocel", arguments.output);
   const Model network = open_model(arguments.model);
-  Model model = in_context(arguments.model.path, [&] { return apply_preprocessing(network, arguments.model); });
+  Model model = in_context(arguments.model.path,
+                           [&] { return apply_preprocessing(network, arguments.model); });
   if (!arguments.model.labels.empty()) {
-    require(model.outputs().at(0).shape.has_value(), "{}: the number of classes is not known, so fix the inputs' sizes with --shape", arguments.model.labels);
+    require(model.outputs().at(0).shape.has_value(),
+            "{}: the number of classes is not known, so fix the inputs' sizes with --shape",
+            arguments.model.labels);
     Shape shape;
-    for (const Dimension& dimension : model.outputs().at(0).shape.value_or(std::vector<Dimension>()))
+    for (const Dimension& dimension :
+         model.outputs().at(0).shape.value_or(std::vector<Dimension>()))
       shape.push_back(dimension.size.value_or(1));
     model = model.with_labels(read_labels(arguments.model.labels, count_classes(shape)));
   }

@@ -1,7 +1,7 @@
 #include "tools/files/tensor_files.h"
 
-#include <cmath>
 #include <algorithm>
+#include <cmath>
 #include "graph/fail.h"
 #include "tools/import/importers.h"
 
@@ -50,7 +50,8 @@ std::optional<Tensor> as_picture(const Tensor& tensor) {
     return std::nullopt;
   }
   const std::vector<double> values = to_doubles(tensor);
-  const bool spans_one = is_float(tensor.type()) && std::ranges::none_of(values, [](double x) { return x > 2; });
+  const bool spans_one =
+      is_float(tensor.type()) && std::ranges::none_of(values, [](double x) { return x > 2; });
   const NewTensor picture = allocate(DataType::U8, upright);
   const int64_t pixels = upright[1] * upright[2];
   for (int64_t i = 0; i < pixels * channels; ++i) {

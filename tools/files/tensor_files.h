@@ -17,8 +17,8 @@ void write_npy(const std::filesystem::path& path, const TensorView& tensor);
 std::optional<Tensor> as_picture(const Tensor& tensor);
 void write_png(const std::filesystem::path& path, const TensorView& picture);
 
-/// One line for each class, apart from comments, which start with '#'. A file with one line more starts with a background line, which is
-/// dropped.
+/// One line for each class, apart from comments, which start with '#'. A file with one line more
+/// starts with a background line, which is dropped.
 std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes);
 
 // The decoders behind read_tensor_file.

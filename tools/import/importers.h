@@ -26,8 +26,8 @@ std::vector<std::string> tflite_operator_names();
 Tensor parse_onnx_tensor(Bytes contents);
 
 /// Appends the nodes and constants of `part` to `graph`, with its inputs and outputs bound to those
-/// of `call` in order, and its other names prefixed by the call's. A part that takes a batch of one runs
-/// on each sample of a larger one.
+/// of `call` in order, and its other names prefixed by the call's. A part that takes a batch of one
+/// runs on each sample of a larger one.
 void inline_graph(Graph& graph, const Graph& part, const Node& call);
 
 }  // namespace ocellus

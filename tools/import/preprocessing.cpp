@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/import/frames.h"
 #include "graph/fail.h"
 #include "runtime/model_access.h"
+#include "tools/import/frames.h"
 #include "tools/import/image_input.h"
 
 namespace ocellus {
@@ -97,7 +97,8 @@ void preprocess_input(Graph& graph, const std::string& name, const Preprocessing
   const std::string prefix = name + "/preprocessing/";
   redirect_input(graph, name, prefix + "result");
   graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame"));
-  if (image->channels == 3) graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
+  if (image->channels == 3)
+    graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
   Chain chain{graph, prefix, prefix + "frame"};
   convert_picture(chain, input, *image, how);
   graph.nodes.back().outputs[0] = prefix + "result";

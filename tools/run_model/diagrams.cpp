@@ -39,20 +39,24 @@ std::string title_of(const KernelInfo& kernel) {
 }  // namespace
 
 std::string to_graphviz(const PlanInfo& plan) {
-  std::string text = "digraph plan {\n  node [shape=box, fontname=Helvetica];\n  edge [fontname=Helvetica, fontsize=10];\n";
+  std::string text =
+      "digraph plan {\n  node [shape=box, fontname=Helvetica];\n  edge [fontname=Helvetica, "
+      "fontsize=10];\n";
   for (size_t i = 0; i < plan.tensors.size(); ++i) {
     const PlannedTensor& tensor = plan.tensors[i];
     if (!tensor.name.empty())
-      text += format("  t{} [shape=ellipse, label=\"{}\\n{}\"];\n", i, escaped(tensor.name), describe(tensor));
+      text += format("  t{} [shape=ellipse, label=\"{}\\n{}\"];\n", i, escaped(tensor.name),
+                     describe(tensor));
   }
   std::vector<std::vector<size_t>> writers(plan.tensors.size());
   for (size_t i = 0; i < plan.kernels.size(); ++i) {
     const KernelInfo& kernel = plan.kernels[i];
-    text += format("  k{0} [label=\"{0}: {1}\\n{2}\", style=filled, fillcolor=\"{3}\"];\n", i, title_of(kernel),
-                   kernel.nodes.empty() ? "" : escaped(kernel.nodes[0]),
+    text += format("  k{0} [label=\"{0}: {1}\\n{2}\", style=filled, fillcolor=\"{3}\"];\n", i,
+                   title_of(kernel), kernel.nodes.empty() ? "" : escaped(kernel.nodes[0]),
                    kernel.kind == "contract" ? "#cfe2f7" : "#f2f2f2");
     for (const size_t read : kernel.reads) {
-      if (writers[read].empty() && !plan.tensors[read].name.empty()) text += format("  t{} -> k{};\n", read, i);
+      if (writers[read].empty() && !plan.tensors[read].name.empty())
+        text += format("  t{} -> k{};\n", read, i);
       for (const size_t writer : writers[read])
         text += format("  k{} -> k{} [label=\"{}\"];\n", writer, i, describe(plan.tensors[read]));
     }
@@ -72,30 +76,36 @@ std::string to_pool_svg(const PlanInfo& plan) {
   std::map<size_t, std::pair<size_t, size_t>> lifetimes;
   for (size_t i = 0; i < plan.kernels.size(); ++i) {
     for (const auto* list : {&plan.kernels[i].writes, &plan.kernels[i].reads}) {
-      for (const size_t tensor : *list) lifetimes.try_emplace(tensor, i, i).first->second.second = i;
+      for (const size_t tensor : *list)
+        lifetimes.try_emplace(tensor, i, i).first->second.second = i;
     }
   }
   const double step = kWidth / std::max(1.0, static_cast<double>(plan.kernels.size()));
   const double zoom = kHeight / std::max(1.0, static_cast<double>(plan.pool_bytes));
   std::string text = format(
-      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1000\" height=\"460\" font-family=\"sans-serif\" font-size=\"12\">\n"
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1000\" height=\"460\" "
+      "font-family=\"sans-serif\" font-size=\"12\">\n"
       "<rect width=\"1000\" height=\"460\" fill=\"white\"/>\n"
       "<rect x=\"{0}\" y=\"{1}\" width=\"{2}\" height=\"{3}\" fill=\"none\" stroke=\"black\"/>\n"
-      "<text x=\"75\" y=\"25\" text-anchor=\"end\">{4}</text><text x=\"75\" y=\"420\" text-anchor=\"end\">0</text>\n"
-      "<text x=\"530\" y=\"445\" text-anchor=\"middle\">{5} kernels, in order; live bytes peak at {6}</text>\n",
-      kLeft, kTop, kWidth, kHeight, format_bytes(static_cast<double>(plan.pool_bytes)), plan.kernels.size(),
-      format_bytes(static_cast<double>(plan.peak_live_bytes)));
+      "<text x=\"75\" y=\"25\" text-anchor=\"end\">{4}</text><text x=\"75\" y=\"420\" "
+      "text-anchor=\"end\">0</text>\n"
+      "<text x=\"530\" y=\"445\" text-anchor=\"middle\">{5} kernels, in order; live bytes peak at "
+      "{6}</text>\n",
+      kLeft, kTop, kWidth, kHeight, format_bytes(static_cast<double>(plan.pool_bytes)),
+      plan.kernels.size(), format_bytes(static_cast<double>(plan.peak_live_bytes)));
   for (const auto& [position, lifetime] : lifetimes) {
     const PlannedTensor& tensor = plan.tensors[position];
     if (!tensor.pool_offset) continue;
     const auto [first, last] = lifetime;
     const double bytes = static_cast<double>(element_count(tensor.shape) * size_of(tensor.type));
     text += format(
-        "<rect x=\"{:.2f}\" y=\"{:.2f}\" width=\"{:.2f}\" height=\"{:.2f}\" fill=\"hsl({}, 55%, 70%)\" stroke=\"white\" stroke-width=\"0.5\">"
+        "<rect x=\"{:.2f}\" y=\"{:.2f}\" width=\"{:.2f}\" height=\"{:.2f}\" fill=\"hsl({}, 55%, "
+        "70%)\" stroke=\"white\" stroke-width=\"0.5\">"
         "<title>{} at {}, from kernel {}: {}</title></rect>\n",
-        kLeft + step * static_cast<double>(first), kTop + kHeight - zoom * (static_cast<double>(*tensor.pool_offset) + bytes),
-        step * static_cast<double>(last - first + 1), zoom * bytes, position * 47 % 360, describe(tensor),
-        *tensor.pool_offset, first, title_of(plan.kernels[first]));
+        kLeft + step * static_cast<double>(first),
+        kTop + kHeight - zoom * (static_cast<double>(*tensor.pool_offset) + bytes),
+        step * static_cast<double>(last - first + 1), zoom * bytes, position * 47 % 360,
+        describe(tensor), *tensor.pool_offset, first, title_of(plan.kernels[first]));
   }
   return text + "</svg>\n";
 }

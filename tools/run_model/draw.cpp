@@ -40,8 +40,10 @@ struct Canvas {
     const auto edge = [](double at, int64_t extent) {
       return std::lround(std::clamp(at, 0.0, static_cast<double>(extent)));
     };
-    for (int64_t y = edge(std::min(y0, y1) - reach, height); y < edge(std::max(y0, y1) + reach, height); ++y) {
-      for (int64_t x = edge(std::min(x0, x1) - reach, width); x < edge(std::max(x0, x1) + reach, width); ++x)
+    for (int64_t y = edge(std::min(y0, y1) - reach, height);
+         y < edge(std::max(y0, y1) + reach, height); ++y) {
+      for (int64_t x = edge(std::min(x0, x1) - reach, width);
+           x < edge(std::max(x0, x1) + reach, width); ++x)
         blend(y, x, colour, 1);
     }
   }
@@ -49,7 +51,8 @@ struct Canvas {
   double pen() const { return std::max(1.0, static_cast<double>(std::min(height, width)) / 500); }
 
   void draw_boxes(const Tensor& boxes) const {
-    require(!boxes.shape().empty() && boxes.shape().back() == 4, "boxes must be [N, 4], not {}", to_string(boxes.shape()));
+    require(!boxes.shape().empty() && boxes.shape().back() == 4, "boxes must be [N, 4], not {}",
+            to_string(boxes.shape()));
     const std::vector<double> all = to_doubles(boxes);
     for (size_t i = 0; i < all.size(); i += 4) {
       const double* box = &all[i];
@@ -62,7 +65,8 @@ struct Canvas {
 
   void draw_points(const Tensor& points) const {
     const Shape& shape = points.shape();
-    require(shape.size() >= 2 && shape.back() >= 2, "points must be [N, K, 2 or more], not {}", to_string(shape));
+    require(shape.size() >= 2 && shape.back() >= 2, "points must be [N, K, 2 or more], not {}",
+            to_string(shape));
     const double reach = pen() * (shape[shape.size() - 2] > 32 ? 0.5 : 2);
     const std::vector<double> all = to_doubles(points);
     for (size_t i = 0; i < all.size(); i += shape.back())
@@ -72,7 +76,8 @@ struct Canvas {
   void draw_mask(const Tensor& mask) const {
     Shape sides = mask.shape();
     std::erase(sides, 1);
-    require(sides.size() == 2 && mask.size() > 0, "a mask must be one plane, not {}", to_string(mask.shape()));
+    require(sides.size() == 2 && mask.size() > 0, "a mask must be one plane, not {}",
+            to_string(mask.shape()));
     const std::vector<double> levels = to_doubles(mask);
     const double full = mask.type() == DataType::U8 ? 255 : 1;
     for (int64_t y = 0; y < height; ++y) {
@@ -87,7 +92,8 @@ struct Canvas {
 FrameInput frame_of(const Model& model) {
   const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
   require(!frames.empty(), "--draw needs an input that is a picture or a frame");
-  require(std::ranges::any_of(model.outputs(), [](const TensorInfo& y) { return mark_of(y) != Mark::None; }),
+  require(std::ranges::any_of(model.outputs(),
+                              [](const TensorInfo& y) { return mark_of(y) != Mark::None; }),
           "--draw needs an output whose name ends in boxes, points, landmarks or mask");
   return frames[0];
 }

@@ -5,13 +5,13 @@
 #include <chrono>
 #include <ctime>
 
-#include "tools/run_model/stream.h"
-#include "tools/run_model/results.h"
 #include "graph/fail.h"
 #include "tools/cli/common.h"
 #include "tools/files/tensor_files.h"
 #include "tools/run_model/inputs.h"
 #include "tools/run_model/report.h"
+#include "tools/run_model/results.h"
+#include "tools/run_model/stream.h"
 
 namespace ocellus::cli {
 namespace {
@@ -54,7 +54,9 @@ TuneResult tune(Session& session, const std::vector<Input>& inputs, double secon
 
 void write_diagrams(Report& report, const RunArguments& arguments) {
   const auto write = [&](const char* name, const std::string& text) {
-    write_atomically(report.result.files.emplace_back(std::filesystem::path(arguments.output_folder) / name), {bytes_of(text)});
+    write_atomically(
+        report.result.files.emplace_back(std::filesystem::path(arguments.output_folder) / name),
+        {bytes_of(text)});
   };
   if (arguments.plan) {
     write("plan.dot", to_graphviz(report.plan));
@@ -63,7 +65,8 @@ void write_diagrams(Report& report, const RunArguments& arguments) {
   if (report.profile) write("trace.json", to_trace(report.plan, *report.profile));
 }
 
-Report run(Session& session, const Job& job, const RunArguments& arguments, Clock::time_point start) {
+Report run(Session& session, const Job& job, const RunArguments& arguments,
+           Clock::time_point start) {
   const std::vector<Input> inputs = job.inputs();
   ResultWriter writer(job.model, arguments);
   Outputs outputs = in_context(arguments.model.path, [&] { return session.run(inputs); });
@@ -86,7 +89,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments, Cloc
     }
     report.is_verified = true;
   }
-  
+
   if (arguments.bench > 0) {
     const Timings timings = session.benchmark(inputs, arguments.bench);
     report.latency = {spread_of(timings.latency_ms), spread_of(timings.device_latency_ms)};

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
-#include "graph/text.h"
 #include "graph/tensors.h"
+#include "graph/text.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {
@@ -69,15 +69,18 @@ Json list_values(const Tensor& tensor) {
   std::vector<Json> items;
   if (is_float(tensor.type())) {
     for (const double value : to_doubles(tensor))
-      items.emplace_back(tensor.type() == DataType::F64 ? value : briefly(static_cast<float>(value)));
+      items.emplace_back(tensor.type() == DataType::F64 ? value
+                                                        : briefly(static_cast<float>(value)));
   } else {
     for (const int64_t value : to_integers(tensor))
-      items.push_back(is_signed_integer(tensor.type()) ? Json(value) : Json(static_cast<std::uint64_t>(value)));
+      items.push_back(is_signed_integer(tensor.type()) ? Json(value)
+                                                       : Json(static_cast<std::uint64_t>(value)));
   }
   if (items.empty()) return Json::array();
   for (size_t axis = tensor.shape().size(); axis-- > 0;) {
     std::vector<Json> lists(items.size() / tensor.shape()[axis]);
-    for (size_t i = 0; i < items.size(); ++i) lists[i / tensor.shape()[axis]].push_back(std::move(items[i]));
+    for (size_t i = 0; i < items.size(); ++i)
+      lists[i / tensor.shape()[axis]].push_back(std::move(items[i]));
     items = std::move(lists);
   }
   return items[0];
@@ -110,13 +113,18 @@ std::string to_json(const Report& report) {
   add_classes_and_files(root, report.result);
   if (report.is_verified) root["verified"] = true;
   if (const auto& tuning = report.tuning) {
-    root["tuning"] = {{"tried", tuning->tried}, {"improved", tuning->improved},
-                      {"before_ms", tuning->before_ms}, {"after_ms", tuning->after_ms}};
+    root["tuning"] = {{"tried", tuning->tried},
+                      {"improved", tuning->improved},
+                      {"before_ms", tuning->before_ms},
+                      {"after_ms", tuning->after_ms}};
   }
   if (const auto& profile = report.profile) {
-    root["profile"] = {{"upload_ms", profile->upload_ms}, {"compute_ms", profile->compute_ms},
-                       {"download_ms", profile->download_ms}, {"uploads", profile->uploads},
-                       {"downloads", profile->downloads}, {"waits", profile->waits},
+    root["profile"] = {{"upload_ms", profile->upload_ms},
+                       {"compute_ms", profile->compute_ms},
+                       {"download_ms", profile->download_ms},
+                       {"uploads", profile->uploads},
+                       {"downloads", profile->downloads},
+                       {"waits", profile->waits},
                        {"ceiling_gflops", profile->ceilings.gflops},
                        {"ceiling_gigabytes_per_second", profile->ceilings.gigabytes_per_second}};
   }
@@ -143,9 +151,15 @@ std::string to_json(const FrameReport& frame) {
 std::string to_trace(const PlanInfo& plan, const Profile& profile) {
   Json events = Json::array();
   double end = 0;
-  const auto add = [&](const std::string& name, double start_ms, double milliseconds, const Json& details) {
-    events.push_back({{"name", name}, {"ph", "X"}, {"pid", 1}, {"tid", 1}, {"ts", start_ms * 1e3},
-                      {"dur", milliseconds * 1e3}, {"args", details}});
+  const auto add = [&](const std::string& name, double start_ms, double milliseconds,
+                       const Json& details) {
+    events.push_back({{"name", name},
+                      {"ph", "X"},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start_ms * 1e3},
+                      {"dur", milliseconds * 1e3},
+                      {"args", details}});
     end = start_ms + milliseconds;
   };
   add("upload", 0, profile.upload_ms, Json::object());
@@ -153,7 +167,9 @@ std::string to_trace(const PlanInfo& plan, const Profile& profile) {
     const KernelInfo& kernel = plan.kernels[i];
     add(kernel.nodes.empty() ? "copy" : join(kernel.operators, "+"),
         profile.upload_ms + profile.kernel_start_ms[i], profile.kernel_ms[i],
-        {{"nodes", kernel.nodes}, {"shape", to_string(kernel.shape)}, {"schedule", kernel.schedule},
+        {{"nodes", kernel.nodes},
+         {"shape", to_string(kernel.shape)},
+         {"schedule", kernel.schedule},
          {"GFLOP/s", giga_rate(kernel.operations, profile.kernel_ms[i])},
          {"GB/s", giga_rate(kernel.bytes, profile.kernel_ms[i])}});
   }
@@ -165,7 +181,8 @@ std::string to_json(const Model& model) {
   return dump({{"inputs", describe(model.inputs())},
                {"outputs", describe(model.outputs())},
                {"operators", model.operator_counts()},
-               {"weight_bytes", model.weight_bytes()}, {"labels", model.labels()}});
+               {"weight_bytes", model.weight_bytes()},
+               {"labels", model.labels()}});
 }
 
 std::string to_json(const std::vector<DeviceInfo>& devices) {

@@ -40,9 +40,10 @@ std::string list_kernels(const Report& report) {
       const double time = profile->kernel_ms[i];
       const double arithmetic = giga_rate(kernel.operations, time);
       const double traffic = giga_rate(kernel.bytes, time);
-      text += format("{:8.3f} ms {:8.1f} GFLOP/s {:3.0f}% {:7.1f} GB/s {:3.0f}%  ", time, arithmetic,
-                     100 * arithmetic / std::max(profile->ceilings.gflops, 1e-9), traffic,
-                     100 * traffic / std::max(profile->ceilings.gigabytes_per_second, 1e-9));
+      text +=
+          format("{:8.3f} ms {:8.1f} GFLOP/s {:3.0f}% {:7.1f} GB/s {:3.0f}%  ", time, arithmetic,
+                 100 * arithmetic / std::max(profile->ceilings.gflops, 1e-9), traffic,
+                 100 * traffic / std::max(profile->ceilings.gigabytes_per_second, 1e-9));
     }
     const std::string operators = kernel.nodes.empty() ? "copy" : join(kernel.operators, "+");
     text += format("{:<20} {:<24} {}{}\n", to_string(kernel.shape), operators, kernel.schedule,
@@ -71,11 +72,12 @@ std::string to_text(const Report& report) {
   const PlanInfo& plan = report.plan;
   std::string text = report.lists_kernels ? list_kernels(report) : "";
   text += format("device   {}\n", report.device.name);
-  text += format("plan     {} kernels{}, pool {} (live bytes peak at {}){}\n", plan.kernels.size(),
-                 plan.launches < plan.kernels.size() ? format(" in {} launch(es)", plan.launches) : "",
-                 format_bytes(static_cast<double>(plan.pool_bytes)),
-                 format_bytes(static_cast<double>(plan.peak_live_bytes)),
-                 report.has_random_input ? ", on random input" : "");
+  text +=
+      format("plan     {} kernels{}, pool {} (live bytes peak at {}){}\n", plan.kernels.size(),
+             plan.launches < plan.kernels.size() ? format(" in {} launch(es)", plan.launches) : "",
+             format_bytes(static_cast<double>(plan.pool_bytes)),
+             format_bytes(static_cast<double>(plan.peak_live_bytes)),
+             report.has_random_input ? ", on random input" : "");
   const Result& result = report.result;
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     text += format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),
@@ -97,11 +99,12 @@ std::string to_text(const Report& report) {
                    tuning->improved, tuning->tried, tuning->after_ms, tuning->before_ms);
   }
   if (const auto& profile = report.profile) {
-    text += format("ceilings {:.0f} GFLOP/s in f32, {:.0f} GB/s in a large copy\n", profile->ceilings.gflops,
-                   profile->ceilings.gigabytes_per_second);
-    text += format("run      {} upload {:.3f} ms, compute {:.3f} ms, {} download {:.3f} ms; {} wait\n",
-                   profile->uploads, profile->upload_ms, profile->compute_ms, profile->downloads,
-                   profile->download_ms, profile->waits);
+    text += format("ceilings {:.0f} GFLOP/s in f32, {:.0f} GB/s in a large copy\n",
+                   profile->ceilings.gflops, profile->ceilings.gigabytes_per_second);
+    text +=
+        format("run      {} upload {:.3f} ms, compute {:.3f} ms, {} download {:.3f} ms; {} wait\n",
+               profile->uploads, profile->upload_ms, profile->compute_ms, profile->downloads,
+               profile->download_ms, profile->waits);
   }
   if (report.latency) {
     text += format("latency  {}\nresident {}\n", describe(report.latency->first),

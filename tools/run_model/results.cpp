@@ -22,7 +22,8 @@ std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
     labels_ = read_labels(arguments_.model.labels, classes);
   const size_t count = std::min<size_t>(arguments_.top > 0 ? arguments_.top : 5, classes);
   std::vector<double> scores = to_doubles(output);
-  if (const TensorInfo& info = model_.outputs()[0]; info.scale.size() == 1 && info.zero_point.size() == 1) {
+  if (const TensorInfo& info = model_.outputs()[0];
+      info.scale.size() == 1 && info.zero_point.size() == 1) {
     for (double& score : scores)
       score = (score - static_cast<double>(info.zero_point[0])) * info.scale[0];
   }
@@ -49,7 +50,8 @@ Result ResultWriter::finish(const std::vector<Input>& inputs, const Outputs& out
   if (arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty())
     result.top = rank_classes(outputs[0]);
   if (folder.empty()) return result;
-  const auto drawn = painter_ ? std::optional(painter_->draw(inputs, result.outputs)) : std::nullopt;
+  const auto drawn =
+      painter_ ? std::optional(painter_->draw(inputs, result.outputs)) : std::nullopt;
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error)

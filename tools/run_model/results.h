@@ -12,7 +12,8 @@ class ResultWriter {
   ResultWriter(const Model& model, const RunArguments& arguments);
 
   /// Ranks the classes, and unless `folder` is empty writes the outputs' files there.
-  Result finish(const std::vector<Input>& inputs, const Outputs& outputs, const std::filesystem::path& folder);
+  Result finish(const std::vector<Input>& inputs, const Outputs& outputs,
+                const std::filesystem::path& folder);
 
  private:
   std::vector<RankedClass> rank_classes(const Tensor& output);

@@ -14,8 +14,8 @@ struct ImportOptions {
 /// Reads an .onnx or .tflite file, a .json graph description or an .ocel file.
 Model import_model(const std::filesystem::path& path, const ImportOptions& options = {});
 
-/// A frame is one u8 input for each plane. For an input called `image`, with h and w the halves of H
-/// and W rounded up:
+/// A frame is one u8 input for each plane. For an input called `image`, with h and w the halves of
+/// H and W rounded up:
 enum class PixelFormat : std::uint8_t {
   Rgb,   ///< image [1, H, W, 3]
   Bgr,   ///< image [1, H, W, 3]
