@@ -19,7 +19,9 @@ def fingerprint(entry: dict[str, str], settings: bytes) -> str:
     command = shlex.split(entry["command"])
     output = command.index("-o")
     del command[output : output + 2]
-    text = subprocess.check_output([*command, "-E", "-P", "-C"], cwd=entry["directory"])
+    text = subprocess.check_output(
+        [*command, "-E", "-P", "-C", "-fdirectives-only"], cwd=entry["directory"]
+    )
     contents = settings + entry["command"].encode() + text
     return hashlib.sha256(contents.replace(bytes(ROOT), b"")).hexdigest()
 
