@@ -42,7 +42,7 @@ struct Unmap {
   void operator()(void* memory) const { ::munmap(memory, size); }
 };
 
-void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
+void write_all(const Descriptor& file, const std::vector<Bytes>& pieces, Survives survives) {
   for (Bytes rest : pieces) {
     while (!rest.empty()) {
       const ssize_t written = ::write(file.number(), rest.data(), rest.size());
@@ -50,18 +50,22 @@ void write_all(const Descriptor& file, const std::vector<Bytes>& pieces) {
       if (written > 0) rest = rest.subspan(written);
     }
   }
+  // EINVAL: the file system, or the pipe, has no such thing.
+  if (survives == Survives::PowerCut && ::fsync(file.number()) != 0 && errno != EINVAL)
+    fail_with_errno("write");
 }
 
 /// Gives the file its name only once it is whole, so that a kill leaves nothing behind. False where
 /// the file system cannot do that.
-bool write_unnamed(const std::filesystem::path& path, const std::vector<Bytes>& pieces) {
+bool write_unnamed(const std::filesystem::path& path, const std::vector<Bytes>& pieces,
+                   Survives survives) {
   std::optional<Descriptor> file;
   try {
     file.emplace(path.has_parent_path() ? path.parent_path() : ".", O_WRONLY | O_TMPFILE, "write");
   } catch (const Error&) {
     return false;
   }
-  write_all(*file, pieces);
+  write_all(*file, pieces, survives);
   return ::linkat(AT_FDCWD, fmt::format("/proc/self/fd/{}", file->number()).c_str(), AT_FDCWD,
                   path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
@@ -103,19 +107,20 @@ void prefer_large_pages(std::byte* memory, std::size_t bytes) {
     ::madvise(memory + lead, (bytes - lead) / kLargePage * kLargePage, MADV_HUGEPAGE);
 }
 
-void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces) {
+void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces,
+                      Survives survives) {
   in_context(path.string(), [&] {
     std::error_code ignored;
     if (std::filesystem::is_other(path, ignored)) {
       // A rename would replace the device or pipe itself.
-      write_all(Descriptor(path, O_WRONLY, "write"), pieces);
+      write_all(Descriptor(path, O_WRONLY, "write"), pieces, survives);
       return;
     }
     const std::filesystem::path temporary =
         fmt::format("{}.{:08x}.part", path.string(), std::random_device()());
     try {
-      if (!write_unnamed(temporary, pieces))
-        write_all(Descriptor(temporary, O_WRONLY | O_CREAT | O_EXCL, "write"), pieces);
+      if (!write_unnamed(temporary, pieces, survives))
+        write_all(Descriptor(temporary, O_WRONLY | O_CREAT | O_EXCL, "write"), pieces, survives);
       if (::rename(temporary.c_str(), path.c_str()) != 0) fail_with_errno("write");
     } catch (const Error&) {
       std::filesystem::remove(temporary, ignored);

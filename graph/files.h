@@ -36,8 +36,11 @@ void release_pages(const std::shared_ptr<const void>& owner, Bytes part);
 /// A hint for memory that is about to be filled: fewer page faults, and fewer misses of the TLB.
 void prefer_large_pages(std::byte* memory, std::size_t bytes);
 
+enum class Survives : bool { Kill, PowerCut };
+
 /// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written.
-void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces);
+void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces,
+                      Survives survives = Survives::Kill);
 
 /// ".png" for "A.PNG".
 std::string lower_case_extension(const std::filesystem::path& path);

@@ -140,7 +140,9 @@ void serialise(const Graph& graph, const std::function<void(const std::vector<By
 }  // namespace
 
 void write_model_file(const Graph& graph, const std::filesystem::path& path) {
-  serialise(graph, [&](const std::vector<Bytes>& pieces) { write_atomically(path, pieces); });
+  serialise(graph, [&](const std::vector<Bytes>& pieces) {
+    write_atomically(path, pieces, Survives::PowerCut);
+  });
 }
 
 std::vector<std::byte> model_file_bytes(const Graph& graph) {

@@ -1,30 +1,32 @@
-#include "backends/exit.h"
+#include "backends/driver_life.h"
 #include "graph/fail.h"
 #include "runtime/model_access.h"
 #include "runtime/session_state.h"
 
 namespace ocellus {
 
-const Tensor& Outputs::operator[](std::string_view name) const {
-  return (*this)[position_of(model_.outputs(), name, "output")];
+std::size_t Outputs::position(std::string_view name) const {
+  return position_of(model_.outputs(), name, "output");
 }
 
-const Tensor& Outputs::operator[](std::size_t position) const {
+bool Outputs::is_on_host(std::size_t position) const {
   if (position >= tensors_.size()) {
     fail(ErrorCode::InvalidInput, "there is no output {}; the model has {}", position,
          tensors_.size());
   }
-  if (stayed_[position]) {
+  return !stayed_[position];
+}
+
+const Tensor& Outputs::operator[](std::size_t position) const {
+  if (!is_on_host(position)) {
     fail(ErrorCode::InvalidInput, "output '{}' stayed on the device",
          model_.outputs()[position].name);
   }
   return tensors_[position];
 }
 
-const Shape& Outputs::shape(std::string_view name) const {
-  const size_t position = position_of(model_.outputs(), name, "output");
-  const std::optional<Shape>& stayed = stayed_[position];
-  return stayed ? *stayed : tensors_[position].shape();
+const Shape& Outputs::shape(std::size_t position) const {
+  return is_on_host(position) ? tensors_[position].shape() : *stayed_[position];
 }
 
 PendingOutputs::PendingOutputs(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -32,11 +34,12 @@ PendingOutputs::PendingOutputs(PendingOutputs&&) noexcept = default;
 PendingOutputs& PendingOutputs::operator=(PendingOutputs&&) noexcept = default;
 
 PendingOutputs::~PendingOutputs() {
-  if (is_exiting()) static_cast<void>(state_.release());
+  if (state_ && state_->uses_driver && is_driver_gone()) static_cast<void>(state_.release());
 }
 
 Outputs PendingOutputs::get() {
   if (!state_) fail(ErrorCode::InvalidInput, "the outputs of this run have been taken already");
+  if (state_->uses_driver) check_not_forked();
   const std::unique_ptr<State> state = std::move(state_);
   const Results results = state->run->wait();
   Outputs outputs(state->model);

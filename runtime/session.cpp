@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backends/exit.h"
+#include "backends/driver_life.h"
 #include "graph/fail.h"
 #include "runtime/model_access.h"
 #include "runtime/session_state.h"
@@ -32,8 +32,8 @@ void check_destination(const TensorInfo& output, const Sink& sink) {
 
 Session::State::State(Model own_model, const SessionOptions& options)
     : model(std::move(own_model)),
-      backend(options.device == "reference" ? make_reference_backend()
-                                            : make_opencl_backend(options)),
+      backend(options.device == "reference" && !options.queue ? make_reference_backend()
+                                                              : make_opencl_backend(options)),
       plans(ModelAccess::graph(model), *backend, options.max_plans) {}
 
 Route Session::State::route_for(const std::vector<Input>& inputs) {
@@ -84,9 +84,10 @@ std::vector<Sink> Session::State::sinks_for(const Stage& stage,
 
 Session::Session(Model model, const SessionOptions& options)
     : state_(new State(std::move(model), options), [](const State* state) {
-        if (!is_exiting()) delete state;
+        if (!state->uses_driver() || !is_driver_gone()) delete state;
       }) {
   watch_for_exit();
+  if (state_->uses_driver()) check_not_forked();
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -95,6 +96,7 @@ Session::~Session() = default;
 
 Session::State& Session::state() const {
   if (!state_) fail(ErrorCode::InvalidInput, "the session has been moved from");
+  if (state_->uses_driver()) check_not_forked();
   return *state_;
 }
 
@@ -125,8 +127,8 @@ PendingOutputs Session::start(const std::vector<Input>& inputs,
   const std::vector<Sink> sinks = state_->sinks_for(*last.stage, destinations);
   std::unique_ptr<Run> run = last.stage->executable->start(last.feeds, sinks, overlaps);
   for (Feedback& loop : state_->feedback) std::swap(loop.latest, loop.spare);
-  return PendingOutputs(std::make_unique<PendingOutputs::State>(
-      PendingOutputs::State{state_, state_->model, last.stage, std::move(run)}));
+  return PendingOutputs(std::make_unique<PendingOutputs::State>(PendingOutputs::State{
+      state_, state_->uses_driver(), state_->model, last.stage, std::move(run)}));
 }
 
 Outputs Session::run(const std::vector<Input>& inputs,

@@ -25,6 +25,7 @@ struct Session::State {
 
   State(Model own_model, const SessionOptions& options);
 
+  bool uses_driver() const { return backend->device().kind != DeviceKind::Reference; }
   /// Checks the inputs, and runs all but the last stage.
   Route route_for(const std::vector<Input>& inputs);
   /// For the last stage. Fed-back outputs go to their spare buffers.
@@ -33,7 +34,7 @@ struct Session::State {
 
 struct PendingOutputs::State {
   std::shared_ptr<void> session;  ///< Keeps the backend alive.
-
+  bool uses_driver = true;
   Model model;
   std::shared_ptr<Stage> stage;
   std::unique_ptr<Run> run;

@@ -17,7 +17,6 @@ target_link_libraries(ocellus_files PUBLIC ocellus_import_static PRIVATE JPEG::J
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_library(ocellus_cli STATIC ${sources})
 target_link_libraries(ocellus_cli PUBLIC ocellus_files PRIVATE CLI11::CLI11)
-target_compile_definitions(ocellus_cli PRIVATE OCELLUS_VERSION="${PROJECT_VERSION}")
 
 add_executable(convert-model convert_model/main.cpp)
 target_link_libraries(convert-model PRIVATE ocellus_cli)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "backends/exit.h"
+#include "backends/driver_life.h"
 #include "graph/fail.h"
 #include "graph/log.h"
 
@@ -124,7 +124,7 @@ std::shared_ptr<std::byte> Context::allocate_pinned(size_t bytes) {
   auto mapping = std::make_unique<Mapping>(Mapping{allocate(size, CL_MEM_ALLOC_HOST_PTR), queue_});
   std::byte* memory = map(mapping->buffer, size, CL_MAP_READ | CL_MAP_WRITE);
   std::shared_ptr<std::byte> owner(memory, [held = mapping.release()](std::byte* mapped) {
-    if (is_exiting()) return;
+    if (is_driver_gone()) return;
     held->queue.enqueueUnmapMemObject(held->buffer, mapped);
     held->queue.finish();
     delete held;

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <mutex>
 
+#include "backends/driver_life.h"
 #include "graph/fail.h"
 
 namespace ocellus {
@@ -30,6 +31,7 @@ DeviceKind kind_of(cl_device_type type) {
 }
 
 std::vector<Device> find_devices() {
+  check_not_forked();
   // A driver's first query starts it up, which not all do safely from two threads.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);

@@ -2,13 +2,13 @@
 
 #include <ocellus/opencl.h>
 
-#include "backends/exit.h"
+#include "backends/driver_life.h"
 #include "graph/fail.h"
 
 namespace ocellus::opencl {
 
 BufferMemory::~BufferMemory() {
-  if (is_exiting()) place.buffer() = nullptr;
+  if (is_driver_gone()) place.buffer() = nullptr;
 }
 
 std::shared_ptr<const DeviceQueue> use_queue(cl_command_queue queue) {
@@ -18,7 +18,7 @@ std::shared_ptr<const DeviceQueue> use_queue(cl_command_queue queue) {
     fail(ErrorCode::InvalidInput, "the OpenCL queue must run its commands in order");
   watch_for_exit();
   return {new DeviceQueue{handle}, [](const DeviceQueue* own) {
-            if (!is_exiting()) delete own;
+            if (!is_driver_gone()) delete own;
           }};
 }
 

@@ -24,6 +24,18 @@ TEST(Session, OutputsOutliveLaterRunsAndTheSession) {
   EXPECT_TRUE(same(first["y"], filled({3}, 2)));
 }
 
+TEST(Session, AnInputKeepsItsTensorAlive) {
+  auto value = std::make_shared<float>(21);
+  const std::weak_ptr<float> watch = value;
+  const std::vector<Input> inputs = {{"x", Tensor(DataType::F32, std::move(value), {1})}};
+  ASSERT_FALSE(watch.expired());
+  const Outputs outputs = Session(doubler(), on_reference()).run(inputs);
+  EXPECT_TRUE(same(outputs["y"], filled({1}, 42)));
+  EXPECT_TRUE(outputs.is_on_host("y"));
+  EXPECT_EQ(outputs.shape(0), Shape{1});
+  EXPECT_TRUE(fails_with([&] { outputs.is_on_host(1); }, {"no output 1"}));
+}
+
 TEST(Session, AfterPrepareARunCompilesAndAllocatesNothing) {
   Session session(doubler(), on_opencl());
   EXPECT_EQ(to_string(session.prepare({{"x", {7}}}).outputs.at(0)), "f32 [7]");

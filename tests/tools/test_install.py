@@ -91,7 +91,7 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
         assert re.search(rf"\b{name}\b", headers), name
     # Every function that a header declares, and does not define.
     code = re.sub(r"//.*", "", headers)
-    parameters = r"\([^;{]*(?:\{\}[^;{]*)*\)(?: const)?;"
+    parameters = r"\([^;{]*(?:= \{\}[^;{]*)*\)(?: const)?;"
     declaration = r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
     for name in re.findall(declaration, code, re.M):
         assert re.search(rf"::{name}[(\[]", exported), name

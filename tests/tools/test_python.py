@@ -1,5 +1,6 @@
 """The Python package, from the build tree."""
 
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import helper
@@ -63,6 +65,7 @@ def test_errors_have_a_code_and_survive_pickling():
         (lambda: ocellus.Model.from_bytes(b"<html>"), "invalid_model", "web page"),
         (lambda: session.run({"x": np.zeros(2)}), "invalid_input", "takes f32"),
         (lambda: session.run({"x": np.array(["a"])}), "invalid_input", "not supported"),
+        (lambda: session.run(np.zeros(2)), "invalid_input", r"dict, with the keys \['x'\]"),
         (lambda: session_of(DOUBLE, precision="int8"), "invalid_input", "fp32, fp16"),
         (lambda: session_of(DOUBLE, device=99), "device", "no OpenCL device 99"),
     ):
@@ -91,12 +94,59 @@ def test_tflite_is_taken_from_bytes():
     np.testing.assert_array_equal(y, -x)
 
 
+def test_a_model_in_bytes_reads_no_file(tools):
+    model = make_model(
+        [helper.make_node("Add", ["x", "w"], ["y"])], {"x": noise(2)}, {"w": noise(2)}
+    )
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="w", size_threshold=0)
+    loaded = ocellus.Model.load("m.onnx")
+    assert (loaded.weight_bytes, loaded.operator_counts) == (8, {"Add": 1})
+    with pytest.raises(ocellus.Error, match="load the model by its path"):
+        ocellus.Model.from_bytes((tools.folder / "m.onnx").read_bytes())
+
+
+def test_the_counters_show_that_the_cache_has_served(tools):
+    def counts(**options):
+        session = ocellus.Session(DOUBLE, cache_dir="cache", **options)
+        assert session.device in ocellus.list_devices()
+        for size in (1, 2, 1):
+            session.prepare({"x": [size]})
+        return session.counters.programs_compiled, session.counters.programs_loaded
+
+    assert counts(cache_limit_bytes=1) == (2, 0)
+    assert len(list((tools.folder / "cache").iterdir())) == 1
+    assert counts() == (1, 1)
+    assert counts(max_plans=1) == (0, 3)
+
+
+def test_a_forked_process_gets_an_error_and_does_not_hang():
+    session = session_of(DOUBLE)
+    pending = session.submit({"x": [1]})
+    plain = session_of(DOUBLE, device="reference")
+
+    def in_the_child():
+        for action in (pending.get, lambda: session.run({"x": [1]}), lambda: session_of(DOUBLE)):
+            with pytest.raises(ocellus.Error, match="forked"):
+                action()
+        assert plain.run({"x": [1]})["y"] == 2
+
+    child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert pending.get()["y"] == 2
+
+
 def test_a_script_for_onnx_runtime_needs_only_another_import(tools):
     x = noise(2, 3)
     nodes = [helper.make_node("Relu", ["x"], ["y"]), helper.make_node("ArgMax", ["x"], ["best"])]
     path = str(tools.save(make_model(nodes, {"x": x}, outputs=["y", "best"])))
 
     def script(ort):
+        ort.set_default_logger_severity(3)
+        assert ort.get_device() in ("CPU", "GPU")
+        with pytest.raises(TypeError):
+            ort.SessionOptions(precision="fp16")
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
         session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,5 +1,7 @@
 #include "tools/cli/arguments.h"
 
+#include <ocellus/version.h>
+
 #include <CLI/CLI.hpp>
 
 #include "graph/text.h"
@@ -23,7 +25,7 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag,
 }
 
 void add_model_options(CLI::App& app, ModelArguments& model) {
-  app.set_version_flag("--version", "Ocellus " OCELLUS_VERSION);
+  app.set_version_flag("--version", "Ocellus " + std::string(version()));
   app.get_formatter()->column_width(34);
   app.add_option("--shape", model.shapes, "Fix an input's run-time dimensions")
       ->type_name("[NAME=]1x3x224x224")

@@ -27,7 +27,7 @@ Graph import_graph(const ImportChain& chain) {
   refuse_impostors(file.text());
   const std::string extension = lower_case_extension(path);
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
-  if (extension == ".onnx") return import_onnx(file.bytes, path.parent_path());
+  if (extension == ".onnx") return import_onnx(file.bytes, "." / path.parent_path());
   if (extension == ".tflite") return import_tflite(file);
   if (extension == ".json") return import_description(file.text(), chain);
   fail(ErrorCode::Unsupported,
@@ -38,6 +38,16 @@ Model import_model(const std::filesystem::path& path, const ImportOptions& optio
   return in_context(path.string(), [&] {
     return ModelAccess::make(import_graph({{path}, options.weight_folders}));
   });
+}
+
+Model import_bytes(Bytes contents) {
+  const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
+  refuse_impostors(text);
+  if (text.starts_with("OCEL")) return Model::from_bytes(contents);
+  // ONNX alone has no mark.
+  const bool is_tflite = text.size() >= 8 && text.substr(4, 4) == "TFL3";
+  return ModelAccess::make(is_tflite ? import_tflite(copy_to_memory(contents))
+                                     : import_onnx(contents, {}));
 }
 
 }  // namespace ocellus

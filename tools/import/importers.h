@@ -15,6 +15,7 @@ struct ImportChain {
 /// Picks the importer for the last file of the chain.
 Graph import_graph(const ImportChain& chain);
 
+/// With no folder, external data is refused.
 Graph import_onnx(Bytes contents, const std::filesystem::path& folder);
 Graph import_tflite(const MappedFile& contents);
 Graph import_description(std::string_view text, const ImportChain& chain);

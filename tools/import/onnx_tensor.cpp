@@ -35,8 +35,9 @@ Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& sha
     if (entry.key() == "length") check_size(type, shape, parse_size(entry.value()));
   }
   return in_context("external data '" + location.string() + "'", [&] {
+    require(!folder.empty(), "bytes have no folder to hold it, so load the model by its path");
     std::error_code error;
-    const fs::path base = fs::canonical(folder.empty() ? "." : folder, error);
+    const fs::path base = fs::canonical(folder, error);
     const fs::path path = fs::weakly_canonical(base / location, error);
     const fs::path relative = path.lexically_relative(base);
     require(!error && !relative.empty() && *relative.begin() != "..",

@@ -6,7 +6,6 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp)
 target_link_libraries(_native PRIVATE ocellus_import_static)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
-target_compile_definitions(_native PRIVATE OCELLUS_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION ocellus)

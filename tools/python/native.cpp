@@ -11,11 +11,8 @@
 #include <ocellus/ocellus.h>
 
 #include "graph/fail.h"
-#include "graph/model_file.h"
 #include "graph/text.h"
-#include "runtime/model_access.h"
 #include "tools/import/frames.h"
-#include "tools/import/importers.h"
 
 namespace ocellus::python {
 namespace {
@@ -92,15 +89,11 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
   return list;
 }
 
-/// Bytes have no extension, so the first two formats are known by their marks.
-Model import_bytes(const nb::bytes& contents) {
-  const std::string_view text(contents.c_str(), contents.size());
-  const nb::gil_scoped_release unlocked;
-  if (text.starts_with("OCEL")) return Model::from_bytes(bytes_of(text));
-  refuse_impostors(text);
-  if (text.size() >= 8 && text.substr(4, 4) == "TFL3")
-    return ModelAccess::make(import_tflite(copy_to_memory(bytes_of(text))));
-  return ModelAccess::make(import_onnx(bytes_of(text), "."));
+nb::tuple describe_device(const DeviceInfo& device) {
+  constexpr std::array<std::string_view, 4> kKinds = {"gpu", "cpu", "other", "reference"};
+  return nb::make_tuple(to_text(device.name), to_text(name_in(kKinds, device.kind)),
+                        to_text(device.platform), to_text(device.driver), device.compute_units,
+                        device.memory_bytes);
 }
 
 void bind_model(nb::module_& module) {
@@ -111,7 +104,13 @@ void bind_model(nb::module_& module) {
             return import_model(path, {folders});
           },
           WithoutLock())
-      .def_static("from_bytes", import_bytes)
+      .def_static("from_bytes",
+                  [](const nb::bytes& contents) {
+                    const std::span bytes(static_cast<const std::byte*>(contents.data()),
+                                          contents.size());
+                    const nb::gil_scoped_release unlocked;
+                    return import_bytes(bytes);
+                  })
       .def("to_bytes",
            [](const Model& model) {
              const std::vector<std::byte> bytes = model.to_bytes();
@@ -126,6 +125,8 @@ void bind_model(nb::module_& module) {
              for (const std::string& label : model.labels()) labels.append(to_text(label));
              return labels;
            })
+      .def("operator_counts", &Model::operator_counts)
+      .def("weight_bytes", &Model::weight_bytes)
       .def("with_shapes", &Model::with_shapes)
       .def("with_outputs", &Model::with_outputs)
       .def("with_labels", &Model::with_labels)
@@ -153,14 +154,27 @@ void bind_session(nb::module_& module) {
   });
   nb::class_<Session>(module, "Session")
       .def(nb::new_([](const Model& model, const std::string& device, const std::string& precision,
-                       const std::optional<std::filesystem::path>& cache) {
+                       const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
+                       size_t max_plans) {
              const auto chosen = choose<Precision>(
                  "precision", std::array<std::string_view, 2>{"fp32", "fp16"}, precision);
              const nb::gil_scoped_release unlocked;
-             return Session(model, {.device = device, .precision = chosen, .cache_dir = cache});
+             return Session(model, {.device = device,
+                                    .precision = chosen,
+                                    .cache_dir = cache,
+                                    .cache_limit_bytes = cache_limit,
+                                    .max_plans = max_plans});
            }),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("device", [](const Session& session) { return to_text(session.device().name); })
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("device", [](const Session& session) { return describe_device(session.device()); })
+      .def(
+          "counters",
+          [](const Session& session) {
+            const SessionCounters all = session.counters();
+            return std::tuple(all.programs_compiled, all.programs_loaded, all.device_allocations,
+                              all.uploads, all.downloads, all.launches, all.waits);
+          },
+          WithoutLock())
       .def(
           "prepare", [](Session& session, const InputShapes& shapes) { session.prepare(shapes); },
           WithoutLock())
@@ -191,13 +205,8 @@ void bind_session(nb::module_& module) {
 }
 
 nb::list describe_devices() {
-  constexpr std::array<std::string_view, 4> kKinds = {"gpu", "cpu", "other", "reference"};
   nb::list list;
-  for (const DeviceInfo& device : list_devices()) {
-    list.append(nb::make_tuple(to_text(device.name), to_text(name_in(kKinds, device.kind)),
-                               to_text(device.platform), to_text(device.driver),
-                               device.compute_units, device.memory_bytes));
-  }
+  for (const DeviceInfo& device : list_devices()) list.append(describe_device(device));
   return list;
 }
 
@@ -220,7 +229,7 @@ NB_MODULE(_native, module) {
   // A session in a global, or in a daemon thread, is no leak.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_error);
-  module.attr("version") = OCELLUS_VERSION;
+  module.attr("version") = to_text(ocellus::version());
   module.def("list_devices", describe_devices);
   bind_model(module);
   bind_session(module);

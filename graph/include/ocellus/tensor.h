@@ -52,7 +52,7 @@ constexpr DataType data_type_of() {
 /// Bytes from one element to the next along each axis. None: dense and row-major.
 using Strides = std::vector<std::int64_t>;
 
-/// Elements in memory that the caller keeps alive.
+/// Elements in memory that the caller keeps alive. A view of a Tensor keeps them alive itself.
 ///
 /// A camera's plane with `pitch` bytes to a row has strides {0, pitch, channels, 1}. Nothing but
 /// the elements is read, so the last row needs no padding.
@@ -81,6 +81,8 @@ class TensorView {
   }
 
  private:
+  friend class Tensor;
+  friend struct TensorAccess;
   void expect_type(DataType type) const;
 
   DataType type_;
@@ -88,6 +90,7 @@ class TensorView {
   Strides strides_;
   std::size_t size_;
   const std::byte* data_;
+  std::shared_ptr<const void> owner_;
 };
 
 /// A dense, immutable tensor that owns its elements. Copies share them.
@@ -97,11 +100,9 @@ class Tensor : public TensorView {
   explicit Tensor(const TensorView& view);
   /// Shares ownership of `data`.
   Tensor(DataType type, std::shared_ptr<const void> data, Shape shape)
-      : TensorView(type, data.get(), std::move(shape)), owner_(std::move(data)) {}
-
- private:
-  friend struct TensorAccess;
-  std::shared_ptr<const void> owner_;
+      : TensorView(type, data.get(), std::move(shape)) {
+    owner_ = std::move(data);
+  }
 };
 
 /// One extent of a model's input or output: fixed, or bound at run time.

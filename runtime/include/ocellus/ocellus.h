@@ -8,3 +8,4 @@
 #include <ocellus/session.h>
 #include <ocellus/tensor.h>
 #include <ocellus/verify.h>
+#include <ocellus/version.h>

@@ -23,11 +23,13 @@ struct Destination {
 class Outputs {
  public:
   /// These throw for an output that stayed on the device.
-  const Tensor& operator[](std::string_view name) const;
   const Tensor& operator[](std::size_t position) const;
+  const Tensor& operator[](std::string_view name) const { return (*this)[position(name)]; }
   /// Of any output, wherever it went.
-  const Shape& shape(std::string_view name) const;
-  bool is_on_host(std::size_t position) const { return !stayed_.at(position); }
+  const Shape& shape(std::size_t position) const;
+  const Shape& shape(std::string_view name) const { return shape(position(name)); }
+  bool is_on_host(std::size_t position) const;
+  bool is_on_host(std::string_view name) const { return is_on_host(position(name)); }
 
   std::size_t size() const { return tensors_.size(); }
   /// Here an output that stayed on the device has no elements.
@@ -37,6 +39,7 @@ class Outputs {
  private:
   friend class PendingOutputs;
   explicit Outputs(Model model) : model_(std::move(model)) {}
+  std::size_t position(std::string_view name) const;
 
   Model model_;
   std::vector<Tensor> tensors_;
@@ -78,7 +81,8 @@ class PinnedBuffer {
 };
 
 /// A model on one device. It keeps a compiled plan for each set of input shapes that it meets.
-/// Calls from several threads take turns.
+/// Calls from several threads take turns. A process that is forked after this one has used OpenCL
+/// gets an Error from every OpenCL session, old or new.
 class Session {
  public:
   explicit Session(Model model, const SessionOptions& options = {});

@@ -10,9 +10,11 @@ from ._onnxruntime import (
     RunOptions,
     SessionOptions,
     get_available_providers,
+    get_device,
+    set_default_logger_severity,
 )
 from ._session import PendingOutputs, Session, list_devices
-from ._types import DeviceInfo, Error, TensorInfo, TuneResult
+from ._types import DeviceInfo, Error, SessionCounters, TensorInfo, TuneResult
 
 __version__ = _native.version
 __all__ = [
@@ -26,9 +28,12 @@ __all__ = [
     "PendingOutputs",
     "RunOptions",
     "Session",
+    "SessionCounters",
     "SessionOptions",
     "TensorInfo",
     "TuneResult",
     "get_available_providers",
+    "get_device",
     "list_devices",
+    "set_default_logger_severity",
 ]

@@ -25,7 +25,7 @@ class Model:
 
     @staticmethod
     def from_bytes(contents: bytes) -> Model:
-        """Of an .onnx, .tflite or .ocel file."""
+        """Of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights."""
         return Model(_native.Model.from_bytes(bytes(contents)))
 
     def to_bytes(self) -> bytes:
@@ -33,6 +33,7 @@ class Model:
         return self._native.to_bytes()
 
     def save(self, path: Path) -> None:
+        """Writes an .ocel file. `path` is either left as it was, or replaced whole."""
         self._native.save(path)
 
     def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
@@ -55,6 +56,15 @@ class Model:
         """The names of the first output's classes, if they are stored."""
         return self._native.labels()
 
+    @property
+    def operator_counts(self) -> dict[str, int]:
+        """How many nodes there are of each operator."""
+        return self._native.operator_counts()
+
+    @property
+    def weight_bytes(self) -> int:
+        return self._native.weight_bytes()
+
     def with_shapes(self, shapes: Mapping[str, Sequence[int]]) -> Model:
         """Fixes these inputs' run-time dimensions."""
         return Model(self._native.with_shapes(shapes))
@@ -64,6 +74,7 @@ class Model:
         return Model(self._native.with_outputs(names))
 
     def with_labels(self, labels: Sequence[str]) -> Model:
+        """Stores the names of the first output's classes."""
         return Model(self._native.with_labels(labels))
 
     def with_source(

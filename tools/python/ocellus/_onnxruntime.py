@@ -3,23 +3,30 @@
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 from ._model import Model
-from ._session import Inputs, Session
+from ._session import Inputs, Session, list_devices
 from ._types import Array, Error, Path, Precision, TensorInfo
 
 _PROVIDER = "OcellusExecutionProvider"
 
 
-class SessionOptions(SimpleNamespace):
-    """Takes any setting, and ignores it."""
+class _Ignored:
+    """As in ONNX Runtime, the constructor takes nothing: `precision=` must not vanish here."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Declared so that type checkers let a script set anything.
+        super().__setattr__(name, value)
+
+
+class SessionOptions(_Ignored):
+    """Takes any setting, and ignores it. Ocellus's own options are the session's keywords."""
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         setattr(self, key, value)
 
 
-class RunOptions(SimpleNamespace):
+class RunOptions(_Ignored):
     """Takes any setting, and ignores it."""
 
 
@@ -37,6 +44,15 @@ class ExecutionMode(enum.IntEnum):
 
 def get_available_providers() -> list[str]:
     return [_PROVIDER]
+
+
+def get_device() -> str:
+    """The kind that a session takes by default: "GPU" or "CPU"."""
+    return "GPU" if any(device.kind == "gpu" for device in list_devices()) else "CPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Ignored: Ocellus logs only if OCELLUS_LOG is set."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +81,9 @@ class InferenceSession:
         precision: Precision = "fp32",
         cache_dir: Path | None = None,
     ) -> None:
-        model = (
-            Model.from_bytes(path_or_bytes) if isinstance(path_or_bytes, bytes) else path_or_bytes
+        self._session = Session(
+            path_or_bytes, device=device, precision=precision, cache_dir=cache_dir
         )
-        self._session = Session(model, device=device, precision=precision, cache_dir=cache_dir)
         self._outputs = [each.name for each in self._session.model.outputs]
 
     def get_inputs(self) -> list[NodeArg]:

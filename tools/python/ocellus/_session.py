@@ -1,11 +1,22 @@
 from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._model import Model
-from ._types import DTYPES, TYPE_NAMES, Array, DeviceInfo, Error, Path, Precision, TuneResult
+from ._types import (
+    DTYPES,
+    TYPE_NAMES,
+    Array,
+    DeviceInfo,
+    Error,
+    Path,
+    Precision,
+    SessionCounters,
+    TuneResult,
+)
 
 Inputs = Mapping[str, ArrayLike]
 
@@ -42,24 +53,42 @@ class Session:
 
     def __init__(
         self,
-        model: Model | Path,
+        model: Model | Path | bytes,
         *,
         device: str | int = "",
         precision: Precision = "fp32",
         cache_dir: Path | None = None,
+        cache_limit_bytes: int = 1 << 30,
+        max_plans: int = 16,
     ) -> None:
         """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
 
-        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none.
+        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. A plan is
+        kept for each set of input shapes, up to `max_plans`.
         """
-        self.model = model if isinstance(model, Model) else Model.load(model)
-        self._native = _native.Session(self.model._native, str(device), precision, cache_dir)
-        self._dtypes = {each.name: each.dtype for each in self.model.inputs}
-        self._outputs = [each.name for each in self.model.outputs]
+        if isinstance(model, bytes | bytearray | memoryview):
+            model = Model.from_bytes(model)
+        self._model = model if isinstance(model, Model) else Model.load(model)
+        self._native = _native.Session(
+            self._model._native, str(device), precision, cache_dir, cache_limit_bytes, max_plans
+        )
+        self._dtypes = {each.name: each.dtype for each in self._model.inputs}
+        self._outputs = [each.name for each in self._model.outputs]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a session belongs to one process: pickle its Model, and make another")
 
     @property
-    def device(self) -> str:
-        return self._native.device()
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def device(self) -> DeviceInfo:
+        return DeviceInfo(*self._native.device())
+
+    @property
+    def counters(self) -> SessionCounters:
+        return SessionCounters(*self._native.counters())
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
         """An array must have the input's type, and may have any strides. Lists are converted."""
@@ -82,6 +111,8 @@ class Session:
         return TuneResult(*self._native.tune(self._arrays(inputs), seconds))
 
     def _arrays(self, inputs: Inputs) -> list[tuple[str, str, Array]]:
+        if not isinstance(inputs, Mapping):
+            raise Error(f"give the inputs as a dict, with the keys {list(self._dtypes)}")
         arrays = []
         for name, value in inputs.items():
             array = np.asarray(value, None if hasattr(value, "dtype") else self._dtypes.get(name))

@@ -57,3 +57,16 @@ class TuneResult:
     improved: int
     before_ms: float
     after_ms: float
+
+
+@dataclass(frozen=True)
+class SessionCounters:
+    """Totals since a session was created. The last four count runs alone."""
+
+    programs_compiled: int
+    programs_loaded: int
+    device_allocations: int
+    uploads: int
+    downloads: int
+    launches: int
+    waits: int

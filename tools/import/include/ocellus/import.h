@@ -13,6 +13,8 @@ struct ImportOptions {
 
 /// Reads an .onnx or .tflite file, a .json graph description or an .ocel file.
 Model import_model(const std::filesystem::path& path, const ImportOptions& options = {});
+/// Copies the contents of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights.
+Model import_bytes(std::span<const std::byte> contents);
 
 /// A frame is one u8 input for each plane. For an input called `image`, with h and w the halves of
 /// H and W rounded up:
