@@ -101,6 +101,18 @@ def test_a_failed_conversion_keeps_the_old_file(tools, subtract):
     assert [file.read_text() for file in Path().glob("old.*")] == ["old"]
 
 
+def test_a_conversion_never_replaces_a_file_of_another_format(tools, subtract):
+    Path("other.onnx").write_text("old")
+    assert ".ocel" in call("convert-model", subtract, "-o", "other.onnx", status=1).stderr
+    assert Path("other.onnx").read_text() == "old"
+
+
+def test_warming_fails_if_the_cache_keeps_nothing(tools, subtract):
+    Path("cache").write_text("not a folder")
+    assert "did not keep the kernels" in tools.refusal(subtract, "--warm")
+    assert "not cached" in tools.run_model(subtract, "--plan").stderr
+
+
 def test_one_message_lists_every_unsupported_operator(tools):
     nodes = [helper.make_node(op, ["x"], [f"y{i}"], f"n{i}") for i, op in enumerate("ABA")]
     path = tools.save(make_model(nodes, {"x": np.array(["text"], object)}))
@@ -157,9 +169,8 @@ def test_64_bit_arrays_are_narrowed_with_a_note(tools, wide, narrow):
     result = tools.run_model(model, "-i", "x.npy", "-o", "out", *REFERENCE)
     assert f"converted from {wide} to {narrow}" in result.stderr
     assert np.load("out/output_0.npy").tolist() == [3, -4]
-    if narrow == "i32":
-        np.save("x.npy", np.array([3, 2**40]))
-        assert "does not fit" in tools.refusal(model, "-i", "x.npy")
+    np.save("x.npy", np.array([3, 2**40 if narrow == "i32" else 1e39]))
+    assert "does not fit" in tools.refusal(model, "-i", "x.npy")
 
 
 @pytest.mark.parametrize(
@@ -223,6 +234,18 @@ def test_labels_may_start_with_a_background_line(tools):
         Path("labels.txt").write_text(text)
         tools.run(model, [scores], "--top", 3, "--labels", "labels.txt", *REFERENCE)
         assert [best["label"] for best in tools.last["top"]] == ["b", "c", "a"]
-    Path("labels.txt").write_text("a\nb\n")
-    message = tools.refusal(model, "-i", "input_0.npy", "--labels", "labels.txt", *REFERENCE)
-    assert "2 labels, but the model has 3 classes" in message
+    for text, words in {
+        "a\nb\n": "2 labels, but the model has 3 classes",
+        "a\nb\n\nc\n": "a blank one after 'b'",
+    }.items():
+        Path("labels.txt").write_text(text)
+        assert words in tools.refusal(
+            model, "-i", "input_0.npy", "--labels", "labels.txt", *REFERENCE
+        )
+
+
+def test_statistics_on_the_scale_of_0_to_1_get_a_warning(tools):
+    model = tools.save(identity(noise(1, 3, 2, 2)))
+    for mean, std, is_warned in ((0.45, 0.22, True), (115, 57, False), (0, 0.5, False)):
+        result = tools.run_model(model, "--info", "--mean", mean, "--std", std)
+        assert ("0..255 scale" in result.stderr) == is_warned

@@ -1,11 +1,15 @@
 #include "tools/cli/common.h"
 
+#include <ocellus/log.h>
+
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 
 #include "graph/fail.h"
+#include "graph/log.h"
 #include "runtime/model_access.h"
 #include "tools/import/image_input.h"
 
@@ -61,7 +65,14 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
   Preprocessing how = arguments.preprocessing.value_or(Preprocessing());
   how.inputs = inputs;
   how.source = source.value_or(arguments.source_or({}));
-  if (arguments.preprocessing) return with_preprocessing(model, how);
+  if (arguments.preprocessing) {
+    const auto are_fractions = [](const std::vector<float>& values) {
+      return std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
+    };
+    if (are_fractions(how.mean) && are_fractions(how.std))
+      log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
+    return with_preprocessing(model, how);
+  }
   if (!source && !arguments.source && !arguments.matrix && !arguments.range) return model;
   const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
   Model result = model;
@@ -98,6 +109,12 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
 }
 
 int run_tool(std::string_view tool, const std::function<void()>& action) {
+  if (std::getenv("OCELLUS_LOG") == nullptr) {
+    const auto show = [tool](LogLevel, std::string_view text) {
+      fmt::print(stderr, "{}: {}\n", tool, printable(text));
+    };
+    set_log_sink(show, LogLevel::Warning);
+  }
   std::string message;
   try {
     action();

@@ -22,7 +22,8 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
 /// Imports the model and applies --shape and --tensor, but not the preprocessing.
 Model open_model(const ModelArguments& arguments);
 
-/// Runs `action`, and turns a failure into a message on standard error and an exit status.
+/// Runs `action`, and turns a failure into a message on standard error and an exit status. The
+/// library's warnings go there too.
 int run_tool(std::string_view tool, const std::function<void()>& action);
 
 /// `text` as valid UTF-8 without control characters, so that a name from a model cannot drive the

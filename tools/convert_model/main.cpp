@@ -7,8 +7,11 @@ namespace ocellus::cli {
 namespace {
 
 void convert(const ConvertArguments& arguments) {
+  const std::string extension = lower_case_extension(arguments.output);
+  require(extension != ".onnx" && extension != ".tflite" && extension != ".json",
+          "{}: only .ocel files are written, so name it that", arguments.output);
   std::error_code ignored;
-  require(lower_case_extension(arguments.output) == ".ocel" ||
+  require(extension == ".ocel" ||
               !std::filesystem::equivalent(arguments.model.path, arguments.output, ignored),
           "{}: the output would replace the input; name it .ocel", arguments.output);
   const Model network = open_model(arguments.model);

@@ -89,7 +89,15 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, size_t c
       text.remove_prefix(
           std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
     }
-    if (labels.size() == classes + 1) labels.erase(labels.begin());
+    if (labels.size() == classes + 1) {
+      // A stray blank line would otherwise shift every label before it.
+      const auto blank = std::find(labels.begin() + 1, labels.end(), "");
+      require(blank == labels.end() || labels[0].empty() ||
+                  labels[0].find("ackground") != std::string::npos,
+              "it has a line too many, and a blank one after '{}': remove that, or the first",
+              *std::prev(blank));
+      labels.erase(labels.begin());
+    }
     require(labels.size() == classes, "it has {} labels, but the model has {} classes",
             labels.size(), classes);
     return labels;

@@ -12,6 +12,10 @@ namespace {
 
 constexpr size_t kMaxNestedFiles = 16;
 
+bool has_tflite_mark(std::string_view text) {
+  return text.size() >= 8 && text.substr(4, 4) == "TFL3";
+}
+
 }  // namespace
 
 Graph import_graph(const ImportChain& chain) {
@@ -27,8 +31,8 @@ Graph import_graph(const ImportChain& chain) {
   refuse_impostors(file.text());
   const std::string extension = lower_case_extension(path);
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
+  if (extension == ".tflite" || has_tflite_mark(file.text())) return import_tflite(file);
   if (extension == ".onnx") return import_onnx(file.bytes, "." / path.parent_path());
-  if (extension == ".tflite") return import_tflite(file);
   if (extension == ".json") return import_description(file.text(), chain);
   fail(ErrorCode::Unsupported,
        "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);
@@ -45,9 +49,8 @@ Model import_bytes(Bytes contents) {
   refuse_impostors(text);
   if (text.starts_with("OCEL")) return Model::from_bytes(contents);
   // ONNX alone has no mark.
-  const bool is_tflite = text.size() >= 8 && text.substr(4, 4) == "TFL3";
-  return ModelAccess::make(is_tflite ? import_tflite(copy_to_memory(contents))
-                                     : import_onnx(contents, {}));
+  return ModelAccess::make(has_tflite_mark(text) ? import_tflite(copy_to_memory(contents))
+                                                 : import_onnx(contents, {}));
 }
 
 }  // namespace ocellus

@@ -1,6 +1,8 @@
 #include "tools/run_model/inputs.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <cstring>
 #include <random>
 
@@ -136,6 +138,9 @@ InputShapes random_planes(const Model& model, const Model& network,
 Tensor narrowed(const Tensor& tensor, const TensorInfo& input, const std::string& file) {
   Tensor result = tensor;
   if (tensor.type() == DataType::F64 && input.type == DataType::F32) {
+    const auto overflows = [](double x) { return std::isfinite(x) && std::fabs(x) > FLT_MAX; };
+    require(std::ranges::none_of(tensor.values<double>(), overflows),
+            "input '{}' takes f32, and a value does not fit in that", input.name);
     result = make_tensor(input.type, tensor.shape(), to_doubles(tensor));
   } else if (tensor.type() == DataType::I64 && input.type == DataType::I32) {
     result = make_integer_tensor(input.type, tensor.shape(), to_integers(tensor));

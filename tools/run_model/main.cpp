@@ -52,6 +52,17 @@ TuneResult tune(Session& session, const std::vector<Input>& inputs, double secon
   return result;
 }
 
+/// A cache that cannot be written only slows a run, but it is all that --warm is for.
+void check_warm(const Model& model, const std::vector<Input>& inputs,
+                const SessionOptions& options) {
+  Session next(model, options);
+  next.plan(inputs);
+  if (next.counters().programs_compiled == 0) return;
+  fail(ErrorCode::Io,
+       "the cache did not keep the kernels: give --cache-dir a folder that only you can write to, "
+       "and a --cache-limit that holds them");
+}
+
 void write_diagrams(Report& report, const RunArguments& arguments) {
   const auto write = [&](const char* name, const std::string& text) {
     write_atomically(
@@ -80,6 +91,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
     outputs = session.run(inputs);
   }
   report.plan = session.plan(inputs);
+  if (arguments.warm) check_warm(job.model, inputs, arguments.session);
   if (arguments.verify) {
     if (const auto difference = verify(job.model, inputs, arguments.session)) {
       fail(ErrorCode::Device,

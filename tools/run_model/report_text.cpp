@@ -14,6 +14,10 @@ namespace {
 
 using fmt::format;
 
+std::string counted(size_t count, std::string_view one, std::string_view many) {
+  return format("{} {}", count, count == 1 ? one : many);
+}
+
 std::string summarise(const Tensor& tensor) {
   std::vector<double> values = to_doubles(tensor);
   if (values.empty()) return "empty";
@@ -72,12 +76,14 @@ std::string to_text(const Report& report) {
   const PlanInfo& plan = report.plan;
   std::string text = report.lists_kernels ? list_kernels(report) : "";
   text += format("device   {}\n", report.device.name);
-  text +=
-      format("plan     {} kernels{}, pool {} (live bytes peak at {}){}\n", plan.kernels.size(),
-             plan.launches < plan.kernels.size() ? format(" in {} launch(es)", plan.launches) : "",
-             format_bytes(static_cast<double>(plan.pool_bytes)),
-             format_bytes(static_cast<double>(plan.peak_live_bytes)),
-             report.has_random_input ? ", on random input" : "");
+  text += format("plan     {}{}, pool {} (live bytes peak at {}){}\n",
+                 counted(plan.kernels.size(), "kernel", "kernels"),
+                 plan.launches < plan.kernels.size()
+                     ? " in " + counted(plan.launches, "launch", "launches")
+                     : "",
+                 format_bytes(static_cast<double>(plan.pool_bytes)),
+                 format_bytes(static_cast<double>(plan.peak_live_bytes)),
+                 report.has_random_input ? ", on random input" : "");
   const Result& result = report.result;
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     text += format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -97,8 +98,14 @@ class Model:
         pad: float = 0,
         antialias: bool = False,
     ) -> Model:
-        """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags."""
+        """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags.
+
+        `mean` and `std` are on the 0..255 scale, in the network's channel `order`.
+        """
         means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
+        if all(0 < value < 1 for value in means + deviations):
+            message = "mean and std are on the 0..255 scale: multiply those for 0..1 by 255"
+            warnings.warn(message, stacklevel=2)
         frames = _native.FrameSource(source, matrix, range)
         return Model(
             self._native.with_preprocessing(
