@@ -18,3 +18,11 @@ def test_a_file_of_format_1_gives_its_recorded_outputs(tools, device):
         assert cases.relative_error([actual], [recorded[info["name"]]]) <= 1e-4, info["name"]
     assert len(outputs) == 6
     assert tools.report(HERE / "format_1.ocel", "--info")["labels"] == ["y0", "x0", "y1", "é"]
+
+
+def test_a_quantised_network_behind_preprocessing_does_too(tools, device):
+    recorded = np.load(HERE / "format_1_quantised.npz")
+    (actual,) = tools.run(HERE / "format_1_quantised.ocel", [recorded["t0"]], "--device", device)
+    np.testing.assert_array_equal(actual, recorded["t3"], strict=True)
+    (info,) = tools.last["outputs"]
+    assert (np.float32(info["scale"]), info["zero_point"]) == ([np.float32(0.02)], [9])
