@@ -13,7 +13,9 @@ using std::size_t;
 constexpr int kDataTypeCount = 12;
 constexpr size_t kMaxRank = 12;
 /// Kernels index with 32 bits.
-constexpr int64_t kMaxElements = (int64_t{1} << 31) - 1;
+constexpr int64_t kMaxIndex = (int64_t{1} << 31) - 1;
+/// Leaves room for a loop's counter to pass its end by a step, and for a launch to be rounded up.
+constexpr int64_t kMaxElements = (int64_t{1} << 31) - (1 << 24);
 
 constexpr bool is_float(DataType type) { return type <= DataType::F64; }
 constexpr bool is_signed_integer(DataType type) {

@@ -44,7 +44,7 @@ DeviceTensor wrap(cl_mem buffer, DataType type, const Shape& shape, std::size_t 
       }
       if (memory->rows == 1) memory->pitch = stride;
       if (stride != memory->pitch * memory->rows || stride < memory->row_bytes ||
-          stride > kMaxElements) {
+          stride > kMaxIndex) {
         fail(ErrorCode::InvalidInput, "strides {} of shape {} are not rows of one pitch",
              to_string(strides), to_string(shape));
       }

@@ -60,7 +60,7 @@ void one_hot(Lowering& op) {
   const Value indices = op.input(0);
   const Value values = op.input(2);
   const std::vector<double> known = to_doubles(op.known(op.input(1)));
-  require(known.size() == 1 && known[0] >= 0 && known[0] <= kMaxElements && values.size() == 2,
+  require(known.size() == 1 && known[0] >= 0 && known[0] <= kMaxIndex && values.size() == 2,
           "it needs one depth, and two values");
   const auto depth = static_cast<int64_t>(known[0]);
   const int axis = normalise_axis(op.node.integer("axis", -1), indices.rank() + 1);

@@ -132,7 +132,7 @@ void pad(Lowering& op) {
           axes.size());
   require(mode == "constant" || x.size() > 0, "mode '{}' cannot pad an empty tensor", mode);
   for (const int64_t amount : pads) {
-    require(amount >= -kMaxElements && amount <= kMaxElements, "a pad of {} is too large", amount);
+    require(amount >= -kMaxIndex && amount <= kMaxIndex, "a pad of {} is too large", amount);
   }
   Shape shape = x.shape;
   for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] += pads[i] + pads[i + axes.size()];
@@ -222,7 +222,7 @@ void depth_to_space(Lowering& op) {
 void space_to_depth(Lowering& op) {
   const Value x = op.input_of_rank(0, 4);
   const int64_t block = op.node.integer("blocksize");
-  require(x.shape[2] % block == 0 && x.shape[3] % block == 0 && block * block <= kMaxElements,
+  require(x.shape[2] % block == 0 && x.shape[3] % block == 0 && block * block <= kMaxIndex,
           "shape {} does not divide into {}x{} blocks", to_string(x.shape), block, block);
   const int64_t channels = x.shape[1];
   const bool depth_first = op.node.text("mode", "DCR") == "DCR";

@@ -85,6 +85,7 @@ def huge_png():
 EXCESSES = {
     "rank": (lambda: description(shape=[1] * 13), "limit of 12"),
     "elements": (lambda: description(shape=[2**16, 2**15]), "limit"),
+    "elements that fill an index": (lambda: description(shape=[2**31 - 1]), "limit of 2130706432"),
     "computed elements": (
         lambda: onnx_file([helper.make_node("Tile", ["x", "n"], ["y"])], {"n": [2**30]}),
         "limit",

@@ -97,7 +97,7 @@ std::string Emitter::declare(std::string_view type, const std::string& text, boo
 }
 
 std::string Emitter::value(const Expr& expr) {
-  if (expr->is_index && (expr->range.low < -kMaxElements || expr->range.high > kMaxElements)) {
+  if (expr->is_index && (expr->range.low < -kMaxIndex || expr->range.high > kMaxIndex)) {
     fail(ErrorCode::Unsupported, "an index does not fit in 32 bits");
   }
   if (expr->op == Op::Literal) return spell_literal(*expr);
