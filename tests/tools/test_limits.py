@@ -113,6 +113,17 @@ def test_an_excess_is_refused_by_name_in_little_memory(tools, excess):
     assert words in result.stderr
 
 
+def test_a_large_output_is_summarised_in_little_memory(tools):
+    grow = helper.make_node("Expand", ["x", "shape"], ["y"])
+    x = np.array([[3], [9]], "u1")
+    np.save("x.npy", x)
+    model = tools.save(make_model([grow], {"x": x}, {"shape": np.array([2, 2**25 + 1])}))
+    result = limited(
+        {resource.RLIMIT_AS: 500 << 20}, "run-model", model, "-i", "x.npy", "--device", "reference"
+    )
+    assert "min 3, mean 6, max 9" in result.stdout, result.stderr
+
+
 @pytest.mark.parametrize("ops", [("Neg",), ("Abs", "Softmax", "Neg", "Identity")])
 def test_a_chain_of_10000_nodes_runs_on_a_small_stack(tools, ops):
     name, contents = chain(10_000, ops)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 #include "graph/tensors.h"
 #include "graph/text.h"
@@ -19,18 +19,33 @@ std::string counted(size_t count, std::string_view one, std::string_view many) {
 }
 
 std::string summarise(const Tensor& tensor) {
-  std::vector<double> values = to_doubles(tensor);
-  if (values.empty()) return "empty";
-  if (values.size() <= 12) {
+  if (tensor.size() == 0) return "empty";
+  if (tensor.size() <= 12) {
     std::vector<std::string> shown;
-    for (const double value : values) shown.push_back(format("{:.6g}", value));
+    for (const double value : to_doubles(tensor)) shown.push_back(format("{:.6g}", value));
     return join(shown, " ");
   }
-  const size_t not_numbers = std::erase_if(values, [](double value) { return std::isnan(value); });
-  if (values.empty()) return "all NaN";
-  const auto [low, high] = std::ranges::minmax(values);
-  const double mean =
-      std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+  // In pieces, since a large output may not fit in memory as doubles.
+  constexpr size_t kPiece = 4096;
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
+  double sum = 0;
+  size_t not_numbers = 0;
+  for (size_t first = 0; first < tensor.size(); first += kPiece) {
+    const TensorView piece(tensor.type(), &tensor.bytes()[first * size_of(tensor.type())],
+                           {static_cast<int64_t>(std::min(kPiece, tensor.size() - first))});
+    for (const double value : to_doubles(piece)) {
+      if (std::isnan(value)) {
+        ++not_numbers;
+        continue;
+      }
+      low = std::min(low, value);
+      high = std::max(high, value);
+      sum += value;
+    }
+  }
+  if (not_numbers == tensor.size()) return "all NaN";
+  const double mean = sum / static_cast<double>(tensor.size() - not_numbers);
   return format("min {:.4g}, mean {:.4g}, max {:.4g}{}", low, mean, high,
                 not_numbers > 0 ? format(", {} NaN", not_numbers) : "");
 }
