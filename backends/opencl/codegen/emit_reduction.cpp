@@ -25,6 +25,7 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
   std::string next;
   if (reduction->fold == Op::Add && is_float(body->type) && trips > 2 * kTermsInBlock) {
     const int64_t span = step * kTermsInBlock;
+    source_.line("IN_ORDER");
     const std::string from = open_loop(reduction->id, start, end, std::to_string(span));
     blocks_.back().variables.erase(reduction->id);
     const std::string to =
@@ -32,9 +33,9 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
     next =
         fold(reduction, total, fold_range(reduction, body, from, to, step, kTermsInBlock), width);
   } else {
-    if (trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1) {
-      source_.line("#pragma unroll");
-    }
+    const bool unrolls =
+        trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1;
+    source_.line("{}", unrolls ? "#pragma unroll" : "IN_ORDER");
     open_loop(reduction->id, start, end, std::to_string(step));
     ++open_reductions_;
     if (reduction->fold == Op::Add && body->op == Op::Mul && body->type == DataType::F32) {

@@ -20,6 +20,13 @@
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+// For a reduction's loop. Intel's CPU compiler would vectorise it, which reorders a float sum, and
+// in version 2026.22 gives a wrong one where the terms are negated.
+#ifdef __INTEL_LLVM_COMPILER
+#define IN_ORDER _Pragma("clang loop vectorize(disable)")
+#else
+#define IN_ORDER
+#endif
 // OpenCL's own prefetch() does nothing on PoCL. The 2 asks for the second-level cache.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
