@@ -216,6 +216,15 @@ def test_pictures_decode_as_pillow_shows_them(tools, takes_pictures):
         assert str(file) in tools.refusal(takes_pictures, "-i", file)
 
 
+@pytest.mark.parametrize(("width", "is_picture"), [(1_000_000, True), (1_000_001, False)])
+def test_an_output_too_wide_for_a_png_is_written_without_one(tools, width, is_picture):
+    x = np.ones((1, 1, width, 1), np.uint8)
+    np.save("x.npy", x)
+    tools.run_model(tools.save(identity(x)), "-i", "x.npy", "-o", "out", *REFERENCE)
+    np.testing.assert_array_equal(np.load("out/output_0.npy"), x)
+    assert (tools.folder / "out/output_0.png").exists() == is_picture
+
+
 def test_a_16_bit_picture_is_scaled_to_8_bits(tools, takes_pictures):
     Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)).save("deep.png")
     (actual,) = tools.run(takes_pictures, ["deep.png"], *REFERENCE)

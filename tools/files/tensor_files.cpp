@@ -39,11 +39,14 @@ bool is_picture_file(const std::filesystem::path& path) {
 
 std::optional<Tensor> as_picture(const Tensor& tensor) {
   constexpr int64_t kLeastSide = 32;
+  constexpr int64_t kLongestSide = 1'000'000;  // libpng refuses more.
   const Shape& shape = tensor.shape();
   if (shape.size() != 4 || shape[0] != 1 || tensor.size() == 0) return std::nullopt;
   const bool channels_last = shape[3] == 1 || shape[3] == 3 || shape[3] == 4;
-  if (tensor.type() == DataType::U8 && channels_last) return tensor;
   const Shape upright = channels_last ? shape : Shape{1, shape[2], shape[3], shape[1]};
+  const int64_t pixels = upright[1] * upright[2];
+  if (pixels > kMaxPixels || std::max(upright[1], upright[2]) > kLongestSide) return std::nullopt;
+  if (tensor.type() == DataType::U8 && channels_last) return tensor;
   const int64_t channels = upright[3];
   if ((channels != 1 && channels != 3) || std::min(upright[1], upright[2]) < kLeastSide ||
       !(is_float(tensor.type()) || tensor.type() == DataType::U8)) {
@@ -53,7 +56,6 @@ std::optional<Tensor> as_picture(const Tensor& tensor) {
   const bool spans_one =
       is_float(tensor.type()) && std::ranges::none_of(values, [](double x) { return x > 2; });
   const NewTensor picture = allocate(DataType::U8, upright);
-  const int64_t pixels = upright[1] * upright[2];
   for (int64_t i = 0; i < pixels * channels; ++i) {
     const double level =
         values[channels_last ? i : i % channels * pixels + i / channels] * (spans_one ? 255 : 1);
