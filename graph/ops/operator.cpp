@@ -31,8 +31,7 @@ void check_attribute(const Node& node, const AttributeRule& rule, const Attribut
   for (const int64_t number : single != nullptr ? Shape{*single} : node.integers(rule.name)) {
     require(number >= *rule.minimum, "attribute '{}' holds {}, but must be at least {}", rule.name,
             number, *rule.minimum);
-    require(number <= kMaxIndex, "attribute '{}' holds {}, which is too large", rule.name,
-            number);
+    require(number <= kMaxIndex, "attribute '{}' holds {}, which is too large", rule.name, number);
   }
 }
 
