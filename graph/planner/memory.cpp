@@ -1,7 +1,6 @@
 #include "graph/planner/memory.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "graph/fail.h"
@@ -19,7 +18,7 @@ struct Extent {
 };
 
 /// The start of the tightest gap between `taken` that holds `bytes`, or else their end.
-int64_t tightest_gap(std::vector<Extent>& taken, int64_t bytes) {
+int64_t tightest_gap(std::vector<Extent> taken, int64_t bytes) {
   std::ranges::sort(taken, {}, &Extent::start);
   int64_t end = 0;
   int64_t best = -1;
@@ -34,32 +33,74 @@ int64_t tightest_gap(std::vector<Extent>& taken, int64_t bytes) {
   return best >= 0 ? best : end;
 }
 
+/// Adds to a sorted list, in which extents that touch are one.
+void merge_into(std::vector<Extent>& extents, Extent added) {
+  const auto first = std::ranges::lower_bound(extents, added.start, {}, &Extent::end);
+  const auto last = std::ranges::upper_bound(first, extents.end(), added.end, {}, &Extent::start);
+  if (first != last)
+    added = {std::min(added.start, first->start), std::max(added.end, std::prev(last)->end)};
+  extents.insert(extents.erase(first, last), added);
+}
+
+/// Which bytes of one buffer are taken, and when. It is kept by spans of steps and in merged
+/// extents, so that neither a long chain nor a wide graph is searched tensor by tensor.
+class Occupancy {
+ public:
+  void take(const Lifetime& lifetime, Extent extent) {
+    const int first = lifetime.first / kSpan;
+    const int last = lifetime.last / kSpan;
+    if (last >= std::ssize(spans_)) spans_.resize(last + 1);
+    merge_into(spans_[first].starting, extent);
+    spans_[first].in_part.push_back({lifetime, extent});
+    for (int span = first + 1; span < last; ++span) merge_into(spans_[span].throughout, extent);
+    if (last > first) spans_[last].in_part.push_back({lifetime, extent});
+  }
+
+  std::vector<Extent> taken_during(const Lifetime& own) const {
+    const int first = own.first / kSpan;
+    const int last = own.last / kSpan;
+    std::vector<Extent> taken;
+    for (int index = first; index <= last && index < std::ssize(spans_); ++index) {
+      const Span& span = spans_[index];
+      if (index > first && index < last) {
+        taken.insert(taken.end(), span.starting.begin(), span.starting.end());
+        continue;
+      }
+      if (index == first) taken = span.throughout;
+      for (const auto& [other, extent] : span.in_part) {
+        const int start = std::max(own.first, other.first);
+        if (start / kSpan == index && start <= std::min(own.last, other.last))
+          taken.push_back(extent);
+      }
+    }
+    return taken;
+  }
+
+ private:
+  static constexpr int kSpan = 64;
+
+  struct Span {
+    std::vector<std::pair<Lifetime, Extent>> in_part;  ///< The tensors that start or end here.
+    std::vector<Extent> starting;                      ///< Those that start here, merged.
+    std::vector<Extent> throughout;                    ///< Those that pass through, merged.
+  };
+  std::vector<Span> spans_;
+};
+
 Pool place_in_order(const std::vector<Lifetime>& lifetimes, const std::vector<size_t>& order,
                     int64_t max_buffer_bytes) {
   Pool pool{{}, std::vector<Placement>(lifetimes.size())};
-  // The placed tensors that live in each span of steps, so that a long chain is not searched whole.
-  constexpr int kSpan = 64;
-  std::map<int, std::vector<size_t>> spans;
+  std::vector<Occupancy> occupancies;
   for (const size_t id : order) {
     const Lifetime& own = lifetimes[id];
-    std::vector<size_t> rivals;
-    for (int span = own.first / kSpan; span <= own.last / kSpan; ++span) {
-      for (const size_t other : spans[span]) {
-        const int start = std::max(own.first, lifetimes[other].first);
-        if (start / kSpan == span && start <= std::min(own.last, lifetimes[other].last))
-          rivals.push_back(other);
-      }
-      spans[span].push_back(id);
-    }
     for (int buffer = 0;; ++buffer) {
-      std::vector<Extent> taken;
-      for (const size_t other : rivals) {
-        const Placement& at = pool.placements[other];
-        if (at.buffer == buffer) taken.push_back({at.offset, at.offset + lifetimes[other].bytes});
+      if (buffer == std::ssize(pool.buffers)) {
+        pool.buffers.push_back(0);
+        occupancies.emplace_back();
       }
-      const int64_t offset = tightest_gap(taken, own.bytes);
+      const int64_t offset = tightest_gap(occupancies[buffer].taken_during(own), own.bytes);
       if (offset + own.bytes > max_buffer_bytes) continue;
-      if (buffer == std::ssize(pool.buffers)) pool.buffers.push_back(0);
+      occupancies[buffer].take(own, {offset, offset + own.bytes});
       pool.buffers[buffer] = std::max(pool.buffers[buffer], offset + own.bytes);
       pool.placements[id] = {buffer, offset};
       break;

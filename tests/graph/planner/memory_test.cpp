@@ -39,6 +39,33 @@ TEST(AssignMemory, NeverOverlapsLiveTensorsNorPassesTheLimit) {
   }
 }
 
+TEST(AssignMemory, KeepsLongAndShortLivesApart) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 20; ++round) {
+    std::vector<Lifetime> lifetimes(150);
+    for (Lifetime& lifetime : lifetimes) {
+      const int first = static_cast<int>(random() % 600);
+      const unsigned longest = random() % 2 == 0 ? 400 : 8;
+      lifetime = {64 * static_cast<int64_t>(1 + random() % 8), first,
+                  first + static_cast<int>(random() % longest)};
+    }
+    const Pool pool = assign_memory(lifetimes, round % 2 == 0 ? 4096 : INT64_MAX);
+    for (size_t a = 0; a < lifetimes.size(); ++a) {
+      for (size_t b = 0; b < a; ++b) ASSERT_FALSE(collide(lifetimes, pool, a, b));
+    }
+  }
+}
+
+TEST(AssignMemory, WastesNothingOnAWideGraph) {
+  // A thousand branches, all made and then all used up, and the same again.
+  std::vector<Lifetime> lifetimes;
+  for (const int start : {0, 2000}) {
+    for (int step = start; step < start + 1000; ++step)
+      lifetimes.push_back({64, step, step + 1000});
+  }
+  EXPECT_EQ(assign_memory(lifetimes, INT64_MAX).bytes(), 64 * 1000);
+}
+
 TEST(AssignMemory, RefusesATensorPastTheLimit) {
   EXPECT_TRUE(fails_with([] { assign_memory({{128, 0, 1}}, 64); }, {"128 bytes", "at most 64"}));
 }
