@@ -19,7 +19,7 @@ constexpr int64_t kAlignment = 256;
 constexpr int64_t kLargestBuffer = 256 << 20;
 constexpr int64_t kBytesForThread = 4 << 20;
 
-int64_t bytes_of(const PackedConstant& constant) {
+int64_t packed_bytes(const PackedConstant& constant) {
   return element_count(constant.shape) * static_cast<int64_t>(size_of(constant.type));
 }
 
@@ -91,7 +91,7 @@ std::vector<ResidentConstant> Constants::upload(const Program& program,
                                                 const std::vector<PackedConstant>& constants) {
   std::erase_if(resident_, [](const auto& entry) { return entry.second.buffer.expired(); });
   int64_t total = 0;
-  for (const PackedConstant& constant : constants) total += bytes_of(constant);
+  for (const PackedConstant& constant : constants) total += packed_bytes(constant);
   std::vector<Hash> keys(constants.size());
   in_parallel(keys.size(), total, [&](size_t i) { keys[i] = key_of(program, constants[i]); });
 
@@ -107,9 +107,9 @@ std::vector<ResidentConstant> Constants::upload(const Program& program,
     for (; next < constants.size(); ++next) {
       Entry& entry = resident_[keys[next]];
       if (entry.buffer.expired()) {
-        if (size > 0 && size + bytes_of(constants[next]) > limit) break;
+        if (size > 0 && size + packed_bytes(constants[next]) > limit) break;
         entry = {buffer, size};
-        size += round_up(bytes_of(constants[next]), kAlignment);
+        size += round_up(packed_bytes(constants[next]), kAlignment);
         fresh.push_back(next);
       }
       places[next] = {entry.buffer.lock(), entry.offset};

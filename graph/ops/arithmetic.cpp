@@ -4,7 +4,7 @@
 namespace ocellus {
 namespace {
 
-using Formula = std::function<Expr(const Expr& a, const Expr& b, const Node& node)>;
+using BinaryFormula = std::function<Expr(const Expr& a, const Expr& b, const Node& node)>;
 
 /// Before opset 7, `axis` places the second input's axes among the first's.
 Value align(Lowering& op, const Value& b, int axis, int rank) {
@@ -13,13 +13,14 @@ Value align(Lowering& op, const Value& b, int axis, int rank) {
                 [&](const Indices& at) { return b(slice(at, 0, b.rank())); });
 }
 
-Value combine(Lowering& op, const Value& a, const Value& b, DataType type, const Formula& formula) {
+Value combine(Lowering& op, const Value& a, const Value& b, DataType type,
+              const BinaryFormula& formula) {
   return op.map(type, broadcast_shapes(a.shape, b.shape), [&](const Indices& at) {
     return formula(a.broadcast(at), b.broadcast(at), op.node);
   });
 }
 
-Operator binary(const Formula& formula, std::vector<AttributeRule> attributes = {},
+Operator binary(const BinaryFormula& formula, std::vector<AttributeRule> attributes = {},
                 std::optional<DataType> type = {}) {
   return {2, concatenate(std::move(attributes), {"broadcast", "axis"}), [=](Lowering& op) {
             const Value a = op.input(0);
@@ -31,7 +32,7 @@ Operator binary(const Formula& formula, std::vector<AttributeRule> attributes = 
           }};
 }
 
-Formula plain(Op op, bool swapped = false) {
+BinaryFormula plain(Op op, bool swapped = false) {
   return [=](const Expr& a, const Expr& b, const Node&) {
     return swapped ? apply(op, b, a) : apply(op, a, b);
   };

@@ -85,7 +85,7 @@ void skip_rms_normalisation(Lowering& op) {
   op.set_output(3, sum);
 }
 
-void rms_normalisation(Lowering& op) {
+void simplified_layer_normalisation(Lowering& op) {
   op.set_output(0, op.call("RMSNormalization", {op.input(0), op.input(1)}, op.node.attributes));
 }
 
@@ -134,7 +134,8 @@ void add_contributed(Operators& table) {
        {{3, 4}, {"epsilon"}, skip_rms_normalisation, {1, 4}}},
       {"com.microsoft.EmbedLayerNormalization",
        {{7, 9}, {"epsilon", "mask_index_type"}, embed_and_normalise, {1, 3}}},
-      {"SimplifiedLayerNormalization", {2, {"axis", "epsilon", "stash_type"}, rms_normalisation}},
+      {"SimplifiedLayerNormalization",
+       {2, {"axis", "epsilon", "stash_type"}, simplified_layer_normalisation}},
   });
 }
 

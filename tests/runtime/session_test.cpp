@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <ocellus/import.h>
 
 #include <thread>
 
@@ -7,8 +6,6 @@
 
 namespace ocellus::testing {
 namespace {
-
-Model doubler() { return import_model(OCELLUS_TESTS_DIR "/runtime/double.json"); }
 
 bool doubles(Session& session, int64_t count, double value) {
   return same(session.run({{"x", filled({count}, value)}})["y"], filled({count}, 2 * value));

@@ -14,8 +14,6 @@ namespace {
 
 TEST_ON_EACH_BACKEND(Transfers);
 
-Model doubler() { return import_model(OCELLUS_TESTS_DIR "/runtime/double.json"); }
-
 TEST_P(Transfers, RunsInFlightKeepTheirOwnResults) {
   std::deque<PendingOutputs> runs;
   {

@@ -1,5 +1,7 @@
 #include "tests/support/testing.h"
 
+#include <ocellus/import.h>
+
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
@@ -101,6 +103,8 @@ TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs,
   for (const std::string& name : test.add_many(outputs, op, names, attributes)) test.output(name);
   return test;
 }
+
+Model doubler() { return import_model(OCELLUS_TESTS_DIR "/runtime/double.json"); }
 
 SessionOptions on_reference() { return {.device = "reference"}; }
 

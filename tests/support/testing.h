@@ -47,6 +47,9 @@ struct TestGraph {
 TestGraph single_node(const std::string& op, const std::vector<Tensor>& inputs,
                       const Attributes& attributes = {}, size_t outputs = 1);
 
+/// y = 2x, for a vector x of any length.
+Model doubler();
+
 SessionOptions on_reference();
 /// The default OpenCL device, without a cache.
 SessionOptions on_opencl(Schedule schedule = Schedule::Automatic);

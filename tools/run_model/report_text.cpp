@@ -50,7 +50,7 @@ std::string summarise(const Tensor& tensor) {
                 not_numbers > 0 ? format(", {} NaN", not_numbers) : "");
 }
 
-std::string list_kernels(const Report& report) {
+std::string tabulate_kernels(const Report& report) {
   std::string text;
   for (size_t i = 0; i < report.plan.kernels.size(); ++i) {
     const KernelInfo& kernel = report.plan.kernels[i];
@@ -71,7 +71,7 @@ std::string list_kernels(const Report& report) {
   return text;
 }
 
-std::string describe(const Spread& time) {
+std::string describe_time(const Spread& time) {
   return format("median {:.3f} ms, min {:.3f}, p99 {:.3f}", time.median, time.min, time.p99);
 }
 
@@ -89,7 +89,7 @@ std::string_view name_of(DeviceKind kind) {
 
 std::string to_text(const Report& report) {
   const PlanInfo& plan = report.plan;
-  std::string text = report.lists_kernels ? list_kernels(report) : "";
+  std::string text = report.lists_kernels ? tabulate_kernels(report) : "";
   text += format("device   {}\n", report.device.name);
   text += format("plan     {}{}, pool {} (live bytes peak at {}){}\n",
                  counted(plan.kernels.size(), "kernel", "kernels"),
@@ -128,8 +128,8 @@ std::string to_text(const Report& report) {
                profile->download_ms, profile->waits);
   }
   if (report.latency) {
-    text += format("latency  {}\nresident {}\n", describe(report.latency->first),
-                   describe(report.latency->second));
+    text += format("latency  {}\nresident {}\n", describe_time(report.latency->first),
+                   describe_time(report.latency->second));
   }
   return printable(text);
 }

@@ -203,7 +203,7 @@ void add_winograd(Ranking& ranking, const Contract& contract, const Target& targ
   }
 }
 
-void add_depthwise(Ranking& ranking, const Contract& contract, const Target& target) {
+void add_cpu_depthwise(Ranking& ranking, const Contract& contract, const Target& target) {
   const int64_t columns = contract.columns.output;
   DepthwiseSchedule s{.width = std::min(target.vector_width, width_for(contract.groups))};
   s.item_vectors = ceil_div(contract.groups, s.width);
@@ -225,7 +225,7 @@ std::vector<ContractSchedule> cpu_schedules(const Contract& contract, Weights we
                                             const Target& target, size_t count) {
   Ranking ranking;
   if (contract.is_depthwise()) {
-    add_depthwise(ranking, contract, target);
+    add_cpu_depthwise(ranking, contract, target);
     return ranking.best(count);
   }
   add_staged(ranking, contract, weights, target);

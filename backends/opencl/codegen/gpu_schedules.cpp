@@ -163,7 +163,7 @@ void add_tensor_cores(Ranking& ranking, const Contract& contract, const Target& 
   }
 }
 
-void add_depthwise(Ranking& ranking, const Contract& contract, const Target& target) {
+void add_gpu_depthwise(Ranking& ranking, const Contract& contract, const Target& target) {
   DepthwiseSchedule rule{.width = std::min<int64_t>(4, width_for(contract.groups)),
                          .group_size = std::min<int64_t>(target.max_group_size, 128)};
   while (rule.tile_columns < std::min<int64_t>(4, contract.columns.output) &&
@@ -183,7 +183,7 @@ std::vector<ContractSchedule> gpu_schedules(const Contract& contract, const Targ
                                             size_t count) {
   Ranking ranking;
   if (contract.is_depthwise()) {
-    add_depthwise(ranking, contract, target);
+    add_gpu_depthwise(ranking, contract, target);
   } else if (uses_tensor_cores(contract, target)) {
     add_tensor_cores(ranking, contract, target);
   } else {
