@@ -21,6 +21,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
+include(cmake/batches.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
 

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-target_sources(ocellus_objects PRIVATE ${sources})
+add_sources_in_batches(ocellus_objects ${sources})
 target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP})
 target_link_libraries(ocellus_objects PRIVATE OpenCL::OpenCL)
 

@@ -7,7 +7,7 @@ target_compile_definitions(ocellus-tests PRIVATE
   OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.
 target_compile_options(ocellus-tests PRIVATE -O0)
-# What is left is mostly reading headers, which a batch of files does once.
+# Its folders are small, so its batches run across them.
 set_target_properties(ocellus-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 
 add_executable(static-session runtime/static_session.cpp)

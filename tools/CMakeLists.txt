@@ -2,7 +2,7 @@ add_ocellus_library(ocellus_import tools/import)
 add_library(ocellus::import ALIAS ocellus_import)
 set_target_properties(ocellus_import PROPERTIES EXPORT_NAME import)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
-target_sources(ocellus_import_objects PRIVATE ${sources})
+add_sources_in_batches(ocellus_import_objects ${sources})
 add_dependencies(ocellus_import_objects ocellus_tflite_schema)
 # The shared library so gets its own hidden copy of the graph's code, which the runtime does not export.
 target_link_libraries(ocellus_import_objects
@@ -11,7 +11,8 @@ target_link_libraries(ocellus_import_objects
 target_link_libraries(ocellus_import INTERFACE ocellus)
 
 file(GLOB sources CONFIGURE_DEPENDS files/*.cpp)
-add_library(ocellus_files STATIC ${sources})
+add_library(ocellus_files STATIC)
+add_sources_in_batches(ocellus_files ${sources})
 target_link_libraries(ocellus_files PUBLIC ocellus_import_static PRIVATE JPEG::JPEG PNG::PNG)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
@@ -22,7 +23,8 @@ add_executable(convert-model convert_model/main.cpp)
 target_link_libraries(convert-model PRIVATE ocellus_cli)
 
 file(GLOB sources CONFIGURE_DEPENDS run_model/*.cpp)
-add_executable(run-model ${sources})
+add_executable(run-model)
+add_sources_in_batches(run-model ${sources})
 target_link_libraries(run-model PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
 
 if(SKBUILD)
