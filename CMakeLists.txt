@@ -34,7 +34,7 @@ set(OCELLUS_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
 # What every part is compiled with, and no user's code.
 add_library(ocellus_internal INTERFACE)
-target_include_directories(ocellus_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(ocellus_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ocellus_internal SYSTEM INTERFACE ${OCELLUS_GENERATED})
 target_link_libraries(ocellus_internal INTERFACE fmt::fmt)
 # The evaluator must round as the kernels do, so no product is contracted into a sum.
@@ -44,8 +44,15 @@ target_compile_options(ocellus_internal INTERFACE
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${OCELLUS_WARNINGS_AS_ERRORS}>:-Werror>)
 
-add_ocellus_library(ocellus graph backends runtime)
+add_ocellus_library(ocellus)
 add_library(ocellus::ocellus ALIAS ocellus)
+if(OCELLUS_BUILD_TOOLS)
+  add_ocellus_library(ocellus_import)
+  add_library(ocellus::import ALIAS ocellus_import)
+  set_target_properties(ocellus_import PROPERTIES EXPORT_NAME import)
+  target_link_libraries(ocellus_import_objects PUBLIC ocellus_static)
+  target_link_libraries(ocellus_import INTERFACE ocellus)
+endif()
 
 add_subdirectory(schemas)
 add_subdirectory(graph)
@@ -54,7 +61,7 @@ add_subdirectory(runtime)
 if(OCELLUS_BUILD_TOOLS)
   add_subdirectory(tools)
   if(OCELLUS_BUILD_PYTHON)
-    add_subdirectory(tools/python)
+    add_subdirectory(runtime/bindings/python)
   endif()
   if(OCELLUS_BUILD_FUZZERS)
     add_subdirectory(tests/fuzz)

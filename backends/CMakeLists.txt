@@ -4,7 +4,7 @@ target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP})
 target_link_libraries(ocellus_objects PRIVATE OpenCL::OpenCL)
 
 # Each kernel template becomes a string literal for the code generator to include.
-file(GLOB kernels CONFIGURE_DEPENDS opencl/kernels/*.cl)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
 foreach(kernel IN LISTS kernels)
   cmake_path(GET kernel FILENAME name)

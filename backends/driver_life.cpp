@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 
 namespace ocellus {
 namespace {

@@ -1,4 +1,4 @@
-# add_ocellus_library(NAME FOLDER...), where each folder has public headers in include/.
+# add_ocellus_library(NAME)
 #
 # NAME_objects takes the sources. They are linked twice: NAME is the shared library, which exports
 # only what cmake/NAME.map lists; NAME_static is for the tools and the tests, which use the rest too.
@@ -9,14 +9,7 @@ function(add_ocellus_library name)
   target_link_libraries(${name}_objects PUBLIC ocellus_internal)
   target_link_libraries(${name}_static PUBLIC ${name}_objects)
   target_link_libraries(${name} PRIVATE ${name}_objects)
-  foreach(folder IN LISTS ARGN)
-    set(headers ${PROJECT_SOURCE_DIR}/${folder}/include)
-    target_include_directories(${name}_objects PUBLIC ${headers})
-    target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${headers}>)
-    if(NOT SKBUILD)
-      install(DIRECTORY ${headers}/ TYPE INCLUDE)
-    endif()
-  endforeach()
+  target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/${name}.map)
   target_compile_features(${name} INTERFACE cxx_std_20)

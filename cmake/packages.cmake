@@ -1,6 +1,11 @@
 # What lets others find an installed Ocellus: a CMake package, pkg-config files, and a .deb.
 include(CMakePackageConfigHelpers)
 
+if(NOT OCELLUS_BUILD_TOOLS)
+  set(without_importers PATTERN import.h EXCLUDE)
+endif()
+install(DIRECTORY include/ TYPE INCLUDE ${without_importers})
+
 set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/ocellus)
 install(EXPORT ocellus NAMESPACE ocellus:: FILE ocellus-config.cmake DESTINATION ${destination})
 write_basic_package_version_file(ocellus-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "graph/planner/cost.h"
+#include "graph/primitives/cost.h"
 
 namespace ocellus {
 namespace {

@@ -3,7 +3,7 @@
 #include <ocellus/plan.h>
 
 #include "backends/backend.h"
-#include "graph/graph.h"
+#include "graph/model/graph.h"
 
 namespace ocellus {
 

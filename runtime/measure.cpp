@@ -1,7 +1,7 @@
 // The calls of a Session that time it. None advances a fed-back state.
 #include <algorithm>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "runtime/session_state.h"
 
 namespace ocellus {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "graph/fail.h"
-#include "graph/model_file.h"
-#include "graph/planner/lower.h"
-#include "graph/text.h"
-#include "graph/validate.h"
+#include "graph/base/fail.h"
+#include "graph/base/text.h"
+#include "graph/lower/lower.h"
+#include "graph/lower/validate.h"
+#include "graph/model/model_file.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {

@@ -3,7 +3,7 @@
 
 #include <ocellus/model.h>
 
-#include "graph/graph.h"
+#include "graph/model/graph.h"
 
 namespace ocellus {
 

@@ -1,5 +1,5 @@
 #include "backends/driver_life.h"
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "runtime/model_access.h"
 #include "runtime/session_state.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "runtime/describe_plan.h"
 
 namespace ocellus {

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "backends/backend.h"
-#include "graph/planner/lower.h"
+#include "graph/lower/lower.h"
 
 namespace ocellus {
 

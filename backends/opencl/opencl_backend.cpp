@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "backends/opencl/ceilings.h"
-#include "backends/opencl/executor.h"
-#include "backends/opencl/tensor_cores.h"
-#include "backends/opencl/tuner.h"
-#include "graph/fail.h"
-#include "graph/log.h"
+#include "backends/opencl/driver/ceilings.h"
+#include "backends/opencl/driver/tensor_cores.h"
+#include "backends/opencl/execute/executor.h"
+#include "backends/opencl/tune/tuner.h"
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
 
 namespace ocellus {
 namespace opencl {

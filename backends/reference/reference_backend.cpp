@@ -1,7 +1,7 @@
 // Runs the primitives as lowered, with no fusion and no pool, so that it checks both.
 #include "backends/backend.h"
-#include "graph/fail.h"
-#include "graph/primitives/evaluate.h"
+#include "graph/base/fail.h"
+#include "graph/interpreter/evaluate.h"
 
 namespace ocellus {
 namespace {

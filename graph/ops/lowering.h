@@ -1,7 +1,7 @@
 // What an operator's definition works with: its node, its inputs, and a way to add primitives.
 #pragma once
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "graph/ops/operator.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/program.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/fail.h"
-#include "graph/text.h"
+#include "graph/base/fail.h"
+#include "graph/base/text.h"
 
 namespace ocellus {
 namespace {

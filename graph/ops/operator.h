@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "graph/graph.h"
+#include "graph/model/graph.h"
 
 namespace ocellus {
 
@@ -43,7 +43,7 @@ struct Operator {
   /// Of an element-wise function of one tensor, for operators that take an activation by name.
   std::function<Expr(const Expr& x, const Node& node)> formula;
   /// Tried first if an input has a live count or stands for several samples. It says whether it
-  /// has lowered the node; if not, the general rules of graph/planner/rows.h apply.
+  /// has lowered the node; if not, the general rules of graph/lower/rows.h apply.
   std::function<bool(Lowering&)> lower_rows;
 };
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "graph/planner/cost.h"
+#include "graph/interpreter/evaluate.h"
 #include "graph/planner/passes.h"
-#include "graph/primitives/evaluate.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/interpreter/evaluate.h"
 #include "graph/planner/passes.h"
-#include "graph/primitives/evaluate.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 

@@ -1,8 +1,8 @@
 //   s = f(q * k);  p = softmax(s);  y = p * v    ->    y = softmax(f(q * k)) * v
 #include <algorithm>
 
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/reindex.h"
 #include "graph/primitives/rewrite.h"

@@ -1,9 +1,9 @@
 //   t = relu(depthwise(x));  y = pointwise(t)    ->    y = pointwise(relu(the sum of x's taps))
 #include <algorithm>
 
-#include "graph/planner/cost.h"
+#include "graph/interpreter/evaluate.h"
 #include "graph/planner/passes.h"
-#include "graph/primitives/evaluate.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/reindex.h"
 #include "graph/primitives/rewrite.h"

@@ -1,8 +1,8 @@
 // Passes that run a reader's indices backwards, to move its work to the writer's side.
 #include <algorithm>
 
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/reindex.h"
 

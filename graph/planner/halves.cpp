@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/rewrite.h"
 
 namespace ocellus {

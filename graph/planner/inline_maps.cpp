@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 
 namespace ocellus {
 namespace {

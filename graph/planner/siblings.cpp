@@ -2,8 +2,8 @@
 //   k(b, c)
 #include <algorithm>
 
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 
 namespace ocellus {
 namespace {

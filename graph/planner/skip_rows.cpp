@@ -1,5 +1,5 @@
-#include "graph/planner/cost.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 
 namespace ocellus {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/scalar_math.h"
 

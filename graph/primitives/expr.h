@@ -7,8 +7,8 @@
 
 #include <concepts>
 
-#include "graph/hash.h"
-#include "graph/tensors.h"
+#include "graph/base/hash.h"
+#include "graph/base/tensors.h"
 
 namespace ocellus {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 
 namespace ocellus {
 namespace {

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "tests/support/testing.h"
-#include "tools/files/tensor_files.h"
+#include "tools/common/files/tensor_files.h"
 
 namespace ocellus::testing {
 namespace {

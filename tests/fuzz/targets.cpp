@@ -4,15 +4,15 @@
 
 #include <cstring>
 
-#include "backends/opencl/codegen/generate.h"
-#include "graph/fail.h"
-#include "graph/model_file.h"
-#include "graph/model_header.h"
-#include "graph/planner/lower.h"
+#include "backends/opencl/emit/generate.h"
+#include "graph/base/fail.h"
+#include "graph/import/importers.h"
+#include "graph/lower/lower.h"
+#include "graph/model/model_file.h"
+#include "graph/model/model_header.h"
 #include "runtime/model_access.h"
-#include "tools/files/frame_stream.h"
-#include "tools/files/tensor_files.h"
-#include "tools/import/importers.h"
+#include "tools/common/files/frame_stream.h"
+#include "tools/common/files/tensor_files.h"
 
 namespace ocellus::testing {
 namespace {

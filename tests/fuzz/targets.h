@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "graph/files.h"
+#include "graph/base/files.h"
 
 namespace ocellus::testing {
 

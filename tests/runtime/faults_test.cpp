@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "backends/opencl/api.h"
+#include "backends/opencl/driver/api.h"
 #include "tests/support/testing.h"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <deque>
 #include <thread>
 
-#include "backends/opencl/device.h"
+#include "backends/opencl/driver/device.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "graph/files.h"
+#include "graph/base/files.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::testing {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <random>
 
-#include "graph/graph.h"
+#include "graph/model/graph.h"
 
 namespace ocellus::testing {
 

@@ -1,7 +1,7 @@
-#include "graph/fail.h"
-#include "graph/files.h"
-#include "tools/cli/common.h"
-#include "tools/files/tensor_files.h"
+#include "graph/base/fail.h"
+#include "graph/base/files.h"
+#include "tools/common/common.h"
+#include "tools/common/files/tensor_files.h"
 
 namespace ocellus::cli {
 namespace {

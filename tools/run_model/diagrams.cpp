@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "graph/text.h"
-#include "tools/cli/common.h"
+#include "graph/base/text.h"
+#include "tools/common/common.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {

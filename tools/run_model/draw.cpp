@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::cli {

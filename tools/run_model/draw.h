@@ -3,7 +3,7 @@
 
 #include <ocellus/session.h>
 
-#include "tools/import/frames.h"
+#include "runtime/import/frames.h"
 
 namespace ocellus::cli {
 

@@ -6,11 +6,11 @@
 #include <cstring>
 #include <random>
 
-#include "graph/fail.h"
+#include "graph/base/fail.h"
+#include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
-#include "tools/cli/common.h"
-#include "tools/files/tensor_files.h"
-#include "tools/import/image_input.h"
+#include "tools/common/common.h"
+#include "tools/common/files/tensor_files.h"
 
 namespace ocellus::cli {
 namespace {

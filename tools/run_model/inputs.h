@@ -2,8 +2,8 @@
 
 #include <ocellus/session.h>
 
-#include "tools/cli/arguments.h"
-#include "tools/files/frame_stream.h"
+#include "tools/common/arguments.h"
+#include "tools/common/files/frame_stream.h"
 
 namespace ocellus::cli {
 

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <ctime>
 
-#include "graph/fail.h"
-#include "tools/cli/common.h"
-#include "tools/files/tensor_files.h"
+#include "graph/base/fail.h"
+#include "tools/common/common.h"
+#include "tools/common/files/tensor_files.h"
 #include "tools/run_model/inputs.h"
 #include "tools/run_model/report.h"
 #include "tools/run_model/results.h"

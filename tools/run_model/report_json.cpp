@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
-#include "graph/tensors.h"
-#include "graph/text.h"
+#include "graph/base/tensors.h"
+#include "graph/base/text.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/tensors.h"
-#include "graph/text.h"
-#include "tools/cli/common.h"
+#include "graph/base/tensors.h"
+#include "graph/base/text.h"
+#include "tools/common/common.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {

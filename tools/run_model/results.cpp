@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/fail.h"
-#include "tools/cli/common.h"
-#include "tools/files/tensor_files.h"
+#include "graph/base/fail.h"
+#include "tools/common/common.h"
+#include "tools/common/files/tensor_files.h"
 
 namespace ocellus::cli {
 

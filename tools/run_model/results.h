@@ -1,7 +1,7 @@
 // What run-model does with the outputs of each run.
 #pragma once
 
-#include "tools/cli/arguments.h"
+#include "tools/common/arguments.h"
 #include "tools/run_model/draw.h"
 #include "tools/run_model/report.h"
 

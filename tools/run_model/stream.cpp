@@ -9,8 +9,8 @@
 #include <deque>
 #include <future>
 
-#include "graph/fail.h"
-#include "tools/files/tensor_files.h"
+#include "graph/base/fail.h"
+#include "tools/common/files/tensor_files.h"
 #include "tools/run_model/results.h"
 
 namespace ocellus::cli {

@@ -1,4 +1,4 @@
-// The core operators, on cases small enough to work out by hand. tests/tools/test_vision.py
+// The core operators, on cases small enough to work out by hand. tests/graph/ops/test_vision.py
 // compares them with OpenCV and Pillow on larger ones.
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // The passes that a device's traits turn on.
-#include "graph/planner/lower.h"
+#include "graph/interpreter/evaluate.h"
+#include "graph/lower/lower.h"
 #include "graph/planner/plan.h"
-#include "graph/primitives/evaluate.h"
 #include "tests/support/layers.h"
 #include "tests/support/random_graph.h"
 

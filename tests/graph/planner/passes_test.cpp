@@ -1,6 +1,6 @@
-#include "graph/planner/lower.h"
+#include "graph/interpreter/evaluate.h"
+#include "graph/lower/lower.h"
 #include "graph/planner/plan.h"
-#include "graph/primitives/evaluate.h"
 #include "graph/primitives/rewrite.h"
 #include "tests/support/random_graph.h"
 

@@ -1,0 +1,196 @@
+#include "backends/opencl/driver/context.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "backends/driver_life.h"
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+
+namespace ocellus::opencl {
+namespace {
+
+std::string build_options_for(const cl::Device& device) {
+  // -w, as some drivers print their warnings on the process's standard error.
+  std::string options = "-cl-std=CL1.2 -w";
+  if ((device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
+    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  }
+  return options;
+}
+
+/// The sessions on one device share its context while any of them lives. On a GPU each further one
+/// would take its own memory and time to create, and the driver would run them in turns.
+std::shared_ptr<cl::Context> context_for(const cl::Device& device) {
+  static std::mutex mutex;
+  // Never destroyed, so that a Session in a static can still use it at exit.
+  static auto& open = *new std::map<cl_device_id, std::weak_ptr<cl::Context>>;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<cl::Context> context = open[device()].lock();
+  if (!context) {
+    context = std::make_shared<cl::Context>(
+        create<cl::Context>("open the device", device, nullptr, nullptr, nullptr));
+    open[device()] = context;
+  }
+  return context;
+}
+
+}  // namespace
+
+Context::Context(const SessionOptions& options)
+    : device_(options.queue ? describe_device(options.queue->handle.getInfo<CL_QUEUE_DEVICE>())
+                            : choose_device(options.device)),
+      context_(options.queue ? std::make_shared<cl::Context>(
+                                   options.queue->handle.getInfo<CL_QUEUE_CONTEXT>())
+                             : context_for(device_.handle)),
+      has_foreign_queue_(options.queue != nullptr),
+      // The schedule of discrete GPUs brings their way of transferring, so a CPU can test both.
+      shares_memory_(device_.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE &&
+                     options.schedule != Schedule::Gpu),
+      queue_(options.queue ? options.queue->handle
+                           : create<cl::CommandQueue>("create a queue", *context_, device_.handle,
+                                                      cl_command_queue_properties{0})),
+      build_options_(build_options_for(device_.handle)),
+      cache_(options.cache_dir, options.cache_limit_bytes) {
+  log_info(fmt::format("using {} ({}, driver {})", device_.info.name, device_.info.platform,
+                       device_.info.driver));
+}
+
+cl::CommandQueue Context::make_profiling_queue() const {
+  return create<cl::CommandQueue>("create a queue", *context_, device_.handle,
+                                  cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+}
+
+const cl::CommandQueue& Context::side_queue(cl::CommandQueue& queue) {
+  if (has_foreign_queue_ || shares_memory_) return queue_;
+  if (queue() == nullptr) {
+    queue = create<cl::CommandQueue>("create a queue", *context_, device_.handle,
+                                     cl_command_queue_properties{0});
+  }
+  return queue;
+}
+
+void Context::drain() const {
+  for (const cl::CommandQueue* queue : {&upload_queue_, &queue_, &download_queue_}) {
+    if ((*queue)() != nullptr) queue->finish();
+  }
+}
+
+SessionCounters Context::counters() const {
+  SessionCounters all = counters_;
+  all.waits = waits_;
+  return all;
+}
+
+cl::Buffer Context::allocate(int64_t bytes, cl_mem_flags flags) {
+  ++counters_.device_allocations;
+  return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
+                            CL_MEM_READ_WRITE | flags,
+                            static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
+}
+
+std::byte* Context::map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const {
+  cl_int status = CL_SUCCESS;
+  void* memory = queue_.enqueueMapBuffer(buffer, CL_TRUE, flags, 0, std::max<int64_t>(bytes, 1),
+                                         nullptr, nullptr, &status);
+  check(status, "map a buffer");
+  return static_cast<std::byte*>(memory);
+}
+
+DeviceTensor Context::allocate_tensor(DataType type, const Shape& shape) {
+  auto memory = std::make_shared<BufferMemory>();
+  memory->row_bytes = element_count(shape) * size_of(type);
+  memory->place.buffer = allocate(static_cast<int64_t>(memory->row_bytes));
+  memory->context = (*context_)();
+  return DeviceMemory::tensor(type, shape, std::move(memory));
+}
+
+const BufferMemory& Context::memory_of(const DeviceTensor& tensor) const {
+  const auto* memory = dynamic_cast<const BufferMemory*>(&DeviceMemory::of(tensor));
+  if (memory == nullptr || memory->context != (*context_)()) {
+    fail(ErrorCode::InvalidInput,
+         "a cl_mem belongs to another OpenCL context: give the session a queue of that context, "
+         "in SessionOptions::queue");
+  }
+  return *memory;
+}
+
+std::shared_ptr<std::byte> Context::allocate_pinned(size_t bytes) {
+  struct Mapping {
+    cl::Buffer buffer;
+    cl::CommandQueue queue;
+  };
+  const auto size = static_cast<int64_t>(bytes);
+  auto mapping = std::make_unique<Mapping>(Mapping{allocate(size, CL_MEM_ALLOC_HOST_PTR), queue_});
+  std::byte* memory = map(mapping->buffer, size, CL_MAP_READ | CL_MAP_WRITE);
+  std::shared_ptr<std::byte> owner(memory, [held = mapping.release()](std::byte* mapped) {
+    if (is_driver_gone()) return;
+    held->queue.enqueueUnmapMemObject(held->buffer, mapped);
+    held->queue.finish();
+    delete held;
+  });
+  std::erase_if(pinned_, [](const Pinned& block) { return block.owner.expired(); });
+  pinned_.push_back({owner, {memory, bytes}});
+  return owner;
+}
+
+bool Context::is_pinned(Bytes memory) const {
+  return std::ranges::any_of(pinned_, [&](const Pinned& block) {
+    return !block.owner.expired() && std::less_equal()(block.bytes.data(), memory.data()) &&
+           std::less_equal()(memory.data() + memory.size(),
+                             block.bytes.data() + block.bytes.size());
+  });
+}
+
+Hash Context::key_of(const std::string& text) const {
+  const cl::Platform platform(device_.handle.getInfo<CL_DEVICE_PLATFORM>());
+  return hash_bytes(bytes_of(fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{}", platform.getInfo<CL_PLATFORM_VERSION>(), device_.info.name,
+      device_.handle.getInfo<CL_DEVICE_VERSION>(), device_.info.driver, build_options_, text)));
+}
+
+std::optional<BuiltProgram> Context::load_program(const std::string& source) {
+  const Hash key = key_of(source);
+  const cl::Program::Binaries binaries = {cache_.find(key)};
+  if (binaries[0].empty()) return std::nullopt;
+  cl_int status = CL_SUCCESS;
+  const cl::Program program(*context_, {device_.handle}, binaries, nullptr, &status);
+  if (status != CL_SUCCESS ||
+      program.build({device_.handle}, build_options_.c_str()) != CL_SUCCESS) {
+    log_warning("the driver refused a cached program, which will be rebuilt");
+    return std::nullopt;
+  }
+  ++counters_.programs_loaded;
+  return BuiltProgram{program, key};
+}
+
+BuiltProgram Context::compile_program(const std::string& source) {
+  log_debug(source);
+  const auto program = create<cl::Program>("create a program", *context_, source, false);
+  const cl_int status = program.build({device_.handle}, build_options_.c_str());
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    fail(ErrorCode::Device, "the OpenCL compiler of {} refused the kernels:\n{}", device_.info.name,
+         program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_.handle).substr(0, 2000));
+  }
+  check(status, "build the kernels");
+  ++counters_.programs_compiled;
+  return {program, key_of(source), true};
+}
+
+void Context::cache_program(const BuiltProgram& program) const {
+  if (!cache_.is_enabled()) return;
+  const auto binaries = program.handle.getInfo<CL_PROGRAM_BINARIES>();
+  // An application's context may have other devices, for which nothing was built.
+  for (const auto& binary : binaries) {
+    if (!binary.empty()) return cache_.store(program.key, std::as_bytes(std::span(binary)));
+  }
+}
+
+cl::Program Context::program_for(const std::string& source) {
+  if (const auto cached = load_program(source)) return cached->handle;
+  const BuiltProgram program = compile_program(source);
+  cache_program(program);
+  return program.handle;
+}
+
+}  // namespace ocellus::opencl

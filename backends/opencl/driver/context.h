@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+
+#include "backends/opencl/driver/device.h"
+#include "backends/opencl/driver/interop.h"
+#include "backends/opencl/driver/program_cache.h"
+
+namespace ocellus::opencl {
+
+/// A built program. One from source goes into the cache once it has run.
+struct BuiltProgram {
+  cl::Program handle;
+  Hash key;
+  bool from_source = false;
+};
+
+/// What a session's plans share: the device, its queues and the program cache.
+class Context {
+ public:
+  explicit Context(const SessionOptions& options);
+
+  const Device& device() const { return device_; }
+  /// Whether the host and the device use the same memory, so that mapping a buffer copies nothing.
+  bool shares_memory() const { return shares_memory_; }
+  const cl::CommandQueue& queue() const { return queue_; }
+  /// For transfers that overlap the kernels of other runs. On an application's queue none do.
+  const cl::CommandQueue& upload_queue() { return side_queue(upload_queue_); }
+  const cl::CommandQueue& download_queue() { return side_queue(download_queue_); }
+  cl::CommandQueue make_profiling_queue() const;
+  /// Waits for every queue, and ignores failures.
+  void drain() const;
+  const ProgramCache& cache() const { return cache_; }
+
+  SessionCounters counters() const;
+  SessionCounters& tally() { return counters_; }
+  void count_wait() { ++waits_; }
+
+  cl::Buffer allocate(int64_t bytes, cl_mem_flags flags = 0);
+  std::byte* map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const;
+  DeviceTensor allocate_tensor(DataType type, const Shape& shape);
+  /// Throws if the tensor belongs to another context.
+  const BufferMemory& memory_of(const DeviceTensor& tensor) const;
+  std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
+  bool is_pinned(Bytes memory) const;
+
+  /// Of `text` on this device and driver.
+  Hash key_of(const std::string& text) const;
+  std::optional<BuiltProgram> load_program(const std::string& source);
+  BuiltProgram compile_program(const std::string& source);
+  void cache_program(const BuiltProgram& program) const;
+  /// From the cache, or else compiled and cached.
+  cl::Program program_for(const std::string& source);
+
+ private:
+  struct Pinned {
+    std::weak_ptr<std::byte> owner;
+    Bytes bytes;
+  };
+
+  const cl::CommandQueue& side_queue(cl::CommandQueue& queue);
+
+  Device device_;
+  std::shared_ptr<cl::Context> context_;
+  bool has_foreign_queue_;
+  bool shares_memory_;
+  cl::CommandQueue queue_;
+  cl::CommandQueue upload_queue_;
+  cl::CommandQueue download_queue_;
+  std::string build_options_;
+  ProgramCache cache_;
+  std::vector<Pinned> pinned_;
+  SessionCounters counters_;
+  std::atomic<int64_t> waits_ = 0;
+};
+
+}  // namespace ocellus::opencl

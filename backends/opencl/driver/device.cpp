@@ -1,0 +1,152 @@
+#include "backends/opencl/driver/device.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <mutex>
+
+#include "backends/driver_life.h"
+#include "graph/base/fail.h"
+
+namespace ocellus {
+namespace opencl {
+namespace {
+
+std::string_view explain(cl_int status) {
+  switch (status) {
+    case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
+    case CL_COMPILER_NOT_AVAILABLE: return "the driver has no compiler";
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE: return "out of device memory";
+    case CL_OUT_OF_RESOURCES: return "out of device resources";
+    case CL_OUT_OF_HOST_MEMORY: return "out of host memory";
+    case CL_INVALID_BUFFER_SIZE: return "the buffer is too large for the device";
+    case CL_INVALID_WORK_GROUP_SIZE: return "the work-group is too large for the device";
+    default: return "the driver reported a failure";
+  }
+}
+
+DeviceKind kind_of(cl_device_type type) {
+  if ((type & CL_DEVICE_TYPE_CPU) != 0) return DeviceKind::Cpu;
+  return (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::Gpu : DeviceKind::Other;
+}
+
+std::vector<Device> find_devices() {
+  check_not_forked();
+  // A driver's first query starts it up, which not all do safely from two threads.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);  // It fails when no driver is installed, and then there are none.
+  std::vector<Device> devices;
+  for (const cl::Platform& platform : platforms) {
+    std::vector<cl::Device> handles;
+    platform.getDevices(CL_DEVICE_TYPE_ALL, &handles);
+    for (const cl::Device& handle : handles) {
+      if (handle.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
+      devices.push_back(describe_device(handle));
+    }
+  }
+  return devices;
+}
+
+/// A GPU before a CPU, a discrete one before an integrated one, then the larger.
+auto merit(const Device& device) {
+  return std::tuple(
+      -static_cast<int>(device.info.kind),
+      device.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE,
+      device.info.compute_units * device.handle.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+}
+
+}  // namespace
+
+void check(cl_int status, std::string_view action) {
+  if (status == CL_SUCCESS) return;
+  fail(ErrorCode::Device, "OpenCL could not {}: {} (status {})", action, explain(status), status);
+}
+
+Device describe_device(const cl::Device& handle) {
+  const cl::Platform platform(handle.getInfo<CL_DEVICE_PLATFORM>());
+  return {handle,
+          {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
+           platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
+           handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}};
+}
+
+Device choose_device(const std::string& wanted) {
+  size_t position = 0;
+  const char* end = wanted.data() + wanted.size();
+  const auto parsed = std::from_chars(wanted.data(), end, position);
+  const bool by_position = parsed.ec == std::errc() && parsed.ptr == end;
+  if (!by_position && !wanted.empty() && wanted != "gpu" && wanted != "cpu") {
+    fail(ErrorCode::InvalidInput, "unknown device '{}': use gpu, cpu, reference or an index",
+         wanted);
+  }
+  std::vector<Device> devices = find_devices();
+  if (devices.empty()) {
+    fail(ErrorCode::Device,
+         "no OpenCL device was found: install your GPU's OpenCL driver, or PoCL for the CPU "
+         "(pocl-opencl-icd), or choose the slow device 'reference'");
+  }
+  std::string present;
+  for (size_t i = 0; i < devices.size(); ++i)
+    present += fmt::format("\n  {}: {}", i, devices[i].info.name);
+  if (by_position) {
+    if (position < devices.size()) return devices[position];
+    fail(ErrorCode::Device, "there is no OpenCL device {}; these are present:{}", position,
+         present);
+  }
+  const DeviceKind kind = wanted == "gpu" ? DeviceKind::Gpu : DeviceKind::Cpu;
+  std::erase_if(devices,
+                [&](const Device& device) { return !wanted.empty() && device.info.kind != kind; });
+  if (devices.empty()) {
+    fail(ErrorCode::Device, "there is no OpenCL {} device; these are present:{}", wanted, present);
+  }
+  return std::ranges::max(devices, {}, merit);
+}
+
+Target describe_target(const Device& device, Schedule schedule) {
+  const cl::Device& handle = device.handle;
+  const bool is_cpu = device.info.kind == DeviceKind::Cpu;
+  Target target;
+  target.cpu_schedule = schedule == Schedule::Automatic ? is_cpu : schedule == Schedule::Cpu;
+  target.chains = target.cpu_schedule && is_cpu && device.info.platform.starts_with("Portable");
+  target.brings_own_math = is_cpu && device.info.platform.starts_with("Portable");
+  target.shares_barriers =
+      device.info.platform.starts_with("NVIDIA") || device.info.platform == "Oclgrind";
+  target.wide_indices = is_cpu && handle.getInfo<CL_DEVICE_ADDRESS_BITS>() == 64;
+  target.has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0;
+  target.compute_units = device.info.compute_units;
+  target.vector_width = std::bit_floor(
+      std::clamp<cl_uint>(handle.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(), 4, 16));
+#ifdef __x86_64__
+  // A width past the processor's would spill every register tile, so the driver is not trusted
+  // alone.
+  if (is_cpu && !__builtin_cpu_supports("avx512f"))
+    target.vector_width = std::min<int64_t>(target.vector_width, 8);
+#endif
+  target.max_group_size = static_cast<int64_t>(
+      std::bit_floor(std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                              handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));
+  target.local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
+  if (!is_cpu) target.private_bytes = 4 << 10;
+  if (target.chains) target.private_bytes = 1 << 20;
+  const bool is_mobile = device.info.name.find("Mali") != std::string::npos ||
+                         device.info.name.find("Adreno") != std::string::npos ||
+                         (!is_cpu && handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() != CL_LOCAL);
+  if (schedule == Schedule::Mobile || (schedule == Schedule::Automatic && is_mobile)) {
+    target.local_bytes = 0;
+    target.max_group_size = std::min<int64_t>(target.max_group_size, 64);
+  }
+  return target;
+}
+
+}  // namespace opencl
+
+std::vector<DeviceInfo> list_devices() {
+  std::vector<DeviceInfo> list;
+  for (const opencl::Device& device : opencl::find_devices()) list.push_back(device.info);
+  return list;
+}
+
+}  // namespace ocellus

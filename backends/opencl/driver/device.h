@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ocellus/device.h>
+
+#include "backends/opencl/driver/api.h"
+#include "backends/opencl/driver/target.h"
+
+namespace ocellus::opencl {
+
+struct Device {
+  cl::Device handle;
+  DeviceInfo info;
+};
+
+Device describe_device(const cl::Device& handle);
+
+/// As SessionOptions::device describes. Never falls back to another kind than was asked for.
+Device choose_device(const std::string& wanted);
+
+Target describe_target(const Device& device, Schedule schedule);
+
+}  // namespace ocellus::opencl

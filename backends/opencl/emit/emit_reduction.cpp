@@ -1,0 +1,117 @@
+// The three ways to run a Reduce: in a loop, along vectors, or across a team of work-items.
+#include "backends/opencl/emit/emitter.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// A longer float sum is taken in blocks of this many terms, to bound its rounding error.
+constexpr int64_t kTermsInBlock = 256;
+constexpr int64_t kMaxUnrolledTrips = 4;
+
+std::string fold(const Expr& reduction, const std::string& a, const std::string& b, int64_t width) {
+  return spell_binary(reduction->fold, reduction->type, a, b, width);
+}
+
+}  // namespace
+
+/// Folds `body` for the reduction's variable from `start` up to `end`, in at most `trips` steps.
+std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const std::string& start,
+                                const std::string& end, int64_t step, int64_t trips) {
+  const int64_t width = width_of(body);
+  const Expr identity = identity_of(reduction->fold, reduction->type);
+  std::string total =
+      declare(register_type(*body, width), width > 1 ? vector(identity) : value(identity), false);
+  std::string next;
+  if (reduction->fold == Op::Add && is_float(body->type) && trips > 2 * kTermsInBlock) {
+    const int64_t span = step * kTermsInBlock;
+    source_.line("IN_ORDER");
+    const std::string from = open_loop(reduction->id, start, end, std::to_string(span));
+    blocks_.back().variables.erase(reduction->id);
+    const std::string to =
+        declare("index_t", fmt::format("{1} - {0} < {2} ? {1} : {0} + {2}", from, end, span));
+    next =
+        fold(reduction, total, fold_range(reduction, body, from, to, step, kTermsInBlock), width);
+  } else {
+    const bool unrolls =
+        trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1;
+    source_.line("{}", unrolls ? "#pragma unroll" : "IN_ORDER");
+    open_loop(reduction->id, start, end, std::to_string(step));
+    ++open_reductions_;
+    if (reduction->fold == Op::Add && body->op == Op::Mul && body->type == DataType::F32) {
+      const auto factor = [&](int i) {
+        return width > 1 ? vector(body.operand(i)) : value(body.operand(i));
+      };
+      const std::string first = factor(0);
+      next = fmt::format("fma({}, {}, {})", first, factor(1), total);
+    } else {
+      next = fold(reduction, total, value(body), width);
+    }
+    --open_reductions_;
+  }
+  source_.line("{} = {};", total, next);
+  close();
+  return total;
+}
+
+std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) {
+  const Expr& body = reduction.operand(0);
+  const int64_t count = reduction.operand(1)->integer;
+  const int64_t vectors = count / width;
+  std::string total =
+      count % width == 0
+          ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)), false)
+          : fold_range(reduction, body, std::to_string(vectors * width), std::to_string(count), 1,
+                       count % width);
+  open("");
+  set_lanes(width);
+  const Expr position = variable(reduction->id, vectors) * width + variable(kLane, width);
+  std::string partial = fold_range(reduction, substitute(body, {{reduction->id, position}}), "0",
+                                   std::to_string(vectors), 1, vectors);
+  for (int64_t half = width / 2; half > 0; half /= 2) {
+    partial = declare(register_type(*body, half),
+                      fold(reduction, partial + ".lo", partial + ".hi", half));
+  }
+  source_.line("{} = {};", total, fold(reduction, total, partial, 1));
+  close();
+  return total;
+}
+
+std::string Emitter::reduce_in_team(const Expr& reduction) {
+  const int64_t count = reduction.operand(1)->integer;
+  const std::string partial =
+      fold_range(reduction, reduction.operand(0), "seat", std::to_string(count), team_.size,
+                 ceil_div(count, team_.size));
+  const std::string type = register_type(*reduction, 1);
+  const std::string slot = fmt::format("((__local {}*)scratch + member)", type);
+  source_.line("{}[0] = {};", slot, partial);
+  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  source_.open(fmt::format("for (int reach = {}; reach > 0; reach /= 2)", team_.size / 2));
+  source_.line(
+      "if (seat < reach) {}[0] = {};", slot,
+      fold(reduction, slot + "[0]", fmt::format("{}[reach * {}]", slot, team_.spacing), 1));
+  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  source_.close();
+  std::string total = declare(type, fmt::format("{}[-seat * {}]", slot, team_.spacing));
+  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  return total;
+}
+
+std::string Emitter::reduce(const Expr& reduction) {
+  const Expr& body = reduction.operand(0);
+  const Expr& count = reduction.operand(1);
+  hoist(body);
+  if (count->op == Op::Literal && width_of(reduction) == 1) {
+    if (team_.size > 1 && open_reductions_ == 0 && count->integer > 8)
+      return reduce_in_team(reduction);
+    int64_t width = reduction_width_;
+    while (width > count->integer) width /= 2;
+    if (width >= 4 && body->type != DataType::Bool && can_vectorise({body}, reduction->id) &&
+        has_contiguous_load(body, reduction->id)) {
+      return reduce_along_vectors(reduction, width);
+    }
+  }
+  return fold_range(reduction, body, "0", value(count), 1, count->range.high);
+}
+
+}  // namespace ocellus::opencl

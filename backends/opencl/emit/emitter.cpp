@@ -1,0 +1,186 @@
+#include "backends/opencl/emit/emitter.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/base/fail.h"
+#include "graph/base/text.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+
+bool can_vectorise(const std::vector<Expr>& roots, int variable) {
+  return std::ranges::none_of(nodes_of(roots), [&](const Expr& node) {
+    if (!node->depends_on(variable)) return false;
+    if (node->op == Op::Reduce && node.operand(1)->depends_on(variable)) return true;
+    const auto is_wide = [](const Expr& x) { return !x->is_index && size_of(x->type) == 8; };
+    return is_wide(node) || std::ranges::any_of(node->operands, is_wide);
+  });
+}
+
+bool has_contiguous_load(const Expr& root, int variable) {
+  return std::ranges::any_of(find_all(root, Op::Load), [&](const Expr& node) {
+    const auto strided = split_stride(node.operand(0), variable);
+    return strided && strided->stride == 1;
+  });
+}
+
+Emitter::Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width, Team team)
+    : source_(source),
+      tensors_(tensors),
+      reduction_width_(reduction_width),
+      team_(team),
+      blocks_(1) {}
+
+void Emitter::open(std::string_view head) {
+  source_.open(head);
+  blocks_.push_back({{}, blocks_.back().variables, blocks_.back().lanes});
+}
+
+void Emitter::close() {
+  blocks_.pop_back();
+  source_.close();
+}
+
+std::string Emitter::open_loop(int variable, std::string_view start, std::string_view end,
+                               std::string_view step) {
+  std::string counter = fmt::format("i{}", names_++);
+  open(fmt::format("for (index_t {0} = {1}; {0} < {2}; {0} += {3})", counter, start, end, step));
+  bind(variable, counter);
+  return counter;
+}
+
+void Emitter::bind(int variable, std::string name) {
+  blocks_.back().variables[variable] = std::move(name);
+}
+
+void Emitter::set_lanes(int64_t lanes) {
+  blocks_.back().lanes = lanes;
+  // Spare lanes repeat the last one, so that whatever they index is in range.
+  std::vector<std::string> numbers;
+  for (int64_t lane = 0; lane < width_for(lanes); ++lane) {
+    numbers.push_back(std::to_string(std::min(lane, lanes - 1)));
+  }
+  bind(kLane, fmt::format("(({})({}))", vector_of("int", width_for(lanes)), join(numbers)));
+}
+
+void Emitter::assume(const Expr& expr, std::string name) {
+  blocks_.back().values[expr] = std::move(name);
+}
+
+void Emitter::hoist(const Expr& root) {
+  Variables bound = 0;
+  for (const auto& [id, name] : blocks_.back().variables) bound |= bit(id);
+  std::unordered_set<Expr, Expr::Hasher> seen;
+  for (std::vector<Expr> pending = {root}; !pending.empty();) {
+    const Expr node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    // An offset along the lanes is left to its access, which seldom needs it as a vector.
+    if ((node->free & ~bound) == 0 && !(node->is_index && node->depends_on(kLane))) {
+      value(node);
+    } else {
+      pending.insert(pending.end(), node->operands.rbegin(), node->operands.rend());
+    }
+  }
+}
+
+int64_t Emitter::width_of(const Expr& expr) const {
+  return expr->depends_on(kLane) ? width_for(blocks_.back().lanes) : 1;
+}
+
+std::string Emitter::declare(std::string_view type, const std::string& text, bool is_constant) {
+  std::string name = fmt::format("v{}", names_++);
+  source_.line("{}{} {} = {};", is_constant ? "const " : "", type, name, text);
+  return name;
+}
+
+std::string Emitter::value(const Expr& expr) {
+  if (expr->is_index && (expr->range.low < -kMaxIndex || expr->range.high > kMaxIndex)) {
+    fail(ErrorCode::Unsupported, "an index does not fit in 32 bits");
+  }
+  if (expr->op == Op::Literal) return spell_literal(*expr);
+  if (expr->op == Op::Variable) return blocks_.back().variables.at(expr->id);
+  for (size_t depth = blocks_.size(); depth-- > 0;) {
+    const auto found = blocks_[depth].values.find(expr);
+    if (found != blocks_[depth].values.end()) return found->second;
+  }
+  std::string name = expr->op == Op::Reduce
+                         ? reduce(expr)
+                         : declare(register_type(*expr, width_of(expr)), compute(expr));
+  assume(expr, name);
+  return name;
+}
+
+std::string Emitter::vector(const Expr& expr) {
+  const int64_t width = width_for(blocks_.back().lanes);
+  if (width == width_of(expr)) return value(expr);
+  return fmt::format("(({})({}{}{}))", register_type(*expr, width),
+                     expr->type == DataType::Bool ? "-" : "", expr->is_index ? "(int)" : "",
+                     value(expr));
+}
+
+std::string Emitter::compute(const Expr& expr) {
+  const int64_t width = width_of(expr);
+  if (expr->op == Op::Load) {
+    const auto strided = split_stride(expr.operand(0), kLane);
+    const bool gathers =
+        tensors_.type(expr->id) == DataType::U8 && width >= 8 && !(strided && strided->stride == 1);
+    return gathers ? gather_bytes(expr->id, expr.operand(0))
+                   : spell_load(access(expr->id, expr.operand(0)));
+  }
+  std::vector<std::string> operands;
+  for (const Expr& operand : expr->operands) {
+    operands.push_back(width > 1 ? vector(operand) : value(operand));
+  }
+  if (expr->op == Op::RoundHalf) {
+    const std::string bits = declare(vector_of("ushort", width), "0", false);
+    source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
+    return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
+  }
+  return spell_operation(*expr, operands, width);
+}
+
+std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
+  // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
+  Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
+  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
+    if (!offset.operand(i)->depends_on(kLane))
+      shared = shared + offset.operand(i) * offset->coefficients[i];
+  }
+  const std::string start = value(shared);
+  const int64_t width = width_of(offset);
+  const std::string offsets = value(offset - shared);
+  std::string& pattern = blocks_.back().patterns[offsets];
+  if (pattern.empty())
+    pattern = declare(vector_of("Pattern", width), fmt::format("pattern{}({})", width, offsets));
+  return fmt::format("gather_bytes{0}(t{1} + {2}, {3}, {4} - {2})", width, tensor, start, pattern,
+                     tensors_.size(tensor));
+}
+
+Access Emitter::access(int tensor, const Expr& offset) {
+  Access access{tensor, tensors_.type(tensor),
+                offset->depends_on(kLane) ? blocks_.back().lanes : 1};
+  const auto strided = split_stride(offset, kLane);
+  const std::string base = value(strided ? strided->rest : offset);
+  if (access.lanes == 1 || (strided && strided->stride == 1)) {
+    access.offsets = {base};
+    access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
+    return access;
+  }
+  for (int64_t lane = 0; lane < access.lanes; ++lane) {
+    access.offsets.push_back(strided ? fmt::format("{} + {}", base, lane * strided->stride)
+                                     : base + swizzle(lane, 1));
+  }
+  return access;
+}
+
+void Emitter::store(const Expr& offset, const Expr& expr) {
+  const std::string stored = vector(expr);
+  for (const std::string& statement : spell_store(access(0, offset), stored)) {
+    source_.line("{}", statement);
+  }
+}
+
+}  // namespace ocellus::opencl

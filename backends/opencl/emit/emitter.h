@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "backends/opencl/emit/kernel_tensors.h"
+#include "backends/opencl/emit/syntax.h"
+
+namespace ocellus::opencl {
+
+/// The variable that runs along a vector. Whatever depends on it is emitted as one.
+constexpr int kLane = kFirstBoundVariable - 1;
+
+/// Whether `variable` can run along a vector: all that depends on it has 32-bit lanes, and every
+/// lane takes the same number of steps.
+bool can_vectorise(const std::vector<Expr>& roots, int variable);
+
+/// Whether some load in `root` moves by one element with each step of `variable`.
+bool has_contiguous_load(const Expr& root, int variable);
+
+/// Work-items that share their reductions, through the local array `scratch`.
+struct Team {
+  int64_t size = 1;
+  int64_t spacing = 1;  ///< Between the local ids of its members.
+};
+
+/// Writes the statements that compute addressed expressions, each value once in a block.
+class Emitter {
+ public:
+  /// A reduction that is no vector itself may run along vectors of `reduction_width`.
+  Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width = 1,
+          Team team = {});
+
+  /// Starts a block. What is bound or computed in it is forgotten at close().
+  void open(std::string_view head);
+  void close();
+  /// Opens a counted loop, and binds `variable` to its counter, whose name it returns.
+  std::string open_loop(int variable, std::string_view start, std::string_view end,
+                        std::string_view step = "1");
+
+  void bind(int variable, std::string name);
+  /// Until the block closes, kLane has this extent.
+  void set_lanes(int64_t lanes);
+  /// Gives `expr` a value that the surrounding code holds.
+  void assume(const Expr& expr, std::string name);
+
+  /// Computes now each part of `root` whose variables are all bound, ahead of a loop that uses it.
+  void hoist(const Expr& root);
+  /// A name or a literal: a vector if `expr` depends on kLane.
+  std::string value(const Expr& expr);
+  /// Likewise, but always with the current lanes.
+  std::string vector(const Expr& expr);
+  /// Stores to the kernel's output.
+  void store(const Expr& offset, const Expr& expr);
+
+ private:
+  struct Block {
+    std::unordered_map<Expr, std::string, Expr::Hasher> values;
+    std::map<int, std::string> variables;
+    int64_t lanes = 1;
+    std::map<std::string, std::string> patterns;  ///< Of gathers, by their offsets' name.
+  };
+
+  int64_t width_of(const Expr& expr) const;
+  std::string declare(std::string_view type, const std::string& text, bool is_constant = true);
+  std::string compute(const Expr& expr);
+  /// kernels/gather.cl.
+  std::string gather_bytes(int tensor, const Expr& offset);
+  Access access(int tensor, const Expr& offset);
+
+  // In emit_reduction.cpp.
+  std::string reduce(const Expr& reduction);
+  std::string fold_range(const Expr& reduction, const Expr& body, const std::string& start,
+                         const std::string& end, int64_t step, int64_t trips);
+  std::string reduce_along_vectors(const Expr& reduction, int64_t width);
+  std::string reduce_in_team(const Expr& reduction);
+
+  Source& source_;
+  const KernelTensors& tensors_;
+  int64_t reduction_width_;
+  Team team_;
+  std::vector<Block> blocks_;
+  int names_ = 0;
+  int open_reductions_ = 0;
+};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backends/opencl/emit/generate.h"
+#include "backends/opencl/emit/source.h"
+
+namespace ocellus::opencl {
+
+/// A kernel's tensors, numbered in order of use. In its text they are t0, t1 and so on; t0 is the
+/// output.
+class KernelTensors {
+ public:
+  KernelTensors(const Program& program, TensorId output);
+
+  /// The number of a tensor, which is added if it is new.
+  int add(TensorId tensor);
+  int add(PackedConstant constant);
+
+  /// `expr` with each load made one of a numbered tensor, at one offset in its layout.
+  Expr address(const Expr& expr);
+  Expr output_offset(const Indices& indices) const;
+
+  DataType type(int number) const { return types_[number]; }
+  /// In elements.
+  int64_t size(int number) const;
+  const std::vector<Argument>& arguments() const { return arguments_; }
+
+  /// Defines PARAMETERS and TENSORS, for the kernel's functions.
+  void define_macros(Source& source) const;
+
+ private:
+  const Program& program_;
+  TensorId output_;
+  std::vector<Argument> arguments_;
+  std::vector<DataType> types_;
+};
+
+}  // namespace ocellus::opencl

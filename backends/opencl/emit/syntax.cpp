@@ -1,0 +1,297 @@
+#include "backends/opencl/emit/syntax.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "graph/base/text.h"
+
+namespace ocellus::opencl {
+namespace {
+
+using fmt::format;
+
+constexpr std::array<std::string_view, kDataTypeCount> kStorageTypes = {
+    "half", "float", "double", "char", "short", "int",
+    "long", "uchar", "ushort", "uint", "ulong", "uchar"};
+
+bool is_narrow(DataType type) { return !is_float(type) && size_of(type) < 4; }
+
+std::string held_as(DataType type, int64_t width) {
+  return vector_of(is_narrow(type) ? "int" : storage_type(value_type(type)), width);
+}
+
+std::string convert(std::string_view type, const std::string& x, int64_t width) {
+  return width == 1 ? format("({})({})", type, x) : format("convert_{}{}({})", type, width, x);
+}
+
+/// Brings an int back into the range of a narrow type.
+std::string wrap(DataType type, const std::string& x, int64_t width) {
+  return is_narrow(type) ? convert("int", convert(storage_type(type), x, width), width) : x;
+}
+
+/// Signed overflow is undefined in OpenCL C, so integer arithmetic is done unsigned.
+std::string wrapping(DataType type, std::string_view sign, const std::string& a,
+                     const std::string& b, int64_t width) {
+  const std::string bits = vector_of(size_of(type) == 8 ? "ulong" : "uint", width);
+  return wrap(type,
+              format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
+              width);
+}
+
+std::string constant_like(DataType type, int64_t value, int64_t width) {
+  return format("({})({})", held_as(type, width), value);
+}
+
+std::string spell_division(Op op, DataType type, const std::string& a, const std::string& b,
+                           int64_t width) {
+  // The divisor is replaced before it is used: a CPU traps on 0, and on the lowest value over -1.
+  const std::string zero = constant_like(type, 0, width);
+  const std::string minus_one =
+      is_signed_integer(type) ? format("({} == {})", b, constant_like(type, -1, width)) : "0";
+  const std::string divisor =
+      format("(({} == {}) | {} ? {} : {})", b, zero, minus_one, constant_like(type, 1, width), b);
+  if (op == Op::Rem) return format("{} % {}", a, divisor);
+  return format("{} == {} ? {} : {} ? {} : {} / {}", b, zero, zero, minus_one,
+                wrapping(type, "-", zero, a, width), a, divisor);
+}
+
+std::string spell_shift(Op op, DataType type, const std::string& a, const std::string& b,
+                        int64_t width) {
+  const auto bits = static_cast<int64_t>(size_of(type) * 8);
+  const std::string zero = constant_like(type, 0, width);
+  const std::string in_range =
+      format("({0} >= {1}) & ({0} < {2})", b, zero, constant_like(type, bits, width));
+  if (op == Op::ShiftLeft)
+    return format("{} ? {} : {}", in_range, wrapping(type, "<<", a, b, width), zero);
+  return format("{0} ? {1} >> {2} : {1} >> {3} >> 1", in_range, a, b, bits - 1);
+}
+
+std::string spell_cast(const ExprNode& from, DataType to, std::string x, int64_t width) {
+  if (to == DataType::Bool) return format("{} != ({})(0)", x, register_type(from, width));
+  if (from.type == DataType::Bool && width > 1) x = "-" + x;
+  if (is_float(from.type) && !is_float(to)) {
+    const std::string saturated = format("convert_{}_sat({})", held_as(to, width), x);
+    // NaN should convert to 0 by itself, but not every driver sees to that.
+    return wrap(to, format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
+                width);
+  }
+  return is_narrow(to) ? wrap(to, x, width) : convert(storage_type(to), x, width);
+}
+
+std::string spell_to_index(const ExprNode& node, const std::string& x, int64_t width) {
+  const ExprNode& from = *node.operands[0];
+  const std::string type = register_type(from, width);
+  const bool is_unsigned = !is_float(from.type) && !is_signed_integer(from.type);
+  const int64_t low = is_unsigned ? std::max<int64_t>(node.range.low, 0) : node.range.low;
+  // A float may not hold the upper end exactly, so that is applied again to the integer.
+  const std::string clamped =
+      format("{0} > ({1})({2}) ? ({0} < ({1})({3}) ? {0} : ({1})({3})) : ({1})({2})", x, type, low,
+             node.range.high);
+  const std::string whole = convert(width == 1 ? "index_t" : "int", clamped, width);
+  if (from.type != DataType::F32 || node.range.high <= (1 << 24)) return whole;
+  return format("min({}, ({})({}))", whole, register_type(node, width), node.range.high);
+}
+
+std::string spell_sum(const ExprNode& node, const std::vector<std::string>& terms) {
+  std::string text;
+  const auto append = [&](int64_t coefficient, const std::string& magnitude) {
+    if (!text.empty()) text += coefficient < 0 ? " - " : " + ";
+    if (text.empty() && coefficient < 0) text = "-";
+    text += magnitude;
+  };
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const int64_t factor = std::abs(node.coefficients[i]);
+    append(node.coefficients[i], factor == 1 ? terms[i] : format("{} * {}", terms[i], factor));
+  }
+  if (node.integer != 0) append(node.integer, std::to_string(std::abs(node.integer)));
+  return text;
+}
+
+std::string spell_unary(Op op, DataType type, const std::string& x, int64_t width) {
+  static constexpr std::array kFunctions = {
+      "floor", "ceil", "rint", "",     "sqrt", "exp",  "expm1", "log",  "log1p", "erf",   "sin",
+      "cos",   "tan",  "asin", "acos", "atan", "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh"};
+  static_assert(kFunctions.size() ==
+                static_cast<size_t>(Op::Atanh) - static_cast<size_t>(Op::Floor) + 1);
+  if (op == Op::Not) {
+    if (type == DataType::Bool) return (width == 1 ? "!" : "~") + x;
+    return wrap(type, "~" + x, width);
+  }
+  if (op >= Op::Floor) {
+    return format("{}({})", kFunctions[static_cast<size_t>(op) - static_cast<size_t>(Op::Floor)],
+                  x);
+  }
+  if (is_float(type)) return op == Op::Neg ? "-" + x : format("fabs({})", x);
+  const std::string zero = constant_like(type, 0, width);
+  const std::string negated = wrapping(type, "-", zero, x, width);
+  return op == Op::Neg ? negated : format("{0} < {1} ? {2} : {0}", x, zero, negated);
+}
+
+std::string_view sign_of(Op op) {
+  switch (op) {
+    case Op::Add: return "+";
+    case Op::Sub: return "-";
+    case Op::Mul: return "*";
+    case Op::Div: return "/";
+    case Op::And: return "&";
+    case Op::Or: return "|";
+    case Op::Xor: return "^";
+    case Op::Less: return "<";
+    case Op::LessEqual: return "<=";
+    default: return "==";
+  }
+}
+
+/// Splits the lanes of `access` into runs that one instruction can move.
+template <class Action>
+void for_each_run(const Access& access, const Action& action) {
+  const bool neighbours = std::ssize(access.offsets) < access.lanes;
+  for (int64_t first = 0; first < access.lanes;) {
+    const auto count =
+        neighbours ? static_cast<int64_t>(std::bit_floor<uint64_t>(access.lanes - first)) : 1;
+    std::string offset = access.offsets[neighbours ? 0 : first];
+    if (neighbours && first > 0) offset += format(" + {}", first);
+    action(first, count, offset);
+    first += count;
+  }
+}
+
+}  // namespace
+
+std::string_view storage_type(DataType type) { return kStorageTypes[static_cast<size_t>(type)]; }
+
+std::string vector_of(std::string_view type, int64_t width) {
+  return width == 1 ? std::string(type) : format("{}{}", type, width);
+}
+
+std::string register_type(const ExprNode& node, int64_t width) {
+  if (!node.is_index) return held_as(node.type, width);
+  return width == 1 ? "index_t" : vector_of("int", width);
+}
+
+int64_t width_for(int64_t lanes) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(lanes)); }
+
+std::string swizzle(int64_t first, int64_t count) {
+  return format(".s{}", std::string_view("0123456789abcdef").substr(first, count));
+}
+
+std::string spell_literal(const ExprNode& node) {
+  std::string text = std::to_string(node.integer);
+  if (is_float(node.type)) {
+    if (!std::isfinite(node.real)) {
+      const std::string_view sign = node.real < 0 ? "-" : "";
+      return format("({})({}{})", storage_type(node.type), sign,
+                    std::isnan(node.real) ? "NAN" : "INFINITY");
+    }
+    const bool single = node.type == DataType::F32;
+    text = single ? format("{}", static_cast<float>(node.real)) : format("{}", node.real);
+    if (text.find_first_of(".e") == std::string::npos) text += ".0";
+    if (single) text += 'f';
+  } else if (node.type == DataType::U64 || node.type == DataType::U32) {
+    return format("{}{}", static_cast<uint64_t>(node.integer),
+                  node.type == DataType::U64 ? "UL" : "U");
+  } else if (!node.is_index) {
+    const std::string_view suffix = node.type == DataType::I64 ? "L" : "";
+    // The lowest value has no positive twin to negate.
+    if (node.integer <= INT32_MIN) return format("({}{} - 1)", node.integer + 1, suffix);
+    text += suffix;
+  }
+  return text[0] == '-' ? "(" + text + ")" : text;
+}
+
+std::string spell_binary(Op op, DataType type, const std::string& a, const std::string& b,
+                         int64_t width) {
+  if (type == DataType::Bool && (op == Op::Min || op == Op::Max))
+    op = op == Op::Min ? Op::And : Op::Or;
+  if (op == Op::Min) return format("{1} < {0} ? {1} : {0}", a, b);
+  if (op == Op::Max) return format("{0} < {1} ? {1} : {0}", a, b);
+  if (is_float(type)) {
+    if (op == Op::Pow || op == Op::Rem)
+      return format("{}({}, {})", op == Op::Pow ? "pow" : "fmod", a, b);
+  } else if (op == Op::Div || op == Op::Rem) {
+    return spell_division(op, type, a, b, width);
+  } else if (op == Op::ShiftLeft || op == Op::ShiftRight) {
+    return spell_shift(op, type, a, b, width);
+  } else if (op == Op::Add || op == Op::Sub || op == Op::Mul) {
+    return wrapping(type, sign_of(op), a, b, width);
+  }
+  return format("{} {} {}", a, sign_of(op), b);
+}
+
+std::string spell_operation(const ExprNode& node, const std::vector<std::string>& operands,
+                            int64_t width) {
+  const std::string& x = operands[0];
+  const ExprNode& first = *node.operands[0];
+  switch (node.op) {
+    case Op::Select: return format("{} ? {} : {}", x, operands[1], operands[2]);
+    case Op::Cast: return spell_cast(first, node.type, x, width);
+    case Op::ToIndex: return spell_to_index(node, x, width);
+    case Op::Sum: return spell_sum(node, operands);
+    case Op::FloorDiv:
+    case Op::Mod:
+      // Unsigned division by a constant is the cheaper, and the operand is not negative.
+      return convert(width == 1 ? "index_t" : "int",
+                     format("{} {} {}U", convert("uint", x, width), node.op == Op::Mod ? '%' : '/',
+                            node.integer),
+                     width);
+    default:
+      if (operands.size() == 1) return spell_unary(node.op, node.type, x, width);
+      if (node.is_index && node.op == Op::Mul) return format("{} * {}", x, operands[1]);
+      return spell_binary(node.op, first.type, x, operands[1], width);
+  }
+}
+
+std::string spell_load(const Access& access) {
+  const bool is_half = access.type == DataType::F16;
+  const std::string_view element = storage_type(value_type(access.type));
+  const int64_t width = width_for(access.lanes);
+  std::vector<std::string> runs;
+  for_each_run(access, [&](int64_t, int64_t count, const std::string& offset) {
+    const std::string pointer = format("t{} + ({})", access.tensor, offset);
+    if (is_half && access.is_aligned && (count == 4 || count == 8)) {
+      runs.push_back(format("LOAD_HALVES{}({})", count, pointer));
+    } else if (is_half) {
+      runs.push_back(format("{}(0, {})", vector_of("vload_half", count), pointer));
+    } else if (count == 1) {
+      runs.push_back(format("t{}[{}]", access.tensor, offset));
+    } else if (access.is_aligned) {
+      runs.push_back(format("*(__global const {}{}*)({})", element, count, pointer));
+    } else {
+      runs.push_back(format("vload{}(0, {})", count, pointer));
+    }
+  });
+  runs.insert(runs.end(), width - access.lanes, format("({})0", element));
+  std::string text = runs.size() == 1 ? runs[0] : format("({}{})({})", element, width, join(runs));
+  if (is_narrow(access.type)) text = convert("int", text, width);
+  return access.type == DataType::Bool ? text + " != 0" : text;
+}
+
+std::vector<std::string> spell_store(const Access& access, const std::string& value) {
+  const std::string_view element = storage_type(access.type);
+  const int64_t width = width_for(access.lanes);
+  std::vector<std::string> statements;
+  for_each_run(access, [&](int64_t first, int64_t count, const std::string& offset) {
+    std::string part = count == width ? value : value + swizzle(first, count);
+    if (access.type == DataType::Bool) part += " & 1";
+    if (is_narrow(access.type)) part = convert(element, part, count);
+    const std::string pointer = format("t{} + ({})", access.tensor, offset);
+    if (access.type == DataType::F16 && access.is_aligned && (count == 4 || count == 8)) {
+      statements.push_back(format("STORE_HALVES{}({}, {});", count, part, pointer));
+    } else if (access.type == DataType::F16) {
+      statements.push_back(
+          format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
+    } else if (count == 1) {
+      statements.push_back(format("t{}[{}] = {};", access.tensor, offset, part));
+    } else if (access.is_aligned) {
+      statements.push_back(format("*(__global {}{}*)({}) = {};", element, count, pointer, part));
+    } else {
+      statements.push_back(format("vstore{}({}, 0, {});", count, part, pointer));
+    }
+  });
+  return statements;
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,271 @@
+#include "backends/opencl/execute/executor.h"
+#include "graph/base/fail.h"
+
+#include <algorithm>
+
+namespace ocellus::opencl {
+namespace {
+
+/// Between a parcel and a tensor that kernels cannot use where it lies.
+void copy_rows(const cl::CommandQueue& queue, const Place& own, const BufferMemory& other,
+               bool inwards) {
+  using Point = cl::array<cl::size_type, 3>;
+  if (other.row_bytes == 0) return;
+  const Place& from = inwards ? other.place : own;
+  const Place& to = inwards ? own : other.place;
+  const auto pitch = [&](const Place& place) { return &place == &own ? 0 : other.pitch; };
+  const auto origin = [](const Place& place) {
+    return Point{static_cast<size_t>(place.offset), 0, 0};
+  };
+  check(other.rows == 1 ? queue.enqueueCopyBuffer(from.buffer, to.buffer, from.offset, to.offset,
+                                                  other.row_bytes)
+                        : queue.enqueueCopyBufferRect(
+                              from.buffer, to.buffer, origin(from), origin(to),
+                              Point{other.row_bytes, other.rows, 1}, pitch(from), 0, pitch(to), 0),
+        "copy a tensor");
+}
+
+/// Kernels assume that what they write is not what they read.
+void check_apart(const Context& context, const std::vector<Feed>& feeds,
+                 const std::vector<Sink>& sinks) {
+  std::vector<const BufferMemory*> used;
+  for (const Feed& feed : feeds) {
+    if (const auto* tensor = std::get_if<DeviceTensor>(&feed))
+      used.push_back(&context.memory_of(*tensor));
+  }
+  for (const Sink& sink : sinks) {
+    const auto* tensor = std::get_if<DeviceTensor>(&sink);
+    if (tensor == nullptr) continue;
+    const BufferMemory& own = context.memory_of(*tensor);
+    for (const BufferMemory* other : used) {
+      if (own.place.buffer() == other->place.buffer() && own.place.offset < other->end() &&
+          other->place.offset < own.end())
+        fail(ErrorCode::InvalidInput,
+             "an output's part of a cl_mem overlaps an input's, or another output's");
+    }
+    used.push_back(&own);
+  }
+}
+
+}  // namespace
+
+class Executor::PendingRun : public Run {
+ public:
+  PendingRun(const Executor& executor, Parcel& parcel, std::vector<Sink> sinks, cl::Event done)
+      : executor_(executor), parcel_(parcel), sinks_(std::move(sinks)), done_(std::move(done)) {
+    parcel_.is_busy = true;
+  }
+  ~PendingRun() override {
+    if (!is_done_) done_.wait();
+    parcel_.is_busy = false;
+  }
+
+  Results wait() override {
+    executor_.context_.count_wait();
+    check(done_.wait(), "finish a run");
+    is_done_ = true;
+    return parcel_.unpack(executor_.outputs(), sinks_);
+  }
+
+ private:
+  const Executor& executor_;
+  Parcel& parcel_;
+  std::vector<Sink> sinks_;
+  cl::Event done_;
+  bool is_done_ = false;
+};
+
+Executor::Executor(Context& context, Constants& constants, const Plan& plan,
+                   const GeneratedProgram& generated, const cl::Program& program)
+    : context_(context),
+      input_count_(plan.program.inputs.size()),
+      launcher_(context, generated, program, place_tensors(constants, plan, generated),
+                input_count_ + plan.program.outputs.size()) {
+  for (const Launch& launch : generated.launches) kernels_.push_back(launch.description);
+  free_parcel();
+}
+
+std::vector<std::vector<Location>> Executor::place_tensors(Constants& constants, const Plan& plan,
+                                                           const GeneratedProgram& generated) {
+  const Program& program = plan.program;
+  for (const int64_t bytes : plan.pool.buffers) pool_.push_back(context_.allocate(bytes));
+  const Uses uses(program);
+  std::map<TensorId, size_t> slots;
+  for (const std::vector<TensorId>* list : {&program.inputs, &program.outputs}) {
+    for (const TensorId id : *list) {
+      const TensorSlot& tensor = program.tensors[id];
+      const bool is_unused = tensor.role == Role::Input && uses.readers[id].empty();
+      slots[id] = ports_.size();
+      ports_.push_back({tensor.type, tensor.shape, parcel_bytes_, is_unused ? 0 : tensor.bytes()});
+      parcel_bytes_ += round_up(ports_.back().bytes, kPoolAlignment);
+    }
+    parcel_bytes_ = round_up(parcel_bytes_, 4 * kPoolAlignment);
+  }
+  std::vector<std::vector<Location>> locations;
+  struct Upload {
+    std::vector<PackedConstant> constants;
+    std::vector<Location*> locations;
+  } small, large;
+  locations.reserve(generated.launches.size());
+  for (const Launch& launch : generated.launches) {
+    Location* next = locations.emplace_back(launch.arguments.size()).data();
+    for (const Argument& argument : launch.arguments) {
+      Location& location = *next++;
+      const auto* id = std::get_if<TensorId>(&argument);
+      if (const auto bytes = constant_bytes(program, argument)) {
+        Upload& upload = *bytes <= generated.small_constant_bytes ? small : large;
+        upload.constants.push_back(id != nullptr ? unpacked(program, *id)
+                                                 : std::get<PackedConstant>(argument));
+        upload.locations.push_back(&location);
+      } else if (program.tensors[*id].role == Role::Intermediate) {
+        location = Place{pool_[plan.pool.placements[*id].buffer], plan.pool.placements[*id].offset};
+      } else {
+        location = slots.at(*id);
+      }
+    }
+  }
+  const auto place = [&](Constants& store, const Upload& upload) {
+    auto location = upload.locations.begin();
+    for (const ResidentConstant& constant : store.upload(program, upload.constants)) {
+      **location++ = Place{*constant.buffer, constant.offset};
+      constants_.push_back(constant);
+    }
+  };
+  Constants unshared(context_);
+  place(unshared, small);
+  place(constants, large);
+  return locations;
+}
+
+Parcel& Executor::free_parcel() {
+  const auto found = std::ranges::find_if(parcels_, [](const auto& own) { return !own->is_busy; });
+  latest_ = found != parcels_.end()
+                ? found->get()
+                : parcels_.emplace_back(std::make_unique<Parcel>(context_, parcel_bytes_)).get();
+  return *latest_;
+}
+
+void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
+                    const std::vector<Sink>& sinks) {
+  for (size_t slot = 0; slot < ports_.size(); ++slot) {
+    const bool is_input = slot < input_count_;
+    const DeviceTensor* tensor = is_input ? std::get_if<DeviceTensor>(&feeds[slot])
+                                          : std::get_if<DeviceTensor>(&sinks[slot - input_count_]);
+    const BufferMemory* memory = tensor != nullptr ? &context_.memory_of(*tensor) : nullptr;
+    if (memory != nullptr && memory->is_direct()) {
+      launcher_.bind(slot, memory->place);
+      continue;
+    }
+    const Place own = {parcel.buffer(), ports_[slot].offset};
+    launcher_.bind(slot, own);
+    if (memory != nullptr && is_input && ports_[slot].bytes > 0)
+      copy_rows(context_.queue(), own, *memory, /*inwards=*/true);
+  }
+}
+
+void Executor::copy_out(const Parcel& parcel, const std::vector<Sink>& sinks) {
+  for (size_t i = 0; i < sinks.size(); ++i) {
+    const auto* tensor = std::get_if<DeviceTensor>(&sinks[i]);
+    if (tensor == nullptr || context_.memory_of(*tensor).is_direct()) continue;
+    copy_rows(context_.queue(), {parcel.buffer(), outputs()[i].offset}, context_.memory_of(*tensor),
+              /*inwards=*/false);
+  }
+}
+
+template <class Action>
+auto Executor::draining(const Action& action) {
+  try {
+    return action();
+  } catch (...) {
+    context_.drain();
+    throw;
+  }
+}
+
+std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
+                                     bool overlaps) {
+  check_apart(context_, feeds, sinks);
+  return draining([&]() -> std::unique_ptr<Run> {
+    Parcel& parcel = free_parcel();
+    const cl::CommandQueue& queue = context_.queue();
+    const cl::CommandQueue& uploads = overlaps ? context_.upload_queue() : queue;
+    const cl::CommandQueue& downloads = overlaps ? context_.download_queue() : queue;
+    const bool is_split = uploads() != queue();
+
+    std::vector<cl::Event> sent(1);
+    parcel.send(uploads, inputs(), feeds, is_split ? sent.data() : nullptr);
+    if (sent[0]() != nullptr) {
+      check(uploads.flush(), "upload the inputs");
+      check(queue.enqueueBarrierWithWaitList(&sent), "order a run");
+    }
+    bind(parcel, feeds, sinks);
+    launcher_.enqueue_all(queue);
+    context_.tally().launches += static_cast<int64_t>(launches());
+    copy_out(parcel, sinks);
+    std::vector<cl::Event> computed(1);
+    if (is_split) {
+      check(queue.enqueueMarkerWithWaitList(nullptr, computed.data()), "order a run");
+      check(queue.flush(), "start a run");
+    }
+    const cl::Event done =
+        parcel.fetch(downloads, outputs(), sinks, is_split ? &computed : nullptr);
+    check(downloads.flush(), "start a run");
+    return std::make_unique<PendingRun>(*this, parcel, sinks, done);
+  });
+}
+
+void Executor::run_resident() {
+  draining([&] {
+    latest_->hand_to_device();
+    launcher_.enqueue_all(context_.queue());
+    check(context_.queue().finish(), "finish a run");
+  });
+}
+
+RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) {
+  return draining([&] {
+    Parcel& parcel = free_parcel();
+    const cl::CommandQueue& queue = context_.queue();
+    RunTimes times;
+    times.upload = milliseconds_of([&] {
+      parcel.send(queue, inputs(), feeds, nullptr);
+      bind(parcel, feeds, sinks);
+      check(queue.finish(), "upload the inputs");
+    });
+    // The first run after a large upload finds the device's caches full of that, and its clock low.
+    run_resident();
+    times.compute = milliseconds_of([&] { run_resident(); });
+    const cl::CommandQueue timed = context_.make_profiling_queue();
+    std::vector<cl::Event> events(kernels_.size());
+    for (size_t i = 0; i < events.size(); ++i) launcher_.enqueue_one(timed, i, &events[i]);
+    check(timed.finish(), "finish a run");
+    for (const cl::Event& event : events) {
+      const auto start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+      const auto first = events[0].getProfilingInfo<CL_PROFILING_COMMAND_START>();
+      times.starts.push_back(static_cast<double>(start - first) * 1e-6);
+      times.durations.push_back(
+          static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - start) * 1e-6);
+    }
+    times.download = milliseconds_of([&] {
+      copy_out(parcel, sinks);
+      check(parcel.fetch(queue, outputs(), sinks, nullptr).wait(), "download the outputs");
+      parcel.unpack(outputs(), sinks);
+    });
+    return times;
+  });
+}
+
+void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_progress) {
+  draining([&] {
+    latest_->send_zeros();
+    for (size_t slot = 0; slot < ports_.size(); ++slot)
+      launcher_.bind(slot, {latest_->buffer(), ports_[slot].offset});
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      if (on_progress) on_progress({i, kernels_.size()});
+      launcher_.enqueue_one(context_.queue(), i);
+      check(context_.queue().finish(), "run a kernel");
+    }
+  });
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "backends/opencl/driver/context.h"
+
+namespace ocellus::opencl {
+
+/// An input or an output, and its part of a parcel.
+struct Port {
+  DataType type;
+  Shape shape;
+  int64_t offset = 0;
+  int64_t bytes = 0;  ///< 0 for an input that no kernel reads.
+};
+
+/// All the inputs and outputs of one run in one buffer, so that each way takes one transfer.
+///
+/// Where the host and the device share memory, the buffer is mapped between runs. Elsewhere it has
+/// a pinned twin on the host.
+class Parcel {
+ public:
+  Parcel(Context& context, int64_t bytes);
+  Parcel(const Parcel&) = delete;
+  Parcel& operator=(const Parcel&) = delete;
+  ~Parcel();
+
+  const cl::Buffer& buffer() const { return buffer_; }
+
+  /// Enqueues the transfer of those feeds that lie on the host. It has read them when it returns,
+  /// unless they are pinned. `sent` becomes the last command, if `queue` has any.
+  void send(const cl::CommandQueue& queue, std::span<const Port> ports,
+            const std::vector<Feed>& feeds, cl::Event* sent);
+  void send_zeros();
+  /// Lets kernels use the buffer, with what it held.
+  void hand_to_device();
+  /// Enqueues the transfer of the outputs that go to the host. The event says when they are there.
+  cl::Event fetch(const cl::CommandQueue& queue, std::span<const Port> ports,
+                  const std::vector<Sink>& sinks, const std::vector<cl::Event>* after);
+  Results unpack(std::span<const Port> ports, const std::vector<Sink>& sinks) const;
+
+  /// Whether a run that has not been waited for is using it.
+  std::atomic<bool> is_busy = false;
+
+ private:
+  std::byte* host();
+
+  Context& context_;
+  int64_t bytes_;
+  cl::Buffer buffer_;
+  std::shared_ptr<std::byte> twin_;
+  std::byte* mapped_ = nullptr;
+};
+
+}  // namespace ocellus::opencl

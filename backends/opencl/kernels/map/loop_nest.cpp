@@ -1,0 +1,70 @@
+#include "backends/opencl/kernels/map/loop_nest.h"
+
+#include <algorithm>
+
+#include "graph/primitives/cost.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/reindex.h"
+
+namespace ocellus::opencl {
+namespace {
+
+LoopNest rename(const LoopNest& nest, Shape extents, const Bindings& axes) {
+  return {std::move(extents), substitute(nest.offset, axes), substitute(nest.value, axes),
+          substitute(nest.is_needed, axes)};
+}
+
+LoopNest in_memory_order(const LoopNest& nest) {
+  std::vector<int> order;
+  for (int axis = 0; axis < std::ssize(nest.extents); ++axis) {
+    if (nest.extents[axis] > 1) order.push_back(axis);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](int axis) {
+    const auto strided = split_stride(nest.offset, axis);
+    return strided ? strided->stride : 1;
+  });
+  Shape extents;
+  Bindings axes;
+  for (const int axis : order) {
+    axes[axis] = variable(static_cast<int>(extents.size()), nest.extents[axis]);
+    extents.push_back(nest.extents[axis]);
+  }
+  return rename(nest, extents, axes);
+}
+
+int64_t count_divisions(const LoopNest& nest) {
+  return std::ranges::count_if(
+      nodes_of({nest.offset, nest.value, nest.is_needed}),
+      [](const Expr& node) { return node->op == Op::FloorDiv || node->op == Op::Mod; });
+}
+
+/// Makes one axis of `outer` and the next, unless something needs to tell them apart.
+std::optional<LoopNest> try_merging(const LoopNest& nest, int outer) {
+  const Variables shared = reduction_axes(nest.value) >> static_cast<unsigned>(outer);
+  if ((shared & 1U) != ((shared >> 1U) & 1U)) return std::nullopt;
+  const int64_t inner = nest.extents[outer + 1];
+  Shape extents = nest.extents;
+  extents[outer] *= inner;
+  extents.erase(extents.begin() + outer + 1);
+  Indices axes = variables_for(extents);
+  axes.insert(axes.begin() + outer + 1, axes[outer] % inner);
+  axes[outer] = axes[outer] / inner;
+  LoopNest merged = rename(nest, extents, bind_axes(axes));
+  if (count_divisions(merged) > count_divisions(nest)) return std::nullopt;
+  return merged;
+}
+
+}  // namespace
+
+LoopNest simplify(const LoopNest& nest) {
+  const Refinement split =
+      split_divided_axes(nest.extents, {nest.offset, nest.value, nest.is_needed});
+  LoopNest result =
+      in_memory_order({split.extents, split.roots[0], split.roots[1], split.roots[2]});
+  for (int outer = static_cast<int>(result.extents.size()) - 2; outer >= 0; --outer) {
+    if (auto merged = try_merging(result, outer)) result = *std::move(merged);
+  }
+  return result;
+}
+
+}  // namespace ocellus::opencl

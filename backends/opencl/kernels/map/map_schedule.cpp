@@ -1,0 +1,159 @@
+#include "backends/opencl/kernels/map/map_schedule.h"
+
+#include <algorithm>
+
+#include "graph/primitives/cost.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// Less work than this is not worth handing to another core.
+constexpr double kWorkInCpuItem = 40000;
+constexpr int64_t kCpuItemsInUnit = 32;
+/// Enough to hide a multiprocessor's memory latency.
+constexpr int64_t kGpuItemsInUnit = 512;
+
+/// The longest reduction with a fixed count, if there is one.
+Expr longest_reduction(const Expr& value) {
+  std::vector<Expr> reductions = find_all(value, Op::Reduce);
+  std::erase_if(reductions, [](const Expr& node) { return node.operand(1)->op != Op::Literal; });
+  if (reductions.empty()) return {};
+  return std::ranges::max(reductions, {},
+                          [](const Expr& node) { return node.operand(1)->integer; });
+}
+
+bool runs_along_memory(const Expr& reduction) {
+  return reduction && reduction.operand(1)->integer >= 8 &&
+         has_contiguous_load(reduction.operand(0), reduction->id);
+}
+
+/// A search is a long chain of gathers, which vectors only make slower to compile.
+bool is_search(const Expr& value) { return find_all(value, Op::ToIndex).size() > 8; }
+
+/// The axes that items can divide without repeating a reduction.
+Variables parallel_axes(const LoopNest& nest) {
+  return nest.value->bound != 0 ? reduction_axes(nest.value) : ~Variables{0};
+}
+
+/// Short axes along which a gather keeps its places, such as a resized picture's channels. One item
+/// should take them whole, whatever the output's layout.
+Variables axes_sharing_gathers(const LoopNest& nest) {
+  Variables moving = 0;
+  for (const Expr& node : find_all(nest.value, Op::ToIndex)) moving |= node->free;
+  moving |= nest.is_needed->free;
+  Variables shared = 0;
+  for (int axis = 0; moving != nest.is_needed->free && axis < std::ssize(nest.extents); ++axis) {
+    if (nest.extents[axis] < 4 && (moving & bit(axis)) == 0) shared |= bit(axis);
+  }
+  return shared & parallel_axes(nest);
+}
+
+void divide_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
+  const Variables parallel = parallel_axes(nest);
+  for (int axis = 0; axis < std::ssize(nest.extents); ++axis) {
+    if ((outer & bit(axis)) != 0 && axis != schedule.vector_axis) {
+      schedule.outer_axes.push_back(axis);
+      schedule.tasks *= nest.extents[axis];
+    } else {
+      schedule.inner_axes.push_back(axis);
+    }
+  }
+  const Variables shared = axes_sharing_gathers(nest);
+  std::ranges::stable_partition(schedule.inner_axes,
+                                [&](int axis) { return (shared & bit(axis)) == 0; });
+  // A row's loops go inside all that its reductions depend on.
+  std::ranges::stable_partition(schedule.inner_axes,
+                                [&](int axis) { return (parallel & bit(axis)) != 0; });
+}
+
+void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule& schedule) {
+  const int64_t vectors = ceil_div(nest.extents[schedule.vector_axis], schedule.vector_width);
+  const bool is_parallel = (parallel_axes(nest) & bit(schedule.vector_axis)) != 0;
+  schedule.vectors_in_chunk = is_parallel ? ceil_div(vectors, wanted_chunks) : vectors;
+  schedule.chunks = ceil_div(vectors, schedule.vectors_in_chunk);
+  schedule.tasks *= schedule.chunks;
+}
+
+MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
+  MapSchedule schedule{.reduction_width = target.vector_width};
+  const Variables parallel = parallel_axes(nest);
+  const bool reduces_along_memory = runs_along_memory(longest_reduction(nest.value));
+  Variables outer = parallel;
+  for (int axis = static_cast<int>(nest.extents.size()); axis-- > 0;) {
+    if (nest.extents[axis] < 4) continue;
+    const bool is_parallel = (parallel & bit(axis)) != 0;
+    if (can_vectorise({nest.value}, axis) && !is_search(nest.value) &&
+        !(reduces_along_memory && is_parallel)) {
+      schedule.vector_axis = axis;
+      schedule.vector_width = std::min(target.vector_width, width_for(nest.extents[axis]));
+    } else if (is_parallel) {
+      schedule.vector_axis = axis;  // Of single lanes: still a tight inner loop.
+    }
+    // Short axes further in, such as a picture's channels, share the vector's index arithmetic.
+    if (is_parallel) outer &= bit(axis) - 1;
+    break;
+  }
+  divide_axes(nest, outer & ~axes_sharing_gathers(nest), schedule);
+  const auto items = static_cast<int64_t>(std::clamp(
+      work / kWorkInCpuItem, 1.0, static_cast<double>(kCpuItemsInUnit * target.compute_units)));
+  if (schedule.vector_axis >= 0) chunk_vector_axis(nest, ceil_div(items, schedule.tasks), schedule);
+  schedule.tasks_in_item = ceil_div(schedule.tasks, items);
+  return schedule;
+}
+
+/// Whether every access along `axis` is one aligned vector of `width`, or a single element.
+bool moves_whole_vectors(const LoopNest& nest, int axis, int64_t width) {
+  std::vector<Expr> offsets = {nest.offset};
+  for (const Expr& node : find_all(nest.value, Op::Load)) offsets.push_back(node.operand(0));
+  return nest.extents[axis] % width == 0 && std::ranges::all_of(offsets, [&](const Expr& offset) {
+           const auto strided = split_stride(offset, axis);
+           return strided && (strided->stride == 0 ||
+                              (strided->stride == 1 && is_multiple(strided->rest, width)));
+         });
+}
+
+MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
+  const Variables parallel = parallel_axes(nest);
+  const int64_t rows = count_points(nest.extents, parallel);
+  const int64_t wanted_items = kGpuItemsInUnit * target.compute_units;
+  const Expr reduction = longest_reduction(nest.value);
+  const int64_t length =
+      std::max(reduction ? reduction.operand(1)->integer : 1, element_count(nest.extents) / rows);
+  const int64_t limit = std::min<int64_t>(target.max_group_size, 256);
+
+  MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
+  const bool along_memory = runs_along_memory(reduction);
+  Variables outer = parallel;
+  if (length >= 32 && target.local_bytes > 0 && (along_memory || rows < wanted_items)) {
+    // Neighbouring items must read neighbouring elements: members if the reduction runs along
+    // memory, else the same member of neighbouring teams.
+    const int64_t teams_at_least =
+        along_memory ? 1 : std::min({width_for(rows), int64_t{16}, limit});
+    int64_t size = std::min(width_for(length / 4), limit / teams_at_least);
+    while (size > (along_memory ? 32 : 2) && rows * size > 2 * wanted_items) size /= 2;
+    schedule.group_size = std::max(schedule.group_size, size * teams_at_least);
+    schedule.team = {size, along_memory ? 1 : schedule.group_size / size};
+  } else if (const int last = static_cast<int>(nest.extents.size()) - 1;
+             rows >= 2 * wanted_items && (parallel & bit(last)) != 0 &&
+             moves_whole_vectors(nest, last, 4) && can_vectorise({nest.value}, last)) {
+    schedule.vector_axis = last;
+    schedule.vector_width = 4;
+    // A plain copy is bound by how fast the device starts work-groups, unless they are large.
+    if (rows >= 16 * wanted_items) schedule.group_size = limit;
+  } else if (rows >= wanted_items) {
+    outer &= ~axes_sharing_gathers(nest);
+  }
+  divide_axes(nest, outer, schedule);
+  if (schedule.vector_axis >= 0) chunk_vector_axis(nest, kMaxElements, schedule);
+  return schedule;
+}
+
+}  // namespace
+
+MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target) {
+  return target.cpu_schedule ? for_cpu(nest, work, target) : for_gpu(nest, target);
+}
+
+}  // namespace ocellus::opencl

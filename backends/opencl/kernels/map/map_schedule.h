@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/opencl/emit/emitter.h"
+#include "backends/opencl/kernels/map/loop_nest.h"
+
+namespace ocellus::opencl {
+
+/// How a loop nest is shared among work-items. A *task* is one point of the outer axes, and one
+/// chunk of the vector axis; it runs the inner axes as loops.
+struct MapSchedule {
+  std::vector<int> outer_axes;
+  std::vector<int> inner_axes;  ///< Outermost first. Includes the vector axis.
+  int vector_axis = -1;
+  int64_t vector_width = 1;
+  int64_t chunks = 1;
+  int64_t vectors_in_chunk = 1;
+  int64_t reduction_width = 1;
+  int64_t tasks = 1;
+  int64_t tasks_in_item = 1;
+  int64_t group_size = 1;
+  Team team;  ///< If it has several members, they share one task.
+};
+
+/// `work` is the estimate for the whole nest.
+MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target);
+
+}  // namespace ocellus::opencl

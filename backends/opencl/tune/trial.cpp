@@ -1,0 +1,124 @@
+#include "backends/opencl/tune/trial.h"
+#include "graph/base/fail.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+namespace ocellus::opencl {
+namespace {
+
+/// Floats in [-1, 1). Integers are small and positive, as they may be counts or indices.
+cl::Buffer random_buffer(Context& context, const TensorSlot& slot, unsigned seed) {
+  constexpr size_t kPeriod = 10007;
+  std::minstd_rand random(seed + 1);
+  std::vector<double> values(kPeriod);
+  for (double& x : values)
+    x = is_float(slot.type) ? static_cast<double>(random() % 2048) / 1024 - 1
+                            : static_cast<double>(1 + random() % 2);
+  const Tensor pattern = make_tensor(slot.type, {kPeriod}, values);
+  std::vector<std::byte> bytes(slot.bytes());
+  for (size_t at = 0; at < bytes.size(); at += pattern.bytes().size())
+    std::memcpy(&bytes[at], pattern.data(), std::min(pattern.bytes().size(), bytes.size() - at));
+  cl::Buffer buffer = context.allocate(slot.bytes());
+  check(context.queue().enqueueWriteBuffer(buffer, CL_TRUE, 0, bytes.size(), bytes.data()),
+        "upload a tensor");
+  return buffer;
+}
+
+}  // namespace
+
+Trial::Trial(Context& context, Constants& constants, const Program& program,
+             const Primitive& primitive, const std::vector<Kernel>& kernels, const Target& target)
+    : output_(program.tensors[primitive.output]),
+      queue_(context.make_profiling_queue()),
+      output_buffer_(context.allocate(output_.bytes())),
+      takes_halves_(primitive.contract()->takes_halves) {
+  Program alone{program.tensors, std::vector(kernels.size(), primitive)};
+  for (Primitive& each : alone.primitives) each.joins_previous = false;
+  const GeneratedProgram generated = link_kernels(alone, kernels, target);
+
+  // A kernel that reads another part of its own output has one argument for both.
+  std::map<TensorId, cl::Buffer> buffers = {{primitive.output, output_buffer_}};
+  for (const Launch& launch : generated.launches) {
+    std::vector<Location>& locations = locations_.emplace_back();
+    for (const Argument& argument : launch.arguments) {
+      const auto* id = std::get_if<TensorId>(&argument);
+      if (id != nullptr && program.tensors[*id].role != Role::Constant) {
+        if (!buffers.contains(*id))
+          buffers[*id] = random_buffer(context, program.tensors[*id], *id);
+        locations.emplace_back(Place{buffers[*id]});
+        continue;
+      }
+      constants_.push_back(constants.upload(
+          program,
+          {id != nullptr ? unpacked(program, *id) : std::get<PackedConstant>(argument)})[0]);
+      locations.emplace_back(Place{*constants_.back().buffer, constants_.back().offset});
+    }
+  }
+  initial_output_ = random_buffer(context, output_, primitive.output);
+  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes()),
+        "copy a tensor");
+  launcher_ = std::make_unique<Launcher>(
+      context, generated, context.compile_program(generated.source).handle, locations_, 0);
+  check(context.queue().finish(), "upload weights");
+}
+
+std::vector<double> Trial::seconds() {
+  constexpr int kTurns = 9;
+  std::vector<std::vector<cl::Event>> events(locations_.size());
+  // In turns, since a device's speed drifts.
+  for (int turn = 0; turn < kTurns; ++turn) {
+    for (size_t kernel = 0; kernel < events.size(); ++kernel) {
+      if (std::ssize(events[kernel]) < turn) continue;
+      try {
+        cl::Event event;
+        launcher_->enqueue_one(queue_, kernel, &event);
+        events[kernel].push_back(event);
+      } catch (const Error&) {
+        if (kernel == 0) throw;  // The others may need more registers than their groups can have.
+      }
+    }
+  }
+  check(queue_.finish(), "run a kernel");
+  std::vector<double> result;
+  for (const std::vector<cl::Event>& own : events) {
+    std::vector<double> times(kTurns, HUGE_VAL);
+    for (size_t i = 0; i < own.size(); ++i) {
+      times[i] = 1e-9 * static_cast<double>(own[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                            own[i].getProfilingInfo<CL_PROFILING_COMMAND_START>());
+    }
+    // Noise only ever adds time, so a low quantile is steadier than the median.
+    std::ranges::sort(times);
+    result.push_back(times[kTurns / 4]);
+  }
+  return result;
+}
+
+std::vector<double> Trial::output_of(size_t kernel) {
+  const NewTensor result = allocate(output_.type, output_.shape);
+  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes()),
+        "copy a tensor");
+  launcher_->enqueue_one(queue_, kernel);
+  check(queue_.enqueueReadBuffer(output_buffer_, CL_TRUE, 0, output_.bytes(), result.data),
+        "download a tensor");
+  return to_doubles(result.tensor);
+}
+
+bool Trial::agree(size_t kernel, size_t other) {
+  const std::vector<double> ours = output_of(kernel);
+  const std::vector<double> theirs = output_of(other);
+  double largest = 0;
+  for (const double x : theirs)
+    largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : largest;
+  const double allowed =
+      !is_float(output_.type)
+          ? 1
+          : largest * (takes_halves_ || output_.type == DataType::F16 ? 2e-3 : 1e-4);
+  return std::ranges::equal(ours, theirs, [&](double a, double b) {
+    return a == b || (std::isnan(a) && std::isnan(b)) || std::fabs(a - b) <= allowed;
+  });
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "backends/opencl/execute/constants.h"
+#include "backends/opencl/execute/launcher.h"
+
+namespace ocellus::opencl {
+
+/// Several kernels for one primitive, run by themselves on the same seeded random tensors.
+class Trial {
+ public:
+  Trial(Context& context, Constants& constants, const Program& program, const Primitive& primitive,
+        const std::vector<Kernel>& kernels, const Target& target);
+
+  /// For each kernel, by the device's clock. Infinite for one that the device cannot launch.
+  std::vector<double> seconds();
+  /// Whether a kernel's output is that of another, but for rounding.
+  bool agree(size_t kernel, size_t other);
+
+ private:
+  std::vector<double> output_of(size_t kernel);
+
+  TensorSlot output_;
+  cl::CommandQueue queue_;
+  cl::Buffer output_buffer_;
+  cl::Buffer initial_output_;
+  std::vector<ResidentConstant> constants_;
+  std::vector<std::vector<Location>> locations_;
+  std::unique_ptr<Launcher> launcher_;
+  bool takes_halves_;
+};
+
+}  // namespace ocellus::opencl

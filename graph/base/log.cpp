@@ -1,0 +1,56 @@
+#include "graph/base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <ocellus/log.h>
+#include <cstdlib>
+#include <mutex>
+
+namespace ocellus {
+namespace {
+
+spdlog::logger& logger() {
+  // Outside spdlog's registry, which is the application's; never destroyed, for static Sessions.
+  static spdlog::logger& instance = *[] {
+    auto* made = new spdlog::logger("ocellus", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    const char* level = std::getenv("OCELLUS_LOG");
+    made->set_level(spdlog::level::from_str(level != nullptr ? level : "off"));
+    return made;
+  }();
+  return instance;
+}
+
+struct Route {
+  std::mutex mutex;
+  LogSink sink;
+  LogLevel least = LogLevel::Info;
+};
+
+Route& route() {
+  static Route& instance = *new Route;
+  return instance;
+}
+
+void log(LogLevel level, spdlog::level::level_enum own_level, std::string_view message) {
+  std::unique_lock lock(route().mutex);
+  const LogSink sink = route().sink;
+  const LogLevel least = route().least;
+  lock.unlock();
+  if (!sink) return logger().log(own_level, message);
+  if (level >= least) sink(level, message);
+}
+
+}  // namespace
+
+void set_log_sink(LogSink sink, LogLevel least) {
+  const std::lock_guard lock(route().mutex);
+  route().sink = std::move(sink);
+  route().least = least;
+}
+
+void log_debug(std::string_view message) { log(LogLevel::Debug, spdlog::level::debug, message); }
+void log_info(std::string_view message) { log(LogLevel::Info, spdlog::level::info, message); }
+void log_warning(std::string_view message) { log(LogLevel::Warning, spdlog::level::warn, message); }
+
+}  // namespace ocellus

@@ -1,0 +1,39 @@
+#include "graph/import/importers.h"
+
+#include <algorithm>
+
+#include "graph/base/fail.h"
+#include "graph/model/model_file.h"
+
+namespace ocellus {
+namespace {
+
+constexpr size_t kMaxNestedFiles = 16;
+
+}  // namespace
+
+bool has_tflite_mark(std::string_view text) {
+  return text.size() >= 8 && text.substr(4, 4) == "TFL3";
+}
+
+Graph import_graph(const ImportChain& chain) {
+  const std::filesystem::path& path = chain.files.back();
+  const MappedFile file = map_file(path);
+  const auto is_this_file = [&](const std::filesystem::path& other) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, other, ignored);
+  };
+  require(std::ranges::count_if(chain.files, is_this_file) <= 1, "the file includes itself");
+  require(chain.files.size() <= kMaxNestedFiles, "files are nested more than {} deep",
+          kMaxNestedFiles);
+  refuse_impostors(file.text());
+  const std::string extension = lower_case_extension(path);
+  if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
+  if (extension == ".tflite" || has_tflite_mark(file.text())) return import_tflite(file);
+  if (extension == ".onnx") return import_onnx(file.bytes, "." / path.parent_path());
+  if (extension == ".json") return import_description(file.text(), chain);
+  fail(ErrorCode::Unsupported,
+       "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);
+}
+
+}  // namespace ocellus

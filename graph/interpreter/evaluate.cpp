@@ -1,0 +1,180 @@
+#include "graph/interpreter/evaluate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// Adds one tap to the sums of one pixel, for every group.
+template <class T, class Sum>
+void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
+  for (int64_t group = 0; group < contract.groups; ++group, sums += contract.channels) {
+    for (int64_t depth = 0; depth < contract.depth; ++depth, weight += contract.channels) {
+      const Sum factor = *input++;
+      for (int64_t channel = 0; channel < contract.channels; ++channel) {
+        sums[channel] += factor * weight[channel];
+      }
+    }
+  }
+}
+
+/// The input of a Contract that has an Attention: [1, 1, queries, groups, keys].
+Tensor evaluate_attention(const Contract& contract, const Attention& attention,
+                          const TensorLookup& lookup) {
+  const Expr product = substitute(attention.query * attention.key,
+                                  {{kFeature, variable(kFirstBoundVariable, attention.features)}});
+  const Expr score =
+      replace(attention.score, accumulator(),
+              reduce(Op::Add, kFirstBoundVariable, product, index(attention.features)));
+  const Shape shape = {1, 1, contract.columns.input, contract.groups, contract.depth};
+  std::vector<double> all = to_doubles(tabulate(
+      DataType::F32, shape, substitute(score, {{kDepth, variable(4, contract.depth)}}), lookup));
+  for (size_t first = 0; first < all.size(); first += contract.depth) {
+    const std::span<double> row = std::span(all).subspan(first, contract.depth);
+    const double largest = std::ranges::max(row);
+    const bool has_no_keys = attention.allows_no_keys && largest == -HUGE_VAL;
+    double sum = 0;
+    for (double& x : row) sum += x = std::exp(x - largest);
+    for (double& x : row) x = has_no_keys ? 0 : x / sum;
+  }
+  return make_tensor(DataType::F32, shape, all);
+}
+
+/// The accumulator at each point of the contract's extents.
+template <class T, class Sum>
+Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
+  const Window& rows = contract.rows;
+  const Window& columns = contract.columns;
+  const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
+                             contract.depth};
+  const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
+  const Tensor inputs = contract.attention
+                            ? evaluate_attention(contract, *contract.attention, lookup)
+                            : tabulate(contract.type(), input_shape, input, lookup);
+
+  const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
+                              contract.channels};
+  const Indices w = variables_for(weight_shape);
+  const Expr weight = substitute(
+      contract.weight,
+      {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
+  const Tensor weights = tabulate(contract.type(), weight_shape, weight, lookup);
+
+  const NewTensor result = allocate(contract.type(), contract.extents());
+  const int64_t pixel_size = contract.groups * contract.depth;
+  std::vector<Sum> sums(contract.groups * contract.channels);
+  auto* next = result.as<T>();
+  for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
+    const int64_t image = pixel / columns.output / rows.output;
+    std::ranges::fill(sums, Sum{});
+    for (int64_t tap = 0; tap < contract.taps(); ++tap) {
+      const int64_t y = rows.source(pixel / columns.output % rows.output, tap / columns.taps);
+      const int64_t x = columns.source(pixel % columns.output, tap % columns.taps);
+      if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) continue;
+      const int64_t source = (image * rows.input + y) * columns.input + x;
+      accumulate_tap(contract, inputs.values<T>().data() + source * pixel_size,
+                     weights.values<T>().data() + tap * pixel_size * contract.channels,
+                     sums.data());
+    }
+    for (const Sum sum : sums) *next++ = static_cast<T>(sum);
+  }
+  return result.tensor;
+}
+
+void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& lookup,
+                         const NewTensor& state) {
+  const auto whole_number = [&](const Expr& count, const Bindings& point) {
+    return tabulate(DataType::I64, {}, substitute(count, point), lookup).values<int64_t>()[0];
+  };
+  const auto run = [&](const std::vector<Phase>& phases, Bindings point) {
+    for (const Phase& phase : phases) {
+      const int64_t count = phase.count ? whole_number(phase.count, point) : phase.extent;
+      if (count <= 0) continue;
+      point[kElement] = variable(0, count);
+      evaluate_map({count}, substitute(phase.value, point), substitute(phase.store, point), lookup,
+                   state);
+    }
+  };
+  for (int64_t instance = 0; instance < recurrence.instances; ++instance) {
+    Bindings point = {{kInstance, index(instance)}};
+    run(recurrence.start, point);
+    for (int64_t step = 0, steps = whole_number(recurrence.steps, point); step < steps; ++step) {
+      point[kStep] = index(step);
+      run(recurrence.step, point);
+    }
+  }
+}
+
+const Tensor& present(const std::optional<Tensor>& tensor) {
+  if (!tensor) throw std::logic_error("a tensor is read before it is written");
+  return *tensor;
+}
+
+}  // namespace
+
+void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewTensor& output) {
+  if (const auto* level = std::get_if<PyramidLevel>(&primitive.kind)) {
+    evaluate_pyramid_level(*level, lookup(level->source), output);
+  } else if (const auto* recurrence = std::get_if<Recurrence>(&primitive.kind)) {
+    evaluate_recurrence(
+        *recurrence,
+        [&](TensorId id) -> const Tensor& {
+          return id == primitive.output ? output.tensor : lookup(id);
+        },
+        output);
+  } else if (const auto* selection = std::get_if<Selection>(&primitive.kind)) {
+    evaluate_selection(*selection, lookup, output);
+  } else if (const Contract* contract = primitive.contract()) {
+    constexpr TensorId kSums = -1;
+    const Tensor sums = contract->type() == DataType::F32
+                            ? evaluate_sums<float, double>(*contract, lookup)
+                            : evaluate_sums<std::int32_t, std::uint64_t>(*contract, lookup);
+    const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
+    evaluate_map(
+        primitive.extents, replace(primitive.value, accumulator(sums.type()), sum), primitive.store,
+        [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
+  } else {
+    evaluate_map(primitive.extents, primitive.value, primitive.store, lookup, output);
+  }
+}
+
+std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorView>& inputs) {
+  std::vector<std::optional<Tensor>> values;
+  for (const TensorSlot& slot : program.tensors) values.push_back(slot.data);
+  for (size_t i = 0; i < inputs.size(); ++i) values[program.inputs[i]] = borrow(inputs[i]);
+  std::vector<std::byte*> destinations(values.size());
+  const auto writable = [&](TensorId id) {
+    if (!values[id]) {
+      const NewTensor fresh = allocate(program.tensors[id].type, program.tensors[id].shape);
+      values[id] = fresh.tensor;
+      destinations[id] = fresh.data;
+    }
+    return NewTensor{present(values[id]), destinations[id]};
+  };
+
+  const Uses uses(program);
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return present(values[id]); };
+  for (int position = 0; position < std::ssize(program.primitives); ++position) {
+    const Primitive& primitive = program.primitives[position];
+    evaluate(primitive, lookup, writable(primitive.output));
+    for (const TensorId id : primitive.reads()) {
+      if (uses.readers[id].back() == position && program.tensors[id].role == Role::Intermediate) {
+        values[id].reset();
+      }
+    }
+  }
+  std::vector<Tensor> outputs;
+  for (const TensorId id : program.outputs) outputs.push_back(writable(id).tensor);
+  return outputs;
+}
+
+TensorLookup constants_of(const Program& program) {
+  return [&program](TensorId id) -> const Tensor& { return present(program.tensors[id].data); };
+}
+
+}  // namespace ocellus

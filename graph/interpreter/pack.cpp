@@ -1,0 +1,73 @@
+#include "graph/interpreter/pack.h"
+
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// The innermost axes, up to this many points, are walked through a table that stays cached.
+constexpr int64_t kInnerPoints = 8192;
+
+/// A load whose position is the sum of a part for the outer axes and one for the inner.
+struct Walk {
+  const float* elements;
+  Tensor outer;
+  Tensor inner;
+};
+
+std::optional<Walk> plan_walk(const Expr& loaded, const Shape& shape, int outer_axes,
+                              const TensorLookup& lookup) {
+  if (loaded->op != Op::Load || lookup(loaded->id).type() != DataType::F32) return std::nullopt;
+  const Tensor& source = lookup(loaded->id);
+  const Expr position = flatten(loaded->operands, source.shape());
+  Shape outer = shape;
+  Shape inner = shape;
+  std::fill(outer.begin() + outer_axes, outer.end(), 1);
+  std::fill_n(inner.begin(), outer_axes, 1);
+  const Expr outer_part = substitute(position, bind_axes(variables_for(outer)));
+  const Expr inner_part = position - outer_part;
+  if ((inner_part->free & (bit(outer_axes) - 1)) != 0) return std::nullopt;
+  return Walk{source.values<float>().data(), tabulate(DataType::I32, outer, outer_part, lookup),
+              tabulate(DataType::I32, inner, inner_part, lookup)};
+}
+
+template <class Store>
+void walk(const Walk& weights, const std::optional<Walk>& scales, const Store& store) {
+  const std::span<const int> inner = weights.inner.values<int>();
+  const std::span<const int> outer = weights.outer.values<int>();
+  for (size_t row = 0, at = 0; row < outer.size(); ++row, at += inner.size()) {
+    const float* from = weights.elements + outer[row];
+    if (!scales) {
+      for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]]);
+      continue;
+    }
+    const float* scale = scales->elements + scales->outer.values<int>()[row];
+    const int* places = scales->inner.values<int>().data();
+    for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]] * scale[places[i]]);
+  }
+}
+
+}  // namespace
+
+void pack(const Expr& value, const TensorLookup& lookup, const NewTensor& output) {
+  const Shape& shape = output.tensor.shape();
+  const DataType type = output.tensor.type();
+  const bool is_scaled = value->op == Op::Mul && !value->is_index;
+  int outer_axes = static_cast<int>(shape.size());
+  for (int64_t points = 1;
+       outer_axes > 0 && (points < 64 || points * shape[outer_axes - 1] <= kInnerPoints);)
+    points *= shape[--outer_axes];
+  const auto weights = plan_walk(is_scaled ? value.operand(0) : value, shape, outer_axes, lookup);
+  const auto scales =
+      is_scaled ? plan_walk(value.operand(1), shape, outer_axes, lookup) : std::nullopt;
+  if (!weights || is_scaled != scales.has_value() || value_type(type) != DataType::F32) {
+    evaluate_map(shape, value, variables_for(shape), lookup, output);
+  } else if (type == DataType::F32) {
+    walk(*weights, scales, [to = output.as<float>()](size_t at, float x) { to[at] = x; });
+  } else {
+    walk(*weights, scales, [to = output.as<Half>()](size_t at, float x) { to[at] = to_half(x); });
+  }
+}
+
+}  // namespace ocellus

@@ -1,0 +1,283 @@
+#include "graph/lower/lower.h"
+
+#include <algorithm>
+
+#include "graph/base/log.h"
+#include "graph/lower/host_values.h"
+#include "graph/lower/rows.h"
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+/// Bounds the unrolling of loops.
+constexpr size_t kMaxTensors = 400'000;
+
+/// Unwinds a lowering that cannot go on until a run has given the first of these tensors.
+struct StageEnd {
+  std::vector<TensorId> outputs;
+};
+
+/// Unwinds the lowering of a node that needs its lists cut to their live rows.
+struct NeedsExactRows {};
+
+class GraphLowering : public Surroundings {
+ public:
+  GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed)
+      : graph_(graph), revealed_(revealed) {}
+
+  Lowered run(const std::vector<Shape>& shapes) && {
+    std::vector<Value> inputs;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      program_.inputs.push_back(program_.add_tensor(graph_.inputs[i].type, shapes[i], Role::Input));
+      inputs.push_back({program_.inputs.back(), graph_.inputs[i].type, shapes[i]});
+    }
+    try {
+      const std::vector<Value> outputs = lower_body(graph_, inputs);
+      for (const Value& output : outputs) add_output(output);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (const auto count = program_.tensors[outputs[i].id].count)
+          result_.counts[i] = expose_count(*count);
+      }
+    } catch (const StageEnd& end) {
+      result_.complete = false;
+      // The inputs are the first tensors.
+      if (end.outputs[0] < std::ssize(shapes)) result_.wanted_input = end.outputs[0];
+      for (const TensorId id : end.outputs)
+        add_output({id, program_.tensors[id].type, program_.tensors[id].shape});
+    }
+    std::erase_if(program_.primitives, [&](const Primitive& primitive) {
+      return program_.tensors[primitive.output].role == Role::Input;
+    });
+    return std::move(result_);
+  }
+
+  Program& program() override { return program_; }
+
+  Tensor known(const Value& value, const std::vector<Value>& still_needed) override {
+    settle_samples();
+    if (program_.tensors[value.id].sample_depth) {
+      fail(ErrorCode::Unsupported,
+           "a shape depends on data, in a model that is run on each sample");
+    }
+    if (const Tensor* elements = host_.find(value.id)) return *elements;
+    if (is_trying_capacity_) throw NeedsExactRows{};
+    // Earlier stages are lowered again each time, and so end at the same places with the same
+    // tensors.
+    std::vector<TensorId> outputs = {value.id};
+    if (value.id >= std::ssize(graph_.inputs)) {
+      for (const TensorId id : live_tensors(still_needed)) outputs.push_back(id);
+    }
+    if (stage_ == revealed_.size()) throw StageEnd{outputs};
+    for (size_t output = 0; output < outputs.size(); ++output) {
+      TensorSlot& slot = program_.tensors[outputs[output]];
+      if (slot.role == Role::Input) continue;
+      slot.role = Role::Input;
+      program_.inputs.push_back(outputs[output]);
+      result_.handovers.push_back({stage_, output});
+    }
+    host_.reveal(value.id, revealed_[stage_]);
+    return revealed_[stage_++];
+  }
+
+  std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) override {
+    settle_samples();
+    scopes_.push_back({&body});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      scopes_.back().values[body.inputs[i].name] = inputs[i];
+    for (const auto& [name, tensor] : body.constants) {
+      scopes_.back().values[name] = {program_.add_constant(tensor), tensor.type(), tensor.shape()};
+    }
+    for (const Node& node : body.nodes) {
+      in_context(node.describe(), [&] { lower_node(node); });
+      ++scopes_.back().position;
+    }
+    std::vector<Value> outputs;
+    for (const TensorInfo& output : body.outputs) outputs.push_back(look_up(output.name));
+    for (Value& output : outputs) {
+      // Loops join the results of their trips, and know nothing of counts.
+      if (scopes_.size() > 1 && is_list(output)) output = exact_rows(output);
+    }
+    scopes_.pop_back();
+    if (program_.tensors.size() > kMaxTensors) {
+      fail(ErrorCode::Unsupported,
+           "with its loops unrolled the model passes the limit of {} tensors", kMaxTensors);
+    }
+    return outputs;
+  }
+
+ private:
+  struct Scope {
+    const Graph* graph;
+    int position = 0;  ///< Of the node being lowered.
+    std::unordered_map<std::string, Value> values;
+  };
+
+  const Value* find(const std::string& name) const {
+    for (size_t depth = scopes_.size(); depth-- > 0;) {
+      const auto found = scopes_[depth].values.find(name);
+      if (found != scopes_[depth].values.end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  Value look_up(const std::string& name) const {
+    const Value* value = find(name);
+    if (value == nullptr) fail(ErrorCode::InvalidModel, "tensor '{}' is not defined", name);
+    return *value;
+  }
+
+  using Operands = std::vector<Operand>;
+
+  void settle_samples() {
+    if (has_samples_) add_sample_axes(program_, settled_);
+    settled_ = program_.primitives.size();
+  }
+
+  bool is_list(const Operand& value) const {
+    return value && program_.tensors[value->id].count && !program_.tensors[value->id].sample_depth;
+  }
+
+  /// The live rows alone. Learning how many there are cuts the plan.
+  Value exact_rows(const Value& list) {
+    const Value count{*program_.tensors[list.id].count, DataType::I32, {}};
+    const int64_t rows = to_integers(known(count, {}))[0];
+    Value exact = Lowering(*this, Node(), scopes_[0].position, {})
+                      .map(list.type, with(list.shape, 0, rows), list);
+    settled_ = program_.primitives.size();
+    return exact;
+  }
+
+  /// Lowers a node for the capacity of its lists. Nothing if that would give another result.
+  std::optional<Operands> try_at_capacity(const Node& node, const Operands& inputs) {
+    const size_t first = program_.primitives.size();
+    Lowering op(*this, node, scopes_[0].position, inputs);
+    bool follows = false;
+    is_trying_capacity_ = true;
+    try {
+      operators().at(node.op).lower(op);
+      follows =
+          follow_counts(program_, first) &&
+          std::ranges::all_of(op.outputs(), [&](const Operand& y) { return !y || is_list(y); });
+    } catch (const NeedsExactRows&) {
+    } catch (const Error&) {
+      // If the capacity is not at fault, the error comes again.
+    }
+    is_trying_capacity_ = false;
+    settled_ = program_.primitives.size();
+    return follows ? std::optional(op.outputs()) : std::nullopt;
+  }
+
+  Operands lower_operator(const Node& node, Operands inputs) {
+    const Operator& definition = operators().at(node.op);
+    const auto is_sample = [&](const Operand& x) {
+      return x && program_.tensors[x->id].sample_depth;
+    };
+    const bool takes_samples = std::ranges::any_of(inputs, is_sample);
+    const bool takes_list =
+        std::ranges::any_of(inputs, [&](const Operand& x) { return is_list(x); });
+    if ((takes_samples || takes_list) && definition.lower_rows) {
+      Lowering op(*this, node, scopes_[0].position, inputs);
+      if (definition.lower_rows(op)) {
+        settled_ = program_.primitives.size();
+        return op.outputs();
+      }
+    }
+    if (takes_list) {
+      const bool has_body = std::ranges::any_of(node.attributes, [](const auto& entry) {
+        return std::holds_alternative<std::shared_ptr<const Graph>>(entry.second);
+      });
+      if (!takes_samples && !has_body) {
+        if (auto outputs = try_at_capacity(node, inputs)) return *outputs;
+      }
+      log_info(node.describe() + " mixes the rows of a list, so its count is read back");
+      // Every count is learnt first, so that no cut parts these copies from their reader.
+      for (const Operand& input : inputs) {
+        if (is_list(input)) exact_rows(*input);
+      }
+      for (Operand& input : inputs) {
+        if (is_list(input)) input = exact_rows(*input);
+      }
+    }
+    Lowering op(*this, node, scopes_[0].position, std::move(inputs));
+    definition.lower(op);
+    settle_samples();
+    return op.outputs();
+  }
+
+  void lower_node(const Node& node) {
+    Operands inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Operand() : look_up(name));
+    const Operands outputs = lower_operator(node, std::move(inputs));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      const Operand& output = outputs[i];
+      if (!output) fail(ErrorCode::Unsupported, "output '{}' is not supported", node.outputs[i]);
+      scopes_.back().values[node.outputs[i]] = *output;
+      has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
+    }
+  }
+
+  /// What has been computed from the inputs in this stage, and is needed later.
+  std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) {
+    std::set<TensorId> live;
+    for (const Value& value : still_needed) live.insert(value.id);
+    const auto note = [&](const std::string& name) {
+      if (const Value* value = find(name)) live.insert(value->id);
+    };
+    for (const Scope& scope : scopes_) {
+      for (const Node& node : std::span(scope.graph->nodes).subspan(scope.position)) {
+        std::ranges::for_each(node.needed_names(), note);
+      }
+      for (const TensorInfo& output : scope.graph->outputs) note(output.name);
+    }
+    for (const TensorId id : std::set(live)) {
+      if (const auto count = program_.tensors[id].count) live.insert(*count);
+    }
+    std::erase_if(live, [&](TensorId id) {
+      return program_.tensors[id].role != Role::Intermediate || !host_.needs_run(id);
+    });
+    return live;
+  }
+
+  /// Always a copy, which later passes remove where they can. That covers an output that is also an
+  /// input, a constant or another output.
+  void add_output(const Value& value) {
+    const TensorSlot from = program_.tensors[value.id];
+    const TensorId output = program_.add_tensor(value.type, from.shape, Role::Output);
+    program_.tensors[output].count = from.count;
+    program_.outputs.push_back(output);
+    if (element_count(from.shape) == 0) return;
+    const Indices at = variables_for(from.shape);
+    program_.primitives.push_back({Map{}, output, from.shape, at, load(value.id, value.type, at)});
+  }
+
+  /// Makes an output of a count, and gives its position.
+  size_t expose_count(TensorId count) {
+    const auto [entry, is_new] = exposed_.try_emplace(count, program_.outputs.size());
+    if (is_new) add_output({count, DataType::I32, {}});
+    return entry->second;
+  }
+
+  const Graph& graph_;
+  const std::vector<Tensor>& revealed_;
+  size_t stage_ = 0;
+  Lowered result_;
+  Program& program_ = result_.program;
+  HostValues host_{program_};
+  std::vector<Scope> scopes_;
+  bool is_trying_capacity_ = false;
+  bool has_samples_ = false;
+  size_t settled_ = 0;  ///< The primitives before this have their samples' axis, if they need one.
+  std::map<TensorId, size_t> exposed_;
+};
+
+}  // namespace
+
+Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
+              const std::vector<Tensor>& revealed) {
+  return GraphLowering(graph, revealed).run(input_shapes);
+}
+
+}  // namespace ocellus

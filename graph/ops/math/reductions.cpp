@@ -1,0 +1,176 @@
+#include "graph/ops/math/reductions.h"
+
+#include <algorithm>
+
+namespace ocellus {
+namespace {
+
+using Axes = std::vector<int>;
+using Reduction = std::function<Value(Lowering& op, const Value& x, const Axes& axes)>;
+
+void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
+  if (op.node.flag("keepdims", true)) return op.set_output(0, kept);
+  Shape shape;
+  for (int axis = 0; axis < kept.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) shape.push_back(kept.shape[axis]);
+  }
+  op.set_output(0, op.reshape(kept, shape));
+}
+
+Operator reduction(const Reduction& rule) {
+  return {{1, 2}, {"axes", "keepdims", "noop_with_empty_axes"}, [rule](Lowering& op) {
+            const Value x = op.input(0);
+            Axes axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
+            if (axes.empty() && !op.node.flag("noop_with_empty_axes"))
+              axes = axes_from(0, x.rank());
+            std::ranges::sort(axes);
+            output_reduced(op, rule(op, x, axes), axes);
+          }};
+}
+
+using Function = Expr (*)(const Expr&);
+
+Expr same(const Expr& x) { return x; }
+Expr square(const Expr& x) { return x * x; }
+Expr magnitude(const Expr& x) { return apply(Op::Abs, x); }
+
+/// Integers take the detour through a float.
+template <Op kFunction>
+Expr as_float(const Expr& x) {
+  return cast(apply(kFunction, is_float(x->type) ? x : cast(x, DataType::F32)), x->type);
+}
+
+Operator folding(Op fold, Function before = same, Function after = same) {
+  return reduction([=](Lowering& op, const Value& x, const Axes& axes) {
+    const Value folded = reduce_axes(op, fold, x.type, x.shape, axes,
+                                     [&](const Indices& at) { return before(x(at)); });
+    return op.map(x.type, folded.shape, [&](const Indices& at) { return after(folded(at)); });
+  });
+}
+
+Value log_sum_exp(Lowering& op, const Value& x, const Axes& axes) {
+  const DataType real = is_float(x.type) ? x.type : DataType::F32;
+  const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes, x);
+  const auto shift = [&](const Indices& at) {
+    const Expr top = cast(largest(at), real);
+    return select(magnitude(top) < highest(real), top, like(top, 0));
+  };
+  const Value sum = reduce_axes(op, Op::Add, real, x.shape, axes, [&](const Indices& at) {
+    return apply(Op::Exp, cast(x(at), real) - shift(at));
+  });
+  return op.map(x.type, sum.shape, [&](const Indices& at) {
+    return cast(apply(Op::Log, sum(at)) + shift(at), x.type);
+  });
+}
+
+/// The first or last position along `axis` that holds the extreme value.
+Value position_of(Lowering& op, Op extreme, const Value& x, int axis, bool last) {
+  const Value best = reduce_axes(op, extreme, x.type, x.shape, {axis}, x);
+  const Expr fallback = index(last ? 0 : x.shape[axis] - 1);
+  return reduce_axes(
+      op, last ? Op::Max : Op::Min, DataType::I32, x.shape, {axis}, [&](const Indices& at) {
+        return cast(select(equal(x(at), best(at)), at[axis], fallback), DataType::I32);
+      });
+}
+
+Operator argument_of(Op extreme) {
+  return {1, {"axis", "keepdims", "select_last_index"}, [extreme](Lowering& op) {
+            const Value x = op.input(0);
+            const int axis = x.axis(op.node.integer("axis", 0));
+            require(x.shape[axis] > 0, "axis {} is empty", axis);
+            const Value found =
+                position_of(op, extreme, x, axis, op.node.flag("select_last_index"));
+            const Value wide = op.map(DataType::I64, found.shape, [&](const Indices& at) {
+              return cast(found(at), DataType::I64);
+            });
+            output_reduced(op, wide, {axis});
+          }};
+}
+
+void hardmax(Lowering& op) {
+  const Value given = op.input(0);
+  const bool flattens = op.node.opset < 13;
+  const int axis = given.axis(op.node.integer("axis", flattens ? 1 : -1));
+  const Value x = flattens
+                      ? op.reshape(given, concatenate(slice(given.shape, 0, axis),
+                                                      {element_count(slice(given.shape, axis))}))
+                      : given;
+  const Value best = position_of(op, Op::Max, x, axis, false);
+  const Value marks = op.map(x.type, x.shape, [&](const Indices& at) {
+    return cast(equal(best(at), cast(at[axis], best.type)), x.type);
+  });
+  op.set_output(0, op.reshape(marks, given.shape));
+}
+
+Operator softmax(bool logarithm) {
+  return {
+      1, {"axis"}, [logarithm](Lowering& op) {
+        const Value x = op.float_input(0);
+        // Up to opset 12 the axis and all after it form one row.
+        const bool flattens = op.node.opset < 13;
+        const int axis = x.axis(op.node.integer("axis", flattens && x.rank() > 1 ? 1 : -1));
+        const Axes axes = flattens ? axes_from(axis, x.rank()) : Axes{axis};
+        const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes, x);
+        const auto power = [&](const Indices& at) { return apply(Op::Exp, x(at) - largest(at)); };
+        const Value sum = reduce_axes(op, Op::Add, x.type, x.shape, axes, power);
+        op.output(x.type, x.shape, [&](const Indices& at) {
+          return logarithm ? x(at) - largest(at) - apply(Op::Log, sum(at)) : power(at) / sum(at);
+        });
+      }};
+}
+
+}  // namespace
+
+Value reduce_axes(Lowering& op, Op fold, DataType type, const Shape& shape, const Axes& axes,
+                  const ElementRule& term) {
+  Shape kept = shape;
+  Shape extents;
+  for (const int axis : axes) {
+    extents.push_back(shape[axis]);
+    kept[axis] = 1;
+  }
+  return op.map(type, kept, [&](Indices at) {
+    return op.reduce(fold, extents, [&](const Indices& step) {
+      for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = step[i];
+      return term(at);
+    });
+  });
+}
+
+Value mean_over(Lowering& op, DataType type, const Shape& shape, const Axes& axes,
+                const ElementRule& term) {
+  const Value sum = reduce_axes(op, Op::Add, type, shape, axes, term);
+  int64_t count = 1;
+  for (const int axis : axes) count *= shape[axis];
+  return op.map(type, sum.shape, [&](const Indices& at) { return sum(at) / count; });
+}
+
+Axes axes_from(int first, int rank) {
+  Axes axes;
+  for (int axis = first; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+void add_reductions(Operators& table) {
+  table.insert({
+      {"ReduceSum", folding(Op::Add)},
+      {"ReduceProd", folding(Op::Mul)},
+      {"ReduceMin", folding(Op::Min)},
+      {"ReduceMax", folding(Op::Max)},
+      {"ReduceSumSquare", folding(Op::Add, square)},
+      {"ReduceL1", folding(Op::Add, magnitude)},
+      {"ReduceL2", folding(Op::Add, square, as_float<Op::Sqrt>)},
+      {"ReduceLogSum", folding(Op::Add, same, as_float<Op::Log>)},
+      {"ReduceLogSumExp", reduction(log_sum_exp)},
+      {"ReduceMean", reduction([](Lowering& op, const Value& x, const Axes& axes) {
+         return mean_over(op, x.type, x.shape, axes, x);
+       })},
+      {"ArgMax", argument_of(Op::Max)},
+      {"ArgMin", argument_of(Op::Min)},
+      {"Hardmax", {1, {"axis"}, hardmax}},
+      {"Softmax", softmax(false)},
+      {"LogSoftmax", softmax(true)},
+  });
+}
+
+}  // namespace ocellus

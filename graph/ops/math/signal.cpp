@@ -1,0 +1,151 @@
+// Windows and Fourier transforms. A transform is a product with a constant matrix, which suits the
+// short frames of audio models.
+#include <cmath>
+#include <numbers>
+
+#include "graph/ops/math/contraction.h"
+
+namespace ocellus {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+DataType output_type(const Node& node) {
+  return from_onnx_type(node.integer("output_datatype", 1));
+}
+
+/// a - b cos(x) + c cos(2x) over one turn.
+void output_window(Lowering& op, double a, double b, double c) {
+  const int64_t size = op.known_integer(0);
+  std::vector<double> values(element_count({size}));
+  const double step = kTurn / static_cast<double>(op.node.flag("periodic", true) ? size : size - 1);
+  for (int64_t i = 0; i < size; ++i) {
+    const double angle = step * static_cast<double>(i);
+    values[i] = a - b * std::cos(angle) + c * std::cos(2 * angle);
+  }
+  op.set_output(0, op.constant(make_tensor(output_type(op.node), {size}, values)));
+}
+
+void hamming_window(Lowering& op) {
+  const bool is_old = op.node.opset < 29;
+  output_window(op, op.node.real("alpha", is_old ? 25.0F / 46 : 0.54F),
+                op.node.real("beta", is_old ? 21.0F / 46 : 0.46F), 0);
+}
+
+void mel_weights(Lowering& op) {
+  const int64_t bands = op.known_integer(0);
+  const int64_t length = op.known_integer(1);
+  const auto rate = static_cast<double>(op.known_integer(2));
+  const auto mel_of = [&](int input) {
+    const std::vector<double> hertz = to_doubles(op.known(op.input(input)));
+    require(hertz.size() == 1 && hertz[0] >= 0 && 2 * hertz[0] <= rate,
+            "an edge must lie between 0 and half the sample rate");
+    return 2595 * std::log10(1 + hertz[0] / 700);
+  };
+  const double low = mel_of(3);
+  const double step = (mel_of(4) - low) / static_cast<double>(bands + 2);
+  const auto bin_of = [&](int64_t edge) {
+    const double hertz = 700 * (std::pow(10, (low + step * static_cast<double>(edge)) / 2595) - 1);
+    return std::floor(static_cast<double>(length + 1) * hertz / rate);
+  };
+  const Shape shape = {length / 2 + 1, bands};
+  std::vector<double> weights(element_count(shape));
+  for (int64_t i = 0; i < std::ssize(weights); ++i) {
+    const int64_t row = i / bands;
+    const auto bin = static_cast<double>(row);
+    const double centre = bin_of(i % bands + 1);
+    const double foot = bin_of(i % bands + (bin < centre ? 0 : 2));
+    weights[i] =
+        bin == centre ? 1 : (foot == centre ? 0 : std::max((bin - foot) / (centre - foot), 0.0));
+  }
+  op.set_output(0, op.constant(make_tensor(output_type(op.node), shape, weights)));
+}
+
+/// The transform of length `length` along the last axis but one of `x`, whose last axis holds one
+/// real or two complex parts.
+Value transform(Lowering& op, const Value& x, int64_t length, bool inverse, bool onesided) {
+  const int64_t parts = x.shape.back();
+  require((parts == 1 || parts == 2) && length > 0, "cannot transform shape {} with length {}",
+          to_string(x.shape), length);
+  const bool to_real = inverse && onesided;
+  const int64_t inputs = std::min(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
+  const Shape result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
+  std::vector<double> roots(element_count({length, 2}));
+  for (int64_t i = 0; i < length; ++i) {
+    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(length);
+    const double scale = inverse ? 1 / static_cast<double>(length) : 1;
+    roots[2 * i] = std::cos(angle) * scale;
+    roots[2 * i + 1] = std::sin(inverse ? angle : -angle) * scale;
+  }
+  const Value table = op.constant(make_tensor(value_type(x.type), {length, 2}, roots));
+  const Shape stack = slice(x.shape, 0, x.rank() - 2);
+  const Value product = multiply_matrices(
+      op, x.type, {element_count(stack), inputs * parts},
+      [&](const Indices& at) {
+        return x(concatenate(unflatten(at[0], stack), {at[1] / parts, at[1] % parts}));
+      },
+      {inputs * parts, element_count(result)},
+      [&](const Indices& at) {
+        const Indices from = unflatten(at[0], {inputs, parts});
+        const Indices to = unflatten(at[1], result);
+        const Expr root = table({from[0] * to[0] % length, (from[1] + to[1]) % 2});
+        const Expr weight = select(from[1] > to[1], -root, root);
+        // Each frequency stands for its mirror image too, unless it is its own.
+        return to_real ? select(equal(from[0] * 2 % length, 0), weight, weight * 2) : weight;
+      });
+  return op.reshape(product, concatenate(stack, result));
+}
+
+void discrete_fourier_transform(Lowering& op) {
+  const Value x = op.input_of_rank(0, 2, true);
+  const int axis = x.axis(op.has_input(2) ? op.known_integer(2)
+                                          : op.node.integer("axis", op.node.opset < 20 ? 1 : -2));
+  require(axis < x.rank() - 1, "the last axis holds the complex parts, and cannot be transformed");
+  const bool inverse = op.node.flag("inverse");
+  const bool onesided = op.node.flag("onesided");
+  const int64_t natural = inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis];
+  Shape order;
+  for (int i = 0; i < x.rank(); ++i) order.push_back(i);
+  std::swap(order[axis], order[x.rank() - 2]);
+  const auto swapped = [&](const Value& value) {
+    return op.call("Transpose", {value}, {{"perm", order}});
+  };
+  op.set_output(
+      0, swapped(transform(op, swapped(x), op.has_input(1) ? op.known_integer(1) : natural, inverse,
+                           onesided)));
+}
+
+void short_time_fourier_transform(Lowering& op) {
+  Value signal = op.input_of_rank(0, 2, true);
+  if (signal.rank() == 2) signal = op.reshape(signal, concatenate(signal.shape, {1}));
+  const int64_t step = op.known_integer(1);
+  const int64_t whole = op.has_input(2) ? op.input(2).size() : signal.shape[1];
+  const int64_t length = op.has_input(3) ? op.known_integer(3) : whole;
+  require(
+      step > 0 && length > 0 && length <= signal.shape[1] && (!op.has_input(2) || whole == length),
+      "frames of {} in steps of {} do not fit the signal {} or the window", length, step,
+      to_string(signal.shape));
+  const Shape shape = {signal.shape[0], (signal.shape[1] - length) / step + 1, length,
+                       signal.shape[2]};
+  const Value frames = op.map(signal.type, shape, [&](const Indices& at) {
+    const Expr sample = signal({at[0], at[1] * step + at[2], at[3]});
+    return op.has_input(2) ? sample * op.input(2).flat(at[2]) : sample;
+  });
+  op.set_output(0, transform(op, frames, length, false, op.node.flag("onesided", true)));
+}
+
+}  // namespace
+
+void add_signal(Operators& table) {
+  const std::vector<AttributeRule> window = {"periodic", "output_datatype"};
+  table.insert({
+      {"HannWindow", {1, window, [](Lowering& op) { output_window(op, 0.5, 0.5, 0); }}},
+      {"BlackmanWindow", {1, window, [](Lowering& op) { output_window(op, 0.42, 0.5, 0.08); }}},
+      {"HammingWindow", {1, concatenate(window, {"alpha", "beta"}), hamming_window}},
+      {"MelWeightMatrix", {5, {"output_datatype"}, mel_weights}},
+      {"DFT", {{1, 3}, {"axis", "inverse", "onesided"}, discrete_fourier_transform}},
+      {"STFT", {{2, 4}, {"onesided"}, short_time_fourier_transform}},
+  });
+}
+
+}  // namespace ocellus

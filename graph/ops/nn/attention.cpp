@@ -1,0 +1,215 @@
+// Attention, in ONNX's form and ONNX Runtime's. Splitting into heads, and every transpose, is index
+// arithmetic in the two matrix products.
+#include <cmath>
+
+#include "graph/ops/math/contraction.h"
+#include "graph/ops/math/reductions.h"
+
+namespace ocellus {
+namespace {
+
+/// [batch, heads, positions, size], from that or from [batch, positions, heads * size].
+Value split_heads(Lowering& op, const Value& x, const char* count_attribute) {
+  if (x.rank() == 4) return x;
+  const int64_t heads = op.node.integer(count_attribute);
+  require(x.rank() == 3 && heads > 0 && x.shape[2] % heads == 0,
+          "shape {} does not split into {} heads", to_string(x.shape), heads);
+  const Value split = op.reshape(x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads});
+  return op.call("Transpose", {split}, {{"perm", Shape{0, 2, 1, 3}}});
+}
+
+Value join_heads(Lowering& op, const Value& x) {
+  return op.reshape(op.call("Transpose", {x}, {{"perm", Shape{0, 2, 1, 3}}}),
+                    {x.shape[0], x.shape[2], x.shape[1] * x.shape[3]});
+}
+
+/// `a` times `b`, where neighbouring heads of `a` share one of `b`.
+Value multiply_heads(Lowering& op, const Value& a, const Value& b, bool transposed) {
+  require(b.shape[0] == a.shape[0] && b.shape[1] > 0 && a.shape[1] % b.shape[1] == 0,
+          "the heads of {} and {} do not match", to_string(a.shape), to_string(b.shape));
+  Shape shape = with(b.shape, 1, a.shape[1]);
+  if (transposed) std::swap(shape[2], shape[3]);
+  return multiply_matrices(op, a.type, a.shape, a, shape, [&](const Indices& at) {
+    return cast(b({at[0], at[1] / (a.shape[1] / b.shape[1]), at[transposed ? 3 : 2],
+                   at[transposed ? 2 : 3]}),
+                a.type);
+  });
+}
+
+Value scaled_scores(Lowering& op, const Value& query, const Value& key) {
+  const double given = op.node.real("scale", 0.0F);
+  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.shape[3]));
+  const Value products = multiply_heads(op, query, key, true);
+  return op.map(query.type, products.shape,
+                [&](const Indices& at) { return products(at) * scale; });
+}
+
+/// A softmax of the last axis, in which a row with every key masked gives zeros.
+Value weights_of(Lowering& op, const Value& scores) {
+  const Value largest = reduce_axes(op, Op::Max, scores.type, scores.shape, {3}, scores);
+  const auto power = [&](const Indices& at) {
+    return select(equal(scores(at), lowest(scores.type)), number(scores.type, 0),
+                  apply(Op::Exp, scores(at) - largest(at)));
+  };
+  const Value sum = reduce_axes(op, Op::Add, scores.type, scores.shape, {3}, power);
+  return op.map(scores.type, scores.shape, [&](const Indices& at) {
+    return power(at) / select(equal(sum(at), 0), number(scores.type, 1), sum(at));
+  });
+}
+
+Value after_past(Lowering& op, const Value& current, int past) {
+  return op.has_input(past) ? op.call("Concat", {op.input(past), current}, {{"axis", 2}}) : current;
+}
+
+Value apply_masks(Lowering& op, const Value& scores) {
+  const int64_t keys = scores.shape[3];
+  return op.map(scores.type, scores.shape, [&](const Indices& at) {
+    Expr score = scores(at);
+    Expr visible = boolean(true);
+    if (op.has_input(3)) {
+      const Value mask = op.input_of_rank(3, 1, true);
+      require(broadcast_shapes(with(mask.shape, mask.rank() - 1, 1), scores.shape) == scores.shape,
+              "mask {} does not fit scores {}", to_string(mask.shape), to_string(scores.shape));
+      if (mask.shape.back() > 1) visible = at[3] < mask.shape.back();
+      if (mask.type == DataType::Bool) visible = visible & mask.broadcast(at);
+      if (mask.type != DataType::Bool) score = score + cast(mask.broadcast(at), scores.type);
+    }
+    Expr own = at[2] + (op.has_input(4) ? op.input(4).shape[2] : 0);
+    if (op.has_input(6)) {
+      const Expr valid = to_index(op.input(6).flat(at[0]), {0, keys});
+      visible = visible & (at[3] < valid);
+      own = own + valid - scores.shape[2];
+    }
+    if (op.node.flag("is_causal")) visible = visible & (at[3] <= own);
+    if (const int64_t left = op.node.integer("left_window_size", -1); left >= 0)
+      visible = visible & (at[3] >= own - left);
+    if (const int64_t right = op.node.integer("right_window_size", -1); right >= 0)
+      visible = visible & (at[3] <= own + right);
+    return select(visible, score, lowest(scores.type));
+  });
+}
+
+void attention(Lowering& op) {
+  const Value key = after_past(op, split_heads(op, op.input(1), "kv_num_heads"), 4);
+  const Value value = after_past(op, split_heads(op, op.input(2), "kv_num_heads"), 5);
+  const Value scores = scaled_scores(op, split_heads(op, op.float_input(0), "q_num_heads"), key);
+  const float cap = op.node.real("softcap", 0.0F);
+  const Value capped = op.map(scores.type, scores.shape, [&](const Indices& at) {
+    return cap > 0 ? apply(Op::Tanh, scores(at) / cap) * cap : scores(at);
+  });
+  const Value masked = apply_masks(op, capped);
+  const std::vector<Value> steps = {scores, capped, masked, weights_of(op, masked)};
+  const Value result = multiply_heads(op, steps[3], value, false);
+  op.set_output(0, op.input(0).rank() == 3 ? join_heads(op, result) : result);
+  op.set_output(1, key);
+  op.set_output(2, value);
+  op.set_output(3, steps[normalise_axis(op.node.integer("qk_matmul_output_mode", 0), 4)]);
+}
+
+void rotary_embedding(Lowering& op) {
+  const Value x = split_heads(op, op.float_input(0), "num_heads");
+  const int64_t asked = op.node.integer("rotary_embedding_dim", 0);
+  const int64_t half = (asked == 0 ? x.shape[3] : asked) / 2;
+  require(half > 0 && 2 * half <= x.shape[3], "cannot rotate {} of {} values", 2 * half,
+          x.shape[3]);
+  const bool interleaved = op.node.flag("interleaved");
+  const Value turned = op.map(x.type, x.shape, [&](const Indices& at) {
+    const Expr pair = interleaved ? at[3] / 2 : at[3] % half;
+    const Expr side = interleaved ? at[3] % 2 : at[3] / half;
+    const auto cached = [&](int input) {
+      const Value table = op.input(input);
+      if (!op.has_input(3)) return table({at[0], at[2], pair});
+      return table(
+          {position_in(op.input(3)({at[0], at[2]}), op.input_of_rank(input, 2).shape[0]), pair});
+    };
+    const Expr other = x(with(at, 3, at[3] + (1 - side * 2) * (interleaved ? 1 : half)));
+    return select(at[3] < 2 * half,
+                  x(at) * cached(1) + select(equal(side, 0), -other, other) * cached(2), x(at));
+  });
+  op.set_output(0, op.input(0).rank() == 3 ? join_heads(op, turned) : turned);
+}
+
+/// Whether a mask of ONNX Runtime's lets a query see a key. It holds lengths, ends and then starts,
+/// or a flag for each key.
+Expr is_unmasked(const Value& mask, int64_t batch, const Indices& at) {
+  if (mask.rank() == 2) return mask({at[0], at[3]}) > 0;
+  if (mask.rank() == 3) return mask({at[0], at[2], at[3]}) > 0;
+  if (mask.rank() != 1 || mask.size() > 2 * batch)
+    fail(ErrorCode::Unsupported, "a mask of shape {} is not supported", to_string(mask.shape));
+  const Expr key = cast(at[3], mask.type);
+  return (key < mask({at[0]})) &
+         (mask.size() == batch ? boolean(true) : key >= mask({at[0] + batch}));
+}
+
+/// `parts` are the query, the key and the value, each [batch, positions, width].
+void attend_with_padding(Lowering& op, const std::vector<Value>& parts, int mask, int bias) {
+  const Value scores = scaled_scores(op, split_heads(op, parts[0], "num_heads"),
+                                     split_heads(op, parts[1], "num_heads"));
+  const Value masked = op.map(scores.type, scores.shape, [&](const Indices& at) {
+    Expr score = op.has_input(bias) ? scores(at) + op.input(bias).broadcast(at) : scores(at);
+    if (op.has_input(mask)) {
+      score = select(is_unmasked(op.input(mask), scores.shape[0], at), score,
+                     score + op.node.real("mask_filter_value", -10000.0F));
+    }
+    return op.node.flag("unidirectional") ? select(at[3] <= at[2], score, lowest(scores.type))
+                                          : score;
+  });
+  op.set_output(0, join_heads(op, multiply_heads(op, weights_of(op, masked),
+                                                 split_heads(op, parts[2], "num_heads"), false)));
+}
+
+void refuse_cached_state(const Lowering& op, int first) {
+  for (int input = first; input < op.input_count(); ++input) {
+    if (op.has_input(input)) fail(ErrorCode::Unsupported, "a cache of past keys is not supported");
+  }
+}
+
+void projected_attention(Lowering& op) {
+  if (op.has_input(4) || op.node.flag("do_rotary"))
+    fail(ErrorCode::Unsupported, "past keys and 'do_rotary' are not supported");
+  Value all = op.call("MatMul", {op.input_of_rank(0, 3), op.input_of_rank(1, 2)});
+  if (op.has_input(2)) all = op.call("Add", {all, op.input(2)});
+  Attributes split = {{"axis", 2}, {"split", op.node.integers("qkv_hidden_sizes", Shape{})}};
+  attend_with_padding(op, op.call_for(3, "Split", {all}, std::move(split)), 3, 5);
+}
+
+void multi_head_attention(Lowering& op) {
+  refuse_cached_state(op, 6);
+  std::vector<Value> parts = {op.input_of_rank(0, 3), op.input(1), op.input(2)};
+  int64_t start = 0;
+  for (Value& part : parts) {
+    if (!op.has_input(3) || part.rank() != 3) continue;
+    part = op.map(part.type, part.shape,
+                  [&](const Indices& at) { return part(at) + op.input(3)({at[2] + start}); });
+    start += part.shape[2];
+  }
+  attend_with_padding(op, parts, 4, 5);
+}
+
+}  // namespace
+
+void add_attention(Operators& table) {
+  const std::vector<AttributeRule> padded = {required(at_least("num_heads", 1)), "scale",
+                                             "mask_filter_value", "unidirectional"};
+  table.insert({
+      {"Attention",
+       {{3, 7},
+        {"is_causal", "q_num_heads", "kv_num_heads", "scale", "softcap", "softmax_precision",
+         "qk_matmul_output_mode", at_least("left_window_size", -1),
+         at_least("right_window_size", -1)},
+        attention,
+        {1, 4}}},
+      {"RotaryEmbedding",
+       {{3, 4},
+        {"interleaved", "num_heads", at_least("rotary_embedding_dim", 0)},
+        rotary_embedding}},
+      {"com.microsoft.Attention",
+       {{2, 6},
+        concatenate(padded, {"qkv_hidden_sizes", "do_rotary"}),
+        projected_attention,
+        {1, 2}}},
+      {"com.microsoft.MultiHeadAttention", {{3, 10}, padded, multi_head_attention, {1, 4}}},
+  });
+}
+
+}  // namespace ocellus

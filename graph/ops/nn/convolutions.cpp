@@ -1,0 +1,216 @@
+#include "graph/ops/math/contraction.h"
+#include "graph/ops/nn/windows.h"
+
+namespace ocellus {
+namespace {
+
+Shape kernel_of(const Lowering& op, const Value& weights) {
+  Shape kernel = slice(weights.shape, 2);
+  require(op.node.integers("kernel_shape", kernel) == kernel,
+          "'kernel_shape' does not match weights of shape {}", to_string(weights.shape));
+  return kernel;
+}
+
+/// A contraction over an NC... input; the caller adds its weights.
+Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
+                          const std::vector<Window>& windows) {
+  const int64_t depth = x.shape[1] / groups;
+  Shape shape = {x.shape[0], groups * channels};
+  for (const Window& window : windows) shape.push_back(window.output);
+  return {.type = x.type,
+          .batch = x.shape[0],
+          .groups = groups,
+          .depth = depth,
+          .channels = channels,
+          .windows = windows,
+          .input =
+              [=](const ContractionPoint& p) {
+                return x(concatenate({p.batch, p.group * depth + p.depth}, p.position));
+              },
+          .shape = shape,
+          .store =
+              [=](const ContractionPoint& p) {
+                return concatenate({p.batch, p.group * channels + p.channel}, p.position);
+              }};
+}
+
+void output_with_bias(Lowering& op, const Shape& shape, const ElementRule& sum) {
+  if (op.has_input(2)) {
+    require(op.input(2).shape == Shape{shape[1]},
+            "the bias has shape {}, but there are {} channels", to_string(op.input(2).shape),
+            shape[1]);
+  }
+  op.output(op.input(0).type, shape, [&](const Indices& at) {
+    return op.has_input(2) ? sum(at) + op.input(2)({at[1]}) : sum(at);
+  });
+}
+
+void convolution(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3, true);
+  const Value w = op.input_of_rank(1, x.rank());
+  const int64_t groups = op.node.integer("group", 1);
+  require(x.shape[1] == w.shape[1] * groups && w.shape[0] % groups == 0,
+          "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
+          groups, to_string(x.shape));
+  const auto windows = make_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
+  const int64_t channels = w.shape[0] / groups;
+  Contraction sum = over_channels(x, groups, channels, {windows.begin(), windows.end()});
+  sum.weight = [&](const ContractionPoint& p) {
+    return w(concatenate({p.group * channels + p.channel, p.depth}, p.position));
+  };
+  const Value sums = contract(op, sum);
+  output_with_bias(op, sums.shape, sums);
+}
+
+/// The convolution that a transposed one undoes: its `input` is the transposed one's output.
+std::vector<Window> forward_windows(const Node& node, const Shape& extents, const Shape& kernel) {
+  const size_t rank = extents.size();
+  const Shape strides = spatial_attribute(node, "strides", rank, 1);
+  const Shape dilations = spatial_attribute(node, "dilations", rank, 1);
+  const Shape pads = spatial_attribute(node, "pads", 2 * rank, 0);
+  const Shape extra = spatial_attribute(node, "output_padding", rank, 0);
+  const std::string automatic = node.text("auto_pad", "NOTSET");
+  const Shape asked = node.integers("output_shape", Shape{});
+  require(asked.empty() || asked.size() == rank || asked.size() == rank + 2,
+          "'output_shape' has {} values, but needs {}", asked.size(), rank);
+  std::vector<Window> windows;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    Window window{0, extents[axis], kernel[axis], strides[axis], dilations[axis]};
+    const int64_t full = window.span(window.output) + extra[axis];
+    if (!asked.empty() || automatic.starts_with("SAME")) {
+      window.input =
+          asked.empty() ? window.output * window.stride : asked[asked.size() - rank + axis];
+      const int64_t total = std::max<int64_t>(full - window.input, 0);
+      window.pad = automatic == "SAME_UPPER" ? total / 2 : total - total / 2;
+    } else {
+      window.pad = pads[axis];
+      window.input = full - pads[axis] - pads[axis + rank];
+    }
+    require(window.input > 0, "the padding leaves no output along axis {}", axis + 2);
+    windows.push_back(window);
+  }
+  return windows;
+}
+
+/// Outputs whose positions differ by a multiple of the stride use the same taps. So each of these
+/// phases is an ordinary convolution of stride 1, and the phases are then interleaved.
+void transposed_convolution(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3, true);
+  const Value w = op.input_of_rank(1, x.rank());
+  const int64_t groups = op.node.integer("group", 1);
+  require(x.shape[1] == w.shape[0] && w.shape[0] % groups == 0 && w.size() > 0,
+          "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
+          groups, to_string(x.shape));
+  const std::vector<Window> forward = forward_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
+  const int64_t channels = w.shape[1];
+  Shape shape = {x.shape[0], groups * channels};
+  Shape phases;
+  std::vector<Window> windows;
+  for (const Window& window : forward) {
+    const int64_t taps = ceil_div(window.span(1), window.stride);
+    const int64_t skipped = window.pad / window.stride;
+    windows.push_back({.input = window.output,
+                       .output = ceil_div(window.input + window.pad, window.stride) - skipped,
+                       .taps = taps,
+                       .pad = taps - 1 - skipped});
+    phases.push_back(window.stride);
+    shape.push_back(window.input);
+  }
+  phases.push_back(channels);
+
+  Contraction sum = over_channels(x, groups, element_count(phases), windows);
+  sum.weight = [&](const ContractionPoint& p) {
+    const Indices phase = unflatten(p.channel, phases);
+    Indices at = {p.group * sum.depth + p.depth, phase.back()};
+    Expr exists = boolean(true);
+    for (size_t axis = 0; axis < forward.size(); ++axis) {
+      const Window& window = forward[axis];
+      const Expr offset = (windows[axis].taps - 1 - p.position[axis]) * window.stride + phase[axis];
+      exists = exists & equal(offset % window.dilation, 0) & (offset < window.span(1));
+      at.push_back(offset / window.dilation);
+    }
+    return select(exists, w(at), number(w.type, 0));
+  };
+  const Value sums = contract(op, sum);
+  output_with_bias(op, shape, [&](Indices at) {
+    Indices phase;
+    for (size_t axis = 0; axis < forward.size(); ++axis) {
+      const int64_t stride = forward[axis].stride;
+      const Expr position = at[axis + 2] + forward[axis].pad % stride;
+      phase.push_back(position % stride);
+      at[axis + 2] = position / stride;
+    }
+    phase.push_back(at[1] % channels);
+    at[1] = at[1] / channels * sum.channels + flatten(phase, phases);
+    return sums(at);
+  });
+}
+
+void causal_convolution(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3);
+  const int64_t dilation = op.node.integer("dilation", 1);
+  const Shape history = with(x.shape, 2, (op.input_of_rank(1, 3).shape[2] - 1) * dilation);
+  const Value past =
+      op.has_input(3) ? op.input(3)
+                      : op.map(x.type, history, [&](const Indices&) { return number(x.type, 0); });
+  require(past.shape == history, "the state has shape {}, but needs {}", to_string(past.shape),
+          to_string(history));
+  const Value all = op.call("Concat", {past, x}, {{"axis", 2}});
+  const Value sums = x.size() == 0
+                         ? x
+                         : op.call("Conv", {all, op.input(1), op.operand(2)},
+                                   {{"group", x.shape[1]}, {"dilations", Shape{dilation}}});
+  op.set_output(0, op.node.text("activation", "none") == "none" ? sums : op.call("Swish", {sums}));
+  op.set_output(1, op.map(x.type, history,
+                          [&](const Indices& at) { return all(with(at, 2, at[2] + x.shape[2])); }));
+}
+
+/// Adds each block of the input to the place in the image that a convolution would read it from.
+void columns_to_image(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3);
+  const Shape image = op.known_integers(1);
+  const Shape kernel = op.known_integers(2);
+  element_count(image);
+  const auto windows = make_windows(op.node, image, kernel);
+  Shape blocks;
+  for (const Window& window : windows) blocks.push_back(window.output);
+  const int64_t taps = element_count(kernel);
+  require(x.shape[1] % taps == 0 && x.shape[2] == element_count(blocks),
+          "shape {} does not hold {} blocks of {}", to_string(x.shape), to_string(blocks),
+          to_string(kernel));
+  op.output(x.type, concatenate({x.shape[0], x.shape[1] / taps}, image), [&](const Indices& at) {
+    return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
+      Indices block;
+      Expr exists = boolean(true);
+      for (size_t axis = 0; axis < windows.size(); ++axis) {
+        const Window& window = windows[axis];
+        const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
+        block.push_back(start / window.stride);
+        exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
+      }
+      return select(exists, x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
+                    number(x.type, 0));
+    });
+  });
+}
+
+}  // namespace
+
+void add_convolutions(Operators& table) {
+  const AttributeRule group = at_least("group", 1);
+  table.insert({
+      {"Conv", {{2, 3}, window_attributes({group}), convolution}},
+      {"CausalConvWithState",
+       {{2, 4},
+        {at_least("dilation", 1), one_of("activation", {"none", "silu", "swish"})},
+        causal_convolution,
+        {1, 2}}},
+      {"Col2Im", {3, window_attributes({}), columns_to_image}},
+      {"ConvTranspose",
+       {{2, 3},
+        window_attributes({group, at_least("output_padding", 0), at_least("output_shape", 1)}),
+        transposed_convolution}},
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,167 @@
+// Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
+#include "graph/ops/nn/windows.h"
+
+namespace ocellus {
+namespace {
+
+/// One value for all of `x`, one for each index of `axis`, or else values that broadcast.
+Expr parameter_at(const Value& values, const Value& x, int64_t axis, const Indices& at) {
+  if (values.size() == 1) return values.scalar();
+  if (values.rank() > 1) return values.broadcast(at);
+  require(values.size() == x.shape[x.axis(axis)], "{} scales or zero points do not fit {}",
+          values.size(), to_string(x.shape));
+  return values({at[x.axis(axis)]});
+}
+
+/// `x` less its zero point. As f32 the products are faster, and exact while their sum is below
+/// 2^24.
+Value centred(Lowering& op, const Value& x, const Operand& zero, int64_t axis, DataType type) {
+  require(is_integer(x.type), "an input is {}, but must be quantised", name_of(x.type));
+  return op.map(type, x.shape, [&](const Indices& at) {
+    return zero ? cast(x(at), type) - cast(parameter_at(*zero, x, axis, at), type)
+                : cast(x(at), type);
+  });
+}
+
+Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) {
+  return op.map(DataType::F32, sums.shape, [&](const Indices& at) {
+    return sums(at) * cast(parameter_at(scale, sums, axis, at), DataType::F32);
+  });
+}
+
+Value as_float(Lowering& op, const Value& x) {
+  return op.call("Cast", {x}, {{"to", to_onnx_type(DataType::F32)}});
+}
+
+void output_quantised(Lowering& op, const Value& real, int scale) {
+  op.set_output(0, op.call("QuantizeLinear", {real, op.input(scale), op.operand(scale + 1)},
+                           {{"precision", to_onnx_type(DataType::F32)}}));
+}
+
+void integer_convolution(Lowering& op) {
+  op.set_output(0, op.call("Conv",
+                           {centred(op, op.input(0), op.operand(2), 1, DataType::I32),
+                            centred(op, op.input(1), op.operand(3), 0, DataType::I32)},
+                           convolution_attributes(op)));
+}
+
+void quantised_convolution(Lowering& op) {
+  const Value sums = op.call("Conv",
+                             {centred(op, op.input(0), op.operand(2), 1, DataType::F32),
+                              centred(op, op.input(3), op.operand(5), 0, DataType::F32),
+                              op.has_input(8) ? as_float(op, op.input(8)) : Operand()},
+                             convolution_attributes(op));
+  output_quantised(op, scaled(op, sums, op.call("Mul", {op.input(1), op.input(4)}), 1), 6);
+}
+
+void integer_matmul(Lowering& op) {
+  op.set_output(0, op.call("MatMul", {centred(op, op.input(0), op.operand(2), -2, DataType::I32),
+                                      centred(op, op.input(1), op.operand(3), -1, DataType::I32)}));
+}
+
+struct Quantised {
+  Value values;
+  Value scale;
+  Operand zero;
+};
+
+Value real_product(Lowering& op, const Quantised& a, const Quantised& b) {
+  const Value sums = op.call("MatMul", {centred(op, a.values, a.zero, -2, DataType::F32),
+                                        centred(op, b.values, b.zero, -1, DataType::F32)});
+  return scaled(op, scaled(op, sums, a.scale, -2), b.scale, -1);
+}
+
+void quantised_matmul(Lowering& op) {
+  output_quantised(op,
+                   real_product(op, {op.input(0), op.input(1), op.operand(2)},
+                                {op.input(3), op.input(4), op.operand(5)}),
+                   6);
+}
+
+void output_with_bias(Lowering& op, const Value& product, int bias) {
+  op.set_output(0, op.has_input(bias) ? op.call("Add", {product, op.input(bias)}) : product);
+}
+
+void matmul_to_float(Lowering& op) {
+  output_with_bias(op,
+                   real_product(op, {op.input(0), op.input(2), op.operand(4)},
+                                {op.input(1), op.input(3), op.operand(5)}),
+                   6);
+}
+
+void dynamic_matmul(Lowering& op) {
+  const std::vector<Value> a = op.call_for(3, "DynamicQuantizeLinear", {op.input(0)});
+  output_with_bias(
+      op, real_product(op, {a[0], a[1], a[2]}, {op.input(1), op.input(2), op.operand(3)}), 4);
+}
+
+void quantised_gemm(Lowering& op) {
+  const Value sums = op.call(
+      "Gemm",
+      {centred(op, op.input(0), op.operand(2), 0, DataType::F32),
+       centred(op, op.input(3), op.operand(5), op.node.flag("transB") ? 0 : 1, DataType::F32),
+       op.has_input(6) ? as_float(op, op.input(6)) : Operand()},
+      op.attributes({"transA", "transB"}));
+  const Value alpha = op.constant(make_tensor(DataType::F32, {}, {op.node.real("alpha", 1.0F)}));
+  const Value real =
+      scaled(op, sums, op.call("Mul", {op.call("Mul", {alpha, op.input(1)}), op.input(4)}), -1);
+  if (op.has_input(7)) return output_quantised(op, real, 7);
+  op.set_output(0, real);
+}
+
+Value dequantised(Lowering& op, int first) {
+  return op.call("DequantizeLinear", {op.input(first), op.input(first + 1), op.operand(first + 2)});
+}
+
+/// `name` between a dequantise of each of its `count` inputs and a quantise.
+Operator requantised(const char* name, int count, std::vector<AttributeRule> attributes = {}) {
+  return {{3 * count + 1, 3 * count + 2}, std::move(attributes), [=](Lowering& op) {
+            std::vector<Operand> inputs;
+            for (int i = 0; i < count; ++i) inputs.emplace_back(dequantised(op, 3 * i));
+            if (op.node.flag("channels_last"))
+              fail(ErrorCode::Unsupported, "'channels_last' is not supported");
+            Attributes own = op.node.attributes;
+            own.erase("channels_last");
+            own.erase("opset");
+            const auto opset = static_cast<int>(op.node.integer("opset", kDefaultOpset));
+            const Value real = op.call_for(1, name, inputs, own, opset)[0];
+            op.set_output(
+                0, op.call("QuantizeLinear", {real, op.input(3 * count), op.operand(3 * count + 1)},
+                           {{"output_dtype", to_onnx_type(op.input(0).type)}}));
+          }};
+}
+
+void quantised_concat(Lowering& op) {
+  std::vector<Operand> parts;
+  for (int first = 2; first < op.input_count(); first += 3)
+    parts.emplace_back(dequantised(op, first));
+  output_quantised(op, op.call("Concat", parts, op.node.attributes), 0);
+}
+
+}  // namespace
+
+void add_integer_products(Operators& table) {
+  const std::vector<AttributeRule> convolution = window_attributes({at_least("group", 1)});
+  table.insert({
+      {"ConvInteger", {{2, 4}, convolution, integer_convolution}},
+      {"QLinearConv", {{8, 9}, convolution, quantised_convolution}},
+      {"MatMulInteger", {{2, 4}, {}, integer_matmul}},
+      {"QLinearMatMul", {8, {}, quantised_matmul}},
+      {"com.microsoft.MatMulIntegerToFloat", {{4, 7}, {}, matmul_to_float}},
+      {"com.microsoft.DynamicQuantizeMatMul", {{3, 5}, {}, dynamic_matmul}},
+      {"com.microsoft.QGemm", {{6, 9}, {"alpha", "transA", "transB"}, quantised_gemm}},
+      {"com.microsoft.QLinearAdd", requantised("Add", 2)},
+      {"com.microsoft.QLinearMul", requantised("Mul", 2)},
+      {"com.microsoft.QLinearSigmoid", requantised("Sigmoid", 1)},
+      {"com.microsoft.QLinearLeakyRelu", requantised("LeakyRelu", 1, {"alpha"})},
+      {"com.microsoft.QLinearSoftmax", requantised("Softmax", 1, {"axis", "opset"})},
+      {"com.microsoft.QLinearGlobalAveragePool",
+       requantised("GlobalAveragePool", 1, {"channels_last"})},
+      {"com.microsoft.QLinearAveragePool",
+       requantised("AveragePool", 1,
+                   window_attributes({"ceil_mode", "count_include_pad", "channels_last"}))},
+      {"com.microsoft.QLinearConcat", {{5, Arity::kAny}, {"axis"}, quantised_concat}},
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,87 @@
+// Operators that make a tensor from attributes, shapes or a few numbers.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/interpreter/row_evaluator.h"
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+Tensor integer_list(const std::vector<int64_t>& values) {
+  return make_integer_tensor(DataType::I64, {std::ssize(values)}, values);
+}
+
+Tensor constant_value(const Node& node) {
+  if (node.has("value_int")) {
+    return make_integer_tensor(DataType::I64, {}, {node.integer("value_int")});
+  }
+  if (node.has("value_ints")) return integer_list(node.integers("value_ints"));
+  if (node.has("value_float")) return make_tensor(DataType::F32, {}, {node.real("value_float")});
+  if (!node.has("value_floats")) return node.tensor("value");
+  const std::vector<float> values = node.reals("value_floats");
+  return Tensor(TensorView(values.data(), {std::ssize(values)}));
+}
+
+void constant_of_shape(Lowering& op) {
+  const Tensor value =
+      op.node.has("value") ? op.node.tensor("value") : make_tensor(DataType::F32, {}, {0});
+  require(value.size() == 1, "'value' must have one element, not {}", value.size());
+  op.output(value.type(), op.known_integers(0),
+            [&](const Indices&) { return element_of(value, 0); });
+}
+
+void shape_of(Lowering& op) {
+  const Value x = op.input(0);
+  const auto place = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  const int64_t start = place(op.node.integer("start", 0));
+  const int64_t end = std::max(start, place(op.node.integer("end", x.rank())));
+  op.set_output(0, op.constant(integer_list(slice(x.shape, start, end))));
+}
+
+void size_of_input(Lowering& op) {
+  op.set_output(0, op.constant(make_integer_tensor(DataType::I64, {}, {op.input(0).size()})));
+}
+
+void eye_like(Lowering& op) {
+  const Value x = op.input_of_rank(0, 2);
+  const int64_t diagonal = std::clamp(op.node.integer("k", 0), -x.shape[0], x.shape[1]);
+  const DataType type = from_onnx_type(op.node.integer("dtype", to_onnx_type(x.type)));
+  op.output(type, x.shape,
+            [&](const Indices& at) { return cast(equal(at[0] + diagonal, at[1]), type); });
+}
+
+void range(Lowering& op) {
+  const DataType type = op.input(0).type;
+  const auto known = [&](int position) {
+    require(op.input(position).size() == 1, "input {} must have one element", position);
+    return element_of(op.known(op.input(position)), 0);
+  };
+  const Expr start = known(0);
+  const Expr step = known(2);
+  const double count =
+      std::ceil(cast(known(1) - start, DataType::F64)->real / cast(step, DataType::F64)->real);
+  require(count <= kMaxElements, "the range has no end, or too many elements");
+  op.output(type, {static_cast<int64_t>(std::max(count, 0.0))},
+            [&](const Indices& at) { return start + cast(at[0], type) * step; });
+}
+
+}  // namespace
+
+void add_generators(Operators& table) {
+  table.insert({
+      {"Constant",
+       {0,
+        {"value", "value_int", "value_ints", "value_float", "value_floats"},
+        [](Lowering& op) { op.set_output(0, op.constant(constant_value(op.node))); }}},
+      {"ConstantOfShape", {1, {"value"}, constant_of_shape}},
+      {"Shape", {1, {"start", "end"}, shape_of}},
+      {"EyeLike", {1, {"k", "dtype"}, eye_like}},
+      {"Size", {1, {}, size_of_input}},
+      {"Range", {3, {"stash_type"}, range}},
+  });
+}
+
+}  // namespace ocellus

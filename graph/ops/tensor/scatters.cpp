@@ -1,0 +1,143 @@
+// Scatters are turned into gathers: the updates are sorted by where they go, and each element of
+// the result looks for its own. So repeated positions need no atomics, and the last update wins.
+#include "graph/ops/nn/windows.h"
+#include "graph/ops/tensor/algorithms.h"
+
+namespace ocellus {
+namespace {
+
+/// `data` and `updates` as rows of equal length. `target` gives the row that an update goes to.
+Value scatter_rows(Lowering& op, const Value& data, int64_t rows, const Value& updates,
+                   int64_t count, const Predicate& target) {
+  require(updates.type == data.type, "cannot put {} into {}", name_of(updates.type),
+          name_of(data.type));
+  if (data.size() == 0 || count == 0) return data;
+  const int64_t width = data.size() / rows;
+  const Value targets =
+      op.map(DataType::I32, {count}, [&](const Indices& at) { return target(at[0]); });
+  const Value order = sort_positions(
+      op, 1, count, count,
+      [&](const Expr&, const Expr& a, const Expr& b) { return targets({a}) < targets({b}); });
+  const auto sorted = [&](const Expr& rank) { return position_at(order, {index(0), rank}, count); };
+  const Value starts = op.map(DataType::I32, {rows + 1}, [&](const Indices& at) {
+    return count_leading(
+        count, [&](const Expr& i) { return position_at(targets, {sorted(i)}, rows) < at[0]; });
+  });
+
+  const std::string reduction = op.node.text("reduction", "none");
+  const std::map<std::string, Op> folds = {
+      {"add", Op::Add}, {"mean", Op::Add}, {"mul", Op::Mul}, {"min", Op::Min}, {"max", Op::Max}};
+  return op.reshape(
+      op.map(data.type, {rows, width},
+             [&](const Indices& at) {
+               const Expr first = position_at(starts, {at[0]}, count + 1);
+               const Expr own = max(position_at(starts, {at[0] + 1}, count + 1) - first, 0);
+               const auto update = [&](const Expr& i) {
+                 return updates.flat(sorted(first + i) * width + at[1]);
+               };
+               const Expr old = data.flat(at[0] * width + at[1]);
+               if (reduction == "none") return select(own > 0, update(own - 1), old);
+               const Op fold = folds.at(reduction);
+               const Expr all = apply(fold, old, op.reduce_up_to(fold, own, update));
+               if (reduction != "mean") return all;
+               const Expr terms = cast(own + 1, data.type);
+               // An integer mean rounds down.
+               return is_float(data.type) ? all / terms
+                                          : all / terms - cast(all % terms < 0, data.type);
+             }),
+      data.shape);
+}
+
+void scatter_elements(Lowering& op) {
+  const Value data = op.input(0);
+  const Value indices = op.input_of_rank(1, data.rank());
+  const Value updates = op.input(2);
+  const int axis = data.axis(op.node.integer("axis", 0));
+  require(indices.shape == updates.shape, "indices {} and updates {} differ",
+          to_string(indices.shape), to_string(updates.shape));
+  op.set_output(0, scatter_rows(op, data, data.size(), updates, updates.size(), [&](const Expr& i) {
+                  const Indices at = unflatten(i, indices.shape);
+                  return flatten(with(at, axis, position_in(indices(at), data.shape[axis])),
+                                 data.shape);
+                }));
+}
+
+void scatter_nd(Lowering& op) {
+  const Value data = op.input(0);
+  const Value indices = op.input_of_rank(1, 1, true);
+  const int64_t depth = indices.shape.back();
+  const Shape points = slice(indices.shape, 0, indices.rank() - 1);
+  require(depth <= data.rank() &&
+              op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth))),
+          "indices {} and updates {} do not fit data {}", to_string(indices.shape),
+          to_string(op.input(2).shape), to_string(data.shape));
+  const Shape rows = slice(data.shape, 0, depth);
+  op.set_output(
+      0, scatter_rows(op, data, element_count(rows), op.input(2), element_count(points),
+                      [&](const Expr& i) {
+                        Indices row;
+                        for (int64_t axis = 0; axis < depth; ++axis)
+                          row.push_back(position_in(indices.flat(i * depth + axis), rows[axis]));
+                        return flatten(row, rows);
+                      }));
+}
+
+void max_unpool(Lowering& op) {
+  const Value x = op.input_of_rank(0, 3, true);
+  const Value indices = op.input(1);
+  require(indices.shape == x.shape, "the input {} and its indices {} differ", to_string(x.shape),
+          to_string(indices.shape));
+  const size_t rank = x.rank() - 2;
+  const Shape kernel = spatial_attribute(op.node, "kernel_shape", rank, 1);
+  const Shape strides = spatial_attribute(op.node, "strides", rank, 1);
+  const Shape pads = spatial_attribute(op.node, "pads", 2 * rank, 0);
+  Shape shape = x.shape;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    shape[axis + 2] =
+        (x.shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[axis + rank];
+  }
+  // Before opset 22 the indices count in the shape above, which is then padded to `output_shape`.
+  if (op.has_input(2) && op.node.opset >= 22) shape = op.known_integers(2);
+  const Value zeros = op.map(x.type, shape, [&](const Indices&) { return number(x.type, 0); });
+  const Value spread = scatter_rows(op, zeros, zeros.size(), x, x.size(), [&](const Expr& i) {
+    return position_in(indices.flat(i), zeros.size());
+  });
+  if (!op.has_input(2)) return op.set_output(0, spread);
+  op.output(x.type, op.known_integers(2), [&](const Indices& at) {
+    Expr value = spread(at);
+    for (int axis = 0; axis < x.rank(); ++axis)
+      value = select(at[axis] < shape[axis], value, like(value, 0));
+    return value;
+  });
+}
+
+void update_cache(Lowering& op) {
+  const Value cache = op.input_of_rank(0, 2, true);
+  const Value update = op.input_of_rank(1, cache.rank());
+  const int axis = cache.axis(op.node.integer("axis", -2));
+  const int64_t length = cache.shape[axis];
+  require(with(update.shape, axis, length) == cache.shape, "update {} does not fit cache {}",
+          to_string(update.shape), to_string(cache.shape));
+  const bool wraps = op.node.text("mode", "linear") == "circular";
+  op.output(cache.type, cache.shape, [&](const Indices& at) {
+    const Expr start = op.has_input(2) ? op.input(2).flat(at[0]) : number(DataType::I64, 0);
+    const Expr offset = at[axis] - to_index(wraps ? start % length : start, {-length, length});
+    const Expr i = wraps ? offset % length : offset;
+    return select(within(i, update.shape[axis]), update(with(at, axis, i)), cache(at));
+  });
+}
+
+}  // namespace
+
+void add_scatters(Operators& table) {
+  const AttributeRule reduction = one_of("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  table.insert({
+      {"Scatter", {3, {"axis"}, scatter_elements}},
+      {"ScatterElements", {3, {"axis", reduction}, scatter_elements}},
+      {"ScatterND", {3, {reduction}, scatter_nd}},
+      {"MaxUnpool", {{2, 3}, window_attributes({}), max_unpool}},
+      {"TensorScatter", {{2, 3}, {"axis", one_of("mode", {"linear", "circular"})}, update_cache}},
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,107 @@
+#include "graph/primitives/cost.h"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+constexpr size_t kMaxKernelNodes = 400;
+constexpr size_t kMaxKernelTensors = 24;
+constexpr Variables kAxes = bit(kFirstBoundVariable) - 1;
+
+double cost_of(const ExprNode& node) {
+  if (node.op == Op::Literal || node.op == Op::Variable || node.op == Op::Sum) return 0;
+  if (node.op == Op::Load) return 2;
+  if (node.op == Op::Div || node.op == Op::Sqrt) return 4;
+  const bool transcendental = node.op >= Op::Exp && node.op <= Op::Atanh;
+  return transcendental || node.op == Op::Pow || node.op == Op::Rem ? 12 : 1;
+}
+
+}  // namespace
+
+bool is_view(const Expr& value) {
+  const bool is_centred = value->op == Op::Sub && value.operand(0)->op == Op::Cast &&
+                          value.operand(1)->op == Op::Literal;
+  const Expr& converted = is_centred ? value.operand(0) : value;
+  const Expr& inner = converted->op == Op::Cast ? converted.operand(0) : converted;
+  if (inner->op == Op::Literal) return true;
+  return (inner->op == Op::Load || inner->is_index) && find_all(inner, Op::ToIndex).empty();
+}
+
+Variables reduction_axes(const Expr& value) {
+  Variables axes = 0;
+  for (const Expr& node : find_all(value, Op::Reduce)) axes |= node->free;
+  return axes & kAxes;
+}
+
+int64_t count_points(const Shape& extents, Variables axes) {
+  int64_t count = 1;
+  for (int axis = 0; axis < std::ssize(extents); ++axis) {
+    if ((axes & bit(axis)) != 0) count *= extents[axis];
+  }
+  return count;
+}
+
+double estimate_work(const Primitive& primitive) {
+  const std::vector<Expr> nodes = nodes_of({primitive.value});
+  std::array<double, kVariableCount> steps{};
+  for (const Expr& node : nodes) {
+    if (node->op == Op::Variable) steps[node->id] = static_cast<double>(node->range.high + 1);
+  }
+  const Variables shared = primitive.value->bound != 0 ? reduction_axes(primitive.value) : kAxes;
+  double work = 0;
+  for (const Expr& node : nodes) {
+    const bool once_a_row = (node->free & kAxes & ~shared) == 0;
+    auto times = static_cast<double>(count_points(primitive.extents, once_a_row ? shared : kAxes));
+    for (int id = kFirstBoundVariable; id < kVariableCount; ++id) {
+      if (node->depends_on(id)) times *= steps[id];
+    }
+    work += cost_of(*node) * times;
+  }
+  return work;
+}
+
+bool is_quantised(const Primitive& primitive) {
+  const Contract& contract = *primitive.contract();
+  const auto is_whole = [](const Expr& node) {
+    return node->op == Op::Load && is_integer(node->type);
+  };
+  return contract.type() != DataType::F32 || !find_all(primitive.value, Op::Rint).empty() ||
+         std::ranges::any_of(nodes_of({contract.weight}), is_whole);
+}
+
+double estimate_operations(const Primitive& primitive) {
+  if (primitive.is_map()) return estimate_work(primitive);
+  const Contract* contract = primitive.contract();
+  if (contract == nullptr) return 0;
+  const int64_t uses =
+      contract->channels + (contract->attention ? contract->attention->features : 0);
+  const int64_t windows = element_count(primitive.extents) / contract->channels;
+  return 2 * static_cast<double>(windows * uses) *
+         static_cast<double>(contract->depth * contract->taps());
+}
+
+double estimate_traffic(const Program& program, const Primitive& primitive) {
+  const auto points = static_cast<double>(element_count(primitive.extents));
+  double bytes = points * static_cast<double>(size_of(program.tensors[primitive.output].type));
+  for (const TensorId id : primitive.reads()) {
+    const TensorSlot& source = program.tensors[id];
+    auto read = static_cast<double>(source.bytes());
+    if (primitive.is_map() && primitive.value->bound == 0) {
+      const size_t each = loads_of(primitive.value, id).size() * size_of(source.type);
+      read = std::min(read, points * static_cast<double>(each));
+    }
+    bytes += read;
+  }
+  return bytes;
+}
+
+bool fits_in_kernel(const Primitive& primitive) {
+  return nodes_of(primitive.expressions()).size() <= kMaxKernelNodes &&
+         primitive.reads().size() <= kMaxKernelTensors;
+}
+
+}  // namespace ocellus

@@ -1,0 +1,63 @@
+// The inputs through which a model takes a camera's frames.
+#pragma once
+
+#include <ocellus/import.h>
+
+#include <array>
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+// In the order of each enum.
+constexpr std::array<std::string_view, 8> kPixelFormatNames = {"rgb",  "bgr",  "grey", "nv12",
+                                                               "nv21", "i420", "yuyv", "uyvy"};
+constexpr std::array<std::string_view, 3> kMatrixNames = {"bt601", "bt709", "bt2020"};
+constexpr std::array<std::string_view, 2> kRangeNames = {"limited", "full"};
+constexpr std::array<std::string_view, 2> kOrderNames = {"rgb", "bgr"};
+constexpr std::array<std::string_view, 3> kFitNames = {"stretch", "letterbox", "crop"};
+
+template <class Enum, size_t Count>
+std::optional<Enum> enum_named(const std::array<std::string_view, Count>& names,
+                               std::string_view name) {
+  for (size_t i = 0; i < Count; ++i) {
+    if (names[i] == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+template <class Enum, size_t Count>
+std::string name_in(const std::array<std::string_view, Count>& names, Enum value) {
+  return std::string(names.at(static_cast<size_t>(value)));
+}
+
+struct FrameSize {
+  int64_t width = 0;
+  int64_t height = 0;
+};
+
+/// The shape of each plane. A raw frame holds them one after another.
+std::vector<Shape> plane_shapes(PixelFormat format, FrameSize size);
+
+struct FrameInput {
+  std::string name;                 ///< What the planes' names start with.
+  std::vector<std::string> planes;  ///< Inputs of the graph.
+  FrameSource source;
+  /// The node that converts them. Without one, the input is a u8 picture that is used as it is.
+  std::optional<size_t> converter;
+};
+
+/// In the order of the graph's inputs. u8 pictures count only if nothing is converted.
+std::vector<FrameInput> find_frame_inputs(const Graph& graph);
+
+/// Replaces the inputs `old_inputs` by the planes of a frame called `name`, and gives the node that
+/// converts those to f32 [1, H, W, 3], which is called `rgb`.
+Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const std::string& name,
+                 const FrameSource& source, const std::string& rgb);
+
+/// Has the graph's nodes and outputs use `to` wherever they used the input `from`.
+void redirect_input(Graph& graph, const std::string& from, const std::string& to);
+
+Model with_source(const Model& model, const FrameInput& frame, const FrameSource& source);
+
+}  // namespace ocellus

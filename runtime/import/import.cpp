@@ -1,0 +1,25 @@
+#include <ocellus/import.h>
+
+#include "graph/base/fail.h"
+#include "graph/import/importers.h"
+#include "graph/model/model_file.h"
+#include "runtime/model_access.h"
+
+namespace ocellus {
+
+Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
+  return in_context(path.string(), [&] {
+    return ModelAccess::make(import_graph({{path}, options.weight_folders}));
+  });
+}
+
+Model import_bytes(Bytes contents) {
+  const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
+  refuse_impostors(text);
+  if (text.starts_with("OCEL")) return Model::from_bytes(contents);
+  // ONNX alone has no mark.
+  return ModelAccess::make(has_tflite_mark(text) ? import_tflite(copy_to_memory(contents))
+                                                 : import_onnx(contents, {}));
+}
+
+}  // namespace ocellus

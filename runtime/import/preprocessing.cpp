@@ -1,0 +1,146 @@
+#include <ocellus/import.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/base/fail.h"
+#include "runtime/import/frames.h"
+#include "runtime/import/image_input.h"
+#include "runtime/model_access.h"
+
+namespace ocellus {
+namespace {
+
+/// Appends nodes to a graph, each reading the one before.
+struct Chain {
+  Graph& graph;
+  std::string prefix;
+  std::string last;
+
+  std::string constant(const std::string& name, const Tensor& tensor) const {
+    graph.constants.push_back({prefix + name, tensor});
+    return prefix + name;
+  }
+
+  void add(const std::string& op, std::vector<std::string> more_inputs = {},
+           decltype(Node::attributes) attributes = {}) {
+    more_inputs.insert(more_inputs.begin(), last);
+    last = fmt::format("{}{}_{}", prefix, op, graph.nodes.size());
+    graph.nodes.push_back({op, std::move(more_inputs), {last}, std::move(attributes)});
+  }
+};
+
+Tensor for_each_channel(const std::vector<float>& values, int64_t channels, std::string_view what) {
+  if (values.size() != 1 && std::ssize(values) != channels) {
+    fail(ErrorCode::InvalidInput, "{} has {} values, but the network has {} channel(s)", what,
+         values.size(), channels);
+  }
+  std::vector<double> each(values.begin(), values.end());
+  each.resize(channels, values[0]);
+  if (std::ranges::any_of(
+          each, [&](double x) { return !std::isfinite(x) || (x == 0 && what == "std"); })) {
+    fail(ErrorCode::InvalidInput, "{} must be finite{}", what, what == "std" ? " and not 0" : "");
+  }
+  return make_tensor(DataType::F32, {channels}, each);
+}
+
+/// From a frame, as floats, to what the network took as `input`.
+void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& image,
+                     const Preprocessing& how) {
+  if (image.height && image.width) {
+    const Shape size = {*image.height, *image.width};
+    const std::string box = chain.prefix + "box";
+    chain.graph.nodes.push_back(
+        {"FitBox", {chain.last}, {box}, {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}});
+    chain.add("CropResize", {box},
+              {{"size", size},
+               {"sampling", "half_pixel"},
+               {"extrapolation", how.pad},
+               {"antialias", int64_t{how.antialias}}});
+  } else if (how.fit != Fit::Stretch) {
+    fail(ErrorCode::InvalidInput,
+         "input '{}' is {}, so there is no size to fit frames to: fix its shape first", input.name,
+         to_string(input));
+  }
+  if (image.channels == 1) {
+    // Luma, by ITU-R BT.601.
+    chain.add("Mul",
+              {chain.constant("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
+    chain.add("ReduceSum", {chain.constant("axis", make_tensor(DataType::I64, {1}, {3}))});
+  }
+  chain.add("NormalizePlanarYUV",
+            {chain.constant("mean", for_each_channel(how.mean, image.channels, "mean")),
+             chain.constant("std", for_each_channel(how.std, image.channels, "std"))},
+            {{"layout", "nhwc"}});
+  if (image.channels_first) chain.add("Transpose", {}, {{"perm", Shape{0, 3, 1, 2}}});
+  if (is_float(input.type)) {
+    chain.add("Cast", {}, {{"to", to_onnx_type(input.type)}});
+  } else {
+    const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
+    chain.add("QuantizeLinear",
+              {chain.constant("scale",
+                              make_tensor(DataType::F32, {}, {is_quantised ? input.scale[0] : 1})),
+               chain.constant(
+                   "zero_point",
+                   make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
+  }
+}
+
+void preprocess_input(Graph& graph, const std::string& name, const Preprocessing& how) {
+  const size_t position = position_of(graph.inputs, name, "input");
+  const TensorInfo input = graph.inputs[position];
+  const std::optional<ImageInput> image = as_image(input);
+  if (!image) {
+    fail(ErrorCode::InvalidInput, "input '{}' is {}, which is not one image of 1 or 3 channels",
+         input.name, to_string(input));
+  }
+  const std::string prefix = name + "/preprocessing/";
+  redirect_input(graph, name, prefix + "result");
+  graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame"));
+  if (image->channels == 3)
+    graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
+  Chain chain{graph, prefix, prefix + "frame"};
+  convert_picture(chain, input, *image, how);
+  graph.nodes.back().outputs[0] = prefix + "result";
+  // Where the network leaves an extent open nothing is stretched, so the other must match.
+  if (auto& shape = graph.inputs[position].shape; shape && !(image->height && image->width)) {
+    (*shape)[1].size = image->height;
+    (*shape)[2].size = image->width;
+  }
+}
+
+}  // namespace
+
+std::optional<ImageInput> as_image(const TensorInfo& input) {
+  if (!input.shape || input.shape->size() != 4 || (*input.shape)[0].size.value_or(1) != 1)
+    return std::nullopt;
+  const std::vector<Dimension>& shape = *input.shape;
+  for (const int64_t channels : {3, 1}) {
+    if (shape[1].size == channels) return ImageInput{true, channels, shape[2].size, shape[3].size};
+    if (shape[3].size == channels) return ImageInput{false, channels, shape[1].size, shape[2].size};
+  }
+  return std::nullopt;
+}
+
+Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
+  Graph graph = ModelAccess::graph(model);
+  std::vector<std::string> names = preprocessing.inputs;
+  for (const TensorInfo& input : graph.inputs) {
+    if (preprocessing.inputs.empty() && as_image(input)) names.push_back(input.name);
+  }
+  for (const FrameInput& frame : find_frame_inputs(graph)) {
+    if (frame.converter && std::ranges::count(names, frame.planes[0]) > 0) {
+      fail(ErrorCode::InvalidInput,
+           "the model takes frames, and has its preprocessing already; only its source can change");
+    }
+  }
+  if (names.empty()) {
+    fail(ErrorCode::InvalidInput,
+         "preprocessing needs an input that is one image of 1 or 3 channels, and the model has "
+         "none");
+  }
+  for (const std::string& name : names) preprocess_input(graph, name, preprocessing);
+  return ModelAccess::make(std::move(graph));
+}
+
+}  // namespace ocellus

@@ -1,0 +1,203 @@
+#include "tools/common/arguments.h"
+
+#include <ocellus/version.h>
+
+#include <CLI/CLI.hpp>
+
+#include "graph/base/text.h"
+#include "tools/common/common.h"
+#include "tools/common/files/frame_stream.h"
+
+namespace ocellus::cli {
+namespace {
+
+/// An option that takes one of `names`, and hands its position to `choose`.
+CLI::Option* add_choice(CLI::App& app, const std::string& flag,
+                        std::span<const std::string_view> names, const std::string& help,
+                        const std::function<void(int)>& choose) {
+  const std::vector<std::string> words(names.begin(), names.end());
+  const auto take = [=](const std::string& word) {
+    choose(static_cast<int>(std::ranges::find(words, word) - words.begin()));
+  };
+  return app.add_option_function<std::string>(flag, take, help)
+      ->check(CLI::IsMember(words).description(""))
+      ->type_name(join(words, "|"));
+}
+
+void add_model_options(CLI::App& app, ModelArguments& model) {
+  app.set_version_flag("--version", "Ocellus " + std::string(version()));
+  app.get_formatter()->column_width(34);
+  app.add_option("--shape", model.shapes, "Fix an input's run-time dimensions")
+      ->type_name("[NAME=]1x3x224x224")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        return parse_shape_argument(text) ? "" : "'" + text + "' is not like input=1x3x224x224";
+      });
+
+  app.add_option("--tensor", model.tensors, "Give an intermediate tensor as a further output")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+
+  app.add_option_function<std::vector<std::string>>(
+         "--weights",
+         [&](const auto& folders) {
+           model.import.weight_folders.assign(folders.begin(), folders.end());
+         },
+         "A folder with the networks that a graph description names")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  app.add_option("--labels", model.labels,
+                 "The names of the first output's classes, one on each line")
+      ->type_name("FILE");
+
+  const auto settings = [&model]() -> Preprocessing& {
+    if (!model.preprocessing) model.preprocessing.emplace();
+    return *model.preprocessing;
+  };
+  const std::string group = "Preprocessing, put in front of the model's image input";
+  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
+                               const char* help) {
+    app.add_option_function<std::vector<float>>(
+           flag, [=](const auto& values) { settings().*field = values; }, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("A,B,C")
+        ->group(group);
+  };
+  add_numbers("--mean", &Preprocessing::mean, "Subtracted, on the 0..255 scale (default 0)");
+  add_numbers("--std", &Preprocessing::std, "Then divided by (default 1)");
+  add_choice(app, "--order", kOrderNames,
+             "The network's channel order, which --mean and --std follow",
+             [=](int i) { settings().order = static_cast<ChannelOrder>(i); })
+      ->group(group);
+  add_choice(app, "--fit", kFitNames, "How a frame gets the network's size (default stretch)",
+             [=](int i) { settings().fit = static_cast<Fit>(i); })
+      ->group(group);
+  app.add_option_function<float>(
+         "--pad", [=](float level) { settings().pad = level; },
+         "The level of a letterbox's bars (default 0)")
+      ->check(CLI::Range(0.0, 255.0).description(""))
+      ->type_name("LEVEL")
+      ->group(group);
+  app.add_flag_callback(
+         "--antialias", [=] { settings().antialias = true; }, "Shrink as Pillow and torchvision do")
+      ->group(group);
+  add_choice(app, "--source", kPixelFormatNames, "The format of the frames", [&](int i) {
+    model.source = static_cast<PixelFormat>(i);
+  })->group(group);
+  add_choice(app, "--matrix", kMatrixNames, "Of YUV frames (default bt601)", [&](int i) {
+    model.matrix = static_cast<YuvMatrix>(i);
+  })->group(group);
+  add_choice(app, "--range", kRangeNames, "Of YUV frames (default limited)", [&](int i) {
+    model.range = static_cast<YuvRange>(i);
+  })->group(group);
+}
+
+template <class Arguments>
+std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Arguments& arguments) {
+  try {
+    app.parse(argc, argv);
+    return std::move(arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitUsage;
+  }
+}
+
+}  // namespace
+
+std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** argv) {
+  ConvertArguments arguments;
+  CLI::App app("Converts a model to an Ocellus model file.", "convert-model");
+  app.add_option("IN", arguments.model.path,
+                 "An .onnx, .tflite or .ocel file, or a .json graph description")
+      ->required()
+      ->type_name("");
+  app.add_option("-o,--output", arguments.output, "The file to write")
+      ->required()
+      ->type_name("OUT.ocel");
+  add_model_options(app, arguments.model);
+  return parse(app, argc, argv, arguments);
+}
+
+std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
+  RunArguments arguments;
+  SessionOptions& session = arguments.session;
+  const auto positive = CLI::Range(1, 100'000'000).description("");
+  CLI::App app("Runs a model on an OpenCL device.", "run-model");
+  app.add_option("MODEL", arguments.model.path,
+                 "An .ocel, .onnx or .tflite file, or a .json graph description")
+      ->type_name("");
+  app.add_option("-i,--input", arguments.inputs,
+                 "An input, in the model's order or by name: .npy, .pb, .png, .jpg; or a stream: "
+                 ".y4m, raw frames, - for standard input, a folder of pictures")
+      ->type_name("[NAME=]FILE")
+      ->allow_extra_args(false);
+  app.add_option_function<std::string>(
+         "--frame-size",
+         [&](const std::string& text) { arguments.frame_size = parse_frame_size(text); },
+         "Of raw frames, or of random ones")
+      ->type_name("WxH")
+      ->check([](const std::string& text) {
+        return parse_frame_size(text) ? "" : "'" + text + "' is not like 1920x1080";
+      });
+  CLI::Option* output = app.add_option("-o,--output", arguments.output_folder,
+                                       "Write output_0.npy, ...; a picture as .png too")
+                            ->type_name("DIR");
+  app.add_flag("--draw", arguments.draw,
+               "Draw the outputs boxes, points and mask on the input, as drawn.png")
+      ->needs(output);
+  app.add_option("--device", session.device,
+                 "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
+      ->type_name("D")
+      ->check([](const std::string& name) {
+        const bool known =
+            name == "gpu" || name == "cpu" || name == "reference" ||
+            (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
+        return known ? "" : "unknown device '" + name + "': use gpu, cpu, reference or an index";
+      });
+  add_choice(app, "--precision", std::array<std::string_view, 2>{"fp32", "fp16"},
+             "fp16 stores halves, and still sums in f32 (default fp32)",
+             [&](int i) { session.precision = static_cast<Precision>(i); });
+  add_choice(app, "--schedule", std::array<std::string_view, 4>{"auto", "cpu", "gpu", "mobile"},
+             "Force one family of portable kernels on any device",
+             [&](int i) { session.schedule = static_cast<Schedule>(i); });
+  app.add_option_function<std::string>(
+         "--cache-dir", [&](const std::string& path) { session.cache_dir = path; },
+         "Compiled kernels (default: ~/.cache/ocellus; '' for none)")
+      ->type_name("DIR");
+  app.add_option_function<int>(
+         "--cache-limit", [&](int size) { session.cache_limit_bytes = int64_t{size} << 20; },
+         "The cache's size, past which old entries go (default 1024)")
+      ->type_name("MiB")
+      ->check(positive);
+  app.add_flag("--warm", arguments.warm,
+               "Fill the cache for these shapes; a missing input is random");
+  CLI::Option* tune = app.add_flag("--tune", arguments.tune,
+                                   "Search for faster schedules, and keep them in the cache");
+  app.add_option("--tune-seconds", arguments.tune_seconds, "How long to search (default 60)")
+      ->type_name("S")
+      ->check(CLI::Range(0.001, 1e6).description(""))
+      ->needs(tune);
+  app.add_option("--top", arguments.top, "List the K best classes of the first output")
+      ->type_name("K")
+      ->check(positive);
+
+  app.add_option("--bench", arguments.bench, "Time N runs; a missing input is random")
+      ->type_name("N")
+      ->check(positive);
+  app.add_flag("--plan", arguments.plan, "List the kernels; with -o, write plan.dot and pool.svg");
+  app.add_flag("--profile", arguments.profile,
+               "List the kernels with their speeds; with -o, write trace.json");
+  app.add_flag("--verify", arguments.verify,
+               "Compare with the reference backend, and name the first node that differs");
+  app.add_flag("--info", arguments.info, "Describe the model, and do not run it");
+  app.add_flag("--list-devices", arguments.list_devices, "List the OpenCL devices");
+  app.add_flag("--json", arguments.json, "Print one JSON object, and nothing else");
+  add_model_options(app, arguments.model);
+  app.callback([&] {
+    if (arguments.model.path.empty() && !arguments.list_devices) throw CLI::RequiredError("MODEL");
+  });
+  return parse(app, argc, argv, arguments);
+}
+
+}  // namespace ocellus::cli

@@ -1,0 +1,68 @@
+// The command lines of both tools. They are parsed in one file, as the parser is slow to compile.
+#pragma once
+
+#include <ocellus/device.h>
+#include <ocellus/import.h>
+#include "runtime/import/frames.h"
+
+#include <variant>
+
+namespace ocellus::cli {
+
+/// What both tools take.
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> shapes;   ///< Each [NAME=]1x3x224x224.
+  std::vector<std::string> tensors;  ///< To give as outputs, after the model's own.
+  ImportOptions import;
+  std::string labels;
+  /// If a flag for it was given, other than those of the source.
+  std::optional<Preprocessing> preprocessing;
+  std::optional<PixelFormat> source;
+  std::optional<YuvMatrix> matrix;
+  std::optional<YuvRange> range;
+
+  /// `usual`, with whatever the flags say instead.
+  FrameSource source_or(const FrameSource& usual) const {
+    return {source.value_or(usual.format), matrix.value_or(usual.matrix),
+            range.value_or(usual.range)};
+  }
+};
+
+struct ConvertArguments {
+  ModelArguments model;
+  std::string output;
+};
+
+struct RunArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;  ///< Each [NAME=]FILE.
+  std::string output_folder;
+  SessionOptions session;
+  std::optional<FrameSize> frame_size;
+  int top = 0;
+  bool draw = false;
+  bool tune = false;
+  double tune_seconds = 60;
+  bool warm = false;
+  int bench = 0;
+  bool profile = false;
+  bool plan = false;
+  bool verify = false;
+  bool info = false;
+  bool list_devices = false;
+  bool json = false;
+
+  bool takes_random_inputs() const {
+    return bench > 0 || plan || profile || verify || tune || warm;
+  }
+};
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+/// The arguments, or the exit status once help or a usage error has been printed.
+std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** argv);
+std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv);
+
+}  // namespace ocellus::cli

@@ -1,0 +1,170 @@
+#include "tools/common/common.h"
+
+#include <ocellus/log.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+#include "runtime/import/image_input.h"
+#include "runtime/model_access.h"
+
+namespace ocellus::cli {
+
+std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  const bool named = equals != std::string::npos;
+  const char* end = text.data() + text.size();
+  Shape shape;
+  for (const char* at = text.data() + (named ? equals + 1 : 0); at != end;) {
+    if (!shape.empty() && std::string_view("x,").find(*at++) == std::string_view::npos)
+      return std::nullopt;
+    const auto [next, error] = std::from_chars(at, end, shape.emplace_back());
+    if (error != std::errc() || shape.back() < 0) return std::nullopt;
+    at = next;
+  }
+  return std::pair(named ? text.substr(0, equals) : "", shape);
+}
+
+Model open_model(const ModelArguments& arguments) {
+  const Model model = import_model(arguments.path, arguments.import);
+  return in_context(arguments.path, [&] {
+    InputShapes shapes;
+    for (const std::string& text : arguments.shapes) {
+      auto [name, shape] = parse_shape_argument(text).value_or(std::pair<std::string, Shape>());
+      if (name.empty()) {
+        require(model.inputs().size() == 1, "--shape {} needs an input's name, as in NAME={}", text,
+                text);
+        name = model.inputs()[0].name;
+      }
+      require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
+    }
+    if (arguments.tensors.empty()) return model.with_shapes(shapes);
+    std::vector<std::string> outputs;
+    for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
+    outputs.insert(outputs.end(), arguments.tensors.begin(), arguments.tensors.end());
+    return model.with_outputs(outputs).with_shapes(shapes);
+  });
+}
+
+size_t count_classes(const Shape& shape) {
+  size_t classes = 1;
+  for (size_t axis = shape.size() > 1 ? 1 : 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) classes = shape[axis];
+  }
+  return classes;
+}
+
+Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
+                          const std::vector<std::string>& inputs,
+                          const std::optional<FrameSource>& source) {
+  Preprocessing how = arguments.preprocessing.value_or(Preprocessing());
+  how.inputs = inputs;
+  how.source = source.value_or(arguments.source_or({}));
+  if (arguments.preprocessing) {
+    const auto are_fractions = [](const std::vector<float>& values) {
+      return std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
+    };
+    if (are_fractions(how.mean) && are_fractions(how.std))
+      log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
+    return with_preprocessing(model, how);
+  }
+  if (!source && !arguments.source && !arguments.matrix && !arguments.range) return model;
+  const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
+  Model result = model;
+  for (const TensorInfo& input : model.inputs()) {
+    if (!inputs.empty() && std::ranges::count(inputs, input.name) == 0) continue;
+    const auto starts_here = [&](const FrameInput& frame) { return frame.planes[0] == input.name; };
+    const std::vector<FrameInput> now = find_frame_inputs(ModelAccess::graph(result));
+    const auto frame = std::ranges::find_if(now, starts_here);
+    const bool is_later_plane = std::ranges::any_of(frames, [&](const FrameInput& other) {
+      return !starts_here(other) && std::ranges::count(other.planes, input.name) > 0;
+    });
+    if (frame != now.end() && (frame->converter || !fixed_shape(input))) {
+      result = with_source(result, *frame, source.value_or(arguments.source_or(frame->source)));
+    } else if (as_image(input) && !is_later_plane) {
+      require(input.type == DataType::U8,
+              "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
+              "  --mean 0 --std 255                                        for 0..1\n"
+              "  --mean 127.5 --std 127.5                                  for -1..1\n"
+              "  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375    for ImageNet models\n"
+              "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
+              input.name, to_string(input));
+      // Only stretched: these undo the quantisation that follows.
+      const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
+      how.mean = {is_quantised ? static_cast<float>(input.zero_point[0]) : 0};
+      how.std = {is_quantised ? 1 / input.scale[0] : 1};
+      how.inputs = {input.name};
+      result = with_preprocessing(result, how);
+    } else {
+      require(inputs.empty(), "input '{}' is {}, which is not one image of 1 or 3 channels",
+              input.name, to_string(input));
+    }
+  }
+  return result;
+}
+
+int run_tool(std::string_view tool, const std::function<void()>& action) {
+  if (std::getenv("OCELLUS_LOG") == nullptr) {
+    const auto show = [tool](LogLevel, std::string_view text) {
+      fmt::print(stderr, "{}: {}\n", tool, printable(text));
+    };
+    set_log_sink(show, LogLevel::Warning);
+  }
+  std::string message;
+  try {
+    action();
+    if (std::fflush(stdout) == 0) return 0;
+    message = "cannot write to standard output";
+  } catch (const std::bad_alloc&) {
+    message = "out of memory";
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  fmt::print(stderr, "{}: {}\n", tool, printable(message));
+  return kExitFailure;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const size_t length = lead < 0x80 ? 1 : std::countl_one(lead);
+    bool is_valid = lead < 0x80 || (length >= 2 && length <= std::min<size_t>(4, text.size()));
+    char32_t code = lead < 0x80 ? lead : lead & (0xffU >> length);
+    for (size_t i = 1; is_valid && i < length; ++i) {
+      is_valid = std::countl_one(static_cast<unsigned char>(text[i])) == 1;
+      code = code * 64 + static_cast<unsigned char>(text[i]) % 64;
+    }
+    // For each length, the first character that is neither a control nor spelled too long.
+    constexpr std::array<char32_t, 5> kLeast = {0, ' ', 0xa0, 0x800, 0x10000};
+    is_valid = is_valid && (code >= kLeast.at(length) || lead == '\n') && code != 0x7f &&
+               code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) && code != 0xfffe &&
+               code != 0xffff;
+    shown += is_valid ? text.substr(0, length) : "?";
+    text.remove_prefix(is_valid ? length : 1);
+  }
+  return shown;
+}
+
+std::string format_bytes(double bytes) {
+  if (bytes < 1e3) return fmt::format("{} bytes", bytes);
+  if (bytes < 1e6) return fmt::format("{:.1f} kB", bytes / 1e3);
+  return bytes < 1e9 ? fmt::format("{:.2f} MB", bytes / 1e6)
+                     : fmt::format("{:.2f} GB", bytes / 1e9);
+}
+
+std::string describe_interface(const Model& model) {
+  std::string text;
+  for (const TensorInfo& input : model.inputs())
+    text += fmt::format("input    {}: {}\n", input.name, to_string(input));
+  for (const TensorInfo& output : model.outputs())
+    text += fmt::format("output   {}: {}\n", output.name, to_string(output));
+  return printable(text);
+}
+
+}  // namespace ocellus::cli

@@ -1,0 +1,39 @@
+// What both tools do.
+#pragma once
+
+#include <functional>
+
+#include "tools/common/arguments.h"
+
+namespace ocellus::cli {
+
+/// "[NAME=]1x3x224x224" taken apart; nothing if it has another form.
+std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::string& text);
+
+/// The extent of the last axis that is longer than 1, as in [N, 1000] and [N, 1000, 1, 1].
+size_t count_classes(const Shape& shape);
+
+/// Applies the preprocessing flags to these inputs, or with none named to every image input.
+/// `source` is for frames that are at hand, and overrides --source.
+Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
+                          const std::vector<std::string>& inputs = {},
+                          const std::optional<FrameSource>& source = {});
+
+/// Imports the model and applies --shape and --tensor, but not the preprocessing.
+Model open_model(const ModelArguments& arguments);
+
+/// Runs `action`, and turns a failure into a message on standard error and an exit status. The
+/// library's warnings go there too.
+int run_tool(std::string_view tool, const std::function<void()>& action);
+
+/// `text` as valid UTF-8 without control characters, so that a name from a model cannot drive the
+/// terminal.
+std::string printable(std::string_view text);
+
+/// "1.27 MB"
+std::string format_bytes(double bytes);
+
+/// A line for each input and output.
+std::string describe_interface(const Model& model);
+
+}  // namespace ocellus::cli

@@ -1,0 +1,56 @@
+// Uncompressed video from a file or a pipe: Y4M, or raw frames one after another.
+#pragma once
+
+#include <cstdio>
+#include <future>
+
+#include "runtime/import/frames.h"
+
+namespace ocellus {
+
+struct StreamFormat {
+  PixelFormat pixels = PixelFormat::I420;
+  FrameSize size;
+  std::optional<YuvRange> range;  ///< If the stream says.
+};
+
+class FrameStream {
+ public:
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+  /// "-" is standard input. `raw` describes the frames unless the stream has a Y4M header.
+  FrameStream(const std::string& path, const std::optional<StreamFormat>& raw);
+  FrameStream(File file, const std::optional<StreamFormat>& raw);
+
+  const StreamFormat& format() const { return format_; }
+  size_t frame_bytes() const { return frame_bytes_; }
+  /// Known for a file, but not for a pipe.
+  std::optional<int64_t> frame_count() const { return frame_count_; }
+  /// False at the end. Throws if the stream ends inside a frame.
+  bool read(std::byte* frame);
+  /// Likewise, but later: the results must be taken in order. A file's large frames are meanwhile
+  /// read side by side, since one thread copies them more slowly than a GPU takes them.
+  std::future<bool> read_ahead(std::byte* frame);
+
+ private:
+  /// Of a Y4M frame. False at the end.
+  bool take_frame_header();
+  /// False if nothing was left of a raw stream. Throws if only a part of the frame was.
+  bool is_whole(int64_t number, size_t bytes) const;
+  size_t take(void* destination, size_t bytes);
+  /// Nothing at the end of the stream.
+  std::optional<std::string> take_line();
+
+  File file_;
+  std::string unread_;  ///< What was read to look for a header.
+  bool is_y4m_ = false;
+  StreamFormat format_;
+  size_t frame_bytes_ = 0;
+  std::optional<int64_t> frame_count_;
+  int64_t frames_read_ = 0;
+};
+
+/// "1920x1080"
+std::optional<FrameSize> parse_frame_size(std::string_view text);
+
+}  // namespace ocellus

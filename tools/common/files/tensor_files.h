@@ -1,0 +1,32 @@
+// Tensors, pictures and labels in files. Every error names the file.
+#pragma once
+
+#include "graph/base/files.h"
+#include "graph/base/tensors.h"
+
+namespace ocellus {
+
+/// Reads .npy, an ONNX .pb, or a picture, which becomes RGB u8 [1, height, width, 3].
+Tensor read_tensor_file(const std::filesystem::path& path);
+bool is_picture_file(const std::filesystem::path& path);
+
+void write_npy(const std::filesystem::path& path, const TensorView& tensor);
+
+/// As u8 [1, height, width, channels], if it looks like an image. Floats are taken to span 0..1 if
+/// they nearly do, and else 0..255.
+std::optional<Tensor> as_picture(const Tensor& tensor);
+void write_png(const std::filesystem::path& path, const TensorView& picture);
+
+/// One line for each class, apart from comments, which start with '#'. A file with one line more
+/// starts with a background line, which is dropped.
+std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes);
+
+// The decoders behind read_tensor_file.
+Tensor decode_npy(const MappedFile& file);
+Tensor decode_png(Bytes contents);
+Tensor decode_jpeg(Bytes contents);
+/// Throws if a picture of this size is past the limit.
+void check_picture_size(int64_t height, int64_t width);
+NewTensor allocate_picture(int64_t height, int64_t width);
+
+}  // namespace ocellus
