@@ -21,7 +21,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
-include(cmake/batches.cmake)
+include(cmake/sources.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
 
@@ -50,8 +50,9 @@ if(OCELLUS_BUILD_TOOLS)
   add_ocellus_library(ocellus_import)
   add_library(ocellus::import ALIAS ocellus_import)
   set_target_properties(ocellus_import PROPERTIES EXPORT_NAME import)
-  target_link_libraries(ocellus_import_objects PUBLIC ocellus_static)
-  target_link_libraries(ocellus_import INTERFACE ocellus)
+  # Each takes the graph's code from the runtime, so that a process has one copy of its state.
+  target_link_libraries(ocellus_import_static PUBLIC ocellus_static)
+  target_link_libraries(ocellus_import PUBLIC ocellus)
 endif()
 
 add_subdirectory(schemas)

@@ -1,13 +1,20 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_sources_in_batches(ocellus_objects ${sources})
-target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP})
+add_sources(ocellus_objects ${sources})
+target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP} ${OCELLUS_CEREAL_HEADERS})
 target_link_libraries(ocellus_objects PRIVATE OpenCL::OpenCL)
 
-# Each kernel template becomes a string literal for the code generator to include.
-file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cl)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
-foreach(kernel IN LISTS kernels)
-  cmake_path(GET kernel FILENAME name)
-  file(READ ${kernel} text)
-  file(CONFIGURE OUTPUT ${OCELLUS_GENERATED}/kernels/${name}.inc CONTENT "R\"cl(@text@)cl\"\n" @ONLY)
+# The .cl files become strings in the library. A hash of all that makes a plan keys the cached ones.
+file(GLOB_RECURSE planning CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cl *.cpp *.h
+     ${PROJECT_SOURCE_DIR}/graph/*.cpp ${PROJECT_SOURCE_DIR}/graph/*.h ${PROJECT_SOURCE_DIR}/include/*.h)
+list(TRANSFORM planning PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE paths)
+set(embedded ${OCELLUS_GENERATED}/embedded.cpp)
+add_custom_command(
+  OUTPUT ${embedded} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DSOURCES=${planning}" -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+add_library(ocellus_embedded OBJECT ${embedded})
+target_link_libraries(ocellus_embedded PRIVATE ocellus_internal)
+foreach(library ocellus ocellus_static)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:ocellus_embedded>)
 endforeach()

@@ -2,12 +2,12 @@
 // time; a Run may be waited for by any.
 #pragma once
 
-#include <ocellus/device.h>
+#include <ocellus/plan.h>
 
 #include <chrono>
 #include <variant>
 
-#include "graph/planner/plan.h"
+#include "graph/lower/lower.h"
 
 namespace ocellus {
 
@@ -36,11 +36,6 @@ class Run {
   virtual Results wait() = 0;
 };
 
-struct KernelDescription {
-  std::vector<size_t> primitives;  ///< Several, if they share a launch.
-  std::string schedule;            ///< In words.
-};
-
 /// Milliseconds of one run. Those of the kernels are by the device's clock, from the first's start.
 struct RunTimes {
   double upload = 0;
@@ -61,29 +56,42 @@ class Executable {
   /// Runs on the last run's inputs, and leaves the outputs on the device.
   virtual void run_resident() = 0;
   virtual RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) = 0;
-  virtual std::vector<KernelDescription> kernels() const = 0;
-  virtual size_t launches() const = 0;
 };
 
+/// Which segment of a model: the arguments of lower().
+struct SegmentKey {
+  std::vector<Shape> shapes;
+  std::vector<Tensor> revealed;
+};
+
+/// One segment of a model, ready to run. Most models have only one.
+struct CompiledSegment {
+  Boundary boundary;
+  PlanInfo info;
+  std::unique_ptr<Executable> executable;  ///< Null if it only asks for an input's values.
+};
+
+/// One graph on one device.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual const DeviceInfo& device() const = 0;
   virtual SessionCounters counters() const = 0;
-  virtual Plan plan(Program program) const = 0;
   /// The result must not outlive the backend.
-  virtual std::unique_ptr<Executable> compile(const Plan& plan) = 0;
+  virtual CompiledSegment compile(const SegmentKey& key) = 0;
   virtual DeviceTensor allocate_tensor(DataType type, const Shape& shape) = 0;
   /// Host memory that the device reads without a further copy.
   virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) = 0;
   virtual Ceilings measure_ceilings() = 0;
   /// Searches for faster schedules, which later calls of compile() then use.
-  virtual TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) = 0;
+  virtual TuneProgress tune(const std::vector<SegmentKey>& segments,
+                            const TuneOptions& options) = 0;
 };
 
-std::unique_ptr<Backend> make_reference_backend();
-std::unique_ptr<Backend> make_opencl_backend(const SessionOptions& options);
+// The graph must outlive the backend.
+std::unique_ptr<Backend> make_reference_backend(const Graph& graph);
+std::unique_ptr<Backend> make_opencl_backend(const Graph& graph, const SessionOptions& options);
 
 template <class Action>
 double milliseconds_of(const Action& action) {

@@ -21,6 +21,8 @@ require_found(OCELLUS_FLATBUFFERS_HEADERS libflatbuffers-dev)
 find_path(OCELLUS_XXHASH_HEADERS xxhash.h)
 find_library(OCELLUS_XXHASH xxhash)
 require_found(OCELLUS_XXHASH libxxhash-dev)
+find_path(OCELLUS_CEREAL_HEADERS cereal/cereal.hpp)
+require_found(OCELLUS_CEREAL_HEADERS libcereal-dev)
 
 if(OCELLUS_BUILD_TOOLS)
   find_package(Protobuf QUIET)

@@ -1,12 +1,13 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      base/*.cpp model/*.cpp primitives/*.cpp interpreter/*.cpp ops/*.cpp lower/*.cpp planner/*.cpp)
-add_sources_in_batches(ocellus_objects ${sources})
+add_sources(ocellus_objects ${sources})
 target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
 target_link_libraries(ocellus_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog)
 
 if(OCELLUS_BUILD_TOOLS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
-  add_sources_in_batches(ocellus_import_objects ${sources})
+  add_sources(ocellus_import_objects ${sources})
+  target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_FLATBUFFERS_HEADERS})
   add_dependencies(ocellus_import_objects ocellus_tflite_schema)
   target_link_libraries(ocellus_import_objects
     PRIVATE ${OCELLUS_FLATBUFFERS} ocellus_onnx_schema nlohmann_json::nlohmann_json)

@@ -28,20 +28,20 @@ double median(std::vector<double> times) {
 
 void finish(const Route& route) {
   const Leg& last = route.back();
-  last.stage->executable->start(last.feeds, last.stage->sinks, false)->wait();
+  last.segment->executable->start(last.feeds, last.segment->sinks, false)->wait();
 }
 
 std::vector<double> time_resident(const Route& route, int runs) {
   finish(route);
   return time_runs(runs, [&] {
-    for (const Leg& leg : route) leg.stage->executable->run_resident();
+    for (const Leg& leg : route) leg.segment->executable->run_resident();
   });
 }
 
 RunTimes time_route(const Route& route) {
   RunTimes all;
   for (const Leg& leg : route) {
-    const RunTimes times = leg.stage->executable->time_run(leg.feeds, leg.stage->sinks);
+    const RunTimes times = leg.segment->executable->time_run(leg.feeds, leg.segment->sinks);
     const double origin = all.starts.empty() ? 0 : all.starts.back() + all.durations.back();
     for (const double start : times.starts) all.starts.push_back(origin + start);
     all.durations.insert(all.durations.end(), times.durations.begin(), times.durations.end());
@@ -98,9 +98,9 @@ TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& op
     fail(ErrorCode::InvalidInput, "the time for tuning must be positive, not {}", options.seconds);
   const std::lock_guard lock(state().mutex);
   const Route before = state_->route_for(inputs);
-  std::vector<Plan> plans;
-  for (const Leg& leg : before) plans.push_back(state_->plans.plan_of(*leg.stage));
-  const TuneProgress search = state_->backend->tune(plans, options);
+  std::vector<SegmentKey> segments;
+  for (const Leg& leg : before) segments.push_back(leg.segment->key);
+  const TuneProgress search = state_->backend->tune(segments, options);
   state_->plans.clear();
   const Route after = state_->route_for(inputs);
   // In turns, since a device's speed drifts.

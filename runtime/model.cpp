@@ -15,6 +15,11 @@ Model ModelAccess::make(Graph graph) {
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }
 
+Model ModelAccess::reopen(Graph graph) {
+  validate(graph);
+  return Model(std::make_shared<const Graph>(std::move(graph)));
+}
+
 size_t position_of(const std::vector<TensorInfo>& tensors, std::string_view name,
                    std::string_view kind) {
   const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
@@ -31,13 +36,22 @@ void check_input(const TensorInfo& input, DataType type, const Shape& shape) {
        to_string(input), name_of(type), to_string(shape));
 }
 
+void fix_shapes(std::vector<TensorInfo>& inputs, const InputShapes& shapes) {
+  for (const auto& [name, shape] : shapes) {
+    TensorInfo& input = inputs[position_of(inputs, name, "input")];
+    element_count(shape);
+    check_input(input, input.type, shape);
+    input.shape = to_dimensions(shape);
+  }
+}
+
 Model Model::load(const std::filesystem::path& path) {
   return in_context(path.string(),
-                    [&] { return ModelAccess::make(read_model_file(map_file(path))); });
+                    [&] { return ModelAccess::reopen(read_model_file(map_file(path))); });
 }
 
 Model Model::from_bytes(std::span<const std::byte> contents) {
-  return ModelAccess::make(read_model_file(copy_to_memory(contents)));
+  return ModelAccess::reopen(read_model_file(copy_to_memory(contents)));
 }
 
 std::vector<std::byte> Model::to_bytes() const { return model_file_bytes(*graph_); }
@@ -81,12 +95,7 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
 Model Model::with_shapes(const InputShapes& shapes) const {
   if (shapes.empty()) return *this;
   Graph graph = *graph_;
-  for (const auto& [name, shape] : shapes) {
-    TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
-    element_count(shape);
-    check_input(input, input.type, shape);
-    input.shape = to_dimensions(shape);
-  }
+  fix_shapes(graph.inputs, shapes);
   return ModelAccess::make(std::move(graph));
 }
 

@@ -10,6 +10,8 @@ namespace ocellus {
 struct ModelAccess {
   /// Validates the graph, and infers its outputs.
   static Model make(Graph graph);
+  /// Only validates the graph of an .ocel file, whose outputs were inferred before it was written.
+  static Model reopen(Graph graph);
   static const Graph& graph(const Model& model) { return *model.graph_; }
 };
 
@@ -19,5 +21,8 @@ size_t position_of(const std::vector<TensorInfo>& tensors, std::string_view name
 
 /// Throws, with what the input takes, unless the type and the shape suit it.
 void check_input(const TensorInfo& input, DataType type, const Shape& shape);
+
+/// Gives the inputs that `shapes` names those shapes, which must suit them.
+void fix_shapes(std::vector<TensorInfo>& inputs, const InputShapes& shapes);
 
 }  // namespace ocellus

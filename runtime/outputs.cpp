@@ -43,19 +43,19 @@ Outputs PendingOutputs::get() {
   const std::unique_ptr<State> state = std::move(state_);
   const Results results = state->run->wait();
   Outputs outputs(state->model);
-  const Stage& stage = *state->stage;
-  for (size_t i = 0; i < stage.info.outputs.size(); ++i) {
+  const Segment& segment = *state->segment;
+  for (size_t i = 0; i < segment.info.outputs.size(); ++i) {
     std::optional<int64_t> rows;
-    if (const auto count = stage.counts.find(i); count != stage.counts.end())
+    if (const auto count = segment.boundary.counts.find(i); count != segment.boundary.counts.end())
       rows = results[count->second].value().values<std::int32_t>()[0];
     if (const std::optional<Tensor>& tensor = results[i]) {
       outputs.tensors_.push_back(rows ? first_rows(*tensor, *rows) : *tensor);
       outputs.stayed_.emplace_back();
       continue;
     }
-    Shape shape = fixed_shape(stage.info.outputs[i]).value();
+    Shape shape = fixed_shape(segment.info.outputs[i]).value();
     if (rows) shape[0] = *rows;
-    outputs.tensors_.push_back(allocate(stage.info.outputs[i].type, {0}).tensor);
+    outputs.tensors_.push_back(allocate(segment.info.outputs[i].type, {0}).tensor);
     outputs.stayed_.emplace_back(shape);
   }
   return outputs;

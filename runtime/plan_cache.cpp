@@ -3,98 +3,106 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
-#include "runtime/describe_plan.h"
 
 namespace ocellus {
 
+namespace {
+
+/// Adds a later segment's kernels and tensors. Its pool is taken to lie after the others.
+void append_segment(PlanInfo& all, const PlanInfo& segment) {
+  for (KernelInfo kernel : segment.kernels) {
+    for (size_t& position : kernel.reads) position += all.tensors.size();
+    for (size_t& position : kernel.writes) position += all.tensors.size();
+    all.kernels.push_back(std::move(kernel));
+  }
+  for (PlannedTensor tensor : segment.tensors) {
+    if (tensor.pool_offset) *tensor.pool_offset += all.pool_bytes;
+    all.tensors.push_back(std::move(tensor));
+  }
+  all.outputs = segment.outputs;
+  all.launches += segment.launches;
+  all.pool_bytes += segment.pool_bytes;
+  all.peak_live_bytes += segment.peak_live_bytes;
+}
+
+}  // namespace
+
 PlanInfo describe(const Route& route) {
   PlanInfo all;
-  for (const Leg& leg : route) append_stage(all, leg.stage->info);
+  for (const Leg& leg : route) append_segment(all, leg.segment->info);
   return all;
 }
 
-Stage PlanCache::compile(const std::vector<Shape>& shapes, const std::vector<Tensor>& revealed) {
-  Lowered lowered = lower(graph_, shapes, revealed);
-  Stage stage{.shapes = shapes,
-              .revealed = revealed,
-              .handovers = lowered.handovers,
-              .complete = lowered.complete,
-              .wanted_input = lowered.wanted_input,
-              .counts = lowered.counts};
-  if (lowered.wanted_input) return stage;
-  const Plan plan = backend_.plan(std::move(lowered.program));
-  stage.executable = backend_.compile(plan);
-  stage.info = describe_plan(graph_, plan, *stage.executable, stage.complete);
-  stage.sinks.resize(plan.program.outputs.size());
-  for (size_t i = 0; !stage.complete && i < stage.sinks.size(); ++i) {
-    const TensorSlot& slot = plan.program.tensors[plan.program.outputs[i]];
-    if (i > 0) stage.sinks[i] = backend_.allocate_tensor(slot.type, slot.shape);
-  }
-  return stage;
+Segment PlanCache::compile(const SegmentKey& key) {
+  Segment segment{backend_.compile(key), key};
+  if (!segment.executable) return segment;
+  const Boundary& boundary = segment.boundary;
+  size_t outputs = boundary.complete ? graph_.outputs.size() : 1;
+  for (const auto& [output, count] : boundary.counts) outputs = std::max(outputs, count + 1);
+  segment.sinks.resize(outputs);
+  for (const auto& [type, shape] : boundary.carried)
+    segment.sinks.emplace_back(backend_.allocate_tensor(type, shape));
+  return segment;
 }
 
-Plan PlanCache::plan_of(const Stage& stage) const {
-  return backend_.plan(lower(graph_, stage.shapes, stage.revealed).program);
-}
-
-std::shared_ptr<Stage> PlanCache::find(const std::vector<Shape>& shapes,
-                                       const std::vector<Tensor>& revealed) {
-  const auto found = std::ranges::find_if(stages_, [&](const auto& stage) {
-    return stage->shapes == shapes && std::ranges::equal(stage->revealed, revealed, identical);
+std::shared_ptr<Segment> PlanCache::find(const SegmentKey& key) {
+  const auto found = std::ranges::find_if(segments_, [&](const auto& segment) {
+    return segment->key.shapes == key.shapes &&
+           std::ranges::equal(segment->key.revealed, key.revealed, identical);
   });
-  if (found != stages_.end()) {
-    stages_.splice(stages_.begin(), stages_, found);
+  if (found != segments_.end()) {
+    segments_.splice(segments_.begin(), segments_, found);
   } else {
-    stages_.push_front(std::make_shared<Stage>(compile(shapes, revealed)));
+    segments_.push_front(std::make_shared<Segment>(compile(key)));
   }
-  return stages_.front();
+  return segments_.front();
 }
 
-void PlanCache::trim(size_t stages_in_use) {
-  while (stages_.size() >= capacity_ + stages_in_use) stages_.pop_back();
+void PlanCache::trim(size_t segments_in_use) {
+  while (segments_.size() >= capacity_ + segments_in_use) segments_.pop_back();
 }
 
-std::shared_ptr<Stage> PlanCache::first_stage(const std::vector<Shape>& shapes) {
-  std::shared_ptr<Stage> stage = find(shapes, {});
+std::shared_ptr<Segment> PlanCache::first_segment(const std::vector<Shape>& shapes) {
+  std::shared_ptr<Segment> segment = find({shapes});
   trim(1);
-  return stage;
+  return segment;
 }
 
 Route PlanCache::find_route(const std::vector<Feed>& inputs) {
-  std::vector<Shape> shapes;
+  SegmentKey key;
   for (const Feed& input : inputs)
-    shapes.push_back(std::visit([](const auto& tensor) { return tensor.shape(); }, input));
+    key.shapes.push_back(std::visit([](const auto& tensor) { return tensor.shape(); }, input));
   Route route;
-  std::vector<Tensor> revealed;
   try {
     while (true) {
-      Leg& leg = route.emplace_back(Leg{find(shapes, revealed), inputs});
-      const Stage& stage = *leg.stage;
-      if (stage.wanted_input) {
-        const auto* view = std::get_if<TensorView>(&inputs[*stage.wanted_input]);
+      Leg& leg = route.emplace_back(Leg{find(key), inputs});
+      const Segment& segment = *leg.segment;
+      if (segment.boundary.wanted_input) {
+        const auto* view = std::get_if<TensorView>(&inputs[*segment.boundary.wanted_input]);
         if (view == nullptr) {
           fail(ErrorCode::InvalidInput, "input '{}' decides a shape, so it must be on the host",
-               graph_.inputs[*stage.wanted_input].name);
+               graph_.inputs[*segment.boundary.wanted_input].name);
         }
-        revealed.emplace_back(*view);
+        key.revealed.emplace_back(*view);
         continue;
       }
-      for (const auto& [earlier, output] : stage.handovers) {
+      for (const auto& [earlier, output] : segment.boundary.handovers) {
         if (output == 0) {
-          leg.feeds.emplace_back(stage.revealed[earlier]);
+          leg.feeds.emplace_back(key.revealed[earlier]);
         } else {
-          leg.feeds.emplace_back(std::get<DeviceTensor>(route[earlier].stage->sinks[output]));
+          leg.feeds.emplace_back(std::get<DeviceTensor>(route[earlier].segment->sinks[output]));
         }
       }
-      if (stage.complete) break;
-      revealed.push_back(stage.executable->start(leg.feeds, stage.sinks, false)->wait()[0].value());
+      if (segment.boundary.complete) break;
+      key.revealed.push_back(
+          segment.executable->start(leg.feeds, segment.sinks, false)->wait()[0].value());
     }
   } catch (...) {
     trim(route.size() + 1);
     throw;
   }
   trim(route.size());
-  std::erase_if(route, [](const Leg& leg) { return !leg.stage->executable; });
+  std::erase_if(route, [](const Leg& leg) { return !leg.segment->executable; });
   return route;
 }
 

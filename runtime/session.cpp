@@ -32,8 +32,9 @@ void check_destination(const TensorInfo& output, const Sink& sink) {
 
 Session::State::State(Model own_model, const SessionOptions& options)
     : model(std::move(own_model)),
-      backend(options.device == "reference" && !options.queue ? make_reference_backend()
-                                                              : make_opencl_backend(options)),
+      backend(options.device == "reference" && !options.queue
+                  ? make_reference_backend(ModelAccess::graph(model))
+                  : make_opencl_backend(ModelAccess::graph(model), options)),
       plans(ModelAccess::graph(model), *backend, options.max_plans) {}
 
 Route Session::State::route_for(const std::vector<Input>& inputs) {
@@ -58,13 +59,13 @@ Route Session::State::route_for(const std::vector<Input>& inputs) {
   return plans.find_route(ordered);
 }
 
-std::vector<Sink> Session::State::sinks_for(const Stage& stage,
+std::vector<Sink> Session::State::sinks_for(const Segment& segment,
                                             const std::vector<Destination>& destinations) {
-  std::vector<Sink> sinks = stage.sinks;
+  std::vector<Sink> sinks = segment.sinks;
   for (Feedback& loop : feedback) {
-    const TensorInfo& output = stage.info.outputs[loop.output];
+    const TensorInfo& output = segment.info.outputs[loop.output];
     const Shape shape = fixed_shape(output).value();
-    if (stage.counts.contains(loop.output))
+    if (segment.boundary.counts.contains(loop.output))
       fail(ErrorCode::InvalidInput, "output '{}' has a live count, and cannot be fed back",
            output.name);
     check_input(model.inputs()[loop.input], output.type, shape);
@@ -77,7 +78,7 @@ std::vector<Sink> Session::State::sinks_for(const Stage& stage,
     if (sinks[position].index() != 0)
       fail(ErrorCode::InvalidInput, "output '{}' has two places to go", destination.name);
     std::visit([&](const auto& memory) { sinks[position] = memory; }, destination.memory);
-    check_destination(stage.info.outputs[position], sinks[position]);
+    check_destination(segment.info.outputs[position], sinks[position]);
   }
   return sinks;
 }
@@ -102,9 +103,10 @@ Session::State& Session::state() const {
 
 PlanInfo Session::prepare(const InputShapes& shapes) {
   const std::lock_guard lock(state().mutex);
-  const Model fixed = state_->model.with_shapes(shapes);
+  std::vector<TensorInfo> inputs = state_->model.inputs();
+  fix_shapes(inputs, shapes);
   std::vector<Shape> ordered;
-  for (const TensorInfo& input : fixed.inputs()) {
+  for (const TensorInfo& input : inputs) {
     const std::optional<Shape> shape = fixed_shape(input);
     if (!shape) {
       fail(ErrorCode::InvalidInput, "input '{}' is {}, so its shape must be given", input.name,
@@ -112,23 +114,23 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     }
     ordered.push_back(*shape);
   }
-  const std::shared_ptr<Stage> stage = state_->plans.first_stage(ordered);
-  if (!stage->complete) {
+  const std::shared_ptr<Segment> segment = state_->plans.first_segment(ordered);
+  if (!segment->boundary.complete) {
     fail(ErrorCode::InvalidInput,
          "this model's shapes depend on its inputs' values: use plan() or run()");
   }
-  return stage->info;
+  return segment->info;
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,
                               const std::vector<Destination>& destinations, bool overlaps) {
   const std::lock_guard lock(state().mutex);
   const Leg last = state_->route_for(inputs).back();
-  const std::vector<Sink> sinks = state_->sinks_for(*last.stage, destinations);
-  std::unique_ptr<Run> run = last.stage->executable->start(last.feeds, sinks, overlaps);
+  const std::vector<Sink> sinks = state_->sinks_for(*last.segment, destinations);
+  std::unique_ptr<Run> run = last.segment->executable->start(last.feeds, sinks, overlaps);
   for (Feedback& loop : state_->feedback) std::swap(loop.latest, loop.spare);
   return PendingOutputs(std::make_unique<PendingOutputs::State>(PendingOutputs::State{
-      state_, state_->uses_driver(), state_->model, last.stage, std::move(run)}));
+      state_, state_->uses_driver(), state_->model, last.segment, std::move(run)}));
 }
 
 Outputs Session::run(const std::vector<Input>& inputs,

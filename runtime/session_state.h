@@ -26,17 +26,17 @@ struct Session::State {
   State(Model own_model, const SessionOptions& options);
 
   bool uses_driver() const { return backend->device().kind != DeviceKind::Reference; }
-  /// Checks the inputs, and runs all but the last stage.
+  /// Checks the inputs, and runs all but the last segment.
   Route route_for(const std::vector<Input>& inputs);
-  /// For the last stage. Fed-back outputs go to their spare buffers.
-  std::vector<Sink> sinks_for(const Stage& stage, const std::vector<Destination>& destinations);
+  /// For the last segment. Fed-back outputs go to their spare buffers.
+  std::vector<Sink> sinks_for(const Segment& segment, const std::vector<Destination>& destinations);
 };
 
 struct PendingOutputs::State {
   std::shared_ptr<void> session;  ///< Keeps the backend alive.
   bool uses_driver = true;
   Model model;
-  std::shared_ptr<Stage> stage;
+  std::shared_ptr<Segment> segment;
   std::unique_ptr<Run> run;
 };
 

@@ -1,20 +1,20 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp fuzz/targets.cpp)
-add_executable(ocellus-tests ${sources})
+add_executable(ocellus-tests)
+add_sources(ocellus-tests ${sources})
 target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ocellus-tests PRIVATE
   OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.
 target_compile_options(ocellus-tests PRIVATE -O0)
-# Its folders are small, so its batches run across them.
-set_target_properties(ocellus-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 
 add_executable(static-session runtime/static_session.cpp)
 target_link_libraries(static-session PRIVATE ocellus::import)
 
 # Built elsewhere, and named here so that they are linted.
 add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp fuzz/main.cpp)
+set_target_properties(example PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example PRIVATE ocellus_files)
 add_test(NAME static-session COMMAND static-session ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
 

@@ -1,10 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS common/files/*.cpp)
 add_library(ocellus_files STATIC)
-add_sources_in_batches(ocellus_files ${sources})
+add_sources(ocellus_files ${sources})
 target_link_libraries(ocellus_files PUBLIC ocellus_import_static PRIVATE JPEG::JPEG PNG::PNG)
 
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
-add_library(ocellus_cli STATIC ${sources})
+add_library(ocellus_cli STATIC)
+add_sources(ocellus_cli ${sources})
 target_link_libraries(ocellus_cli PUBLIC ocellus_files PRIVATE CLI11::CLI11)
 
 add_executable(convert-model convert_model/main.cpp)
@@ -12,7 +13,7 @@ target_link_libraries(convert-model PRIVATE ocellus_cli)
 
 file(GLOB sources CONFIGURE_DEPENDS run_model/*.cpp)
 add_executable(run-model)
-add_sources_in_batches(run-model ${sources})
+add_sources(run-model ${sources})
 target_link_libraries(run-model PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
 
 if(SKBUILD)

@@ -44,7 +44,7 @@ def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
-    # Of the generated files, only the batches hold our own code.
+    # Of the generated files, only the batches hold code that we wrote.
     entries = [
         entry
         for entry in entries

@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <future>
 
+#include "backends/opencl/compiler.h"
 #include "backends/opencl/driver/ceilings.h"
-#include "backends/opencl/driver/tensor_cores.h"
+#include "backends/opencl/driver/probes.h"
 #include "backends/opencl/execute/executor.h"
+#include "backends/opencl/plan_store.h"
 #include "backends/opencl/tune/tuner.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
@@ -11,70 +14,27 @@ namespace ocellus {
 namespace opencl {
 namespace {
 
-/// Whether each kernel can run with its work-group: its own limit may be below the device's.
-bool groups_fit(const Device& device, const cl::Program& program,
-                const GeneratedProgram& generated) {
-  return std::ranges::all_of(generated.launches, [&](const Launch& launch) {
-    const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
-    return std::cmp_less_equal(launch.group_size,
-                               kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle));
-  });
-}
-
 class OpenClBackend : public Backend {
  public:
-  explicit OpenClBackend(const SessionOptions& options)
-      : context_(options),
-        target_(describe_target(context_.device(), options.schedule)),
-        stores_halves_(options.precision == Precision::Fp16),
-        on_progress_(options.on_progress) {
-    target_.has_tensor_cores =
-        stores_halves_ && options.schedule == Schedule::Automatic && probe_tensor_cores(context_);
-  }
+  OpenClBackend(const Graph& graph, std::future<GraphDigest> digest, const SessionOptions& options)
+      : graph_(graph),
+        context_(options),
+        target_(find_target(context_, options)),
+        digest_(digest.get()),
+        compiler_{context_, target_, graph_, digest_, options.on_progress} {}
 
   const DeviceInfo& device() const override { return context_.device().info; }
   SessionCounters counters() const override { return context_.counters(); }
 
-  Plan plan(Program program) const override {
-    const cl_ulong limit = context_.device().handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-    return make_plan(std::move(program),
-                     {.compute_units = target_.compute_units,
-                      .max_buffer_bytes = static_cast<int64_t>(limit),
-                      .launches_are_dear = !target_.cpu_schedule,
-                      .stages_inputs = target_.cpu_schedule || target_.local_bytes > 0,
-                      .stores_halves = stores_halves_,
-                      .fuses_attention = target_.has_tensor_cores});
-  }
-
-  std::unique_ptr<Executable> compile(const Plan& plan) override {
-    Target target = target_;
-    target.shares_buffers = !target.cpu_schedule && plan.pool.buffers.size() <= 1;
-    for (;; target.max_group_size /= 2) {
-      const GeneratedProgram generated = generate_program(
-          plan.program, target, [&](const Kernel& usual) { return tuner_.rank_for(usual); });
-      const size_t kernels = generated.launches.size();
-      if (kernels == 0)
-        return std::make_unique<Executor>(context_, constants_, plan, generated, cl::Program());
-      std::optional<BuiltProgram> program = context_.load_program(generated.source);
-      if (!program) {
-        report({0, kernels});
-        program = context_.compile_program(generated.source);
-      }
-      if (target.max_group_size > 1 && !groups_fit(context_.device(), program->handle, generated)) {
-        // Cached too, so that the next process finds this out without compiling.
-        if (program->from_source) context_.cache_program(*program);
-        continue;
-      }
-      auto executor =
-          std::make_unique<Executor>(context_, constants_, plan, generated, program->handle);
-      if (program->from_source) {
-        executor->warm_up(on_progress_);
-        context_.cache_program(*program);
-        report({kernels, kernels});
-      }
-      log_info(fmt::format("{} kernels {}", kernels, program->from_source ? "compiled" : "loaded"));
-      return executor;
+  CompiledSegment compile(const SegmentKey& key) override {
+    if (const std::optional<StoredPlan> stored = store_.find(key); stored && holds(*stored)) {
+      log_info("the plan is from the cache");
+      return make_ready(*stored, compiler_.build(stored->compiled));
     }
+    const auto [stored, program] = plan_anew(key);
+    CompiledSegment segment = make_ready(stored, program);
+    store_.store(key, stored);
+    return segment;
   }
 
   DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
@@ -84,28 +44,85 @@ class OpenClBackend : public Backend {
     return context_.allocate_pinned(bytes);
   }
   Ceilings measure_ceilings() override { return opencl::measure_ceilings(context_, target_); }
-  TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) override {
-    return tuner_.search(plans, target_, options);
+
+  TuneProgress tune(const std::vector<SegmentKey>& segments, const TuneOptions& options) override {
+    std::vector<Plan> plans;
+    for (const SegmentKey& key : segments)
+      plans.push_back(
+          make_plan(lower(graph_, key.shapes, key.revealed).program, traits_of(target_)));
+    return Tuner{context_, constants_, digest_, target_, tuned_}.search(plans, options);
   }
 
  private:
-  void report(const CompileProgress& progress) const {
-    if (on_progress_) on_progress_(progress);
+  /// Whether a plan from the cache has the schedules that are tuned now, and fits this machine.
+  bool holds(const StoredPlan& stored) const {
+    const auto is_current = [&](const auto& layer) {
+      return tuned_.find(layer.first) == layer.second;
+    };
+    const auto can_allocate = [&](int64_t bytes) {
+      return bytes <= target_.device.max_buffer_bytes;
+    };
+    const auto can_launch = [&](const Launch& launch) {
+      return launch.local_bytes <= target_.device.local_bytes;
+    };
+    return std::ranges::all_of(stored.tuned, is_current) &&
+           std::ranges::all_of(stored.compiled.pool, can_allocate) &&
+           std::ranges::all_of(stored.compiled.launches, can_launch);
   }
 
+  std::pair<StoredPlan, BuiltProgram> plan_anew(const SegmentKey& key) {
+    log_info("lowering and planning");
+    Lowered lowered = lower(graph_, key.shapes, key.revealed);
+    StoredPlan stored{lowered.boundary};
+    if (stored.boundary.wanted_input) return {stored, {}};
+    const Plan plan = make_plan(std::move(lowered.program), traits_of(target_));
+    BuiltProgram program;
+    std::tie(stored.compiled, program) = compiler_.compile(plan, [&](const Work& work) {
+      const std::optional<Hash> layer = layer_hash(work);
+      return layer ? stored.tuned[*layer] = tuned_.find(*layer) : std::nullopt;
+    });
+    std::vector<KernelDescription> kernels;
+    for (const Launch& launch : stored.compiled.launches) kernels.push_back(launch.description);
+    stored.info = describe_plan(graph_, plan, kernels, stored.boundary.complete);
+    return {std::move(stored), program};
+  }
+
+  CompiledSegment make_ready(const StoredPlan& stored, const BuiltProgram& program) {
+    CompiledSegment segment{stored.boundary, stored.info};
+    if (stored.boundary.wanted_input) return segment;
+    auto executor =
+        std::make_unique<Executor>(context_, constants_, stored.compiled, program.handle);
+    const size_t kernels = stored.compiled.launches.size();
+    if (program.from_source) {
+      executor->warm_up(compiler_.on_progress);
+      context_.cache_program(program);
+      if (compiler_.on_progress) compiler_.on_progress({kernels, kernels});
+    }
+    log_info(fmt::format("{} kernels {}", kernels, program.from_source ? "compiled" : "loaded"));
+    segment.info.launches = executor->launches();
+    segment.executable = std::move(executor);
+    return segment;
+  }
+
+  const Graph& graph_;
   Context context_;
+  const Target target_;
+  const GraphDigest digest_;
+  const Compiler compiler_;
+  const Hash setting_ = hash_setting(context_, target_);
   Constants constants_{context_};
-  Tuner tuner_{context_, constants_};
-  Target target_;
-  bool stores_halves_;
-  std::function<void(const CompileProgress&)> on_progress_;
+  TunedSchedules tuned_{context_.cache(), setting_};
+  PlanStore store_{context_.cache(), setting_, digest_};
 };
 
 }  // namespace
 }  // namespace opencl
 
-std::unique_ptr<Backend> make_opencl_backend(const SessionOptions& options) {
-  return std::make_unique<opencl::OpenClBackend>(options);
+std::unique_ptr<Backend> make_opencl_backend(const Graph& graph, const SessionOptions& options) {
+  // The weights are hashed while the driver starts.
+  auto digest =
+      std::async(std::launch::async | std::launch::deferred, [&] { return GraphDigest(graph); });
+  return std::make_unique<opencl::OpenClBackend>(graph, std::move(digest), options);
 }
 
 }  // namespace ocellus

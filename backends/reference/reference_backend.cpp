@@ -1,5 +1,6 @@
 // Runs the primitives as lowered, with no fusion and no pool, so that it checks both.
 #include "backends/backend.h"
+#include "backends/describe_plan.h"
 #include "graph/base/fail.h"
 #include "graph/interpreter/evaluate.h"
 
@@ -57,12 +58,6 @@ class ReferenceExecutable : public Executable {
   RunTimes time_run(const std::vector<Feed>&, const std::vector<Sink>&) override {
     refuse("profile");
   }
-  std::vector<KernelDescription> kernels() const override {
-    std::vector<KernelDescription> all;
-    while (all.size() < launches()) all.push_back({{all.size()}, "interpreted"});
-    return all;
-  }
-  size_t launches() const override { return program_.primitives.size(); }
 
  private:
   Program program_;
@@ -71,11 +66,22 @@ class ReferenceExecutable : public Executable {
 
 class ReferenceBackend : public Backend {
  public:
+  explicit ReferenceBackend(const Graph& graph) : graph_(graph) {}
+
   const DeviceInfo& device() const override { return device_; }
   SessionCounters counters() const override { return {}; }
-  Plan plan(Program program) const override { return make_unfused_plan(std::move(program)); }
-  std::unique_ptr<Executable> compile(const Plan& plan) override {
-    return std::make_unique<ReferenceExecutable>(plan.program);
+
+  CompiledSegment compile(const SegmentKey& key) override {
+    auto [program, boundary] = lower(graph_, key.shapes, key.revealed);
+    if (boundary.wanted_input) return {boundary};
+    Plan plan = make_unfused_plan(std::move(program));
+    std::vector<KernelDescription> kernels;
+    for (const PlannedLaunch& launch : plan.launches)
+      kernels.push_back({{launch.first}, "interpreted"});
+    PlanInfo info = describe_plan(graph_, plan, kernels, boundary.complete);
+    info.launches = kernels.size();
+    return {boundary, std::move(info),
+            std::make_unique<ReferenceExecutable>(std::move(plan.program))};
   }
 
   DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
@@ -87,14 +93,17 @@ class ReferenceBackend : public Backend {
     return {TensorAccess::owner(memory.tensor), memory.data};
   }
   Ceilings measure_ceilings() override { refuse("profile"); }
-  TuneProgress tune(const std::vector<Plan>&, const TuneOptions&) override { refuse("tune"); }
+  TuneProgress tune(const std::vector<SegmentKey>&, const TuneOptions&) override { refuse("tune"); }
 
  private:
+  const Graph& graph_;
   DeviceInfo device_{.name = "reference", .kind = DeviceKind::Reference, .compute_units = 1};
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
+std::unique_ptr<Backend> make_reference_backend(const Graph& graph) {
+  return std::make_unique<ReferenceBackend>(graph);
+}
 
 }  // namespace ocellus

@@ -1,7 +1,6 @@
 #include "graph/interpreter/evaluate.h"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "graph/primitives/index_math.h"
@@ -23,28 +22,6 @@ void accumulate_tap(const Contract& contract, const T* input, const T* weight, S
   }
 }
 
-/// The input of a Contract that has an Attention: [1, 1, queries, groups, keys].
-Tensor evaluate_attention(const Contract& contract, const Attention& attention,
-                          const TensorLookup& lookup) {
-  const Expr product = substitute(attention.query * attention.key,
-                                  {{kFeature, variable(kFirstBoundVariable, attention.features)}});
-  const Expr score =
-      replace(attention.score, accumulator(),
-              reduce(Op::Add, kFirstBoundVariable, product, index(attention.features)));
-  const Shape shape = {1, 1, contract.columns.input, contract.groups, contract.depth};
-  std::vector<double> all = to_doubles(tabulate(
-      DataType::F32, shape, substitute(score, {{kDepth, variable(4, contract.depth)}}), lookup));
-  for (size_t first = 0; first < all.size(); first += contract.depth) {
-    const std::span<double> row = std::span(all).subspan(first, contract.depth);
-    const double largest = std::ranges::max(row);
-    const bool has_no_keys = attention.allows_no_keys && largest == -HUGE_VAL;
-    double sum = 0;
-    for (double& x : row) sum += x = std::exp(x - largest);
-    for (double& x : row) x = has_no_keys ? 0 : x / sum;
-  }
-  return make_tensor(DataType::F32, shape, all);
-}
-
 /// The accumulator at each point of the contract's extents.
 template <class T, class Sum>
 Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
@@ -53,9 +30,7 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
                              contract.depth};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
-  const Tensor inputs = contract.attention
-                            ? evaluate_attention(contract, *contract.attention, lookup)
-                            : tabulate(contract.type(), input_shape, input, lookup);
+  const Tensor inputs = tabulate(contract.type(), input_shape, input, lookup);
 
   const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
                               contract.channels};
@@ -84,6 +59,15 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
     for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }
   return result.tensor;
+}
+
+Tensor evaluate_accumulator(const Primitive& primitive, const TensorLookup& lookup) {
+  if (const Attention* attention = primitive.attention())
+    return evaluate_attention(*attention, lookup);
+  const Contract& contract = *primitive.contract();
+  return contract.type() == DataType::F32
+             ? evaluate_sums<float, double>(contract, lookup)
+             : evaluate_sums<std::int32_t, std::uint64_t>(contract, lookup);
 }
 
 void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& lookup,
@@ -129,11 +113,9 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
         output);
   } else if (const auto* selection = std::get_if<Selection>(&primitive.kind)) {
     evaluate_selection(*selection, lookup, output);
-  } else if (const Contract* contract = primitive.contract()) {
+  } else if (!primitive.is_map()) {
     constexpr TensorId kSums = -1;
-    const Tensor sums = contract->type() == DataType::F32
-                            ? evaluate_sums<float, double>(*contract, lookup)
-                            : evaluate_sums<std::int32_t, std::uint64_t>(*contract, lookup);
+    const Tensor sums = evaluate_accumulator(primitive, lookup);
     const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
     evaluate_map(
         primitive.extents, replace(primitive.value, accumulator(sums.type()), sum), primitive.store,

@@ -1,4 +1,4 @@
-// The evaluator of primitives: it folds constants, and it is the reference backend.
+// The interpreter of primitives: it folds constants, and it is the reference backend.
 #pragma once
 
 #include "graph/interpreter/row_evaluator.h"
@@ -15,11 +15,14 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
 /// Looks up the program's constants.
 TensorLookup constants_of(const Program& program);
 
-/// The plain twin of the pyramid kernel.
+// What the kernels of the same names are compared with.
+
+/// The accumulator at each point of its extents.
+Tensor evaluate_attention(const Attention& attention, const TensorLookup& lookup);
+
 void evaluate_pyramid_level(const PyramidLevel& level, const Tensor& source,
                             const NewTensor& output);
 
-/// The plain twin of the selection kernel.
 void evaluate_selection(const Selection& selection, const TensorLookup& lookup,
                         const NewTensor& output);
 

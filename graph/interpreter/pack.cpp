@@ -1,5 +1,7 @@
 #include "graph/interpreter/pack.h"
 
+#include <algorithm>
+
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
@@ -48,9 +50,31 @@ void walk(const Walk& weights, const std::optional<Walk>& scales, const Store& s
   }
 }
 
+/// Weights that are padded to whole blocks have zeros in the last block alone. Packed apart from
+/// it, the others need no test. False if the value is not of that kind.
+bool pack_around_padding(const Expr& value, const TensorLookup& lookup, const NewTensor& output) {
+  Shape shape = output.tensor.shape();
+  const auto outermost = std::ranges::find_if(shape, [](int64_t extent) { return extent > 1; });
+  if (value->op != Op::Select || outermost == shape.end()) return false;
+  const int axis = static_cast<int>(outermost - shape.begin());
+  const int64_t last = *outermost - 1;
+  const Expr unpadded = substitute(value, {{axis, variable(axis, last)}});
+  if (unpadded->op == Op::Select) return false;
+  std::byte* to = output.data;
+  for (const auto& [part, extent] :
+       {std::pair(unpadded, last), {substitute(value, {{axis, index(last)}}), 1}}) {
+    *outermost = extent;
+    const Tensor view = borrow({output.tensor.type(), to, shape});
+    pack(part, lookup, {view, to});
+    to += view.bytes().size();
+  }
+  return true;
+}
+
 }  // namespace
 
 void pack(const Expr& value, const TensorLookup& lookup, const NewTensor& output) {
+  if (pack_around_padding(value, lookup, output)) return;
   const Shape& shape = output.tensor.shape();
   const DataType type = output.tensor.type();
   const bool is_scaled = value->op == Op::Mul && !value->is_index;

@@ -56,7 +56,7 @@ void infer_outputs(Graph& graph) {
   for (const Trial trial : {Trial{1, 64}, Trial{2, 352}}) {
     try {
       const Lowered lowered = lower(graph, trial_shapes(graph, trial));
-      if (!lowered.complete) return;
+      if (!lowered.boundary.complete) return;
       for (size_t i = 0; i < seen.size(); ++i) {
         seen[i].push_back(lowered.program.tensors[lowered.program.outputs[i]]);
       }

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxTensors = 400'000;
 
 /// Unwinds a lowering that cannot go on until a run has given the first of these tensors.
-struct StageEnd {
+struct SegmentEnd {
   std::vector<TensorId> outputs;
 };
 
@@ -37,14 +37,16 @@ class GraphLowering : public Surroundings {
       for (const Value& output : outputs) add_output(output);
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (const auto count = program_.tensors[outputs[i].id].count)
-          result_.counts[i] = expose_count(*count);
+          boundary_.counts[i] = expose_count(*count);
       }
-    } catch (const StageEnd& end) {
-      result_.complete = false;
+    } catch (const SegmentEnd& end) {
+      boundary_.complete = false;
       // The inputs are the first tensors.
-      if (end.outputs[0] < std::ssize(shapes)) result_.wanted_input = end.outputs[0];
+      if (end.outputs[0] < std::ssize(shapes)) boundary_.wanted_input = end.outputs[0];
       for (const TensorId id : end.outputs)
         add_output({id, program_.tensors[id].type, program_.tensors[id].shape});
+      for (const TensorId id : std::span(end.outputs).subspan(1))
+        boundary_.carried.emplace_back(program_.tensors[id].type, program_.tensors[id].shape);
     }
     std::erase_if(program_.primitives, [&](const Primitive& primitive) {
       return program_.tensors[primitive.output].role == Role::Input;
@@ -62,22 +64,22 @@ class GraphLowering : public Surroundings {
     }
     if (const Tensor* elements = host_.find(value.id)) return *elements;
     if (is_trying_capacity_) throw NeedsExactRows{};
-    // Earlier stages are lowered again each time, and so end at the same places with the same
+    // Earlier segments are lowered again each time, and so end at the same places with the same
     // tensors.
     std::vector<TensorId> outputs = {value.id};
     if (value.id >= std::ssize(graph_.inputs)) {
       for (const TensorId id : live_tensors(still_needed)) outputs.push_back(id);
     }
-    if (stage_ == revealed_.size()) throw StageEnd{outputs};
+    if (segment_ == revealed_.size()) throw SegmentEnd{outputs};
     for (size_t output = 0; output < outputs.size(); ++output) {
       TensorSlot& slot = program_.tensors[outputs[output]];
       if (slot.role == Role::Input) continue;
       slot.role = Role::Input;
       program_.inputs.push_back(outputs[output]);
-      result_.handovers.push_back({stage_, output});
+      boundary_.handovers.push_back({segment_, output});
     }
-    host_.reveal(value.id, revealed_[stage_]);
-    return revealed_[stage_++];
+    host_.reveal(value.id, revealed_[segment_]);
+    return revealed_[segment_++];
   }
 
   std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) override {
@@ -219,7 +221,7 @@ class GraphLowering : public Surroundings {
     }
   }
 
-  /// What has been computed from the inputs in this stage, and is needed later.
+  /// What has been computed from the inputs in this segment, and is needed later.
   std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) {
     std::set<TensorId> live;
     for (const Value& value : still_needed) live.insert(value.id);
@@ -262,9 +264,10 @@ class GraphLowering : public Surroundings {
 
   const Graph& graph_;
   const std::vector<Tensor>& revealed_;
-  size_t stage_ = 0;
+  size_t segment_ = 0;
   Lowered result_;
   Program& program_ = result_.program;
+  Boundary& boundary_ = result_.boundary;
   HostValues host_{program_};
   std::vector<Scope> scopes_;
   bool is_trying_capacity_ = false;

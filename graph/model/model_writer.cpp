@@ -7,8 +7,6 @@
 namespace ocellus {
 namespace {
 
-using flatbuffers::Offset;
-
 /// The zeros that bring `size` up to the weights' alignment.
 Bytes padding_after(size_t size) {
   static constexpr std::array<std::byte, kWeightAlignment> kZeros{};
@@ -17,7 +15,7 @@ Bytes padding_after(size_t size) {
 
 struct Writer {
   flatbuffers::FlatBufferBuilder builder;
-  std::vector<Bytes> weights;
+  std::vector<Tensor> tensors;
   size_t weight_bytes = 0;
 
   template <class Items>
@@ -28,15 +26,15 @@ struct Writer {
     return builder.CreateVector(offsets);
   }
 
-  Offset<flatbuffers::String> write(const std::string& text) {
+  flatbuffers::Offset<flatbuffers::String> write(const std::string& text) {
     return builder.CreateSharedString(text);
   }
 
-  Offset<schema::Dimension> write(const Dimension& dimension) {
+  flatbuffers::Offset<schema::Dimension> write(const Dimension& dimension) {
     return schema::CreateDimension(builder, dimension.size.value_or(-1), write(dimension.name));
   }
 
-  Offset<schema::TensorInfo> write(const TensorInfo& info) {
+  flatbuffers::Offset<schema::TensorInfo> write(const TensorInfo& info) {
     const auto name = write(info.name);
     const auto shape = info.shape ? write_each(*info.shape) : 0;
     const auto scale = builder.CreateVector(info.scale);
@@ -44,18 +42,16 @@ struct Writer {
                                     scale, builder.CreateVector(info.zero_point));
   }
 
-  Offset<schema::Tensor> write(const Tensor& tensor) {
+  flatbuffers::Offset<schema::Tensor> write(const Tensor& tensor) {
     const size_t offset = weight_bytes;
-    for (const Bytes piece : {tensor.bytes(), padding_after(tensor.bytes().size())}) {
-      weights.push_back(piece);
-      weight_bytes += piece.size();
-    }
+    tensors.push_back(tensor);
+    weight_bytes += tensor.bytes().size() + padding_after(tensor.bytes().size()).size();
     return schema::CreateTensor(builder, static_cast<schema::DataType>(tensor.type()),
                                 builder.CreateVector(tensor.shape()), offset,
                                 tensor.bytes().size());
   }
 
-  Offset<schema::Constant> write(const Constant& constant) {
+  flatbuffers::Offset<schema::Constant> write(const Constant& constant) {
     const auto name = write(constant.name);
     return schema::CreateConstant(builder, name, write(constant.tensor));
   }
@@ -76,18 +72,20 @@ struct Writer {
   auto write_value(const std::shared_ptr<const Graph>& graph) { return write(*graph); }
 
   template <class Stored>
-  Offset<schema::Attribute> write_attribute(const std::string& name, Offset<Stored> value) {
+  flatbuffers::Offset<schema::Attribute> write_attribute(const std::string& name,
+                                                         flatbuffers::Offset<Stored> value) {
     return schema::CreateAttribute(builder, write(name), schema::ValueTraits<Stored>::enum_value,
                                    value.Union());
   }
 
-  Offset<schema::Attribute> write(const std::pair<const std::string, Attribute>& attribute) {
+  flatbuffers::Offset<schema::Attribute> write(
+      const std::pair<const std::string, Attribute>& attribute) {
     return std::visit(
         [&](const auto& value) { return write_attribute(attribute.first, write_value(value)); },
         attribute.second);
   }
 
-  Offset<schema::Node> write(const Node& node) {
+  flatbuffers::Offset<schema::Node> write(const Node& node) {
     const auto op = write(node.op);
     const auto name = write(node.name);
     const auto inputs = write_each(node.inputs);
@@ -96,13 +94,20 @@ struct Writer {
                               write_each(node.attributes));
   }
 
-  Offset<schema::Graph> write(const Graph& graph) {
+  flatbuffers::Offset<schema::Graph> write(const Graph& graph) {
     const auto inputs = write_each(graph.inputs);
     const auto outputs = write_each(graph.outputs);
     const auto constants = write_each(graph.constants);
     const auto nodes = write_each(graph.nodes);
     return schema::CreateGraph(builder, inputs, outputs, constants, nodes,
                                write_each(graph.labels));
+  }
+
+  /// Valid while this lives.
+  Bytes finish(const Graph& graph) {
+    builder.ForceDefaults(true);  // Or an attribute of -0.0 would come back as 0.0.
+    schema::FinishGraphBuffer(builder, write(graph));
+    return std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
   }
 };
 
@@ -118,26 +123,26 @@ std::uint64_t checksum(const std::vector<Bytes>& pieces) {
   return XXH3_64bits_digest(state.get());
 }
 
-}  // namespace
-
-namespace {
-
 /// Gives `take` the file's contents, in pieces that last until it returns.
 void serialise(const Graph& graph, const std::function<void(const std::vector<Bytes>&)>& take) {
   Writer writer;
-  writer.builder.ForceDefaults(true);  // Or an attribute of -0.0 would come back as 0.0.
-  schema::FinishGraphBuffer(writer.builder, writer.write(graph));
-  const Bytes stored =
-      std::as_bytes(std::span(writer.builder.GetBufferPointer(), writer.builder.GetSize()));
+  const Bytes stored = writer.finish(graph);
   ModelHeader header{.graph_bytes = stored.size(), .weight_bytes = writer.weight_bytes};
   std::vector<Bytes> pieces = {std::as_bytes(std::span(&header, 1)), stored,
                                padding_after(sizeof header + stored.size())};
-  pieces.insert(pieces.end(), writer.weights.begin(), writer.weights.end());
+  for (const Tensor& tensor : writer.tensors)
+    pieces.insert(pieces.end(), {tensor.bytes(), padding_after(tensor.bytes().size())});
   header.checksum = checksum(pieces);
   take(pieces);
 }
 
 }  // namespace
+
+GraphOutline outline_of(const Graph& graph) {
+  Writer writer;
+  const Bytes structure = writer.finish(graph);
+  return {{structure.begin(), structure.end()}, std::move(writer.tensors)};
+}
 
 void write_model_file(const Graph& graph, const std::filesystem::path& path) {
   serialise(graph, [&](const std::vector<Bytes>& pieces) {

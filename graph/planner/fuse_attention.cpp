@@ -1,4 +1,4 @@
-//   s = f(q * k);  p = softmax(s);  y = p * v    ->    y = softmax(f(q * k)) * v
+//   s = f(q * k);  p = softmax(s);  y = p * v    ->    y = attention(q, k, v, f)
 #include <algorithm>
 
 #include "graph/planner/passes.h"
@@ -60,15 +60,16 @@ class SoftmaxMatcher {
 
 bool is_plain_product(const Primitive& primitive) {
   const Contract* contract = primitive.contract();
-  return contract != nullptr && !contract->attention && !is_quantised(primitive) &&
-         contract->batch == 1 && contract->rows.input == 1 && contract->rows.output == 1 &&
-         contract->taps() == 1 && contract->columns.stride == 1 &&
+  return contract != nullptr && !is_quantised(primitive) && contract->batch == 1 &&
+         contract->rows.input == 1 && contract->rows.output == 1 && contract->taps() == 1 &&
+         contract->columns.stride == 1 && contract->columns.input == contract->columns.output &&
          !contract->columns.reads_padding();
 }
 
 class AttentionFuser {
  public:
-  explicit AttentionFuser(const Program& program) : program_(program), uses_(program) {}
+  AttentionFuser(const Program& program, const DeviceTraits& device)
+      : program_(program), device_(device), uses_(program) {}
 
   std::optional<Primitive> fuse(const Primitive& second) const {
     if (!is_plain_product(second)) return std::nullopt;
@@ -85,6 +86,9 @@ class AttentionFuser {
     const Primitive* first = sole_writer(*element);
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 
+    const int64_t score_bytes = program_.tensors[first->output].bytes();
+    if (!device_.fuses_attention && score_bytes <= device_.max_buffer_bytes) return std::nullopt;
+
     // The two products must agree on what a group, a query and a key are.
     const Contract& inner = *first->contract();
     const Expr key = variable(kDepth, outer.depth);
@@ -98,15 +102,27 @@ class AttentionFuser {
       return std::nullopt;
     }
 
+    Attention attention{outer.columns.output, outer.groups, outer.channels, outer.depth,
+                        inner.depth};
+    const Indices at = variables_for({attention.queries, attention.heads, attention.channels,
+                                      attention.keys, attention.features});
+    const Bindings of_first = {
+        {kColumn, at[kQuery]}, {kGroup, at[kHead]}, {kChannel, at[kKey]}, {kDepth, at[kFeature]}};
+    const Bindings of_second = {{kColumn, at[kQuery]},
+                                {kGroup, at[kHead]},
+                                {kChannel, at[kValueChannel]},
+                                {kDepth, at[kKey]}};
     Primitive fused = second;
-    const Bindings renamed = {{kChannel, key}, {kDepth, variable(kFeature, inner.depth)}};
     Expr product = accumulator();
-    const Attention attention{
-        inner.depth, substitute(unscaled(inner.input, product, fused), renamed),
-        substitute(unscaled(inner.weight, product, fused), renamed),
-        substitute(replace(first->value, accumulator(), product), renamed), *is_guarded};
-    std::get<Contract>(fused.kind).input = number(DataType::F32, 0);
-    std::get<Contract>(fused.kind).attention = attention;
+    attention.query = substitute(unscaled(inner.input, product, fused), of_first);
+    attention.key = substitute(unscaled(inner.weight, product, fused), of_first);
+    attention.score = substitute(replace(first->value, accumulator(), product), of_first);
+    attention.value = substitute(outer.weight, of_second);
+    attention.allows_no_keys = *is_guarded;
+    fused.kind = attention;
+    fused.extents = attention.extents();
+    fused.store = substitute(second.store, of_second);
+    fused.value = substitute(second.value, of_second);
     fused.absorb_nodes(*first);
     fused.absorb_nodes(*softmax);
     return fits_in_kernel(fused) ? std::optional(fused) : std::nullopt;
@@ -136,13 +152,14 @@ class AttentionFuser {
   }
 
   const Program& program_;
+  const DeviceTraits& device_;
   Uses uses_;
 };
 
 }  // namespace
 
-void fuse_attention(Program& program) {
-  const AttentionFuser fuser(program);
+void fuse_attention(Program& program, const DeviceTraits& device) {
+  const AttentionFuser fuser(program, device);
   for (Primitive& primitive : program.primitives) {
     if (auto fused = fuser.fuse(primitive)) primitive = *std::move(fused);
   }

@@ -11,15 +11,8 @@
 namespace ocellus {
 namespace {
 
-/// A GPU computes the input again for each block of this many channels.
-constexpr int64_t kGpuBlock = 32;
-/// About the loads that it makes in the time of a launch.
-constexpr int64_t kLoadsInLaunch = 12'000'000;
-/// A smaller tensor stays in a CPU's cache, and the depthwise kernel of its own is then the faster.
-constexpr int64_t kLeastCpuBytes = 8 << 20;
-
 bool is_pointwise(const Contract& contract) {
-  return contract.taps() == 1 && contract.groups == 1 && !contract.attention &&
+  return contract.taps() == 1 && contract.groups == 1 &&
          contract.rows.input == contract.rows.output &&
          contract.columns.input == contract.columns.output;
 }
@@ -66,6 +59,17 @@ int64_t loads_for_element(const Program& program, const Primitive& writer) {
   return is_gating ? 2 : 0;
 }
 
+/// Whether it is faster that `reader` computes `input`, at `loads` for each element.
+bool pays(int64_t loads, const TensorSlot& input, const Contract& reader,
+          const DeviceTraits& device) {
+  const CostModel& costs = device.costs;
+  // While its result stays cached, a CPU's depthwise kernel of its own is the faster.
+  if (!device.launches_are_dear) return input.bytes() >= costs.cache_bytes;
+  const int64_t all =
+      loads * element_count(input.shape) * ceil_div(reader.channels, costs.staged_channels);
+  return static_cast<double>(all) / costs.loads_per_second <= costs.launch_seconds;
+}
+
 }  // namespace
 
 void fuse_into_inputs(Program& program, const DeviceTraits& device) {
@@ -84,11 +88,7 @@ void fuse_into_inputs(Program& program, const DeviceTraits& device) {
     }
     const Primitive& writer = program.primitives[uses.writers[id][0]];
     const int64_t each = loads_for_element(program, writer);
-    const bool pays = device.launches_are_dear ? each * element_count(slot.shape) *
-                                                         ceil_div(contract->channels, kGpuBlock) <=
-                                                     kLoadsInLaunch
-                                               : slot.bytes() >= kLeastCpuBytes;
-    if (each == 0 || !pays) continue;
+    if (each == 0 || !pays(each, slot, *contract, device)) continue;
     const std::optional<Indices> axes = invert(writer.store, writer.extents, slot.shape);
     if (!axes) continue;
 

@@ -32,16 +32,10 @@ double largest_magnitude(const Program& program, const Expr& x) {
   return largest;
 }
 
-std::vector<Expr> operands_of(const Contract& contract) {
-  if (contract.attention)
-    return {contract.attention->query, contract.attention->key, contract.weight};
-  return {contract.input, contract.weight};
-}
-
-/// Whether it is a Contract whose constants all survive as halves.
+/// Whether it is a Contract or an Attention whose constants all survive as halves.
 bool could_take_halves(const Program& program, const Primitive& primitive) {
-  if (primitive.contract() == nullptr || is_quantised(primitive)) return false;
-  return std::ranges::all_of(operands_of(*primitive.contract()), [&](const Expr& operand) {
+  if (primitive.factors().empty() || is_quantised(primitive)) return false;
+  return std::ranges::all_of(primitive.factors(), [&](const Expr& operand) {
     if (!program.is_constant(operand)) return true;
     const double largest = largest_magnitude(program, operand);
     return largest <= kLargestHalf && largest >= kLeastLargestWeight;
@@ -52,8 +46,7 @@ bool could_take_halves(const Program& program, const Primitive& primitive) {
 /// product of two computed tensors.
 bool may_overflow(const Program& program, const Primitive& writer) {
   if (const Contract* contract = writer.contract())
-    return !contract->attention && !program.is_constant(contract->weight) &&
-           !program.is_constant(contract->input);
+    return !program.is_constant(contract->weight) && !program.is_constant(contract->input);
   return writer.is_special() || (writer.value->op == Op::Reduce && writer.value->fold != Op::Max &&
                                  writer.value->fold != Op::Min);
 }
@@ -85,8 +78,8 @@ void store_halves(Program& program) {
     for (const int user : uses.readers[id]) {
       const Primitive& reader = program.primitives[user];
       is_safe = is_safe && !reader.is_special() && (reader.is_map() || could[user]);
-      if (const Contract* contract = reader.contract()) {
-        for (const Expr& operand : operands_of(*contract))
+      if (const std::vector<Expr> factors = reader.factors(); !factors.empty()) {
+        for (const Expr& operand : factors)
           is_operand = is_operand || !loads_of(operand, id).empty();
       } else if (reader.is_special() || program.tensors[reader.output].type != DataType::F16 ||
                  sums_or_gathers(reader)) {
@@ -106,9 +99,10 @@ void store_halves(Program& program) {
            program.tensors[node->id].type != DataType::F16;
   };
   for (size_t position = 0; position < could.size(); ++position) {
-    if (!could[position]) continue;
-    auto& contract = std::get<Contract>(program.primitives[position].kind);
-    contract.takes_halves = std::ranges::none_of(nodes_of(operands_of(contract)), is_kept_wide);
+    Primitive& primitive = program.primitives[position];
+    if (auto* contract = std::get_if<Contract>(&primitive.kind);
+        contract != nullptr && could[position])
+      contract->takes_halves = std::ranges::none_of(nodes_of(primitive.factors()), is_kept_wide);
   }
 }
 

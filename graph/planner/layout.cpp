@@ -67,8 +67,12 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
   return pace;
 }
 
-/// The strides that suit a Contract which has `tensor` as an operand.
+/// The strides that suit a Contract or an Attention which has `tensor` as an operand.
 std::optional<Shape> wanted_by(const Primitive& reader, TensorId tensor, const Shape& shape) {
+  if (const Attention* attention = reader.attention()) {
+    if (const auto loads = loads_of(attention->value, tensor); !loads.empty())
+      return strides_for(shape, loads[0]->operands, {kHead, kKey, kValueChannel});
+  }
   const Contract* contract = reader.contract();
   if (contract == nullptr) return std::nullopt;
   if (const auto loads = loads_of(contract->weight, tensor); !loads.empty()) {

@@ -113,23 +113,18 @@ Pool place_in_order(const std::vector<Lifetime>& lifetimes, const std::vector<si
 
 int64_t Pool::bytes() const { return std::reduce(buffers.begin(), buffers.end()); }
 
-std::vector<Lifetime> find_lifetimes(const Program& program) {
+std::vector<Lifetime> find_lifetimes(const Program& program,
+                                     const std::vector<PlannedLaunch>& launches) {
+  std::vector<int> launch_of;
+  for (int i = 0; i < std::ssize(launches); ++i) launch_of.resize(launches[i].end, i);
   const Uses uses(program);
   std::vector<Lifetime> lifetimes(program.tensors.size());
   for (size_t id = 0; id < lifetimes.size(); ++id) {
     const std::vector<int>& writers = uses.writers[id];
     if (program.tensors[id].role != Role::Intermediate || writers.empty()) continue;
     const int last_read = uses.readers[id].empty() ? 0 : uses.readers[id].back();
-    lifetimes[id] = {round_up(program.tensors[id].bytes(), kPoolAlignment), writers.front(),
-                     std::max(writers.back(), last_read)};
-  }
-  // Primitives that run at the same time count as one step.
-  std::vector<int> steps;
-  for (const Primitive& primitive : program.primitives)
-    steps.push_back(steps.empty() ? 0 : steps.back() + (primitive.joins_previous ? 0 : 1));
-  for (Lifetime& lifetime : lifetimes) {
-    if (lifetime.bytes > 0)
-      lifetime = {lifetime.bytes, steps[lifetime.first], steps[lifetime.last]};
+    lifetimes[id] = {round_up(program.tensors[id].bytes(), kPoolAlignment),
+                     launch_of[writers.front()], launch_of[std::max(writers.back(), last_read)]};
   }
   return lifetimes;
 }

@@ -1,7 +1,7 @@
 // Memory assignment: from sizes and lifetimes to offsets in a pool.
 #pragma once
 
-#include "graph/primitives/program.h"
+#include "graph/planner/launches.h"
 
 namespace ocellus {
 
@@ -10,7 +10,7 @@ constexpr int64_t kPoolAlignment = 64;
 
 struct Lifetime {
   int64_t bytes = 0;  ///< 0 for a tensor that is not in the pool.
-  int first = 0;      ///< The first and last step that use it.
+  int first = 0;      ///< The first and last launch that use it.
   int last = 0;
 };
 
@@ -27,7 +27,8 @@ struct Pool {
 };
 
 /// One for each tensor of the program.
-std::vector<Lifetime> find_lifetimes(const Program& program);
+std::vector<Lifetime> find_lifetimes(const Program& program,
+                                     const std::vector<PlannedLaunch>& launches);
 
 /// No pool can be smaller than this.
 int64_t peak_live_bytes(const std::vector<Lifetime>& lifetimes);

@@ -42,12 +42,16 @@ std::vector<Primitive> depth_first(const Program& program) {
   return order;
 }
 
+int64_t peak_of(const Program& program) {
+  return peak_live_bytes(find_lifetimes(program, one_launch_each(program)));
+}
+
 }  // namespace
 
 void order_for_memory(Program& program) {
-  const int64_t peak = peak_live_bytes(find_lifetimes(program));
+  const int64_t peak = peak_of(program);
   std::vector<Primitive> given = std::exchange(program.primitives, depth_first(program));
-  if (peak_live_bytes(find_lifetimes(program)) >= peak) program.primitives = std::move(given);
+  if (peak_of(program) >= peak) program.primitives = std::move(given);
 }
 
 }  // namespace ocellus

@@ -2,21 +2,10 @@
 // its primitives in topological order.
 #pragma once
 
-#include "graph/primitives/program.h"
+#include "graph/planner/device_traits.h"
+#include "graph/planner/launches.h"
 
 namespace ocellus {
-
-/// What the planner knows of a device.
-struct DeviceTraits {
-  int64_t compute_units = 1;
-  int64_t max_buffer_bytes = INT64_MAX;
-  /// A GPU: a small kernel takes less time than its launch.
-  bool launches_are_dear = false;
-  /// Whether a Contract can compute its input once, and keep it in fast memory.
-  bool stages_inputs = false;
-  bool stores_halves = false;
-  bool fuses_attention = false;
-};
 
 /// Drops the primitives and the constants that no output depends on.
 void remove_dead_code(Program& program);
@@ -38,8 +27,9 @@ void fuse_into_stores(Program& program);
 /// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
 void fold_scales_into_weights(Program& program);
 
-/// Makes one Contract of a matrix product, a softmax of its rows, and a second product.
-void fuse_attention(Program& program);
+/// Makes an Attention of a matrix product, a softmax of its rows, and a second product, if that is
+/// faster or the device could not store the scores.
+void fuse_attention(Program& program, const DeviceTraits& device);
 
 /// Has a pointwise Contract compute its own input, if that is a depthwise convolution or a gating.
 void fuse_into_inputs(Program& program, const DeviceTraits& device);
@@ -48,9 +38,9 @@ void fuse_into_inputs(Program& program, const DeviceTraits& device);
 /// could pass its range, what normalisations read, and a network's last layers' results stay f32.
 void store_halves(Program& program);
 
-/// Brings small primitives that need nothing of each other together, so that they can share a
-/// launch.
-void join_siblings(Program& program);
+/// Brings small primitives that need nothing of each other together, and gives the launches that
+/// they then share.
+std::vector<PlannedLaunch> join_siblings(Program& program, const CostModel& costs);
 
 /// Reorders the primitives if that lowers the peak of live bytes.
 void order_for_memory(Program& program);

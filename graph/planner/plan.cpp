@@ -3,10 +3,10 @@
 namespace ocellus {
 namespace {
 
-Plan with_memory(Program program, const DeviceTraits& device) {
-  const std::vector<Lifetime> lifetimes = find_lifetimes(program);
-  return {std::move(program), assign_memory(lifetimes, device.max_buffer_bytes),
-          peak_live_bytes(lifetimes)};
+Plan with_memory(Program program, std::vector<PlannedLaunch> launches, const DeviceTraits& device) {
+  const std::vector<Lifetime> lifetimes = find_lifetimes(program, launches);
+  return {std::move(program), std::move(launches),
+          assign_memory(lifetimes, device.max_buffer_bytes), peak_live_bytes(lifetimes)};
 }
 
 }  // namespace
@@ -19,20 +19,22 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   inline_cheap_maps(program, device);
   fuse_into_stores(program);
   fold_scales_into_weights(program);
-  if (device.fuses_attention) fuse_attention(program);
+  fuse_attention(program, device);
   if (device.stages_inputs) fuse_into_inputs(program, device);
   order_for_memory(program);
   write_in_place(program);
   skip_dead_rows(program);
   choose_layouts(program);
   if (device.stores_halves) store_halves(program);
-  if (device.launches_are_dear) join_siblings(program);
-  return with_memory(std::move(program), device);
+  std::vector<PlannedLaunch> launches =
+      device.launches_are_dear ? join_siblings(program, device.costs) : one_launch_each(program);
+  return with_memory(std::move(program), std::move(launches), device);
 }
 
 Plan make_unfused_plan(Program program) {
   remove_dead_code(program);
-  return with_memory(std::move(program), {});
+  std::vector<PlannedLaunch> launches = one_launch_each(program);
+  return with_memory(std::move(program), std::move(launches), {});
 }
 
 }  // namespace ocellus

@@ -8,6 +8,7 @@ namespace ocellus {
 /// A program ready for a backend: one kernel for each primitive, in order.
 struct Plan {
   Program program;
+  std::vector<PlannedLaunch> launches;  ///< Each primitive is in one.
   Pool pool;  ///< Has a placement for each tensor; those of intermediate tensors count.
   int64_t peak_live_bytes = 0;
 };

@@ -1,5 +1,4 @@
-//   a = f(x);  b = g(a);  c = h(x);  y = k(b, c)    ->    a = f(x) with c = h(x);  b = g(a);  y =
-//   k(b, c)
+//   a = f(x);  b = g(a);  c = h(x)    ->    a = f(x) with c = h(x);  b = g(a)
 #include <algorithm>
 
 #include "graph/planner/passes.h"
@@ -8,16 +7,23 @@
 namespace ocellus {
 namespace {
 
-// Past these a kernel fills a GPU by itself, and an early result would only hold memory for longer.
-constexpr double kSmallOperations = 5e8;
-constexpr int64_t kSmallElements = 1 << 20;
 constexpr size_t kMostInWave = 8;
 /// Bounds the search, and how much longer a tensor can live.
 constexpr size_t kLongestMove = 64;
 
+/// Whether it takes no longer than a launch. A larger one fills the device by itself, and its early
+/// result would only hold memory for longer.
+bool is_brief(const Primitive& primitive, const CostModel& costs) {
+  // A float is read and one written, at the third of the bandwidth that a short kernel reaches.
+  const double bytes = 3 * 8 * static_cast<double>(element_count(primitive.extents));
+  return std::max(bytes / costs.bytes_per_second,
+                  estimate_operations(primitive) / costs.operations_per_second) <=
+         costs.launch_seconds;
+}
+
 }  // namespace
 
-void join_siblings(Program& program) {
+std::vector<PlannedLaunch> join_siblings(Program& program, const CostModel& costs) {
   struct Wave {
     std::vector<Primitive> members;
     bool is_open;
@@ -28,18 +34,22 @@ void join_siblings(Program& program) {
   for (Primitive& primitive : program.primitives) {
     size_t wave = waves.size() - std::min(waves.size(), kLongestMove);
     for (const TensorId id : primitive.reads()) wave = std::max(wave, ready[id]);
-    const bool is_small = element_count(primitive.extents) <= kSmallElements &&
-                          estimate_operations(primitive) <= kSmallOperations;
+    const bool is_small = is_brief(primitive, costs);
     while (wave < waves.size() &&
            !(is_small && waves[wave].is_open && waves[wave].members.size() < kMostInWave))
       ++wave;
     if (wave == waves.size()) waves.push_back({{}, is_small});
     ready[primitive.output] = std::max(ready[primitive.output], wave + 1);
-    primitive.joins_previous = !waves[wave].members.empty();
     waves[wave].members.push_back(std::move(primitive));
   }
   program.primitives.clear();
-  for (Wave& wave : waves) std::ranges::move(wave.members, std::back_inserter(program.primitives));
+  std::vector<PlannedLaunch> launches;
+  for (Wave& wave : waves) {
+    launches.push_back(
+        {program.primitives.size(), program.primitives.size() + wave.members.size()});
+    std::ranges::move(wave.members, std::back_inserter(program.primitives));
+  }
+  return launches;
 }
 
 }  // namespace ocellus

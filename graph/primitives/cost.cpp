@@ -65,6 +65,7 @@ double estimate_work(const Primitive& primitive) {
 }
 
 bool is_quantised(const Primitive& primitive) {
+  if (primitive.contract() == nullptr) return false;
   const Contract& contract = *primitive.contract();
   const auto is_whole = [](const Expr& node) {
     return node->op == Op::Load && is_integer(node->type);
@@ -75,12 +76,13 @@ bool is_quantised(const Primitive& primitive) {
 
 double estimate_operations(const Primitive& primitive) {
   if (primitive.is_map()) return estimate_work(primitive);
+  if (const Attention* attention = primitive.attention()) {
+    return 2 * static_cast<double>(attention->queries * attention->heads) *
+           static_cast<double>(attention->keys * (attention->features + attention->channels));
+  }
   const Contract* contract = primitive.contract();
   if (contract == nullptr) return 0;
-  const int64_t uses =
-      contract->channels + (contract->attention ? contract->attention->features : 0);
-  const int64_t windows = element_count(primitive.extents) / contract->channels;
-  return 2 * static_cast<double>(windows * uses) *
+  return 2 * static_cast<double>(element_count(primitive.extents)) *
          static_cast<double>(contract->depth * contract->taps());
 }
 

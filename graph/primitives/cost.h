@@ -1,4 +1,4 @@
-// What fusion needs to know about a primitive.
+// What a primitive costs, and what else fusion and scheduling ask about one.
 #pragma once
 
 #include "graph/primitives/program.h"
@@ -22,10 +22,10 @@ int64_t count_points(const Shape& extents, Variables axes);
 /// Roughly, the arithmetic operations of one run, without a Contract's own products.
 double estimate_work(const Primitive& primitive);
 
-/// Whether a Contract sums whole numbers, or its sum is rounded to one. It must then stay exact.
+/// Whether it is a Contract that sums whole numbers, or rounds its sum to one. It must stay exact.
 bool is_quantised(const Primitive& primitive);
 
-/// Two for each product of a Contract, as is usual; for a Map, its work.
+/// Two for each product of a Contract or an Attention, as is usual; for a Map, its work.
 double estimate_operations(const Primitive& primitive);
 
 /// The bytes that it writes, and those that it reads if it reads none twice.

@@ -18,6 +18,12 @@ void Recurrence::transform_expressions(const std::function<Expr(const Expr&)>& c
   }
 }
 
+std::vector<Expr> Primitive::factors() const {
+  if (const Contract* product = contract()) return {product->input, product->weight};
+  if (const Attention* own = attention()) return {own->query, own->key, own->value};
+  return {};
+}
+
 std::vector<Expr> Primitive::expressions() const {
   if (const auto* recurrence = std::get_if<Recurrence>(&kind)) {
     std::vector<Expr> all;
@@ -26,11 +32,9 @@ std::vector<Expr> Primitive::expressions() const {
     });
     return all;
   }
-  if (const Contract* product = contract()) {
-    if (const auto& attention = product->attention)
-      return {attention->query, attention->key, attention->score, product->weight, value};
-    return {product->input, product->weight, value};
-  }
+  if (const Contract* product = contract()) return {product->input, product->weight, value};
+  if (const Attention* own = attention())
+    return {own->query, own->key, own->score, own->value, value};
   if (const auto* selection = std::get_if<Selection>(&kind)) {
     const auto& [top, left, bottom, right] = selection->box;
     return {selection->score, top, left, bottom, right};
@@ -43,10 +47,9 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
   if (auto* product = std::get_if<Contract>(&kind)) {
     product->input = change(product->input);
     product->weight = change(product->weight);
-    if (auto& attention = product->attention) {
-      for (Expr* part : {&attention->query, &attention->key, &attention->score})
-        *part = change(*part);
-    }
+  }
+  if (auto* own = std::get_if<Attention>(&kind)) {
+    for (Expr* part : {&own->query, &own->key, &own->score, &own->value}) *part = change(*part);
   }
   if (auto* recurrence = std::get_if<Recurrence>(&kind)) recurrence->transform_expressions(change);
   if (auto* selection = std::get_if<Selection>(&kind)) {

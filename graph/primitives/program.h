@@ -55,19 +55,7 @@ enum ContractAxis : std::uint8_t {
   kChannel,
   kDepth,
   kTapRow,
-  kTapColumn,
-  kFeature  ///< Of a query and a key.
-};
-
-/// A Contract's input that is not stored: the softmax, along kDepth, of
-///     score(the sum over kFeature of query(group, column, feature) * key(group, depth, feature))
-struct Attention {
-  int64_t features = 1;
-  Expr query;
-  Expr key;
-  Expr score;  ///< A function of accumulator().
-  bool allows_no_keys =
-      false;  ///< If every score is minus infinity the weights are 0, and not NaN.
+  kTapColumn
 };
 
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
@@ -84,8 +72,6 @@ struct Contract {
   Window columns;
   Expr input;  ///< Here kRow and kColumn run over the input's extents.
   Expr weight;
-  /// If set, this stands for `input`.
-  std::optional<Attention> attention;
   /// Whether the operands may be rounded to f16.
   bool takes_halves = false;
 
@@ -94,6 +80,29 @@ struct Contract {
   int64_t pixels() const { return batch * rows.output * columns.output; }
   int64_t taps() const { return rows.taps * columns.taps; }
   bool is_depthwise() const { return depth == 1 && channels == 1 && groups > 1; }
+};
+
+/// The variables of an Attention's expressions. The first three are the primitive's axes.
+enum AttentionAxis : std::uint8_t { kQuery, kHead, kValueChannel, kKey, kFeature };
+
+/// accumulator(query, head, channel) = the sum, over the keys, of value(head, key, channel) times
+/// the softmax, along the keys, of
+///     score(the sum over the features of query(head, query, feature) * key(head, key, feature))
+/// in f32. No score is stored.
+struct Attention {
+  int64_t queries = 1;
+  int64_t heads = 1;
+  int64_t channels = 1;  ///< Of a value.
+  int64_t keys = 1;
+  int64_t features = 1;  ///< Of a query and a key.
+  Expr query;
+  Expr key;
+  Expr value;
+  Expr score;  ///< A function of accumulator().
+  /// If every score is minus infinity the weights are 0, and not NaN.
+  bool allows_no_keys = false;
+
+  Shape extents() const { return {queries, heads, channels}; }
 };
 
 enum class Border : std::uint8_t { Replicate, Reflect101, Constant };
@@ -159,24 +168,26 @@ struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  std::variant<Map, Contract, PyramidLevel, Recurrence, Selection> kind;
+  std::variant<Map, Contract, PyramidLevel, Recurrence, Selection, Attention> kind;
   TensorId output = 0;
   Shape extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
   Indices store;
-  Expr value;              ///< For a Contract, a function of accumulator(). Empty for a Special.
+  /// For a Contract or an Attention, a function of accumulator(). Empty for a Special.
+  Expr value;
   std::vector<int> nodes;  ///< The graph's nodes that it stands for, in order.
   /// A Map that is computed by its readers whatever the cost rule says, if they can take it.
   bool avoids_storing = false;
   std::optional<LiveRows> live;
-  /// It may run at the same time as the primitive before it, and as those which that one joins.
-  bool joins_previous = false;
 
   bool is_map() const { return std::holds_alternative<Map>(kind); }
   bool is_special() const { return !value; }
   const Contract* contract() const { return std::get_if<Contract>(&kind); }
+  const Attention* attention() const { return std::get_if<Attention>(&kind); }
 
-  /// `value`, and a Contract's operands or a Special's own.
+  /// What a Contract or an Attention multiplies. Other primitives have none.
+  std::vector<Expr> factors() const;
+  /// `value`, and those that its kind holds.
   std::vector<Expr> expressions() const;
   void transform_expressions(const std::function<Expr(const Expr&)>& change);
   /// Each once, in order of first use. A Recurrence's own state does not count.

@@ -8,8 +8,6 @@
 namespace ocellus {
 namespace {
 
-using std::uint64_t;
-
 template <class Function>
 void fill(std::span<Scalar> result, const Function& function) {
   for (size_t i = 0; i < result.size(); ++i) result[i] = function(i);

@@ -9,7 +9,9 @@ namespace ocellus {
 
 Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
   return in_context(path.string(), [&] {
-    return ModelAccess::make(import_graph({{path}, options.weight_folders}));
+    Graph graph = import_graph({{path}, options.weight_folders});
+    const bool is_ocel = lower_case_extension(path) == ".ocel";
+    return (is_ocel ? ModelAccess::reopen : ModelAccess::make)(std::move(graph));
   });
 }
 

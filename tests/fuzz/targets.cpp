@@ -4,7 +4,8 @@
 
 #include <cstring>
 
-#include "backends/opencl/emit/generate.h"
+#include "backends/opencl/emit/link.h"
+#include "backends/opencl/schedule/choose.h"
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
 #include "graph/lower/lower.h"
@@ -28,13 +29,19 @@ void plan(Graph imported, Bytes contents) {
   }
   const bool on_gpu = contents.size() % 3 > 0;
   const bool in_halves = contents.size() % 3 == 2;
-  const Plan planned = make_plan(lower(ModelAccess::graph(model), shapes).program,
-                                 {4, int64_t{1} << 32, on_gpu, true, in_halves, in_halves});
-  opencl::generate_program(planned.program, {.cpu_schedule = !on_gpu,
-                                             .has_f64 = true,
-                                             .chains = !on_gpu,
-                                             .has_tensor_cores = in_halves,
-                                             .compute_units = 4});
+  const opencl::Target target =
+      opencl::make_target({.kind = on_gpu ? DeviceKind::Gpu : DeviceKind::Cpu,
+                           .has_f64 = true,
+                           .has_tensor_cores = in_halves,
+                           .compute_units = 4,
+                           .max_buffer_bytes = int64_t{1} << 32},
+                          {.chains_launches = true}, Schedule::Automatic,
+                          in_halves ? Precision::Fp16 : Precision::Fp32);
+  const Graph& graph = ModelAccess::graph(model);
+  const Plan planned = make_plan(lower(graph, shapes).program, opencl::traits_of(target));
+  const auto schedules = opencl::choose_schedules(planned.program, target);
+  opencl::link(planned, opencl::emit_kernels(planned.program, target, schedules), target,
+               GraphDigest(graph));
 }
 
 /// With its checksum mended, or no change would get past that.
@@ -68,7 +75,7 @@ void read_y4m(Bytes contents) {
 }
 
 template <void (*read)(Bytes)>
-bool accepts(Bytes contents) {
+bool is_accepted_by(Bytes contents) {
   try {
     read(contents);
     return true;
@@ -81,8 +88,9 @@ bool accepts(Bytes contents) {
 
 const std::map<std::string, FuzzTarget>& fuzz_targets() {
   static const std::map<std::string, FuzzTarget> targets = {
-      {"ocel", accepts<read_ocel>}, {"onnx", accepts<read_onnx>}, {"tflite", accepts<read_tflite>},
-      {"json", accepts<read_json>}, {"npy", accepts<read_npy>},   {"y4m", accepts<read_y4m>}};
+      {"ocel", is_accepted_by<read_ocel>},     {"onnx", is_accepted_by<read_onnx>},
+      {"tflite", is_accepted_by<read_tflite>}, {"json", is_accepted_by<read_json>},
+      {"npy", is_accepted_by<read_npy>},       {"y4m", is_accepted_by<read_y4m>}};
   return targets;
 }
 

@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "backends/opencl/driver/api.h"
-#include "tests/support/testing.h"
+#include "tests/support/layers.h"
 
 namespace {
 
@@ -16,6 +16,9 @@ struct Fault {
 } fault;
 /// To buffers, programs, kernels, queues and events.
 std::atomic<long> references = 0;
+
+/// If not 0, the most items in a work-group of a kernel that has local memory.
+size_t items_with_local_memory = 0;
 
 bool is_due(std::string_view function) {
   return function == fault.function && fault.calls_left-- == 0;
@@ -83,6 +86,17 @@ void* clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool b, cl_map_flags f
   references += event != nullptr ? 1 : 0;
   return real(q, m, b, f, o, n, count, after, event, status);
 }
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_group_info name, size_t n, void* value,
+                                size_t* size) {
+  static const auto real = REAL(clGetKernelWorkGroupInfo);
+  const cl_int status = real(k, d, name, n, value, size);
+  cl_ulong local_bytes = 0;
+  real(k, d, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
+  if (name == CL_KERNEL_WORK_GROUP_SIZE && items_with_local_memory > 0 && local_bytes >= 256)
+    *static_cast<size_t*>(value) = items_with_local_memory;
+  return status;
+}
 }
 // clang-format on
 
@@ -132,6 +146,28 @@ TEST_P(Faults, EachGivesAnErrorLeaksNothingAndLeavesTheSessionUsable) {
     }
   }
   EXPECT_GT(failures, 0);
+}
+
+TEST(SmallDevice, AKernelThatIsTooLargeIsScheduledAgainAlone) {
+  TestGraph test;
+  const std::string x = test.add("Softmax", {test.input(random_tensor({3, 1000}, 1))});
+  test.output(test.add("GaussianPyramid",
+                       {test.add("Reshape", {x, test.constant(i64({1, 30, 100, 1}))})}, {}));
+  test.graph.nodes.back().outputs.emplace_back("halved");
+  test.output("halved");
+  std::vector<Tensor> results;
+  std::string sources[2];
+  for (const size_t most : {0, 24}) {
+    items_with_local_memory = most;
+    sources[most > 0 ? 1 : 0] =
+        log_of([&] { results = test.run(on_opencl(Schedule::Gpu)); }, LogLevel::Debug);
+    items_with_local_memory = 0;
+    EXPECT_TRUE(all_agree(results, test.run(on_reference())));
+  }
+  EXPECT_EQ(sources[0].find("KERNEL(16)"), std::string::npos);
+  const std::string last_program = sources[1].substr(sources[1].rfind("index_t;"));
+  EXPECT_NE(last_program.find("KERNEL(16)"), std::string::npos);
+  EXPECT_NE(last_program.find("KERNEL(128)"), std::string::npos);
 }
 
 }  // namespace

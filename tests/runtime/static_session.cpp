@@ -7,7 +7,7 @@ namespace {
 
 std::optional<ocellus::Session> early_session;
 
-bool doubles(ocellus::Session& session) {
+bool gives_double(ocellus::Session& session) {
   const float value = 21;
   return session.run({{"x", ocellus::TensorView(&value, {1})}})["y"].values<float>()[0] == 42;
 }
@@ -19,5 +19,5 @@ int main(int argc, char** argv) {
   const ocellus::Model model = ocellus::import_model(argv[1]);
   early_session.emplace(model, ocellus::SessionOptions{.cache_dir = ""});
   static ocellus::Session late_session(model, {.cache_dir = ""});
-  return doubles(*early_session) && doubles(late_session) ? 0 : 1;
+  return gives_double(*early_session) && gives_double(late_session) ? 0 : 1;
 }

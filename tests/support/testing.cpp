@@ -11,10 +11,6 @@
 
 namespace ocellus::testing {
 
-using ::testing::AssertionFailure;
-using ::testing::AssertionResult;
-using ::testing::AssertionSuccess;
-
 Tensor f32(const Shape& shape, const Values& values) {
   return make_tensor(DataType::F32, shape, values);
 }
@@ -119,12 +115,12 @@ SessionOptions on_backend(const std::string& name) {
   return on_opencl(name == "cpu_kernels" ? Schedule::Cpu : Schedule::Gpu);
 }
 
-AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
-                     double relative) {
+::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
+                                double relative) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
-    return AssertionFailure() << "got " << name_of(actual.type()) << to_string(actual.shape())
-                              << ", expected " << name_of(expected.type())
-                              << to_string(expected.shape());
+    return ::testing::AssertionFailure()
+           << "got " << name_of(actual.type()) << to_string(actual.shape()) << ", expected "
+           << name_of(expected.type()) << to_string(expected.shape());
   }
   const Values got = to_doubles(actual);
   const Values wanted = to_doubles(expected);
@@ -133,40 +129,43 @@ AssertionResult near(const Tensor& actual, const Tensor& expected, double absolu
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
     if (is_exact || !std::isfinite(wanted[i]) ||
         !(std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))) {
-      return AssertionFailure() << "element " << i << " of " << to_string(actual.shape()) << " is "
-                                << got[i] << ", expected " << wanted[i];
+      return ::testing::AssertionFailure() << "element " << i << " of " << to_string(actual.shape())
+                                           << " is " << got[i] << ", expected " << wanted[i];
     }
   }
-  if (is_exact && !identical(actual, expected)) return AssertionFailure() << "the low bits differ";
-  return AssertionSuccess();
+  if (is_exact && !identical(actual, expected))
+    return ::testing::AssertionFailure() << "the low bits differ";
+  return ::testing::AssertionSuccess();
 }
 
-AssertionResult all_agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
-  if (actual.size() != expected.size()) return AssertionFailure() << "the counts of outputs differ";
+::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
+                                     const std::vector<Tensor>& expected) {
+  if (actual.size() != expected.size())
+    return ::testing::AssertionFailure() << "the counts of outputs differ";
   for (size_t i = 0; i < actual.size(); ++i) {
     double largest = 0;
     for (const double value : to_doubles(expected[i])) {
       if (std::isfinite(value)) largest = std::max(largest, std::fabs(value));
     }
-    AssertionResult result = near(actual[i], expected[i], 1e-4 * largest + 1e-6);
+    ::testing::AssertionResult result = near(actual[i], expected[i], 1e-4 * largest + 1e-6);
     if (!result) return result << " in output " << i;
   }
-  return AssertionSuccess();
+  return ::testing::AssertionSuccess();
 }
 
-AssertionResult fails_with(const std::function<void()>& action,
-                           const std::vector<std::string>& words) {
+::testing::AssertionResult fails_with(const std::function<void()>& action,
+                                      const std::vector<std::string>& words) {
   try {
     action();
   } catch (const Error& error) {
     for (const std::string& word : words) {
       if (std::string_view(error.what()).find(word) == std::string_view::npos) {
-        return AssertionFailure() << "'" << word << "' is not in: " << error.what();
+        return ::testing::AssertionFailure() << "'" << word << "' is not in: " << error.what();
       }
     }
-    return AssertionSuccess();
+    return ::testing::AssertionSuccess();
   }
-  return AssertionFailure() << "nothing was thrown";
+  return ::testing::AssertionFailure() << "nothing was thrown";
 }
 
 bool is_full_run() { return std::getenv("OCELLUS_FULL_TESTS") != nullptr; }
@@ -186,6 +185,24 @@ std::filesystem::path ScratchFolder::write(const std::string& name,
                                            std::string_view contents) const {
   write_atomically(path_ / name, {bytes_of(contents)});
   return path_ / name;
+}
+
+std::string log_of(const std::function<void()>& action, LogLevel least) {
+  struct Restore {
+    ~Restore() { set_log_sink({}); }
+  } restore;
+  std::string lines;
+  set_log_sink([&](LogLevel, std::string_view message) { (lines += message) += '\n'; }, least);
+  action();
+  return lines;
+}
+
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
+                                            std::string_view extension) {
+  std::vector<std::filesystem::path> files(std::filesystem::directory_iterator{folder}, {});
+  std::erase_if(files, [&](const auto& file) { return file.extension() != extension; });
+  std::ranges::sort(files);
+  return files;
 }
 
 std::string read_file(const std::filesystem::path& path) {

@@ -105,6 +105,13 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
+/// Sorted by name.
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
+                                            std::string_view extension);
+
 std::string read_file(const std::filesystem::path& path);
+
+/// The library's messages of `least` and above while `action` runs, each on a line.
+std::string log_of(const std::function<void()>& action, LogLevel least = LogLevel::Info);
 
 }  // namespace ocellus::testing

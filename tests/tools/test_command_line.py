@@ -53,7 +53,7 @@ def test_two_processes_can_fill_one_cache(tools, subtract):
     with ThreadPoolExecutor() as pool:
         for result in pool.map(lambda _: tools.run_model(*arguments), range(2)):
             assert "1 1 1 1 1 1" in result.stdout
-    assert len(list(Path("cache").iterdir())) == 1
+    assert sorted(file.suffix for file in Path("cache").iterdir()) == [".plan", ".program"]
     assert tools.report(*arguments)["programs_compiled"] == 0
 
 

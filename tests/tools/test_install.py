@@ -79,15 +79,20 @@ def test_the_cmake_package_and_pkg_config_build_the_example(prefix, finds_the_fa
 
 def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     headers = "".join(file.read_text() for file in prefix.glob("include/ocellus/*.h"))
-    exported = ""
-    for library in prefix.rglob("libocellus*.so"):
-        exported += run(
-            "nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", library
-        )
+
+    def symbols(name, kind):
+        (library,) = prefix.rglob(name)
+        return run("nm", "--dynamic", kind, "--demangle", "--just-symbols", library).splitlines()
+
+    own = symbols("libocellus_import.so", "--defined-only")
+    lent = set(symbols("libocellus_import.so", "--undefined-only"))
+    everything = symbols("libocellus.so", "--defined-only") + own
+    exported = "\n".join(everything)
     assert all(
         re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines()
     )
-    for name in set(re.findall(r"ocellus::(?:\w+::)*(\w+)", exported)):
+    # Besides the public API the runtime exports just what the import library takes from it.
+    for name in set(re.findall(r"ocellus::(?:\w+::)*(\w+)", "\n".join(set(everything) - lent))):
         assert re.search(rf"\b{name}\b", headers), name
     # Every function that a header declares, and does not define.
     code = re.sub(r"//.*", "", headers)
@@ -96,6 +101,14 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     for name in re.findall(declaration, code, re.M):
         assert re.search(rf"::{name}[(\[]", exported), name
     assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
+
+
+def test_the_import_library_has_no_copy_of_the_runtimes_state(prefix):
+    (library,) = prefix.rglob("libocellus_import.so")
+    defined = run("nm", "--defined-only", "--demangle", library)
+    assert "ocellus::import_model(" in defined
+    for name in ("set_log_sink", "log_info", "operators", "map_file", "validate"):
+        assert f"ocellus::{name}(" not in defined.replace("[abi:cxx11]", ""), name
 
 
 def test_the_installed_importer_works_beside_the_runtime(prefix):

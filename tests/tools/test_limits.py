@@ -160,7 +160,7 @@ def test_a_conversion_that_is_killed_while_writing_leaves_no_trace(tools):
 def test_a_cache_write_that_is_killed_leaves_no_broken_entry(tools):
     model = tools.save(identity(X))
     tools.report(model, "--warm")  # The driver then has its own files, and writes none.
-    (entry,) = Path("cache").iterdir()
+    (entry,) = Path("cache").glob("*.program")
     size = entry.stat().st_size
     entry.unlink()
     result = limited(
@@ -185,6 +185,23 @@ def test_a_warmed_cache_can_be_shipped_read_only(tools):
     result = tools.run_model(model, "-i", "x.npy", "--json", POCL_CACHE_DIR=os.path.abspath("new"))
     assert json.loads(result.stdout)["programs_compiled"] == 0
     Path("cache").chmod(0o700)
+
+
+def test_a_warmed_cache_serves_a_machine_with_other_cores_and_memory(tools):
+    nodes = [helper.make_node("Conv", ["x", "w"], ["y"]), helper.make_node("Softmax", ["y"], ["z"])]
+    x = noise(1, 16, 40, 40)
+    model = make_model(nodes, {"x": x}, {"w": noise(32, 16, 3, 3, seed=1)})
+    model.graph.input[0].CopyFrom(value_info("x", x, [1, 16, "height", "width"]))
+    model = tools.save(model)
+    (expected,) = tools.run(model, [x], "--device", "reference")
+    tools.run_model(model, "--warm", "--shape", "1x16x40x40", POCL_MAX_PTHREAD_COUNT="3")
+    for cores in ("1", "8"):
+        other = {"POCL_MAX_PTHREAD_COUNT": cores, "POCL_MEMORY_LIMIT": "1", "OCELLUS_LOG": "info"}
+        result = tools.run_model(model, "-i", "input_0.npy", "-o", cores, "--json", **other)
+        report = json.loads(result.stdout)
+        assert report["programs_compiled"] == 0
+        assert "lowering" not in result.stderr
+        np.testing.assert_allclose(np.load(report["files"][0]), expected, atol=1e-4)
 
 
 def test_hostile_names_stay_text(tools):

@@ -10,8 +10,6 @@
 namespace ocellus::cli {
 namespace {
 
-using fmt::format;
-
 /// Text that neither Graphviz nor XML reads as anything else. Both take these entities.
 std::string escaped(std::string_view name) {
   constexpr size_t kLongest = 60;
@@ -20,7 +18,7 @@ std::string escaped(std::string_view name) {
     if (c == '\\') {
       text += "\u2216";  // Graphviz would take even the entity for an escape.
     } else if (std::string_view("\"'<>&\n").find(c) != std::string_view::npos) {
-      text += format("&#{};", static_cast<int>(c));
+      text += fmt::format("&#{};", static_cast<int>(c));
     } else {
       text += c;
     }
@@ -28,8 +26,8 @@ std::string escaped(std::string_view name) {
   return name.size() > kLongest ? text + "..." : text;
 }
 
-std::string describe(const PlannedTensor& tensor) {
-  return format("{} {}", name_of(tensor.type), to_string(tensor.shape));
+std::string caption_of(const PlannedTensor& tensor) {
+  return fmt::format("{} {}", name_of(tensor.type), to_string(tensor.shape));
 }
 
 std::string title_of(const KernelInfo& kernel) {
@@ -45,24 +43,25 @@ std::string to_graphviz(const PlanInfo& plan) {
   for (size_t i = 0; i < plan.tensors.size(); ++i) {
     const PlannedTensor& tensor = plan.tensors[i];
     if (!tensor.name.empty())
-      text += format("  t{} [shape=ellipse, label=\"{}\\n{}\"];\n", i, escaped(tensor.name),
-                     describe(tensor));
+      text += fmt::format("  t{} [shape=ellipse, label=\"{}\\n{}\"];\n", i, escaped(tensor.name),
+                          caption_of(tensor));
   }
   std::vector<std::vector<size_t>> writers(plan.tensors.size());
   for (size_t i = 0; i < plan.kernels.size(); ++i) {
     const KernelInfo& kernel = plan.kernels[i];
-    text += format("  k{0} [label=\"{0}: {1}\\n{2}\", style=filled, fillcolor=\"{3}\"];\n", i,
-                   title_of(kernel), kernel.nodes.empty() ? "" : escaped(kernel.nodes[0]),
-                   kernel.kind == "contract" ? "#cfe2f7" : "#f2f2f2");
+    text += fmt::format("  k{0} [label=\"{0}: {1}\\n{2}\", style=filled, fillcolor=\"{3}\"];\n", i,
+                        title_of(kernel), kernel.nodes.empty() ? "" : escaped(kernel.nodes[0]),
+                        kernel.kind == "contract" ? "#cfe2f7" : "#f2f2f2");
     for (const size_t read : kernel.reads) {
       if (writers[read].empty() && !plan.tensors[read].name.empty())
-        text += format("  t{} -> k{};\n", read, i);
+        text += fmt::format("  t{} -> k{};\n", read, i);
       for (const size_t writer : writers[read])
-        text += format("  k{} -> k{} [label=\"{}\"];\n", writer, i, describe(plan.tensors[read]));
+        text += fmt::format("  k{} -> k{} [label=\"{}\"];\n", writer, i,
+                            caption_of(plan.tensors[read]));
     }
     for (const size_t written : kernel.writes) {
       writers[written].push_back(i);
-      if (!plan.tensors[written].name.empty()) text += format("  k{} -> t{};\n", i, written);
+      if (!plan.tensors[written].name.empty()) text += fmt::format("  k{} -> t{};\n", i, written);
     }
   }
   return text + "}\n";
@@ -82,7 +81,7 @@ std::string to_pool_svg(const PlanInfo& plan) {
   }
   const double step = kWidth / std::max(1.0, static_cast<double>(plan.kernels.size()));
   const double zoom = kHeight / std::max(1.0, static_cast<double>(plan.pool_bytes));
-  std::string text = format(
+  std::string text = fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1000\" height=\"460\" "
       "font-family=\"sans-serif\" font-size=\"12\">\n"
       "<rect width=\"1000\" height=\"460\" fill=\"white\"/>\n"
@@ -98,14 +97,14 @@ std::string to_pool_svg(const PlanInfo& plan) {
     if (!tensor.pool_offset) continue;
     const auto [first, last] = lifetime;
     const double bytes = static_cast<double>(element_count(tensor.shape) * size_of(tensor.type));
-    text += format(
+    text += fmt::format(
         "<rect x=\"{:.2f}\" y=\"{:.2f}\" width=\"{:.2f}\" height=\"{:.2f}\" fill=\"hsl({}, 55%, "
         "70%)\" stroke=\"white\" stroke-width=\"0.5\">"
         "<title>{} at {}, from kernel {}: {}</title></rect>\n",
         kLeft + step * static_cast<double>(first),
         kTop + kHeight - zoom * (static_cast<double>(*tensor.pool_offset) + bytes),
         step * static_cast<double>(last - first + 1), zoom * bytes, position * 47 % 360,
-        describe(tensor), *tensor.pool_offset, first, title_of(plan.kernels[first]));
+        caption_of(tensor), *tensor.pool_offset, first, title_of(plan.kernels[first]));
   }
   return text + "</svg>\n";
 }

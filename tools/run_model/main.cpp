@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <ctime>
+#include <future>
 
 #include "graph/base/fail.h"
 #include "tools/common/common.h"
@@ -15,8 +16,6 @@
 
 namespace ocellus::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 /// The time before main() is that of loading libraries, which the processor time so far measures.
 Clock::time_point process_start() {
@@ -118,6 +117,10 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
     fmt::print("{}", arguments.json ? to_json(result) : to_text(result));
   };
   if (arguments.list_devices) return print(list_devices());
+  // A driver takes about as long to start as a large model takes to read, so it starts meanwhile.
+  std::future<std::vector<DeviceInfo>> driver;
+  if (!arguments.info && arguments.session.device != "reference")
+    driver = std::async(std::launch::async | std::launch::deferred, list_devices);
   Job job = prepare_job(arguments);
   if (arguments.info) return print(job.model);
   SessionOptions options = arguments.session;

@@ -12,17 +12,15 @@
 namespace ocellus::cli {
 namespace {
 
-using fmt::format;
-
 std::string counted(size_t count, std::string_view one, std::string_view many) {
-  return format("{} {}", count, count == 1 ? one : many);
+  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 std::string summarise(const Tensor& tensor) {
   if (tensor.size() == 0) return "empty";
   if (tensor.size() <= 12) {
     std::vector<std::string> shown;
-    for (const double value : to_doubles(tensor)) shown.push_back(format("{:.6g}", value));
+    for (const double value : to_doubles(tensor)) shown.push_back(fmt::format("{:.6g}", value));
     return join(shown, " ");
   }
   // In pieces, since a large output may not fit in memory as doubles.
@@ -46,33 +44,33 @@ std::string summarise(const Tensor& tensor) {
   }
   if (not_numbers == tensor.size()) return "all NaN";
   const double mean = sum / static_cast<double>(tensor.size() - not_numbers);
-  return format("min {:.4g}, mean {:.4g}, max {:.4g}{}", low, mean, high,
-                not_numbers > 0 ? format(", {} NaN", not_numbers) : "");
+  return fmt::format("min {:.4g}, mean {:.4g}, max {:.4g}{}", low, mean, high,
+                     not_numbers > 0 ? fmt::format(", {} NaN", not_numbers) : "");
 }
 
 std::string tabulate_kernels(const Report& report) {
   std::string text;
   for (size_t i = 0; i < report.plan.kernels.size(); ++i) {
     const KernelInfo& kernel = report.plan.kernels[i];
-    text += format("{:4}  ", i);
+    text += fmt::format("{:4}  ", i);
     if (const auto& profile = report.profile) {
       const double time = profile->kernel_ms[i];
       const double arithmetic = giga_rate(kernel.operations, time);
       const double traffic = giga_rate(kernel.bytes, time);
-      text +=
-          format("{:8.3f} ms {:8.1f} GFLOP/s {:3.0f}% {:7.1f} GB/s {:3.0f}%  ", time, arithmetic,
-                 100 * arithmetic / std::max(profile->ceilings.gflops, 1e-9), traffic,
-                 100 * traffic / std::max(profile->ceilings.gigabytes_per_second, 1e-9));
+      text += fmt::format("{:8.3f} ms {:8.1f} GFLOP/s {:3.0f}% {:7.1f} GB/s {:3.0f}%  ", time,
+                          arithmetic, 100 * arithmetic / std::max(profile->ceilings.gflops, 1e-9),
+                          traffic,
+                          100 * traffic / std::max(profile->ceilings.gigabytes_per_second, 1e-9));
     }
     const std::string operators = kernel.nodes.empty() ? "copy" : join(kernel.operators, "+");
-    text += format("{:<20} {:<24} {}{}\n", to_string(kernel.shape), operators, kernel.schedule,
-                   kernel.nodes.empty() ? "" : format("  ({})", kernel.nodes[0]));
+    text += fmt::format("{:<20} {:<24} {}{}\n", to_string(kernel.shape), operators, kernel.schedule,
+                        kernel.nodes.empty() ? "" : fmt::format("  ({})", kernel.nodes[0]));
   }
   return text;
 }
 
 std::string describe_time(const Spread& time) {
-  return format("median {:.3f} ms, min {:.3f}, p99 {:.3f}", time.median, time.min, time.p99);
+  return fmt::format("median {:.3f} ms, min {:.3f}, p99 {:.3f}", time.median, time.min, time.p99);
 }
 
 }  // namespace
@@ -90,46 +88,47 @@ std::string_view name_of(DeviceKind kind) {
 std::string to_text(const Report& report) {
   const PlanInfo& plan = report.plan;
   std::string text = report.lists_kernels ? tabulate_kernels(report) : "";
-  text += format("device   {}\n", report.device.name);
-  text += format("plan     {}{}, pool {} (live bytes peak at {}){}\n",
-                 counted(plan.kernels.size(), "kernel", "kernels"),
-                 plan.launches < plan.kernels.size()
-                     ? " in " + counted(plan.launches, "launch", "launches")
-                     : "",
-                 format_bytes(static_cast<double>(plan.pool_bytes)),
-                 format_bytes(static_cast<double>(plan.peak_live_bytes)),
-                 report.has_random_input ? ", on random input" : "");
+  text += fmt::format("device   {}\n", report.device.name);
+  text += fmt::format("plan     {}{}, pool {} (live bytes peak at {}){}\n",
+                      counted(plan.kernels.size(), "kernel", "kernels"),
+                      plan.launches < plan.kernels.size()
+                          ? " in " + counted(plan.launches, "launch", "launches")
+                          : "",
+                      format_bytes(static_cast<double>(plan.pool_bytes)),
+                      format_bytes(static_cast<double>(plan.peak_live_bytes)),
+                      report.has_random_input ? ", on random input" : "");
   const Result& result = report.result;
   for (size_t i = 0; i < result.outputs.size(); ++i) {
-    text += format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),
-                   summarise(result.outputs[i]));
+    text += fmt::format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),
+                        summarise(result.outputs[i]));
   }
   const bool is_batch = !result.top.empty() && result.top.back().sample > 0;
   for (const RankedClass& best : result.top) {
-    text += format("top      {}{:<10.4g} {}\n", is_batch ? format("[{}] ", best.sample) : "",
-                   best.score,
-                   best.label.empty() ? format("class {}", best.index)
-                                      : format("{} ({})", best.label, best.index));
+    text += fmt::format("top      {}{:<10.4g} {}\n",
+                        is_batch ? fmt::format("[{}] ", best.sample) : "", best.score,
+                        best.label.empty() ? fmt::format("class {}", best.index)
+                                           : fmt::format("{} ({})", best.label, best.index));
   }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
-  for (const std::string& file : result.files) text += format("wrote    {}\n", file);
-  text += format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
-                 report.counters.programs_compiled > 0 ? ", with compiling" : "");
+  for (const std::string& file : result.files) text += fmt::format("wrote    {}\n", file);
+  text += fmt::format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
+                      report.counters.programs_compiled > 0 ? ", with compiling" : "");
   if (const auto& tuning = report.tuning) {
-    text += format("tuned    {} kernels improved, of {} schedules tried: {:.3f} ms, from {:.3f}\n",
-                   tuning->improved, tuning->tried, tuning->after_ms, tuning->before_ms);
+    text +=
+        fmt::format("tuned    {} kernels improved, of {} schedules tried: {:.3f} ms, from {:.3f}\n",
+                    tuning->improved, tuning->tried, tuning->after_ms, tuning->before_ms);
   }
   if (const auto& profile = report.profile) {
-    text += format("ceilings {:.0f} GFLOP/s in f32, {:.0f} GB/s in a large copy\n",
-                   profile->ceilings.gflops, profile->ceilings.gigabytes_per_second);
-    text +=
-        format("run      {} upload {:.3f} ms, compute {:.3f} ms, {} download {:.3f} ms; {} wait\n",
-               profile->uploads, profile->upload_ms, profile->compute_ms, profile->downloads,
-               profile->download_ms, profile->waits);
+    text += fmt::format("ceilings {:.0f} GFLOP/s in f32, {:.0f} GB/s in a large copy\n",
+                        profile->ceilings.gflops, profile->ceilings.gigabytes_per_second);
+    text += fmt::format(
+        "run      {} upload {:.3f} ms, compute {:.3f} ms, {} download {:.3f} ms; {} wait\n",
+        profile->uploads, profile->upload_ms, profile->compute_ms, profile->downloads,
+        profile->download_ms, profile->waits);
   }
   if (report.latency) {
-    text += format("latency  {}\nresident {}\n", describe_time(report.latency->first),
-                   describe_time(report.latency->second));
+    text += fmt::format("latency  {}\nresident {}\n", describe_time(report.latency->first),
+                        describe_time(report.latency->second));
   }
   return printable(text);
 }
@@ -137,9 +136,9 @@ std::string to_text(const Report& report) {
 std::string to_text(const Model& model) {
   std::vector<std::string> counts;
   for (const auto& [op, count] : model.operator_counts())
-    counts.push_back(format("{} {}", count, op));
-  return format("{}nodes    {}\nweights  {}\n", describe_interface(model), join(counts),
-                format_bytes(static_cast<double>(model.weight_bytes())));
+    counts.push_back(fmt::format("{} {}", count, op));
+  return fmt::format("{}nodes    {}\nweights  {}\n", describe_interface(model), join(counts),
+                     format_bytes(static_cast<double>(model.weight_bytes())));
 }
 
 std::string to_text(const std::vector<DeviceInfo>& devices) {
@@ -147,10 +146,10 @@ std::string to_text(const std::vector<DeviceInfo>& devices) {
   std::string text;
   for (size_t i = 0; i < devices.size(); ++i) {
     const DeviceInfo& device = devices[i];
-    text += format("{}  {}  {} ({} compute units, {}; {}, driver {})\n", i, name_of(device.kind),
-                   device.name, device.compute_units,
-                   format_bytes(static_cast<double>(device.memory_bytes)), device.platform,
-                   device.driver);
+    text += fmt::format("{}  {}  {} ({} compute units, {}; {}, driver {})\n", i,
+                        name_of(device.kind), device.name, device.compute_units,
+                        format_bytes(static_cast<double>(device.memory_bytes)), device.platform,
+                        device.driver);
   }
   return text;
 }

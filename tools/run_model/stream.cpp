@@ -16,8 +16,6 @@
 namespace ocellus::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// One is uploaded, one computed and one downloaded while the next is read.
 constexpr size_t kFramesInFlight = 4;
 constexpr size_t kFramesReadAhead = 4;

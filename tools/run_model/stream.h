@@ -1,8 +1,12 @@
 #pragma once
 
+#include <chrono>
+
 #include "tools/run_model/inputs.h"
 
 namespace ocellus::cli {
+
+using Clock = std::chrono::steady_clock;
 
 /// Runs the model on each frame of the job's stream, and prints a line of JSON for each. If the
 /// stream breaks off, it throws once the earlier frames' results are out.

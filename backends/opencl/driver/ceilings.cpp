@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/opencl/driver/embedded.h"
+
 namespace ocellus::opencl {
 namespace {
 
-constexpr std::string_view kSource =
-#include "kernels/ceilings.cl.inc"
-    ;
 constexpr int64_t kChains = 12;
 
 /// The best of a few launches, by the device's clock.
@@ -33,16 +32,16 @@ double least_seconds(const cl::CommandQueue& queue, const cl::Kernel& kernel, si
 
 Ceilings measure_ceilings(Context& context, const Target& target) {
   const bool is_cpu = context.device().info.kind == DeviceKind::Cpu;
-  const int64_t width = is_cpu ? target.vector_width : 4;
+  const int64_t width = is_cpu ? target.device.vector_width : 4;
   const int64_t run = is_cpu ? 4096 : 1;
   const int64_t steps = is_cpu ? 100'000 : 512;
-  const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.max_group_size, 256);
+  const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.device.max_group_size, 256);
   // Larger than any cache.
   const int64_t bytes =
       context.device().info.memory_bytes >= (int64_t{4} << 30) ? 128 << 20 : 32 << 20;
   const cl::Program program = context.program_for(
       fmt::format("#define VECTOR float{}\n#define RUN {}\n#define CHAINS {}\n#define STEPS {}\n{}",
-                  width, run, kChains, steps, kSource));
+                  width, run, kChains, steps, embedded_file("driver/ceilings.cl")));
   const cl::CommandQueue queue = context.make_profiling_queue();
   const cl::Buffer from = context.allocate(bytes);
   const cl::Buffer to = context.allocate(bytes);
@@ -54,7 +53,7 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
                               multiply_add.setArg(1, 0.5F)}) {
     check(status, "set an argument");
   }
-  const int64_t items = target.compute_units * (is_cpu ? 16 : 16 * group_size);
+  const int64_t items = target.device.compute_units * (is_cpu ? 16 : 16 * group_size);
   return {static_cast<double>(2 * items * steps * kChains * width) * 1e-9 /
               least_seconds(queue, multiply_add, items, group_size),
           static_cast<double>(2 * bytes) * 1e-9 /

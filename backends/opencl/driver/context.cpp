@@ -151,7 +151,7 @@ Hash Context::key_of(const std::string& text) const {
 
 std::optional<BuiltProgram> Context::load_program(const std::string& source) {
   const Hash key = key_of(source);
-  const cl::Program::Binaries binaries = {cache_.find(key)};
+  const cl::Program::Binaries binaries = {cache_.find(EntryKind::Program, key)};
   if (binaries[0].empty()) return std::nullopt;
   cl_int status = CL_SUCCESS;
   const cl::Program program(*context_, {device_.handle}, binaries, nullptr, &status);
@@ -177,12 +177,13 @@ BuiltProgram Context::compile_program(const std::string& source) {
   return {program, key_of(source), true};
 }
 
-void Context::cache_program(const BuiltProgram& program) const {
+void Context::cache_program(const BuiltProgram& program) {
   if (!cache_.is_enabled()) return;
   const auto binaries = program.handle.getInfo<CL_PROGRAM_BINARIES>();
   // An application's context may have other devices, for which nothing was built.
   for (const auto& binary : binaries) {
-    if (!binary.empty()) return cache_.store(program.key, std::as_bytes(std::span(binary)));
+    if (!binary.empty())
+      return cache_.store(EntryKind::Program, program.key, std::as_bytes(std::span(binary)));
   }
 }
 

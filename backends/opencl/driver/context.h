@@ -4,8 +4,8 @@
 #include <map>
 
 #include "backends/opencl/driver/device.h"
+#include "backends/opencl/driver/disk_cache.h"
 #include "backends/opencl/driver/interop.h"
-#include "backends/opencl/driver/program_cache.h"
 
 namespace ocellus::opencl {
 
@@ -16,7 +16,7 @@ struct BuiltProgram {
   bool from_source = false;
 };
 
-/// What a session's plans share: the device, its queues and the program cache.
+/// What a session's plans share: the device, its queues and the cache.
 class Context {
  public:
   explicit Context(const SessionOptions& options);
@@ -31,7 +31,7 @@ class Context {
   cl::CommandQueue make_profiling_queue() const;
   /// Waits for every queue, and ignores failures.
   void drain() const;
-  const ProgramCache& cache() const { return cache_; }
+  DiskCache& cache() { return cache_; }
 
   SessionCounters counters() const;
   SessionCounters& tally() { return counters_; }
@@ -49,7 +49,7 @@ class Context {
   Hash key_of(const std::string& text) const;
   std::optional<BuiltProgram> load_program(const std::string& source);
   BuiltProgram compile_program(const std::string& source);
-  void cache_program(const BuiltProgram& program) const;
+  void cache_program(const BuiltProgram& program);
   /// From the cache, or else compiled and cached.
   cl::Program program_for(const std::string& source);
 
@@ -69,7 +69,7 @@ class Context {
   cl::CommandQueue upload_queue_;
   cl::CommandQueue download_queue_;
   std::string build_options_;
-  ProgramCache cache_;
+  DiskCache cache_;
   std::vector<Pinned> pinned_;
   SessionCounters counters_;
   std::atomic<int64_t> waits_ = 0;

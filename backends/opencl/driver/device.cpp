@@ -105,40 +105,26 @@ Device choose_device(const std::string& wanted) {
   return std::ranges::max(devices, {}, merit);
 }
 
-Target describe_target(const Device& device, Schedule schedule) {
+Capabilities query_capabilities(const Device& device) {
   const cl::Device& handle = device.handle;
-  const bool is_cpu = device.info.kind == DeviceKind::Cpu;
-  Target target;
-  target.cpu_schedule = schedule == Schedule::Automatic ? is_cpu : schedule == Schedule::Cpu;
-  target.chains = target.cpu_schedule && is_cpu && device.info.platform.starts_with("Portable");
-  target.brings_own_math = is_cpu && device.info.platform.starts_with("Portable");
-  target.shares_barriers =
-      device.info.platform.starts_with("NVIDIA") || device.info.platform == "Oclgrind";
-  target.wide_indices = is_cpu && handle.getInfo<CL_DEVICE_ADDRESS_BITS>() == 64;
-  target.has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0;
-  target.compute_units = device.info.compute_units;
-  target.vector_width = std::bit_floor(
-      std::clamp<cl_uint>(handle.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(), 4, 16));
+  cl_uint width = std::clamp<cl_uint>(handle.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(), 4, 16);
 #ifdef __x86_64__
   // A width past the processor's would spill every register tile, so the driver is not trusted
   // alone.
-  if (is_cpu && !__builtin_cpu_supports("avx512f"))
-    target.vector_width = std::min<int64_t>(target.vector_width, 8);
+  if (device.info.kind == DeviceKind::Cpu && !__builtin_cpu_supports("avx512f"))
+    width = std::min<cl_uint>(width, 8);
 #endif
-  target.max_group_size = static_cast<int64_t>(
-      std::bit_floor(std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
-                              handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])));
-  target.local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
-  if (!is_cpu) target.private_bytes = 4 << 10;
-  if (target.chains) target.private_bytes = 1 << 20;
-  const bool is_mobile = device.info.name.find("Mali") != std::string::npos ||
-                         device.info.name.find("Adreno") != std::string::npos ||
-                         (!is_cpu && handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() != CL_LOCAL);
-  if (schedule == Schedule::Mobile || (schedule == Schedule::Automatic && is_mobile)) {
-    target.local_bytes = 0;
-    target.max_group_size = std::min<int64_t>(target.max_group_size, 64);
-  }
-  return target;
+  const size_t items = std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]);
+  return {.kind = device.info.kind,
+          .address_bits = handle.getInfo<CL_DEVICE_ADDRESS_BITS>(),
+          .has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
+          .has_local_memory = handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() == CL_LOCAL,
+          .compute_units = device.info.compute_units,
+          .vector_width = std::bit_floor(width),
+          .max_group_size = static_cast<int64_t>(std::bit_floor(items)),
+          .local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+          .max_buffer_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())};
 }
 
 }  // namespace opencl

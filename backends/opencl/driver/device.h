@@ -17,6 +17,7 @@ Device describe_device(const cl::Device& handle);
 /// As SessionOptions::device describes. Never falls back to another kind than was asked for.
 Device choose_device(const std::string& wanted);
 
-Target describe_target(const Device& device, Schedule schedule);
+/// All that needs no probe.
+Capabilities query_capabilities(const Device& device);
 
 }  // namespace ocellus::opencl

@@ -4,6 +4,7 @@
 
 #include "backends/driver_life.h"
 #include "graph/base/fail.h"
+#include "graph/planner/memory.h"
 
 namespace ocellus::opencl {
 

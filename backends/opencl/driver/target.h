@@ -1,33 +1,45 @@
+// A device as plain data: all that planning, scheduling and emitting know of it.
 #pragma once
 
-#include <cstdint>
+#include "backends/opencl/driver/quirks.h"
+#include "graph/planner/device_traits.h"
 
 namespace ocellus::opencl {
 
-/// What the code generator knows of a device.
-struct Target {
-  /// Work-groups of one item with wide register tiles, rather than many small items.
-  bool cpu_schedule = true;
-  /// 64-bit index arithmetic, which spares a 64-bit CPU a sign extension at each access.
-  bool wide_indices = false;
+/// What a device answers to queries and probes.
+struct Capabilities {
+  DeviceKind kind = DeviceKind::Cpu;
+  std::int64_t address_bits = 32;
   bool has_f64 = false;
-  /// All kernels run within one launch: kernels/chain.cl.
-  bool chains = false;
-  /// Kernels with barriers may share a launch. OpenCL allows it, but PoCL 3.1 then computes
-  /// wrongly, so it is done only where it has been tested.
-  bool shares_barriers = false;
-  /// Whether a launch takes the pool, and the small constants, once for all its tensors in them.
-  /// Each buffer among the arguments adds about a tenth to the time of a launch on NVIDIA's driver.
-  bool shares_buffers = false;
-  /// The driver's exp, erf and tanh are slower than those of kernels/math.cl.
-  bool brings_own_math = false;
-  /// NVIDIA's mma.sync, and other inline PTX, for Contracts that take halves.
+  bool has_local_memory = true;  ///< Of its own, and faster than global memory.
   bool has_tensor_cores = false;
   std::int64_t compute_units = 1;
-  std::int64_t vector_width = 8;           ///< Floats in a register: 4, 8 or 16.
-  std::int64_t max_group_size = 64;        ///< A power of two.
-  std::int64_t local_bytes = 32 << 10;     ///< 0 where local memory is no faster than global.
-  std::int64_t private_bytes = 256 << 10;  ///< What one item may keep on its stack.
+  std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
+  std::int64_t max_group_size = 64;  ///< A power of two.
+  std::int64_t local_bytes = 32 << 10;
+  std::int64_t max_buffer_bytes = INT64_MAX;
 };
+
+/// A device, and how a session uses it.
+struct Target {
+  /// Less what the style does without.
+  Capabilities device;
+  Quirks quirks;
+  /// Cpu: work-groups of one item with wide register tiles. Else many small items. Never Automatic.
+  Schedule style = Schedule::Cpu;
+  Precision precision = Precision::Fp32;
+
+  bool has_cpu_style() const { return style == Schedule::Cpu; }
+  bool chains() const { return has_cpu_style() && quirks.chains_launches; }
+  /// What one item may keep on its stack.
+  std::int64_t private_bytes() const;
+  /// Enough items to hide a GPU's memory latency.
+  std::int64_t items_to_fill() const { return 512 * device.compute_units; }
+};
+
+Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Precision precision);
+
+/// What the planner is told.
+DeviceTraits traits_of(const Target& target);
 
 }  // namespace ocellus::opencl

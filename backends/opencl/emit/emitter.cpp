@@ -26,9 +26,10 @@ bool has_contiguous_load(const Expr& root, int variable) {
   });
 }
 
-Emitter::Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width, Team team)
-    : source_(source),
-      tensors_(tensors),
+Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
+    : source_(draft.source),
+      tensors_(draft.tensors),
+      needs_(draft.needs),
       reduction_width_(reduction_width),
       team_(team),
       blocks_(1) {}
@@ -100,6 +101,7 @@ std::string Emitter::value(const Expr& expr) {
   if (expr->is_index && (expr->range.low < -kMaxIndex || expr->range.high > kMaxIndex)) {
     fail(ErrorCode::Unsupported, "an index does not fit in 32 bits");
   }
+  needs_.doubles = needs_.doubles || expr->type == DataType::F64;
   if (expr->op == Op::Literal) return spell_literal(*expr);
   if (expr->op == Op::Variable) return blocks_.back().variables.at(expr->id);
   for (size_t depth = blocks_.size(); depth-- > 0;) {
@@ -139,10 +141,13 @@ std::string Emitter::compute(const Expr& expr) {
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
+  if (expr->op == Op::Exp || expr->op == Op::Erf || expr->op == Op::Tanh)
+    needs_.add_helper("emit/math.cl");
   return spell_operation(*expr, operands, width);
 }
 
 std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
+  needs_.add_helper("emit/gather.cl");
   // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
   Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
   for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
@@ -167,6 +172,7 @@ Access Emitter::access(int tensor, const Expr& offset) {
   if (access.lanes == 1 || (strided && strided->stride == 1)) {
     access.offsets = {base};
     access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
+    if (access.type == DataType::F16 && access.is_aligned) needs_.add_helper("emit/halves.cl");
     return access;
   }
   for (int64_t lane = 0; lane < access.lanes; ++lane) {

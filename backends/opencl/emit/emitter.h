@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "backends/opencl/emit/kernel_tensors.h"
+#include "backends/opencl/emit/draft.h"
 #include "backends/opencl/emit/syntax.h"
 
 namespace ocellus::opencl {
@@ -24,12 +24,12 @@ struct Team {
   int64_t spacing = 1;  ///< Between the local ids of its members.
 };
 
-/// Writes the statements that compute addressed expressions, each value once in a block.
+/// Writes the statements that compute addressed expressions, each value once in a block, and
+/// records what they need.
 class Emitter {
  public:
   /// A reduction that is no vector itself may run along vectors of `reduction_width`.
-  Emitter(Source& source, const KernelTensors& tensors, int64_t reduction_width = 1,
-          Team team = {});
+  explicit Emitter(Draft& draft, int64_t reduction_width = 1, Team team = {});
 
   /// Starts a block. What is bound or computed in it is forgotten at close().
   void open(std::string_view head);
@@ -64,7 +64,7 @@ class Emitter {
   int64_t width_of(const Expr& expr) const;
   std::string declare(std::string_view type, const std::string& text, bool is_constant = true);
   std::string compute(const Expr& expr);
-  /// kernels/gather.cl.
+  /// emit/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
   Access access(int tensor, const Expr& offset);
 
@@ -77,6 +77,7 @@ class Emitter {
 
   Source& source_;
   const KernelTensors& tensors_;
+  Needs& needs_;
   int64_t reduction_width_;
   Team team_;
   std::vector<Block> blocks_;

@@ -19,37 +19,6 @@ INLINE float8 from_halves8(uint4 x) { return (float8)(from_halves4(x.lo), from_h
 #define LOAD_HALVES8(address) from_halves8(*(__global const uint4*)(address))
 #define STORE_HALVES4(x, address) *(__global uint2*)(address) = to_halves4(x)
 #define STORE_HALVES8(x, address) *(__global uint4*)(address) = to_halves8(x)
-
-// Adds the product of a 16x16 and a 16x8 matrix, which the 32 items of a warp hold between them.
-// With lane = 4g + t, that item has rows g and g + 8 of `a` and of `sums`, column g of `b`, depths
-// 2t and 2t + 1 in each `.x`, those 8 further in each `.y`, and columns 2t and 2t + 1 of `sums`.
-INLINE void multiply_fragments(float* sums, uint2 a_upper, uint2 a_lower, uint2 b) {
-  __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a_upper.x), "r"(a_lower.x), "r"(a_upper.y), "r"(a_lower.y), "r"(b.x), "r"(b.y));
-}
-// Likewise for a depth of 32. A sum does not care about the order of its terms, so each item takes
-// 8 neighbouring depths, which is one load.
-INLINE void multiply_vectors(float* sums, uint4 a_upper, uint4 a_lower, uint4 b) {
-  multiply_fragments(sums, a_upper.lo, a_lower.lo, b.lo);
-  multiply_fragments(sums, a_upper.hi, a_lower.hi, b.hi);
-}
-// Of an 8x8 matrix of halves.
-INLINE uint transpose_fragment(uint x) {
-  __asm__ volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
-  return x;
-}
-INLINE float from_lane(float x, int flipped_bits) {
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(flipped_bits));
-  return x;
-}
-// Four 16x8 products make a block of 32 channels, dealt so that an item's sums are neighbours.
-#define CHANNEL_IN_BLOCK(product, column) (8 * ((column) / 2) + 2 * (product) + (column) % 2)
-#define ROW_OF_BLOCK(sums, lower)                                                            \
-  (float8)(sums[0][2 * (lower)], sums[0][2 * (lower) + 1], sums[1][2 * (lower)],             \
-           sums[1][2 * (lower) + 1], sums[2][2 * (lower)], sums[2][2 * (lower) + 1],         \
-           sums[3][2 * (lower)], sums[3][2 * (lower) + 1])
 #else
 #define LOAD_HALVES4(address) vloada_half4(0, address)
 #define LOAD_HALVES8(address) vloada_half8(0, address)

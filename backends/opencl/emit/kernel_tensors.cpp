@@ -1,8 +1,5 @@
 #include "backends/opencl/emit/kernel_tensors.h"
 
-#include "backends/opencl/emit/syntax.h"
-
-#include "graph/base/text.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
@@ -45,19 +42,6 @@ Expr KernelTensors::address(const Expr& expr) {
 
 Expr KernelTensors::output_offset(const Indices& indices) const {
   return weighted_sum(indices, program_.tensors[output_].strides);
-}
-
-void KernelTensors::define_macros(Source& source) const {
-  std::vector<std::string> parameters;
-  std::vector<std::string> names;
-  for (size_t number = 0; number < types_.size(); ++number) {
-    const std::string pointer =
-        fmt::format("__global {}{}*", number == 0 ? "" : "const ", storage_type(types_[number]));
-    parameters.push_back(fmt::format("{} qualifier t{}", pointer, number));
-    names.push_back(fmt::format("t{}", number));
-  }
-  source.define("PARAMETERS(qualifier)", join(parameters));
-  source.define("TENSORS", join(names));
 }
 
 }  // namespace ocellus::opencl

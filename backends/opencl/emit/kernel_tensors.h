@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backends/opencl/emit/generate.h"
-#include "backends/opencl/emit/source.h"
+#include "backends/opencl/emit/kernel.h"
 
 namespace ocellus::opencl {
 
@@ -23,9 +22,6 @@ class KernelTensors {
   /// In elements.
   int64_t size(int number) const;
   const std::vector<Argument>& arguments() const { return arguments_; }
-
-  /// Defines PARAMETERS and TENSORS, for the kernel's functions.
-  void define_macros(Source& source) const;
 
  private:
   const Program& program_;

@@ -1,31 +1,16 @@
-// Puts the kernels' functions into one program, with the entry points that launch them.
+#include "backends/opencl/emit/link.h"
+
 #include <algorithm>
 #include <map>
 
-#include "backends/opencl/emit/generate.h"
+#include "backends/opencl/driver/embedded.h"
+#include "backends/opencl/emit/binder.h"
 #include "backends/opencl/emit/source.h"
 #include "backends/opencl/emit/syntax.h"
 #include "graph/base/text.h"
 
 namespace ocellus::opencl {
 namespace {
-
-constexpr std::string_view kPrelude =
-#include "kernels/prelude.cl.inc"
-    ;
-constexpr std::string_view kChain =
-#include "kernels/chain.cl.inc"
-    ;
-
-constexpr std::string_view kHalves =
-#include "kernels/halves.cl.inc"
-    ;
-constexpr std::string_view kGather =
-#include "kernels/gather.cl.inc"
-    ;
-constexpr std::string_view kMath =
-#include "kernels/math.cl.inc"
-    ;
 
 /// Every device takes 1024 bytes of arguments, and a buffer with its offset takes 16.
 constexpr size_t kMaxArguments = 56;
@@ -34,51 +19,60 @@ constexpr int64_t kSmallConstantBytes = 256 << 10;
 /// Every device allocates twice this at once.
 constexpr int64_t kMostSmallBytes = 64 << 20;
 
-/// Where arguments lie that can share a buffer. What is written stays apart, for `restrict`.
-enum class Home : std::uint8_t { Own, WrittenPool, ReadPool, SmallConstants };
-
-bool can_share(const Kernel& host, const Kernel& guest, const Target& target) {
+bool can_share(const Needs& host, const Needs& guest, const Target& target) {
   if (host.group_size % guest.granule != 0) return false;
-  return !host.needs_own_group || (target.shares_barriers &&
-                                   (!guest.needs_own_group || guest.group_size == host.group_size));
+  return !host.own_group || (target.quirks.shares_barriers &&
+                             (!guest.own_group || guest.group_size == host.group_size));
 }
 
 class Linker {
  public:
-  Linker(const Program& program, const std::vector<Kernel>& kernels)
-      : program_(program), kernels_(kernels) {}
+  Linker(const Plan& plan, const std::vector<Kernel>& kernels, const Target& target,
+         const GraphDigest& digest)
+      : plan_(plan),
+        program_(plan.program),
+        kernels_(kernels),
+        target_(target),
+        binder_(plan, digest, result_) {}
 
-  GeneratedProgram link(const Target& target) && {
-    const bool chains = target.chains && kernels_.size() > 1;
-    result_.source = fmt::format("typedef {} index_t;\n{}{}", target.wide_indices ? "long" : "int",
-                                 chains ? "#define CHAINED\n" : "", kPrelude);
-    if (target.has_tensor_cores) result_.source += "#define TENSOR_CORES\n";
-    if (target.has_tensor_cores || mentions("_HALVES")) result_.source += kHalves;
-    if (mentions("gather_bytes")) result_.source += kGather;
-    if (target.brings_own_math && (mentions("exp(") || mentions("erf(") || mentions("tanh(")))
-      result_.source += kMath;
+  CompiledPlan link() && {
+    const bool chains = target_.chains() && kernels_.size() > 1;
+    add_helpers(chains);
     for (const Kernel& kernel : kernels_) add_function(kernel);
     if (chains) {
-      add_chain(target);
+      add_chain();
       return std::move(result_);
     }
-    if (target.shares_buffers && small_constants_fit())
-      result_.small_constant_bytes = kSmallConstantBytes;
-    for (size_t first = 0, end = 0; first < kernels_.size(); first = end) {
-      while (end < kernels_.size() && program_.primitives[end].joins_previous == (end > first))
-        ++end;
-      end = std::max(end, first + 1);
-      for (const std::vector<size_t>& members : share_launches(first, end, target))
-        add_launch(members);
+    // Each buffer among its arguments can add a tenth to the time of a launch on a GPU.
+    shares_buffers_ =
+        !target_.has_cpu_style() && plan_.pool.buffers.size() <= 1 && small_constants_fit();
+    for (const PlannedLaunch& planned : plan_.launches) {
+      for (const std::vector<size_t>& members : split(planned)) add_launch(members);
     }
     return std::move(result_);
   }
 
  private:
-  bool mentions(std::string_view text) const {
-    return std::ranges::any_of(kernels_, [&](const Kernel& kernel) {
-      return kernel.source.find(text) != std::string::npos;
-    });
+  void add_helpers(bool chains) {
+    const Capabilities& device = target_.device;
+    // 64-bit indices spare a 64-bit CPU a sign extension at each access.
+    const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
+    result_.source = fmt::format("typedef {} index_t;\n", is_wide ? "long" : "int");
+    for (const auto& [name, holds] : {std::pair("CHAINED", chains),
+                                      {"TENSOR_CORES", device.has_tensor_cores},
+                                      {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
+                                      {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {
+      if (holds) result_.source += fmt::format("#define {}\n", name);
+    }
+    Needs all{.helpers = {"emit/prelude.cl"}};
+    for (const Kernel& kernel : kernels_) {
+      for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);
+    }
+    for (const std::string_view file : all.helpers) result_.source += embedded_file(file);
+  }
+
+  Binding bind(const Argument& argument) {
+    return binder_.bind(argument, shares_buffers_ ? kSmallConstantBytes : -1);
   }
 
   void add_function(const Kernel& kernel) {
@@ -86,7 +80,7 @@ class Linker {
     functions_.push_back(entry->second);
     if (!is_new) return;
     result_.source += fmt::format("\n// {}\n#define NAME(part) k{}_##part\n{}#undef NAME\n",
-                                  kernel.schedule, entry->second, kernel.source);
+                                  kernel.description, entry->second, kernel.source);
   }
 
   DataType type_of(const Argument& argument) const {
@@ -94,7 +88,7 @@ class Linker {
     return id != nullptr ? program_.tensors[*id].type : std::get<PackedConstant>(argument).type;
   }
 
-  void add_chain(const Target& target) {
+  void add_chain() {
     Source source;
     source.define(
         "TENSOR(type, i)",
@@ -110,8 +104,12 @@ class Linker {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       const Kernel& kernel = kernels_[i];
       buffers = std::max(buffers, kernel.arguments.size());
-      result_.launches.push_back(
-          {"chain", kernel.arguments, kernel.groups, 1, {{i}, kernel.schedule}, functions_[i]});
+      Launch& launch =
+          result_.launches.emplace_back(Launch{.name = "chain",
+                                               .groups = kernel.groups,
+                                               .chain_case = functions_[i],
+                                               .description = {{i}, kernel.description}});
+      for (const Argument& argument : kernel.arguments) launch.arguments.push_back(bind(argument));
       if (functions_[i] < cases) continue;
       std::vector<std::string> tensors;
       for (const Argument& argument : kernel.arguments)
@@ -130,22 +128,20 @@ class Linker {
     source.define("BUFFER_PARAMETERS", join(parameters));
     source.define("BUFFERS", join(starts));
     source.define("COUNTER_WORDS", kChainCounterWords);
-    result_.source += source.finish(kChain);
+    result_.source += source.finish(embedded_file("emit/chain.cl"));
     result_.chain_buffers = static_cast<int64_t>(buffers);
-    result_.chain_workers = target.compute_units;
   }
 
-  /// Kernels `first` up to `end` need nothing of each other. Those that can, share a launch.
-  std::vector<std::vector<size_t>> share_launches(size_t first, size_t end,
-                                                  const Target& target) const {
+  /// The kernels of a planned launch may need work-groups that do not go together.
+  std::vector<std::vector<size_t>> split(const PlannedLaunch& planned) const {
     std::vector<std::vector<size_t>> launches;
-    for (size_t i = first; i < end; ++i) {
+    for (size_t i = planned.first; i < planned.end; ++i) {
       const auto fits = std::ranges::find_if(launches, [&](const std::vector<size_t>& members) {
         size_t arguments = kernels_[i].arguments.size();
         for (const size_t other : members) {
           arguments += kernels_[other].arguments.size();
-          if (!can_share(kernels_[i], kernels_[other], target) ||
-              !can_share(kernels_[other], kernels_[i], target))
+          if (!can_share(kernels_[i].needs, kernels_[other].needs, target_) ||
+              !can_share(kernels_[other].needs, kernels_[i].needs, target_))
             return false;
         }
         return arguments <= kMaxArguments;
@@ -166,34 +162,32 @@ class Linker {
     return total <= kMostSmallBytes;
   }
 
-  Home home_of(const Argument& argument, bool is_written) const {
-    if (result_.small_constant_bytes < 0) return Home::Own;
-    if (const auto bytes = constant_bytes(program_, argument))
-      return *bytes <= kSmallConstantBytes ? Home::SmallConstants : Home::Own;
-    if (program_.tensors[std::get<TensorId>(argument)].role != Role::Intermediate) return Home::Own;
-    return is_written ? Home::WrittenPool : Home::ReadPool;
-  }
-
   void add_launch(const std::vector<size_t>& members) {
     const size_t leader = std::ranges::max(members, {}, [&](size_t i) {
-      return std::pair(kernels_[i].needs_own_group, kernels_[i].group_size);
+      return std::pair(kernels_[i].needs.own_group, kernels_[i].needs.group_size);
     });
-    Launch launch{.groups = 0, .group_size = kernels_[leader].group_size, .description = {members}};
+    Launch launch{
+        .groups = 0, .group_size = kernels_[leader].needs.group_size, .description = {members}};
     std::vector<std::string> parameters;
-    std::map<Home, int> shared;
+    std::map<std::pair<Binding::Kind, bool>, int> shared;
     std::vector<std::string> schedules;
-    int64_t local_bytes = 0;
-    for (const size_t i : members) local_bytes = std::max(local_bytes, kernels_[i].local_bytes);
+    for (const size_t i : members)
+      launch.local_bytes = std::max(launch.local_bytes, kernels_[i].needs.local_bytes);
     Source body;
-    if (local_bytes > 0) body.line("  __local float8 scratch[{}];", ceil_div(local_bytes, 32));
+    if (launch.local_bytes > 0)
+      body.line("  __local float8 scratch[{}];", ceil_div(launch.local_bytes, 32));
     body.line("  const uint group = get_group_id(0), member = get_local_id(0);");
     for (const size_t i : members) {
       const Kernel& kernel = kernels_[i];
       std::vector<std::string> tensors;
       for (const Argument& argument : kernel.arguments) {
         const std::string_view access = tensors.empty() ? "" : "const ";
-        const Home home = home_of(argument, tensors.empty());
-        if (home == Home::Own || !shared.contains(home)) {
+        const Binding binding = bind(argument);
+        // What is written stays apart from what is read, for `restrict`.
+        const std::pair home(binding.kind, tensors.empty());
+        const bool can_join = shares_buffers_ && (binding.kind == Binding::Kind::Pool ||
+                                                  binding.kind == Binding::Kind::OwnConstant);
+        if (!can_join || !shared.contains(home)) {
           shared[home] = static_cast<int>(parameters.size());
           parameters.push_back(
               fmt::format("__global {}char* restrict b{}", access, parameters.size()));
@@ -202,23 +196,24 @@ class Linker {
                                       storage_type(type_of(argument)), shared[home],
                                       launch.arguments.size(), kPoolAlignment));
         launch.buffers.push_back(shared[home]);
-        launch.arguments.push_back(argument);
+        launch.arguments.push_back(binding);
       }
       const std::string call = fmt::format("k{}_run({}, ", functions_[i], join(tensors));
       const std::string group = fmt::format("group - {}", launch.groups);
-      const int64_t items = kernel.groups * kernel.group_size;
+      const int64_t items = kernel.groups * kernel.needs.group_size;
       launch.groups += ceil_div(items, launch.group_size);
       const std::string test = fmt::format("if (group < {}) ", launch.groups);
       body.line("  {}{}{{", i == members.front() ? "" : "else ", i == members.back() ? "" : test);
-      if (kernel.group_size == launch.group_size) {
-        body.line("    {}{}, member, {});", call, group, kernel.local_bytes > 0 ? "scratch" : "0");
+      if (kernel.needs.group_size == launch.group_size) {
+        body.line("    {}{}, member, {});", call, group,
+                  kernel.needs.local_bytes > 0 ? "scratch" : "0");
       } else {
         body.line("    const uint item = ({}) * {} + member;", group, launch.group_size);
         body.line("    if (item < {0}) {1}item / {2}, item % {2}, 0);", items, call,
-                  kernel.group_size);
+                  kernel.needs.group_size);
       }
       body.line("  }}");
-      schedules.push_back(kernel.schedule);
+      schedules.push_back(kernel.description);
     }
     for (size_t i = 0; i < launch.arguments.size(); ++i)
       parameters.push_back(fmt::format("uint offset{}", i));
@@ -233,19 +228,24 @@ class Linker {
     result_.launches.push_back(std::move(launch));
   }
 
+  const Plan& plan_;
   const Program& program_;
   const std::vector<Kernel>& kernels_;
+  const Target& target_;
+  CompiledPlan result_;
+  Binder binder_;
+  /// Whether a launch takes the pool, and the small constants, once for all its tensors in them.
+  bool shares_buffers_ = false;
   std::map<std::string, int> numbers_;  ///< Of the distinct functions, by their text.
   std::vector<int> functions_;          ///< That number for each kernel.
   std::map<std::string, std::string> entries_;
-  GeneratedProgram result_;
 };
 
 }  // namespace
 
-GeneratedProgram link_kernels(const Program& program, const std::vector<Kernel>& kernels,
-                              const Target& target) {
-  return Linker(program, kernels).link(target);
+CompiledPlan link(const Plan& plan, const std::vector<Kernel>& kernels, const Target& target,
+                  const GraphDigest& digest) {
+  return Linker(plan, kernels, target, digest).link();
 }
 
 }  // namespace ocellus::opencl

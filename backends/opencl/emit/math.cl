@@ -1,5 +1,6 @@
 // exp, erf and tanh as polynomials without a branch, for vectors of any width. The polynomials are
-// minimax fits; tests/backends/opencl/kernels_test.cpp holds each function to 3 units in the last place.
+// minimax fits; a test holds each function to 3 units in the last place.
+#ifdef HAS_SLOW_MATH
 #define OVERLOAD INLINE __attribute__((overloadable))
 #define DEFINE_MATH(Float, Int, as_floats, as_ints)                                                \
   /* x = n ln 2 + r. The power of two is applied in halves, so that it may be subnormal. */        \
@@ -49,3 +50,4 @@ OVERLOAD double own_tanh(double x) { return tanh(x); }
 #define exp own_exp
 #define erf own_erf
 #define tanh own_tanh
+#endif

@@ -20,14 +20,13 @@
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
-// For a reduction's loop. Intel's CPU compiler would vectorise it, which reorders a float sum, and
-// in version 2026.22 gives a wrong one where the terms are negated.
-#ifdef __INTEL_LLVM_COMPILER
+// For a reduction's loop, whose terms must be added in order.
+#ifdef REORDERS_SUMS
 #define IN_ORDER _Pragma("clang loop vectorize(disable)")
 #else
 #define IN_ORDER
 #endif
-// OpenCL's own prefetch() does nothing on PoCL. The 2 asks for the second-level cache.
+// OpenCL's own prefetch() may do nothing on a CPU. The 2 asks for the second-level cache.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
@@ -41,14 +40,12 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
-// The contract templates call three generated functions, which hold whatever was fused:
-//
-//   INPUT_VECTOR load_input(batch, row, column, group, depth)
-//   VECTOR       load_weight(group, block, channel, depth, tap_row, tap_column)
-//   void         store_output(batch, row, column, group, channel, sum)
-//
-// The input's `depth` and every `channel` count vectors; a depthwise kernel's `group` does instead.
-// The functions take care of a ragged last vector. A weight's `channel` is within its `block`, and
-// may lie past the last one. All else must be in range.
-//
-// LIVE_PIXELS counts the leading pixels, over batch, rows and columns, that are needed.
+typedef struct {
+  index_t batch, row, column;
+} Pixel;
+// Pixels are numbered along each row, then down each image. The tests are known when compiling.
+INLINE Pixel decode_pixel(uint number, uint batch, uint rows, uint columns) {
+  const Pixel pixel = {batch == 1 ? 0 : number / (rows * columns), number / columns % rows,
+                       batch * rows == 1 ? number : number % columns};
+  return pixel;
+}

@@ -11,8 +11,6 @@
 namespace ocellus::opencl {
 namespace {
 
-using fmt::format;
-
 constexpr std::array<std::string_view, kDataTypeCount> kStorageTypes = {
     "half", "float", "double", "char", "short", "int",
     "long", "uchar", "ushort", "uint", "ulong", "uchar"};
@@ -24,7 +22,8 @@ std::string held_as(DataType type, int64_t width) {
 }
 
 std::string convert(std::string_view type, const std::string& x, int64_t width) {
-  return width == 1 ? format("({})({})", type, x) : format("convert_{}{}({})", type, width, x);
+  return width == 1 ? fmt::format("({})({})", type, x)
+                    : fmt::format("convert_{}{}({})", type, width, x);
 }
 
 /// Brings an int back into the range of a narrow type.
@@ -36,13 +35,14 @@ std::string wrap(DataType type, const std::string& x, int64_t width) {
 std::string wrapping(DataType type, std::string_view sign, const std::string& a,
                      const std::string& b, int64_t width) {
   const std::string bits = vector_of(size_of(type) == 8 ? "ulong" : "uint", width);
-  return wrap(type,
-              format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
-              width);
+  return wrap(
+      type,
+      fmt::format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
+      width);
 }
 
 std::string constant_like(DataType type, int64_t value, int64_t width) {
-  return format("({})({})", held_as(type, width), value);
+  return fmt::format("({})({})", held_as(type, width), value);
 }
 
 std::string spell_division(Op op, DataType type, const std::string& a, const std::string& b,
@@ -50,12 +50,12 @@ std::string spell_division(Op op, DataType type, const std::string& a, const std
   // The divisor is replaced before it is used: a CPU traps on 0, and on the lowest value over -1.
   const std::string zero = constant_like(type, 0, width);
   const std::string minus_one =
-      is_signed_integer(type) ? format("({} == {})", b, constant_like(type, -1, width)) : "0";
-  const std::string divisor =
-      format("(({} == {}) | {} ? {} : {})", b, zero, minus_one, constant_like(type, 1, width), b);
-  if (op == Op::Rem) return format("{} % {}", a, divisor);
-  return format("{} == {} ? {} : {} ? {} : {} / {}", b, zero, zero, minus_one,
-                wrapping(type, "-", zero, a, width), a, divisor);
+      is_signed_integer(type) ? fmt::format("({} == {})", b, constant_like(type, -1, width)) : "0";
+  const std::string divisor = fmt::format("(({} == {}) | {} ? {} : {})", b, zero, minus_one,
+                                          constant_like(type, 1, width), b);
+  if (op == Op::Rem) return fmt::format("{} % {}", a, divisor);
+  return fmt::format("{} == {} ? {} : {} ? {} : {} / {}", b, zero, zero, minus_one,
+                     wrapping(type, "-", zero, a, width), a, divisor);
 }
 
 std::string spell_shift(Op op, DataType type, const std::string& a, const std::string& b,
@@ -63,19 +63,20 @@ std::string spell_shift(Op op, DataType type, const std::string& a, const std::s
   const auto bits = static_cast<int64_t>(size_of(type) * 8);
   const std::string zero = constant_like(type, 0, width);
   const std::string in_range =
-      format("({0} >= {1}) & ({0} < {2})", b, zero, constant_like(type, bits, width));
+      fmt::format("({0} >= {1}) & ({0} < {2})", b, zero, constant_like(type, bits, width));
   if (op == Op::ShiftLeft)
-    return format("{} ? {} : {}", in_range, wrapping(type, "<<", a, b, width), zero);
-  return format("{0} ? {1} >> {2} : {1} >> {3} >> 1", in_range, a, b, bits - 1);
+    return fmt::format("{} ? {} : {}", in_range, wrapping(type, "<<", a, b, width), zero);
+  return fmt::format("{0} ? {1} >> {2} : {1} >> {3} >> 1", in_range, a, b, bits - 1);
 }
 
 std::string spell_cast(const ExprNode& from, DataType to, std::string x, int64_t width) {
-  if (to == DataType::Bool) return format("{} != ({})(0)", x, register_type(from, width));
+  if (to == DataType::Bool) return fmt::format("{} != ({})(0)", x, register_type(from, width));
   if (from.type == DataType::Bool && width > 1) x = "-" + x;
   if (is_float(from.type) && !is_float(to)) {
-    const std::string saturated = format("convert_{}_sat({})", held_as(to, width), x);
+    const std::string saturated = fmt::format("convert_{}_sat({})", held_as(to, width), x);
     // NaN should convert to 0 by itself, but not every driver sees to that.
-    return wrap(to, format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
+    return wrap(to,
+                fmt::format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
                 width);
   }
   return is_narrow(to) ? wrap(to, x, width) : convert(storage_type(to), x, width);
@@ -88,11 +89,11 @@ std::string spell_to_index(const ExprNode& node, const std::string& x, int64_t w
   const int64_t low = is_unsigned ? std::max<int64_t>(node.range.low, 0) : node.range.low;
   // A float may not hold the upper end exactly, so that is applied again to the integer.
   const std::string clamped =
-      format("{0} > ({1})({2}) ? ({0} < ({1})({3}) ? {0} : ({1})({3})) : ({1})({2})", x, type, low,
-             node.range.high);
+      fmt::format("{0} > ({1})({2}) ? ({0} < ({1})({3}) ? {0} : ({1})({3})) : ({1})({2})", x, type,
+                  low, node.range.high);
   const std::string whole = convert(width == 1 ? "index_t" : "int", clamped, width);
   if (from.type != DataType::F32 || node.range.high <= (1 << 24)) return whole;
-  return format("min({}, ({})({}))", whole, register_type(node, width), node.range.high);
+  return fmt::format("min({}, ({})({}))", whole, register_type(node, width), node.range.high);
 }
 
 std::string spell_sum(const ExprNode& node, const std::vector<std::string>& terms) {
@@ -104,7 +105,7 @@ std::string spell_sum(const ExprNode& node, const std::vector<std::string>& term
   };
   for (size_t i = 0; i < terms.size(); ++i) {
     const int64_t factor = std::abs(node.coefficients[i]);
-    append(node.coefficients[i], factor == 1 ? terms[i] : format("{} * {}", terms[i], factor));
+    append(node.coefficients[i], factor == 1 ? terms[i] : fmt::format("{} * {}", terms[i], factor));
   }
   if (node.integer != 0) append(node.integer, std::to_string(std::abs(node.integer)));
   return text;
@@ -121,13 +122,13 @@ std::string spell_unary(Op op, DataType type, const std::string& x, int64_t widt
     return wrap(type, "~" + x, width);
   }
   if (op >= Op::Floor) {
-    return format("{}({})", kFunctions[static_cast<size_t>(op) - static_cast<size_t>(Op::Floor)],
-                  x);
+    return fmt::format("{}({})",
+                       kFunctions[static_cast<size_t>(op) - static_cast<size_t>(Op::Floor)], x);
   }
-  if (is_float(type)) return op == Op::Neg ? "-" + x : format("fabs({})", x);
+  if (is_float(type)) return op == Op::Neg ? "-" + x : fmt::format("fabs({})", x);
   const std::string zero = constant_like(type, 0, width);
   const std::string negated = wrapping(type, "-", zero, x, width);
-  return op == Op::Neg ? negated : format("{0} < {1} ? {2} : {0}", x, zero, negated);
+  return op == Op::Neg ? negated : fmt::format("{0} < {1} ? {2} : {0}", x, zero, negated);
 }
 
 std::string_view sign_of(Op op) {
@@ -153,7 +154,7 @@ void for_each_run(const Access& access, const Action& action) {
     const auto count =
         neighbours ? static_cast<int64_t>(std::bit_floor<uint64_t>(access.lanes - first)) : 1;
     std::string offset = access.offsets[neighbours ? 0 : first];
-    if (neighbours && first > 0) offset += format(" + {}", first);
+    if (neighbours && first > 0) offset += fmt::format(" + {}", first);
     action(first, count, offset);
     first += count;
   }
@@ -164,7 +165,7 @@ void for_each_run(const Access& access, const Action& action) {
 std::string_view storage_type(DataType type) { return kStorageTypes[static_cast<size_t>(type)]; }
 
 std::string vector_of(std::string_view type, int64_t width) {
-  return width == 1 ? std::string(type) : format("{}{}", type, width);
+  return width == 1 ? std::string(type) : fmt::format("{}{}", type, width);
 }
 
 std::string register_type(const ExprNode& node, int64_t width) {
@@ -175,7 +176,7 @@ std::string register_type(const ExprNode& node, int64_t width) {
 int64_t width_for(int64_t lanes) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(lanes)); }
 
 std::string swizzle(int64_t first, int64_t count) {
-  return format(".s{}", std::string_view("0123456789abcdef").substr(first, count));
+  return fmt::format(".s{}", std::string_view("0123456789abcdef").substr(first, count));
 }
 
 std::string spell_literal(const ExprNode& node) {
@@ -183,20 +184,20 @@ std::string spell_literal(const ExprNode& node) {
   if (is_float(node.type)) {
     if (!std::isfinite(node.real)) {
       const std::string_view sign = node.real < 0 ? "-" : "";
-      return format("({})({}{})", storage_type(node.type), sign,
-                    std::isnan(node.real) ? "NAN" : "INFINITY");
+      return fmt::format("({})({}{})", storage_type(node.type), sign,
+                         std::isnan(node.real) ? "NAN" : "INFINITY");
     }
     const bool single = node.type == DataType::F32;
-    text = single ? format("{}", static_cast<float>(node.real)) : format("{}", node.real);
+    text = single ? fmt::format("{}", static_cast<float>(node.real)) : fmt::format("{}", node.real);
     if (text.find_first_of(".e") == std::string::npos) text += ".0";
     if (single) text += 'f';
   } else if (node.type == DataType::U64 || node.type == DataType::U32) {
-    return format("{}{}", static_cast<uint64_t>(node.integer),
-                  node.type == DataType::U64 ? "UL" : "U");
+    return fmt::format("{}{}", static_cast<uint64_t>(node.integer),
+                       node.type == DataType::U64 ? "UL" : "U");
   } else if (!node.is_index) {
     const std::string_view suffix = node.type == DataType::I64 ? "L" : "";
     // The lowest value has no positive twin to negate.
-    if (node.integer <= INT32_MIN) return format("({}{} - 1)", node.integer + 1, suffix);
+    if (node.integer <= INT32_MIN) return fmt::format("({}{} - 1)", node.integer + 1, suffix);
     text += suffix;
   }
   return text[0] == '-' ? "(" + text + ")" : text;
@@ -206,11 +207,11 @@ std::string spell_binary(Op op, DataType type, const std::string& a, const std::
                          int64_t width) {
   if (type == DataType::Bool && (op == Op::Min || op == Op::Max))
     op = op == Op::Min ? Op::And : Op::Or;
-  if (op == Op::Min) return format("{1} < {0} ? {1} : {0}", a, b);
-  if (op == Op::Max) return format("{0} < {1} ? {1} : {0}", a, b);
+  if (op == Op::Min) return fmt::format("{1} < {0} ? {1} : {0}", a, b);
+  if (op == Op::Max) return fmt::format("{0} < {1} ? {1} : {0}", a, b);
   if (is_float(type)) {
     if (op == Op::Pow || op == Op::Rem)
-      return format("{}({}, {})", op == Op::Pow ? "pow" : "fmod", a, b);
+      return fmt::format("{}({}, {})", op == Op::Pow ? "pow" : "fmod", a, b);
   } else if (op == Op::Div || op == Op::Rem) {
     return spell_division(op, type, a, b, width);
   } else if (op == Op::ShiftLeft || op == Op::ShiftRight) {
@@ -218,7 +219,7 @@ std::string spell_binary(Op op, DataType type, const std::string& a, const std::
   } else if (op == Op::Add || op == Op::Sub || op == Op::Mul) {
     return wrapping(type, sign_of(op), a, b, width);
   }
-  return format("{} {} {}", a, sign_of(op), b);
+  return fmt::format("{} {} {}", a, sign_of(op), b);
 }
 
 std::string spell_operation(const ExprNode& node, const std::vector<std::string>& operands,
@@ -226,7 +227,7 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
   const std::string& x = operands[0];
   const ExprNode& first = *node.operands[0];
   switch (node.op) {
-    case Op::Select: return format("{} ? {} : {}", x, operands[1], operands[2]);
+    case Op::Select: return fmt::format("{} ? {} : {}", x, operands[1], operands[2]);
     case Op::Cast: return spell_cast(first, node.type, x, width);
     case Op::ToIndex: return spell_to_index(node, x, width);
     case Op::Sum: return spell_sum(node, operands);
@@ -234,12 +235,12 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
     case Op::Mod:
       // Unsigned division by a constant is the cheaper, and the operand is not negative.
       return convert(width == 1 ? "index_t" : "int",
-                     format("{} {} {}U", convert("uint", x, width), node.op == Op::Mod ? '%' : '/',
-                            node.integer),
+                     fmt::format("{} {} {}U", convert("uint", x, width),
+                                 node.op == Op::Mod ? '%' : '/', node.integer),
                      width);
     default:
       if (operands.size() == 1) return spell_unary(node.op, node.type, x, width);
-      if (node.is_index && node.op == Op::Mul) return format("{} * {}", x, operands[1]);
+      if (node.is_index && node.op == Op::Mul) return fmt::format("{} * {}", x, operands[1]);
       return spell_binary(node.op, first.type, x, operands[1], width);
   }
 }
@@ -250,21 +251,22 @@ std::string spell_load(const Access& access) {
   const int64_t width = width_for(access.lanes);
   std::vector<std::string> runs;
   for_each_run(access, [&](int64_t, int64_t count, const std::string& offset) {
-    const std::string pointer = format("t{} + ({})", access.tensor, offset);
+    const std::string pointer = fmt::format("t{} + ({})", access.tensor, offset);
     if (is_half && access.is_aligned && (count == 4 || count == 8)) {
-      runs.push_back(format("LOAD_HALVES{}({})", count, pointer));
+      runs.push_back(fmt::format("LOAD_HALVES{}({})", count, pointer));
     } else if (is_half) {
-      runs.push_back(format("{}(0, {})", vector_of("vload_half", count), pointer));
+      runs.push_back(fmt::format("{}(0, {})", vector_of("vload_half", count), pointer));
     } else if (count == 1) {
-      runs.push_back(format("t{}[{}]", access.tensor, offset));
+      runs.push_back(fmt::format("t{}[{}]", access.tensor, offset));
     } else if (access.is_aligned) {
-      runs.push_back(format("*(__global const {}{}*)({})", element, count, pointer));
+      runs.push_back(fmt::format("*(__global const {}{}*)({})", element, count, pointer));
     } else {
-      runs.push_back(format("vload{}(0, {})", count, pointer));
+      runs.push_back(fmt::format("vload{}(0, {})", count, pointer));
     }
   });
-  runs.insert(runs.end(), width - access.lanes, format("({})0", element));
-  std::string text = runs.size() == 1 ? runs[0] : format("({}{})({})", element, width, join(runs));
+  runs.insert(runs.end(), width - access.lanes, fmt::format("({})0", element));
+  std::string text =
+      runs.size() == 1 ? runs[0] : fmt::format("({}{})({})", element, width, join(runs));
   if (is_narrow(access.type)) text = convert("int", text, width);
   return access.type == DataType::Bool ? text + " != 0" : text;
 }
@@ -277,18 +279,19 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
     std::string part = count == width ? value : value + swizzle(first, count);
     if (access.type == DataType::Bool) part += " & 1";
     if (is_narrow(access.type)) part = convert(element, part, count);
-    const std::string pointer = format("t{} + ({})", access.tensor, offset);
+    const std::string pointer = fmt::format("t{} + ({})", access.tensor, offset);
     if (access.type == DataType::F16 && access.is_aligned && (count == 4 || count == 8)) {
-      statements.push_back(format("STORE_HALVES{}({}, {});", count, part, pointer));
+      statements.push_back(fmt::format("STORE_HALVES{}({}, {});", count, part, pointer));
     } else if (access.type == DataType::F16) {
       statements.push_back(
-          format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
+          fmt::format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
     } else if (count == 1) {
-      statements.push_back(format("t{}[{}] = {};", access.tensor, offset, part));
+      statements.push_back(fmt::format("t{}[{}] = {};", access.tensor, offset, part));
     } else if (access.is_aligned) {
-      statements.push_back(format("*(__global {}{}*)({}) = {};", element, count, pointer, part));
+      statements.push_back(
+          fmt::format("*(__global {}{}*)({}) = {};", element, count, pointer, part));
     } else {
-      statements.push_back(format("vstore{}({}, 0, {});", count, part, pointer));
+      statements.push_back(fmt::format("vstore{}({}, 0, {});", count, part, pointer));
     }
   });
   return statements;

@@ -1,11 +1,8 @@
 #include "backends/opencl/execute/constants.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <thread>
 
-#include "graph/interpreter/evaluate.h"
+#include "graph/base/parallel.h"
 #include "graph/interpreter/pack.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -17,59 +14,26 @@ namespace {
 constexpr int64_t kAlignment = 256;
 /// Bounds the host's copy of a buffer while it is filled.
 constexpr int64_t kLargestBuffer = 256 << 20;
-constexpr int64_t kBytesForThread = 4 << 20;
 
-int64_t packed_bytes(const PackedConstant& constant) {
-  return element_count(constant.shape) * static_cast<int64_t>(size_of(constant.type));
-}
-
-/// Calls `action` for 0 up to `count`, on as many threads as `bytes` of work are worth.
-void in_parallel(size_t count, int64_t bytes, const std::function<void(size_t)>& action) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < count; i = next++) action(i);
-  };
-  std::vector<std::future<void>> helpers;
-  const int64_t threads =
-      std::min<int64_t>({std::thread::hardware_concurrency(), bytes / kBytesForThread, 8});
-  while (std::ssize(helpers) + 1 < threads)
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
-  work();
-  for (auto& helper : helpers) helper.get();
-}
-
-/// The model file's copy of the weights is not needed again until another plan is made.
-void release_sources(const Program& program, const PackedConstant& constant) {
-  for (const Expr& node : find_all(constant.value, Op::Load)) {
-    const Tensor& source = constants_of(program)(node->id);
-    release_pages(TensorAccess::owner(source), source.bytes());
-  }
-}
-
-/// Equal for equal contents and packing, whatever numbers the program gives its tensors.
-Hash key_of(const Program& program, const PackedConstant& constant) {
-  Shape words = constant.shape;
-  words.push_back(static_cast<int64_t>(constant.type));
-  const auto add = [&](Hash hash) {
-    words.insert(words.end(), {static_cast<int64_t>(hash.low), static_cast<int64_t>(hash.high)});
-  };
+/// Equal for equal contents and packing, whatever numbers a plan gives its sources.
+Hash packing_key(const PackedConstant& constant, const std::vector<ConstantSource>& sources) {
+  HashBuilder key;
+  key.add(constant.type, constant.shape);
   std::map<TensorId, TensorId> numbers;
-  add(rewrite(constant.value, [&](const Expr& node) {
-        if (node->op != Op::Load) return node;
-        const Tensor& source = constants_of(program)(node->id);
-        const auto [entry, is_new] = numbers.try_emplace(node->id, numbers.size());
-        if (is_new) {
-          words.push_back(static_cast<int64_t>(source.type()));
-          add(hash_bytes(source.bytes()));
-        }
-        return load(entry->second, node->type, {flatten(node->operands, source.shape())});
-      })->hash);
-  return hash_bytes(std::as_bytes(std::span(words)));
+  const Expr renumbered = rewrite(constant.value, [&](const Expr& node) {
+    if (node->op != Op::Load) return node;
+    const auto& [elements, hash] = sources[node->id];
+    const auto [entry, is_new] = numbers.try_emplace(node->id, numbers.size());
+    if (is_new) key.add(elements.type(), hash);
+    return load(entry->second, node->type, {flatten(node->operands, elements.shape())});
+  });
+  return key.add(renumbered->hash).finish();
 }
 
-void fill(const Program& program, const PackedConstant& constant, std::byte* destination) {
+void fill(const PackedConstant& constant, const std::vector<ConstantSource>& sources,
+          std::byte* destination) {
   const Expr& value = constant.value;
-  const TensorLookup lookup = constants_of(program);
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return sources[id].elements; };
   if (value->op == Op::Load && lookup(value->id).type() == constant.type &&
       lookup(value->id).shape() == constant.shape &&
       value->operands == variables_for(constant.shape)) {
@@ -77,23 +41,16 @@ void fill(const Program& program, const PackedConstant& constant, std::byte* des
   } else {
     pack(value, lookup, {borrow({constant.type, destination, constant.shape}), destination});
   }
-  release_sources(program, constant);
+  // The model file's copy of the weights is not needed again until another plan is made.
+  for (const Expr& node : find_all(value, Op::Load))
+    release_pages(TensorAccess::owner(lookup(node->id)), lookup(node->id).bytes());
 }
 
 }  // namespace
 
-PackedConstant unpacked(const Program& program, TensorId tensor) {
-  const TensorSlot& slot = program.tensors[tensor];
-  return {slot.type, slot.shape, load(tensor, slot.type, variables_for(slot.shape))};
-}
-
-std::vector<ResidentConstant> Constants::upload(const Program& program,
-                                                const std::vector<PackedConstant>& constants) {
+std::vector<ResidentConstant> Constants::upload(const std::vector<PackedConstant>& constants,
+                                                const std::vector<ConstantSource>& sources) {
   std::erase_if(resident_, [](const auto& entry) { return entry.second.buffer.expired(); });
-  int64_t total = 0;
-  for (const PackedConstant& constant : constants) total += packed_bytes(constant);
-  std::vector<Hash> keys(constants.size());
-  in_parallel(keys.size(), total, [&](size_t i) { keys[i] = key_of(program, constants[i]); });
 
   const auto limit = std::min<int64_t>(
       kLargestBuffer,
@@ -105,11 +62,11 @@ std::vector<ResidentConstant> Constants::upload(const Program& program,
     std::vector<size_t> fresh;
     int64_t size = 0;
     for (; next < constants.size(); ++next) {
-      Entry& entry = resident_[keys[next]];
+      Entry& entry = resident_[packing_key(constants[next], sources)];
       if (entry.buffer.expired()) {
-        if (size > 0 && size + packed_bytes(constants[next]) > limit) break;
+        if (size > 0 && size + constants[next].bytes() > limit) break;
         entry = {buffer, size};
-        size += round_up(packed_bytes(constants[next]), kAlignment);
+        size += round_up(constants[next].bytes(), kAlignment);
         fresh.push_back(next);
       }
       places[next] = {entry.buffer.lock(), entry.offset};
@@ -122,7 +79,7 @@ std::vector<ResidentConstant> Constants::upload(const Program& program,
         maps ? context_.map(*buffer, size, CL_MAP_WRITE_INVALIDATE_REGION) : staging.data();
     prefer_large_pages(memory, size);
     in_parallel(fresh.size(), size, [&](size_t i) {
-      fill(program, constants[fresh[i]], memory + places[fresh[i]].offset);
+      fill(constants[fresh[i]], sources, memory + places[fresh[i]].offset);
     });
     const cl::CommandQueue& queue = context_.queue();
     check(maps ? queue.enqueueUnmapMemObject(*buffer, memory)

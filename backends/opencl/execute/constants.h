@@ -3,7 +3,7 @@
 #include <map>
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/generate.h"
+#include "backends/opencl/emit/compiled_plan.h"
 
 namespace ocellus::opencl {
 
@@ -19,8 +19,8 @@ class Constants {
   explicit Constants(Context& context) : context_(context) {}
 
   /// Packs those that are not on the device yet, straight into as few buffers as will hold them.
-  std::vector<ResidentConstant> upload(const Program& program,
-                                       const std::vector<PackedConstant>& constants);
+  std::vector<ResidentConstant> upload(const std::vector<PackedConstant>& constants,
+                                       const std::vector<ConstantSource>& sources);
 
  private:
   struct Entry {
@@ -31,8 +31,5 @@ class Constants {
   Context& context_;
   std::map<Hash, Entry> resident_;
 };
-
-/// A constant of the program, as it is.
-PackedConstant unpacked(const Program& program, TensorId tensor);
 
 }  // namespace ocellus::opencl

@@ -1,7 +1,8 @@
 #include "backends/opencl/execute/executor.h"
-#include "graph/base/fail.h"
 
 #include <algorithm>
+
+#include "graph/base/fail.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -75,66 +76,15 @@ class Executor::PendingRun : public Run {
   bool is_done_ = false;
 };
 
-Executor::Executor(Context& context, Constants& constants, const Plan& plan,
-                   const GeneratedProgram& generated, const cl::Program& program)
+Executor::Executor(Context& context, Constants& constants, const CompiledPlan& plan,
+                   const cl::Program& program)
     : context_(context),
-      input_count_(plan.program.inputs.size()),
-      launcher_(context, generated, program, place_tensors(constants, plan, generated),
-                input_count_ + plan.program.outputs.size()) {
-  for (const Launch& launch : generated.launches) kernels_.push_back(launch.description);
+      ports_(plan.ports),
+      input_count_(plan.input_count),
+      parcel_bytes_(plan.port_bytes),
+      kernel_count_(plan.launches.size()),
+      launcher_(context, constants, plan, program) {
   free_parcel();
-}
-
-std::vector<std::vector<Location>> Executor::place_tensors(Constants& constants, const Plan& plan,
-                                                           const GeneratedProgram& generated) {
-  const Program& program = plan.program;
-  for (const int64_t bytes : plan.pool.buffers) pool_.push_back(context_.allocate(bytes));
-  const Uses uses(program);
-  std::map<TensorId, size_t> slots;
-  for (const std::vector<TensorId>* list : {&program.inputs, &program.outputs}) {
-    for (const TensorId id : *list) {
-      const TensorSlot& tensor = program.tensors[id];
-      const bool is_unused = tensor.role == Role::Input && uses.readers[id].empty();
-      slots[id] = ports_.size();
-      ports_.push_back({tensor.type, tensor.shape, parcel_bytes_, is_unused ? 0 : tensor.bytes()});
-      parcel_bytes_ += round_up(ports_.back().bytes, kPoolAlignment);
-    }
-    parcel_bytes_ = round_up(parcel_bytes_, 4 * kPoolAlignment);
-  }
-  std::vector<std::vector<Location>> locations;
-  struct Upload {
-    std::vector<PackedConstant> constants;
-    std::vector<Location*> locations;
-  } small, large;
-  locations.reserve(generated.launches.size());
-  for (const Launch& launch : generated.launches) {
-    Location* next = locations.emplace_back(launch.arguments.size()).data();
-    for (const Argument& argument : launch.arguments) {
-      Location& location = *next++;
-      const auto* id = std::get_if<TensorId>(&argument);
-      if (const auto bytes = constant_bytes(program, argument)) {
-        Upload& upload = *bytes <= generated.small_constant_bytes ? small : large;
-        upload.constants.push_back(id != nullptr ? unpacked(program, *id)
-                                                 : std::get<PackedConstant>(argument));
-        upload.locations.push_back(&location);
-      } else if (program.tensors[*id].role == Role::Intermediate) {
-        location = Place{pool_[plan.pool.placements[*id].buffer], plan.pool.placements[*id].offset};
-      } else {
-        location = slots.at(*id);
-      }
-    }
-  }
-  const auto place = [&](Constants& store, const Upload& upload) {
-    auto location = upload.locations.begin();
-    for (const ResidentConstant& constant : store.upload(program, upload.constants)) {
-      **location++ = Place{*constant.buffer, constant.offset};
-      constants_.push_back(constant);
-    }
-  };
-  Constants unshared(context_);
-  place(unshared, small);
-  place(constants, large);
-  return locations;
 }
 
 Parcel& Executor::free_parcel() {
@@ -236,7 +186,7 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
     run_resident();
     times.compute = milliseconds_of([&] { run_resident(); });
     const cl::CommandQueue timed = context_.make_profiling_queue();
-    std::vector<cl::Event> events(kernels_.size());
+    std::vector<cl::Event> events(kernel_count_);
     for (size_t i = 0; i < events.size(); ++i) launcher_.enqueue_one(timed, i, &events[i]);
     check(timed.finish(), "finish a run");
     for (const cl::Event& event : events) {
@@ -260,8 +210,8 @@ void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_pro
     latest_->send_zeros();
     for (size_t slot = 0; slot < ports_.size(); ++slot)
       launcher_.bind(slot, {latest_->buffer(), ports_[slot].offset});
-    for (size_t i = 0; i < kernels_.size(); ++i) {
-      if (on_progress) on_progress({i, kernels_.size()});
+    for (size_t i = 0; i < kernel_count_; ++i) {
+      if (on_progress) on_progress({i, kernel_count_});
       launcher_.enqueue_one(context_.queue(), i);
       check(context_.queue().finish(), "run a kernel");
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "backends/opencl/execute/constants.h"
 #include "backends/opencl/execute/launcher.h"
 #include "backends/opencl/execute/parcel.h"
 
@@ -9,15 +8,14 @@ namespace ocellus::opencl {
 /// A plan's buffers and kernels, with every argument set: a run only enqueues and waits.
 class Executor : public Executable {
  public:
-  Executor(Context& context, Constants& constants, const Plan& plan,
-           const GeneratedProgram& generated, const cl::Program& program);
+  Executor(Context& context, Constants& constants, const CompiledPlan& plan,
+           const cl::Program& program);
 
   std::unique_ptr<Run> start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
                              bool overlaps) override;
   void run_resident() override;
   RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) override;
-  std::vector<KernelDescription> kernels() const override { return kernels_; }
-  size_t launches() const override { return launcher_.launches(); }
+  size_t launches() const { return launcher_.launches(); }
 
   /// Runs once on zeros, kernel by kernel, since some drivers compile at a kernel's first launch.
   void warm_up(const std::function<void(const CompileProgress&)>& on_progress);
@@ -25,8 +23,6 @@ class Executor : public Executable {
  private:
   class PendingRun;
 
-  std::vector<std::vector<Location>> place_tensors(Constants& constants, const Plan& plan,
-                                                   const GeneratedProgram& generated);
   std::span<const Port> inputs() const { return std::span(ports_).first(input_count_); }
   std::span<const Port> outputs() const { return std::span(ports_).subspan(input_count_); }
   Parcel& free_parcel();
@@ -38,14 +34,12 @@ class Executor : public Executable {
   auto draining(const Action& action);
 
   Context& context_;
-  std::vector<cl::Buffer> pool_;
-  std::vector<ResidentConstant> constants_;
   std::vector<Port> ports_;
   size_t input_count_;
-  int64_t parcel_bytes_ = 0;
+  int64_t parcel_bytes_;
   std::vector<std::unique_ptr<Parcel>> parcels_;
   Parcel* latest_ = nullptr;
-  std::vector<KernelDescription> kernels_;
+  size_t kernel_count_;
   Launcher launcher_;
 };
 

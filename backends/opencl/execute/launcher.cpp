@@ -30,15 +30,23 @@ cl_uint binding_for(std::vector<Location>& bindings, const Location& location) {
 
 }  // namespace
 
-Launcher::Launcher(Context& context, const GeneratedProgram& generated, const cl::Program& program,
-                   const std::vector<std::vector<Location>>& locations, size_t slots)
-    : slots_(slots) {
-  if (generated.chain_buffers > 0) {
-    make_chains(context, generated, program, locations);
+Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& plan,
+                   const cl::Program& program)
+    : own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
+      shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
+      slots_(plan.ports.size()) {
+  for (const int64_t bytes : plan.pool) pool_.push_back(context.allocate(bytes));
+  Locations locations(plan.launches.size());
+  for (size_t i = 0; i < locations.size(); ++i) {
+    for (const Binding& binding : plan.launches[i].arguments)
+      locations[i].push_back(locate(binding));
+  }
+  if (plan.chain_buffers > 0) {
+    make_chains(context, plan, program, locations);
     return;
   }
-  for (cl_uint i = 0; i < generated.launches.size(); ++i) {
-    const Launch& launch = generated.launches[i];
+  for (cl_uint i = 0; i < plan.launches.size(); ++i) {
+    const Launch& launch = plan.launches[i];
     launches_.push_back({create<cl::Kernel>("create a kernel", program, launch.name.c_str()),
                          static_cast<size_t>(launch.groups * launch.group_size),
                          static_cast<size_t>(launch.group_size), i, i + 1});
@@ -49,23 +57,31 @@ Launcher::Launcher(Context& context, const GeneratedProgram& generated, const cl
   }
 }
 
+Location Launcher::locate(const Binding& binding) const {
+  if (binding.kind == Binding::Kind::Port) return binding.index;
+  if (binding.kind == Binding::Kind::Pool) return Place{pool_[binding.index], binding.offset};
+  const bool is_own = binding.kind == Binding::Kind::OwnConstant;
+  const ResidentConstant& constant = (is_own ? own_constants_ : shared_constants_)[binding.index];
+  return Place{*constant.buffer, constant.offset};
+}
+
 /// One launch, unless the kernels use more buffers than it has arguments for.
-void Launcher::make_chains(Context& context, const GeneratedProgram& generated,
-                           const cl::Program& program,
-                           const std::vector<std::vector<Location>>& locations) {
+void Launcher::make_chains(Context& context, const CompiledPlan& plan, const cl::Program& program,
+                           const Locations& locations) {
+  const auto workers = static_cast<size_t>(context.device().info.compute_units);
   std::vector<cl_uint> table(kWordsInStep * locations.size());
   std::vector<std::vector<Location>> bindings;
   for (cl_uint step = 0; step < locations.size(); ++step) {
     std::vector<Location> wider = bindings.empty() ? std::vector<Location>() : bindings.back();
     for (const Location& location : locations[step]) binding_for(wider, location);
-    if (bindings.empty() || std::ssize(wider) > generated.chain_buffers) {
+    if (bindings.empty() || std::ssize(wider) > plan.chain_buffers) {
       bindings.emplace_back();
-      launches_.push_back({create<cl::Kernel>("create a kernel", program, "chain"),
-                           static_cast<size_t>(generated.chain_workers), 1, step});
+      launches_.push_back(
+          {create<cl::Kernel>("create a kernel", program, "chain"), workers, 1, step});
     }
     launches_.back().end = step + 1;
-    table[kWordsInStep * step] = generated.launches[step].chain_case;
-    table[kWordsInStep * step + 1] = generated.launches[step].groups;
+    table[kWordsInStep * step] = plan.launches[step].chain_case;
+    table[kWordsInStep * step + 1] = plan.launches[step].groups;
     table[kWordsInStep * step + 2] = table.size();
     for (const Location& location : locations[step]) {
       const auto* place = std::get_if<Place>(&location);
@@ -81,14 +97,14 @@ void Launcher::make_chains(Context& context, const GeneratedProgram& generated,
     return buffer;
   };
   chain_table_ = upload(table);
-  chain_counters_ = upload(std::vector<cl_uint>(
-      kChainCounterWords * (1 + locations.size() * (generated.chain_workers + 1))));
+  chain_counters_ =
+      upload(std::vector<cl_uint>(kChainCounterWords * (1 + locations.size() * (workers + 1))));
   for (size_t i = 0; i < launches_.size(); ++i) {
     set_argument(launches_[i].kernel, 0, chain_table_);
     set_argument(launches_[i].kernel, 1, chain_counters_);
     set_argument(launches_[i].kernel, kChainRange, launches_[i].first);
     set_argument(launches_[i].kernel, kChainRange + 1, launches_[i].end);
-    bindings[i].resize(generated.chain_buffers, Place{chain_table_});
+    bindings[i].resize(plan.chain_buffers, Place{chain_table_});
     for (cl_uint b = 0; b < bindings[i].size(); ++b)
       set({i, kChainBuffers + 2 * b, kChainBuffers + 2 * b + 1}, bindings[i][b]);
   }
@@ -104,8 +120,8 @@ void Launcher::set(const Use& use, const Location& location) {
   }
 }
 
-void Launcher::bind(size_t slot, const Place& place) {
-  Slot& own = slots_[slot];
+void Launcher::bind(size_t port, const Place& place) {
+  Slot& own = slots_[port];
   if (own.place.buffer() == place.buffer() && own.place.offset == place.offset) return;
   own.place = {};
   for (const Use& use : own.uses) set(use, place);

@@ -1,34 +1,35 @@
 #pragma once
 
-#include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/generate.h"
+#include "backends/opencl/execute/constants.h"
 
 namespace ocellus::opencl {
 
-/// Where a kernel's argument lies for good, or else the number of an input or output, whose place
-/// may change from run to run.
+/// Where an argument lies for good, or else the number of a port, whose place may change from run
+/// to run.
 using Location = std::variant<Place, size_t>;
 
-/// A program's kernels with their arguments set.
+/// A plan's pool, constants and kernels, with every argument set but the ports.
 class Launcher {
  public:
-  /// `locations` has one list for each of the generated program's kernels.
-  Launcher(Context& context, const GeneratedProgram& generated, const cl::Program& program,
-           const std::vector<std::vector<Location>>& locations, size_t slots);
+  Launcher(Context& context, Constants& constants, const CompiledPlan& plan,
+           const cl::Program& program);
 
   /// Sets only the arguments that change.
-  void bind(size_t slot, const Place& place);
+  void bind(size_t port, const Place& place);
   void enqueue_all(const cl::CommandQueue& queue);
-  /// One of the generated program's kernels.
+  /// One of the plan's launches, even if it is a step of a chain.
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
   size_t launches() const { return launches_.size(); }
 
  private:
+  /// For each launch.
+  using Locations = std::vector<std::vector<Location>>;
+
   struct Bound {
     cl::Kernel kernel;
     size_t items = 1;
     size_t group_size = 1;
-    // The generated kernels that it runs: several in a chain.
+    // The plan's launches that it runs: several in a chain.
     cl_uint first = 0;
     cl_uint end = 0;
   };
@@ -44,9 +45,13 @@ class Launcher {
   };
 
   void set(const Use& use, const Location& location);
-  void make_chains(Context& context, const GeneratedProgram& generated, const cl::Program& program,
-                   const std::vector<std::vector<Location>>& locations);
+  Location locate(const Binding& binding) const;
+  void make_chains(Context& context, const CompiledPlan& plan, const cl::Program& program,
+                   const Locations& locations);
 
+  std::vector<cl::Buffer> pool_;
+  std::vector<ResidentConstant> own_constants_;
+  std::vector<ResidentConstant> shared_constants_;
   std::vector<Bound> launches_;
   std::vector<Slot> slots_;
   cl::Buffer chain_table_;

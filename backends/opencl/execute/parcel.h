@@ -1,16 +1,9 @@
 #pragma once
 
 #include "backends/opencl/driver/context.h"
+#include "backends/opencl/emit/compiled_plan.h"
 
 namespace ocellus::opencl {
-
-/// An input or an output, and its part of a parcel.
-struct Port {
-  DataType type;
-  Shape shape;
-  int64_t offset = 0;
-  int64_t bytes = 0;  ///< 0 for an input that no kernel reads.
-};
 
 /// All the inputs and outputs of one run in one buffer, so that each way takes one transfer.
 ///

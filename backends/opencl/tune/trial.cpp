@@ -1,10 +1,12 @@
 #include "backends/opencl/tune/trial.h"
-#include "graph/base/fail.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <random>
+
+#include "backends/opencl/emit/link.h"
+#include "graph/base/fail.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -27,47 +29,50 @@ cl::Buffer random_buffer(Context& context, const TensorSlot& slot, unsigned seed
   return buffer;
 }
 
+/// `copies` of the primitive, for which the tensors that it reads and writes are inputs and an
+/// output.
+Plan plan_alone(const Work& work, size_t copies) {
+  const TensorId output = work.primitive.output;
+  Program alone{work.program.tensors, std::vector(copies, work.primitive), {}, {output}};
+  // A kernel that reads another part of its own output has one argument for both.
+  for (const TensorId id : work.primitive.reads()) {
+    if (id == output || alone.tensors[id].role == Role::Constant) continue;
+    alone.tensors[id].role = Role::Input;
+    alone.inputs.push_back(id);
+  }
+  alone.tensors[output].role = Role::Output;
+  std::vector<PlannedLaunch> launches = one_launch_each(alone);
+  return {std::move(alone), std::move(launches)};
+}
+
 }  // namespace
 
-Trial::Trial(Context& context, Constants& constants, const Program& program,
-             const Primitive& primitive, const std::vector<Kernel>& kernels, const Target& target)
-    : output_(program.tensors[primitive.output]),
+Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, const Work& work,
+             const std::vector<KernelSchedule>& schedules)
+    : output_(work.program.tensors[work.primitive.output]),
       queue_(context.make_profiling_queue()),
       output_buffer_(context.allocate(output_.bytes())),
-      takes_halves_(primitive.contract()->takes_halves) {
-  Program alone{program.tensors, std::vector(kernels.size(), primitive)};
-  for (Primitive& each : alone.primitives) each.joins_previous = false;
-  const GeneratedProgram generated = link_kernels(alone, kernels, target);
-
-  // A kernel that reads another part of its own output has one argument for both.
-  std::map<TensorId, cl::Buffer> buffers = {{primitive.output, output_buffer_}};
-  for (const Launch& launch : generated.launches) {
-    std::vector<Location>& locations = locations_.emplace_back();
-    for (const Argument& argument : launch.arguments) {
-      const auto* id = std::get_if<TensorId>(&argument);
-      if (id != nullptr && program.tensors[*id].role != Role::Constant) {
-        if (!buffers.contains(*id))
-          buffers[*id] = random_buffer(context, program.tensors[*id], *id);
-        locations.emplace_back(Place{buffers[*id]});
-        continue;
-      }
-      constants_.push_back(constants.upload(
-          program,
-          {id != nullptr ? unpacked(program, *id) : std::get<PackedConstant>(argument)})[0]);
-      locations.emplace_back(Place{*constants_.back().buffer, constants_.back().offset});
-    }
-  }
-  initial_output_ = random_buffer(context, output_, primitive.output);
+      count_(schedules.size()),
+      takes_halves_(work.primitive.contract()->takes_halves) {
+  const Plan plan = plan_alone(work, count_);
+  const CompiledPlan compiled =
+      link(plan, emit_kernels(plan.program, work.target, schedules), work.target, digest);
+  launcher_ = std::make_unique<Launcher>(context, constants, compiled,
+                                         context.compile_program(compiled.source).handle);
+  const std::vector<TensorId>& inputs = plan.program.inputs;
+  for (size_t port = 0; port < inputs.size(); ++port)
+    launcher_->bind(port,
+                    {random_buffer(context, plan.program.tensors[inputs[port]], inputs[port])});
+  launcher_->bind(inputs.size(), {output_buffer_});
+  initial_output_ = random_buffer(context, output_, work.primitive.output);
   check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes()),
         "copy a tensor");
-  launcher_ = std::make_unique<Launcher>(
-      context, generated, context.compile_program(generated.source).handle, locations_, 0);
   check(context.queue().finish(), "upload weights");
 }
 
 std::vector<double> Trial::seconds() {
   constexpr int kTurns = 9;
-  std::vector<std::vector<cl::Event>> events(locations_.size());
+  std::vector<std::vector<cl::Event>> events(count_);
   // In turns, since a device's speed drifts.
   for (int turn = 0; turn < kTurns; ++turn) {
     for (size_t kernel = 0; kernel < events.size(); ++kernel) {

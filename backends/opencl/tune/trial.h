@@ -1,15 +1,15 @@
 #pragma once
 
-#include "backends/opencl/execute/constants.h"
 #include "backends/opencl/execute/launcher.h"
+#include "graph/model/digest.h"
 
 namespace ocellus::opencl {
 
-/// Several kernels for one primitive, run by themselves on the same seeded random tensors.
+/// Several schedules of one primitive, run by themselves on the same seeded random tensors.
 class Trial {
  public:
-  Trial(Context& context, Constants& constants, const Program& program, const Primitive& primitive,
-        const std::vector<Kernel>& kernels, const Target& target);
+  Trial(Context& context, Constants& constants, const GraphDigest& digest, const Work& work,
+        const std::vector<KernelSchedule>& schedules);
 
   /// For each kernel, by the device's clock. Infinite for one that the device cannot launch.
   std::vector<double> seconds();
@@ -23,8 +23,7 @@ class Trial {
   cl::CommandQueue queue_;
   cl::Buffer output_buffer_;
   cl::Buffer initial_output_;
-  std::vector<ResidentConstant> constants_;
-  std::vector<std::vector<Location>> locations_;
+  size_t count_;
   std::unique_ptr<Launcher> launcher_;
   bool takes_halves_;
 };

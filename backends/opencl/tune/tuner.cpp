@@ -1,8 +1,8 @@
 #include "backends/opencl/tune/tuner.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "backends/opencl/schedule/choose.h"
 #include "backends/opencl/tune/trial.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
@@ -16,10 +16,8 @@ constexpr size_t kSchedulesInTrial = 7;
 /// A smaller gain may be noise.
 constexpr double kLeastGain = 0.03;
 
-}  // namespace
-
 /// A Contract, and any others with the same kernel.
-struct Tuner::Layer {
+struct TunedLayer {
   const Program* program;
   const Primitive* primitive;
   Hash key;
@@ -35,38 +33,23 @@ struct Tuner::Layer {
   }
 };
 
-Hash Tuner::key_of(const Kernel& usual) const {
-  return context_.key_of("schedule for " + usual.source);
-}
-
-size_t Tuner::rank_for(const Kernel& usual) {
-  const auto [entry, is_new] = ranks_.try_emplace(key_of(usual), 0);
-  if (is_new) {
-    const std::vector<unsigned char> stored = context_.cache().find(entry->first);
-    if (stored.size() == sizeof entry->second)
-      std::memcpy(&entry->second, stored.data(), stored.size());
-  }
-  return entry->second;
-}
-
-size_t Tuner::try_more(Layer& layer, const Target& target) {
-  std::uint32_t& best = ranks_[layer.key];
+/// Tries the layer's next few schedules, and gives how many there were.
+size_t try_more(const Tuner& tuner, TunedLayer& layer) {
+  const Work work{*layer.program, *layer.primitive, tuner.target};
   const size_t first = 1 + kSchedulesInTrial * layer.trials++;
-  std::vector<Kernel> kernels =
-      generate_contracts(*layer.program, *layer.primitive, target, first, kSchedulesInTrial);
-  const size_t count = kernels.size();
+  const std::vector<KernelSchedule> ranked = rank_schedules(work, first + kSchedulesInTrial);
+  std::vector<KernelSchedule> schedules = {tuner.tuned.find(layer.key).value_or(ranked[0])};
+  schedules.insert(schedules.end(), ranked.begin() + std::min(first, ranked.size()), ranked.end());
+  const size_t count = schedules.size() - 1;
   layer.has_more = count == kSchedulesInTrial;
   if (count == 0) return 0;
-  const std::vector<Kernel> holder =
-      generate_contracts(*layer.program, *layer.primitive, target, best, 1);
-  kernels.insert(kernels.begin(), holder.empty() ? kernels[0] : holder[0]);
 
-  Trial trial(context_, constants_, *layer.program, *layer.primitive, kernels, target);
+  Trial trial(tuner.context, tuner.constants, tuner.digest, work, schedules);
   std::vector<double> seconds = trial.seconds();
-  for (size_t i = 0; i < kernels.size(); ++i)
+  for (size_t i = 0; i < schedules.size(); ++i)
     log_debug(fmt::format("trial of {} by {}: {:.2f} us, {}", to_string(layer.primitive->extents),
                           layer.primitive->contract()->depth * layer.primitive->contract()->taps(),
-                          seconds[i] * 1e6, kernels[i].schedule));
+                          seconds[i] * 1e6, to_text(schedules[i])));
   layer.seconds = seconds[0];
   const size_t winner = std::ranges::min_element(seconds) - seconds.begin();
   if (seconds[winner] > seconds[0] * (1 - kLeastGain)) return count;
@@ -75,39 +58,39 @@ size_t Tuner::try_more(Layer& layer, const Target& target) {
   if (seconds[winner] > seconds[0] * (1 - kLeastGain)) return count;
   if (!trial.agree(winner, 0)) {
     log_warning(fmt::format("a schedule is not used, since its results differ: {}",
-                            kernels[winner].schedule));
+                            to_text(schedules[winner])));
     return count;
   }
-  best = static_cast<std::uint32_t>(first + winner - 1);
   layer.seconds = seconds[winner];
   layer.has_improved = true;
-  context_.cache().store(layer.key, std::as_bytes(std::span(&best, 1)));
+  tuner.tuned.store(layer.key, schedules[winner]);
   return count;
 }
 
-TuneProgress Tuner::search(const std::vector<Plan>& plans, const Target& target,
-                           const TuneOptions& options) {
-  std::vector<Layer> layers;
+}  // namespace
+
+TuneProgress Tuner::search(const std::vector<Plan>& plans, const TuneOptions& options) const {
+  std::vector<TunedLayer> layers;
   for (const Plan& plan : plans) {
     for (const Primitive& primitive : plan.program.primitives) {
-      if (primitive.contract() == nullptr) continue;
-      const Hash key = key_of(generate_contracts(plan.program, primitive, target, 0, 1).at(0));
-      const auto found = std::ranges::find(layers, key, &Layer::key);
-      Layer& layer = found != layers.end()
-                         ? *found
-                         : layers.emplace_back(Layer{&plan.program, &primitive, key});
+      const std::optional<Hash> key = layer_hash({plan.program, primitive, target});
+      if (!key) continue;
+      const auto found = std::ranges::find(layers, *key, &TunedLayer::key);
+      TunedLayer& layer = found != layers.end()
+                              ? *found
+                              : layers.emplace_back(TunedLayer{&plan.program, &primitive, *key});
       layer.seconds = estimate_operations(primitive);
       ++layer.count;
     }
   }
 
   TuneProgress progress;
-  while (progress.seconds < options.seconds && std::ranges::any_of(layers, &Layer::has_more)) {
+  while (progress.seconds < options.seconds && std::ranges::any_of(layers, &TunedLayer::has_more)) {
     progress.seconds += 1e-3 * milliseconds_of([&] {
                           progress.tried += try_more(
-                              *std::ranges::max_element(layers, {}, &Layer::promise), target);
+                              *this, *std::ranges::max_element(layers, {}, &TunedLayer::promise));
                         });
-    progress.improved = std::ranges::count_if(layers, &Layer::has_improved);
+    progress.improved = std::ranges::count_if(layers, &TunedLayer::has_improved);
     if (options.on_progress) options.on_progress(progress);
   }
   return progress;

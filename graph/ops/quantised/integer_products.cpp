@@ -5,7 +5,7 @@ namespace ocellus {
 namespace {
 
 /// One value for all of `x`, one for each index of `axis`, or else values that broadcast.
-Expr parameter_at(const Value& values, const Value& x, int64_t axis, const Indices& at) {
+Expr parameter_along(const Value& values, const Value& x, int64_t axis, const Indices& at) {
   if (values.size() == 1) return values.scalar();
   if (values.rank() > 1) return values.broadcast(at);
   require(values.size() == x.shape[x.axis(axis)], "{} scales or zero points do not fit {}",
@@ -18,14 +18,14 @@ Expr parameter_at(const Value& values, const Value& x, int64_t axis, const Indic
 Value centred(Lowering& op, const Value& x, const Operand& zero, int64_t axis, DataType type) {
   require(is_integer(x.type), "an input is {}, but must be quantised", name_of(x.type));
   return op.map(type, x.shape, [&](const Indices& at) {
-    return zero ? cast(x(at), type) - cast(parameter_at(*zero, x, axis, at), type)
+    return zero ? cast(x(at), type) - cast(parameter_along(*zero, x, axis, at), type)
                 : cast(x(at), type);
   });
 }
 
 Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) {
   return op.map(DataType::F32, sums.shape, [&](const Indices& at) {
-    return sums(at) * cast(parameter_at(scale, sums, axis, at), DataType::F32);
+    return sums(at) * cast(parameter_along(scale, sums, axis, at), DataType::F32);
   });
 }
 

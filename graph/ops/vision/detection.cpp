@@ -112,7 +112,7 @@ void non_max_suppression(Lowering& op) {
 }
 
 /// f32 [anchors, 4], each y0, x0, y1, x1.
-Value decode_boxes(Lowering& op, const Value& codes, const Value& anchors) {
+Value decode_ssd_boxes(Lowering& op, const Value& codes, const Value& anchors) {
   return op.map(DataType::F32, anchors.shape, [&](const Indices& at) {
     const Expr axis = at[1] % 2;
     const auto code = [&](int first, const char* y_scale, const char* x_scale) {
@@ -139,7 +139,7 @@ void detection_post_process(Lowering& op) {
               codes.shape[2] >= 4 && predictions.shape[1] == length && background >= 0,
           "boxes {}, scores {} and anchors {} do not match", to_string(codes.shape),
           to_string(predictions.shape), to_string(anchors.shape));
-  const Value boxes = decode_boxes(op, codes, anchors);
+  const Value boxes = decode_ssd_boxes(op, codes, anchors);
   const auto score = [&](const Expr& anchor, const Expr& kind) {
     return predictions({index(0), anchor, kind + background});
   };

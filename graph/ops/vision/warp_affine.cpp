@@ -6,7 +6,7 @@ namespace {
 
 using TapRule = std::function<Expr(const Expr& position)>;
 
-Expr interpolate(const Expr& position, int64_t extent, const Crops& crops, const TapRule& tap) {
+Expr sample_warped(const Expr& position, int64_t extent, const Crops& crops, const TapRule& tap) {
   // Further out every tap reads the border, so this changes nothing but keeps the fraction finite.
   const Expr near = clamp(position, -2, static_cast<double>(extent + 1));
   if (crops.nearest) return tap(apply(Op::Floor, near + 0.5));
@@ -25,8 +25,8 @@ void warp_affine(Lowering& op) {
       return region.numbers[first] * cast(at[2], DataType::F32) +
              (region.numbers[first + 1] * cast(at[1], DataType::F32) + region.numbers[first + 2]);
     };
-    const Expr value = interpolate(source(3), height, crops, [&](const Expr& y) {
-      return interpolate(source(0), width, crops, [&](const Expr& x) {
+    const Expr value = sample_warped(source(3), height, crops, [&](const Expr& y) {
+      return sample_warped(source(0), width, crops, [&](const Expr& x) {
         const Expr pixel = cast(crops.image({region.batch, y, x, at[3]}), DataType::F32);
         return replicates ? pixel
                           : select(within(y, height) & within(x, width), pixel, crops.outside);

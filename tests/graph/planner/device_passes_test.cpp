@@ -11,7 +11,7 @@ namespace {
 constexpr DeviceTraits kGpu = {.launches_are_dear = true, .stages_inputs = true};
 
 /// After checking that it gives what the unfused program gives.
-Plan planned(const TestGraph& test, const DeviceTraits& device, double tolerance = 1e-5) {
+Plan planned_for(const TestGraph& test, const DeviceTraits& device, double tolerance = 1e-5) {
   Plan plan = make_plan(lower(test.graph, test.shapes()).program, device);
   EXPECT_LT(relative_error(evaluate(plan.program, {test.inputs.begin(), test.inputs.end()}),
                            test.run(on_reference())),
@@ -25,8 +25,8 @@ int64_t count_halves(const Plan& plan) {
 
 TEST(FuseIntoInputs, TakesADepthwiseLayerAndAGate) {
   const TestGraph test = small_classifier(2, 12);
-  EXPECT_EQ(planned(test, kGpu).program.primitives.size() + 2,
-            planned(test, {}).program.primitives.size());
+  EXPECT_EQ(planned_for(test, kGpu).program.primitives.size() + 2,
+            planned_for(test, {}).program.primitives.size());
 }
 
 TEST(JoinSiblings, JoinsBranchesAndKeepsTheirTensorsApart) {
@@ -35,19 +35,37 @@ TEST(JoinSiblings, JoinsBranchesAndKeepsTheirTensorsApart) {
   const auto branch = [&] {
     return add_convolution(test, add_convolution(test, x, {4, 4, 3}), {4, 4, 3});
   };
-  const Plan plan = planned(test.output(branch()).output(branch()), kGpu);
-  std::vector<bool> joins;
-  for (const Primitive& primitive : plan.program.primitives)
-    joins.push_back(primitive.joins_previous);
-  EXPECT_EQ(joins, (std::vector{false, false, true, false, true}));
+  const Plan plan = planned_for(test.output(branch()).output(branch()), kGpu);
+  EXPECT_EQ(plan.launches, (std::vector<PlannedLaunch>{{0, 1}, {1, 3}, {3, 5}}));
   EXPECT_EQ(plan.pool.bytes(), 3 * 4 * 6 * 6 * 4);
+}
+
+TEST(CostModel, DecidesWhatIsWorthALaunchOfItsOwn) {
+  const TestGraph test = small_classifier(2, 12);
+  DeviceTraits quick = kGpu;
+  quick.costs.launch_seconds = 0;
+  const Plan plan = planned_for(test, quick);
+  EXPECT_EQ(plan.launches.size(), planned_for(test, {}).program.primitives.size());
+  EXPECT_EQ(planned_for(test, kGpu).launches.size() + 3, plan.launches.size());
 }
 
 TEST(FuseAttention, LeavesNoScoresInMemory) {
   for (const bool spelled_out : {false, true}) {
-    const Plan plan = planned(small_transformer(37, 8, spelled_out), {.fuses_attention = true});
+    const Plan plan = planned_for(small_transformer(37, 8, spelled_out), {.fuses_attention = true});
     EXPECT_EQ(plan.program.primitives.size(), 5U) << spelled_out;
   }
+}
+
+TEST(FuseAttention, TakesScoresThatTheDeviceCouldNotStore) {
+  const TestGraph test = small_transformer(37, 8, true);
+  const auto count_attentions = [&](int64_t most_bytes) {
+    return std::ranges::count_if(
+        planned_for(test, {.max_buffer_bytes = most_bytes}).program.primitives,
+        [](const Primitive& each) { return each.attention() != nullptr; });
+  };
+  // The scores take 2 * 3 * 37 * 37 * 4 = 32,856 bytes.
+  EXPECT_EQ(count_attentions(32'000), 1);
+  EXPECT_EQ(count_attentions(33'000), 0);
 }
 
 TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
@@ -55,31 +73,31 @@ TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
   const std::string x = test.input(random_tensor({2, 9, 9}, 1));
   test.output(
       test.add("MatMul", {test.add("Softmax", {test.add("MatMul", {x, x})}, {{"axis", 1}}), x}));
-  EXPECT_EQ(planned(test, {.fuses_attention = true}).program.primitives.size(), 3U);
+  EXPECT_EQ(planned_for(test, {.fuses_attention = true}).program.primitives.size(), 3U);
 }
 
 TEST(StoreHalves, HalvesWhatLiesBetweenLayers) {
   const TestGraph test = small_classifier(1, 20);
-  const Plan plan = planned(test, {.stores_halves = true}, 2e-3);
+  const Plan plan = planned_for(test, {.stores_halves = true}, 2e-3);
   // Every tensor between the layers, but for the one that is averaged.
   EXPECT_EQ(count_halves(plan), 9);
-  EXPECT_EQ(count_halves(planned(test, {})), 0);
+  EXPECT_EQ(count_halves(planned_for(test, {})), 0);
 }
 
 TEST(StoreHalves, KeepsSumsAndWeightsThatWouldOverflow) {
   TestGraph sum;
   const std::string total =
       sum.add("ReduceSum", {sum.input(filled({4, 12544}, 8)), sum.constant(i64({1}))});
-  EXPECT_EQ(
-      count_halves(planned(sum.output(sum.add("MatMul", {total, sum.constant(filled({1, 4}, 1))})),
-                           {.stores_halves = true})),
-      0);
+  EXPECT_EQ(count_halves(
+                planned_for(sum.output(sum.add("MatMul", {total, sum.constant(filled({1, 4}, 1))})),
+                            {.stores_halves = true})),
+            0);
 
   TestGraph large;
   const std::string scaled =
       large.add("MatMul", {large.input(filled({2, 4}, 1)), large.constant(filled({4, 4}, 1e5))});
   large.output(large.add("MatMul", {scaled, large.constant(filled({4, 4}, 1))}));
-  EXPECT_EQ(count_halves(planned(large, {.stores_halves = true})), 0);
+  EXPECT_EQ(count_halves(planned_for(large, {.stores_halves = true})), 0);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 BODY {
   enum {
     kTiles = CEIL_DIV(COLUMNS, TILE_COLUMNS),
+    kShares = CEIL_DIV(VECTORS, ITEM_VECTORS),
     kSpan = (TILE_COLUMNS - 1) * COLUMN_STRIDE + (TAP_COLUMNS - 1) * COLUMN_DILATION + 1,
     kLastLeft = (kTiles - 1) * TILE_COLUMNS * COLUMN_STRIDE - COLUMN_PAD,
     // A wide or dilated window is taken tap by tap instead.
@@ -12,19 +13,15 @@ BODY {
     kLoadStride = kSharesLoads ? 1 : COLUMN_STRIDE,
   };
 
-  uint item = ITEM;
-  if (item >= ITEMS) return;
-  const index_t first_vector = item % CEIL_DIV(VECTORS, ITEM_VECTORS) * ITEM_VECTORS;
-  item /= CEIL_DIV(VECTORS, ITEM_VECTORS);
-  const index_t first_tile = item % CEIL_DIV(kTiles, ITEM_TILES) * ITEM_TILES;
-  item /= CEIL_DIV(kTiles, ITEM_TILES);
-  const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
-  const index_t batch = item / CEIL_DIV(ROWS, ITEM_ROWS);
+  if (ITEM >= ITEMS) return;
+  const index_t first_vector = ITEM % kShares * ITEM_VECTORS;
+  const Pixel first = NAME(first_of_part)(ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
+  const index_t batch = first.batch;
   if (batch * ROWS * COLUMNS >= LIVE_PIXELS) return;
 
-  NO_UNROLL for (index_t y = first_row; y < LESSER(first_row + ITEM_ROWS, ROWS); ++y) {
+  NO_UNROLL for (index_t y = first.row; y < LESSER(first.row + ITEM_ROWS, ROWS); ++y) {
     NO_UNROLL for (index_t t = 0; t < ITEM_TILES; ++t) {
-      const index_t x = (first_tile + t) * TILE_COLUMNS;
+      const index_t x = first.column + t * TILE_COLUMNS;
       NO_UNROLL for (index_t v = 0; v < ITEM_VECTORS; ++v) {
         const index_t group = first_vector + v;
         VECTOR sums[TILE_COLUMNS];

@@ -1,5 +1,6 @@
-// The kernel of a Map, with any reductions in it.
+// A Map, with any reductions in it. Its loops are generated, so it has no .cl file.
 #include "backends/opencl/kernels/map/map_schedule.h"
+#include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -15,28 +16,28 @@ struct MapWriter {
   Source& source;
   Emitter& emitter;
   const MapSchedule& schedule;
+  const MapTasks& tasks;
   const Shape& extents;
 
   /// Binds the outer axes and the chunk from the task's number.
   void decode_task() const {
     Shape sizes;
-    for (const int axis : schedule.outer_axes) sizes.push_back(extents[axis]);
-    sizes.push_back(schedule.chunks);
+    for (const int axis : tasks.outer_axes) sizes.push_back(extents[axis]);
+    sizes.push_back(tasks.chunks);
     emitter.bind(kTask, "task");
-    const Indices point = unflatten(variable(kTask, schedule.tasks), sizes);
-    for (size_t i = 0; i < schedule.outer_axes.size(); ++i) {
-      emitter.bind(schedule.outer_axes[i], emitter.value(point[i]));
+    const Indices point = unflatten(variable(kTask, tasks.count), sizes);
+    for (size_t i = 0; i < tasks.outer_axes.size(); ++i) {
+      emitter.bind(tasks.outer_axes[i], emitter.value(point[i]));
     }
     emitter.bind(kChunk, emitter.value(point.back()));
   }
 
   void write_loops(size_t depth, const Expr& offset, const Expr& value) const {
-    if (depth == schedule.inner_axes.size()) return emitter.store(offset, value);
+    if (depth == tasks.inner_axes.size()) return emitter.store(offset, value);
     emitter.hoist(value);
-    const int axis = schedule.inner_axes[depth];
+    const int axis = tasks.inner_axes[depth];
     if (axis == schedule.vector_axis) return write_vector_loop(depth, offset, value);
-    if (extents[axis] <= 4 && depth + 1 == schedule.inner_axes.size())
-      source.line("#pragma unroll");
+    if (extents[axis] <= 4 && depth + 1 == tasks.inner_axes.size()) source.line("#pragma unroll");
     emitter.open_loop(axis, "0", std::to_string(extents[axis]));
     write_loops(depth + 1, offset, value);
     emitter.close();
@@ -44,10 +45,10 @@ struct MapWriter {
 
   /// The chunk's whole vectors, and in the last chunk the lanes that are left.
   void write_vector_loop(size_t depth, const Expr& offset, const Expr& value) const {
-    const int axis = schedule.vector_axis;
+    const int axis = static_cast<int>(schedule.vector_axis);
     const int64_t width = schedule.vector_width;
     const int64_t whole = extents[axis] / width;
-    const Expr chunk = variable(kChunk, schedule.chunks);
+    const Expr chunk = variable(kChunk, tasks.chunks);
     const auto write_body = [&](const Expr& vector, int64_t lanes) {
       emitter.set_lanes(lanes);
       const Bindings position = {{axis, vector * width + variable(kLane, lanes)}};
@@ -61,7 +62,7 @@ struct MapWriter {
       write_body(variable(axis, whole), width);
     }
     if (const int64_t left = extents[axis] % width; left > 0) {
-      emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, schedule.chunks - 1))));
+      emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, tasks.chunks - 1))));
       write_body(index(whole), left);
     }
   }
@@ -69,17 +70,17 @@ struct MapWriter {
   void write_single(const LoopNest& nest) const {
     if (schedule.tasks_in_item == 1) {
       source.line("const index_t task = ITEM;");
-      source.line("if (task >= {}) return;", schedule.tasks);
+      source.line("if (task >= {}) return;", tasks.count);
       emitter.open("");
     } else {
       source.line("const index_t first = ITEM * {};", schedule.tasks_in_item);
       source.line("const index_t end = min(first + {}, (index_t){});", schedule.tasks_in_item,
-                  schedule.tasks);
+                  tasks.count);
       emitter.open("for (index_t task = first; task < end; ++task)");
     }
     decode_task();
     Variables known = 0;
-    for (const int axis : schedule.outer_axes) known |= bit(axis);
+    for (const int axis : tasks.outer_axes) known |= bit(axis);
     const bool skips = nest.is_needed->free != 0 && (nest.is_needed->free & ~known) == 0;
     if (skips) emitter.open(fmt::format("if ({})", emitter.value(nest.is_needed)));
     write_loops(0, nest.offset, nest.value);
@@ -94,15 +95,15 @@ struct MapWriter {
     source.line("const index_t seat = member / {} % {};", spacing, size);
     source.line("const index_t team = work_group * {0} + member / {1} % {0};", teams,
                 spacing == 1 ? size : 1);
-    source.line("const index_t task = min(team, (index_t){});", schedule.tasks - 1);
+    source.line("const index_t task = min(team, (index_t){});", tasks.count - 1);
     decode_task();
     emitter.hoist(nest.value);
 
     Shape row;
-    for (const int axis : schedule.inner_axes) row.push_back(extents[axis]);
+    for (const int axis : tasks.inner_axes) row.push_back(extents[axis]);
     const Indices point = unflatten(variable(kRowPoint, element_count(row)), row);
     Bindings axes;
-    for (size_t i = 0; i < row.size(); ++i) axes[schedule.inner_axes[i]] = point[i];
+    for (size_t i = 0; i < row.size(); ++i) axes[tasks.inner_axes[i]] = point[i];
     emitter.open_loop(kRowPoint, "seat", fmt::format("(team == task ? {} : 0)", element_count(row)),
                       std::to_string(size));
     emitter.store(substitute(nest.offset, axes), substitute(nest.value, axes));
@@ -110,42 +111,55 @@ struct MapWriter {
   }
 };
 
-}  // namespace
-
-Kernel generate_map(const Program& program, const Primitive& primitive, const Target& target) {
-  KernelTensors tensors(program, primitive.output);
+LoopNest nest_of(const Primitive& primitive, KernelTensors& tensors) {
   LoopNest nest = {primitive.extents, tensors.output_offset(primitive.store),
                    tensors.address(primitive.value)};
   if (const auto& live = primitive.live) {
     nest.is_needed =
         cast(live->row, DataType::I32) < tensors.address(load(live->count, DataType::I32, {}));
   }
-  nest = simplify(nest);
-  const MapSchedule schedule = choose_map_schedule(nest, estimate_work(primitive), target);
+  return simplify(nest);
+}
 
-  Source source;
-  tensors.define_macros(source);
-  source.define("GROUP_SIZE", schedule.group_size);
-  source.open("BODY");
-  Emitter emitter(source, tensors, schedule.reduction_width, schedule.team);
-  const MapWriter writer{source, emitter, schedule, nest.extents};
-  if (schedule.team.size > 1) {
+bool takes_map(const Work& work) { return work.primitive.is_map(); }
+
+std::vector<Offer> offer_map(const Work& work, size_t count) {
+  KernelTensors tensors(work.program, work.primitive.output);
+  const LoopNest nest = nest_of(work.primitive, tensors);
+  const double operations = estimate_work(work.primitive);
+  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
+    return to_parameters(choose_map_schedule(nest, operations, target));
+  });
+}
+
+Kernel emit_map(const Work& work, const Parameters& parameters) {
+  const auto schedule = from_parameters<MapSchedule>(parameters);
+  Draft draft(work.program, work.primitive.output);
+  draft.needs.group_size = schedule.group_size;
+  const LoopNest nest = nest_of(work.primitive, draft.tensors);
+  const MapTasks tasks = divide_into_tasks(nest, schedule);
+  const int64_t items = ceil_div(tasks.count, schedule.tasks_in_item) * schedule.team.size;
+  const bool has_teams = schedule.team.size > 1;
+
+  draft.source.open("BODY");
+  Emitter emitter(draft, schedule.reduction_width, schedule.team);
+  const MapWriter writer{draft.source, emitter, schedule, tasks, nest.extents};
+  if (has_teams) {
+    draft.needs.own_group = true;
+    draft.needs.local_bytes = 8 * schedule.group_size;
     writer.write_team(nest);
   } else {
     writer.write_single(nest);
   }
-  source.close();
-
-  const int64_t items = ceil_div(schedule.tasks, schedule.tasks_in_item) * schedule.team.size;
-  return {source.finish(),
-          tensors.arguments(),
-          ceil_div(items, schedule.group_size),
-          schedule.group_size,
-          schedule.team.size > 1
-              ? fmt::format("{} teams of {}", schedule.tasks, schedule.team.size)
-              : fmt::format("{} items, vectors of {}", items, schedule.vector_width),
-          schedule.team.size > 1,
-          schedule.team.size > 1 ? 8 * schedule.group_size : 0};
+  draft.source.close();
+  return draft.finish({}, ceil_div(items, schedule.group_size),
+                      has_teams
+                          ? fmt::format("{} teams of {}", tasks.count, schedule.team.size)
+                          : fmt::format("{} items, vectors of {}", items, schedule.vector_width));
 }
+
+}  // namespace
+
+extern const Family map_family = {"map", takes_map, offer_map, emit_map};
 
 }  // namespace ocellus::opencl

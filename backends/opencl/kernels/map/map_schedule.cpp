@@ -12,8 +12,6 @@ namespace {
 /// Less work than this is not worth handing to another core.
 constexpr double kWorkInCpuItem = 40000;
 constexpr int64_t kCpuItemsInUnit = 32;
-/// Enough to hide a multiprocessor's memory latency.
-constexpr int64_t kGpuItemsInUnit = 512;
 
 /// The longest reduction with a fixed count, if there is one.
 Expr longest_reduction(const Expr& value) {
@@ -50,34 +48,21 @@ Variables axes_sharing_gathers(const LoopNest& nest) {
   return shared & parallel_axes(nest);
 }
 
-void divide_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
-  const Variables parallel = parallel_axes(nest);
-  for (int axis = 0; axis < std::ssize(nest.extents); ++axis) {
-    if ((outer & bit(axis)) != 0 && axis != schedule.vector_axis) {
-      schedule.outer_axes.push_back(axis);
-      schedule.tasks *= nest.extents[axis];
-    } else {
-      schedule.inner_axes.push_back(axis);
-    }
-  }
-  const Variables shared = axes_sharing_gathers(nest);
-  std::ranges::stable_partition(schedule.inner_axes,
-                                [&](int axis) { return (shared & bit(axis)) == 0; });
-  // A row's loops go inside all that its reductions depend on.
-  std::ranges::stable_partition(schedule.inner_axes,
-                                [&](int axis) { return (parallel & bit(axis)) != 0; });
+void set_outer_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule) {
+  if (schedule.vector_axis >= 0) outer &= ~bit(static_cast<int>(schedule.vector_axis));
+  schedule.outer_axes =
+      static_cast<int64_t>(outer & (bit(static_cast<int>(nest.extents.size())) - 1));
 }
 
 void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule& schedule) {
-  const int64_t vectors = ceil_div(nest.extents[schedule.vector_axis], schedule.vector_width);
-  const bool is_parallel = (parallel_axes(nest) & bit(schedule.vector_axis)) != 0;
+  const int axis = static_cast<int>(schedule.vector_axis);
+  const int64_t vectors = ceil_div(nest.extents[axis], schedule.vector_width);
+  const bool is_parallel = (parallel_axes(nest) & bit(axis)) != 0;
   schedule.vectors_in_chunk = is_parallel ? ceil_div(vectors, wanted_chunks) : vectors;
-  schedule.chunks = ceil_div(vectors, schedule.vectors_in_chunk);
-  schedule.tasks *= schedule.chunks;
 }
 
 MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
-  MapSchedule schedule{.reduction_width = target.vector_width};
+  MapSchedule schedule{.reduction_width = target.device.vector_width};
   const Variables parallel = parallel_axes(nest);
   const bool reduces_along_memory = runs_along_memory(longest_reduction(nest.value));
   Variables outer = parallel;
@@ -87,7 +72,7 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
     if (can_vectorise({nest.value}, axis) && !is_search(nest.value) &&
         !(reduces_along_memory && is_parallel)) {
       schedule.vector_axis = axis;
-      schedule.vector_width = std::min(target.vector_width, width_for(nest.extents[axis]));
+      schedule.vector_width = std::min(target.device.vector_width, width_for(nest.extents[axis]));
     } else if (is_parallel) {
       schedule.vector_axis = axis;  // Of single lanes: still a tight inner loop.
     }
@@ -95,11 +80,14 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
     if (is_parallel) outer &= bit(axis) - 1;
     break;
   }
-  divide_axes(nest, outer & ~axes_sharing_gathers(nest), schedule);
-  const auto items = static_cast<int64_t>(std::clamp(
-      work / kWorkInCpuItem, 1.0, static_cast<double>(kCpuItemsInUnit * target.compute_units)));
-  if (schedule.vector_axis >= 0) chunk_vector_axis(nest, ceil_div(items, schedule.tasks), schedule);
-  schedule.tasks_in_item = ceil_div(schedule.tasks, items);
+  set_outer_axes(nest, outer & ~axes_sharing_gathers(nest), schedule);
+  const auto items = static_cast<int64_t>(
+      std::clamp(work / kWorkInCpuItem, 1.0,
+                 static_cast<double>(kCpuItemsInUnit * target.device.compute_units)));
+  if (schedule.vector_axis >= 0)
+    chunk_vector_axis(nest, ceil_div(items, count_points(nest.extents, schedule.outer_axes)),
+                      schedule);
+  schedule.tasks_in_item = ceil_div(divide_into_tasks(nest, schedule).count, items);
   return schedule;
 }
 
@@ -117,16 +105,16 @@ bool moves_whole_vectors(const LoopNest& nest, int axis, int64_t width) {
 MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
   const Variables parallel = parallel_axes(nest);
   const int64_t rows = count_points(nest.extents, parallel);
-  const int64_t wanted_items = kGpuItemsInUnit * target.compute_units;
+  const int64_t wanted_items = target.items_to_fill();
   const Expr reduction = longest_reduction(nest.value);
   const int64_t length =
       std::max(reduction ? reduction.operand(1)->integer : 1, element_count(nest.extents) / rows);
-  const int64_t limit = std::min<int64_t>(target.max_group_size, 256);
+  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
 
   MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
   const bool along_memory = runs_along_memory(reduction);
   Variables outer = parallel;
-  if (length >= 32 && target.local_bytes > 0 && (along_memory || rows < wanted_items)) {
+  if (length >= 32 && target.device.local_bytes > 0 && (along_memory || rows < wanted_items)) {
     // Neighbouring items must read neighbouring elements: members if the reduction runs along
     // memory, else the same member of neighbouring teams.
     const int64_t teams_at_least =
@@ -145,15 +133,34 @@ MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
   } else if (rows >= wanted_items) {
     outer &= ~axes_sharing_gathers(nest);
   }
-  divide_axes(nest, outer, schedule);
+  set_outer_axes(nest, outer, schedule);
   if (schedule.vector_axis >= 0) chunk_vector_axis(nest, kMaxElements, schedule);
   return schedule;
 }
 
 }  // namespace
 
+MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule) {
+  MapTasks tasks;
+  for (int axis = 0; axis < std::ssize(nest.extents); ++axis)
+    ((schedule.outer_axes & bit(axis)) != 0 ? tasks.outer_axes : tasks.inner_axes).push_back(axis);
+  const Variables shared = axes_sharing_gathers(nest);
+  std::ranges::stable_partition(tasks.inner_axes,
+                                [&](int axis) { return (shared & bit(axis)) == 0; });
+  // A row's loops go inside all that its reductions depend on.
+  const Variables parallel = parallel_axes(nest);
+  std::ranges::stable_partition(tasks.inner_axes,
+                                [&](int axis) { return (parallel & bit(axis)) != 0; });
+  if (schedule.vector_axis >= 0) {
+    tasks.chunks = ceil_div(nest.extents[schedule.vector_axis],
+                            schedule.vector_width * schedule.vectors_in_chunk);
+  }
+  tasks.count = count_points(nest.extents, schedule.outer_axes) * tasks.chunks;
+  return tasks;
+}
+
 MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target) {
-  return target.cpu_schedule ? for_cpu(nest, work, target) : for_gpu(nest, target);
+  return target.has_cpu_style() ? for_cpu(nest, work, target) : for_gpu(nest, target);
 }
 
 }  // namespace ocellus::opencl

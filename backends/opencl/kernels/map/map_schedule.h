@@ -8,18 +8,37 @@ namespace ocellus::opencl {
 /// How a loop nest is shared among work-items. A *task* is one point of the outer axes, and one
 /// chunk of the vector axis; it runs the inner axes as loops.
 struct MapSchedule {
-  std::vector<int> outer_axes;
-  std::vector<int> inner_axes;  ///< Outermost first. Includes the vector axis.
-  int vector_axis = -1;
+  int64_t outer_axes = 0;  ///< A bit for each.
+  int64_t vector_axis = -1;
   int64_t vector_width = 1;
-  int64_t chunks = 1;
   int64_t vectors_in_chunk = 1;
   int64_t reduction_width = 1;
-  int64_t tasks = 1;
   int64_t tasks_in_item = 1;
   int64_t group_size = 1;
   Team team;  ///< If it has several members, they share one task.
+
+  void list(const FieldVisitor& visit) {
+    visit("outer_axes", outer_axes);
+    visit("vector_axis", vector_axis);
+    visit("vector_width", vector_width);
+    visit("vectors_in_chunk", vectors_in_chunk);
+    visit("reduction_width", reduction_width);
+    visit("tasks_in_item", tasks_in_item);
+    visit("group_size", group_size);
+    visit("team_size", team.size);
+    visit("team_spacing", team.spacing);
+  }
 };
+
+/// What follows from a schedule.
+struct MapTasks {
+  std::vector<int> outer_axes;
+  std::vector<int> inner_axes;  ///< Outermost first. Includes the vector axis.
+  int64_t chunks = 1;
+  int64_t count = 1;
+};
+
+MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule);
 
 /// `work` is the estimate for the whole nest.
 MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target);

@@ -1,48 +1,103 @@
-#include <algorithm>
-
-#include "backends/opencl/emit/kernel_tensors.h"
+// A PyramidLevel has two families: pyramid.cl for any image, and pyramid_halving.cl for the
+// commonest.
+#include "backends/opencl/emit/draft.h"
 #include "backends/opencl/emit/syntax.h"
+#include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
 namespace {
 
-constexpr std::string_view kBorder =
-#include "kernels/pyramid_border.cl.inc"
-    ;
-constexpr std::string_view kGeneral =
-#include "kernels/pyramid.cl.inc"
-    ;
-constexpr std::string_view kHalving =
-#include "kernels/pyramid_halving.cl.inc"
-    ;
-
-/// Defines the constants of kernels/pyramid.cl, and gives the count of items.
-int64_t schedule_general(Source& source, const Shape& to, bool is_u8, const Target& target) {
-  const int64_t strip = std::min<int64_t>(
-      to[2], target.cpu_schedule ? std::min<int64_t>(target.private_bytes / 256, 1024) : 2);
-  const int64_t channels = std::min<int64_t>(to[3], 4);
-  source.define("CHANNELS", to[3]);
-  source.define("STRIP", strip);
-  source.define("ITEM_CHANNELS", channels);
-  source.define("SUM", is_u8 ? "ushort" : "float");
-  return to[0] * to[1] * ceil_div(to[2], strip) * ceil_div(to[3], channels);
+const TensorSlot& source_of(const Work& work) {
+  return work.program.tensors[std::get<PyramidLevel>(work.primitive.kind).source];
 }
 
-/// Likewise for kernels/pyramid_halving.cl.
-int64_t schedule_halving(Source& source, const Shape& to, int64_t width, const Target& target) {
+int64_t pyramid_group_size(const Target& target) {
+  return target.has_cpu_style() ? 1 : std::min<int64_t>(target.device.max_group_size, 128);
+}
+
+/// Adds what both families define.
+Kernel finish_level(Draft& draft, const Work& work, const Parameters& parameters,
+                    std::string_view loops, int64_t items, std::string_view name) {
+  const auto& level = std::get<PyramidLevel>(work.primitive.kind);
+  const TensorSlot& from = source_of(work);
+  draft.tensors.add(level.source);
+  draft.needs.group_size = parameters.at("group_size");
+  draft.define({{"ITEMS", items},
+                {"SOURCE_ROWS", from.shape[1]},
+                {"SOURCE_COLUMNS", from.shape[2]},
+                {"ROWS", work.primitive.extents[1]},
+                {"COLUMNS", work.primitive.extents[2]},
+                {"OPENCV", level.opencv ? 1 : 0},
+                {"REFLECTS", level.border == Border::Reflect101 ? 1 : 0},
+                {"CONSTANT_BORDER", level.border == Border::Constant ? 1 : 0},
+                {"ROUNDING", from.type == DataType::U8 && level.opencv ? 128 : 0}});
+  draft.source.define("BORDER_VALUE", spell_literal(*number(from.type, level.border_value)));
+  return draft.finish({"kernels/pyramid/pyramid_border.cl", loops},
+                      ceil_div(items, draft.needs.group_size),
+                      fmt::format("{}, {} items", name, items));
+}
+
+bool takes_pyramid(const Work& work) {
+  return std::holds_alternative<PyramidLevel>(work.primitive.kind);
+}
+
+std::vector<Offer> offer_pyramid(const Work& work, size_t count) {
+  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+    const int64_t most =
+        target.has_cpu_style() ? std::min<int64_t>(target.private_bytes() / 256, 1024) : 2;
+    return {{"strip", std::min(work.primitive.extents[2], most)},
+            {"group_size", pyramid_group_size(target)}};
+  });
+}
+
+Kernel emit_pyramid(const Work& work, const Parameters& parameters) {
+  const Shape& to = work.primitive.extents;
+  const int64_t strip = parameters.at("strip");
+  const int64_t channels = std::min<int64_t>(to[3], 4);
+  Draft draft(work.program, work.primitive.output);
+  draft.define({{"CHANNELS", to[3]}, {"STRIP", strip}, {"ITEM_CHANNELS", channels}});
+  draft.source.define("SUM", source_of(work).type == DataType::U8 ? "ushort" : "float");
+  return finish_level(draft, work, parameters, "kernels/pyramid/pyramid.cl",
+                      to[0] * to[1] * ceil_div(to[2], strip) * ceil_div(to[3], channels), "strips");
+}
+
+int64_t halving_width(const Target& target) { return target.has_cpu_style() ? 16 : 4; }
+
+bool takes_pyramid_halving(const Work& work) {
+  if (!takes_pyramid(work)) return false;
+  const TensorSlot& from = source_of(work);
+  const Shape& to = work.primitive.extents;
+  return from.type == DataType::U8 && to[3] == 1 && to[2] >= halving_width(work.target) &&
+         from.shape[2] == 2 * to[2] && to[1] == ceil_div(from.shape[1], 2);
+}
+
+std::vector<Offer> offer_pyramid_halving(const Work& work, size_t count) {
+  const Shape& to = work.primitive.extents;
+  const int64_t width = halving_width(work.target);
   const int64_t strips = ceil_div(to[2], width);
-  const int64_t item_strips =
-      target.cpu_schedule ? std::min(strips, std::min<int64_t>(target.private_bytes / 128, 256))
-                          : 1;
-  const int64_t band =
-      target.cpu_schedule
-          ? std::max<int64_t>(ceil_div(to[1], 4 * target.compute_units), 16)
-          : std::clamp<int64_t>(to[1] * strips / (1024 * target.compute_units), 1, 8);
+  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+    const bool is_cpu = target.has_cpu_style();
+    return {
+        {"width", width},
+        {"item_strips",
+         is_cpu ? std::min({strips, target.private_bytes() / 128, int64_t{256}}) : 1},
+        {"band", is_cpu ? std::max<int64_t>(ceil_div(to[1], 4 * target.device.compute_units), 16)
+                        : std::clamp<int64_t>(to[1] * strips / (2 * target.items_to_fill()), 1, 8)},
+        {"group_size", pyramid_group_size(target)}};
+  });
+}
+
+Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
+  const Shape& to = work.primitive.extents;
+  const int64_t width = parameters.at("width");
+  const int64_t item_strips = parameters.at("item_strips");
+  const int64_t band = parameters.at("band");
+  const int64_t strips = ceil_div(to[2], width);
+  Draft draft(work.program, work.primitive.output);
+  draft.define(
+      {{"WIDTH", width}, {"STRIPS", strips}, {"ITEM_STRIPS", item_strips}, {"BAND", band}});
+  Source& source = draft.source;
   const std::string lanes = swizzle(0, width).substr(2);
-  source.define("WIDTH", width);
-  source.define("STRIPS", strips);
-  source.define("ITEM_STRIPS", item_strips);
-  source.define("BAND", band);
   source.define("SUMS", vector_of("ushort", width));
   source.define("PIXELS", vector_of("uchar", width));
   source.define("TO_PIXELS", vector_of("convert_uchar", width));
@@ -51,43 +106,15 @@ int64_t schedule_halving(Source& source, const Shape& to, int64_t width, const T
   source.define("SHIFTED_RIGHT", "s0" + lanes.substr(0, width - 1));
   source.define("SHIFTED_LEFT", "s" + lanes.substr(1) + "0");
   source.define("LAST", "s" + lanes.substr(width - 1));
-  return to[0] * ceil_div(to[1], band) * ceil_div(strips, item_strips);
+  return finish_level(draft, work, parameters, "kernels/pyramid/pyramid_halving.cl",
+                      to[0] * ceil_div(to[1], band) * ceil_div(strips, item_strips),
+                      "pairs of pixels");
 }
 
 }  // namespace
 
-Kernel generate_pyramid_level(const Program& program, const Primitive& primitive,
-                              const Target& target) {
-  const auto& level = std::get<PyramidLevel>(primitive.kind);
-  const TensorSlot& from = program.tensors[level.source];
-  const Shape& to = primitive.extents;
-  KernelTensors tensors(program, primitive.output);
-  tensors.add(level.source);
-  const bool is_u8 = from.type == DataType::U8;
-  const int64_t width = target.cpu_schedule ? 16 : 4;
-  const bool halves = is_u8 && to[3] == 1 && to[2] >= width && from.shape[2] == 2 * to[2] &&
-                      to[1] == ceil_div(from.shape[1], 2);
-  const int64_t group_size =
-      target.cpu_schedule ? 1 : std::min<int64_t>(target.max_group_size, 128);
-
-  Source source;
-  const int64_t items = halves ? schedule_halving(source, to, width, target)
-                               : schedule_general(source, to, is_u8, target);
-  tensors.define_macros(source);
-  source.define("GROUP_SIZE", group_size);
-  source.define("ITEMS", items);
-  source.define("SOURCE_ROWS", from.shape[1]);
-  source.define("SOURCE_COLUMNS", from.shape[2]);
-  source.define("ROWS", to[1]);
-  source.define("COLUMNS", to[2]);
-  source.define("OPENCV", level.opencv ? 1 : 0);
-  source.define("REFLECTS", level.border == Border::Reflect101 ? 1 : 0);
-  source.define("CONSTANT_BORDER", level.border == Border::Constant ? 1 : 0);
-  source.define("BORDER_VALUE", spell_literal(*number(from.type, level.border_value)));
-  source.define("ROUNDING", is_u8 && level.opencv ? 128 : 0);
-  return {source.finish(fmt::format("{}{}", kBorder, halves ? kHalving : kGeneral)),
-          tensors.arguments(), ceil_div(items, group_size), group_size,
-          fmt::format("{}, {} items", halves ? "pairs of pixels" : "strips", items)};
-}
+extern const Family pyramid_family = {"pyramid", takes_pyramid, offer_pyramid, emit_pyramid};
+extern const Family pyramid_halving_family = {"pyramid_halving", takes_pyramid_halving,
+                                              offer_pyramid_halving, emit_pyramid_halving};
 
 }  // namespace ocellus::opencl

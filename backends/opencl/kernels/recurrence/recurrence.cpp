@@ -1,24 +1,40 @@
 // The kernel of a Recurrence: a work-group for each instance, whose items share each phase's
 // elements and meet at a barrier after it.
 #include "backends/opencl/emit/emitter.h"
+#include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
+namespace {
 
-Kernel generate_recurrence(const Program& program, const Primitive& primitive,
-                           const Target& target) {
-  KernelTensors tensors(program, primitive.output);
-  Recurrence recurrence = std::get<Recurrence>(primitive.kind);
-  recurrence.transform_expressions([&](const Expr& root) { return tensors.address(root); });
+bool takes_recurrence(const Work& work) {
+  return std::holds_alternative<Recurrence>(work.primitive.kind);
+}
+
+std::vector<Offer> offer_recurrence(const Work& work, size_t count) {
   int64_t widest = 1;
-  for (const Phase& phase : recurrence.step) widest = std::max(widest, phase.extent);
-  const int64_t group_size =
-      target.cpu_schedule ? 1 : std::min({width_for(widest), target.max_group_size, int64_t{256}});
+  for (const Phase& phase : std::get<Recurrence>(work.primitive.kind).step)
+    widest = std::max(widest, phase.extent);
+  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+    if (target.has_cpu_style())
+      return {{"group_size", 1}, {"reduction_width", target.device.vector_width}};
+    return {
+        {"group_size", std::min({width_for(widest), target.device.max_group_size, int64_t{256}})},
+        {"reduction_width", 1}};
+  });
+}
 
-  Source source;
-  tensors.define_macros(source);
+Kernel emit_recurrence(const Work& work, const Parameters& parameters) {
+  const int64_t group_size = parameters.at("group_size");
+  Draft draft(work.program, work.primitive.output);
+  draft.needs.group_size = group_size;
+  draft.needs.own_group = group_size > 1;
+  Recurrence recurrence = std::get<Recurrence>(work.primitive.kind);
+  recurrence.transform_expressions([&](const Expr& root) { return draft.tensors.address(root); });
+
+  Source& source = draft.source;
   source.open("BODY");
   source.line("const index_t instance = work_group;");
-  Emitter emitter(source, tensors, target.cpu_schedule ? target.vector_width : 1);
+  Emitter emitter(draft, parameters.at("reduction_width"));
   emitter.bind(kInstance, "instance");
   const auto write_phases = [&](const std::vector<Phase>& phases) {
     for (const Phase& phase : phases) {
@@ -27,7 +43,7 @@ Kernel generate_recurrence(const Program& program, const Primitive& primitive,
       emitter.open_loop(kElement, group_size == 1 ? "0" : "member",
                         emitter.value(phase.count ? phase.count : index(phase.extent)),
                         std::to_string(group_size));
-      emitter.store(tensors.output_offset(phase.store), phase.value);
+      emitter.store(draft.tensors.output_offset(phase.store), phase.value);
       emitter.close();
       emitter.close();
       if (group_size > 1) source.line("barrier(CLK_GLOBAL_MEM_FENCE);");
@@ -38,12 +54,14 @@ Kernel generate_recurrence(const Program& program, const Primitive& primitive,
   write_phases(recurrence.step);
   emitter.close();
   source.close();
-  return {source.finish(),
-          tensors.arguments(),
-          recurrence.instances,
-          group_size,
-          fmt::format("{} sequences, {} items in each", recurrence.instances, group_size),
-          group_size > 1};
+  return draft.finish(
+      {}, recurrence.instances,
+      fmt::format("{} sequences, {} items in each", recurrence.instances, group_size));
 }
+
+}  // namespace
+
+extern const Family recurrence_family = {"recurrence", takes_recurrence, offer_recurrence,
+                                         emit_recurrence};
 
 }  // namespace ocellus::opencl

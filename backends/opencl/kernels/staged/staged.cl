@@ -5,6 +5,7 @@
 BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
+    kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS),
     kPixels = TILE_ROWS * TILE_COLUMNS,
     kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
     kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
@@ -13,15 +14,10 @@ BODY {
   };
 
   // Items that share weights are neighbours, so a core keeps those in its cache.
-  uint item = work_group;
-  const index_t first_column = item % CEIL_DIV(COLUMNS, ITEM_COLUMNS) * ITEM_COLUMNS;
-  item /= CEIL_DIV(COLUMNS, ITEM_COLUMNS);
-  const index_t first_row = item % CEIL_DIV(ROWS, ITEM_ROWS) * ITEM_ROWS;
-  item /= CEIL_DIV(ROWS, ITEM_ROWS);
-  const index_t batch = item % BATCH;
-  item /= BATCH;
-  const index_t first_block = item % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
-  const index_t group = item / CEIL_DIV(kBlocks, ITEM_BLOCKS);
+  const Pixel first = NAME(first_of_part)(work_group % kParts, ITEM_ROWS, ITEM_COLUMNS);
+  const index_t batch = first.batch, first_row = first.row, first_column = first.column;
+  const index_t first_block = work_group / kParts % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
+  const index_t group = work_group / kParts / CEIL_DIV(kBlocks, ITEM_BLOCKS);
   if ((batch * ROWS + first_row) * COLUMNS + first_column >= LIVE_PIXELS) return;
 
   const index_t rows = LESSER(ITEM_ROWS, ROWS - first_row);

@@ -3,14 +3,10 @@
 // SLICES layers of items, whose sums meet in local memory.
 BODY {
   enum {
-    kPixels = BATCH * ROWS * COLUMNS,
     kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS),
-    kPixelTiles = CEIL_DIV(kPixels, GROUP_PIXELS * TILE_PIXELS),
+    kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS * TILE_PIXELS),
     kSliceItems = GROUP_VECTORS * GROUP_PIXELS,
   };
-#if SLICES > 1
-  __local VECTOR (*partial)[SLICES][kSliceItems] = (__local VECTOR (*)[SLICES][kSliceItems])scratch;
-#endif
   const uint place = member % kSliceItems;
   const index_t slice = member / kSliceItems;
   const index_t first_vector = place % GROUP_VECTORS;
@@ -26,19 +22,15 @@ BODY {
   for (uint i = member; i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS; i += GROUP_SIZE) {
     const uint pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + i / INPUT_VECTORS;
     staged[i / INPUT_VECTORS][i % INPUT_VECTORS] =
-        NAME(load_input)(TENSORS, 0, 0, LESSER(pixel, (uint)kPixels - 1), group, i % INPUT_VECTORS);
+        NAME(load_input)(TENSORS, 0, 0, LESSER(pixel, (uint)PIXELS - 1), group, i % INPUT_VECTORS);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 
-  // A pixel past the end repeats the last one, and is not stored.
-  index_t batches[TILE_PIXELS], rows[TILE_PIXELS], columns[TILE_PIXELS];
+  Pixel windows[TILE_PIXELS];
   VECTOR sums[TILE_PIXELS][TILE_VECTORS];
   UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
-    const uint pixel = LESSER(first_pixel + p * GROUP_PIXELS, (uint)kPixels - 1);
-    batches[p] = BATCH == 1 ? 0 : pixel / (ROWS * COLUMNS);
-    rows[p] = (index_t)(pixel / COLUMNS % ROWS) * ROW_STRIDE - ROW_PAD;
-    columns[p] = (index_t)(ROWS * BATCH == 1 ? pixel : pixel % COLUMNS) * COLUMN_STRIDE - COLUMN_PAD;
+    windows[p] = NAME(window_of)(first_pixel + p * GROUP_PIXELS);
     UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 
@@ -55,12 +47,7 @@ BODY {
 #if STAGES_INPUT
           inputs[p].vector = staged[place / GROUP_VECTORS + p * GROUP_PIXELS][depth];
 #else
-          const index_t row = rows[p] + tap_row * ROW_DILATION;
-          const index_t column = columns[p] + tap_column * COLUMN_DILATION;
-          inputs[p].vector = 0;
-          if (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)) {
-            inputs[p].vector = NAME(load_input)(TENSORS, batches[p], row, column, group, depth);
-          }
+          inputs[p].vector = NAME(load_tap)(TENSORS, windows[p], tap_row, tap_column, group, depth, true);
 #endif
         }
         UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) {
@@ -76,7 +63,13 @@ BODY {
     }
   }
 
-#if SLICES > 1
+#define STORE(e, sum)                                                                \
+  NAME(store_pixel)(TENSORS, first_pixel + (e) / TILE_VECTORS * GROUP_PIXELS, group, \
+                    (block * TILE_VECTORS + (e) % TILE_VECTORS) * GROUP_VECTORS + first_vector, sum)
+#if SLICES == 1
+  UNROLL for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) STORE(e, sums[e / TILE_VECTORS][e % TILE_VECTORS]);
+#else
+  __local VECTOR (*partial)[SLICES][kSliceItems] = scratch;
   if (STAGES_INPUT) barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
     partial[e][slice][place] = sums[e / TILE_VECTORS][e % TILE_VECTORS];
@@ -85,15 +78,8 @@ BODY {
   for (uint e = slice; e < TILE_PIXELS * TILE_VECTORS; e += SLICES) {
     VECTOR sum = partial[e][0][place];
     for (int other = 1; other < SLICES; ++other) sum += partial[e][other][place];
-#else
-  UNROLL for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
-    const VECTOR sum = sums[e / TILE_VECTORS][e % TILE_VECTORS];
-#endif
-    const uint pixel = first_pixel + e / TILE_VECTORS * GROUP_PIXELS;
-    const index_t vector = (block * TILE_VECTORS + e % TILE_VECTORS) * GROUP_VECTORS + first_vector;
-    if (pixel < kPixels && vector < VECTORS) {
-      NAME(store_output)(TENSORS, pixel / (ROWS * COLUMNS), pixel / COLUMNS % ROWS, pixel % COLUMNS,
-                         group, vector, sum);
-    }
+    STORE(e, sum);
   }
+#endif
+#undef STORE
 }

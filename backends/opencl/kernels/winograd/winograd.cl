@@ -47,10 +47,6 @@ BODY {
   const index_t first_block = work_group / CEIL_DIV(kTiles, ITEM_TILES) * ITEM_BLOCKS;
   const index_t tiles = LESSER(ITEM_TILES, kTiles - first_tile);
   if (first_tile / (kTileRows * kTileColumns) * ROWS * COLUMNS >= LIVE_PIXELS) return;
-#define PLACE_TILE(tile)                                           \
-  const index_t batch = (uint)(tile) / (kTileRows * kTileColumns); \
-  const index_t top = (uint)(tile) / kTileColumns % kTileRows * 4; \
-  const index_t left = (uint)(tile) % kTileColumns * 4
 
   union {
     INPUT_VECTOR vectors[36 * kInputStep];
@@ -58,17 +54,17 @@ BODY {
   } inputs;
   // A tile past the end repeats the last one, and is not stored.
   NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
-    PLACE_TILE(first_tile + LESSER(t, tiles - 1));
+    const Pixel at = NAME(first_of_part)(first_tile + LESSER(t, tiles - 1), 4, 4);
     NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
       INPUT_VECTOR half_done[6][6];
       NO_UNROLL for (index_t y = 0; y < 6; ++y) {
-        const index_t row = top + y - ROW_PAD;
+        const index_t row = at.row + y - ROW_PAD;
         INPUT_VECTOR d[6];
         UNROLL for (int x = 0; x < 6; ++x) {
-          const index_t column = left + x - COLUMN_PAD;
+          const index_t column = at.column + x - COLUMN_PAD;
           d[x] = 0;
           if ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)
-            d[x] = NAME(load_input)(TENSORS, batch, row, column, 0, v);
+            d[x] = NAME(load_input)(TENSORS, at.batch, row, column, 0, v);
         }
         SPREAD_INPUTS(d, &half_done[0][y], 6)
       }
@@ -121,18 +117,18 @@ BODY {
     }
 
     NO_UNROLL for (index_t t = 0; t < tiles; ++t) {
-      PLACE_TILE(first_tile + t);
+      const Pixel at = NAME(first_of_part)(first_tile + t, 4, 4);
       NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
         VECTOR half_done[4][6];
         NO_UNROLL for (index_t x = 0; x < 6; ++x) {
           GATHER_RESULTS(results + x * kResultStep + t * TILE_VECTORS + v, 6 * kResultStep, &half_done[0][x], 6)
         }
-        NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - top); ++y) {
+        NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - at.row); ++y) {
           VECTOR outputs[4];
           GATHER_RESULTS(half_done[y], 1, outputs, 1)
           UNROLL for (int x = 0; x < 4; ++x) {
-            if (COLUMNS % 4 == 0 || left + x < COLUMNS)
-              NAME(store_output)(TENSORS, batch, top + y, left + x, 0, block * TILE_VECTORS + v, outputs[x]);
+            if (COLUMNS % 4 == 0 || at.column + x < COLUMNS)
+              NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0, block * TILE_VECTORS + v, outputs[x]);
           }
         }
       }
@@ -141,5 +137,4 @@ BODY {
 }
 #undef SPREAD_INPUTS
 #undef GATHER_RESULTS
-#undef PLACE_TILE
 #undef TAP

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <ocellus/plan.h>
+
+#include "graph/model/graph.h"
+#include "graph/planner/plan.h"
+
+namespace ocellus {
+
+struct KernelDescription {
+  std::vector<size_t> primitives;  ///< Several, if they share a launch.
+  std::string schedule;            ///< In words.
+};
+
+/// All but the count of launches. `is_last` says whether the plan's first outputs are the model's.
+PlanInfo describe_plan(const Graph& graph, const Plan& plan,
+                       const std::vector<KernelDescription>& kernels, bool is_last);
+
+}  // namespace ocellus

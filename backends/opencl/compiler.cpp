@@ -1,0 +1,63 @@
+#include "backends/opencl/compiler.h"
+
+#include <bit>
+
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+
+namespace ocellus::opencl {
+namespace {
+
+void check_doubles(const Compiler& compiler, const Primitive& primitive, const Kernel& kernel) {
+  if (!kernel.needs.doubles || compiler.target.device.has_f64) return;
+  // A copy of an input to an output stands for no node.
+  const std::vector<int>& nodes = primitive.nodes;
+  fail(ErrorCode::Unsupported, "{} computes in f64, which this device does not have",
+       nodes.empty() ? "the model" : "the kernel of " + compiler.graph.nodes[nodes[0]].describe());
+}
+
+/// The most items, as a power of two, that a work-group of this launch can have.
+int64_t group_limit(const Device& device, const cl::Program& program, const Launch& launch) {
+  const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
+  const size_t items = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle);
+  return static_cast<int64_t>(std::bit_floor(std::max<size_t>(items, 1)));
+}
+
+}  // namespace
+
+BuiltProgram Compiler::build(const CompiledPlan& plan) const {
+  if (plan.launches.empty()) return {};
+  if (std::optional<BuiltProgram> cached = context.load_program(plan.source)) return *cached;
+  if (on_progress) on_progress({0, plan.launches.size()});
+  return context.compile_program(plan.source);
+}
+
+std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
+                                                        const Preference& preferred) const {
+  const Program& program = plan.program;
+  std::vector<Kernel> kernels =
+      emit_kernels(program, target, choose_schedules(program, target, preferred));
+  for (size_t i = 0; i < kernels.size(); ++i)
+    check_doubles(*this, program.primitives[i], kernels[i]);
+  while (true) {
+    CompiledPlan compiled = link(plan, kernels, target, digest);
+    const BuiltProgram built = build(compiled);
+    bool fits = true;
+    for (const Launch& launch : compiled.launches) {
+      if (launch.group_size == 1) continue;
+      Target smaller = target;
+      smaller.device.max_group_size = group_limit(context.device(), built.handle, launch);
+      for (const size_t i : launch.description.primitives) {
+        if (kernels[i].needs.group_size <= smaller.device.max_group_size) continue;
+        log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
+                             kernels[i].description, smaller.device.max_group_size));
+        const Work work{program, program.primitives[i], smaller};
+        kernels[i] = emit_kernel(work, rank_schedules(work, 1)[0]);
+        fits = false;
+      }
+    }
+    if (fits) return {std::move(compiled), built};
+  }
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,25 @@
+// From a Plan to a CompiledPlan and its built program: schedule, emit, link, build.
+#pragma once
+
+#include "backends/opencl/driver/context.h"
+#include "backends/opencl/emit/link.h"
+#include "backends/opencl/schedule/choose.h"
+
+namespace ocellus::opencl {
+
+struct Compiler {
+  Context& context;
+  const Target& target;
+  const Graph& graph;
+  const GraphDigest& digest;
+  std::function<void(const CompileProgress&)> on_progress;
+
+  /// A kernel's own limit on its work-group is known only once it is built. One that passes it is
+  /// scheduled again with smaller groups; the others stay as they are.
+  std::pair<CompiledPlan, BuiltProgram> compile(const Plan& plan,
+                                                const Preference& preferred = {}) const;
+  /// From the cache, or else from the plan's source.
+  BuiltProgram build(const CompiledPlan& plan) const;
+};
+
+}  // namespace ocellus::opencl

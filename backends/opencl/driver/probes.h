@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/opencl/driver/context.h"
+
+namespace ocellus::opencl {
+
+/// Asks the context's device, and probes it for what these options could use. A probe runs a small
+/// kernel and checks its results; a success is cached.
+Target find_target(Context& context, const SessionOptions& options);
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,40 @@
+// What is known of particular drivers, and cannot be asked of them. The table is in quirks.cpp.
+#pragma once
+
+#include <ocellus/device.h>
+
+namespace ocellus::opencl {
+
+/// Rough figures for the cost model. The rates are those of one compute unit.
+struct UnitRates {
+  double launch_seconds = 20e-6;
+  double operations_per_second = 1.28e11;
+  double loads_per_second = 8e9;
+  double bytes_per_second = 8e9;
+};
+
+struct Quirks {
+  /// A launch is slow, and its work-groups are threads that may wait for each other. One launch
+  /// then runs a whole plan: emit/chain.cl.
+  bool chains_launches = false;
+  /// Its exp, erf and tanh are slower than those of emit/math.cl.
+  bool has_slow_math = false;
+  /// Kernels with barriers may share a launch. OpenCL allows that, but not every driver gets it
+  /// right.
+  bool shares_barriers = false;
+  /// Its compiler vectorises the loop of a sum unless it is told not to.
+  bool reorders_sums = false;
+  /// It wants small work-groups and no local memory, whatever it reports.
+  bool is_mobile = false;
+  /// What one work-item may keep on its stack. 0: the usual amount for its kind of device.
+  std::int64_t stack_bytes = 0;
+  /// If not 0, the query that gives the device's generation, and the first generation on which to
+  /// probe for tensor cores.
+  std::uint32_t generation_query = 0;
+  std::uint32_t first_with_tensor_cores = 0;
+  UnitRates rates;
+};
+
+Quirks quirks_of(const DeviceInfo& device);
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,64 @@
+#include "backends/opencl/emit/binder.h"
+
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+
+std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument) {
+  if (const auto* packed = std::get_if<PackedConstant>(&argument)) return packed->bytes();
+  const TensorSlot& slot = program.tensors[std::get<TensorId>(argument)];
+  return slot.role == Role::Constant ? std::optional(slot.bytes()) : std::nullopt;
+}
+
+Binder::Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result)
+    : plan_(plan), digest_(digest), result_(result) {
+  const Program& program = plan.program;
+  const Uses uses(program);
+  result.pool = plan.pool.buffers;
+  result.input_count = program.inputs.size();
+  for (const std::vector<TensorId>* list : {&program.inputs, &program.outputs}) {
+    for (const TensorId id : *list) {
+      const TensorSlot& tensor = program.tensors[id];
+      const int64_t bytes =
+          tensor.role == Role::Input && uses.readers[id].empty() ? 0 : tensor.bytes();
+      ports_[id] = result.ports.size();
+      result.ports.push_back({tensor.type, tensor.shape, result.port_bytes, bytes});
+      result.port_bytes += round_up(bytes, kPoolAlignment);
+    }
+    result.port_bytes = round_up(result.port_bytes, 4 * kPoolAlignment);
+  }
+}
+
+TensorId Binder::source_for(TensorId constant) {
+  const auto [entry, is_new] = sources_.try_emplace(constant, result_.sources.size());
+  if (is_new) {
+    const Tensor& elements = plan_.program.tensors[constant].data.value();
+    result_.sources.push_back({elements, digest_.hash_of(elements)});
+  }
+  return entry->second;
+}
+
+Binding Binder::bind(const Argument& argument, int64_t most_own_bytes) {
+  PackedConstant constant;
+  if (const auto* id = std::get_if<TensorId>(&argument)) {
+    const TensorSlot& slot = plan_.program.tensors[*id];
+    if (slot.role == Role::Intermediate) {
+      const auto [buffer, offset] = plan_.pool.placements[*id];
+      return {Binding::Kind::Pool, static_cast<size_t>(buffer), offset};
+    }
+    if (slot.role != Role::Constant) return {Binding::Kind::Port, ports_.at(*id)};
+    constant = {slot.type, slot.shape, load(*id, slot.type, variables_for(slot.shape))};
+  } else {
+    constant = std::get<PackedConstant>(argument);
+  }
+  constant.value = rewrite(constant.value, [&](const Expr& node) {
+    return node->op == Op::Load ? load(source_for(node->id), node->type, node->operands) : node;
+  });
+  const bool is_own = constant.bytes() <= most_own_bytes;
+  std::vector<PackedConstant>& list = is_own ? result_.own_constants : result_.shared_constants;
+  list.push_back(std::move(constant));
+  return {is_own ? Binding::Kind::OwnConstant : Binding::Kind::SharedConstant, list.size() - 1};
+}
+
+}  // namespace ocellus::opencl

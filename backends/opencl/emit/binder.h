@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/opencl/emit/compiled_plan.h"
+#include "graph/model/digest.h"
+
+namespace ocellus::opencl {
+
+/// Nothing unless it is a constant.
+std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument);
+
+/// Gives a CompiledPlan its ports, its pool and its constants, and says where each argument lies.
+class Binder {
+ public:
+  Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result);
+
+  /// A constant of up to `most_own_bytes` is the plan's own.
+  Binding bind(const Argument& argument, int64_t most_own_bytes);
+
+ private:
+  TensorId source_for(TensorId constant);
+
+  const Plan& plan_;
+  const GraphDigest& digest_;
+  CompiledPlan& result_;
+  std::map<TensorId, size_t> ports_;
+  std::map<TensorId, TensorId> sources_;
+};
+
+}  // namespace ocellus::opencl

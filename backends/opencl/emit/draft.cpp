@@ -1,0 +1,32 @@
+#include "backends/opencl/emit/draft.h"
+
+#include "backends/opencl/driver/embedded.h"
+#include "backends/opencl/emit/syntax.h"
+#include "graph/base/text.h"
+
+namespace ocellus::opencl {
+
+void Draft::define(std::initializer_list<std::pair<std::string_view, int64_t>> constants) {
+  for (const auto& [name, value] : constants) source.define(name, value);
+}
+
+Kernel Draft::finish(std::initializer_list<std::string_view> files, int64_t groups,
+                     std::string description) {
+  std::vector<std::string> parameters;
+  std::vector<std::string> names;
+  for (int number = 0; number < std::ssize(tensors.arguments()); ++number) {
+    const DataType type = tensors.type(number);
+    needs.doubles = needs.doubles || type == DataType::F64;
+    parameters.push_back(fmt::format("__global {}{}* qualifier t{}", number == 0 ? "" : "const ",
+                                     storage_type(type), number));
+    names.push_back(fmt::format("t{}", number));
+  }
+  source.define("GROUP_SIZE", needs.group_size);
+  source.define("PARAMETERS(qualifier)", join(parameters));
+  source.define("TENSORS", join(names));
+  std::string text;
+  for (const std::string_view file : files) text += embedded_file(file);
+  return {source.finish(text), tensors.arguments(), groups, needs, std::move(description)};
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,117 @@
+#include "backends/opencl/emit/function_writer.h"
+
+#include <algorithm>
+
+#include "graph/base/text.h"
+#include "graph/primitives/index_math.h"
+
+namespace ocellus::opencl {
+
+std::string FunctionWriter::vector_type(int64_t width) const {
+  return vector_of(storage_type(type_), width);
+}
+
+Expr FunctionWriter::sum_along(VectorAxis axis) const {
+  constexpr TensorId kSum = -1;
+  return load(kSum, type_, {variable(axis.variable, axis.extent)});
+}
+
+void FunctionWriter::open(Emitter& emitter, const std::string& head, Axes axes,
+                          const std::string& extra) {
+  std::vector<std::string> parameters = {"TENSOR_PARAMETERS"};
+  for (const int id : axes) {
+    parameters.push_back(fmt::format("index_t {}", names_[id]));
+    emitter.bind(id, std::string(names_[id]));
+  }
+  emitter.open(fmt::format("INLINE {}({}{})", head, join(parameters), extra));
+}
+
+void FunctionWriter::write_cases(Emitter& emitter, VectorAxis axis, const Expr& root,
+                                 const Body& body) {
+  const int64_t run = can_vectorise({root}, axis.variable) ? axis.width : 1;
+  const auto write_case = [&](const std::string& condition, const Expr& vector, int64_t lanes) {
+    emitter.open(condition);
+    for (int64_t first = 0; first < lanes; first += run) {
+      const int64_t count = std::min(run, lanes - first);
+      emitter.set_lanes(count);
+      body({{{axis.variable, vector * axis.width + variable(kLane, count) + first}},
+            width_for(count) == axis.width ? "" : swizzle(first, width_for(count))});
+    }
+    emitter.close();
+  };
+  const int64_t whole = axis.extent / axis.width;
+  const int64_t left = axis.extent % axis.width;
+  const std::string test = fmt::format("if ({} < {})", names_[axis.variable], whole);
+  if (whole > 0) write_case(left > 0 ? test : "", variable(axis.variable, whole), axis.width);
+  if (left > 0) write_case(whole > 0 ? "else" : "", index(whole), left);
+}
+
+void FunctionWriter::write_vector_function(std::string_view name, Axes axes, VectorAxis axis,
+                                           const Expr& value, bool takes_sum) {
+  const std::string type = vector_type(axis.width);
+  Emitter emitter(draft_);
+  open(emitter, fmt::format("{} NAME({})", type, name), axes,
+       takes_sum ? fmt::format(", {} sum", type) : "");
+  draft_.source.line("{} result = 0;", type);
+  write_cases(emitter, axis, value, [&](const Lanes& lanes) {
+    if (takes_sum)
+      emitter.assume(substitute(sum_along(axis), lanes.position), "sum" + lanes.swizzle);
+    draft_.source.line("result{} = {};", lanes.swizzle,
+                       emitter.vector(substitute(value, lanes.position)));
+  });
+  draft_.source.line("return result;");
+  emitter.close();
+}
+
+void FunctionWriter::write_loader(std::string_view name, Axes axes, VectorAxis axis,
+                                  const Expr& value) {
+  write_vector_function(name, axes, axis, value, /*takes_sum=*/false);
+}
+
+void FunctionWriter::write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis,
+                                           const Expr& value) {
+  write_vector_function(name, axes, axis,
+                        replace(draft_.tensors.address(value), accumulator(type_), sum_along(axis)),
+                        /*takes_sum=*/true);
+}
+
+void FunctionWriter::write_half_loader(std::string_view name, Axes axes, int variable_id,
+                                       int64_t extent, const Expr& value) {
+  const Expr addressed = draft_.tensors.address(value);
+  const auto strided =
+      addressed->op == Op::Load ? split_stride(addressed.operand(0), variable_id) : std::nullopt;
+  const bool is_stored_so = strided && draft_.tensors.type(addressed->id) == DataType::F16 &&
+                            strided->stride == 1 && is_multiple(strided->rest, 8) &&
+                            extent % 8 == 0;
+  if (!is_stored_so)
+    write_loader(fmt::format("{}_floats", name), axes, {variable_id, extent, 8}, addressed);
+  Emitter emitter(draft_);
+  open(emitter, fmt::format("uint4 NAME({})", name), axes);
+  if (is_stored_so) {
+    draft_.source.line("return *(__global const uint4*)(t{} + {});", addressed->id,
+                       emitter.value(strided->rest + variable(variable_id, extent / 8) * 8));
+  } else {
+    draft_.needs.add_helper("emit/halves.cl");
+    std::vector<std::string_view> names;
+    for (const int id : axes) names.push_back(names_[id]);
+    draft_.source.line("return to_halves8(NAME({}_floats)(TENSORS, {}));", name, join(names));
+  }
+  emitter.close();
+}
+
+void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive) {
+  draft_.source.define("VECTOR", vector_type(axis.width));
+  draft_.source.define("VECTORS", axis.vectors());
+  const Expr offset = draft_.tensors.output_offset(primitive.store);
+  const Expr value =
+      replace(draft_.tensors.address(primitive.value), accumulator(type_), sum_along(axis));
+  Emitter emitter(draft_);
+  open(emitter, "void NAME(store_output)", axes, ", VECTOR sum");
+  write_cases(emitter, axis, value, [&](const Lanes& lanes) {
+    emitter.assume(substitute(sum_along(axis), lanes.position), "sum" + lanes.swizzle);
+    emitter.store(substitute(offset, lanes.position), substitute(value, lanes.position));
+  });
+  emitter.close();
+}
+
+}  // namespace ocellus::opencl

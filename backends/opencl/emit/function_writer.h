@@ -1,0 +1,63 @@
+// The generated functions that a kernel's .cl file calls, for its fused loads and its store.
+#pragma once
+
+#include "backends/opencl/emit/emitter.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+
+/// An axis that a function walks in vectors. Its parameter counts them, and the function takes care
+/// of a ragged last one.
+struct VectorAxis {
+  int variable;
+  int64_t extent;
+  int64_t width;
+
+  int64_t vectors() const { return ceil_div(extent, width); }
+};
+
+/// Each function is called NAME(name), and takes TENSORS and then an index for each of its `axes`.
+class FunctionWriter {
+ public:
+  using Axes = std::initializer_list<int>;
+
+  /// `names` are those of the primitive's variables, and `type` is that of its accumulator.
+  FunctionWriter(Draft& draft, std::span<const std::string_view> names, DataType type)
+      : draft_(draft), names_(names), type_(type) {}
+
+  std::string vector_type(int64_t width) const;
+
+  /// Gives a vector of `value`, whose loads are addressed.
+  void write_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
+  /// Gives 8 halves along `variable`, as a uint4. `value` is not addressed yet, here and below.
+  void write_half_loader(std::string_view name, Axes axes, int variable, int64_t extent,
+                         const Expr& value);
+  /// Takes a vector `sum` too, and gives `value` with that as its accumulator.
+  void write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
+  /// store_output, which takes a `sum` likewise, and stores the primitive's value. Defines VECTOR,
+  /// its type, and VECTORS, their count.
+  void write_store(Axes axes, VectorAxis axis, const Primitive& primitive);
+
+ private:
+  /// The lanes that one pass of a function's body is written for.
+  struct Lanes {
+    Bindings position;
+    std::string swizzle;  ///< Picks them from a whole vector.
+  };
+  using Body = std::function<void(const Lanes&)>;
+
+  void open(Emitter& emitter, const std::string& head, Axes axes, const std::string& extra = "");
+  /// `body` is written for a whole vector, and for a ragged last one; or for each lane, if `root`
+  /// cannot be computed as a vector.
+  void write_cases(Emitter& emitter, VectorAxis axis, const Expr& root, const Body& body);
+  void write_vector_function(std::string_view name, Axes axes, VectorAxis axis, const Expr& value,
+                             bool takes_sum);
+  /// Stands for the parameter `sum`.
+  Expr sum_along(VectorAxis axis) const;
+
+  Draft& draft_;
+  std::span<const std::string_view> names_;
+  DataType type_;
+};
+
+}  // namespace ocellus::opencl

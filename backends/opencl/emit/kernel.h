@@ -1,0 +1,50 @@
+// The OpenCL C of one primitive under one schedule. Nothing in this folder calls OpenCL.
+#pragma once
+
+#include "backends/opencl/schedule/family.h"
+
+namespace ocellus::opencl {
+
+/// A constant laid out for one schedule: `value` at each point of `shape`.
+struct PackedConstant {
+  DataType type = DataType::F32;
+  Shape shape;
+  Expr value;
+
+  int64_t bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
+};
+
+/// Passed to the kernel as a buffer, and an offset in units of kPoolAlignment.
+using Argument = std::variant<TensorId, PackedConstant>;
+
+/// What a kernel asks of its program and its launch. It is recorded while the kernel is written.
+struct Needs {
+  bool doubles = false;
+  /// The .cl files whose functions it calls, in the order in which they must be read.
+  std::vector<std::string_view> helpers;
+  int64_t local_bytes = 0;
+  int64_t group_size = 1;
+  /// Whether the items of a work-group work together, so that it must have just that size.
+  bool own_group = false;
+  /// In a larger work-group, each run of this many items must still lie together: a warp.
+  int64_t granule = 1;
+
+  void add_helper(std::string_view file);
+};
+
+struct Kernel {
+  /// Defines the function NAME(run), and names all else through NAME too, so equal layers have
+  /// equal text.
+  std::string source;
+  std::vector<Argument> arguments;  ///< The output comes first.
+  int64_t groups = 1;
+  Needs needs;
+  std::string description;  ///< Its schedule in words, for --plan.
+};
+
+Kernel emit_kernel(const Work& work, const KernelSchedule& schedule);
+/// From one schedule for each primitive.
+std::vector<Kernel> emit_kernels(const Program& program, const Target& target,
+                                 const std::vector<KernelSchedule>& schedules);
+
+}  // namespace ocellus::opencl

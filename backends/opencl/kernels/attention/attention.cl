@@ -1,0 +1,72 @@
+// Attention with the queries along the vectors, so that the softmax needs nothing across lanes. An
+// item owns TILE_VECTORS of them, and meets the keys a block at a time. It keeps each query's largest
+// score so far, and rescales its sums when that grows, so no score is stored.
+//
+// load_query, score and store_output count the queries in vectors. load_key and load_value give one
+// float. A tile that passes the end of its axis repeats the last element, and that part is not used.
+BODY {
+  enum { kParts = CEIL_DIV(VECTORS, TILE_VECTORS), kBlock = 8 * TILE, kTile = TILE * TILE_VECTORS };
+  if (ITEM >= HEADS * kParts) return;
+  const index_t head = ITEM / kParts;
+  const index_t first = ITEM % kParts * TILE_VECTORS;
+#define QUERY(v) LESSER(first + (v), VECTORS - 1)
+
+  VECTOR queries[FEATURES][TILE_VECTORS], sums[CEIL_DIV(CHANNELS, TILE) * TILE][TILE_VECTORS];
+  VECTOR largest[TILE_VECTORS], totals[TILE_VECTORS];
+  NO_UNROLL for (index_t v = 0; v < TILE_VECTORS; ++v) {
+    NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) queries[f][v] = NAME(load_query)(TENSORS, head, QUERY(v), f);
+    for (index_t c = 0; c < CEIL_DIV(CHANNELS, TILE) * TILE; ++c) sums[c][v] = 0;
+    largest[v] = -INFINITY;
+    totals[v] = 0;
+  }
+
+  NO_UNROLL for (index_t first_key = 0; first_key < KEYS; first_key += kBlock) {
+    const index_t keys = LESSER(kBlock, KEYS - first_key);
+    VECTOR scores[kBlock][TILE_VECTORS], tile[kTile], shrink[TILE_VECTORS];
+    NO_UNROLL for (index_t k = 0; k < keys; k += TILE) {
+      UNROLL for (int e = 0; e < kTile; ++e) tile[e] = 0;
+      NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) {
+        UNROLL for (int e = 0; e < kTile; ++e) {
+          const VECTOR key = NAME(load_key)(TENSORS, head, LESSER(first_key + k + e / TILE_VECTORS, KEYS - 1), f);
+          tile[e] = fma(queries[f][e % TILE_VECTORS], key, tile[e]);
+        }
+      }
+      UNROLL for (int e = 0; e < kTile; ++e) scores[k + e / TILE_VECTORS][e % TILE_VECTORS] = tile[e];
+    }
+
+    NO_UNROLL for (index_t v = 0; v < TILE_VECTORS; ++v) {
+      VECTOR most = largest[v];
+      NO_UNROLL for (index_t k = 0; k < keys; ++k) {
+        scores[k][v] = NAME(score)(TENSORS, head, QUERY(v), first_key + k, scores[k][v]);
+        most = most < scores[k][v] ? scores[k][v] : most;
+      }
+      const VECTOR shift = most == -INFINITY ? (VECTOR)0 : most;
+      VECTOR total = 0;
+      NO_UNROLL for (index_t k = 0; k < keys; ++k) total += scores[k][v] = exp(scores[k][v] - shift);
+      shrink[v] = exp(largest[v] - shift);
+      totals[v] = fma(totals[v], shrink[v], total);
+      largest[v] = most;
+    }
+
+    NO_UNROLL for (index_t c = 0; c < CHANNELS; c += TILE) {
+      UNROLL for (int e = 0; e < kTile; ++e) tile[e] = 0;
+      NO_UNROLL for (index_t k = 0; k < keys; ++k) {
+        UNROLL for (int e = 0; e < kTile; ++e) {
+          const VECTOR value = NAME(load_value)(TENSORS, head, first_key + k, LESSER(c + e / TILE_VECTORS, CHANNELS - 1));
+          tile[e] = fma(scores[k][e % TILE_VECTORS], value, tile[e]);
+        }
+      }
+      UNROLL for (int e = 0; e < kTile; ++e) {
+        VECTOR* sum = &sums[c + e / TILE_VECTORS][e % TILE_VECTORS];
+        *sum = fma(*sum, shrink[e % TILE_VECTORS], tile[e]);
+      }
+    }
+  }
+
+  NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - first); ++v) {
+    VECTOR total = totals[v];
+    if (ALLOWS_NO_KEYS) total = total == 0 ? (VECTOR)1 : total;
+    NO_UNROLL for (index_t c = 0; c < CHANNELS; ++c) NAME(store_output)(TENSORS, head, first + v, c, sums[c][v] / total);
+  }
+#undef QUERY
+}

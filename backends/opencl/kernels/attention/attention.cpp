@@ -1,0 +1,67 @@
+// Attention on any device: attention.cl.
+#include "backends/opencl/kernels/attention/draft.h"
+#include "backends/opencl/schedule/ranking.h"
+
+namespace ocellus::opencl {
+namespace {
+
+struct AttentionSchedule {
+  int64_t width = 1;         ///< Queries in a vector.
+  int64_t tile_vectors = 1;  ///< Of queries: all that an item has.
+  int64_t tile = 1;          ///< Keys, or channels, that the register tile has for each.
+  int64_t group_size = 1;
+
+  void list(const FieldVisitor& visit) {
+    visit("width", width);
+    visit("tile_vectors", tile_vectors);
+    visit("tile", tile);
+    visit("group_size", group_size);
+  }
+};
+
+bool takes_attention(const Work& work) { return work.primitive.attention() != nullptr; }
+
+std::vector<Offer> offer_attention(const Work& work, size_t count) {
+  const Attention& attention = *work.primitive.attention();
+  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
+    const Capabilities& device = target.device;
+    if (!target.has_cpu_style())
+      return to_parameters(
+          AttentionSchedule{1, 1, 4, std::min<int64_t>(device.max_group_size, 64)});
+    const int64_t width = std::min(device.vector_width, width_for(attention.queries));
+    // A processor with vectors of 16 has twice as many registers.
+    return to_parameters(AttentionSchedule{width, attention.queries > width ? 2 : 1,
+                                           device.vector_width == 16 ? 8 : 4});
+  });
+}
+
+Kernel emit_attention(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<AttentionSchedule>(parameters);
+  const Attention& attention = *work.primitive.attention();
+  Draft draft(work.program, work.primitive.output);
+  draft.needs.group_size = s.group_size;
+  draft.needs.add_helper("emit/math.cl");
+  FunctionWriter functions = start_attention(draft, attention);
+  const VectorAxis queries{kQuery, attention.queries, s.width};
+  functions.write_loader("load_query", {kHead, kQuery, kFeature}, queries,
+                         draft.tensors.address(attention.query));
+  functions.write_loader("load_key", {kHead, kKey, kFeature}, {kFeature, attention.features, 1},
+                         draft.tensors.address(attention.key));
+  functions.write_loader("load_value", {kHead, kKey, kValueChannel},
+                         {kValueChannel, attention.channels, 1},
+                         draft.tensors.address(attention.value));
+  functions.write_function_of_sum("score", {kHead, kQuery, kKey}, queries, attention.score);
+  functions.write_store({kHead, kQuery, kValueChannel}, queries, work.primitive);
+  draft.define({{"TILE_VECTORS", s.tile_vectors}, {"TILE", s.tile}});
+  const int64_t items = attention.heads * ceil_div(queries.vectors(), s.tile_vectors);
+  return draft.finish(
+      {"kernels/attention/attention.cl"}, ceil_div(items, s.group_size),
+      fmt::format("attention: {} queries in each of {} items", s.tile_vectors * s.width, items));
+}
+
+}  // namespace
+
+extern const Family attention_family = {"attention", takes_attention, offer_attention,
+                                        emit_attention};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,38 @@
+#include "backends/opencl/kernels/contract/cpu_model.h"
+
+#include <algorithm>
+
+namespace ocellus::opencl {
+
+/// The core starts two multiply-adds or two loads in a cycle, takes four cycles for a multiply-add,
+/// and streams weights at half that rate.
+double step_cycles(int64_t tile_pixels, int64_t tile_vectors) {
+  const auto pixels = static_cast<double>(tile_pixels);
+  const auto vectors = static_cast<double>(tile_vectors);
+  return std::max({pixels * vectors / 2, (pixels + vectors) / 2, 4.0, 2 * vectors}) + 0.5 +
+         0.1 * (pixels + vectors);
+}
+
+/// One register holds the input's element, and one each vector of weights.
+int64_t most_tile_pixels(int64_t vectors, const Target& target) {
+  const int64_t registers = target.device.vector_width == 16 ? 32 : 16;
+  return std::min<int64_t>((registers - 1) / vectors - 1, 16);
+}
+
+int64_t padded_depth(int64_t depth, int64_t width) {
+  const int64_t floats = round_up(depth, width);
+  // A pitch of many cache lines would put a tile's pixels into the same few cache sets.
+  return floats % 128 == 0 ? floats + 16 : floats;
+}
+
+std::vector<int64_t> part_sizes(int64_t extent, int64_t unit) {
+  const int64_t units = ceil_div(extent, unit);
+  std::vector<int64_t> sizes;
+  for (int64_t parts = 1; sizes.empty() || sizes.back() > unit; parts += 1 + parts / 4) {
+    const int64_t size = ceil_div(units, parts) * unit;
+    if (sizes.empty() || size < sizes.back()) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,127 @@
+#include "backends/opencl/kernels/contract/writer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "graph/primitives/index_math.h"
+
+namespace ocellus::opencl {
+namespace {
+
+constexpr std::array<std::string_view, 9> kAxisNames = {
+    "batch", "row", "column", "group", "channel", "depth", "tap_row", "tap_column", "block"};
+
+}  // namespace
+
+ContractWriter::ContractWriter(const Program& program, const Primitive& primitive)
+    : program_(program),
+      layer_(make_layer(primitive)),
+      draft(program, primitive.output),
+      functions(draft, kAxisNames, contract().type()) {
+  draft.source.define("LIVE_PIXELS",
+                      layer_.pixels_in_live_row == 0
+                          ? "INT_MAX"
+                          : fmt::format("(t{}[0] * {})", draft.tensors.add(primitive.live->count),
+                                        layer_.pixels_in_live_row));
+}
+
+Kernel ContractWriter::finish(std::string_view loops, int64_t groups, std::string description) {
+  const Window& rows = contract().rows;
+  const Window& columns = contract().columns;
+  draft.define({{"BATCH", contract().batch},
+                {"GROUPS", contract().groups},
+                {"DEPTH", contract().depth},
+                {"CHANNELS", contract().channels},
+                {"PIXELS", contract().pixels()},
+                {"ROWS", rows.output},
+                {"COLUMNS", columns.output},
+                {"INPUT_ROWS", rows.input},
+                {"INPUT_COLUMNS", columns.input},
+                {"TAP_ROWS", rows.taps},
+                {"TAP_COLUMNS", columns.taps},
+                {"ROW_STRIDE", rows.stride},
+                {"COLUMN_STRIDE", columns.stride},
+                {"ROW_DILATION", rows.dilation},
+                {"COLUMN_DILATION", columns.dilation},
+                {"ROW_PAD", rows.pad},
+                {"COLUMN_PAD", columns.pad},
+                {"READS_PADDING", rows.reads_padding() || columns.reads_padding() ? 1 : 0}});
+  return draft.finish({"kernels/contract/pixels.cl", loops}, groups, std::move(description));
+}
+
+int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point,
+                                       const Expr& exists) {
+  const Expr weight = substitute(contract().weight, point);
+  const int number =
+      draft.tensors.add(PackedConstant{contract().takes_halves ? DataType::F16 : contract().type(),
+                                       shape, select(exists, weight, like(weight, 0))});
+  draft.source.define("PACKED_WEIGHTS", fmt::format("t{}", number));
+  return number;
+}
+
+/// Constant weights are packed in the order in which they are read, in blocks of `block` channels.
+/// Returns the load of channel `axis` within block kBlock.
+Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder order) {
+  std::vector<std::pair<int, int64_t>> axes = {
+      {kGroup, axis.variable == kGroup ? 1 : contract().groups},
+      {kBlock, ceil_div(axis.extent, block)},
+      {kTapRow, contract().rows.taps},
+      {kTapColumn, contract().columns.taps},
+      {kDepth, contract().depth},
+      {axis.variable, block}};
+  if (order == WeightOrder::DepthThenTaps) std::rotate(&axes[2], &axes[4], &axes[5]);
+  Shape shape;
+  Indices read;
+  Bindings point;
+  for (const auto& [id, extent] : axes) {
+    point[id] = variable(static_cast<int>(shape.size()), extent);
+    shape.push_back(extent);
+    read.push_back(variable(id, extent));
+  }
+  const Expr channel = point[kBlock] * block + point[axis.variable];
+  point[axis.variable] = min(channel, axis.extent - 1);
+  return load(add_packed_weights(shape, point, channel < axis.extent), contract().type(),
+              {flatten(read, shape)});
+}
+
+void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
+                                         WeightOrder order) {
+  const std::initializer_list<int> axes = {kGroup, kBlock, kChannel, kDepth, kTapRow, kTapColumn};
+  const int64_t block = block_vectors * axis.width;
+  if (program_.is_constant(contract().weight)) {
+    functions.write_loader("load_weight", axes, {axis.variable, block, axis.width},
+                           pack_weights(axis, block, order));
+    return;
+  }
+  functions.write_loader("load_vector", axes, axis, draft.tensors.address(contract().weight));
+  const std::string_view vector = kAxisNames[axis.variable];
+  draft.source.open(
+      fmt::format("INLINE {} NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
+                  "index_t channel, index_t depth, index_t tap_row, index_t tap_column)",
+                  functions.vector_type(axis.width)));
+  draft.source.line("{0} = min(block * {1} + {0}, (index_t){2});", vector, block_vectors,
+                    ceil_div(axis.extent, axis.width) - 1);
+  draft.source.line(
+      "return NAME(load_vector)(TENSORS, group, 0, channel, depth, tap_row, tap_column);");
+  draft.source.close();
+}
+
+void ContractWriter::write_store(VectorAxis axis) {
+  functions.write_store({kBatch, kRow, kColumn, kGroup, kChannel}, axis, layer_.primitive);
+}
+
+void ContractWriter::write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
+                                     WeightOrder order) {
+  draft.source.define("SCALAR", functions.vector_type(1));
+  draft.source.define("MULTIPLY_ADD(a, b, c)",
+                      is_float(contract().type()) ? "fma(a, b, c)" : "((a) * (b) + (c))");
+  draft.source.define("INPUT_VECTOR", functions.vector_type(input.width));
+  draft.define(
+      {{"WIDTH", output.width}, {"INPUT_WIDTH", input.width}, {"INPUT_VECTORS", input.vectors()}});
+  functions.write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, input,
+                         draft.tensors.address(contract().input));
+  write_weight_loader(output, block_vectors, order);
+  write_store(output);
+}
+
+}  // namespace ocellus::opencl

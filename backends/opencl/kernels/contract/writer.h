@@ -1,0 +1,47 @@
+// What the kernels of all Contract families share: the layer's constants, the generated functions
+// that pixels.cl describes, and packed weights.
+#pragma once
+
+#include "backends/opencl/emit/function_writer.h"
+#include "backends/opencl/kernels/contract/layer.h"
+
+namespace ocellus::opencl {
+
+/// The weights' vectors are counted in blocks; this variable is the block.
+constexpr int kBlock = kTapColumn + 1;
+
+/// The order of packed weights within a block of channels.
+enum class WeightOrder : std::uint8_t { TapsThenDepth, DepthThenTaps };
+
+class ContractWriter {
+ public:
+  ContractWriter(const Program& program, const Primitive& primitive);
+
+  const Contract& contract() const { return layer_.contract(); }
+
+  /// load_input, load_weight and store_output. Defines PACKED_WEIGHTS if they are constant.
+  void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
+                       WeightOrder order = WeightOrder::TapsThenDepth);
+
+  // For a family that loads in a way of its own.
+  void write_store(VectorAxis axis);
+  /// Packs the weight at `point` for each element of `shape`, or 0 where none `exists`. Defines
+  /// PACKED_WEIGHTS, and gives their number among the tensors.
+  int add_packed_weights(const Shape& shape, const Bindings& point, const Expr& exists);
+
+  /// `loops` is the family's .cl file.
+  Kernel finish(std::string_view loops, int64_t groups, std::string description);
+
+ private:
+  Expr pack_weights(VectorAxis axis, int64_t block, WeightOrder order);
+  void write_weight_loader(VectorAxis axis, int64_t block_vectors, WeightOrder order);
+
+  const Program& program_;
+  Layer layer_;
+
+ public:
+  Draft draft;
+  FunctionWriter functions;
+};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,196 @@
+// Dense Contracts on CPUs: staged.cl.
+#include "backends/opencl/kernels/contract/cpu_model.h"
+#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/ranking.h"
+
+namespace ocellus::opencl {
+namespace {
+
+constexpr int64_t kNearestWeightBytes = 24 << 10;
+constexpr size_t kRankedTiles = 4;
+/// Neighbours in the ranking differ too little to be worth timing.
+constexpr size_t kSharesApart = 5;
+
+struct StagedSchedule {
+  int64_t width = 1;        ///< Channels in a vector.
+  int64_t depth_width = 1;  ///< Input channels in a vector, while staging.
+  // The register tile.
+  int64_t tile_rows = 1;
+  int64_t tile_columns = 1;
+  int64_t tile_vectors = 1;
+  // One item's share: pixels, in whole tiles, and blocks of `tile_vectors`.
+  int64_t item_rows = 1;
+  int64_t item_columns = 1;
+  int64_t item_blocks = 1;
+  int64_t prefetches = 0;  ///< 1 to fetch the next block of weights ahead.
+  int64_t chunks = 1;      ///< Equal parts of the depth, in whole vectors.
+
+  void list(const FieldVisitor& visit) {
+    visit("width", width);
+    visit("depth_width", depth_width);
+    visit("tile_rows", tile_rows);
+    visit("tile_columns", tile_columns);
+    visit("tile_vectors", tile_vectors);
+    visit("item_rows", item_rows);
+    visit("item_columns", item_columns);
+    visit("item_blocks", item_blocks);
+    visit("prefetches", prefetches);
+    visit("chunks", chunks);
+  }
+  int64_t pitch(const Contract& contract) const {
+    return padded_depth(contract.depth / chunks, depth_width);
+  }
+  int64_t blocks(const Contract& contract) const {
+    return ceil_div(contract.channels, width * tile_vectors);
+  }
+  int64_t items(const Contract& contract) const {
+    return contract.batch * contract.groups * ceil_div(contract.rows.output, item_rows) *
+           ceil_div(contract.columns.output, item_columns) *
+           ceil_div(blocks(contract), item_blocks);
+  }
+  double tile_cycles() const { return step_cycles(tile_rows * tile_columns, tile_vectors); }
+};
+
+int64_t staged_floats(const Contract& contract, const StagedSchedule& schedule) {
+  return contract.rows.span(schedule.item_rows) * contract.columns.span(schedule.item_columns) *
+         schedule.pitch(contract);
+}
+
+int64_t private_bytes(const Contract& contract, const StagedSchedule& s) {
+  const int64_t sums = s.item_rows * s.item_columns * s.item_blocks * s.tile_vectors * s.width;
+  return 4 * (staged_floats(contract, s) + (s.chunks > 1 ? sums : 0));
+}
+
+/// So that a block's weights for one chunk fit in the first-level cache, if the depth divides so.
+int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
+  const int64_t most = std::max<int64_t>(kNearestWeightBytes / (4 * s.tile_vectors * s.width), 128);
+  if (contract.taps() > 1 || contract.depth < 2 * most ||
+      contract.pixels() < 4 * s.tile_rows * s.tile_columns)
+    return 1;
+  for (int64_t depth = most / 16 * 16; depth >= most / 2; depth -= 16) {
+    if (contract.depth % depth == 0) return contract.depth / depth;
+  }
+  return 1;
+}
+
+double estimate_cycles(const Contract& contract, const StagedSchedule& s, const Target& target) {
+  const int64_t steps = contract.depth * contract.taps();
+  const int64_t weight_bytes = 4 * steps * s.width * s.tile_vectors * s.item_blocks;
+  const int64_t items = s.items(contract);
+  const int64_t tiles = contract.batch * contract.groups * s.blocks(contract) *
+                        ceil_div(contract.rows.output, s.tile_rows) *
+                        ceil_div(contract.columns.output, s.tile_columns);
+  double item =
+      200 + static_cast<double>(tiles * steps) * s.tile_cycles() / static_cast<double>(items);
+  if (private_bytes(contract, s) > kCachedWeightBytes) item *= 1.05;
+  item += static_cast<double>(s.chunks * staged_floats(contract, s) *
+                              (has_dear_input(contract) ? 12 : 1)) /
+          static_cast<double>(std::min<int64_t>(s.depth_width, 6));
+  // Weights come from far away once for each core if they stay cached, else once for each item. An
+  // item with few pixels also waits for them the first time, since it cannot fetch them in time.
+  const bool cached = weight_bytes <= kCachedWeightBytes;
+  const int64_t rounds = ceil_div(items, target.device.compute_units);
+  const int64_t shares = contract.groups * ceil_div(s.blocks(contract), s.item_blocks);
+  const int64_t first_fetches = ceil_div(rounds * shares, items);
+  const double hidden = s.prefetches ? item : 0;
+  const double waits = static_cast<double>(first_fetches) *
+                           std::max(static_cast<double>(weight_bytes) / 3 - hidden, 0.0) +
+                       static_cast<double>(weight_bytes * (cached ? first_fetches : rounds)) / 16;
+  // Cores start unevenly, so large items cost a little more.
+  return item * (static_cast<double>(rounds) + 0.25) + waits;
+}
+
+std::vector<StagedSchedule> register_tiles(const Contract& contract, const Target& target) {
+  const int64_t width = std::min(target.device.vector_width, width_for(contract.channels));
+  const int64_t depth_width = std::min(target.device.vector_width, width_for(contract.depth));
+  std::vector<StagedSchedule> tiles;
+  for (int64_t vectors = 1; vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width));
+       ++vectors) {
+    const int64_t pixels = most_tile_pixels(vectors, target);
+    for (int64_t rows = 1; rows <= std::min(pixels, contract.rows.output); ++rows) {
+      for (int64_t columns = 1; columns <= std::min(pixels / rows, contract.columns.output);
+           ++columns) {
+        tiles.push_back({width, depth_width, rows, columns, vectors, rows, columns, 1});
+      }
+    }
+  }
+  std::erase_if(tiles, [&](const StagedSchedule& s) {
+    return 4 * staged_floats(contract, s) > target.private_bytes();
+  });
+  return tiles;
+}
+
+bool takes_staged(const Work& work) {
+  return work.target.has_cpu_style() && is_dense(work.primitive);
+}
+
+/// For each of the best few register tiles, a few shares for an item. None if even one pixel's
+/// window is too large to stage.
+std::vector<Offer> offer_staged(const Work& work, size_t count) {
+  const Contract contract = make_layer(work.primitive).typical;
+  const Target& target = work.target;
+  std::vector<StagedSchedule> tiles = register_tiles(contract, target);
+  std::ranges::stable_sort(tiles, {}, [&](const StagedSchedule& tile) {
+    return tile.tile_cycles() *
+           static_cast<double>(tile.blocks(contract) *
+                               ceil_div(contract.rows.output, tile.tile_rows) *
+                               ceil_div(contract.columns.output, tile.tile_columns));
+  });
+  tiles.resize(std::min(tiles.size(), kRankedTiles));
+  // Only where weights are many and each is used a few times do they arrive too late by themselves.
+  const bool has_many_weights =
+      work.program.is_constant(contract.weight) &&
+      4 * contract.groups * contract.channels * contract.depth * contract.taps() >
+          kCachedWeightBytes;
+  Ranking<StagedSchedule> ranking;
+  for (StagedSchedule s : tiles) {
+    s.chunks = count_chunks(contract, s);
+    Ranking<StagedSchedule> shares;
+    for (const int64_t rows : part_sizes(contract.rows.output, s.tile_rows)) {
+      for (const int64_t columns : part_sizes(contract.columns.output, s.tile_columns)) {
+        for (const int64_t blocks : part_sizes(s.blocks(contract), 1)) {
+          s.item_rows = rows;
+          s.item_columns = columns;
+          s.item_blocks = blocks;
+          s.prefetches = has_many_weights && rows * columns > s.tile_rows * s.tile_columns;
+          if (private_bytes(contract, s) <= target.private_bytes())
+            shares.add(estimate_cycles(contract, s, target), s);
+        }
+      }
+    }
+    const auto best = shares.best(kSharesApart * 3 + 1);
+    for (size_t i = 0; i < best.size(); i += kSharesApart)
+      ranking.add(best[i].first, best[i].second);
+  }
+  return ranking.offers(count);
+}
+
+Kernel emit_staged(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<StagedSchedule>(parameters);
+  ContractWriter writer(work.program, work.primitive);
+  const Contract& contract = writer.contract();
+  writer.write_functions({kDepth, contract.depth, s.depth_width},
+                         {kChannel, contract.channels, s.width}, s.tile_vectors);
+  writer.draft.define({{"TILE_ROWS", s.tile_rows},
+                       {"TILE_COLUMNS", s.tile_columns},
+                       {"TILE_VECTORS", s.tile_vectors},
+                       {"ITEM_ROWS", s.item_rows},
+                       {"ITEM_COLUMNS", s.item_columns},
+                       {"ITEM_BLOCKS", s.item_blocks},
+                       {"PATCH_ROWS", contract.rows.span(s.item_rows)},
+                       {"PATCH_COLUMNS", contract.columns.span(s.item_columns)},
+                       {"PITCH", s.pitch(contract)},
+                       {"CHUNK", contract.depth / s.chunks},
+                       {"PREFETCHES", s.prefetches}});
+  return writer.finish(
+      "kernels/staged/staged.cl", s.items(contract),
+      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items", s.tile_rows,
+                  s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
+                  s.item_blocks * s.tile_vectors * s.width, s.chunks, s.items(contract)));
+}
+
+}  // namespace
+
+extern const Family staged_family = {"staged", takes_staged, offer_staged, emit_staged};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,182 @@
+// Dense Contracts on GPUs, and on any device where no other family has a schedule: tiled.cl.
+#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/ranking.h"
+
+namespace ocellus::opencl {
+namespace {
+
+struct TiledSchedule {
+  int64_t width = 1;
+  int64_t depth_width = 1;
+  // The register tile.
+  int64_t tile_pixels = 1;
+  int64_t tile_vectors = 1;
+  // The work-group, in items along the channels, the pixels and the reduction.
+  int64_t group_vectors = 1;
+  int64_t group_pixels = 1;
+  int64_t slices = 1;
+  int64_t stages_input = 0;  ///< 1 to compute it once, into local memory.
+
+  void list(const FieldVisitor& visit) {
+    visit("width", width);
+    visit("depth_width", depth_width);
+    visit("tile_pixels", tile_pixels);
+    visit("tile_vectors", tile_vectors);
+    visit("group_vectors", group_vectors);
+    visit("group_pixels", group_pixels);
+    visit("slices", slices);
+    visit("stages_input", stages_input);
+  }
+  int64_t group_size() const { return group_vectors * group_pixels * slices; }
+  int64_t groups(const Contract& contract) const {
+    return contract.groups * ceil_div(contract.pixels(), tile_pixels * group_pixels) *
+           ceil_div(contract.channels, width * tile_vectors * group_vectors);
+  }
+  int64_t local_bytes(const Contract& contract) const {
+    const int64_t sums = slices > 1 ? group_size() * tile_pixels * tile_vectors * width : 0;
+    const int64_t inputs =
+        group_pixels * tile_pixels * (round_up(contract.depth, depth_width) + depth_width);
+    return 4 * std::max(sums, stages_input * inputs);
+  }
+};
+
+int64_t largest_power_dividing(int64_t extent, int64_t limit) {
+  return std::min(extent & -extent, limit);
+}
+
+TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
+  const int64_t pixels = contract.pixels();
+  TiledSchedule s{.width = std::min<int64_t>(4, width_for(contract.channels)),
+                  .depth_width = largest_power_dividing(contract.depth, 4)};
+  const int64_t vectors = ceil_div(contract.channels, s.width);
+  const int64_t outputs = pixels * vectors * contract.groups;
+  const int64_t wanted_items = target.items_to_fill() * 3 / 4;
+  const int64_t depth_steps = contract.depth / s.depth_width;
+  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
+
+  // A slice should have a few steps to take; what the split cannot supply, smaller tiles must.
+  int64_t most_slices = 1;
+  while (most_slices < 32 && 2 * most_slices <= depth_steps &&
+         4 * most_slices <= depth_steps * contract.taps()) {
+    most_slices *= 2;
+  }
+  s.tile_pixels = std::min<int64_t>(8, width_for(pixels));
+  if (outputs / s.tile_pixels < wanted_items) s.tile_pixels = std::min<int64_t>(4, s.tile_pixels);
+  while (s.tile_pixels > 1 && outputs / s.tile_pixels * most_slices < wanted_items / 2)
+    s.tile_pixels /= 2;
+  if (outputs / s.tile_pixels >= 4 * wanted_items && vectors % 16 == 0) s.tile_vectors = 2;
+  while (s.slices < most_slices && outputs / s.tile_pixels * s.slices < wanted_items) s.slices *= 2;
+
+  // With many slices the loads are the limit, and a wider tile shares more of them.
+  if (s.slices == 32 && s.tile_pixels == 4 && vectors % 16 == 0 && contract.taps() > 1)
+    s.tile_vectors = 2;
+  s.group_vectors =
+      std::min({width_for(vectors / s.tile_vectors), int64_t{s.slices > 2 ? 8 : 16}, limit});
+  s.slices = std::min(s.slices, limit / s.group_vectors);
+  s.group_pixels =
+      std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.slices);
+  while (s.group_pixels > 1 && s.group_size() > 64 &&
+         s.groups(contract) < 2 * target.device.compute_units) {
+    s.group_pixels /= 2;
+  }
+  while (s.slices > 1 && s.local_bytes(contract) > target.device.local_bytes) s.slices /= 2;
+  return s;
+}
+
+/// Few pixels and many channels to a group, since each group computes its pixels' input.
+TiledSchedule choose_staging(const Contract& contract, const Target& target) {
+  const TiledSchedule plain = choose_tiled(contract, target);
+  TiledSchedule s{plain.width, plain.depth_width,
+                  std::min<int64_t>(4, width_for(contract.pixels()))};
+  s.stages_input = 1;
+  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
+  s.group_vectors = std::min({width_for(ceil_div(contract.channels, s.width)), int64_t{16}, limit});
+  s.slices =
+      std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width)), limit / s.group_vectors);
+  s.group_pixels = std::min(width_for(contract.pixels()), limit / s.group_vectors / s.slices);
+  while (s.tile_pixels > 1 && (s.groups(contract) < target.device.compute_units / 2 ||
+                               s.local_bytes(contract) > target.device.local_bytes))
+    s.tile_pixels /= 2;
+  return s.local_bytes(contract) <= target.device.local_bytes ? s : plain;
+}
+
+/// Ranks the other schedules by their distance from the rule's.
+void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
+                    const Contract& contract, const Target& target) {
+  const int64_t vectors = ceil_div(contract.channels, rule.width);
+  TiledSchedule s = rule;
+  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, contract.pixels());
+       s.tile_pixels *= 2) {
+    for (s.tile_vectors = 1; s.tile_vectors <= 2; ++s.tile_vectors) {
+      for (s.group_vectors = 1;
+           s.group_vectors <= std::min<int64_t>(32, width_for(vectors) / s.tile_vectors);
+           s.group_vectors *= 2) {
+        for (s.slices = 1; s.slices <= std::min<int64_t>(64, contract.depth / s.depth_width);
+             s.slices *= 2) {
+          for (s.group_pixels = 1;
+               s.group_size() <= std::min<int64_t>(target.device.max_group_size, 256);
+               s.group_pixels *= 2) {
+            const double distance = octaves(s.tile_pixels, rule.tile_pixels) +
+                                    octaves(s.tile_vectors, rule.tile_vectors) +
+                                    octaves(s.group_vectors, rule.group_vectors) +
+                                    octaves(s.slices, rule.slices) +
+                                    octaves(s.group_size(), rule.group_size());
+            if (distance > 0 && s.group_size() >= 32 &&
+                s.local_bytes(contract) <= target.device.local_bytes)
+              ranking.add(distance, s);
+          }
+        }
+      }
+    }
+  }
+}
+
+bool takes_tiled(const Work& work) { return is_dense(work.primitive); }
+
+std::vector<Offer> offer_tiled(const Work& work, size_t count) {
+  const Contract contract = make_layer(work.primitive).typical;
+  const Target& target = work.target;
+  Ranking<TiledSchedule> ranking;
+  if (target.has_cpu_style()) {
+    const int64_t width = std::min(target.device.vector_width, width_for(contract.channels));
+    ranking.add(
+        0, {width, 1, std::min<int64_t>(contract.pixels(), 6), contract.channels > width ? 2 : 1});
+  } else {
+    const TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
+                                                        : choose_tiled(contract, target);
+    ranking.add(0, rule);
+    if (count > 1) add_neighbours(ranking, rule, contract, target);
+  }
+  std::vector<Offer> offers = ranking.offers(count);
+  for (Offer& offer : offers) offer.cost = kUnestimated;
+  return offers;
+}
+
+Kernel emit_tiled(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<TiledSchedule>(parameters);
+  ContractWriter writer(work.program, work.primitive);
+  const Contract& contract = writer.contract();
+  writer.write_functions({kDepth, contract.depth, s.depth_width},
+                         {kChannel, contract.channels, s.width}, s.tile_vectors * s.group_vectors);
+  writer.draft.define({{"TILE_PIXELS", s.tile_pixels},
+                       {"TILE_VECTORS", s.tile_vectors},
+                       {"GROUP_VECTORS", s.group_vectors},
+                       {"GROUP_PIXELS", s.group_pixels},
+                       {"SLICES", s.slices},
+                       {"STAGES_INPUT", s.stages_input}});
+  Needs& needs = writer.draft.needs;
+  needs.group_size = s.group_size();
+  needs.local_bytes = s.local_bytes(contract);
+  needs.own_group = needs.local_bytes > 0;
+  return writer.finish(
+      "kernels/tiled/tiled.cl", s.groups(contract),
+      fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups{}", s.tile_pixels,
+                  s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.slices,
+                  s.groups(contract), s.stages_input != 0 ? ", staged" : ""));
+}
+
+}  // namespace
+
+extern const Family tiled_family = {"tiled", takes_tiled, offer_tiled, emit_tiled};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,120 @@
+// 3x3 convolutions on CPUs: winograd.cl. It takes 4x4 tiles of outputs where the others take
+// pixels.
+#include "backends/opencl/kernels/contract/cpu_model.h"
+#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/ranking.h"
+#include "graph/primitives/cost.h"
+
+namespace ocellus::opencl {
+namespace {
+
+int64_t count_tiles(const Contract& contract) {
+  return contract.batch * ceil_div(contract.rows.output, 4) * ceil_div(contract.columns.output, 4);
+}
+
+struct WinogradSchedule {
+  int64_t width = 1;
+  // The register tile.
+  int64_t tile_pixels = 1;
+  int64_t tile_vectors = 1;
+  // One item's share.
+  int64_t item_tiles = 1;
+  int64_t item_blocks = 1;
+
+  void list(const FieldVisitor& visit) {
+    visit("width", width);
+    visit("tile_pixels", tile_pixels);
+    visit("tile_vectors", tile_vectors);
+    visit("item_tiles", item_tiles);
+    visit("item_blocks", item_blocks);
+  }
+  int64_t blocks(const Contract& contract) const {
+    return ceil_div(contract.channels, width * tile_vectors);
+  }
+  int64_t items(const Contract& contract) const {
+    return ceil_div(count_tiles(contract), item_tiles) * ceil_div(blocks(contract), item_blocks);
+  }
+};
+
+bool takes_winograd(const Work& work) {
+  if (!work.target.has_cpu_style() || !is_dense(work.primitive)) return false;
+  const Contract& contract = *work.primitive.contract();
+  const auto suits = [](const Window& window) {
+    return window.taps == 3 && window.stride == 1 && window.dilation == 1;
+  };
+  return contract.groups == 1 && suits(contract.rows) && suits(contract.columns) &&
+         contract.depth >= 8 && contract.channels >= 8 &&
+         work.program.is_constant(contract.weight) && !is_quantised(work.primitive);
+}
+
+int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
+  const int64_t block = s.tile_vectors * s.width;
+  return 4 * (36 * s.item_tiles * (padded_depth(contract.depth, s.width) + block) +
+              6 * contract.depth * block);
+}
+
+double winograd_cycles(const Contract& contract, const WinogradSchedule& s, const Target& target) {
+  // For one vector of one tile, or of one depth of the weights.
+  constexpr int64_t kInputCycles = 170;
+  constexpr int64_t kResultCycles = 170;
+  constexpr int64_t kWeightCycles = 70;
+  const int64_t transforms = s.item_tiles * ceil_div(contract.depth, s.width) * kInputCycles +
+                             s.item_blocks * s.tile_vectors *
+                                 (s.item_tiles * kResultCycles + contract.depth * kWeightCycles);
+  const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
+  double item =
+      static_cast<double>(transforms) +
+      static_cast<double>(passes) *
+          (static_cast<double>(contract.depth) * step_cycles(s.tile_pixels, s.tile_vectors) + 20);
+  if (stack_bytes(contract, s) > kCachedWeightBytes) item *= 1.12;
+  return item *
+         (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units)) + 0.15);
+}
+
+std::vector<Offer> offer_winograd(const Work& work, size_t count) {
+  const Contract contract = make_layer(work.primitive).typical;
+  const Target& target = work.target;
+  Ranking<WinogradSchedule> ranking;
+  const int64_t tiles = count_tiles(contract);
+  WinogradSchedule s{.width = std::min({target.device.vector_width, width_for(contract.channels),
+                                        width_for(contract.depth)})};
+  for (s.tile_vectors = 1; s.tile_vectors <= 4; ++s.tile_vectors) {
+    const int64_t most = std::min(most_tile_pixels(s.tile_vectors, target), tiles);
+    for (s.tile_pixels = most; s.tile_pixels >= std::max<int64_t>(most - 2, 1); --s.tile_pixels) {
+      Ranking<WinogradSchedule> shares;
+      for (const int64_t item_tiles : part_sizes(tiles, s.tile_pixels)) {
+        for (const int64_t blocks : part_sizes(s.blocks(contract), 1)) {
+          s.item_tiles = item_tiles;
+          s.item_blocks = blocks;
+          if (stack_bytes(contract, s) <= target.private_bytes())
+            shares.add(winograd_cycles(contract, s, target), s);
+        }
+      }
+      for (const auto& [cycles, best] : shares.best(3)) ranking.add(cycles, best);
+    }
+  }
+  return ranking.offers(count);
+}
+
+Kernel emit_winograd(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<WinogradSchedule>(parameters);
+  ContractWriter writer(work.program, work.primitive);
+  const Contract& contract = writer.contract();
+  writer.write_functions({kDepth, contract.depth, s.width}, {kChannel, contract.channels, s.width},
+                         s.tile_vectors, WeightOrder::DepthThenTaps);
+  writer.draft.define({{"TILE_PIXELS", s.tile_pixels},
+                       {"TILE_VECTORS", s.tile_vectors},
+                       {"ITEM_TILES", s.item_tiles},
+                       {"ITEM_BLOCKS", s.item_blocks},
+                       {"PITCH", padded_depth(contract.depth, s.width)}});
+  return writer.finish("kernels/winograd/winograd.cl", s.items(contract),
+                       fmt::format("winograd: tile {}x{}, item {}x{}, {} items", s.tile_pixels,
+                                   s.tile_vectors * s.width, s.item_tiles,
+                                   s.item_blocks * s.tile_vectors * s.width, s.items(contract)));
+}
+
+}  // namespace
+
+extern const Family winograd_family = {"winograd", takes_winograd, offer_winograd, emit_winograd};
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,91 @@
+// The structs of a stored plan, for cereal. Each is taken apart by a structured binding, so a new
+// field does not compile until it is listed. The format may change with any build.
+#pragma once
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/utility.hpp>
+#include <cereal/types/vector.hpp>
+#include <unordered_map>
+
+#include "backends/opencl/plan_store.h"
+#include "graph/primitives/rewrite.h"
+
+// Names the fields once, for both the binding and the archive.
+#define OCELLUS_ARCHIVE(Type, ...)                \
+  template <class Archive>                        \
+  void serialize(Archive& archive, Type& whole) { \
+    auto& [__VA_ARGS__] = whole;                  \
+    archive(__VA_ARGS__);                         \
+  }
+
+namespace ocellus {
+
+OCELLUS_ARCHIVE(Hash, low, high)
+OCELLUS_ARCHIVE(Dimension, size, name)
+OCELLUS_ARCHIVE(TensorInfo, name, type, shape, scale, zero_point)
+OCELLUS_ARCHIVE(KernelInfo, kind, nodes, operators, shape, schedule, operations, bytes, reads,
+                writes)
+OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)
+OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes)
+OCELLUS_ARCHIVE(Handover, segment, output)
+OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts)
+OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
+OCELLUS_ARCHIVE(Range, low, high)
+
+/// Without its operands, and what is derived.
+template <class Archive>
+void serialize(Archive& archive, ExprNode& node) {
+  auto& [op, type, is_index, operands, id, integer, real, fold, coefficients, range, free, bound,
+         hash] = node;
+  archive(op, type, is_index, id, integer, real, fold, coefficients, range);
+}
+
+/// An expression is a list of its distinct nodes, each with the positions of its operands.
+using ListedNodes = std::vector<std::pair<ExprNode, std::vector<size_t>>>;
+
+template <class Archive>
+void serialize(Archive& archive, Expr& root) {
+  ListedNodes listed;
+  if constexpr (Archive::is_saving::value) {
+    std::unordered_map<Expr, size_t, Expr::Hasher> positions;
+    for (const Expr& node : nodes_of({root})) {
+      positions[node] = listed.size();
+      listed.push_back({*node, {}});
+      for (const Expr& operand : node->operands) listed.back().second.push_back(positions[operand]);
+    }
+    archive(listed);
+  } else {
+    archive(listed);
+    std::vector<Expr> made;
+    for (auto& [node, operands] : listed) {
+      for (const size_t position : operands) node.operands.push_back(made[position]);
+      made.emplace_back(std::move(node));
+    }
+    root = made.back();
+  }
+}
+
+namespace opencl {
+
+OCELLUS_ARCHIVE(KernelSchedule, family, parameters)
+OCELLUS_ARCHIVE(PackedConstant, type, shape, value)
+OCELLUS_ARCHIVE(Port, type, shape, offset, bytes)
+OCELLUS_ARCHIVE(Binding, kind, index, offset)
+OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, buffers, chain_case,
+                description)
+OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
+
+/// Without its sources, which PlanStore finds elsewhere.
+template <class Archive>
+void serialize(Archive& archive, CompiledPlan& plan) {
+  auto& [source, launches, chain_buffers, pool, ports, input_count, port_bytes, own_constants,
+         shared_constants, sources] = plan;
+  archive(source, launches, chain_buffers, pool, ports, input_count, port_bytes, own_constants,
+          shared_constants);
+}
+
+}  // namespace opencl
+}  // namespace ocellus

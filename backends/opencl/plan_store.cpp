@@ -1,0 +1,93 @@
+#include "backends/opencl/plan_store.h"
+
+#include <sstream>
+
+#include "backends/opencl/driver/embedded.h"
+#include "backends/opencl/plan_archive.h"
+#include "graph/base/log.h"
+
+namespace ocellus::opencl {
+namespace {
+
+constexpr size_t kMostBytesInPlan = 64 << 10;
+
+struct StoredSource {
+  DataType type = DataType::F32;
+  Shape shape;
+  Hash hash;
+  /// Of a small folded constant. Any other is in the model, or in an entry that `hash` names.
+  std::optional<std::vector<unsigned char>> bytes;
+};
+OCELLUS_ARCHIVE(StoredSource, type, shape, hash, bytes)
+
+}  // namespace
+
+Hash hash_setting(const Context& context, const Target& target) {
+  const auto& [kind, address_bits, has_f64, has_local_memory, has_tensor_cores, compute_units,
+               vector_width, max_group_size, local_bytes, max_buffer_bytes] = target.device;
+  // The quirks follow from the device's name and the build.
+  return HashBuilder()
+      .add(context.key_of(std::string(build_hash())), target.style, target.precision)
+      .add(kind, address_bits, has_f64, has_local_memory, has_tensor_cores, vector_width,
+           max_group_size)
+      .finish();
+}
+
+Hash PlanStore::key_for(const SegmentKey& segment) const {
+  HashBuilder key;
+  key.add(setting_, digest_.whole());
+  for (const Shape& shape : segment.shapes) key.add(shape);
+  for (const Tensor& data : segment.revealed)
+    key.add(data.type(), data.shape(), hash_bytes(data.bytes()));
+  return key.finish();
+}
+
+std::optional<StoredPlan> PlanStore::find(const SegmentKey& segment) const {
+  const std::vector<unsigned char> entry = cache_.find(EntryKind::Plan, key_for(segment));
+  if (entry.empty()) return std::nullopt;
+  std::istringstream stream(std::string(entry.begin(), entry.end()));
+  StoredPlan plan;
+  std::vector<StoredSource> sources;
+  cereal::BinaryInputArchive{stream}(plan, sources);
+  for (auto& [type, shape, hash, bytes] : sources) {
+    std::shared_ptr<const void> elements;
+    if (const Tensor* weights = digest_.find(hash)) {
+      elements = {TensorAccess::owner(*weights), weights->data()};
+    } else {
+      const auto owner = std::make_shared<std::vector<unsigned char>>(
+          bytes ? *std::move(bytes) : cache_.find(EntryKind::Tensor, hash));
+      if (owner->size() != element_count(shape) * size_of(type)) return std::nullopt;
+      elements = {owner, owner->data()};
+    }
+    plan.compiled.sources.push_back({Tensor(type, elements, shape), hash});
+  }
+  return plan;
+}
+
+void PlanStore::store(const SegmentKey& segment, const StoredPlan& plan) const {
+  if (!cache_.is_enabled()) return;
+  std::vector<StoredSource> sources;
+  std::vector<DiskCache::Entry> entries;
+  for (const auto& [elements, hash] : plan.compiled.sources) {
+    StoredSource& source =
+        sources.emplace_back(StoredSource{elements.type(), elements.shape(), hash});
+    if (digest_.find(hash) != nullptr) continue;
+    if (const size_t size = elements.bytes().size(); size <= kMostBytesInPlan) {
+      const auto* first = static_cast<const unsigned char*>(elements.data());
+      source.bytes.emplace(first, first + size);
+    } else {
+      entries.push_back({EntryKind::Tensor, hash, elements.bytes()});
+    }
+  }
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive{stream}(plan, sources);
+  entries.push_back({EntryKind::Plan, key_for(segment), bytes_of(stream.view())});
+  int64_t bytes = 0;
+  for (const DiskCache::Entry& entry : entries) bytes += std::ssize(entry.contents);
+  // It must not push out the programs, which take far longer to make.
+  if (bytes > cache_.limit_bytes() / 2)
+    return log_info("the plan is not cached: it would take more than half of the cache's limit");
+  cache_.store(entries);
+}
+
+}  // namespace ocellus::opencl

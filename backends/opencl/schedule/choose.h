@@ -1,0 +1,19 @@
+// The schedule step: from the families' offers to one schedule for each primitive.
+#pragma once
+
+#include "backends/opencl/schedule/family.h"
+
+namespace ocellus::opencl {
+
+/// Up to `count` schedules of all the families that apply, cheapest first. There is at least one.
+std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count);
+
+/// A schedule to take in place of the cheapest, such as one that the tuner has found.
+using Preference = std::function<std::optional<KernelSchedule>(const Work&)>;
+
+std::vector<KernelSchedule> choose_schedules(const Program& program, const Target& target,
+                                             const Preference& preferred = {});
+
+const Family& family_of(const KernelSchedule& schedule);
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,37 @@
+#include "backends/opencl/tune/tuned_schedules.h"
+
+#include "backends/opencl/emit/kernel_tensors.h"
+
+namespace ocellus::opencl {
+
+std::optional<Hash> layer_hash(const Work& work) {
+  const Primitive& primitive = work.primitive;
+  const Contract* contract = primitive.contract();
+  if (contract == nullptr) return std::nullopt;
+  KernelTensors tensors(work.program, primitive.output);
+  HashBuilder hash;
+  hash.add(primitive.extents, contract->depth, contract->takes_halves,
+           tensors.output_offset(primitive.store)->hash,
+           primitive.live ? primitive.live->row->hash : Hash());
+  for (const auto& [input, output, taps, stride, dilation, pad] :
+       {contract->rows, contract->columns})
+    hash.add(input, output, taps, stride, dilation, pad);
+  for (const Expr& root : primitive.expressions())
+    hash.add(tensors.address(root)->hash, work.program.is_constant(root));
+  for (int number = 0; number < std::ssize(tensors.arguments()); ++number)
+    hash.add(tensors.type(number));
+  return hash.finish();
+}
+
+std::optional<KernelSchedule> TunedSchedules::find(Hash layer) const {
+  if (const auto own = found_.find(layer); own != found_.end()) return own->second;
+  const std::vector<unsigned char> text = cache_.find(EntryKind::Schedule, key_for(layer));
+  return parse_schedule({text.begin(), text.end()});
+}
+
+void TunedSchedules::store(Hash layer, const KernelSchedule& schedule) {
+  found_[layer] = schedule;
+  cache_.store(EntryKind::Schedule, key_for(layer), bytes_of(to_text(schedule)));
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,42 @@
+#include "graph/model/digest.h"
+
+#include "graph/base/parallel.h"
+#include "graph/model/model_file.h"
+
+namespace ocellus {
+
+GraphDigest::GraphDigest(Graph graph) {
+  graph.labels.clear();
+  for (TensorInfo& input : graph.inputs) input.shape.reset();
+  for (TensorInfo& output : graph.outputs) {
+    output.type = {};
+    output.shape.reset();
+  }
+  GraphOutline outline = outline_of(graph);
+  tensors_ = std::move(outline.tensors);
+  int64_t bytes = 0;
+  for (const Tensor& tensor : tensors_) bytes += std::ssize(tensor.bytes());
+  std::vector<Hash> hashes(tensors_.size());
+  in_parallel(hashes.size(), bytes, [&](size_t i) { hashes[i] = hash_bytes(tensors_[i].bytes()); });
+
+  HashBuilder all;
+  all.add(hash_bytes(outline.structure));
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    all.add(hashes[i]);
+    by_memory_[{tensors_[i].data(), tensors_[i].bytes().size()}] = hashes[i];
+    by_hash_[hashes[i]] = i;
+  }
+  whole_ = all.finish();
+}
+
+Hash GraphDigest::hash_of(const Tensor& tensor) const {
+  const auto found = by_memory_.find({tensor.data(), tensor.bytes().size()});
+  return found != by_memory_.end() ? found->second : hash_bytes(tensor.bytes());
+}
+
+const Tensor* GraphDigest::find(Hash hash) const {
+  const auto found = by_hash_.find(hash);
+  return found != by_hash_.end() ? &tensors_[found->second] : nullptr;
+}
+
+}  // namespace ocellus

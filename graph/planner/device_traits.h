@@ -1,0 +1,35 @@
+// What the planner knows of a device.
+#pragma once
+
+#include <cstdint>
+
+namespace ocellus {
+
+/// Rough figures for the whole device. They decide what is worth fusing, and never a result. The
+/// defaults are those of a modest GPU.
+struct CostModel {
+  double launch_seconds = 20e-6;
+  double operations_per_second = 2e12;
+  double loads_per_second = 1.3e11;  ///< Of elements that are mostly cached.
+  double bytes_per_second = 1.3e11;
+  /// A smaller tensor is still cached when the next kernel reads it.
+  std::int64_t cache_bytes = 8 << 20;
+  /// Where launches are dear, a Contract computes its input again for each block of this many
+  /// output channels.
+  std::int64_t staged_channels = 32;
+};
+
+struct DeviceTraits {
+  std::int64_t compute_units = 1;
+  std::int64_t max_buffer_bytes = INT64_MAX;
+  /// A GPU: a small kernel takes less time than its launch.
+  bool launches_are_dear = false;
+  /// Whether a Contract can compute its input once, and keep it in fast memory.
+  bool stages_inputs = false;
+  bool stores_halves = false;
+  /// Whether an Attention is faster than the three kernels that it replaces.
+  bool fuses_attention = false;
+  CostModel costs;
+};
+
+}  // namespace ocellus
