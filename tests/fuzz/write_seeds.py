@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path += [str(TESTS), str(TESTS / "tools")]
+sys.path += [str(TESTS), str(TESTS / "graph/import")]
 
 from test_tflite_operators import CASES  # noqa: E402
 

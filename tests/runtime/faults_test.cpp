@@ -165,7 +165,7 @@ TEST(SmallDevice, AKernelThatIsTooLargeIsScheduledAgainAlone) {
     EXPECT_TRUE(all_agree(results, test.run(on_reference())));
   }
   EXPECT_EQ(sources[0].find("KERNEL(16)"), std::string::npos);
-  const std::string last_program = sources[1].substr(sources[1].rfind("index_t;"));
+  const std::string last_program = sources[1].substr(sources[1].rfind("#define KERNEL("));
   EXPECT_NE(last_program.find("KERNEL(16)"), std::string::npos);
   EXPECT_NE(last_program.find("KERNEL(128)"), std::string::npos);
 }

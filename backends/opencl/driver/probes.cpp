@@ -45,7 +45,7 @@ bool probe_tensor_cores(Context& context, const Quirks& quirks) {
     }
     log_warning("tensor cores are not used, since they gave a wrong product");
   } catch (const Error& error) {
-    log_info(fmt::format("tensor cores are not used: {}", error.what()));
+    log_warning(fmt::format("tensor cores are not used: {}", error.what()));
   }
   return false;
 }

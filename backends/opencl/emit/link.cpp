@@ -57,8 +57,8 @@ class Linker {
     const Capabilities& device = target_.device;
     // 64-bit indices spare a 64-bit CPU a sign extension at each access.
     const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
-    result_.source = fmt::format("typedef {} index_t;\n", is_wide ? "long" : "int");
     for (const auto& [name, holds] : {std::pair("CHAINED", chains),
+                                      {"WIDE_INDICES", is_wide},
                                       {"TENSOR_CORES", device.has_tensor_cores},
                                       {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
                                       {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {

@@ -5,6 +5,12 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+#ifdef WIDE_INDICES
+typedef long index_t;
+#else
+typedef int index_t;
+#endif
+
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
@@ -43,9 +49,10 @@
 typedef struct {
   index_t batch, row, column;
 } Pixel;
-// Pixels are numbered along each row, then down each image. The tests are known when compiling.
-INLINE Pixel decode_pixel(uint number, uint batch, uint rows, uint columns) {
-  const Pixel pixel = {batch == 1 ? 0 : number / (rows * columns), number / columns % rows,
-                       batch * rows == 1 ? number : number % columns};
-  return pixel;
+// Pixels are numbered along each row, then down each image. The tests are known when compiling. The
+// result is not returned, as the simulator in the tests cannot inline a function that returns a struct.
+INLINE void decode_pixel(Pixel* pixel, uint number, uint batch, uint rows, uint columns) {
+  pixel->batch = batch == 1 ? 0 : number / (rows * columns);
+  pixel->row = number / columns % rows;
+  pixel->column = batch * rows == 1 ? number : number % columns;
 }

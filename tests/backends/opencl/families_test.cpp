@@ -96,6 +96,8 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   Context context(options);
   Target target = find_target(context, options);
   if (takes_halves && !target.device.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
+  if (style == Schedule::Cpu && target.device.kind != DeviceKind::Cpu)
+    GTEST_SKIP() << "needs a CPU as the default device";
   // So that every machine tries the same schedules.
   target.device.compute_units = 4;
 

@@ -9,36 +9,35 @@
 // range. LIVE_PIXELS counts the leading pixels that are needed.
 
 // The first pixel of a part, where each image is cut into parts of `rows` by `columns`.
-INLINE Pixel NAME(first_of_part)(uint part, uint rows, uint columns) {
-  Pixel pixel = decode_pixel(part, BATCH, CEIL_DIV(ROWS, rows), CEIL_DIV(COLUMNS, columns));
-  pixel.row *= rows;
-  pixel.column *= columns;
-  return pixel;
+INLINE void NAME(first_of_part)(Pixel* pixel, uint part, uint rows, uint columns) {
+  decode_pixel(pixel, part, BATCH, CEIL_DIV(ROWS, rows), CEIL_DIV(COLUMNS, columns));
+  pixel->row *= rows;
+  pixel->column *= columns;
 }
 
 // Where an output pixel's window starts in the input. A pixel past the end repeats the last one.
-INLINE Pixel NAME(window_of)(uint pixel) {
-  Pixel corner = decode_pixel(LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
-  corner.row = corner.row * ROW_STRIDE - ROW_PAD;
-  corner.column = corner.column * COLUMN_STRIDE - COLUMN_PAD;
-  return corner;
+INLINE void NAME(window_of)(Pixel* corner, uint pixel) {
+  decode_pixel(corner, LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
+  corner->row = corner->row * ROW_STRIDE - ROW_PAD;
+  corner->column = corner->column * COLUMN_STRIDE - COLUMN_PAD;
 }
 
 // The input under one tap of a window: 0 in the padding, and unless that term `exists`.
-INLINE INPUT_VECTOR NAME(load_tap)(TENSOR_PARAMETERS, Pixel corner, index_t tap_row,
+INLINE INPUT_VECTOR NAME(load_tap)(TENSOR_PARAMETERS, const Pixel* corner, index_t tap_row,
                                    index_t tap_column, index_t group, index_t depth, bool exists) {
-  const index_t row = corner.row + tap_row * ROW_DILATION;
-  const index_t column = corner.column + tap_column * COLUMN_DILATION;
+  const index_t row = corner->row + tap_row * ROW_DILATION;
+  const index_t column = corner->column + tap_column * COLUMN_DILATION;
   INPUT_VECTOR input = 0;
   if (exists && (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)))
-    input = NAME(load_input)(TENSORS, corner.batch, row, column, group, depth);
+    input = NAME(load_input)(TENSORS, corner->batch, row, column, group, depth);
   return input;
 }
 
 // Stores nothing for a pixel or a vector past the end.
 INLINE void NAME(store_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector, VECTOR sum) {
   if (pixel >= PIXELS || vector >= VECTORS) return;
-  const Pixel at = decode_pixel(pixel, BATCH, ROWS, COLUMNS);
+  Pixel at;
+  decode_pixel(&at, pixel, BATCH, ROWS, COLUMNS);
   NAME(store_output)(TENSORS, at.batch, at.row, at.column, group, vector, sum);
 }
 

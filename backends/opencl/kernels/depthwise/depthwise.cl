@@ -15,7 +15,8 @@ BODY {
 
   if (ITEM >= ITEMS) return;
   const index_t first_vector = ITEM % kShares * ITEM_VECTORS;
-  const Pixel first = NAME(first_of_part)(ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
+  Pixel first;
+  NAME(first_of_part)(&first, ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
   const index_t batch = first.batch;
   if (batch * ROWS * COLUMNS >= LIVE_PIXELS) return;
 

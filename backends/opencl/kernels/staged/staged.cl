@@ -14,7 +14,8 @@ BODY {
   };
 
   // Items that share weights are neighbours, so a core keeps those in its cache.
-  const Pixel first = NAME(first_of_part)(work_group % kParts, ITEM_ROWS, ITEM_COLUMNS);
+  Pixel first;
+  NAME(first_of_part)(&first, work_group % kParts, ITEM_ROWS, ITEM_COLUMNS);
   const index_t batch = first.batch, first_row = first.row, first_column = first.column;
   const index_t first_block = work_group / kParts % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
   const index_t group = work_group / kParts / CEIL_DIV(kBlocks, ITEM_BLOCKS);

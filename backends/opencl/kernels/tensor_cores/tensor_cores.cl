@@ -23,7 +23,7 @@ INLINE void NAME(fetch)(TENSOR_PARAMETERS, NAME(Operands)* to, const Pixel* wind
                                                : term / INPUT_VECTORS;
   const uint depth = term - tap * INPUT_VECTORS;
   UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) {
-    to->inputs[p] = NAME(load_tap)(TENSORS, windows[p], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
+    to->inputs[p] = NAME(load_tap)(TENSORS, &windows[p], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
   }
   UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
     const uint block = LESSER(first_block + e / 4, (uint)BLOCKS - 1);
@@ -63,7 +63,7 @@ BODY {
   if (origin >= LIVE_PIXELS) return;
 
   Pixel windows[2 * TILE_STRIPS];
-  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) windows[p] = NAME(window_of)(first_pixel + 8 * p);
+  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) NAME(window_of)(&windows[p], first_pixel + 8 * p);
 
   float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
   NAME(Operands) operands[BUFFERS];

@@ -30,7 +30,7 @@ BODY {
   Pixel windows[TILE_PIXELS];
   VECTOR sums[TILE_PIXELS][TILE_VECTORS];
   UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
-    windows[p] = NAME(window_of)(first_pixel + p * GROUP_PIXELS);
+    NAME(window_of)(&windows[p], first_pixel + p * GROUP_PIXELS);
     UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 
@@ -47,7 +47,7 @@ BODY {
 #if STAGES_INPUT
           inputs[p].vector = staged[place / GROUP_VECTORS + p * GROUP_PIXELS][depth];
 #else
-          inputs[p].vector = NAME(load_tap)(TENSORS, windows[p], tap_row, tap_column, group, depth, true);
+          inputs[p].vector = NAME(load_tap)(TENSORS, &windows[p], tap_row, tap_column, group, depth, true);
 #endif
         }
         UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) {

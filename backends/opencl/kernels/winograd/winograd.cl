@@ -54,7 +54,8 @@ BODY {
   } inputs;
   // A tile past the end repeats the last one, and is not stored.
   NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
-    const Pixel at = NAME(first_of_part)(first_tile + LESSER(t, tiles - 1), 4, 4);
+    Pixel at;
+    NAME(first_of_part)(&at, first_tile + LESSER(t, tiles - 1), 4, 4);
     NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
       INPUT_VECTOR half_done[6][6];
       NO_UNROLL for (index_t y = 0; y < 6; ++y) {
@@ -117,7 +118,8 @@ BODY {
     }
 
     NO_UNROLL for (index_t t = 0; t < tiles; ++t) {
-      const Pixel at = NAME(first_of_part)(first_tile + t, 4, 4);
+      Pixel at;
+      NAME(first_of_part)(&at, first_tile + t, 4, 4);
       NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
         VECTOR half_done[4][6];
         NO_UNROLL for (index_t x = 0; x < 6; ++x) {
