@@ -15,6 +15,7 @@ add_custom_command(
   DEPENDS ${paths} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 add_library(ocellus_embedded OBJECT ${embedded})
 target_link_libraries(ocellus_embedded PRIVATE ocellus_internal)
+set_target_properties(ocellus_embedded PROPERTIES UNITY_BUILD OFF)
 foreach(library ocellus ocellus_static)
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:ocellus_embedded>)
 endforeach()
