@@ -56,12 +56,8 @@ class Executable {
   /// Runs on the last run's inputs, and leaves the outputs on the device.
   virtual void run_resident() = 0;
   virtual RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) = 0;
-};
-
-/// Which segment of a model: the arguments of lower().
-struct SegmentKey {
-  std::vector<Shape> shapes;
-  std::vector<Tensor> revealed;
+  /// The same for the executables of one plan at different sizes.
+  virtual const void* compiled_plan() const { return this; }
 };
 
 /// One segment of a model, ready to run. Most models have only one.

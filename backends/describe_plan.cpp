@@ -19,7 +19,7 @@ class PlanDescriber {
  public:
   PlanDescriber(const Graph& graph, const Plan& plan) : graph_(graph), plan_(plan) {}
 
-  PlanInfo describe(const std::vector<KernelDescription>& kernels, bool is_last) && {
+  PlanDescription describe(const std::vector<KernelDescription>& kernels, bool is_last) && {
     const Program& program = plan_.program;
     info_.pool_bytes = plan_.pool.bytes();
     info_.peak_live_bytes = plan_.peak_live_bytes;
@@ -28,22 +28,24 @@ class PlanDescriber {
     for (size_t i = 0; is_last && i < graph_.outputs.size(); ++i) {
       const TensorSlot& slot = program.tensors[program.outputs[i]];
       TensorInfo& output = info_.outputs.emplace_back(graph_.outputs[i]);
-      std::vector<Dimension> dimensions = to_dimensions(slot.shape);
+      std::vector<Dimension> dimensions = to_dimensions(present(slot.shape));
       if (slot.count) dimensions[0].name = "count";
       output.type = slot.type;
       output.shape = dimensions;
       name(program.outputs[i], output.name);
     }
     for (const KernelDescription& kernel : kernels) add_kernel(kernel);
-    return std::move(info_);
+    return std::move(result_);
   }
 
  private:
   size_t position_of(TensorId id) {
     const auto [entry, is_new] = positions_.try_emplace(id, info_.tensors.size());
     if (!is_new) return entry->second;
+    result_.tensors.push_back(id);
     const TensorSlot& slot = plan_.program.tensors[id];
-    PlannedTensor& tensor = info_.tensors.emplace_back(PlannedTensor{"", slot.type, slot.shape});
+    PlannedTensor& tensor =
+        info_.tensors.emplace_back(PlannedTensor{"", slot.type, present(slot.shape)});
     if (slot.role == Role::Intermediate) {
       const auto [buffer, offset] = plan_.pool.placements[id];
       tensor.pool_offset =
@@ -61,7 +63,7 @@ class PlanDescriber {
     const Program& program = plan_.program;
     const Primitive& first = program.primitives[description.primitives[0]];
     KernelInfo kernel{.kind = kind_of(first),
-                      .shape = program.tensors[first.output].shape,
+                      .shape = present(program.tensors[first.output].shape),
                       .schedule = description.schedule};
     std::set<int> nodes;
     std::set<size_t> reads;
@@ -82,19 +84,21 @@ class PlanDescriber {
     }
     kernel.reads.assign(reads.begin(), reads.end());
     kernel.writes.assign(writes.begin(), writes.end());
+    result_.shapes.push_back(position_of(first.output));
     info_.kernels.push_back(std::move(kernel));
   }
 
   const Graph& graph_;
   const Plan& plan_;
   std::map<TensorId, size_t> positions_;
-  PlanInfo info_;
+  PlanDescription result_;
+  PlanInfo& info_ = result_.info;
 };
 
 }  // namespace
 
-PlanInfo describe_plan(const Graph& graph, const Plan& plan,
-                       const std::vector<KernelDescription>& kernels, bool is_last) {
+PlanDescription describe_plan(const Graph& graph, const Plan& plan,
+                              const std::vector<KernelDescription>& kernels, bool is_last) {
   return PlanDescriber(graph, plan).describe(kernels, is_last);
 }
 

@@ -12,8 +12,16 @@ struct KernelDescription {
   std::string schedule;            ///< In words.
 };
 
+/// A PlanInfo at the present sizes, and what it takes to tell it for others.
+struct PlanDescription {
+  PlanInfo info;
+  std::vector<TensorId> tensors;  ///< One for each in `info`.
+  std::vector<size_t>
+      shapes;  ///< For each kernel, the position there of the tensor whose shape it gives.
+};
+
 /// All but the count of launches. `is_last` says whether the plan's first outputs are the model's.
-PlanInfo describe_plan(const Graph& graph, const Plan& plan,
-                       const std::vector<KernelDescription>& kernels, bool is_last);
+PlanDescription describe_plan(const Graph& graph, const Plan& plan,
+                              const std::vector<KernelDescription>& kernels, bool is_last);
 
 }  // namespace ocellus

@@ -8,6 +8,9 @@ namespace ocellus {
 
 namespace {
 
+/// Another size is only laid out again, which takes little time.
+constexpr size_t kSizesOfPlan = 4;
+
 /// Adds a later segment's kernels and tensors. Its pool is taken to lie after the others.
 void append_segment(PlanInfo& all, const PlanInfo& segment) {
   for (KernelInfo kernel : segment.kernels) {
@@ -59,7 +62,16 @@ std::shared_ptr<Segment> PlanCache::find(const SegmentKey& key) {
 }
 
 void PlanCache::trim(size_t segments_in_use) {
-  while (segments_.size() >= capacity_ + segments_in_use) segments_.pop_back();
+  // For each compiled plan, how many of its sizes have been kept.
+  std::map<const void*, size_t> sizes;
+  size_t position = 0;
+  std::erase_if(segments_, [&](const std::shared_ptr<Segment>& segment) {
+    const void* plan = segment->executable ? segment->executable->compiled_plan() : segment.get();
+    const bool is_in_use = position++ < segments_in_use;
+    if (!is_in_use && !sizes.contains(plan) && sizes.size() + 1 >= capacity_ + segments_in_use)
+      return true;
+    return ++sizes[plan] > kSizesOfPlan && !is_in_use;
+  });
 }
 
 std::shared_ptr<Segment> PlanCache::first_segment(const std::vector<Shape>& shapes) {

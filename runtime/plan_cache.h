@@ -26,8 +26,8 @@ using Route = std::vector<Leg>;
 /// All their kernels, and the sum of their pools.
 PlanInfo describe(const Route& route);
 
-/// A session's segments, by input shapes and by the data revealed before them. The least recently
-/// used is dropped first.
+/// A session's segments, by input shapes and by the data revealed before them. Past `capacity`
+/// compiled plans, the one that was used longest ago is dropped.
 class PlanCache {
  public:
   PlanCache(const Graph& graph, Backend& backend, size_t capacity)

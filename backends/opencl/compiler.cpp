@@ -35,6 +35,7 @@ BuiltProgram Compiler::build(const CompiledPlan& plan) const {
 std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
                                                         const Preference& preferred) const {
   const Program& program = plan.program;
+  if (program.sizes) program.sizes->set_origin("a kernel");
   std::vector<Kernel> kernels =
       emit_kernels(program, target, choose_schedules(program, target, preferred));
   for (size_t i = 0; i < kernels.size(); ++i)

@@ -34,12 +34,17 @@ OCELLUS_ARCHIVE(Handover, segment, output)
 OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts)
 OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
 OCELLUS_ARCHIVE(Range, low, high)
+OCELLUS_ARCHIVE(Placement, buffer, offset)
+OCELLUS_ARCHIVE(Pool, buffers, placements)
+OCELLUS_ARCHIVE(Formulas::Step, operation, operands)
+OCELLUS_ARCHIVE(Formulas::Guard, condition, text)
+OCELLUS_ARCHIVE(Formulas, steps, guards)
 
-/// Without its operands, and what is derived.
+/// Without its operands, and what is derived. No stored expression has run-time sizes in it.
 template <class Archive>
 void serialize(Archive& archive, ExprNode& node) {
-  auto& [op, type, is_index, operands, id, integer, real, fold, coefficients, range, free, bound,
-         hash] = node;
+  auto& [op, type, is_index, operands, id, integer, real, fold, coefficients, range, limit, sizes,
+         varies, free, bound, hash] = node;
   archive(op, type, is_index, id, integer, real, fold, coefficients, range);
 }
 
@@ -72,19 +77,23 @@ namespace opencl {
 
 OCELLUS_ARCHIVE(KernelSchedule, family, parameters)
 OCELLUS_ARCHIVE(PackedConstant, type, shape, value)
-OCELLUS_ARCHIVE(Port, type, shape, offset, bytes)
-OCELLUS_ARCHIVE(Binding, kind, index, offset)
-OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, buffers, chain_case,
-                description)
+OCELLUS_ARCHIVE(Port, type, shape, is_used)
+OCELLUS_ARCHIVE(PoolTensor, bytes, first, last)
+OCELLUS_ARCHIVE(SizedInfo::TensorSizes, shape, in_pool)
+OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_term, bytes_in_point)
+OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
+OCELLUS_ARCHIVE(Binding, kind, index)
+OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers,
+                chain_case, description)
 OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
 
 /// Without its sources, which PlanStore finds elsewhere.
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
-  auto& [source, launches, chain_buffers, pool, ports, input_count, port_bytes, own_constants,
-         shared_constants, sources] = plan;
-  archive(source, launches, chain_buffers, pool, ports, input_count, port_bytes, own_constants,
-          shared_constants);
+  auto& [source, formulas, has_run_time_sizes, launches, chain_buffers, pool_tensors, pool, ports,
+         input_count, own_constants, shared_constants, sources] = plan;
+  archive(source, formulas, has_run_time_sizes, launches, chain_buffers, pool_tensors, pool, ports,
+          input_count, own_constants, shared_constants);
 }
 
 }  // namespace opencl

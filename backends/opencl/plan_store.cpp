@@ -33,38 +33,32 @@ Hash hash_setting(const Context& context, const Target& target) {
       .finish();
 }
 
-Hash PlanStore::key_for(const SegmentKey& segment) const {
-  HashBuilder key;
-  key.add(setting_, digest_.whole());
-  for (const Shape& shape : segment.shapes) key.add(shape);
-  for (const Tensor& data : segment.revealed)
-    key.add(data.type(), data.shape(), hash_bytes(data.bytes()));
-  return key.finish();
-}
-
-std::optional<StoredPlan> PlanStore::find(const SegmentKey& segment) const {
-  const std::vector<unsigned char> entry = cache_.find(EntryKind::Plan, key_for(segment));
+std::optional<PlanStore::Found> PlanStore::find(Hash name) const {
+  const std::vector<unsigned char> entry = cache_.find(EntryKind::Plan, key_for(name));
   if (entry.empty()) return std::nullopt;
   std::istringstream stream(std::string(entry.begin(), entry.end()));
   StoredPlan plan;
   std::vector<StoredSource> sources;
   cereal::BinaryInputArchive{stream}(plan, sources);
-  for (auto& [type, shape, hash, bytes] : sources) {
-    std::shared_ptr<const void> elements;
-    if (const Tensor* weights = digest_.find(hash)) {
-      elements = {TensorAccess::owner(*weights), weights->data()};
-    } else {
-      const auto owner = std::make_shared<std::vector<unsigned char>>(
-          bytes ? *std::move(bytes) : cache_.find(EntryKind::Tensor, hash));
-      if (owner->size() != element_count(shape) * size_of(type)) return std::nullopt;
-      elements = {owner, owner->data()};
+  auto read_sources = [this, sources = std::move(sources)](CompiledPlan& compiled) mutable {
+    for (auto& [type, shape, hash, bytes] : sources) {
+      std::shared_ptr<const void> elements;
+      if (const Tensor* weights = digest_.find(hash)) {
+        elements = {TensorAccess::owner(*weights), weights->data()};
+      } else {
+        const auto owner = std::make_shared<std::vector<unsigned char>>(
+            bytes ? *std::move(bytes) : cache_.find(EntryKind::Tensor, hash));
+        if (owner->size() != element_count(shape) * size_of(type)) return false;
+        elements = {owner, owner->data()};
+      }
+      compiled.sources.push_back({Tensor(type, elements, shape), hash});
     }
-    plan.compiled.sources.push_back({Tensor(type, elements, shape), hash});
-  }
-  return plan;
+    return true;
+  };
+  return Found{std::move(plan), std::move(read_sources)};
 }
 
-void PlanStore::store(const SegmentKey& segment, const StoredPlan& plan) const {
+void PlanStore::store(Hash name, const StoredPlan& plan) const {
   if (!cache_.is_enabled()) return;
   std::vector<StoredSource> sources;
   std::vector<DiskCache::Entry> entries;
@@ -81,7 +75,7 @@ void PlanStore::store(const SegmentKey& segment, const StoredPlan& plan) const {
   }
   std::ostringstream stream;
   cereal::BinaryOutputArchive{stream}(plan, sources);
-  entries.push_back({EntryKind::Plan, key_for(segment), bytes_of(stream.view())});
+  entries.push_back({EntryKind::Plan, key_for(name), bytes_of(stream.view())});
   int64_t bytes = 0;
   for (const DiskCache::Entry& entry : entries) bytes += std::ssize(entry.contents);
   // It must not push out the programs, which take far longer to make.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/compiled_plan.h"
+#include "backends/opencl/plan_info.h"
 #include "graph/model/digest.h"
 
 namespace ocellus::opencl {
@@ -10,7 +10,7 @@ namespace ocellus::opencl {
 /// All that a segment needs in a later process, but for its program's binary.
 struct StoredPlan {
   Boundary boundary;
-  PlanInfo info;
+  SizedInfo info;
   CompiledPlan compiled;
   /// What the tuner had for each layer when the plan was made. The plan holds while that does.
   std::map<Hash, std::optional<KernelSchedule>> tuned;
@@ -27,11 +27,21 @@ class PlanStore {
   PlanStore(DiskCache& cache, Hash setting, const GraphDigest& digest)
       : cache_(cache), setting_(setting), digest_(digest) {}
 
-  std::optional<StoredPlan> find(const SegmentKey& segment) const;
-  void store(const SegmentKey& segment, const StoredPlan& plan) const;
+  /// Without its sources, which are read only for a plan that is taken.
+  struct Found {
+    StoredPlan plan;
+    /// False if one is lost.
+    std::function<bool(CompiledPlan&)> read_sources;
+  };
+
+  /// `name` tells the plans of one model apart.
+  std::optional<Found> find(Hash name) const;
+  void store(Hash name, const StoredPlan& plan) const;
 
  private:
-  Hash key_for(const SegmentKey& segment) const;
+  Hash key_for(Hash name) const {
+    return HashBuilder().add(setting_, digest_.whole(), name).finish();
+  }
 
   DiskCache& cache_;
   Hash setting_;

@@ -78,7 +78,7 @@ class ReferenceBackend : public Backend {
     std::vector<KernelDescription> kernels;
     for (const PlannedLaunch& launch : plan.launches)
       kernels.push_back({{launch.first}, "interpreted"});
-    PlanInfo info = describe_plan(graph_, plan, kernels, boundary.complete);
+    PlanInfo info = describe_plan(graph_, plan, kernels, boundary.complete).info;
     info.launches = kernels.size();
     return {boundary, std::move(info),
             std::make_unique<ReferenceExecutable>(std::move(plan.program))};

@@ -15,7 +15,7 @@ Tensor evaluate_attention(const Attention& attention, const TensorLookup& lookup
   const Expr score =
       replace(attention.score, accumulator(),
               reduce(Op::Add, kFirstBoundVariable, product, index(attention.features)));
-  const NewTensor result = allocate(DataType::F32, attention.extents());
+  const NewTensor result = allocate(DataType::F32, fixed(attention.extents()));
   for (int64_t head = 0; head < attention.heads; ++head) {
     const auto table = [&](const Expr& element, int rows, int columns, const Shape& shape) {
       const Indices at = variables_for(shape);

@@ -12,10 +12,13 @@ namespace {
 /// Adds one tap to the sums of one pixel, for every group.
 template <class T, class Sum>
 void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
-  for (int64_t group = 0; group < contract.groups; ++group, sums += contract.channels) {
-    for (int64_t depth = 0; depth < contract.depth; ++depth, weight += contract.channels) {
+  const int64_t groups = contract.groups;
+  const int64_t depths = contract.depth;
+  const int64_t channels = contract.channels;
+  for (int64_t group = 0; group < groups; ++group, sums += channels) {
+    for (int64_t depth = 0; depth < depths; ++depth, weight += channels) {
       const Sum factor = *input++;
-      for (int64_t channel = 0; channel < contract.channels; ++channel) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
         sums[channel] += factor * weight[channel];
       }
     }
@@ -40,7 +43,7 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
       {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
   const Tensor weights = tabulate(contract.type(), weight_shape, weight, lookup);
 
-  const NewTensor result = allocate(contract.type(), contract.extents());
+  const NewTensor result = allocate(contract.type(), fixed(contract.extents()));
   const int64_t pixel_size = contract.groups * contract.depth;
   std::vector<Sum> sums(contract.groups * contract.channels);
   auto* next = result.as<T>();
@@ -48,8 +51,9 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
     const int64_t image = pixel / columns.output / rows.output;
     std::ranges::fill(sums, Sum{});
     for (int64_t tap = 0; tap < contract.taps(); ++tap) {
-      const int64_t y = rows.source(pixel / columns.output % rows.output, tap / columns.taps);
-      const int64_t x = columns.source(pixel % columns.output, tap % columns.taps);
+      const int64_t y =
+          rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps);
+      const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps);
       if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) continue;
       const int64_t source = (image * rows.input + y) * columns.input + x;
       accumulate_tap(contract, inputs.values<T>().data() + source * pixel_size,
@@ -77,7 +81,7 @@ void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& looku
   };
   const auto run = [&](const std::vector<Phase>& phases, Bindings point) {
     for (const Phase& phase : phases) {
-      const int64_t count = phase.count ? whole_number(phase.count, point) : phase.extent;
+      const int64_t count = phase.count ? whole_number(phase.count, point) : phase.extent.present();
       if (count <= 0) continue;
       point[kElement] = variable(0, count);
       evaluate_map({count}, substitute(phase.value, point), substitute(phase.store, point), lookup,
@@ -118,10 +122,11 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
     const Tensor sums = evaluate_accumulator(primitive, lookup);
     const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
     evaluate_map(
-        primitive.extents, replace(primitive.value, accumulator(sums.type()), sum), primitive.store,
+        fixed(primitive.extents), replace(primitive.value, accumulator(sums.type()), sum),
+        primitive.store,
         [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
   } else {
-    evaluate_map(primitive.extents, primitive.value, primitive.store, lookup, output);
+    evaluate_map(fixed(primitive.extents), primitive.value, primitive.store, lookup, output);
   }
 }
 
@@ -132,7 +137,7 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
   std::vector<std::byte*> destinations(values.size());
   const auto writable = [&](TensorId id) {
     if (!values[id]) {
-      const NewTensor fresh = allocate(program.tensors[id].type, program.tensors[id].shape);
+      const NewTensor fresh = allocate(program.tensors[id].type, fixed(program.tensors[id].shape));
       values[id] = fresh.tensor;
       destinations[id] = fresh.data;
     }

@@ -1,4 +1,5 @@
 // The interpreter of primitives: it folds constants, and it is the reference backend.
+// It takes no run-time sizes.
 #pragma once
 
 #include "graph/interpreter/row_evaluator.h"

@@ -1,12 +1,18 @@
 #include "graph/lower/host_values.h"
 
+#include <algorithm>
+
 #include "graph/base/fail.h"
 #include "graph/interpreter/evaluate.h"
 #include "graph/primitives/cost.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
 
 namespace ocellus {
 
 constexpr int64_t kMaxHostElements = 1 << 24;
+/// Shape arithmetic works on a few numbers for each axis.
+constexpr int64_t kMaxFormulas = 64;
 
 const Tensor* HostValues::at_hand(TensorId tensor) const {
   if (const auto& data = program_.tensors[tensor].data) return &*data;
@@ -32,10 +38,25 @@ std::optional<std::set<size_t>> HostValues::recipe_for(TensorId tensor) {
   return recipe;
 }
 
-const Tensor* HostValues::find(TensorId tensor) {
-  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return *at_hand(id); };
-  for (const size_t step : recipe_for(tensor).value_or(std::set<size_t>())) {
-    const Primitive& primitive = program_.primitives[step];
+bool HostValues::depends_on_sizes(TensorId tensor) {
+  if (!program_.sizes) return false;
+  const auto is_size = [&](TensorId id) { return revealed_sizes_.contains(id); };
+  return is_size(tensor) || std::ranges::any_of(recipe_for(tensor).value(), [&](size_t step) {
+           const Primitive& primitive = program_.primitives[step];
+           return primitive.has_run_time_sizes() || std::ranges::any_of(primitive.reads(), is_size);
+         });
+}
+
+const Tensor& HostValues::evaluate_recipe(TensorId tensor) {
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& {
+    if (const auto numbers = revealed_sizes_.find(id); numbers != revealed_sizes_.end())
+      fixed(numbers->second);
+    return *at_hand(id);
+  };
+  const std::set<size_t> recipe = recipe_for(tensor).value();
+  for (const size_t step : recipe) {
+    Primitive primitive = program_.primitives[step];
+    if (program_.sizes) primitive.fix_sizes();
     const TensorSlot& slot = program_.tensors[primitive.output];
     if (element_count(slot.shape) > kMaxHostElements ||
         estimate_operations(primitive) > kMaxHostOperations)
@@ -43,13 +64,94 @@ const Tensor* HostValues::find(TensorId tensor) {
            "a shape depends on a tensor of {} that passes the limits for shape arithmetic",
            to_string(slot.shape));
     evaluate(primitive, lookup,
-             values_.try_emplace(primitive.output, allocate(slot.type, slot.shape)).first->second);
+             values_.try_emplace(primitive.output, allocate(slot.type, fixed(slot.shape)))
+                 .first->second);
   }
-  return at_hand(tensor);
+  return lookup(tensor);
 }
 
-void HostValues::reveal(TensorId tensor, const Tensor& elements) {
+Expr HostValues::spell_out(const Expr& value) {
+  if (!value->varies) return value;
+  if (value->op == Op::Variable) return {};
+  if (value->op == Op::Reduce) {
+    const Expr count = spell_out(value.operand(1));
+    if (!count || count->op != Op::Literal || count->integer > kMaxFormulas) return {};
+    Expr total = identity_of(value->fold, value->type);
+    for (int64_t step = 0; total && step < count->integer; ++step) {
+      const Expr term = spell_out(substitute(value.operand(0), {{value->id, index(step)}}));
+      total = term ? apply(value->fold, total, term) : Expr();
+    }
+    return total;
+  }
+  Indices operands;
+  for (const Expr& operand : value->operands) {
+    const auto known = spelled_.find(operand);
+    operands.push_back(known != spelled_.end() ? known->second
+                                               : spelled_[operand] = spell_out(operand));
+    if (!operands.back()) return {};
+  }
+  if (value->op != Op::Load) return rebuild(value, operands);
+  const Expr position = flatten(operands, program_.tensors[value->id].shape);
+  if (position->op != Op::Literal) return {};
+  if (!formulas_.contains(value->id) && !depends_on_sizes(value->id))
+    return element_of(evaluate_recipe(value->id), position->integer);
+  const Indices& source = formulas_of(value->id);
+  return source.empty() ? Expr() : source[position->integer];
+}
+
+Indices HostValues::find_formulas(TensorId tensor) {
+  const TensorSlot& slot = program_.tensors[tensor];
+  if (!is_fixed(slot.shape) || element_count(slot.shape) > kMaxFormulas) return {};
+  Indices elements(element_count(slot.shape));
+  for (const size_t writer : std::vector(writers_[tensor])) {
+    const Primitive& primitive = program_.primitives[writer];
+    if (!primitive.is_map() || !is_fixed(primitive.extents)) return {};
+    for (int64_t i = 0; i < element_count(primitive.extents); ++i) {
+      const Bindings point = bind_axes(unflatten(index(i), primitive.extents));
+      const Expr position = flatten(substitute(primitive.store, point), slot.shape);
+      const Expr element = spell_out(substitute(primitive.value, point));
+      if (position->op != Op::Literal || !element) return {};
+      // Each is named in its simplest form, so that formulas stay short.
+      elements[position->integer] = element->type == DataType::I64
+                                        ? cast(index(extent_from(element)), DataType::I64)
+                                        : element;
+    }
+  }
+  return elements;
+}
+
+const Indices& HostValues::formulas_of(TensorId tensor) {
+  if (const auto known = formulas_.find(tensor); known != formulas_.end()) return known->second;
+  Indices found = find_formulas(tensor);
+  return formulas_[tensor] = std::move(found);
+}
+
+Tensor HostValues::elements(TensorId tensor) {
+  if (!depends_on_sizes(tensor) || formulas_of(tensor).empty()) return evaluate_recipe(tensor);
+  // Only the results are guarded, so a test of a size leaves that size open.
+  const TensorSlot& slot = program_.tensors[tensor];
+  const NewTensor result = allocate(slot.type, fixed(slot.shape));
+  int64_t position = 0;
+  for (const Expr& formula : formulas_of(tensor))
+    evaluate_map({}, program_.sizes->pin(formula), unflatten(index(position++), slot.shape), {},
+                 result);
+  return result.tensor;
+}
+
+Extents HostValues::sizes(TensorId tensor) {
+  if (!depends_on_sizes(tensor) || formulas_of(tensor).empty())
+    return to_integers(evaluate_recipe(tensor));
+  Extents numbers;
+  for (const Expr& formula : formulas_of(tensor)) numbers.push_back(extent_from(formula));
+  return numbers;
+}
+
+void HostValues::reveal(TensorId tensor, const Tensor& elements, const Extents& numbers) {
   values_.emplace(tensor, NewTensor{elements, nullptr});
+  if (is_fixed(numbers)) return;
+  revealed_sizes_[tensor] = numbers;
+  for (const Extent& number : numbers)
+    formulas_[tensor].push_back(cast(index(number), elements.type()));
 }
 
 }  // namespace ocellus

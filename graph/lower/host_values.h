@@ -7,24 +7,40 @@
 
 namespace ocellus {
 
-/// Evaluates tensors of a growing program on the host, as far as constants and revealed data allow.
+/// Evaluates tensors of a growing program on the host, as far as constants, sizes and revealed data
+/// allow.
 class HostValues {
  public:
   explicit HostValues(const Program& program) : program_(program) {}
 
-  /// Null if it depends on an input whose elements are not known.
-  const Tensor* find(TensorId tensor);
-  void reveal(TensorId tensor, const Tensor& elements);
-  /// Whether only a run can give it.
+  /// Whether only a run can give it. If not, the next two can.
   bool needs_run(TensorId tensor) { return !recipe_for(tensor); }
+  /// They are guarded to be just these.
+  Tensor elements(TensorId tensor);
+  /// Of an integer tensor: in terms of run-time sizes, where it is shape arithmetic.
+  Extents sizes(TensorId tensor);
+
+  /// `numbers` are the elements as run-time sizes, or none.
+  void reveal(TensorId tensor, const Tensor& elements, const Extents& numbers);
 
  private:
   const Tensor* at_hand(TensorId tensor) const;
   /// The primitives that compute it from what is at hand.
   std::optional<std::set<size_t>> recipe_for(TensorId tensor);
+  bool depends_on_sizes(TensorId tensor);
+  /// Interprets its recipe, which fixes every size in that.
+  const Tensor& evaluate_recipe(TensorId tensor);
+  /// Each element as an expression of sizes. None unless it comes from a few, by Maps alone.
+  const Indices& formulas_of(TensorId tensor);
+  Indices find_formulas(TensorId tensor);
+  /// `value` without its loads and reductions. Empty if that cannot be done.
+  Expr spell_out(const Expr& value);
 
   const Program& program_;
   std::unordered_map<TensorId, NewTensor> values_;
+  std::unordered_map<TensorId, Indices> formulas_;
+  std::unordered_map<Expr, Expr, Expr::Hasher> spelled_;
+  std::unordered_map<TensorId, Extents> revealed_sizes_;
   std::unordered_map<TensorId, std::vector<size_t>> writers_;
   size_t indexed_ = 0;  ///< How many primitives `writers_` covers.
 };

@@ -26,7 +26,7 @@ std::vector<Shape> trial_shapes(const Graph& graph, Trial trial) {
 
 /// An extent that is the same in every trial is taken as fixed.
 void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, bool conclusive) {
-  const Shape& first = trials[0].shape;
+  const Shape first = fixed(trials[0].shape);
   output.type = trials[0].type;
   const auto same_rank = [&](const TensorSlot& slot) { return slot.shape.size() == first.size(); };
   if (!std::ranges::all_of(trials, same_rank)) return output.shape.reset();

@@ -23,14 +23,22 @@ struct NeedsExactRows {};
 
 class GraphLowering : public Surroundings {
  public:
-  GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed)
-      : graph_(graph), revealed_(revealed) {}
+  /// Without `sizes` every shape is fixed.
+  GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed,
+                std::shared_ptr<Sizes> sizes)
+      : graph_(graph), revealed_(revealed) {
+    program_.sizes = std::move(sizes);
+  }
 
   Lowered run(const std::vector<Shape>& shapes) && {
     std::vector<Value> inputs;
     for (size_t i = 0; i < shapes.size(); ++i) {
-      program_.inputs.push_back(program_.add_tensor(graph_.inputs[i].type, shapes[i], Role::Input));
-      inputs.push_back({program_.inputs.back(), graph_.inputs[i].type, shapes[i]});
+      Extents shape = shapes[i];
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (is_open(graph_.inputs[i], axis)) shape[axis] = next_argument(shapes[i][axis]);
+      }
+      program_.inputs.push_back(program_.add_tensor(graph_.inputs[i].type, shape, Role::Input));
+      inputs.push_back({program_.inputs.back(), graph_.inputs[i].type, shape});
     }
     try {
       const std::vector<Value> outputs = lower_body(graph_, inputs);
@@ -46,7 +54,8 @@ class GraphLowering : public Surroundings {
       for (const TensorId id : end.outputs)
         add_output({id, program_.tensors[id].type, program_.tensors[id].shape});
       for (const TensorId id : std::span(end.outputs).subspan(1))
-        boundary_.carried.emplace_back(program_.tensors[id].type, program_.tensors[id].shape);
+        boundary_.carried.emplace_back(program_.tensors[id].type,
+                                       present(program_.tensors[id].shape));
     }
     std::erase_if(program_.primitives, [&](const Primitive& primitive) {
       return program_.tensors[primitive.output].role == Role::Input;
@@ -57,12 +66,23 @@ class GraphLowering : public Surroundings {
   Program& program() override { return program_; }
 
   Tensor known(const Value& value, const std::vector<Value>& still_needed) override {
+    learn(value, still_needed);
+    return host_.elements(value.id);
+  }
+
+  Extents known_sizes(const Value& value, const std::vector<Value>& still_needed) override {
+    learn(value, still_needed);
+    return host_.sizes(value.id);
+  }
+
+  /// Cuts the model here, unless the host can compute the value.
+  void learn(const Value& value, const std::vector<Value>& still_needed) {
     settle_samples();
     if (program_.tensors[value.id].sample_depth) {
       fail(ErrorCode::Unsupported,
            "a shape depends on data, in a model that is run on each sample");
     }
-    if (const Tensor* elements = host_.find(value.id)) return *elements;
+    if (!host_.needs_run(value.id)) return;
     if (is_trying_capacity_) throw NeedsExactRows{};
     // Earlier segments are lowered again each time, and so end at the same places with the same
     // tensors.
@@ -78,8 +98,13 @@ class GraphLowering : public Surroundings {
       program_.inputs.push_back(outputs[output]);
       boundary_.handovers.push_back({segment_, output});
     }
-    host_.reveal(value.id, revealed_[segment_]);
-    return revealed_[segment_++];
+    const Tensor& data = revealed_[segment_++];
+    fixed(value.shape);
+    Extents numbers;
+    if (program_.sizes && holds_sizes(data)) {
+      for (const int64_t number : to_integers(data)) numbers.push_back(next_argument(number));
+    }
+    host_.reveal(value.id, data, numbers);
   }
 
   std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) override {
@@ -115,6 +140,10 @@ class GraphLowering : public Surroundings {
     std::unordered_map<std::string, Value> values;
   };
 
+  Extent next_argument(int64_t present) {
+    return program_.sizes ? program_.sizes->argument(arguments_++) : Extent(present);
+  }
+
   const Value* find(const std::string& name) const {
     for (size_t depth = scopes_.size(); depth-- > 0;) {
       const auto found = scopes_[depth].values.find(name);
@@ -143,7 +172,7 @@ class GraphLowering : public Surroundings {
   /// The live rows alone. Learning how many there are cuts the plan.
   Value exact_rows(const Value& list) {
     const Value count{*program_.tensors[list.id].count, DataType::I32, {}};
-    const int64_t rows = to_integers(known(count, {}))[0];
+    const Extent rows = known_sizes(count, {})[0];
     Value exact = Lowering(*this, Node(), scopes_[0].position, {})
                       .map(list.type, with(list.shape, 0, rows), list);
     settled_ = program_.primitives.size();
@@ -208,6 +237,7 @@ class GraphLowering : public Surroundings {
   }
 
   void lower_node(const Node& node) {
+    if (program_.sizes) program_.sizes->set_origin(node.describe());
     Operands inputs;
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? Operand() : look_up(name));
@@ -265,6 +295,7 @@ class GraphLowering : public Surroundings {
   const Graph& graph_;
   const std::vector<Tensor>& revealed_;
   size_t segment_ = 0;
+  size_t arguments_ = 0;  ///< Taken so far.
   Lowered result_;
   Program& program_ = result_.program;
   Boundary& boundary_ = result_.boundary;
@@ -280,7 +311,14 @@ class GraphLowering : public Surroundings {
 
 Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
               const std::vector<Tensor>& revealed) {
-  return GraphLowering(graph, revealed).run(input_shapes);
+  return GraphLowering(graph, revealed, nullptr).run(input_shapes);
+}
+
+Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key) {
+  const auto sizes = std::make_shared<Sizes>(arguments_of(graph, key));
+  Lowered first = GraphLowering(graph, key.revealed, sizes).run(key.shapes);
+  const std::shared_ptr<Sizes> wiser = sizes->for_second_pass();
+  return wiser ? GraphLowering(graph, key.revealed, wiser).run(key.shapes) : std::move(first);
 }
 
 }  // namespace ocellus

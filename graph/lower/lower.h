@@ -1,10 +1,10 @@
-// From operators to primitives, for given input shapes.
+// From operators to primitives.
 //
 // Where a shape depends on data, the model is cut into segments. A segment ends by revealing that
 // data; the next is lowered once it is known, and takes over the tensors that are still needed.
 #pragma once
 
-#include "graph/model/graph.h"
+#include "graph/lower/arguments.h"
 #include "graph/primitives/program.h"
 
 namespace ocellus {
@@ -21,7 +21,7 @@ struct Boundary {
   std::vector<Handover> handovers;
   /// If not, the segment's first output is the data to reveal, and the others are `carried`.
   bool complete = true;
-  std::vector<std::pair<DataType, Shape>> carried;
+  std::vector<std::pair<DataType, Shape>> carried;  ///< At the present sizes.
   /// If the data is an input of the model, its position: then there is nothing to run.
   std::optional<size_t> wanted_input;
   /// For each of the model's outputs that has a live count, which further output holds that count.
@@ -36,6 +36,9 @@ struct Lowered {
 /// The segment after those that gave `revealed`. `graph` must have been validated.
 Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
               const std::vector<Tensor>& revealed = {});
+
+/// Likewise, with the key's arguments as run-time sizes.
+Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
 
 /// Replaces the declared types and shapes of the graph's outputs by inferred ones. With fixed input
 /// shapes this checks every node of the first segment, and throws at the first that is wrong.

@@ -50,17 +50,17 @@ struct SampleSplit {
   Expr sample;
   Bindings old_axes;
 
-  SampleSplit(int axis, int64_t extent, int64_t samples)
+  SampleSplit(int axis, const Extent& extent, const Extent& samples)
       : sample(variable(axis, samples * extent) / extent),
         old_axes{{axis, variable(axis, samples * extent) % extent}} {}
 };
 
-SampleSplit widen(const Program& program, Primitive& primitive, int64_t samples) {
+SampleSplit widen(const Program& program, Primitive& primitive, const Extent& samples) {
   if (auto* contract = std::get_if<Contract>(&primitive.kind)) {
     const bool shares_weights = std::ranges::none_of(
         find_all(contract->weight, Op::Load),
         [&](const Expr& node) { return program.tensors[node->id].sample_depth.has_value(); });
-    int64_t& extent = shares_weights ? contract->batch : contract->groups;
+    Extent& extent = shares_weights ? contract->batch : contract->groups;
     const SampleSplit split(shares_weights ? kBatch : kGroup, extent, samples);
     extent *= samples;
     primitive.extents = contract->extents();
@@ -81,7 +81,7 @@ SampleSplit widen(const Program& program, Primitive& primitive, int64_t samples)
 }
 
 void add_sample_axis(const Program& program, Primitive& primitive) {
-  const Shape& shape = program.tensors[primitive.output].shape;
+  const Extents& shape = program.tensors[primitive.output].shape;
   const SampleSplit split = widen(program, primitive, shape[0]);
   const auto of_sample = [&](Indices at) {
     at.insert(at.begin(), split.sample);
@@ -157,7 +157,7 @@ void add_sample_axes(Program& program, size_t first) {
       continue;
     }
     output.role = Role::Constant;
-    output.data = allocate(output.type, output.shape).tensor;
+    output.data = allocate(output.type, fixed(output.shape)).tensor;
     has_no_samples = true;
   }
   if (!has_no_samples) return;

@@ -27,11 +27,10 @@ Expr Value::scalar() const {
 
 int Value::axis(int64_t position) const { return normalise_axis(position, rank()); }
 
-Expr position_in(const Expr& stored, int64_t extent) {
+Expr position_in(const Expr& stored, const Extent& extent) {
   require(is_integer(stored->type), "indices must be integers, not {}", name_of(stored->type));
   const Expr position = to_index(stored, {-extent, extent - 1});
-  return to_index(select(position < 0, position + extent, position),
-                  {0, std::max<int64_t>(extent - 1, 0)});
+  return to_index(select(position < 0, position + extent, position), {0, max(extent - 1, 0)});
 }
 
 int normalise_axis(int64_t axis, int rank) {
@@ -49,14 +48,15 @@ std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank) {
   return result;
 }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  Shape result = a.size() > b.size() ? a : b;
+Extents broadcast_shapes(const Extents& a, const Extents& b) {
+  Extents result = a.size() > b.size() ? a : b;
   for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
-    const int64_t x = a[a.size() - back];
-    const int64_t y = b[b.size() - back];
-    require(x == y || x == 1 || y == 1, "shapes {} and {} do not broadcast", to_string(a),
-            to_string(b));
-    result[result.size() - back] = x == 1 ? y : x;
+    const Extent& x = a[a.size() - back];
+    const Extent& y = b[b.size() - back];
+    const bool stretches_x = x.is(1) || (!y.is(1) && x != y && x == 1);
+    require(stretches_x || y.is(1) || x == y || y == 1, "shapes {} and {} do not broadcast",
+            to_string(a), to_string(b));
+    result[result.size() - back] = stretches_x ? y : x;
   }
   return result;
 }
@@ -100,15 +100,25 @@ Value Lowering::input_of_rank(int position, int rank, bool or_more) const {
   return value;
 }
 
-std::vector<int64_t> Lowering::known_integers(int position) const {
+Extents Lowering::known_sizes(const Value& value, const std::vector<Value>& still_needed) const {
+  return surroundings_.known_sizes(value, still_needed);
+}
+
+Extents Lowering::known_sizes(int position) const {
   const Value value = input(position);
   require(!is_float(value.type), "input '{}' is {}, but must hold integers", node.inputs[position],
           name_of(value.type));
-  return to_integers(known(value));
+  return known_sizes(value);
 }
 
-int64_t Lowering::known_integer(int position) const {
-  const std::vector<int64_t> values = known_integers(position);
+std::vector<int64_t> Lowering::known_integers(int position) const {
+  return fixed(known_sizes(position));
+}
+
+int64_t Lowering::known_integer(int position) const { return known_size(position); }
+
+Extent Lowering::known_size(int position) const {
+  const Extents values = known_sizes(position);
   require(values.size() == 1, "input '{}' must have one element, not {}", node.inputs[position],
           values.size());
   return values[0];
@@ -125,19 +135,19 @@ Value Lowering::constant(const Tensor& data) {
   return {program_.add_constant(data), data.type(), data.shape()};
 }
 
-Value Lowering::declare(DataType type, const Shape& shape) {
-  if (element_count(shape) == 0) return constant(allocate(type, shape).tensor);
+Value Lowering::declare(DataType type, const Extents& shape) {
+  if (element_count(shape) == 0) return constant(allocate(type, fixed(shape)).tensor);
   // Between nodes an f16 tensor is kept as f32: no less exact, and no conversions.
-  return {program_.add_tensor(value_type(type), shape), type, shape};
+  return {program_.add_tensor(value_type(type), shape), type, as_dimensions(shape)};
 }
 
-Value Lowering::map(DataType type, const Shape& shape, const ElementRule& element) {
+Value Lowering::map(DataType type, const Extents& shape, const ElementRule& element) {
   Value result = declare(type, shape);
-  write(result, Shape(shape.size(), 0), shape, element);
+  write(result, Extents(shape.size(), 0), shape, element);
   return result;
 }
 
-void Lowering::write(const Value& target, const Shape& origin, const Shape& extents,
+void Lowering::write(const Value& target, const Extents& origin, const Extents& extents,
                      const ElementRule& element) {
   if (element_count(extents) == 0) return;
   const Indices at = variables_for(extents);
@@ -146,17 +156,18 @@ void Lowering::write(const Value& target, const Shape& origin, const Shape& exte
   const Expr value = element(at);
   require(value->is_index || value->type == value_type(target.type),
           "the inputs have different types, {} and {}", name_of(target.type), name_of(value->type));
-  add({Map{}, target.id, extents, store, cast(value, target.type)});
+  add({Map{}, target.id, as_dimensions(extents), store, cast(value, target.type)});
 }
 
 void Lowering::add(Primitive primitive) {
   if (element_count(primitive.extents) == 0) return;
+  primitive.extents = as_dimensions(primitive.extents);
   primitive.nodes = {position_};
   program_.primitives.push_back(std::move(primitive));
   next_variable_ = kFirstBoundVariable;
 }
 
-Value Lowering::reshape(const Value& x, const Shape& shape) {
+Value Lowering::reshape(const Value& x, const Extents& shape) {
   require(element_count(shape) == x.size(), "cannot reshape {} to {}", to_string(x.shape),
           to_string(shape));
   return map(x.type, shape, [&](const Indices& at) { return x.flat(flatten(at, shape)); });
@@ -202,17 +213,17 @@ Expr Lowering::reduce_up_to(Op fold, const Expr& count,
   if (count == index(1)) return term(index(0));
   if (next_variable_ == kVariableCount) fail(ErrorCode::Unsupported, "it has too many axes");
   const int id = next_variable_++;
-  const Expr body = term(variable(id, count->range.high));
+  const Expr body = term(variable(id, count->range.high <= 0 ? Extent(0) : highest_of(count)));
   if (count->range.high <= 0) return identity_of(fold, body->type);
   return ocellus::reduce(fold, id, body, count);
 }
 
-Expr Lowering::reduce(Op fold, const Shape& extents, const ElementRule& term) {
+Expr Lowering::reduce(Op fold, const Extents& extents, const ElementRule& term) {
   return reduce_up_to(fold, index(element_count(extents)),
                       [&](const Expr& step) { return term(unflatten(step, extents)); });
 }
 
-Expr Lowering::reduce_nested(Op fold, const Shape& extents, const ElementRule& term) {
+Expr Lowering::reduce_nested(Op fold, const Extents& extents, const ElementRule& term) {
   if (extents.empty()) return term({});
   return reduce_up_to(fold, index(extents[0]), [&](const Expr& step) {
     return reduce_nested(fold, slice(extents, 1),
@@ -228,7 +239,7 @@ void Lowering::set_output(int position, const Value& value) {
   if (wants_output(position)) outputs_[position] = value;
 }
 
-void Lowering::output(DataType type, const Shape& shape, const ElementRule& element) {
+void Lowering::output(DataType type, const Extents& shape, const ElementRule& element) {
   set_output(0, map(type, shape, element));
 }
 

@@ -14,12 +14,12 @@ struct Factored;
 struct Value {
   TensorId id = 0;
   DataType type = DataType::F32;
-  Shape shape;
+  Extents shape;
   std::shared_ptr<const Factored> factored;  ///< Of a dequantised tensor.
   bool is_finite = false;                    ///< Known to hold no infinity and no NaN.
 
   int rank() const { return static_cast<int>(shape.size()); }
-  int64_t size() const { return element_count(shape); }
+  Extent size() const { return element_count(shape); }
 
   /// One element. An index that might leave its axis is clamped to it.
   Expr operator()(const Indices& at) const;
@@ -40,11 +40,11 @@ struct Factored {
 };
 
 /// A stored position along an axis, where a negative one counts from the end, clamped to the axis.
-Expr position_in(const Expr& stored, int64_t extent);
+Expr position_in(const Expr& stored, const Extent& extent);
 int normalise_axis(int64_t axis, int rank);
 /// Each axis normalised; throws if one comes twice.
 std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank);
-Shape broadcast_shapes(const Shape& a, const Shape& b);
+Extents broadcast_shapes(const Extents& a, const Extents& b);
 
 /// Elements [from, to) of a shape or of indices.
 template <class T>
@@ -76,6 +76,7 @@ class Surroundings {
   virtual ~Surroundings() = default;
   virtual Program& program() = 0;
   virtual Tensor known(const Value& value, const std::vector<Value>& still_needed) = 0;
+  virtual Extents known_sizes(const Value& value, const std::vector<Value>& still_needed) = 0;
   virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
 };
 
@@ -105,16 +106,20 @@ class Lowering {
   /// Likewise, for an input that is one number.
   int64_t known_integer(int position) const;
   std::vector<int64_t> known_integers(int position) const;
+  /// Likewise, but the plan holds for other values too: the elements are run-time sizes.
+  Extents known_sizes(const Value& value, const std::vector<Value>& still_needed = {}) const;
+  Extents known_sizes(int position) const;
+  Extent known_size(int position) const;
   /// A list that older opsets give as an attribute, and newer ones as an input.
   std::optional<std::vector<int64_t>> integers(std::string_view attribute, int position) const;
 
   Value constant(const Tensor& data);
   /// A tensor whose elements write() or add() will supply.
-  Value declare(DataType type, const Shape& shape);
+  Value declare(DataType type, const Extents& shape);
   /// A new tensor with `element` at each point.
-  Value map(DataType type, const Shape& shape, const ElementRule& element);
+  Value map(DataType type, const Extents& shape, const ElementRule& element);
   /// Fills the box of `target` that starts at `origin`.
-  void write(const Value& target, const Shape& origin, const Shape& extents,
+  void write(const Value& target, const Extents& origin, const Extents& extents,
              const ElementRule& element);
   void add(Primitive primitive);
   /// Has the readers of the Map that was added last compute it, so that it is not stored.
@@ -122,7 +127,7 @@ class Lowering {
   /// Valid until the next tensor is made.
   TensorSlot& slot(const Value& value) const { return program_.tensors[value.id]; }
   /// The same elements in another shape.
-  Value reshape(const Value& x, const Shape& shape);
+  Value reshape(const Value& x, const Extents& shape);
 
   /// Lowers another operator, at the default opset, as a part of this one.
   Value call(const std::string& op, std::vector<Operand> inputs, Attributes attributes = {});
@@ -134,16 +139,16 @@ class Lowering {
   std::vector<Value> lower_body(std::string_view attribute, const std::vector<Value>& inputs);
 
   /// Folds `term` over every point of `extents`, in one loop.
-  Expr reduce(Op fold, const Shape& extents, const ElementRule& term);
+  Expr reduce(Op fold, const Extents& extents, const ElementRule& term);
   /// Likewise with a loop for each axis, which suits a window's short ones.
-  Expr reduce_nested(Op fold, const Shape& extents, const ElementRule& term);
+  Expr reduce_nested(Op fold, const Extents& extents, const ElementRule& term);
   /// Folds `term` from 0 up to `count`, an index that may differ from element to element.
   Expr reduce_up_to(Op fold, const Expr& count, const std::function<Expr(const Expr&)>& term);
 
   bool wants_output(int position) const;
   void set_output(int position, const Value& value);
   /// Sets output 0 to map(type, shape, element).
-  void output(DataType type, const Shape& shape, const ElementRule& element);
+  void output(DataType type, const Extents& shape, const ElementRule& element);
   const std::vector<std::optional<Value>>& outputs() const { return outputs_; }
 
  private:

@@ -28,6 +28,7 @@ bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
   int64_t read = 0;
   double operations = 0;
   for (const int writer : writers) {
+    if (program.primitives[writer].has_run_time_sizes()) return false;
     for (const TensorId id : program.primitives[writer].reads()) {
       if (program.tensors[id].role != Role::Constant) return false;
       read += element_count(program.tensors[id].shape);
@@ -35,7 +36,7 @@ bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
     operations += estimate_operations(program.primitives[writer]);
   }
   const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
-  return output.role == Role::Intermediate &&
+  return output.role == Role::Intermediate && is_fixed(output.shape) &&
          operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&
          element_count(output.shape) <= std::max(read, kAlwaysFoldedElements);
 }
@@ -66,7 +67,7 @@ void fold_constants(Program& program) {
     const std::vector<int>& writers = uses.writers[id];
     if (position != writers.back() || !is_worth_folding(program, writers)) continue;
     TensorSlot& slot = program.tensors[id];
-    const NewTensor result = allocate(slot.type, slot.shape);
+    const NewTensor result = allocate(slot.type, fixed(slot.shape));
     for (const int writer : writers)
       evaluate(program.primitives[writer], constants_of(program), result);
     slot.role = Role::Constant;

@@ -56,7 +56,7 @@ Expr tabulate_channels(Program& program, const Contract& contract, const Expr& v
 void fold_scales_into_weights(Program& program) {
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (contract == nullptr || contract->type() != DataType::F32 ||
+    if (contract == nullptr || contract->type() != DataType::F32 || !contract->groups.is_fixed() ||
         !program.is_constant(contract->weight))
       continue;
     // A sum that is quantised again is one of whole numbers, and must stay exact.

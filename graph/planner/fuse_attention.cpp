@@ -55,14 +55,15 @@ class SoftmaxMatcher {
 
   Expr element_;
   int axis_;
-  int64_t length_;
+  Extent length_;
 };
 
 bool is_plain_product(const Primitive& primitive) {
   const Contract* contract = primitive.contract();
-  return contract != nullptr && !is_quantised(primitive) && contract->batch == 1 &&
-         contract->rows.input == 1 && contract->rows.output == 1 && contract->taps() == 1 &&
-         contract->columns.stride == 1 && contract->columns.input == contract->columns.output &&
+  return contract != nullptr && !is_quantised(primitive) && contract->batch.is(1) &&
+         contract->rows.input.is(1) && contract->rows.output.is(1) && contract->taps() == 1 &&
+         contract->columns.stride == 1 &&
+         surely_equal(contract->columns.input, contract->columns.output) &&
          !contract->columns.reads_padding();
 }
 
@@ -86,8 +87,11 @@ class AttentionFuser {
     const Primitive* first = sole_writer(*element);
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 
-    const int64_t score_bytes = program_.tensors[first->output].bytes();
-    if (!device_.fuses_attention && score_bytes <= device_.max_buffer_bytes) return std::nullopt;
+    const int64_t score_bytes = program_.tensors[first->output].bytes().present();
+    // A CPU's fast kernels for products need a fixed depth, and here that is the count of keys.
+    const bool is_faster =
+        device_.fuses_attention || (!device_.launches_are_dear && !outer.depth.is_fixed());
+    if (!is_faster && score_bytes <= device_.max_buffer_bytes) return std::nullopt;
 
     // The two products must agree on what a group, a query and a key are.
     const Contract& inner = *first->contract();
@@ -95,10 +99,12 @@ class AttentionFuser {
     const Indices point = {index(0), index(0), variable(kColumn, outer.columns.input),
                            variable(kGroup, outer.groups), key};
     const auto axes = invert(first->store, first->extents, program_.tensors[first->output].shape);
-    if (!axes || outer.input->operands.back() != key || softmax->extents.back() != outer.depth ||
+    if (!axes || outer.input->operands.back() != key ||
+        !surely_equal(softmax->extents.back(), outer.depth) ||
         substitute(*axes, bind_axes(substitute((*element)->operands,
                                                bind_axes(outer.input->operands)))) != point ||
-        std::max(inner.depth, outer.channels) > kMostFeatures) {
+        !inner.depth.is_fixed() || !outer.channels.is_fixed() ||
+        max(inner.depth, outer.channels) > kMostFeatures) {
       return std::nullopt;
     }
 

@@ -12,9 +12,9 @@ namespace ocellus {
 namespace {
 
 bool is_pointwise(const Contract& contract) {
-  return contract.taps() == 1 && contract.groups == 1 &&
-         contract.rows.input == contract.rows.output &&
-         contract.columns.input == contract.columns.output;
+  return contract.taps() == 1 && contract.groups.is(1) && contract.depth.is_fixed() &&
+         surely_equal(contract.rows.input, contract.rows.output) &&
+         surely_equal(contract.columns.input, contract.columns.output);
 }
 
 /// The stored value of a depthwise Contract, as an expression of its axes.
@@ -64,9 +64,9 @@ bool pays(int64_t loads, const TensorSlot& input, const Contract& reader,
           const DeviceTraits& device) {
   const CostModel& costs = device.costs;
   // While its result stays cached, a CPU's depthwise kernel of its own is the faster.
-  if (!device.launches_are_dear) return input.bytes() >= costs.cache_bytes;
-  const int64_t all =
-      loads * element_count(input.shape) * ceil_div(reader.channels, costs.staged_channels);
+  if (!device.launches_are_dear) return input.bytes().present() >= costs.cache_bytes;
+  const int64_t all = loads * element_count(input.shape).present() *
+                      ceil_div(reader.channels.present(), costs.staged_channels);
   return static_cast<double>(all) / costs.loads_per_second <= costs.launch_seconds;
 }
 

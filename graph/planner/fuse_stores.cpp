@@ -103,7 +103,7 @@ void write_in_place(Program& program) {
     if (from.role != Role::Intermediate || from.type != to.type || from.count != to.count ||
         uses.is_count[source])
       continue;
-    const bool is_whole = element_count(from.shape) == element_count(to.shape);
+    const bool is_whole = surely_equal(element_count(from.shape), element_count(to.shape));
     // A whole copy between intermediates is there to change the layout.
     if (is_whole && to.role != Role::Output) continue;
     const auto axes = invert(copy.value->operands, copy.extents, from.shape);
@@ -111,7 +111,7 @@ void write_in_place(Program& program) {
     const Indices place = substitute(copy.store, bind_axes(*axes));
 
     const auto is_special = [&](int user) { return program.primitives[user].is_special(); };
-    const bool same_shape = from.shape == to.shape && place == variables_for(to.shape);
+    const bool same_shape = surely_equal(from.shape, to.shape) && place == variables_for(to.shape);
     if (!same_shape && (std::ranges::any_of(uses.writers[source], is_special) ||
                         std::ranges::any_of(uses.readers[source], is_special))) {
       continue;

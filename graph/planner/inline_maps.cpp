@@ -50,7 +50,7 @@ std::optional<Primitive> substitute_into(const Primitive& reader, const Primitiv
   merged.absorb_nodes(writer);
   // What is made from such a Map point by point is just as large.
   if (writer.avoids_storing && merged.is_map() && find_all(reader.value, Op::ToIndex).empty() &&
-      element_count(reader.extents) == element_count(writer.extents)) {
+      surely_equal(element_count(reader.extents), element_count(writer.extents))) {
     merged.avoids_storing = true;
   }
   return merged;
@@ -67,9 +67,9 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
     const Primitive& writer = program.primitives[position];
     const TensorSlot& slot = program.tensors[writer.output];
     const std::set<int>& own_readers = readers[writer.output];
-    if (!writer.is_map() || slot.role != Role::Intermediate || writer.extents != slot.shape ||
-        writer.store != variables_for(slot.shape) || uses.is_count[writer.output] ||
-        !considers(writer, own_readers.size())) {
+    if (!writer.is_map() || slot.role != Role::Intermediate ||
+        !surely_equal(writer.extents, slot.shape) || writer.store != variables_for(slot.shape) ||
+        uses.is_count[writer.output] || !considers(writer, own_readers.size())) {
       continue;
     }
     std::vector<Change> changes;
@@ -91,9 +91,10 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
 
 /// Whether sharing reductions along rows leaves too few rows to go round.
 bool starves(const Primitive& primitive, const DeviceTraits& device) {
-  const int64_t elements = element_count(primitive.extents);
+  const int64_t elements = element_count(primitive.extents).present();
   if (primitive.value->bound == 0 || elements <= kSmallKernelElements) return false;
-  return count_points(primitive.extents, reduction_axes(primitive.value)) < device.compute_units;
+  return count_points(primitive.extents, reduction_axes(primitive.value)).present() <
+         device.compute_units;
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void inline_free_maps(Program& program) {
     // A Map ahead of a reduction waits: the store that feeds it may take it for nothing.
     const Primitive& reader = *changes[0].before;
     return reader.value->bound == 0 && loads_of(reader.value, writer.output).size() == 1 &&
-           element_count(reader.extents) <= element_count(writer.extents);
+           surely_at_most(element_count(reader.extents), element_count(writer.extents));
   });
 }
 
@@ -116,7 +117,7 @@ void inline_cheap_maps(Program& program, const DeviceTraits& device) {
   inline_where(program, any, [&](const Primitive& writer, const std::vector<Change>& changes) {
     if (writer.avoids_storing || is_view(writer.value)) return true;
     double saving = estimate_work(writer) + kLaunchCost +
-                    kStoreCost * static_cast<double>(element_count(writer.extents));
+                    kStoreCost * static_cast<double>(element_count(writer.extents).present());
     for (const auto& [before, after] : changes) {
       if (before->is_special()) return false;
       if (starves(after, device) && !starves(*before, device)) return false;

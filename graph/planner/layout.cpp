@@ -14,7 +14,7 @@ namespace {
 using Pace = std::vector<int>;
 
 /// Strides for a tensor that is accessed at `indices`.
-Shape strides_for(const Shape& shape, const Indices& indices, const Pace& pace) {
+Extents strides_for(const Extents& shape, const Indices& indices, const Pace& pace) {
   std::vector<int> speed(shape.size(), -1);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     for (int rank = 0; rank < std::ssize(pace); ++rank) {
@@ -24,8 +24,8 @@ Shape strides_for(const Shape& shape, const Indices& indices, const Pace& pace) 
   std::vector<size_t> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t axis) { return speed[axis]; });
-  Shape strides(shape.size());
-  int64_t stride = 1;
+  Extents strides(shape.size());
+  Extent stride = 1;
   for (size_t i = order.size(); i-- > 0;) {
     strides[order[i]] = stride;
     stride *= shape[order[i]];
@@ -38,6 +38,7 @@ int64_t step_of(const Expr& position, int variable) {
   const auto at = [&](int64_t steps) {
     return rewrite(position, [&](const Expr& node) {
       if (node->op == Op::ToIndex) return index(node->range.low);
+      if (node->op == Op::Size) return index(typical(Extent(node)));
       if (node->op == Op::Min || node->op == Op::Max) return node.operand(0);  // Ignore clamps.
       return node->op == Op::Variable ? index(node->id == variable ? steps : 0) : node;
     });
@@ -51,8 +52,9 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
   if (!primitive.is_map()) return pace;
   const std::vector<Expr> loads = find_all(primitive.value, Op::Load);
   if (loads.empty()) return pace;
-  const Expr largest = std::ranges::max(
-      loads, {}, [&](const Expr& node) { return element_count(program.tensors[node->id].shape); });
+  const Expr largest = std::ranges::max(loads, {}, [&](const Expr& node) {
+    return element_count(program.tensors[node->id].shape).present();
+  });
   // A variable's pace is that of the innermost axis that it indexes.
   const TensorSlot& source = program.tensors[largest->id];
   Shape steps(pace.size(), INT64_MAX);
@@ -60,7 +62,7 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
     for (size_t axis = 0; axis < source.shape.size(); ++axis) {
       if (!largest.operand(axis)->depends_on(id)) continue;
       const int64_t step = std::max<int64_t>(step_of(largest.operand(axis), id), 1);
-      steps[id] = std::min(steps[id], step * source.strides[axis]);
+      steps[id] = std::min(steps[id], step * source.strides[axis].present());
     }
   }
   std::ranges::stable_sort(pace, std::greater(), [&](int id) { return steps[id]; });
@@ -68,7 +70,7 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
 }
 
 /// The strides that suit a Contract or an Attention which has `tensor` as an operand.
-std::optional<Shape> wanted_by(const Primitive& reader, TensorId tensor, const Shape& shape) {
+std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const Extents& shape) {
   if (const Attention* attention = reader.attention()) {
     if (const auto loads = loads_of(attention->value, tensor); !loads.empty())
       return strides_for(shape, loads[0]->operands, {kHead, kKey, kValueChannel});
@@ -99,7 +101,7 @@ void choose_layouts(Program& program) {
     }
     // A part of a concat that is one element thick says nothing of that axis: ask the thickest.
     const int thickest = std::ranges::max(uses.writers[id], {}, [&](int user) {
-      return element_count(program.primitives[user].extents);
+      return element_count(program.primitives[user].extents).present();
     });
     const Primitive& guide = program.primitives[thickest];
     slot.strides = strides_for(slot.shape, guide.store, pace_of(program, guide));

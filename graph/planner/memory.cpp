@@ -123,7 +123,7 @@ std::vector<Lifetime> find_lifetimes(const Program& program,
     const std::vector<int>& writers = uses.writers[id];
     if (program.tensors[id].role != Role::Intermediate || writers.empty()) continue;
     const int last_read = uses.readers[id].empty() ? 0 : uses.readers[id].back();
-    lifetimes[id] = {round_up(program.tensors[id].bytes(), kPoolAlignment),
+    lifetimes[id] = {round_up(program.tensors[id].bytes().present(), kPoolAlignment),
                      launch_of[writers.front()], launch_of[std::max(writers.back(), last_read)]};
   }
   return lifetimes;
@@ -142,7 +142,8 @@ int64_t peak_live_bytes(const std::vector<Lifetime>& lifetimes) {
   return peak;
 }
 
-Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_bytes) {
+Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_bytes,
+                   bool searches) {
   std::vector<size_t> order;
   for (size_t id = 0; id < lifetimes.size(); ++id) {
     if (lifetimes[id].bytes > max_buffer_bytes) {
@@ -159,7 +160,8 @@ Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_by
   // up the order, to a different place in each round.
   const int64_t bound = peak_live_bytes(lifetimes);
   const int64_t rounds =
-      std::min(kMaxRounds, kSearchBudget / (std::ssize(order) * std::ssize(order) + 1));
+      !searches ? 0
+                : std::min(kMaxRounds, kSearchBudget / (std::ssize(order) * std::ssize(order) + 1));
   Pool latest = best;
   for (int64_t round = 0; round < rounds && best.bytes() > bound; ++round) {
     const auto highest = std::ranges::max_element(

@@ -26,14 +26,16 @@ struct Pool {
   int64_t bytes() const;
 };
 
-/// One for each tensor of the program.
+/// One for each tensor of the program, at the present sizes.
 std::vector<Lifetime> find_lifetimes(const Program& program,
                                      const std::vector<PlannedLaunch>& launches);
 
 /// No pool can be smaller than this.
 int64_t peak_live_bytes(const std::vector<Lifetime>& lifetimes);
 
-/// Uses more than one buffer only if one would pass `max_buffer_bytes`.
-Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_bytes);
+/// Uses more than one buffer only if one would pass `max_buffer_bytes`. Unless it `searches`, it
+/// takes the first placement that it finds.
+Pool assign_memory(const std::vector<Lifetime>& lifetimes, int64_t max_buffer_bytes,
+                   bool searches = true);
 
 }  // namespace ocellus

@@ -12,6 +12,7 @@ Plan with_memory(Program program, std::vector<PlannedLaunch> launches, const Dev
 }  // namespace
 
 Plan make_plan(Program program, const DeviceTraits& device) {
+  if (program.sizes) program.sizes->set_origin("the planner");
   remove_dead_code(program);
   fold_constants(program);
   inline_free_maps(program);

@@ -15,7 +15,7 @@ constexpr size_t kLongestMove = 64;
 /// result would only hold memory for longer.
 bool is_brief(const Primitive& primitive, const CostModel& costs) {
   // A float is read and one written, at the third of the bandwidth that a short kernel reaches.
-  const double bytes = 3 * 8 * static_cast<double>(element_count(primitive.extents));
+  const double bytes = 3 * 8 * static_cast<double>(element_count(primitive.extents).present());
   return std::max(bytes / costs.bytes_per_second,
                   estimate_operations(primitive) / costs.operations_per_second) <=
          costs.launch_seconds;

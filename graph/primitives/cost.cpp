@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/primitives/products.h"
 #include "graph/primitives/rewrite.h"
 
 namespace ocellus {
@@ -13,7 +14,10 @@ constexpr size_t kMaxKernelTensors = 24;
 constexpr Variables kAxes = bit(kFirstBoundVariable) - 1;
 
 double cost_of(const ExprNode& node) {
-  if (node.op == Op::Literal || node.op == Op::Variable || node.op == Op::Sum) return 0;
+  if (node.op == Op::Literal || node.op == Op::Variable || node.op == Op::Sum || node.is_size())
+    return 0;
+  // A run-time stride costs no more than a fixed one.
+  if (node.op == Op::Mul && is_product(node.operands[1])) return 0;
   if (node.op == Op::Load) return 2;
   if (node.op == Op::Div || node.op == Op::Sqrt) return 4;
   const bool transcendental = node.op >= Op::Exp && node.op <= Op::Atanh;
@@ -37,8 +41,8 @@ Variables reduction_axes(const Expr& value) {
   return axes & kAxes;
 }
 
-int64_t count_points(const Shape& extents, Variables axes) {
-  int64_t count = 1;
+Extent count_points(const Extents& extents, Variables axes) {
+  Extent count = 1;
   for (int axis = 0; axis < std::ssize(extents); ++axis) {
     if ((axes & bit(axis)) != 0) count *= extents[axis];
   }
@@ -49,13 +53,15 @@ double estimate_work(const Primitive& primitive) {
   const std::vector<Expr> nodes = nodes_of({primitive.value});
   std::array<double, kVariableCount> steps{};
   for (const Expr& node : nodes) {
-    if (node->op == Op::Variable) steps[node->id] = static_cast<double>(node->range.high + 1);
+    if (node->op == Op::Variable)
+      steps[node->id] = static_cast<double>(extent_of_variable(node).present());
   }
   const Variables shared = primitive.value->bound != 0 ? reduction_axes(primitive.value) : kAxes;
   double work = 0;
   for (const Expr& node : nodes) {
     const bool once_a_row = (node->free & kAxes & ~shared) == 0;
-    auto times = static_cast<double>(count_points(primitive.extents, once_a_row ? shared : kAxes));
+    auto times =
+        static_cast<double>(count_points(primitive.extents, once_a_row ? shared : kAxes).present());
     for (int id = kFirstBoundVariable; id < kVariableCount; ++id) {
       if (node->depends_on(id)) times *= steps[id];
     }
@@ -77,21 +83,22 @@ bool is_quantised(const Primitive& primitive) {
 double estimate_operations(const Primitive& primitive) {
   if (primitive.is_map()) return estimate_work(primitive);
   if (const Attention* attention = primitive.attention()) {
-    return 2 * static_cast<double>(attention->queries * attention->heads) *
-           static_cast<double>(attention->keys * (attention->features + attention->channels));
+    return 2 * static_cast<double>(attention->queries.present() * attention->heads.present()) *
+           static_cast<double>(attention->keys.present() *
+                               (attention->features + attention->channels));
   }
   const Contract* contract = primitive.contract();
   if (contract == nullptr) return 0;
-  return 2 * static_cast<double>(element_count(primitive.extents)) *
-         static_cast<double>(contract->depth * contract->taps());
+  return 2 * static_cast<double>(element_count(primitive.extents).present()) *
+         static_cast<double>(contract->depth.present() * contract->taps());
 }
 
 double estimate_traffic(const Program& program, const Primitive& primitive) {
-  const auto points = static_cast<double>(element_count(primitive.extents));
+  const auto points = static_cast<double>(element_count(primitive.extents).present());
   double bytes = points * static_cast<double>(size_of(program.tensors[primitive.output].type));
   for (const TensorId id : primitive.reads()) {
     const TensorSlot& source = program.tensors[id];
-    auto read = static_cast<double>(source.bytes());
+    auto read = static_cast<double>(source.bytes().present());
     if (primitive.is_map() && primitive.value->bound == 0) {
       const size_t each = loads_of(primitive.value, id).size() * size_of(source.type);
       read = std::min(read, points * static_cast<double>(each));

@@ -1,4 +1,5 @@
-// What a primitive costs, and what else fusion and scheduling ask about one.
+// What a primitive costs, and what else fusion and scheduling ask about one. Estimates go by
+// the present values of run-time sizes.
 #pragma once
 
 #include "graph/primitives/program.h"
@@ -17,7 +18,7 @@ bool is_view(const Expr& value);
 Variables reduction_axes(const Expr& value);
 
 /// How many points the axes in `axes` span.
-int64_t count_points(const Shape& extents, Variables axes);
+Extent count_points(const Extents& extents, Variables axes);
 
 /// Roughly, the arithmetic operations of one run, without a Contract's own products.
 double estimate_work(const Primitive& primitive);

@@ -12,15 +12,21 @@ namespace ocellus {
 namespace {
 
 Hash hash_of(const ExprNode& node) {
-  std::vector<int64_t> words = {static_cast<int64_t>(node.op),
-                                static_cast<int64_t>(node.type),
-                                node.is_index ? 1 : 0,
-                                node.id,
-                                node.integer,
-                                std::bit_cast<int64_t>(node.real),
-                                static_cast<int64_t>(node.fold),
-                                node.range.low,
-                                node.range.high};
+  std::vector<int64_t> words = {
+      static_cast<int64_t>(node.op),
+      static_cast<int64_t>(node.type),
+      node.is_index ? 1 : 0,
+      node.id,
+      node.integer,
+      std::bit_cast<int64_t>(node.real),
+      static_cast<int64_t>(node.fold),
+  };
+  // What is known of the range may grow as guards are added, and must not tell equal nodes apart.
+  if (node.sizes == nullptr || node.op == Op::ToIndex)
+    words.insert(words.end(), {node.range.low, node.range.high});
+  if (node.limit)
+    words.insert(words.end(), {static_cast<int64_t>(node.limit->hash.low),
+                               static_cast<int64_t>(node.limit->hash.high)});
   words.insert(words.end(), node.coefficients.begin(), node.coefficients.end());
   for (const Expr& operand : node.operands) {
     words.push_back(static_cast<int64_t>(operand->hash.low));
@@ -91,7 +97,12 @@ Expr end_of(DataType type, double real, const Pick& pick) {
 Expr::Expr(ExprNode node) {
   node.free = node.op == Op::Variable ? bit(node.id) : 0;
   node.bound = 0;
+  node.varies = node.op == Op::Variable || node.op == Op::Load || node.op == Op::Accumulator ||
+                node.op == Op::Reduce;
+  if (node.op != Op::Size) node.sizes = node.limit ? node.limit->sizes : nullptr;
   for (const Expr& operand : node.operands) {
+    if (operand->sizes != nullptr) node.sizes = operand->sizes;
+    node.varies = node.varies || operand->varies;
     node.free |= operand->free;
     node.bound |= operand->bound;
   }
@@ -111,13 +122,25 @@ bool Expr::operator==(const Expr& other) const {
 
 size_t Expr::Hasher::operator()(const Expr& expr) const { return expr->hash.low; }
 
-Expr index(int64_t value) {
-  return Expr({.op = Op::Literal, .is_index = true, .integer = value, .range = {value, value}});
+Expr index(const Extent& value) {
+  if (!value.is_fixed()) return value.size();
+  const int64_t number = value.present();
+  return Expr({.op = Op::Literal, .is_index = true, .integer = number, .range = {number, number}});
 }
 
-Expr variable(int id, int64_t extent) {
-  if (extent <= 1) return index(0);
-  return Expr({.op = Op::Variable, .is_index = true, .id = id, .range = {0, extent - 1}});
+Expr variable(int id, const Extent& extent) {
+  const Extent limit = as_dimension(extent);
+  const int64_t most = limit.is_fixed() ? limit.present() : kMaxElements;
+  if (most <= 1) return index(0);
+  return Expr({.op = Op::Variable,
+               .is_index = true,
+               .id = id,
+               .range = {0, most - 1},
+               .limit = limit.size()});
+}
+
+Extent extent_of_variable(const Expr& variable) {
+  return variable->limit ? Extent(variable->limit) : Extent(variable->range.high + 1);
 }
 
 Expr literal(DataType type, Scalar value) {
@@ -189,10 +212,17 @@ Expr cast(const Expr& x, DataType type) {
   return fold_or_make({.op = Op::Cast, .type = type, .operands = {x}});
 }
 
-Expr to_index(const Expr& x, Range range) {
-  if (x->is_index) return min(max(x, range.low), range.high);
-  if (range.low >= range.high) return index(range.low);
-  return fold_or_make({.op = Op::ToIndex, .is_index = true, .operands = {x}, .range = range});
+Expr to_index(const Expr& x, const Bounds& bounds) {
+  if (x->is_index) return min(max(x, bounds.low), bounds.high);
+  // The node's own ends are fixed. Those that are sizes are applied to its result.
+  const Range range = {
+      std::max(index(bounds.low)->range.low, bounds.low.is_fixed() ? INT64_MIN : -kMaxElements),
+      std::min(index(bounds.high)->range.high, bounds.high.is_fixed() ? INT64_MAX : kMaxElements)};
+  const Expr whole =
+      range.low >= range.high
+          ? index(range.low)
+          : fold_or_make({.op = Op::ToIndex, .is_index = true, .operands = {x}, .range = range});
+  return bounds.low.is_fixed() && bounds.high.is_fixed() ? whole : to_index(whole, bounds);
 }
 
 Expr reduce(Op fold, int variable, const Expr& body, const Expr& count) {
@@ -215,6 +245,7 @@ Expr rebuild(const Expr& original, std::vector<Expr> operands) {
   switch (node.op) {
     case Op::Literal:
     case Op::Variable:
+    case Op::Size:
     case Op::Accumulator: return original;
     case Op::Load: return load(node.id, node.type, std::move(operands));
     case Op::Reduce: return reduce(node.fold, node.id, operands[0], operands[1]);
@@ -223,7 +254,7 @@ Expr rebuild(const Expr& original, std::vector<Expr> operands) {
     case Op::Sum: return weighted_sum(operands, node.coefficients, node.integer);
     case Op::FloorDiv: return operands[0] / node.integer;
     case Op::Mod: return operands[0] % node.integer;
-    case Op::ToIndex: return to_index(operands[0], node.range);
+    case Op::ToIndex: return to_index(operands[0], {node.range.low, node.range.high});
     default:
       return operands.size() == 1 ? apply(node.op, operands[0])
                                   : apply(node.op, operands[0], operands[1]);

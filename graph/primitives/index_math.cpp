@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "graph/base/fail.h"
+#include "graph/primitives/sizes.h"
 
 namespace ocellus {
 namespace {
@@ -21,7 +21,37 @@ int64_t multiply_add(int64_t a, int64_t b, int64_t c) {
 struct Term {
   Expr atom;  ///< Neither a Sum nor a Literal.
   int64_t coefficient;
+
+  /// What its stride multiplies.
+  Expr base() const {
+    if (atom->sizes == nullptr) return atom;
+    const Expr own = Scaled(atom).base;
+    return own ? own : index(1);
+  }
+  /// The coefficient, times the run-time sizes in the atom.
+  Extent stride() const {
+    Extent product = coefficient;
+    if (atom->sizes == nullptr) return product;
+    for (const Expr& size : Scaled(atom).sizes) product *= Extent(size);
+    return product;
+  }
 };
+
+bool is_remainder(const Expr& x) { return x->is_index && (x->op == Op::Mod || x->op == Op::Rem); }
+
+/// Whether `position` is certain to be at least `least`.
+bool is_at_least(const Expr& position, const Extent& least) {
+  if (position->sizes == nullptr && least.is_fixed()) return position->range.low >= least.present();
+  const Expr gap = position - least;
+  if (gap->sizes == nullptr || gap->range.low >= 0 || gap->range.high < 0)
+    return gap->range.low >= 0;
+  return surely_at_most(0, gap->sizes->bounds(gap).low);
+}
+
+bool is_below(const Expr& position, const Extent& end) {
+  if (position->sizes == nullptr && end.is_fixed()) return position->range.high < end.present();
+  return is_at_least(end - position, 1);
+}
 
 struct Linear {
   std::vector<Term> terms;
@@ -47,6 +77,11 @@ struct Linear {
     }
   }
 
+  void add_times(const Expr& x, const Extent& factor) {
+    if (factor.is_fixed()) return add(x, factor.present());
+    add(x * factor, 1);
+  }
+
   Range range() const {
     Range sum{constant, constant};
     for (const auto& [atom, coefficient] : terms) {
@@ -62,23 +97,26 @@ struct Linear {
   ///   ((y / m) % k) * m + y % m    ->  y % (m * k)
   bool join_digits() {
     for (const Term& low : terms) {
-      if (low.atom->op != Op::Mod) continue;
-      const Expr whole = low.atom.operand(0);
-      const int64_t base = low.atom->integer;
+      const Expr digit = low.base();
+      if (!is_remainder(digit)) continue;
+      const Expr whole = digit.operand(0);
+      const Extent base = divisor_of(digit).value();
       for (const Term& high : terms) {
-        if (high.coefficient % base != 0 || high.coefficient / base != low.coefficient) continue;
+        const std::optional<Extent> place = exact_quotient(high.stride(), base);
+        if (!place || !surely_equal(*place, low.stride())) continue;
         const Expr quotient = whole / base;
+        const Expr upper = high.base();
         Expr joined;
-        if (high.atom == quotient) {
+        if (upper == quotient) {
           joined = whole;
-        } else if (high.atom->op == Op::Mod && high.atom.operand(0) == quotient) {
-          joined = whole % (base * high.atom->integer);
+        } else if (is_remainder(upper) && upper.operand(0) == quotient) {
+          joined = whole % (base * divisor_of(upper).value());
         } else {
           continue;
         }
-        const std::array<Term, 2> digits = {low, high};  // add() moves the terms.
-        for (const Term& digit : digits) add(digit.atom, -digit.coefficient);
-        add(joined, digits[0].coefficient);
+        for (const Term& each : std::array{low, high})
+          add(each.atom, -each.coefficient);  // Copies, as add() moves the terms.
+        add_times(joined, *place);
         return true;
       }
     }
@@ -104,98 +142,151 @@ struct Linear {
   }
 };
 
-/// A sum written as `quotient` * unit + `rest`, with `rest` shifted to start in [0, unit).
+/// An index written as `quotient` * unit + `rest`, where `rest` is not negative, and as small as
+/// taking out whole terms makes it.
 struct Division {
-  Linear quotient;
-  Linear rest;
+  Expr quotient;
+  Expr rest;
 
-  Division(const Linear& x, int64_t unit) {
-    for (const auto& [atom, coefficient] : x.terms) {
-      if (coefficient % unit == 0) {
-        quotient.terms.push_back({atom, coefficient / unit});
+  Division(const Expr& x, const Extent& unit) {
+    Linear whole;
+    Linear left;
+    const Linear all(x);
+    for (const Term& term : all.terms) {
+      if (const std::optional<Extent> times = exact_quotient(term.stride(), unit)) {
+        whole.add_times(term.base(), *times);
       } else {
-        rest.terms.push_back({atom, coefficient});
+        left.terms.push_back(term);
       }
     }
-    rest.constant = x.constant;
-    quotient.constant = floor_div(rest.range().low, unit);
-    rest.constant -= quotient.constant * unit;
+    left.constant = all.constant;
+    const Expr shift = index(units_below(left, unit));
+    whole.add(shift, 1);
+    left.add(shift * unit, -1);
+    quotient = whole.build();
+    rest = left.build();
+  }
+
+  /// How many units lie below the least that `x` can be: negative if that is.
+  static Extent units_below(Linear x, const Extent& unit) {
+    const int64_t low = x.range().low;
+    // A size that is subtracted makes the known range useless.
+    if (unit.is_fixed() && low > -kMaxElements / 2) return floor_div(low, unit.present());
+    const Expr sum = x.build();
+    for (const int64_t units : {0, -1, -64, -65536}) {
+      if (is_at_least(sum, unit * units)) return units;
+    }
+    const Extent least = sum->sizes != nullptr ? sum->sizes->bounds(sum).low : Extent();
+    if (least.is_fixed())
+      fail(ErrorCode::Unsupported, "an index that is divided has no lower bound");
+    return -ceil_div(Extent(apply(Op::Max, index(-least), index(0))), unit);
   }
 };
 
 /// A factor of `divisor`, such that what `x` holds besides multiples of it stays below it.
-int64_t separating_factor(const Linear& x, int64_t divisor) {
-  int64_t best = 1;
-  for (const Term& term : x.terms) {
-    const int64_t factor = std::gcd(term.coefficient, divisor);
-    if (factor > best && Division(x, factor).rest.range().high < factor) best = factor;
+Extent separating_factor(const Expr& x, const Extent& divisor) {
+  Extent best = 1;
+  for (const Term& term : Linear(x).terms) {
+    const Extent factor = common_factor(term.stride(), divisor);
+    const bool is_larger = factor.present() > best.present() || (best.is(1) && !factor.is_fixed());
+    if (is_larger && index(factor) != index(divisor) && is_below(Division(x, factor).rest, factor))
+      best = factor;
   }
   return best;
 }
 
-Expr make_index(Op op, std::vector<Expr> operands, Range range, int64_t integer = 0) {
-  return Expr({.op = op,
+/// `x` / `divisor` or `x` % `divisor`, as it stands.
+Expr division_node(bool is_quotient, const Expr& x, const Extent& divisor) {
+  const Expr size = index(divisor);
+  const int64_t most = x->sizes != nullptr ? std::min(x->range.high, kMaxIndex) : x->range.high;
+  const Range range = {
+      0, is_quotient ? most / size->range.low : std::min(size->range.high - 1, kMaxIndex)};
+  if (!divisor.is_fixed())
+    return Expr({.op = is_quotient ? Op::Div : Op::Rem,
+                 .is_index = true,
+                 .operands = {x, size},
+                 .range = range});
+  return Expr({.op = is_quotient ? Op::FloorDiv : Op::Mod,
                .is_index = true,
-               .operands = std::move(operands),
-               .integer = integer,
+               .operands = {x},
+               .integer = size->integer,
                .range = range});
 }
 
-Expr divide(const Expr& x, int64_t divisor) {
-  Division whole(Linear(x), divisor);
-  const Expr quotient = whole.quotient.build();
-  const Expr rest = whole.rest.build();
-  if (rest->range.high < divisor) return quotient;
-  if (const int64_t factor = separating_factor(whole.rest, divisor); factor > 1) {
-    return quotient + Division(whole.rest, factor).quotient.build() / (divisor / factor);
-  }
-  if (rest->op == Op::FloorDiv) return quotient + rest.operand(0) / (rest->integer * divisor);
-  if (rest->op == Op::Mod && rest->integer % divisor == 0) {
-    return quotient + (rest.operand(0) / divisor) % (rest->integer / divisor);
-  }
-  return quotient + make_index(Op::FloorDiv, {rest}, {0, rest->range.high / divisor}, divisor);
+/// If `x` is a remainder by a multiple of `divisor`, which multiple.
+std::optional<Extent> remainder_by_multiple(const Expr& x, const Extent& divisor) {
+  return is_remainder(x) ? exact_quotient(divisor_of(x).value(), divisor) : std::nullopt;
 }
 
-Expr modulo(const Expr& x, int64_t divisor) {
-  Division whole(Linear(x), divisor);
-  Expr rest = whole.rest.build();
-  if (rest->range.high < divisor) return rest;
-  if (const int64_t factor = separating_factor(whole.rest, divisor); factor > 1) {
-    Division part(whole.rest, factor);
-    return (part.quotient.build() % (divisor / factor)) * factor + part.rest.build();
+Expr divide(const Expr& x, const Extent& divisor) {
+  const auto [quotient, rest] = Division(x, divisor);
+  if (is_below(rest, divisor)) return quotient;
+  if (const Extent factor = separating_factor(rest, divisor); !factor.is(1))
+    return quotient + Division(rest, factor).quotient / exact_quotient(divisor, factor).value();
+  if (const auto earlier = divisor_of(rest); earlier && !is_remainder(rest))
+    return quotient + rest.operand(0) / (*earlier * divisor);
+  if (const auto times = remainder_by_multiple(rest, divisor))
+    return quotient + (rest.operand(0) / divisor) % *times;
+  return quotient + division_node(true, rest, divisor);
+}
+
+Expr modulo(const Expr& x, const Extent& divisor) {
+  Expr rest = Division(x, divisor).rest;
+  if (is_below(rest, divisor)) return rest;
+  if (const Extent factor = separating_factor(rest, divisor); !factor.is(1)) {
+    const Division part(rest, factor);
+    return (part.quotient % exact_quotient(divisor, factor).value()) * factor + part.rest;
   }
-  if (rest->op == Op::Mod && rest->integer % divisor == 0) return rest.operand(0) % divisor;
-  return make_index(Op::Mod, {rest}, {0, divisor - 1}, divisor);
+  if (remainder_by_multiple(rest, divisor)) return rest.operand(0) % divisor;
+  return division_node(false, rest, divisor);
 }
 
 Expr multiply(const Expr& a, const Expr& b) {
   if (a->op == Op::Literal) return weighted_sum({b}, {a->integer});
   if (b->op == Op::Literal) return weighted_sum({a}, {b->integer});
-  const auto [low, high] = std::minmax({multiply_add(a->range.low, b->range.low, 0),
-                                        multiply_add(a->range.low, b->range.high, 0),
-                                        multiply_add(a->range.high, b->range.low, 0),
-                                        multiply_add(a->range.high, b->range.high, 0)});
-  return make_index(Op::Mul, {a, b}, {low, high});
+  if (!a->is_size() && !b->is_size()) return multiply_atoms(a, b);
+  // Term by term, so that each keeps a stride of its own.
+  const Linear first(a);
+  const Linear second(b);
+  Linear product;
+  product.add(a, second.constant);
+  for (const Term& right : second.terms) {
+    product.add(right.atom, multiply_add(first.constant, right.coefficient, 0));
+    for (const Term& left : first.terms)
+      product.add(multiply_atoms(left.atom, right.atom),
+                  multiply_add(left.coefficient, right.coefficient, 0));
+  }
+  return product.build();
+}
+
+/// Whether `gap` is at least `least`. Sizes alone are compared as they are, since it is such
+/// comparisons that guards are made of.
+bool reaches(const Expr& gap, int64_t least) {
+  return gap->is_size() ? gap->range.low >= least : is_at_least(gap, least);
 }
 
 Expr extremum(Op op, const Expr& a, const Expr& b) {
-  const Range gap = (a - b)->range;
-  if (gap.high <= 0) return op == Op::Min ? a : b;
-  if (gap.low >= 0) return op == Op::Min ? b : a;
+  if (reaches(b - a, 0)) return op == Op::Min ? a : b;
+  if (reaches(a - b, 0)) return op == Op::Min ? b : a;
   const auto pick = [op](int64_t x, int64_t y) {
     return op == Op::Min ? std::min(x, y) : std::max(x, y);
   };
-  return make_index(op, {a, b},
-                    {pick(a->range.low, b->range.low), pick(a->range.high, b->range.high)});
+  return Expr({.op = op,
+               .is_index = true,
+               .operands = {a, b},
+               .range = {pick(a->range.low, b->range.low), pick(a->range.high, b->range.high)}});
 }
 
 Expr compare(Op op, const Expr& a, const Expr& b) {
-  const Range gap = (a - b)->range;
+  const Expr excess = a - b;
+  const Expr room = b - a;
   if (op == Op::Equal) {
-    if (gap.low > 0 || gap.high < 0 || gap.low == gap.high) return boolean(gap.low == 0);
+    if (excess->op == Op::Literal) return boolean(excess->integer == 0);
+    if (reaches(excess, 1) || reaches(room, 1)) return boolean(false);
   } else {
-    const int64_t limit = op == Op::Less ? -1 : 0;
-    if (gap.high <= limit || gap.low > limit) return boolean(gap.high <= limit);
+    const int64_t needed = op == Op::Less ? 1 : 0;
+    if (reaches(room, needed)) return boolean(true);
+    if (reaches(excess, 1 - needed)) return boolean(false);
   }
   return Expr({.op = op, .type = DataType::Bool, .operands = {a, b}});
 }
@@ -212,8 +303,9 @@ Expr apply_to_indices(Op op, const Expr& a, const Expr& b) {
     case Op::Max: return extremum(op, a, b);
     case Op::Div:
     case Op::Rem:
-      require(b->op == Op::Literal && b->integer > 0, "an index needs a positive fixed divisor");
-      return op == Op::Div ? divide(a, b->integer) : modulo(a, b->integer);
+      require(b->op == Op::Literal ? b->integer > 0 : b->is_size(),
+              "an index needs a positive fixed divisor");
+      return (op == Op::Div ? divide : modulo)(a, as_dimension(Extent(b)));
     default: fail(ErrorCode::InvalidModel, "the operation is not defined for an index");
   }
 }
@@ -226,12 +318,18 @@ Expr weighted_sum(const Indices& terms, const std::vector<int64_t>& coefficients
   return sum.build();
 }
 
-Expr flatten(const Indices& indices, const Shape& shape) {
-  return weighted_sum(indices, row_major_strides(shape));
+Expr offset_of(const Indices& indices, const Extents& strides) {
+  Linear sum;
+  for (size_t i = 0; i < indices.size(); ++i) sum.add_times(indices[i], strides[i]);
+  return sum.build();
 }
 
-Indices unflatten(const Expr& position, const Shape& shape) {
-  const Shape strides = row_major_strides(shape);
+Expr flatten(const Indices& indices, const Extents& shape) {
+  return offset_of(indices, row_major_strides(shape));
+}
+
+Indices unflatten(const Expr& position, const Extents& shape) {
+  const Extents strides = row_major_strides(shape);
   Indices indices;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool is_empty = strides[axis] == 0 || shape[axis] == 0;
@@ -240,22 +338,36 @@ Indices unflatten(const Expr& position, const Shape& shape) {
   return indices;
 }
 
-Indices variables_for(const Shape& shape, int first) {
+Indices variables_for(const Extents& shape, int first) {
   Indices indices;
-  for (const int64_t extent : shape) indices.push_back(variable(first++, extent));
+  for (const Extent& extent : shape) indices.push_back(variable(first++, extent));
   return indices;
 }
 
 std::optional<Strided> split_stride(const Expr& position, int variable) {
-  for (const auto& [atom, coefficient] : Linear(position).terms) {
-    if (atom->op != Op::Variable || atom->id != variable) continue;
-    const Expr rest = position - atom * coefficient;
-    if (!rest->depends_on(variable)) return Strided{rest, coefficient};
+  Strided split{position, 0};
+  for (const Term& term : Linear(position).terms) {
+    if (const Expr base = term.base(); base->op == Op::Variable && base->id == variable)
+      split = {split.rest - term.atom * term.coefficient, split.stride + term.stride()};
   }
-  if (position->depends_on(variable)) return std::nullopt;
-  return Strided{position, 0};
+  return split.rest->depends_on(variable) ? std::nullopt : std::optional(split);
 }
 
-bool is_multiple(const Expr& position, int64_t divisor) { return position % divisor == index(0); }
+Extent highest_of(const Expr& position) {
+  return position->sizes != nullptr ? position->sizes->bounds(position).high
+                                    : Extent(position->range.high);
+}
+
+std::optional<Extent> divisor_of(const Expr& node) {
+  if (node->op == Op::FloorDiv || node->op == Op::Mod) return node->integer;
+  if (node->is_index && (node->op == Op::Div || node->op == Op::Rem))
+    return Extent(node.operand(1));
+  return std::nullopt;
+}
+
+bool is_multiple(const Expr& position, int64_t divisor) {
+  const Expr rest = position % divisor;
+  return rest->is_size() ? surely_equal(Extent(rest), 0) : rest == index(0);
+}
 
 }  // namespace ocellus

@@ -80,15 +80,48 @@ void Primitive::redirect(TensorId from, TensorId to,
   transform_expressions([&](const Expr& root) { return replace_loads(root, from, element); });
 }
 
+bool Primitive::has_run_time_sizes() const {
+  const auto has_sizes = [](const Expr& root) { return root->sizes != nullptr; };
+  return !is_fixed(extents) || std::ranges::any_of(store, has_sizes) ||
+         std::ranges::any_of(expressions(), has_sizes);
+}
+
+void Primitive::fix_sizes() {
+  const auto fix = [](auto&... each) { ((each = static_cast<int64_t>(each)), ...); };
+  extents = fixed(extents);
+  for (Expr& position : store) position = with_fixed_sizes(position);
+  if (live) live->row = with_fixed_sizes(live->row);
+  transform_expressions(with_fixed_sizes);
+  if (auto* own = std::get_if<Contract>(&kind)) {
+    fix(own->batch, own->groups, own->depth, own->channels);
+    for (Window* window : {&own->rows, &own->columns})
+      fix(window->input, window->output, window->pad);
+  }
+  if (auto* own = std::get_if<Attention>(&kind)) fix(own->queries, own->heads, own->keys);
+  if (auto* own = std::get_if<Recurrence>(&kind)) {
+    fix(own->instances);
+    for (std::vector<Phase>* phases : {&own->start, &own->step}) {
+      for (Phase& phase : *phases) fix(phase.extent);
+    }
+  }
+}
+
 void Primitive::absorb_nodes(const Primitive& other) {
   std::vector<int> both;
   std::ranges::set_union(nodes, other.nodes, std::back_inserter(both));
   nodes = std::move(both);
 }
 
-TensorId Program::add_tensor(DataType type, const Shape& shape, Role role) {
-  element_count(shape);  // Checks the limits.
-  tensors.push_back({type, shape, role, std::nullopt, row_major_strides(shape)});
+TensorId Program::add_tensor(DataType type, const Extents& shape, Role role) {
+  element_count(shape);  // Checks the limits, for the present sizes.
+  const Extents dimensions = as_dimensions(shape);
+  if (!is_fixed(dimensions)) {
+    // In doubles, which do not wrap.
+    Expr count = number(DataType::F64, 1);
+    for (const Extent& extent : dimensions) count = count * max(extent, 1);
+    sizes->decide(count <= kMaxElements);
+  }
+  tensors.push_back({type, dimensions, role, std::nullopt, row_major_strides(dimensions)});
   return static_cast<TensorId>(tensors.size() - 1);
 }
 
@@ -99,10 +132,10 @@ TensorId Program::add_constant(const Tensor& data) {
 }
 
 bool Program::is_constant(const Expr& expr) const {
-  return std::ranges::none_of(nodes_of({expr}), [&](const Expr& node) {
-    return node->op == Op::Accumulator ||
-           (node->op == Op::Load && tensors[node->id].role != Role::Constant);
-  });
+  return expr->sizes == nullptr && std::ranges::none_of(nodes_of({expr}), [&](const Expr& node) {
+           return node->op == Op::Accumulator ||
+                  (node->op == Op::Load && tensors[node->id].role != Role::Constant);
+         });
 }
 
 Uses::Uses(const Program& program)

@@ -1,11 +1,11 @@
-// A graph lowered for given input shapes: tensors, and the primitives that write them.
+// A lowered graph: tensors, and the primitives that write them.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <variant>
 
-#include "graph/primitives/expr.h"
+#include "graph/primitives/sizes.h"
 
 namespace ocellus {
 
@@ -13,10 +13,10 @@ enum class Role : std::uint8_t { Input, Output, Constant, Intermediate };
 
 struct TensorSlot {
   DataType type = DataType::F32;  ///< As stored.
-  Shape shape;
+  Extents shape;
   Role role = Role::Intermediate;
   std::optional<Tensor> data;  ///< Of a constant that something still reads.
-  Shape strides;               ///< In elements. Row-major until the layout pass.
+  Extents strides;             ///< In elements. Row-major until the layout pass.
   /// If set, an i32 scalar on the device: only that many rows of the outermost axis are live. The
   /// others hold anything.
   std::optional<TensorId> count;
@@ -24,17 +24,17 @@ struct TensorSlot {
   /// the operators see one sample without it.
   std::optional<int64_t> sample_depth;
 
-  int64_t bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
+  Extent bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
 };
 
 /// One spatial axis of a convolution or a pooling.
 struct Window {
-  int64_t input = 1;
-  int64_t output = 1;
+  Extent input = 1;
+  Extent output = 1;
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t pad = 0;  ///< Before the first input element.
+  Extent pad = 0;  ///< Before the first input element.
 
   /// The input position of a tap; outside [0, input) it lies in the padding.
   template <class T>
@@ -42,8 +42,12 @@ struct Window {
     return position * stride + tap * dilation - pad;
   }
   /// How many input positions `outputs` neighbouring outputs span.
-  int64_t span(int64_t outputs) const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
-  bool reads_padding() const { return pad > 0 || span(output) - pad > input; }
+  Extent span(const Extent& outputs) const {
+    return (outputs - 1) * stride + (taps - 1) * dilation + 1;
+  }
+  bool reads_padding() const {
+    return !surely_at_most(pad, 0) || !surely_at_most(span(output) - pad, input);
+  }
 };
 
 /// The variables of a Contract's expressions. The first five are the primitive's axes.
@@ -64,10 +68,10 @@ enum ContractAxis : std::uint8_t {
 /// in f32 or i32, where padding counts as zero. A matrix product has one tap, and a group for each
 /// matrix.
 struct Contract {
-  int64_t batch = 1;
-  int64_t groups = 1;
-  int64_t depth = 1;     ///< Input channels of one group.
-  int64_t channels = 1;  ///< Output channels of one group.
+  Extent batch = 1;
+  Extent groups = 1;
+  Extent depth = 1;     ///< Input channels of one group.
+  Extent channels = 1;  ///< Output channels of one group.
   Window rows;
   Window columns;
   Expr input;  ///< Here kRow and kColumn run over the input's extents.
@@ -75,11 +79,13 @@ struct Contract {
   /// Whether the operands may be rounded to f16.
   bool takes_halves = false;
 
-  Shape extents() const { return {batch, rows.output, columns.output, groups, channels}; }
+  Extents extents() const { return {batch, rows.output, columns.output, groups, channels}; }
   DataType type() const { return input->type; }
-  int64_t pixels() const { return batch * rows.output * columns.output; }
+  Extent pixels() const { return batch * rows.output * columns.output; }
   int64_t taps() const { return rows.taps * columns.taps; }
-  bool is_depthwise() const { return depth == 1 && channels == 1 && groups > 1; }
+  bool is_depthwise() const {
+    return depth.is(1) && channels.is(1) && groups.is_fixed() && groups > 1;
+  }
 };
 
 /// The variables of an Attention's expressions. The first three are the primitive's axes.
@@ -90,10 +96,10 @@ enum AttentionAxis : std::uint8_t { kQuery, kHead, kValueChannel, kKey, kFeature
 ///     score(the sum over the features of query(head, query, feature) * key(head, key, feature))
 /// in f32. No score is stored.
 struct Attention {
-  int64_t queries = 1;
-  int64_t heads = 1;
+  Extent queries = 1;
+  Extent heads = 1;
   int64_t channels = 1;  ///< Of a value.
-  int64_t keys = 1;
+  Extent keys = 1;
   int64_t features = 1;  ///< Of a query and a key.
   Expr query;
   Expr key;
@@ -102,7 +108,7 @@ struct Attention {
   /// If every score is minus infinity the weights are 0, and not NaN.
   bool allows_no_keys = false;
 
-  Shape extents() const { return {queries, heads, channels}; }
+  Extents extents() const { return {queries, heads, channels}; }
 };
 
 enum class Border : std::uint8_t { Replicate, Reflect101, Constant };
@@ -120,7 +126,7 @@ enum RecurrenceAxis : std::uint8_t { kInstance, kStep, kElement };
 
 /// A Map over kElement, within a Recurrence. No element may read what another one writes.
 struct Phase {
-  int64_t extent = 1;
+  Extent extent = 1;
   Indices store;
   Expr value;
   Expr count;  ///< If set, an index that ends the phase sooner.
@@ -129,7 +135,7 @@ struct Phase {
 /// A Special for work that is sequential: each instance runs the `start` phases once, then the
 /// `step` phases again and again. They all read and write one tensor, the primitive's output.
 struct Recurrence {
-  int64_t instances = 1;
+  Extent instances = 1;
   Expr steps;  ///< An index, which may differ between instances.
   std::vector<Phase> start;
   std::vector<Phase> step;
@@ -170,7 +176,7 @@ struct Map {};
 struct Primitive {
   std::variant<Map, Contract, PyramidLevel, Recurrence, Selection, Attention> kind;
   TensorId output = 0;
-  Shape extents;  ///< Of variables 0, 1 and so on.
+  Extents extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
   Indices store;
   /// For a Contract or an Attention, a function of accumulator(). Empty for a Special.
@@ -194,6 +200,9 @@ struct Primitive {
   std::vector<TensorId> reads() const;
   /// Reads `to` in place of `from`. `element` replaces each load; a Special reads it as it is.
   void redirect(TensorId from, TensorId to, const std::function<Expr(const Indices&)>& element);
+  bool has_run_time_sizes() const;
+  /// Replaces each by its present value, which is guarded. The interpreter needs that.
+  void fix_sizes();
   void absorb_nodes(const Primitive& other);
 };
 
@@ -202,10 +211,11 @@ struct Program {
   std::vector<Primitive> primitives;  ///< Every element is written once, before it is read.
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
+  std::shared_ptr<Sizes> sizes;  ///< Null if it has no run-time sizes.
 
-  TensorId add_tensor(DataType type, const Shape& shape, Role role = Role::Intermediate);
+  TensorId add_tensor(DataType type, const Extents& shape, Role role = Role::Intermediate);
   TensorId add_constant(const Tensor& data);
-  /// Whether `expr` loads nothing but constants.
+  /// Whether `expr` loads nothing but constants, and depends on no run-time size.
   bool is_constant(const Expr& expr) const;
 };
 

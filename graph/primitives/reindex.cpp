@@ -12,10 +12,11 @@ constexpr size_t kMaxAxes = 20;
 
 Expr find_even_division(const Refinement& space) {
   for (const Expr& node : nodes_of(space.roots)) {
-    if (node->op != Op::FloorDiv && node->op != Op::Mod) continue;
+    const std::optional<Extent> divisor = divisor_of(node);
+    if (!divisor) continue;
     const Expr& axis = node.operand(0);
     if (axis->op == Op::Variable && axis->id < std::ssize(space.extents) &&
-        space.extents[axis->id] % node->integer == 0) {
+        exact_quotient(space.extents[axis->id], *divisor)) {
       return node;
     }
   }
@@ -24,14 +25,14 @@ Expr find_even_division(const Refinement& space) {
 
 }  // namespace
 
-Refinement split_divided_axes(const Shape& extents, const Indices& roots) {
-  Refinement space{extents, variables_for(extents), roots};
+Refinement split_divided_axes(const Extents& extents, const Indices& roots) {
+  Refinement space{as_dimensions(extents), variables_for(extents), roots};
   while (space.extents.size() < kMaxAxes) {
     const Expr division = find_even_division(space);
     if (!division) break;
     const int axis = division.operand(0)->id;
-    const int64_t base = division->integer;
-    space.extents[axis] /= base;
+    const Extent base = divisor_of(division).value();
+    space.extents[axis] = exact_quotient(space.extents[axis], base).value();
     const Expr low_digit = variable(static_cast<int>(space.extents.size()), base);
     const Bindings split = {{axis, variable(axis, space.extents[axis]) * base + low_digit}};
     space.extents.push_back(base);
@@ -41,27 +42,31 @@ Refinement split_divided_axes(const Shape& extents, const Indices& roots) {
   return space;
 }
 
-std::optional<Indices> invert(const Indices& indices, const Shape& extents, const Shape& shape) {
-  if (element_count(extents) != element_count(shape)) return std::nullopt;
+std::optional<Indices> invert(const Indices& indices, const Extents& extents,
+                              const Extents& shape) {
+  if (!surely_equal(element_count(extents), element_count(shape))) return std::nullopt;
   const Refinement space = split_divided_axes(extents, {flatten(indices, shape)});
 
   // The position must be a mixed-radix number whose digits are the variables.
-  std::vector<std::pair<int64_t, int>> digits;
+  std::vector<std::pair<Extent, int>> digits;
   Expr rest = space.roots[0];
   for (int axis = 0; axis < std::ssize(space.extents); ++axis) {
-    if (space.extents[axis] == 1) continue;
+    if (space.extents[axis].is(1)) continue;
     const auto split = split_stride(rest, axis);
     if (!split) return std::nullopt;
     digits.emplace_back(split->stride, axis);
     rest = split->rest;
   }
   if (rest != index(0)) return std::nullopt;
-  std::ranges::sort(digits);
   const Expr position = flatten(variables_for(shape), shape);
   Bindings values;
-  int64_t place = 1;
-  for (const auto& [stride, axis] : digits) {
-    if (stride != place) return std::nullopt;
+  Extent place = 1;
+  while (!digits.empty()) {
+    const auto next = std::ranges::find_if(
+        digits, [&](const auto& digit) { return surely_equal(digit.first, place); });
+    if (next == digits.end()) return std::nullopt;
+    const int axis = next->second;
+    digits.erase(next);
     values[axis] = (position / place) % space.extents[axis];
     place *= space.extents[axis];
   }

@@ -88,6 +88,14 @@ Expr replace_loads(const Expr& root, TensorId tensor,
   });
 }
 
+Expr with_fixed_sizes(const Expr& root) {
+  if (root->sizes == nullptr) return root;
+  return rewrite(root, [](const Expr& node) {
+    if (node->op == Op::Size) return index(static_cast<int64_t>(Extent(node)));
+    return node->limit ? variable(node->id, static_cast<int64_t>(Extent(node->limit))) : node;
+  });
+}
+
 Expr rename_bound_variables(const Expr& root, Variables taken) {
   if ((root->bound & taken) == 0) return root;
   std::array<int, kVariableCount> names{};
@@ -100,7 +108,7 @@ Expr rename_bound_variables(const Expr& root, Variables taken) {
   }
   return rewrite(root, [&](const Expr& node) {
     if (node->op == Op::Variable && names[node->id] != 0) {
-      return variable(names[node->id], node->range.high + 1);
+      return variable(names[node->id], extent_of_variable(node));
     }
     if (node->op != Op::Reduce) return node;
     return reduce(node->fold, names[node->id], node.operand(0), node.operand(1));

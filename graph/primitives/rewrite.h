@@ -35,6 +35,9 @@ Expr replace(const Expr& root, const Expr& from, const Expr& to);
 Expr replace_loads(const Expr& root, TensorId tensor,
                    const std::function<Expr(const Indices&)>& element);
 
+/// With each run-time size replaced by its present value, which is guarded.
+Expr with_fixed_sizes(const Expr& root);
+
 /// Renames the variables that `root` binds so that none is in `taken`. Empty if names run out.
 Expr rename_bound_variables(const Expr& root, Variables taken);
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "runtime/model_access.h"
 #include "tests/support/testing.h"
 #include "tools/common/files/tensor_files.h"
 
@@ -30,8 +31,16 @@ std::set<std::string> read_list(const std::string& name) {
   return {std::istream_iterator<std::string>(lines), {}};
 }
 
-void check_case(const fs::path& folder, const SessionOptions& options) {
-  const Model model = import_model(folder / "model.onnx");
+Model with_open_dimensions(const Model& model) {
+  Graph graph = ModelAccess::graph(model);
+  for (TensorInfo& input : graph.inputs) {
+    if (input.shape) std::ranges::fill(*input.shape, Dimension());
+  }
+  for (TensorInfo& output : graph.outputs) output.shape.reset();
+  return ModelAccess::reopen(std::move(graph));
+}
+
+void check_case(const fs::path& folder, const Model& model, const SessionOptions& options) {
   const auto read = [&](const char* kind, size_t position) {
     return read_tensor_file(folder / "test_data_set_0" / (kind + std::to_string(position) + ".pb"));
   };
@@ -52,7 +61,7 @@ constexpr size_t kParts = 8;
 
 /// Without --full, each schedule runs one case in `sampling`.
 void check_cases(const fs::path& root, const std::string& list, const std::string& backend,
-                 size_t part, size_t sampling) {
+                 size_t part, size_t sampling, bool is_open = false) {
   const SessionOptions options = on_backend(backend);
   const std::set<std::string> cases = list_cases(root);
   if (cases.empty()) GTEST_SKIP() << "there are no cases in " << root;
@@ -64,7 +73,8 @@ void check_cases(const fs::path& root, const std::string& list, const std::strin
     if (position++ % step != 0) continue;
     SCOPED_TRACE(name);
     try {
-      check_case(root / name, options);
+      const Model model = import_model(root / name / "model.onnx");
+      check_case(root / name, is_open ? with_open_dimensions(model) : model, options);
       EXPECT_FALSE(refused.contains(name)) << "it runs now: remove it from " << list;
     } catch (const Error& error) {
       EXPECT_TRUE(refused.contains(name) && error.code() == ErrorCode::Unsupported) << error.what();
@@ -90,6 +100,11 @@ TEST_P(OnnxCases, DebiansPassOrAreRefused) {
 TEST_P(OnnxCases, NewestPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
   check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 100);
+}
+
+TEST_P(OnnxCases, NewestPassWithEveryDimensionOpen) {
+  const auto& [backend, part] = GetParam();
+  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 90, true);
 }
 
 }  // namespace

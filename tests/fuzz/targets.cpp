@@ -38,7 +38,10 @@ void plan(Graph imported, Bytes contents) {
                           {.chains_launches = true}, Schedule::Automatic,
                           in_halves ? Precision::Fp16 : Precision::Fp32);
   const Graph& graph = ModelAccess::graph(model);
-  const Plan planned = make_plan(lower(graph, shapes).program, opencl::traits_of(target));
+  const bool is_open = contents.size() % 2 == 0 && !argument_values(graph, {shapes}).empty();
+  const Plan planned =
+      make_plan((is_open ? lower_for_any_size(graph, {shapes}) : lower(graph, shapes)).program,
+                opencl::traits_of(target));
   const auto schedules = opencl::choose_schedules(planned.program, target);
   opencl::link(planned, opencl::emit_kernels(planned.program, target, schedules), target,
                GraphDigest(graph));

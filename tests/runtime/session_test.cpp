@@ -44,24 +44,32 @@ TEST(Session, AfterPrepareARunCompilesAndAllocatesNothing) {
 }
 
 TEST(Session, KeepsOnlyTheMostRecentPlans) {
+  // Each rank takes a plan, which serves all its sizes.
+  TestGraph test = single_node("Neg", {filled({2}, 1)});
+  test.graph.inputs[0].shape.reset();
   SessionOptions options = on_opencl();
   options.max_plans = 2;
-  Session session(doubler(), options);
-  for (const int64_t count : {1, 2, 1, 3, 1}) EXPECT_TRUE(doubles(session, count, 1));
+  Session session(test.model(), options);
+  const auto negates = [&](const Shape& shape) {
+    return same(session.run({{"input0", filled(shape, 1)}})[0], filled(shape, -1));
+  };
+  for (const Shape& shape : {Shape{2}, {2, 2}, {3}, {4}, {5}, {3, 3}, {6}, {2, 2, 2}, {2}})
+    EXPECT_TRUE(negates(shape));
   EXPECT_EQ(session.counters().programs_compiled, 3);
-  EXPECT_TRUE(doubles(session, 2, 1));
+  EXPECT_TRUE(negates({2, 2}));
   EXPECT_EQ(session.counters().programs_compiled, 4);
 }
 
 TEST(Session, PlansShareWeights) {
   TestGraph test;
   const std::string x = test.input(filled({1, 512}, 1));
-  test.graph.inputs[0].shape = {{}, {512}};
+  test.graph.inputs[0].shape.reset();
   test.output(test.add("MatMul", {x, test.constant(random_tensor({512, 256}, 1))}));
   Session session(test.model(), on_opencl());
   session.prepare({{x, {5, 512}}});
   const int64_t first = session.counters().device_allocations;
-  session.prepare({{x, {6, 512}}});
+  session.prepare({{x, {1, 6, 512}}});
+  EXPECT_EQ(session.counters().programs_compiled, 2);
   EXPECT_EQ(session.counters().device_allocations - first,
             first - 1);  // All but the weights' buffer.
 }

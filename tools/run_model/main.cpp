@@ -31,6 +31,13 @@ void show_progress(const CompileProgress& progress) {
              progress.total);
 }
 
+/// For a log, where a stream that pauses would otherwise seem stuck.
+void announce_compiling(const CompileProgress& progress) {
+  if (progress.ready == 0)
+    fmt::print(stderr, "run-model: compiling {} kernels, which the cache then keeps\n",
+               progress.total);
+}
+
 Spread spread_of(std::vector<double> times) {
   std::ranges::sort(times);
   const size_t count = times.size();
@@ -124,7 +131,11 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
   Job job = prepare_job(arguments);
   if (arguments.info) return print(job.model);
   SessionOptions options = arguments.session;
-  if (isatty(STDERR_FILENO) != 0) options.on_progress = show_progress;
+  if (isatty(STDERR_FILENO) != 0) {
+    options.on_progress = show_progress;
+  } else if (job.stream) {
+    options.on_progress = announce_compiling;
+  }
   Session session(job.model, options);
   if (job.stream && !arguments.takes_random_inputs()) return run_stream(session, job, arguments);
   take_first_frame(job);

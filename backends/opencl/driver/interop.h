@@ -16,6 +16,10 @@ namespace opencl {
 struct Place {
   cl::Buffer buffer;
   int64_t offset = 0;
+
+  bool operator==(const Place& other) const {
+    return buffer() == other.buffer() && offset == other.offset;
+  }
 };
 
 /// A tensor as `rows` runs of `row_bytes`, which start `pitch` bytes apart.

@@ -8,25 +8,31 @@ namespace ocellus::opencl {
 std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument) {
   if (const auto* packed = std::get_if<PackedConstant>(&argument)) return packed->bytes();
   const TensorSlot& slot = program.tensors[std::get<TensorId>(argument)];
-  return slot.role == Role::Constant ? std::optional(slot.bytes()) : std::nullopt;
+  return slot.role == Role::Constant ? std::optional<int64_t>(slot.bytes()) : std::nullopt;
 }
 
-Binder::Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result)
+Binder::Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result,
+               FormulaWriter& formulas)
     : plan_(plan), digest_(digest), result_(result) {
   const Program& program = plan.program;
   const Uses uses(program);
-  result.pool = plan.pool.buffers;
   result.input_count = program.inputs.size();
   for (const std::vector<TensorId>* list : {&program.inputs, &program.outputs}) {
     for (const TensorId id : *list) {
       const TensorSlot& tensor = program.tensors[id];
-      const int64_t bytes =
-          tensor.role == Role::Input && uses.readers[id].empty() ? 0 : tensor.bytes();
-      ports_[id] = result.ports.size();
-      result.ports.push_back({tensor.type, tensor.shape, result.port_bytes, bytes});
-      result.port_bytes += round_up(bytes, kPoolAlignment);
+      places_[id] = {Binding::Kind::Port, result.ports.size()};
+      result.ports.push_back({tensor.type, formulas.add(tensor.shape),
+                              tensor.role != Role::Input || !uses.readers[id].empty()});
     }
-    result.port_bytes = round_up(result.port_bytes, 4 * kPoolAlignment);
+  }
+  result.pool.buffers = plan.pool.buffers;
+  const std::vector<Lifetime> lifetimes = find_lifetimes(program, plan.launches);
+  for (TensorId id = 0; id < std::ssize(lifetimes); ++id) {
+    if (lifetimes[id].bytes == 0) continue;
+    places_[id] = {Binding::Kind::Pool, result.pool_tensors.size()};
+    result.pool_tensors.push_back(
+        {formulas.add(program.tensors[id].bytes()), lifetimes[id].first, lifetimes[id].last});
+    result.pool.placements.push_back(plan.pool.placements[id]);
   }
 }
 
@@ -43,12 +49,8 @@ Binding Binder::bind(const Argument& argument, int64_t most_own_bytes) {
   PackedConstant constant;
   if (const auto* id = std::get_if<TensorId>(&argument)) {
     const TensorSlot& slot = plan_.program.tensors[*id];
-    if (slot.role == Role::Intermediate) {
-      const auto [buffer, offset] = plan_.pool.placements[*id];
-      return {Binding::Kind::Pool, static_cast<size_t>(buffer), offset};
-    }
-    if (slot.role != Role::Constant) return {Binding::Kind::Port, ports_.at(*id)};
-    constant = {slot.type, slot.shape, load(*id, slot.type, variables_for(slot.shape))};
+    if (slot.role != Role::Constant) return places_.at(*id);
+    constant = {slot.type, fixed(slot.shape), load(*id, slot.type, variables_for(slot.shape))};
   } else {
     constant = std::get<PackedConstant>(argument);
   }

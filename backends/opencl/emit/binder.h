@@ -11,7 +11,8 @@ std::optional<int64_t> constant_bytes(const Program& program, const Argument& ar
 /// Gives a CompiledPlan its ports, its pool and its constants, and says where each argument lies.
 class Binder {
  public:
-  Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result);
+  Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result,
+         FormulaWriter& formulas);
 
   /// A constant of up to `most_own_bytes` is the plan's own.
   Binding bind(const Argument& argument, int64_t most_own_bytes);
@@ -22,7 +23,7 @@ class Binder {
   const Plan& plan_;
   const GraphDigest& digest_;
   CompiledPlan& result_;
-  std::map<TensorId, size_t> ports_;
+  std::map<TensorId, Binding> places_;  ///< Of the ports, and of the tensors in the pool.
   std::map<TensorId, TensorId> sources_;
 };
 

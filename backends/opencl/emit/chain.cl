@@ -5,7 +5,7 @@
 // running worker has taken, so the launch ends however few of the workers run at once.
 //
 // For each kernel the table holds its case in run_item(), its count of items, and where its
-// arguments are listed: each as a buffer's number and an offset.
+// arguments are listed: each as a buffer's number and an offset, and then its run-time sizes.
 KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uint first, uint end,
                 BUFFER_PARAMETERS) {
   __global char* const buffers[] = {BUFFERS};

@@ -4,15 +4,22 @@
 
 #include "backends/describe_plan.h"
 #include "backends/opencl/emit/kernel.h"
+#include "graph/primitives/formulas.h"
 
 namespace ocellus::opencl {
 
-/// An input or an output, and its part of the buffer that holds them all.
+/// An input or an output.
 struct Port {
   DataType type = DataType::F32;
-  Shape shape;
-  int64_t offset = 0;
-  int64_t bytes = 0;  ///< 0 for an input that no kernel reads.
+  std::vector<Formula> shape;
+  bool is_used = true;  ///< Not so an input that no kernel reads.
+};
+
+struct PoolTensor {
+  Formula bytes = 0;
+  // The first and last of the planned launches that use it.
+  int first = 0;
+  int last = 0;
 };
 
 /// Where a kernel's argument lies.
@@ -20,19 +27,19 @@ struct Binding {
   enum class Kind : std::uint8_t { Port, Pool, OwnConstant, SharedConstant };
 
   Kind kind = Kind::Port;
-  size_t index = 0;    ///< Into the CompiledPlan's list of that kind.
-  int64_t offset = 0;  ///< In a buffer of the pool.
+  size_t index = 0;  ///< Into the CompiledPlan's list of that kind.
 };
 
 /// The kernels of one or more primitives, as the device is given them.
 struct Launch {
   std::string name;  ///< Of its entry point.
-  int64_t groups = 1;
+  Formula groups = 0;
   int64_t group_size = 1;
   int64_t local_bytes = 0;
   std::vector<Binding> arguments;
-  /// The entry point takes some buffers, and then each argument's offset. This is each one's
-  /// buffer.
+  std::vector<Formula> sizes;
+  /// The entry point takes some buffers, then each argument's offset, then the sizes. This is each
+  /// argument's buffer.
   std::vector<int> buffers;
   int chain_case = 0;
   KernelDescription description;
@@ -49,14 +56,19 @@ constexpr int64_t kChainCounterWords = 16;
 
 struct CompiledPlan {
   std::string source;
+  /// Every number that may depend on run-time sizes, and the guards that those must pass.
+  Formulas formulas;
+  bool has_run_time_sizes = false;
   std::vector<Launch> launches;
   /// If not 0, the launches are steps of the one entry point "chain", which takes this many
   /// buffers.
   int64_t chain_buffers = 0;
-  std::vector<int64_t> pool;  ///< The size of each buffer.
-  std::vector<Port> ports;    ///< The inputs, then the outputs.
+  std::vector<PoolTensor> pool_tensors;
+  /// Their placement at the sizes that were planned for. With run-time sizes it has one buffer at
+  /// most.
+  Pool pool;
+  std::vector<Port> ports;  ///< The inputs, then the outputs.
   size_t input_count = 0;
-  int64_t port_bytes = 0;  ///< Of the buffer that holds the ports.
   // The loads in these name positions in `sources`. The plan's own are small, and must all lie in
   // one buffer. The others lie wherever another plan of the session has put them.
   std::vector<PackedConstant> own_constants;

@@ -6,11 +6,11 @@
 
 namespace ocellus::opencl {
 
-void Draft::define(std::initializer_list<std::pair<std::string_view, int64_t>> constants) {
-  for (const auto& [name, value] : constants) source.define(name, value);
+void Draft::define(std::initializer_list<std::pair<std::string_view, Extent>> constants) {
+  for (const auto& [name, value] : constants) source.define(name, tensors.spell(value));
 }
 
-Kernel Draft::finish(std::initializer_list<std::string_view> files, int64_t groups,
+Kernel Draft::finish(std::initializer_list<std::string_view> files, const Extent& groups,
                      std::string description) {
   std::vector<std::string> parameters;
   std::vector<std::string> names;
@@ -21,12 +21,17 @@ Kernel Draft::finish(std::initializer_list<std::string_view> files, int64_t grou
                                      storage_type(type), number));
     names.push_back(fmt::format("t{}", number));
   }
+  for (size_t number = 0; number < tensors.sizes().size(); ++number) {
+    parameters.push_back(fmt::format("const index_t s{}", number));
+    names.push_back(fmt::format("s{}", number));
+  }
   source.define("GROUP_SIZE", needs.group_size);
   source.define("PARAMETERS(qualifier)", join(parameters));
   source.define("TENSORS", join(names));
   std::string text;
   for (const std::string_view file : files) text += embedded_file(file);
-  return {source.finish(text), tensors.arguments(), groups, needs, std::move(description)};
+  return {source.finish(text),   tensors.arguments(), tensors.sizes(), groups, needs,
+          std::move(description)};
 }
 
 }  // namespace ocellus::opencl

@@ -9,15 +9,21 @@ namespace ocellus::opencl {
 struct Draft {
   Draft(const Program& program, TensorId output) : tensors(program, output) {}
 
-  void define(std::initializer_list<std::pair<std::string_view, int64_t>> constants);
+  /// One that depends on run-time sizes is no constant expression in the kernel.
+  void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
   /// Defines GROUP_SIZE, PARAMETERS and TENSORS, and appends the .cl `files`, which may use every
   /// macro and function that has been written.
-  Kernel finish(std::initializer_list<std::string_view> files, int64_t groups,
+  Kernel finish(std::initializer_list<std::string_view> files, const Extent& groups,
                 std::string description);
 
   Source source;
   KernelTensors tensors;
   Needs needs;
 };
+
+/// A count for a kernel's description, which holds at every size.
+inline std::string in_words(const Extent& count) {
+  return count.is_fixed() ? std::to_string(count.present()) : "n";
+}
 
 }  // namespace ocellus::opencl

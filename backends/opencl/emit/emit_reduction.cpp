@@ -1,5 +1,6 @@
 // The three ways to run a Reduce: in a loop, along vectors, or across a team of work-items.
 #include "backends/opencl/emit/emitter.h"
+#include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
 namespace ocellus::opencl {
@@ -56,18 +57,19 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
 
 std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) {
   const Expr& body = reduction.operand(0);
-  const int64_t count = reduction.operand(1)->integer;
-  const int64_t vectors = count / width;
+  const Extent count(reduction.operand(1));
+  const Extent vectors = floor_div(count, width);
   std::string total =
-      count % width == 0
+      is_multiple(index(count), width)
           ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)), false)
-          : fold_range(reduction, body, std::to_string(vectors * width), std::to_string(count), 1,
-                       count % width);
+          : fold_range(reduction, body, value(index(vectors * width)), value(index(count)), 1,
+                       count.is_fixed() ? count.present() % width : width);
+  const std::string end = value(index(vectors));
   open("");
   set_lanes(width);
-  const Expr position = variable(reduction->id, vectors) * width + variable(kLane, width);
+  const Expr position = whole_vector(reduction->id, count, width) * width + variable(kLane, width);
   std::string partial = fold_range(reduction, substitute(body, {{reduction->id, position}}), "0",
-                                   std::to_string(vectors), 1, vectors);
+                                   end, 1, index(vectors)->range.high);
   for (int64_t half = width / 2; half > 0; half /= 2) {
     partial = declare(register_type(*body, half),
                       fold(reduction, partial + ".lo", partial + ".hi", half));
@@ -78,10 +80,9 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
 }
 
 std::string Emitter::reduce_in_team(const Expr& reduction) {
-  const int64_t count = reduction.operand(1)->integer;
-  const std::string partial =
-      fold_range(reduction, reduction.operand(0), "seat", std::to_string(count), team_.size,
-                 ceil_div(count, team_.size));
+  const Expr& count = reduction.operand(1);
+  const std::string partial = fold_range(reduction, reduction.operand(0), "seat", value(count),
+                                         team_.size, ceil_div(count->range.high, team_.size));
   const std::string type = register_type(*reduction, 1);
   const std::string slot = fmt::format("((__local {}*)scratch + member)", type);
   source_.line("{}[0] = {};", slot, partial);
@@ -101,11 +102,11 @@ std::string Emitter::reduce(const Expr& reduction) {
   const Expr& body = reduction.operand(0);
   const Expr& count = reduction.operand(1);
   hoist(body);
-  if (count->op == Op::Literal && width_of(reduction) == 1) {
-    if (team_.size > 1 && open_reductions_ == 0 && count->integer > 8)
-      return reduce_in_team(reduction);
+  if (!count->varies && width_of(reduction) == 1) {
+    const int64_t length = typical(Extent(count));
+    if (team_.size > 1 && open_reductions_ == 0 && length > 8) return reduce_in_team(reduction);
     int64_t width = reduction_width_;
-    while (width > count->integer) width /= 2;
+    while (width > length) width /= 2;
     if (width >= 4 && body->type != DataType::Bool && can_vectorise({body}, reduction->id) &&
         has_contiguous_load(body, reduction->id)) {
       return reduce_along_vectors(reduction, width);

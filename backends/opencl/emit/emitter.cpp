@@ -22,7 +22,7 @@ bool can_vectorise(const std::vector<Expr>& roots, int variable) {
 bool has_contiguous_load(const Expr& root, int variable) {
   return std::ranges::any_of(find_all(root, Op::Load), [&](const Expr& node) {
     const auto strided = split_stride(node.operand(0), variable);
-    return strided && strided->stride == 1;
+    return strided && strided->stride.is(1);
   });
 }
 
@@ -97,12 +97,23 @@ std::string Emitter::declare(std::string_view type, const std::string& text, boo
   return name;
 }
 
+std::optional<std::string> Emitter::from_host(const Expr& expr) {
+  // Sums and products of sizes cost next to nothing here, and would take many more arguments.
+  const bool is_cheap = expr->is_index && (expr->op == Op::Sum || expr->op == Op::Mul);
+  if (!expr->is_size() || is_cheap || (!expr->is_index && size_of(expr->type) > 4))
+    return std::nullopt;
+  const std::string bits = tensors_.add_size(expr);
+  return expr->is_index ? bits : fmt::format("as_{}((int){})", register_type(*expr, 1), bits);
+}
+
 std::string Emitter::value(const Expr& expr) {
-  if (expr->is_index && (expr->range.low < -kMaxIndex || expr->range.high > kMaxIndex)) {
+  if (expr->is_index && expr->sizes == nullptr &&
+      (expr->range.low < -kMaxIndex || expr->range.high > kMaxIndex)) {
     fail(ErrorCode::Unsupported, "an index does not fit in 32 bits");
   }
   needs_.doubles = needs_.doubles || expr->type == DataType::F64;
   if (expr->op == Op::Literal) return spell_literal(*expr);
+  if (const auto given = from_host(expr)) return *given;
   if (expr->op == Op::Variable) return blocks_.back().variables.at(expr->id);
   for (size_t depth = blocks_.size(); depth-- > 0;) {
     const auto found = blocks_[depth].values.find(expr);
@@ -127,8 +138,8 @@ std::string Emitter::compute(const Expr& expr) {
   const int64_t width = width_of(expr);
   if (expr->op == Op::Load) {
     const auto strided = split_stride(expr.operand(0), kLane);
-    const bool gathers =
-        tensors_.type(expr->id) == DataType::U8 && width >= 8 && !(strided && strided->stride == 1);
+    const bool gathers = tensors_.type(expr->id) == DataType::U8 && width >= 8 &&
+                         !(strided && strided->stride.is(1));
     return gathers ? gather_bytes(expr->id, expr.operand(0))
                    : spell_load(access(expr->id, expr.operand(0)));
   }
@@ -161,7 +172,7 @@ std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
   if (pattern.empty())
     pattern = declare(vector_of("Pattern", width), fmt::format("pattern{}({})", width, offsets));
   return fmt::format("gather_bytes{0}(t{1} + {2}, {3}, {4} - {2})", width, tensor, start, pattern,
-                     tensors_.size(tensor));
+                     tensors_.spell(tensors_.size(tensor)));
 }
 
 Access Emitter::access(int tensor, const Expr& offset) {
@@ -169,15 +180,16 @@ Access Emitter::access(int tensor, const Expr& offset) {
                 offset->depends_on(kLane) ? blocks_.back().lanes : 1};
   const auto strided = split_stride(offset, kLane);
   const std::string base = value(strided ? strided->rest : offset);
-  if (access.lanes == 1 || (strided && strided->stride == 1)) {
+  if (access.lanes == 1 || (strided && strided->stride.is(1))) {
     access.offsets = {base};
     access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
     if (access.type == DataType::F16 && access.is_aligned) needs_.add_helper("emit/halves.cl");
     return access;
   }
   for (int64_t lane = 0; lane < access.lanes; ++lane) {
-    access.offsets.push_back(strided ? fmt::format("{} + {}", base, lane * strided->stride)
-                                     : base + swizzle(lane, 1));
+    access.offsets.push_back(
+        strided ? fmt::format("{} + {}", base, value(index(lane * strided->stride)))
+                : base + swizzle(lane, 1));
   }
   return access;
 }

@@ -5,6 +5,7 @@
 
 #include "backends/opencl/emit/draft.h"
 #include "backends/opencl/emit/syntax.h"
+#include "graph/primitives/index_math.h"
 
 namespace ocellus::opencl {
 
@@ -17,6 +18,13 @@ bool can_vectorise(const std::vector<Expr>& roots, int variable);
 
 /// Whether some load in `root` moves by one element with each step of `variable`.
 bool has_contiguous_load(const Expr& root, int variable);
+
+/// A variable that counts the whole vectors along an axis. Of a run-time extent there may be none,
+/// so then it is only known to be below that extent.
+inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
+  return variable(id,
+                  extent.is_fixed() || is_multiple(index(extent), width) ? extent / width : extent);
+}
 
 /// Work-items that share their reductions, through the local array `scratch`.
 struct Team {
@@ -63,6 +71,8 @@ class Emitter {
 
   int64_t width_of(const Expr& expr) const;
   std::string declare(std::string_view type, const std::string& text, bool is_constant = true);
+  /// Nothing unless the host computes `expr`, from run-time sizes.
+  std::optional<std::string> from_host(const Expr& expr);
   std::string compute(const Expr& expr);
   /// emit/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
@@ -76,7 +86,7 @@ class Emitter {
   std::string reduce_in_team(const Expr& reduction);
 
   Source& source_;
-  const KernelTensors& tensors_;
+  KernelTensors& tensors_;
   Needs& needs_;
   int64_t reduction_width_;
   Team team_;

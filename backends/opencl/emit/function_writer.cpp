@@ -35,15 +35,32 @@ void FunctionWriter::write_cases(Emitter& emitter, VectorAxis axis, const Expr& 
       const int64_t count = std::min(run, lanes - first);
       emitter.set_lanes(count);
       body({{{axis.variable, vector * axis.width + variable(kLane, count) + first}},
+            "",
             width_for(count) == axis.width ? "" : swizzle(first, width_for(count))});
     }
     emitter.close();
   };
-  const int64_t whole = axis.extent / axis.width;
-  const int64_t left = axis.extent % axis.width;
-  const std::string test = fmt::format("if ({} < {})", names_[axis.variable], whole);
-  if (whole > 0) write_case(left > 0 ? test : "", variable(axis.variable, whole), axis.width);
-  if (left > 0) write_case(whole > 0 ? "else" : "", index(whole), left);
+  const Extent whole = floor_div(axis.extent, axis.width);
+  const bool is_ragged = !is_multiple(index(axis.extent), axis.width);
+  const std::string test =
+      is_ragged ? fmt::format("if ({} < {})", names_[axis.variable], draft_.tensors.spell(whole))
+                : "";
+  if (!whole.is(0))
+    write_case(test, whole_vector(axis.variable, axis.extent, axis.width), axis.width);
+  if (!is_ragged) return;
+  if (axis.extent.is_fixed())
+    return write_case(whole > 0 ? "else" : "", index(whole), axis.extent % axis.width);
+
+  // Only a run tells how many lanes are left.
+  constexpr int kLastLane = kLane - 1;
+  emitter.open(whole.is(0) ? "" : "else");
+  const std::string lane = emitter.open_loop(kLastLane, "0", std::to_string(axis.width));
+  const Expr position = whole * axis.width + variable(kLastLane, axis.width);
+  emitter.open(fmt::format("if ({})", emitter.value(position < axis.extent)));
+  body({{{axis.variable, position}},
+        fmt::format("(({}*)&", vector_type(1)),
+        fmt::format(")[{}]", lane)});
+  for (int blocks = 0; blocks < 3; ++blocks) emitter.close();
 }
 
 void FunctionWriter::write_vector_function(std::string_view name, Axes axes, VectorAxis axis,
@@ -54,9 +71,8 @@ void FunctionWriter::write_vector_function(std::string_view name, Axes axes, Vec
        takes_sum ? fmt::format(", {} sum", type) : "");
   draft_.source.line("{} result = 0;", type);
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
-    if (takes_sum)
-      emitter.assume(substitute(sum_along(axis), lanes.position), "sum" + lanes.swizzle);
-    draft_.source.line("result{} = {};", lanes.swizzle,
+    if (takes_sum) emitter.assume(substitute(sum_along(axis), lanes.position), lanes.of("sum"));
+    draft_.source.line("{} = {};", lanes.of("result"),
                        emitter.vector(substitute(value, lanes.position)));
   });
   draft_.source.line("return result;");
@@ -81,7 +97,7 @@ void FunctionWriter::write_half_loader(std::string_view name, Axes axes, int var
   const auto strided =
       addressed->op == Op::Load ? split_stride(addressed.operand(0), variable_id) : std::nullopt;
   const bool is_stored_so = strided && draft_.tensors.type(addressed->id) == DataType::F16 &&
-                            strided->stride == 1 && is_multiple(strided->rest, 8) &&
+                            strided->stride.is(1) && is_multiple(strided->rest, 8) &&
                             extent % 8 == 0;
   if (!is_stored_so)
     write_loader(fmt::format("{}_floats", name), axes, {variable_id, extent, 8}, addressed);
@@ -101,14 +117,14 @@ void FunctionWriter::write_half_loader(std::string_view name, Axes axes, int var
 
 void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive) {
   draft_.source.define("VECTOR", vector_type(axis.width));
-  draft_.source.define("VECTORS", axis.vectors());
+  draft_.define({{"VECTORS", axis.vectors()}});
   const Expr offset = draft_.tensors.output_offset(primitive.store);
   const Expr value =
       replace(draft_.tensors.address(primitive.value), accumulator(type_), sum_along(axis));
   Emitter emitter(draft_);
   open(emitter, "void NAME(store_output)", axes, ", VECTOR sum");
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
-    emitter.assume(substitute(sum_along(axis), lanes.position), "sum" + lanes.swizzle);
+    emitter.assume(substitute(sum_along(axis), lanes.position), lanes.of("sum"));
     emitter.store(substitute(offset, lanes.position), substitute(value, lanes.position));
   });
   emitter.close();

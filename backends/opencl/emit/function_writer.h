@@ -10,10 +10,10 @@ namespace ocellus::opencl {
 /// of a ragged last one.
 struct VectorAxis {
   int variable;
-  int64_t extent;
+  Extent extent;
   int64_t width;
 
-  int64_t vectors() const { return ceil_div(extent, width); }
+  Extent vectors() const { return ceil_div(extent, width); }
 };
 
 /// Each function is called NAME(name), and takes TENSORS and then an index for each of its `axes`.
@@ -42,7 +42,11 @@ class FunctionWriter {
   /// The lanes that one pass of a function's body is written for.
   struct Lanes {
     Bindings position;
-    std::string swizzle;  ///< Picks them from a whole vector.
+    std::string before;
+    std::string after;
+
+    /// Picks them from a whole vector.
+    std::string of(std::string_view vector) const { return before + std::string(vector) + after; }
   };
   using Body = std::function<void(const Lanes&)>;
 

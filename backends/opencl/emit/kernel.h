@@ -37,7 +37,9 @@ struct Kernel {
   /// equal text.
   std::string source;
   std::vector<Argument> arguments;  ///< The output comes first.
-  int64_t groups = 1;
+  /// What it takes after those: expressions of run-time sizes, which the host computes.
+  std::vector<Expr> sizes;
+  Extent groups = 1;
   Needs needs;
   std::string description;  ///< Its schedule in words, for --plan.
 };

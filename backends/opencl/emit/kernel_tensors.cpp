@@ -1,5 +1,7 @@
 #include "backends/opencl/emit/kernel_tensors.h"
 
+#include <algorithm>
+
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
@@ -26,22 +28,32 @@ int KernelTensors::add(PackedConstant constant) {
   return static_cast<int>(types_.size() - 1);
 }
 
-int64_t KernelTensors::size(int number) const {
+Extent KernelTensors::size(int number) const {
   const auto* id = std::get_if<TensorId>(&arguments_[number]);
   return element_count(id != nullptr ? program_.tensors[*id].shape
-                                     : std::get<PackedConstant>(arguments_[number]).shape);
+                                     : Extents(std::get<PackedConstant>(arguments_[number]).shape));
+}
+
+std::string KernelTensors::add_size(const Expr& value) {
+  const auto number = std::ranges::find(sizes_, value) - sizes_.begin();
+  if (number == std::ssize(sizes_)) sizes_.push_back(value);
+  return "s" + std::to_string(number);
+}
+
+std::string KernelTensors::spell(const Extent& extent) {
+  return extent.is_fixed() ? std::to_string(extent.present()) : add_size(extent.size());
 }
 
 Expr KernelTensors::address(const Expr& expr) {
   return rewrite(expr, [&](const Expr& node) {
     if (node->op != Op::Load) return node;
     return load(add(node->id), node->type,
-                {weighted_sum(node->operands, program_.tensors[node->id].strides)});
+                {offset_of(node->operands, program_.tensors[node->id].strides)});
   });
 }
 
 Expr KernelTensors::output_offset(const Indices& indices) const {
-  return weighted_sum(indices, program_.tensors[output_].strides);
+  return offset_of(indices, program_.tensors[output_].strides);
 }
 
 }  // namespace ocellus::opencl

@@ -5,7 +5,7 @@
 namespace ocellus::opencl {
 
 /// A kernel's tensors, numbered in order of use. In its text they are t0, t1 and so on; t0 is the
-/// output.
+/// output. Its run-time sizes are s0, s1 and so on.
 class KernelTensors {
  public:
   KernelTensors(const Program& program, TensorId output);
@@ -18,16 +18,25 @@ class KernelTensors {
   Expr address(const Expr& expr);
   Expr output_offset(const Indices& indices) const;
 
+  /// The parameter that holds `value`, which depends on run-time sizes alone. It is added if it is
+  /// new.
+  std::string add_size(const Expr& value);
+  /// A literal, or such a parameter.
+  std::string spell(const Extent& extent);
+
   DataType type(int number) const { return types_[number]; }
   /// In elements.
-  int64_t size(int number) const;
+  Extent size(int number) const;
   const std::vector<Argument>& arguments() const { return arguments_; }
+
+  const std::vector<Expr>& sizes() const { return sizes_; }
 
  private:
   const Program& program_;
   TensorId output_;
   std::vector<Argument> arguments_;
   std::vector<DataType> types_;
+  std::vector<Expr> sizes_;
 };
 
 }  // namespace ocellus::opencl

@@ -19,6 +19,12 @@ constexpr int64_t kSmallConstantBytes = 256 << 10;
 /// Every device allocates twice this at once.
 constexpr int64_t kMostSmallBytes = 64 << 20;
 
+/// In arguments of 16 bytes. A size takes 4, and sharing a launch may add two.
+size_t room_for(const Kernel& kernel) {
+  return kernel.arguments.size() +
+         (kernel.sizes.empty() && kernel.groups.is_fixed() ? 0 : (kernel.sizes.size() + 5) / 4);
+}
+
 bool can_share(const Needs& host, const Needs& guest, const Target& target) {
   if (host.group_size % guest.granule != 0) return false;
   return !host.own_group || (target.quirks.shares_barriers &&
@@ -33,26 +39,28 @@ class Linker {
         program_(plan.program),
         kernels_(kernels),
         target_(target),
-        binder_(plan, digest, result_) {}
+        binder_(plan, digest, result_, formulas_) {}
 
   CompiledPlan link() && {
     const bool chains = target_.chains() && kernels_.size() > 1;
     add_helpers(chains);
     for (const Kernel& kernel : kernels_) add_function(kernel);
-    if (chains) {
-      add_chain();
-      return std::move(result_);
-    }
+    chains ? add_chain() : add_launches();
+    result_.has_run_time_sizes = program_.sizes != nullptr;
+    if (program_.sizes) formulas_.add_guards(*program_.sizes);
+    return std::move(result_);
+  }
+
+ private:
+  void add_launches() {
     // Each buffer among its arguments can add a tenth to the time of a launch on a GPU.
     shares_buffers_ =
         !target_.has_cpu_style() && plan_.pool.buffers.size() <= 1 && small_constants_fit();
     for (const PlannedLaunch& planned : plan_.launches) {
       for (const std::vector<size_t>& members : split(planned)) add_launch(members);
     }
-    return std::move(result_);
   }
 
- private:
   void add_helpers(bool chains) {
     const Capabilities& device = target_.device;
     // 64-bit indices spare a 64-bit CPU a sign extension at each access.
@@ -106,15 +114,18 @@ class Linker {
       buffers = std::max(buffers, kernel.arguments.size());
       Launch& launch =
           result_.launches.emplace_back(Launch{.name = "chain",
-                                               .groups = kernel.groups,
+                                               .groups = formulas_.add(kernel.groups),
                                                .chain_case = functions_[i],
                                                .description = {{i}, kernel.description}});
       for (const Argument& argument : kernel.arguments) launch.arguments.push_back(bind(argument));
+      for (const Expr& size : kernel.sizes) launch.sizes.push_back(formulas_.add(size));
       if (functions_[i] < cases) continue;
       std::vector<std::string> tensors;
       for (const Argument& argument : kernel.arguments)
         tensors.push_back(
             fmt::format("TENSOR({}, {})", storage_type(type_of(argument)), tensors.size()));
+      for (size_t k = 0; k < kernel.sizes.size(); ++k)
+        tensors.push_back(fmt::format("(int)places[{}]", 2 * kernel.arguments.size() + k));
       source.line("case {0}: k{0}_run({1}, item, 0, 0); break;", cases++, join(tensors));
     }
     source.close();
@@ -137,9 +148,9 @@ class Linker {
     std::vector<std::vector<size_t>> launches;
     for (size_t i = planned.first; i < planned.end; ++i) {
       const auto fits = std::ranges::find_if(launches, [&](const std::vector<size_t>& members) {
-        size_t arguments = kernels_[i].arguments.size();
+        size_t arguments = room_for(kernels_[i]);
         for (const size_t other : members) {
-          arguments += kernels_[other].arguments.size();
+          arguments += room_for(kernels_[other]);
           if (!can_share(kernels_[i].needs, kernels_[other].needs, target_) ||
               !can_share(kernels_[other].needs, kernels_[i].needs, target_))
             return false;
@@ -173,6 +184,14 @@ class Linker {
     std::vector<std::string> schedules;
     for (const size_t i : members)
       launch.local_bytes = std::max(launch.local_bytes, kernels_[i].needs.local_bytes);
+    Extent groups = 0;
+    const auto take_size = [&](const Expr& size) {
+      if (size->op == Op::Literal) return std::to_string(size->integer);
+      const Formula formula = formulas_.add(size);
+      const auto number = std::ranges::find(launch.sizes, formula) - launch.sizes.begin();
+      if (number == std::ssize(launch.sizes)) launch.sizes.push_back(formula);
+      return fmt::format("size{}", number);
+    };
     Source body;
     if (launch.local_bytes > 0)
       body.line("  __local float8 scratch[{}];", ceil_div(launch.local_bytes, 32));
@@ -198,25 +217,30 @@ class Linker {
         launch.buffers.push_back(shared[home]);
         launch.arguments.push_back(binding);
       }
+      for (const Expr& size : kernel.sizes) tensors.push_back(take_size(size));
       const std::string call = fmt::format("k{}_run({}, ", functions_[i], join(tensors));
-      const std::string group = fmt::format("group - {}", launch.groups);
-      const int64_t items = kernel.groups * kernel.needs.group_size;
-      launch.groups += ceil_div(items, launch.group_size);
-      const std::string test = fmt::format("if (group < {}) ", launch.groups);
-      body.line("  {}{}{{", i == members.front() ? "" : "else ", i == members.back() ? "" : test);
+      const std::string group = fmt::format("group - {}", take_size(index(groups)));
+      const Extent items = kernel.groups * kernel.needs.group_size;
+      groups += ceil_div(items, launch.group_size);
+      const std::string test =
+          i == members.back() ? "" : fmt::format("if (group < {}) ", take_size(index(groups)));
+      body.line("  {}{}{{", i == members.front() ? "" : "else ", test);
       if (kernel.needs.group_size == launch.group_size) {
         body.line("    {}{}, member, {});", call, group,
                   kernel.needs.local_bytes > 0 ? "scratch" : "0");
       } else {
         body.line("    const uint item = ({}) * {} + member;", group, launch.group_size);
-        body.line("    if (item < {0}) {1}item / {2}, item % {2}, 0);", items, call,
-                  kernel.needs.group_size);
+        body.line("    if (item < {0}) {1}item / {2}, item % {2}, 0);", take_size(index(items)),
+                  call, kernel.needs.group_size);
       }
       body.line("  }}");
       schedules.push_back(kernel.description);
     }
     for (size_t i = 0; i < launch.arguments.size(); ++i)
       parameters.push_back(fmt::format("uint offset{}", i));
+    for (size_t i = 0; i < launch.sizes.size(); ++i)
+      parameters.push_back(fmt::format("int size{}", i));
+    launch.groups = formulas_.add(groups);
     const std::string text =
         fmt::format("({}) {{\n{}}}\n", join(parameters, ",\n    "), body.finish());
     const auto [entry, is_new] =
@@ -233,6 +257,7 @@ class Linker {
   const std::vector<Kernel>& kernels_;
   const Target& target_;
   CompiledPlan result_;
+  FormulaWriter formulas_{result_.formulas};
   Binder binder_;
   /// Whether a launch takes the pool, and the small constants, once for all its tensors in them.
   bool shares_buffers_ = false;

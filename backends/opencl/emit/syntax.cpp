@@ -111,6 +111,14 @@ std::string spell_sum(const ExprNode& node, const std::vector<std::string>& term
   return text;
 }
 
+/// Unsigned division is the cheaper, and the operand is not negative.
+std::string spell_index_division(const std::string& x, bool is_remainder,
+                                 const std::string& divisor, int64_t width) {
+  return convert(
+      width == 1 ? "index_t" : "int",
+      fmt::format("{} {} {}", convert("uint", x, width), is_remainder ? '%' : '/', divisor), width);
+}
+
 std::string spell_unary(Op op, DataType type, const std::string& x, int64_t width) {
   static constexpr std::array kFunctions = {
       "floor", "ceil", "rint", "",     "sqrt", "exp",  "expm1", "log",  "log1p", "erf",   "sin",
@@ -233,13 +241,12 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
     case Op::Sum: return spell_sum(node, operands);
     case Op::FloorDiv:
     case Op::Mod:
-      // Unsigned division by a constant is the cheaper, and the operand is not negative.
-      return convert(width == 1 ? "index_t" : "int",
-                     fmt::format("{} {} {}U", convert("uint", x, width),
-                                 node.op == Op::Mod ? '%' : '/', node.integer),
-                     width);
+      return spell_index_division(x, node.op == Op::Mod, fmt::format("{}U", node.integer), width);
     default:
       if (operands.size() == 1) return spell_unary(node.op, node.type, x, width);
+      if (node.is_index && (node.op == Op::Div || node.op == Op::Rem))
+        return spell_index_division(x, node.op == Op::Rem, convert("uint", operands[1], width),
+                                    width);
       if (node.is_index && node.op == Op::Mul) return fmt::format("{} * {}", x, operands[1]);
       return spell_binary(node.op, first.type, x, operands[1], width);
   }

@@ -76,39 +76,50 @@ class Executor::PendingRun : public Run {
   bool is_done_ = false;
 };
 
-Executor::Executor(Context& context, Constants& constants, const CompiledPlan& plan,
-                   const cl::Program& program)
+Executor::Executor(Context& context, std::shared_ptr<LoadedPlan> plan, Layout layout)
     : context_(context),
-      ports_(plan.ports),
-      input_count_(plan.input_count),
-      parcel_bytes_(plan.port_bytes),
-      kernel_count_(plan.launches.size()),
-      launcher_(context, constants, plan, program) {
-  free_parcel();
+      plan_(std::move(plan)),
+      layout_(std::make_shared<const Layout>(std::move(layout))) {
+  get_ready();
 }
 
-Parcel& Executor::free_parcel() {
-  const auto found = std::ranges::find_if(parcels_, [](const auto& own) { return !own->is_busy; });
-  latest_ = found != parcels_.end()
-                ? found->get()
-                : parcels_.emplace_back(std::make_unique<Parcel>(context_, parcel_bytes_)).get();
-  return *latest_;
+Parcel& Executor::get_ready() {
+  if (plan_->applied != layout_) {
+    plan_->applied = nullptr;  // If this fails, it is applied in part.
+    plan_->launcher.apply(*layout_);
+    plan_->applied = layout_;
+  }
+  auto& parcels = plan_->parcels;
+  const auto is_free = [](const auto& own) { return !own->is_busy; };
+  plan_->latest = nullptr;
+  std::erase_if(parcels, [&](const auto& own) {
+    return is_free(own) && own->bytes() < layout_->parcel_bytes;
+  });
+  const auto found = std::ranges::find_if(parcels, [&](const auto& own) {
+    return is_free(own) && own->bytes() >= layout_->parcel_bytes;
+  });
+  plan_->latest =
+      found != parcels.end()
+          ? found->get()
+          : parcels.emplace_back(std::make_unique<Parcel>(context_, layout_->parcel_bytes)).get();
+  return *plan_->latest;
 }
 
 void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
                     const std::vector<Sink>& sinks) {
-  for (size_t slot = 0; slot < ports_.size(); ++slot) {
-    const bool is_input = slot < input_count_;
-    const DeviceTensor* tensor = is_input ? std::get_if<DeviceTensor>(&feeds[slot])
-                                          : std::get_if<DeviceTensor>(&sinks[slot - input_count_]);
+  for (size_t slot = 0; slot < layout_->ports.size(); ++slot) {
+    const bool is_input = slot < plan_->input_count;
+    const DeviceTensor* tensor = is_input
+                                     ? std::get_if<DeviceTensor>(&feeds[slot])
+                                     : std::get_if<DeviceTensor>(&sinks[slot - plan_->input_count]);
     const BufferMemory* memory = tensor != nullptr ? &context_.memory_of(*tensor) : nullptr;
     if (memory != nullptr && memory->is_direct()) {
-      launcher_.bind(slot, memory->place);
+      plan_->launcher.bind(slot, memory->place);
       continue;
     }
-    const Place own = {parcel.buffer(), ports_[slot].offset};
-    launcher_.bind(slot, own);
-    if (memory != nullptr && is_input && ports_[slot].bytes > 0)
+    const Place own = {parcel.buffer(), layout_->ports[slot].offset};
+    plan_->launcher.bind(slot, own);
+    if (memory != nullptr && is_input && layout_->ports[slot].bytes > 0)
       copy_rows(context_.queue(), own, *memory, /*inwards=*/true);
   }
 }
@@ -136,7 +147,7 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
                                      bool overlaps) {
   check_apart(context_, feeds, sinks);
   return draining([&]() -> std::unique_ptr<Run> {
-    Parcel& parcel = free_parcel();
+    Parcel& parcel = get_ready();
     const cl::CommandQueue& queue = context_.queue();
     const cl::CommandQueue& uploads = overlaps ? context_.upload_queue() : queue;
     const cl::CommandQueue& downloads = overlaps ? context_.download_queue() : queue;
@@ -149,8 +160,8 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
       check(queue.enqueueBarrierWithWaitList(&sent), "order a run");
     }
     bind(parcel, feeds, sinks);
-    launcher_.enqueue_all(queue);
-    context_.tally().launches += static_cast<int64_t>(launches());
+    plan_->launcher.enqueue_all(queue);
+    context_.tally().launches += static_cast<int64_t>(plan_->launcher.launches());
     copy_out(parcel, sinks);
     std::vector<cl::Event> computed(1);
     if (is_split) {
@@ -166,15 +177,15 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
 
 void Executor::run_resident() {
   draining([&] {
-    latest_->hand_to_device();
-    launcher_.enqueue_all(context_.queue());
+    plan_->latest->hand_to_device();
+    plan_->launcher.enqueue_all(context_.queue());
     check(context_.queue().finish(), "finish a run");
   });
 }
 
 RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) {
   return draining([&] {
-    Parcel& parcel = free_parcel();
+    Parcel& parcel = get_ready();
     const cl::CommandQueue& queue = context_.queue();
     RunTimes times;
     times.upload = milliseconds_of([&] {
@@ -186,8 +197,8 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
     run_resident();
     times.compute = milliseconds_of([&] { run_resident(); });
     const cl::CommandQueue timed = context_.make_profiling_queue();
-    std::vector<cl::Event> events(kernel_count_);
-    for (size_t i = 0; i < events.size(); ++i) launcher_.enqueue_one(timed, i, &events[i]);
+    std::vector<cl::Event> events(plan_->kernel_count);
+    for (size_t i = 0; i < events.size(); ++i) plan_->launcher.enqueue_one(timed, i, &events[i]);
     check(timed.finish(), "finish a run");
     for (const cl::Event& event : events) {
       const auto start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
@@ -207,12 +218,12 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
 
 void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_progress) {
   draining([&] {
-    latest_->send_zeros();
-    for (size_t slot = 0; slot < ports_.size(); ++slot)
-      launcher_.bind(slot, {latest_->buffer(), ports_[slot].offset});
-    for (size_t i = 0; i < kernel_count_; ++i) {
-      if (on_progress) on_progress({i, kernel_count_});
-      launcher_.enqueue_one(context_.queue(), i);
+    plan_->latest->send_zeros();
+    for (size_t slot = 0; slot < layout_->ports.size(); ++slot)
+      plan_->launcher.bind(slot, {plan_->latest->buffer(), layout_->ports[slot].offset});
+    for (size_t i = 0; i < plan_->kernel_count; ++i) {
+      if (on_progress) on_progress({i, plan_->kernel_count});
+      plan_->launcher.enqueue_one(context_.queue(), i);
       check(context_.queue().finish(), "run a kernel");
     }
   });

@@ -5,17 +5,32 @@
 
 namespace ocellus::opencl {
 
-/// A plan's buffers and kernels, with every argument set: a run only enqueues and waits.
+/// What a plan has on the device. The executors for all the sizes that it serves share it.
+struct LoadedPlan {
+  LoadedPlan(Context& context, Constants& constants, const CompiledPlan& plan,
+             const cl::Program& program)
+      : launcher(context, constants, plan, program),
+        input_count(plan.input_count),
+        kernel_count(plan.launches.size()) {}
+
+  Launcher launcher;
+  size_t input_count;
+  size_t kernel_count;
+  std::vector<std::unique_ptr<Parcel>> parcels;
+  Parcel* latest = nullptr;
+  std::shared_ptr<const Layout> applied;  ///< To the launcher.
+};
+
+/// A plan at one set of sizes. While those stay the same, a run only enqueues and waits.
 class Executor : public Executable {
  public:
-  Executor(Context& context, Constants& constants, const CompiledPlan& plan,
-           const cl::Program& program);
+  Executor(Context& context, std::shared_ptr<LoadedPlan> plan, Layout layout);
 
   std::unique_ptr<Run> start(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
                              bool overlaps) override;
   void run_resident() override;
   RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) override;
-  size_t launches() const { return launcher_.launches(); }
+  const void* compiled_plan() const override { return plan_.get(); }
 
   /// Runs once on zeros, kernel by kernel, since some drivers compile at a kernel's first launch.
   void warm_up(const std::function<void(const CompileProgress&)>& on_progress);
@@ -23,9 +38,14 @@ class Executor : public Executable {
  private:
   class PendingRun;
 
-  std::span<const Port> inputs() const { return std::span(ports_).first(input_count_); }
-  std::span<const Port> outputs() const { return std::span(ports_).subspan(input_count_); }
-  Parcel& free_parcel();
+  std::span<const PortPlace> inputs() const {
+    return std::span(layout_->ports).first(plan_->input_count);
+  }
+  std::span<const PortPlace> outputs() const {
+    return std::span(layout_->ports).subspan(plan_->input_count);
+  }
+  /// Gives the launcher this layout, and finds a parcel that is free and large enough.
+  Parcel& get_ready();
   /// Points the kernels at the parcel, or at the caller's buffers, and copies in what needs it.
   void bind(const Parcel& parcel, const std::vector<Feed>& feeds, const std::vector<Sink>& sinks);
   void copy_out(const Parcel& parcel, const std::vector<Sink>& sinks);
@@ -34,13 +54,8 @@ class Executor : public Executable {
   auto draining(const Action& action);
 
   Context& context_;
-  std::vector<Port> ports_;
-  size_t input_count_;
-  int64_t parcel_bytes_;
-  std::vector<std::unique_ptr<Parcel>> parcels_;
-  Parcel* latest_ = nullptr;
-  size_t kernel_count_;
-  Launcher launcher_;
+  std::shared_ptr<LoadedPlan> plan_;
+  std::shared_ptr<const Layout> layout_;
 };
 
 }  // namespace ocellus::opencl

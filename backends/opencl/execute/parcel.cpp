@@ -14,7 +14,7 @@ struct Stretch {
   int64_t bytes = 0;
   const std::byte* source = nullptr;
 
-  void extend_to(const Port& port) {
+  void extend_to(const PortPlace& port) {
     if (bytes == 0) offset = port.offset;
     bytes = port.offset + port.bytes - offset;
   }
@@ -55,7 +55,7 @@ void Parcel::send_zeros() {
         "clear the inputs");
 }
 
-void Parcel::send(const cl::CommandQueue& queue, std::span<const Port> ports,
+void Parcel::send(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
                   const std::vector<Feed>& feeds, cl::Event* sent) {
   // The first is what was copied to the twin. It goes first, as it may span the others.
   std::vector<Stretch> stretches(1);
@@ -86,7 +86,7 @@ void Parcel::send(const cl::CommandQueue& queue, std::span<const Port> ports,
   }
 }
 
-cl::Event Parcel::fetch(const cl::CommandQueue& queue, std::span<const Port> ports,
+cl::Event Parcel::fetch(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
                         const std::vector<Sink>& sinks, const std::vector<cl::Event>* after) {
   Stretch wanted;
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -108,10 +108,10 @@ cl::Event Parcel::fetch(const cl::CommandQueue& queue, std::span<const Port> por
   return done;
 }
 
-Results Parcel::unpack(std::span<const Port> ports, const std::vector<Sink>& sinks) const {
+Results Parcel::unpack(std::span<const PortPlace> ports, const std::vector<Sink>& sinks) const {
   Results results(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    const Port& port = ports[i];
+    const PortPlace& port = ports[i];
     const TensorView view(port.type, (twin_ ? twin_.get() : mapped_) + port.offset, port.shape);
     if (const auto* memory = std::get_if<std::span<std::byte>>(&sinks[i])) {
       copy_densely(view, memory->data());

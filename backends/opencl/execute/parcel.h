@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/compiled_plan.h"
+#include "backends/opencl/execute/layout.h"
 
 namespace ocellus::opencl {
 
@@ -16,19 +16,20 @@ class Parcel {
   Parcel& operator=(const Parcel&) = delete;
   ~Parcel();
 
+  int64_t bytes() const { return bytes_; }
   const cl::Buffer& buffer() const { return buffer_; }
 
   /// Enqueues the transfer of those feeds that lie on the host. It has read them when it returns,
   /// unless they are pinned. `sent` becomes the last command, if `queue` has any.
-  void send(const cl::CommandQueue& queue, std::span<const Port> ports,
+  void send(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
             const std::vector<Feed>& feeds, cl::Event* sent);
   void send_zeros();
   /// Lets kernels use the buffer, with what it held.
   void hand_to_device();
   /// Enqueues the transfer of the outputs that go to the host. The event says when they are there.
-  cl::Event fetch(const cl::CommandQueue& queue, std::span<const Port> ports,
+  cl::Event fetch(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
                   const std::vector<Sink>& sinks, const std::vector<cl::Event>* after);
-  Results unpack(std::span<const Port> ports, const std::vector<Sink>& sinks) const;
+  Results unpack(std::span<const PortPlace> ports, const std::vector<Sink>& sinks) const;
 
   /// Whether a run that has not been waited for is using it.
   std::atomic<bool> is_busy = false;

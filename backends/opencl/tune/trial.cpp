@@ -20,10 +20,10 @@ cl::Buffer random_buffer(Context& context, const TensorSlot& slot, unsigned seed
     x = is_float(slot.type) ? static_cast<double>(random() % 2048) / 1024 - 1
                             : static_cast<double>(1 + random() % 2);
   const Tensor pattern = make_tensor(slot.type, {kPeriod}, values);
-  std::vector<std::byte> bytes(slot.bytes());
+  std::vector<std::byte> bytes(slot.bytes().present());
   for (size_t at = 0; at < bytes.size(); at += pattern.bytes().size())
     std::memcpy(&bytes[at], pattern.data(), std::min(pattern.bytes().size(), bytes.size() - at));
-  cl::Buffer buffer = context.allocate(slot.bytes());
+  cl::Buffer buffer = context.allocate(slot.bytes().present());
   check(context.queue().enqueueWriteBuffer(buffer, CL_TRUE, 0, bytes.size(), bytes.data()),
         "upload a tensor");
   return buffer;
@@ -33,7 +33,8 @@ cl::Buffer random_buffer(Context& context, const TensorSlot& slot, unsigned seed
 /// output.
 Plan plan_alone(const Work& work, size_t copies) {
   const TensorId output = work.primitive.output;
-  Program alone{work.program.tensors, std::vector(copies, work.primitive), {}, {output}};
+  Program alone{
+      work.program.tensors, std::vector(copies, work.primitive), {}, {output}, work.program.sizes};
   // A kernel that reads another part of its own output has one argument for both.
   for (const TensorId id : work.primitive.reads()) {
     if (id == output || alone.tensors[id].role == Role::Constant) continue;
@@ -51,7 +52,7 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
              const std::vector<KernelSchedule>& schedules)
     : output_(work.program.tensors[work.primitive.output]),
       queue_(context.make_profiling_queue()),
-      output_buffer_(context.allocate(output_.bytes())),
+      output_buffer_(context.allocate(output_.bytes().present())),
       count_(schedules.size()),
       takes_halves_(work.primitive.contract()->takes_halves) {
   const Plan plan = plan_alone(work, count_);
@@ -59,13 +60,16 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
       link(plan, emit_kernels(plan.program, work.target, schedules), work.target, digest);
   launcher_ = std::make_unique<Launcher>(context, constants, compiled,
                                          context.compile_program(compiled.source).handle);
+  const std::vector<int64_t> arguments =
+      work.program.sizes ? work.program.sizes->present_arguments() : Shape();
+  launcher_->apply(std::get<Layout>(lay_out(compiled, arguments, INT64_MAX)));
   const std::vector<TensorId>& inputs = plan.program.inputs;
   for (size_t port = 0; port < inputs.size(); ++port)
     launcher_->bind(port,
                     {random_buffer(context, plan.program.tensors[inputs[port]], inputs[port])});
   launcher_->bind(inputs.size(), {output_buffer_});
   initial_output_ = random_buffer(context, output_, work.primitive.output);
-  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes()),
+  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes().present()),
         "copy a tensor");
   check(context.queue().finish(), "upload weights");
 }
@@ -102,12 +106,13 @@ std::vector<double> Trial::seconds() {
 }
 
 std::vector<double> Trial::output_of(size_t kernel) {
-  const NewTensor result = allocate(output_.type, output_.shape);
-  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes()),
+  const NewTensor result = allocate(output_.type, present(output_.shape));
+  check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes().present()),
         "copy a tensor");
   launcher_->enqueue_one(queue_, kernel);
-  check(queue_.enqueueReadBuffer(output_buffer_, CL_TRUE, 0, output_.bytes(), result.data),
-        "download a tensor");
+  check(
+      queue_.enqueueReadBuffer(output_buffer_, CL_TRUE, 0, output_.bytes().present(), result.data),
+      "download a tensor");
   return to_doubles(result.tensor);
 }
 

@@ -10,12 +10,16 @@ std::optional<Hash> layer_hash(const Work& work) {
   if (contract == nullptr) return std::nullopt;
   KernelTensors tensors(work.program, primitive.output);
   HashBuilder hash;
-  hash.add(primitive.extents, contract->depth, contract->takes_halves,
-           tensors.output_offset(primitive.store)->hash,
+  const auto add = [&](const Extents& extents) {
+    for (const Extent& extent : extents) hash.add(index(extent)->hash);
+  };
+  add(primitive.extents);
+  add({contract->depth});
+  hash.add(contract->takes_halves, tensors.output_offset(primitive.store)->hash,
            primitive.live ? primitive.live->row->hash : Hash());
   for (const auto& [input, output, taps, stride, dilation, pad] :
        {contract->rows, contract->columns})
-    hash.add(input, output, taps, stride, dilation, pad);
+    add({input, output, taps, stride, dilation, pad});
   for (const Expr& root : primitive.expressions())
     hash.add(tensors.address(root)->hash, work.program.is_constant(root));
   for (int number = 0; number < std::ssize(tensors.arguments()); ++number)

@@ -30,7 +30,7 @@ void choose_branch(Lowering& op) {
 /// The values of one output in each trip, along a new axis.
 Value stack(Lowering& op, const std::vector<Value>& trips, int64_t axis,
             const TensorInfo& declared) {
-  Shape part = trips.empty() ? fixed_shape(declared).value_or(Shape{}) : trips[0].shape;
+  Extents part = trips.empty() ? Extents(fixed_shape(declared).value_or(Shape{})) : trips[0].shape;
   const int position = normalise_axis(axis, static_cast<int>(part.size()) + 1);
   part.insert(part.begin() + position, trips.empty() ? 0 : 1);
   if (trips.empty()) return op.declare(declared.type, part);
@@ -99,7 +99,7 @@ void loop(Lowering& op) {
 }
 
 Value take_slice(Lowering& op, const Value& x, int axis, int64_t position) {
-  Shape shape = x.shape;
+  Extents shape = x.shape;
   shape.erase(shape.begin() + axis);
   return op.map(x.type, shape, [&](Indices at) {
     at.insert(at.begin() + axis, index(position));

@@ -17,7 +17,7 @@ bool each_sample(Lowering& op) {
     fail(ErrorCode::Unsupported,
          "a model that is run on each sample runs another on each of {} samples", x.shape[0]);
   }
-  const Shape sample = with(x.shape, 0, 1);
+  const Extents sample = with(x.shape, 0, 1);
   const Value all = op.reshape(x, concatenate({x.shape[0]}, sample));
   op.slot(all).count = from.count;
   op.slot(all).sample_depth = op.node.integer("depth");
@@ -33,8 +33,9 @@ bool join_samples(Lowering& op) {
     return true;
   }
   const bool has_batch_axis = x.rank() > 0 && x.shape[0] == 1;
-  const Value joined = op.reshape({x.id, x.type, from.shape},
-                                  has_batch_axis ? with(x.shape, 0, from.shape[0]) : from.shape);
+  const Value joined =
+      op.reshape({x.id, x.type, from.shape},
+                 has_batch_axis ? Extents(with(x.shape, 0, from.shape[0])) : from.shape);
   op.slot(joined).count = from.count;
   op.set_output(0, joined);
   return true;

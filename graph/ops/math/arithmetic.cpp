@@ -9,7 +9,7 @@ using BinaryFormula = std::function<Expr(const Expr& a, const Expr& b, const Nod
 /// Before opset 7, `axis` places the second input's axes among the first's.
 Value align(Lowering& op, const Value& b, int axis, int rank) {
   require(axis + b.rank() <= rank, "shape {} does not fit at axis {}", to_string(b.shape), axis);
-  return op.map(b.type, concatenate(b.shape, Shape(rank - axis - b.rank(), 1)),
+  return op.map(b.type, concatenate(b.shape, Extents(rank - axis - b.rank(), 1)),
                 [&](const Indices& at) { return b(slice(at, 0, b.rank())); });
 }
 

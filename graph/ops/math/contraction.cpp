@@ -3,8 +3,9 @@
 namespace ocellus {
 namespace {
 
-Shape extents_of(const std::vector<Window>& windows, int64_t Window::* extent) {
-  Shape extents;
+template <class Field>
+Extents extents_of(const std::vector<Window>& windows, Field Window::* extent) {
+  Extents extents;
   for (const Window& window : windows) extents.push_back(window.*extent);
   return extents;
 }
@@ -24,7 +25,7 @@ Expr tapped_input(const Contraction& sum, ContractionPoint point, const Indices&
 }
 
 Primitive as_reduction(Lowering& op, const Contraction& sum) {
-  const Shape extents =
+  const Extents extents =
       concatenate({sum.batch, sum.groups, sum.channels}, extents_of(sum.windows, &Window::output));
   const Indices at = variables_for(extents);
   const ContractionPoint output{at[0], at[1], at[2], {}, slice(at, 3)};
@@ -47,8 +48,8 @@ Primitive as_contract(const Contraction& sum) {
   const size_t rank = sum.windows.size();
   const size_t folded = rank - std::min<size_t>(rank, 2);
   const std::vector<Window> outer = slice(sum.windows, 0, folded);
-  const Shape batches = concatenate({sum.batch}, extents_of(outer, &Window::output));
-  const Shape depths = concatenate(extents_of(outer, &Window::taps), {sum.depth});
+  const Extents batches = concatenate({sum.batch}, extents_of(outer, &Window::output));
+  const Extents depths = concatenate(extents_of(outer, &Window::taps), {sum.depth});
   Contract product{element_count(batches),
                    sum.groups,
                    element_count(depths),
@@ -64,7 +65,7 @@ Primitive as_contract(const Contraction& sum) {
                             variable(kChannel, sum.channels), depth.back(),
                             concatenate(first, slice(Indices{row, column}, 2 - (rank - folded)))};
   };
-  const auto pixel = [&](int64_t Window::* extent) {
+  const auto pixel = [&](Extent Window::* extent) {
     return point(slice(batch, 1), variable(kRow, product.rows.*extent),
                  variable(kColumn, product.columns.*extent));
   };
@@ -91,25 +92,25 @@ Value contract(Lowering& op, const Contraction& contraction) {
   return result;
 }
 
-Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const ElementRule& a,
-                        Shape b_shape, const ElementRule& b) {
+Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const ElementRule& a,
+                        Extents b_shape, const ElementRule& b) {
   const std::string shapes = to_string(a_shape) + " by " + to_string(b_shape);
   require(!a_shape.empty() && !b_shape.empty(), "cannot multiply {}", shapes);
   const bool a_is_vector = a_shape.size() == 1;
   const bool b_is_vector = b_shape.size() == 1;
   if (a_is_vector) a_shape.insert(a_shape.begin(), 1);
   if (b_is_vector) b_shape.push_back(1);
-  const int64_t rows = a_shape[a_shape.size() - 2];
-  const int64_t depth = a_shape.back();
-  const int64_t columns = b_shape.back();
+  const Extent rows = a_shape[a_shape.size() - 2];
+  const Extent depth = a_shape.back();
+  const Extent columns = b_shape.back();
   require(b_shape[b_shape.size() - 2] == depth, "cannot multiply {}", shapes);
-  const Shape a_stack = slice(a_shape, 0, a_shape.size() - 2);
-  const Shape b_stack = slice(b_shape, 0, b_shape.size() - 2);
-  const Shape stack = broadcast_shapes(a_stack, b_stack);
+  const Extents a_stack = slice(a_shape, 0, a_shape.size() - 2);
+  const Extents b_stack = slice(b_shape, 0, b_shape.size() - 2);
+  const Extents stack = broadcast_shapes(a_stack, b_stack);
 
   // With one matrix on the right, those on the left are just more rows.
-  const bool shared = element_count(b_stack) == 1;
-  const auto matrix = [&](const ContractionPoint& point, const Shape& own) {
+  const bool shared = element_count(b_stack).is(1);
+  const auto matrix = [&](const ContractionPoint& point, const Extents& own) {
     Indices at =
         slice(unflatten(shared ? point.batch : point.group, stack), stack.size() - own.size());
     for (size_t axis = 0; axis < own.size(); ++axis) at[axis] = min(at[axis], own[axis] - 1);
@@ -121,8 +122,8 @@ Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const Elemen
     return all;
   };
   return contract(op, {.type = type,
-                       .batch = shared ? element_count(stack) : 1,
-                       .groups = shared ? 1 : element_count(stack),
+                       .batch = shared ? element_count(stack) : Extent(1),
+                       .groups = shared ? Extent(1) : element_count(stack),
                        .depth = depth,
                        .channels = columns,
                        .windows = {{.input = rows, .output = rows}},

@@ -18,14 +18,14 @@ struct Contraction {
   using Rule = std::function<Expr(const ContractionPoint&)>;
 
   DataType type = DataType::F32;
-  int64_t batch = 1;
-  int64_t groups = 1;
-  int64_t depth = 1;
-  int64_t channels = 1;
+  Extent batch = 1;
+  Extent groups = 1;
+  Extent depth = 1;
+  Extent channels = 1;
   std::vector<Window> windows;  ///< Any number of spatial axes.
   Rule input;
   Rule weight;
-  Shape shape;  ///< Of the result.
+  Extents shape;  ///< Of the result.
   /// Where each sum goes in the result.
   std::function<Indices(const ContractionPoint&)> store;
 };
@@ -34,7 +34,7 @@ struct Contraction {
 Value contract(Lowering& op, const Contraction& contraction);
 
 /// NumPy's matmul of two operands that are given by their shapes and elements.
-Value multiply_matrices(Lowering& op, DataType type, Shape a_shape, const ElementRule& a,
-                        Shape b_shape, const ElementRule& b);
+Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const ElementRule& a,
+                        Extents b_shape, const ElementRule& b);
 
 }  // namespace ocellus

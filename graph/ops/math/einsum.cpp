@@ -94,8 +94,8 @@ class Equation {
     return labels;
   }
 
-  Shape shape_of(const Labels& labels) const {
-    Shape shape;
+  Extents shape_of(const Labels& labels) const {
+    Extents shape;
     for (const char label : labels) shape.push_back(extents_.at(label));
     return shape;
   }

@@ -54,10 +54,10 @@ void grouped_matmul(Lowering& op) {
 /// Gaussian elimination with partial pivoting.
 void determinant(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
-  const int64_t n = x.shape.back();
+  const Extent n = x.shape.back();
   require(x.shape[x.rank() - 2] == n && is_float(x.type), "it needs square float matrices, not {}",
           to_string(x.shape));
-  const Shape stack = slice(x.shape, 0, x.rank() - 2);
+  const Extents stack = slice(x.shape, 0, x.rank() - 2);
   // Below the matrix: the pivot's row, each row's factor, the pivot's position, and the result.
   const Value state = op.declare(x.type, {element_count(stack), n + 4, std::max<int64_t>(n, 1)});
   const Expr matrix = variable(kInstance, state.shape[0]);

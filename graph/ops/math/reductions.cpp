@@ -10,7 +10,7 @@ using Reduction = std::function<Value(Lowering& op, const Value& x, const Axes& 
 
 void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
   if (op.node.flag("keepdims", true)) return op.set_output(0, kept);
-  Shape shape;
+  Extents shape;
   for (int axis = 0; axis < kept.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) shape.push_back(kept.shape[axis]);
   }
@@ -66,7 +66,7 @@ Value log_sum_exp(Lowering& op, const Value& x, const Axes& axes) {
 /// The first or last position along `axis` that holds the extreme value.
 Value position_of(Lowering& op, Op extreme, const Value& x, int axis, bool last) {
   const Value best = reduce_axes(op, extreme, x.type, x.shape, {axis}, x);
-  const Expr fallback = index(last ? 0 : x.shape[axis] - 1);
+  const Expr fallback = index(last ? Extent(0) : x.shape[axis] - 1);
   return reduce_axes(
       op, last ? Op::Max : Op::Min, DataType::I32, x.shape, {axis}, [&](const Indices& at) {
         return cast(select(equal(x(at), best(at)), at[axis], fallback), DataType::I32);
@@ -121,10 +121,10 @@ Operator softmax(bool logarithm) {
 
 }  // namespace
 
-Value reduce_axes(Lowering& op, Op fold, DataType type, const Shape& shape, const Axes& axes,
+Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape, const Axes& axes,
                   const ElementRule& term) {
-  Shape kept = shape;
-  Shape extents;
+  Extents kept = shape;
+  Extents extents;
   for (const int axis : axes) {
     extents.push_back(shape[axis]);
     kept[axis] = 1;
@@ -137,10 +137,10 @@ Value reduce_axes(Lowering& op, Op fold, DataType type, const Shape& shape, cons
   });
 }
 
-Value mean_over(Lowering& op, DataType type, const Shape& shape, const Axes& axes,
+Value mean_over(Lowering& op, DataType type, const Extents& shape, const Axes& axes,
                 const ElementRule& term) {
   const Value sum = reduce_axes(op, Op::Add, type, shape, axes, term);
-  int64_t count = 1;
+  Extent count = 1;
   for (const int axis : axes) count *= shape[axis];
   return op.map(type, sum.shape, [&](const Indices& at) { return sum(at) / count; });
 }

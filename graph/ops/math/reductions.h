@@ -5,11 +5,11 @@
 namespace ocellus {
 
 /// Folds `term`, a function of a point of `shape`, over `axes`. They stay, with an extent of 1.
-Value reduce_axes(Lowering& op, Op fold, DataType type, const Shape& shape,
+Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape,
                   const std::vector<int>& axes, const ElementRule& term);
 
 /// The mean of `term` over `axes`, likewise.
-Value mean_over(Lowering& op, DataType type, const Shape& shape, const std::vector<int>& axes,
+Value mean_over(Lowering& op, DataType type, const Extents& shape, const std::vector<int>& axes,
                 const ElementRule& term);
 
 /// `first`, `first` + 1 and so on, below `rank`.

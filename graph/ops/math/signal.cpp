@@ -17,7 +17,7 @@ DataType output_type(const Node& node) {
 /// a - b cos(x) + c cos(2x) over one turn.
 void output_window(Lowering& op, double a, double b, double c) {
   const int64_t size = op.known_integer(0);
-  std::vector<double> values(element_count({size}));
+  std::vector<double> values(element_count(Shape{size}));
   const double step = kTurn / static_cast<double>(op.node.flag("periodic", true) ? size : size - 1);
   for (int64_t i = 0; i < size; ++i) {
     const double angle = step * static_cast<double>(i);
@@ -48,7 +48,7 @@ void mel_weights(Lowering& op) {
     const double hertz = 700 * (std::pow(10, (low + step * static_cast<double>(edge)) / 2595) - 1);
     return std::floor(static_cast<double>(length + 1) * hertz / rate);
   };
-  const Shape shape = {length / 2 + 1, bands};
+  const Extents shape = {length / 2 + 1, bands};
   std::vector<double> weights(element_count(shape));
   for (int64_t i = 0; i < std::ssize(weights); ++i) {
     const int64_t row = i / bands;
@@ -58,19 +58,20 @@ void mel_weights(Lowering& op) {
     weights[i] =
         bin == centre ? 1 : (foot == centre ? 0 : std::max((bin - foot) / (centre - foot), 0.0));
   }
-  op.set_output(0, op.constant(make_tensor(output_type(op.node), shape, weights)));
+  op.set_output(0, op.constant(make_tensor(output_type(op.node), fixed(shape), weights)));
 }
 
 /// The transform of length `length` along the last axis but one of `x`, whose last axis holds one
 /// real or two complex parts.
 Value transform(Lowering& op, const Value& x, int64_t length, bool inverse, bool onesided) {
-  const int64_t parts = x.shape.back();
+  const Extent parts = x.shape.back();
   require((parts == 1 || parts == 2) && length > 0, "cannot transform shape {} with length {}",
           to_string(x.shape), length);
   const bool to_real = inverse && onesided;
-  const int64_t inputs = std::min(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
-  const Shape result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
-  std::vector<double> roots(element_count({length, 2}));
+  const int64_t inputs =
+      std::min<int64_t>(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
+  const Extents result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
+  std::vector<double> roots(element_count(Shape{length, 2}));
   for (int64_t i = 0; i < length; ++i) {
     const double angle = kTurn * static_cast<double>(i) / static_cast<double>(length);
     const double scale = inverse ? 1 / static_cast<double>(length) : 1;
@@ -78,7 +79,7 @@ Value transform(Lowering& op, const Value& x, int64_t length, bool inverse, bool
     roots[2 * i + 1] = std::sin(inverse ? angle : -angle) * scale;
   }
   const Value table = op.constant(make_tensor(value_type(x.type), {length, 2}, roots));
-  const Shape stack = slice(x.shape, 0, x.rank() - 2);
+  const Extents stack = slice(x.shape, 0, x.rank() - 2);
   const Value product = multiply_matrices(
       op, x.type, {element_count(stack), inputs * parts},
       [&](const Indices& at) {
@@ -125,8 +126,8 @@ void short_time_fourier_transform(Lowering& op) {
       step > 0 && length > 0 && length <= signal.shape[1] && (!op.has_input(2) || whole == length),
       "frames of {} in steps of {} do not fit the signal {} or the window", length, step,
       to_string(signal.shape));
-  const Shape shape = {signal.shape[0], (signal.shape[1] - length) / step + 1, length,
-                       signal.shape[2]};
+  const Extents shape = {signal.shape[0], (signal.shape[1] - length) / step + 1, length,
+                         signal.shape[2]};
   const Value frames = op.map(signal.type, shape, [&](const Indices& at) {
     const Expr sample = signal({at[0], at[1] * step + at[2], at[3]});
     return op.has_input(2) ? sample * op.input(2).flat(at[2]) : sample;

@@ -27,7 +27,7 @@ Value join_heads(Lowering& op, const Value& x) {
 Value multiply_heads(Lowering& op, const Value& a, const Value& b, bool transposed) {
   require(b.shape[0] == a.shape[0] && b.shape[1] > 0 && a.shape[1] % b.shape[1] == 0,
           "the heads of {} and {} do not match", to_string(a.shape), to_string(b.shape));
-  Shape shape = with(b.shape, 1, a.shape[1]);
+  Extents shape = with(b.shape, 1, a.shape[1]);
   if (transposed) std::swap(shape[2], shape[3]);
   return multiply_matrices(op, a.type, a.shape, a, shape, [&](const Indices& at) {
     return cast(b({at[0], at[1] / (a.shape[1] / b.shape[1]), at[transposed ? 3 : 2],
@@ -62,7 +62,7 @@ Value after_past(Lowering& op, const Value& current, int past) {
 }
 
 Value apply_masks(Lowering& op, const Value& scores) {
-  const int64_t keys = scores.shape[3];
+  const Extent keys = scores.shape[3];
   return op.map(scores.type, scores.shape, [&](const Indices& at) {
     Expr score = scores(at);
     Expr visible = boolean(true);
@@ -74,7 +74,7 @@ Value apply_masks(Lowering& op, const Value& scores) {
       if (mask.type == DataType::Bool) visible = visible & mask.broadcast(at);
       if (mask.type != DataType::Bool) score = score + cast(mask.broadcast(at), scores.type);
     }
-    Expr own = at[2] + (op.has_input(4) ? op.input(4).shape[2] : 0);
+    Expr own = at[2] + (op.has_input(4) ? op.input(4).shape[2] : Extent(0));
     if (op.has_input(6)) {
       const Expr valid = to_index(op.input(6).flat(at[0]), {0, keys});
       visible = visible & (at[3] < valid);
@@ -109,7 +109,7 @@ void attention(Lowering& op) {
 void rotary_embedding(Lowering& op) {
   const Value x = split_heads(op, op.float_input(0), "num_heads");
   const int64_t asked = op.node.integer("rotary_embedding_dim", 0);
-  const int64_t half = (asked == 0 ? x.shape[3] : asked) / 2;
+  const int64_t half = (asked == 0 ? x.shape[3] : Extent(asked)) / 2;
   require(half > 0 && 2 * half <= x.shape[3], "cannot rotate {} of {} values", 2 * half,
           x.shape[3]);
   const bool interleaved = op.node.flag("interleaved");
@@ -131,7 +131,7 @@ void rotary_embedding(Lowering& op) {
 
 /// Whether a mask of ONNX Runtime's lets a query see a key. It holds lengths, ends and then starts,
 /// or a flag for each key.
-Expr is_unmasked(const Value& mask, int64_t batch, const Indices& at) {
+Expr is_unmasked(const Value& mask, const Extent& batch, const Indices& at) {
   if (mask.rank() == 2) return mask({at[0], at[3]}) > 0;
   if (mask.rank() == 3) return mask({at[0], at[2], at[3]}) > 0;
   if (mask.rank() != 1 || mask.size() > 2 * batch)

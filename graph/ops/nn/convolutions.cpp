@@ -5,7 +5,7 @@ namespace ocellus {
 namespace {
 
 Shape kernel_of(const Lowering& op, const Value& weights) {
-  Shape kernel = slice(weights.shape, 2);
+  Shape kernel = fixed(slice(weights.shape, 2));
   require(op.node.integers("kernel_shape", kernel) == kernel,
           "'kernel_shape' does not match weights of shape {}", to_string(weights.shape));
   return kernel;
@@ -15,7 +15,7 @@ Shape kernel_of(const Lowering& op, const Value& weights) {
 Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
                           const std::vector<Window>& windows) {
   const int64_t depth = x.shape[1] / groups;
-  Shape shape = {x.shape[0], groups * channels};
+  Extents shape = {x.shape[0], groups * channels};
   for (const Window& window : windows) shape.push_back(window.output);
   return {.type = x.type,
           .batch = x.shape[0],
@@ -34,9 +34,9 @@ Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
               }};
 }
 
-void output_with_bias(Lowering& op, const Shape& shape, const ElementRule& sum) {
+void output_with_bias(Lowering& op, const Extents& shape, const ElementRule& sum) {
   if (op.has_input(2)) {
-    require(op.input(2).shape == Shape{shape[1]},
+    require(op.input(2).shape == Extents{shape[1]},
             "the bias has shape {}, but there are {} channels", to_string(op.input(2).shape),
             shape[1]);
   }
@@ -63,7 +63,7 @@ void convolution(Lowering& op) {
 }
 
 /// The convolution that a transposed one undoes: its `input` is the transposed one's output.
-std::vector<Window> forward_windows(const Node& node, const Shape& extents, const Shape& kernel) {
+std::vector<Window> forward_windows(const Node& node, const Extents& extents, const Shape& kernel) {
   const size_t rank = extents.size();
   const Shape strides = spatial_attribute(node, "strides", rank, 1);
   const Shape dilations = spatial_attribute(node, "dilations", rank, 1);
@@ -76,11 +76,11 @@ std::vector<Window> forward_windows(const Node& node, const Shape& extents, cons
   std::vector<Window> windows;
   for (size_t axis = 0; axis < rank; ++axis) {
     Window window{0, extents[axis], kernel[axis], strides[axis], dilations[axis]};
-    const int64_t full = window.span(window.output) + extra[axis];
+    const Extent full = window.span(window.output) + extra[axis];
     if (!asked.empty() || automatic.starts_with("SAME")) {
       window.input =
-          asked.empty() ? window.output * window.stride : asked[asked.size() - rank + axis];
-      const int64_t total = std::max<int64_t>(full - window.input, 0);
+          asked.empty() ? window.output * window.stride : Extent(asked[asked.size() - rank + axis]);
+      const Extent total = extent_from(index(max(full - window.input, 0)));
       window.pad = automatic == "SAME_UPPER" ? total / 2 : total - total / 2;
     } else {
       window.pad = pads[axis];
@@ -102,9 +102,9 @@ void transposed_convolution(Lowering& op) {
           "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
           groups, to_string(x.shape));
   const std::vector<Window> forward = forward_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
-  const int64_t channels = w.shape[1];
-  Shape shape = {x.shape[0], groups * channels};
-  Shape phases;
+  const Extent channels = w.shape[1];
+  Extents shape = {x.shape[0], groups * channels};
+  Extents phases;
   std::vector<Window> windows;
   for (const Window& window : forward) {
     const int64_t taps = ceil_div(window.span(1), window.stride);
@@ -149,7 +149,7 @@ void transposed_convolution(Lowering& op) {
 void causal_convolution(Lowering& op) {
   const Value x = op.input_of_rank(0, 3);
   const int64_t dilation = op.node.integer("dilation", 1);
-  const Shape history = with(x.shape, 2, (op.input_of_rank(1, 3).shape[2] - 1) * dilation);
+  const Extents history = with(x.shape, 2, (op.input_of_rank(1, 3).shape[2] - 1) * dilation);
   const Value past =
       op.has_input(3) ? op.input(3)
                       : op.map(x.type, history, [&](const Indices&) { return number(x.type, 0); });
@@ -172,7 +172,7 @@ void columns_to_image(Lowering& op) {
   const Shape kernel = op.known_integers(2);
   element_count(image);
   const auto windows = make_windows(op.node, image, kernel);
-  Shape blocks;
+  Extents blocks;
   for (const Window& window : windows) blocks.push_back(window.output);
   const int64_t taps = element_count(kernel);
   require(x.shape[1] % taps == 0 && x.shape[2] == element_count(blocks),

@@ -18,8 +18,8 @@ struct Heads {
 };
 
 Heads count_heads(const Lowering& op) {
-  const Shape query = op.input_of_rank(0, 3).shape;
-  const Shape value = op.input_of_rank(2, 3).shape;
+  const Extents query = op.input_of_rank(0, 3).shape;
+  const Extents value = op.input_of_rank(2, 3).shape;
   const int64_t queries = op.node.integer("q_num_heads");
   const int64_t keys = op.node.integer("kv_num_heads");
   const int64_t states = std::max(op.node.integer("v_num_heads", 0), keys);
@@ -36,9 +36,9 @@ Heads count_heads(const Lowering& op) {
 /// [batch * heads, tokens + 2, key size, value size]: the matrix before each token and after the
 /// last, then scratch for the update.
 Value run_heads(Lowering& op, const Heads& heads) {
-  const int64_t tokens = op.input(0).shape[1];
-  const Shape instances = {op.input(0).shape[0], heads.states};
-  const Shape matrix = {heads.key_size, heads.value_size};
+  const Extent tokens = op.input(0).shape[1];
+  const Extents instances = {op.input(0).shape[0], heads.states};
+  const Extents matrix = {heads.key_size, heads.value_size};
   Value history =
       op.declare(DataType::F32, concatenate({element_count(instances), tokens + 2}, matrix));
   const Expr instance = variable(kInstance, history.shape[0]);
@@ -108,7 +108,7 @@ void linear_attention(Lowering& op) {
         return cast(sum * scale, query.type);
       });
   const DataType type = op.has_input(3) ? op.input(3).type : query.type;
-  const Shape matrices = {heads.states, heads.key_size, heads.value_size};
+  const Extents matrices = {heads.states, heads.key_size, heads.value_size};
   op.set_output(1, op.map(type, concatenate({query.shape[0]}, matrices), [&](const Indices& at) {
     return cast(state(at[0], index(query.shape[1]), slice(at, 1)), type);
   }));

@@ -5,7 +5,7 @@ namespace {
 
 void output_loss(Lowering& op, const Value& log_probabilities) {
   const Value targets = op.input(1);
-  Shape samples = log_probabilities.shape;
+  Extents samples = log_probabilities.shape;
   const int64_t classes = samples[1];
   samples.erase(samples.begin() + 1);
   require(targets.shape == samples, "the targets have shape {}, but need {}",

@@ -36,7 +36,7 @@ Value channel_input(const Lowering& op, int position, int64_t channels) {
 void batch_normalisation(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
   // With `spatial` off, as old opsets allow, each element of a sample has its own statistics.
-  const Shape features = slice(x.shape, 1, op.node.flag("spatial", true) ? 2 : x.rank());
+  const Extents features = slice(x.shape, 1, op.node.flag("spatial", true) ? 2 : x.rank());
   const int64_t count = element_count(features);
   const auto parameter = [&](const Value& values, const Expr& at) {
     return cast(values.flat(at), x.type);
@@ -70,7 +70,7 @@ void normalise_groups(Lowering& op, int64_t groups, bool parameters_by_group) {
   require(groups > 0 && x.shape[1] % groups == 0, "{} channels do not divide into {} groups",
           x.shape[1], groups);
   const int64_t size = x.shape[1] / groups;
-  const Shape shape = concatenate({x.shape[0], groups, size}, slice(x.shape, 2));
+  const Extents shape = concatenate({x.shape[0], groups, size}, slice(x.shape, 2));
   const Value grouped = op.reshape(x, shape);
   const Moments moments = moments_of(op, grouped, axes_from(2, grouped.rank()));
   op.output(x.type, x.shape, [&](const Indices& at) {

@@ -11,7 +11,7 @@ struct Pooling {
   Value x;
   Shape kernel;
   std::vector<PaddedWindow> windows;
-  Shape shape;
+  Extents shape;
 
   explicit Pooling(Lowering& lowering)
       : op(lowering),
@@ -43,7 +43,7 @@ struct Pooling {
     for (size_t axis = 0; axis < windows.size(); ++axis) {
       const PaddedWindow& window = windows[axis];
       const Expr start = window.source(at[axis + 2], index(0));
-      const auto taps_before = [&](int64_t end) {
+      const auto taps_before = [&](const Extent& end) {
         return to_index((end - start + (window.dilation - 1)) / window.dilation, {0, window.taps});
       };
       product = product * (with_padding ? taps_before(window.input + window.pad_end)
@@ -58,7 +58,7 @@ void max_pool(Lowering& op) {
   const Value& x = pool.x;
   // The edge is a tap of every such window that reaches past it, so reading it twice is harmless.
   const bool edge_is_tap = std::ranges::all_of(pool.windows, [](const PaddedWindow& window) {
-    return window.dilation == 1 && window.pad < window.taps && window.pad_end < window.taps;
+    return window.dilation == 1 && surely_at_most(max(window.pad, window.pad_end), window.taps - 1);
   });
   const Value largest = op.map(x.type, pool.shape, [&](const Indices& at) {
     return pool.fold(Op::Max, at, x, !edge_is_tap);
@@ -71,7 +71,7 @@ void max_pool(Lowering& op) {
                     highest(DataType::I64));
     });
     Indices place = unflatten(to_index(first, {0, x.size() - 1}), x.shape);
-    Shape order = x.shape;
+    Extents order = x.shape;
     if (op.node.flag("storage_order")) {
       std::reverse(place.begin() + 2, place.end());
       std::reverse(order.begin() + 2, order.end());

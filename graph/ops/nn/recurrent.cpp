@@ -74,9 +74,9 @@ class Cell {
     const Value weights = op.input_of_rank(1, 3);
     require(
         size > 0 && weights.shape[0] > direction &&
-            op.input(2).shape == Shape{weights.shape[0], gates * size, size} &&
+            op.input(2).shape == Extents{weights.shape[0], gates * size, size} &&
             weights.shape[1] == gates * size &&
-            (!op.has_input(3) || op.input(3).shape == Shape{weights.shape[0], 2 * gates * size}),
+            (!op.has_input(3) || op.input(3).shape == Extents{weights.shape[0], 2 * gates * size}),
         "weights {} and {}, or the bias, do not fit", to_string(weights.shape),
         to_string(op.input(2).shape));
     inputs_ =
@@ -136,8 +136,8 @@ class Cell {
   }
 
   Lowering& op;
-  int64_t steps;
-  int64_t batch;
+  Extent steps;
+  Extent batch;
   int64_t size;
   Value state;
   Expr unit;
@@ -214,7 +214,7 @@ void run_layer(Lowering& op, int64_t gates, const std::vector<std::string>& defa
           return select(at[0] < cell.length(at[2]),
                         cell.state({at[2], cell.time(at[2], at[0]) + 1, at[3]}), number(type, 0));
         }));
-    const Shape last = {1, cell.batch, cell.size};
+    const Extents last = {1, cell.batch, cell.size};
     parts[1].emplace_back(op.map(type, last, [&](const Indices& at) {
       return cell.state({at[1], cell.length(at[1]), at[2]});
     }));

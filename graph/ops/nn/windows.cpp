@@ -21,7 +21,8 @@ Shape spatial_attribute(const Node& node, std::string_view name, size_t count, i
   return values;
 }
 
-std::vector<PaddedWindow> make_windows(const Node& node, const Shape& input, const Shape& kernel) {
+std::vector<PaddedWindow> make_windows(const Node& node, const Extents& input,
+                                       const Shape& kernel) {
   const size_t rank = input.size();
   require(kernel.size() == rank && element_count(kernel) > 0,
           "a kernel of {} does not suit spatial extents {}", to_string(kernel), to_string(input));
@@ -34,7 +35,7 @@ std::vector<PaddedWindow> make_windows(const Node& node, const Shape& input, con
     PaddedWindow window{{input[axis], 1, kernel[axis], strides[axis], dilations[axis]}};
     if (automatic.starts_with("SAME")) {
       window.output = ceil_div(window.input, window.stride);
-      const int64_t total = std::max<int64_t>(window.span(window.output) - window.input, 0);
+      const Extent total = extent_from(index(max(window.span(window.output) - window.input, 0)));
       window.pad = automatic == "SAME_UPPER" ? total / 2 : total - total / 2;
       window.pad_end = total - window.pad;
     } else {
@@ -42,15 +43,15 @@ std::vector<PaddedWindow> make_windows(const Node& node, const Shape& input, con
       window.pad = padded ? pads[axis] : 0;
       window.pad_end = padded ? pads[axis + rank] : 0;
       const bool rounds_up = padded && node.flag("ceil_mode");
-      const int64_t slack = window.input + window.pad + window.pad_end - window.span(1);
+      const Extent slack = window.input + window.pad + window.pad_end - window.span(1);
       window.output = floor_div(slack + (rounds_up ? window.stride - 1 : 0), window.stride) + 1;
       require(window.output > 0, "a kernel of {} is larger than the padded input {}",
               to_string(kernel), to_string(input));
       // Rounding up must not add a window that starts past the input.
-      if (rounds_up && (window.output - 1) * window.stride >= window.input + window.pad) {
-        --window.output;
-      }
+      if (rounds_up)
+        window.output = min(window.output, ceil_div(window.input + window.pad, window.stride));
     }
+    window.output = as_dimension(window.output);
     windows.push_back(window);
   }
   return windows;

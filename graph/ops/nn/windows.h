@@ -15,10 +15,10 @@ Attributes convolution_attributes(const Lowering& op);
 Shape spatial_attribute(const Node& node, std::string_view name, size_t count, int64_t fallback);
 
 struct PaddedWindow : Window {
-  int64_t pad_end = 0;
+  Extent pad_end = 0;
 };
 
 /// A window for each spatial extent of `input`.
-std::vector<PaddedWindow> make_windows(const Node& node, const Shape& input, const Shape& kernel);
+std::vector<PaddedWindow> make_windows(const Node& node, const Extents& input, const Shape& kernel);
 
 }  // namespace ocellus

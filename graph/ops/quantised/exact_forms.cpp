@@ -32,7 +32,7 @@ Lower keeping_factors(const Lower& plain) {
     Operand result = op.outputs()[0];
     if (parts == nullptr || !result) return;
     const Value scales = moves_axes ? call_with(op, {parts->scales}, 1)
-                                    : op.reshape(parts->scales, Shape(result->rank(), 1));
+                                    : op.reshape(parts->scales, Extents(result->rank(), 1));
     result->factored = std::make_shared<Factored>(
         Factored{call_with(op, {parts->steps}, op.input_count()), scales});
     op.set_output(0, *result);
@@ -65,7 +65,7 @@ Lower multiplying(const Lower& plain) {
       return sums(at) * (x->scales.scalar() * w->scales.flat(at[axis]));
     });
     if (op.has_input(2)) {
-      const Shape along_channels = with(Shape(sums.rank(), 1), axis, sums.shape[axis]);
+      const Extents along_channels = with(Extents(sums.rank(), 1), axis, sums.shape[axis]);
       result = op.call("Add",
                        {result, convolves ? op.reshape(op.input(2), along_channels) : op.input(2)});
     }

@@ -11,8 +11,8 @@ Expr parameter_at(const Lowering& op, int position, const Indices& at) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", 1));
   const int64_t block = op.node.integer("block_size", 0);
-  const Shape expected =
-      block == 0 ? Shape{x.shape[axis]} : with(x.shape, axis, ceil_div(x.shape[axis], block));
+  const Extents expected =
+      block == 0 ? Extents{x.shape[axis]} : with(x.shape, axis, ceil_div(x.shape[axis], block));
   require(values.shape == expected, "input '{}' has shape {}, but needs {}",
           op.node.inputs[position], to_string(values.shape), to_string(expected));
   return block == 0 ? values({at[axis]}) : values(with(at, axis, at[axis] / block));
@@ -54,7 +54,7 @@ void dequantise(Lowering& op) {
   const Value scales = op.input(1);
   if (size_of(x.type) == 1 && scales.type == type && x.size() > 0 &&
       op.node.integer("block_size", 0) == 0) {
-    Shape shape(x.rank(), 1);
+    Extents shape(x.rank(), 1);
     if (scales.size() > 1) shape[x.axis(op.node.integer("axis", 1))] = scales.size();
     real.factored = std::make_shared<Factored>(Factored{steps, op.reshape(scales, shape)});
   }

@@ -8,8 +8,19 @@ namespace {
 /// How many elements each pass of a running fold combines.
 constexpr int64_t kFoldRadix = 4;
 
+/// The length for which to lay out the steps of an algorithm. Steps that a shorter list does not
+/// need change nothing, so run-time lengths fall into three classes.
+int64_t capacity_for(const Extent& length) {
+  if (length.is_fixed()) return length;
+  for (const int64_t capacity : {1 << 14, 1 << 22}) {
+    if (length <= capacity) return capacity;
+  }
+  return kMaxElements;
+}
+
 /// Element `rank` of the merge of two sorted runs, found without merging the others.
-Expr merged_element(int64_t run, const Expr& rank, const Predicate& first, const Predicate& second,
+Expr merged_element(const Extent& run, const Expr& rank, const Predicate& first,
+                    const Predicate& second,
                     const std::function<Expr(const Expr&, const Expr&)>& precedes) {
   const Expr taken = count_leading(run, [&](const Expr& i) {
     const Expr other = rank - 1 - i;
@@ -22,9 +33,10 @@ Expr merged_element(int64_t run, const Expr& rank, const Predicate& first, const
 
 }  // namespace
 
-Expr count_leading(int64_t extent, const Predicate& holds) {
+Expr count_leading(const Extent& extent, const Predicate& holds) {
   Expr count = index(0);
-  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(extent)); step > 0; step /= 2) {
+  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(capacity_for(extent))); step > 0;
+       step /= 2) {
     const Expr more = count + step;
     count = select((more <= extent) & holds(min(more, extent) - 1), more, count);
   }
@@ -36,19 +48,19 @@ Expr ascends(const Expr& a, const Expr& b) {
   return is_float(a->type) ? (a < b) | (is_nan(b) & ~is_nan(a)) : a < b;
 }
 
-Expr position_at(const Value& positions, const Indices& at, int64_t extent) {
-  return to_index(positions(at), {0, std::max<int64_t>(extent - 1, 0)});
+Expr position_at(const Value& positions, const Indices& at, const Extent& extent) {
+  return to_index(positions(at), {0, max(extent - 1, 0)});
 }
 
-Value sort_positions(Lowering& op, int64_t lists, int64_t length, int64_t keep,
+Value sort_positions(Lowering& op, const Extent& lists, const Extent& length, const Extent& keep,
                      const Precedes& precedes) {
   if (keep == 0) return op.declare(DataType::I32, {lists, 0});
   // A merge sort whose runs are cut to `keep`. The position `length` pads a run, and sorts last.
   Value runs = op.map(DataType::I32, {lists, length, 1}, [](const Indices& at) { return at[1]; });
-  while (runs.shape[1] > 1) {
-    const int64_t run = runs.shape[2];
+  for (int64_t span = 1; span < capacity_for(length); span *= 2) {
+    const Extent run = runs.shape[2];
     runs = op.map(
-        DataType::I32, {lists, ceil_div(runs.shape[1], 2), std::min(2 * run, keep)},
+        DataType::I32, {lists, ceil_div(runs.shape[1], 2), min(2 * run, keep)},
         [&](const Indices& at) {
           const auto element_of = [&](const Expr& which) {
             return [&, which](const Expr& i) {
@@ -68,7 +80,7 @@ Value sort_positions(Lowering& op, int64_t lists, int64_t length, int64_t keep,
 }
 
 Value running_fold(Lowering& op, Value x, int axis, const Combine& combine) {
-  for (int64_t reach = 1; reach < x.shape[axis]; reach *= kFoldRadix) {
+  for (int64_t reach = 1; reach < capacity_for(x.shape[axis]); reach *= kFoldRadix) {
     x = op.map(x.type, x.shape, [&](const Indices& at) {
       Expr total = x(at);
       for (int64_t back = reach; back < reach * kFoldRadix; back += reach) {
@@ -80,21 +92,21 @@ Value running_fold(Lowering& op, Value x, int axis, const Combine& combine) {
   return x;
 }
 
-Value running_count(Lowering& op, const Shape& shape, const ElementRule& chosen) {
+Value running_count(Lowering& op, const Extents& shape, const ElementRule& chosen) {
   const Value marks = op.map(DataType::I32, shape,
                              [&](const Indices& at) { return cast(chosen(at), DataType::I32); });
   return running_fold(op, marks, marks.rank() - 1,
                       [](const Expr& a, const Expr& b) { return a + b; });
 }
 
-Value compact(Lowering& op, int64_t extent, const Predicate& chosen,
+Value compact(Lowering& op, const Extent& extent, const Predicate& chosen,
               std::vector<Value> still_needed) {
   const Value counts =
       running_count(op, {extent}, [&](const Indices& at) { return chosen(at[0]); });
   const Value total =
       op.map(DataType::I32, {}, [&](const Indices&) { return counts({index(extent - 1)}); });
   still_needed.push_back(counts);
-  return op.map(DataType::I32, to_integers(op.known(total, still_needed)), [&](const Indices& at) {
+  return op.map(DataType::I32, op.known_sizes(total, still_needed), [&](const Indices& at) {
     return count_leading(
         extent, [&](const Expr& i) { return position_at(counts, {i}, extent + 1) <= at[0]; });
   });

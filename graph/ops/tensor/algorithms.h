@@ -9,21 +9,21 @@ using Predicate = std::function<Expr(const Expr& position)>;
 
 /// How many of positions 0 to `extent` - 1 satisfy `holds`, which is true up to some point and
 /// false after it. A binary search.
-Expr count_leading(int64_t extent, const Predicate& holds);
+Expr count_leading(const Extent& extent, const Predicate& holds);
 
 /// Whether element `a` of a list goes strictly before its element `b`.
 using Precedes = std::function<Expr(const Expr& list, const Expr& a, const Expr& b)>;
 
 /// i32 [lists, keep]: the first positions of each list once it is sorted. Equal elements keep their
 /// order.
-Value sort_positions(Lowering& op, int64_t lists, int64_t length, int64_t keep,
+Value sort_positions(Lowering& op, const Extent& lists, const Extent& length, const Extent& keep,
                      const Precedes& precedes);
 
 /// a < b, with NaN after every number.
 Expr ascends(const Expr& a, const Expr& b);
 
 /// An element of an i32 tensor of positions below `extent`, as an index.
-Expr position_at(const Value& positions, const Indices& at, int64_t extent);
+Expr position_at(const Value& positions, const Indices& at, const Extent& extent);
 
 using Combine = std::function<Expr(const Expr& earlier, const Expr& later)>;
 
@@ -31,10 +31,10 @@ using Combine = std::function<Expr(const Expr& earlier, const Expr& later)>;
 Value running_fold(Lowering& op, Value x, int axis, const Combine& combine);
 
 /// i32 [..., n]: how many elements of the last axis, up to and including each, satisfy `chosen`.
-Value running_count(Lowering& op, const Shape& shape, const ElementRule& chosen);
+Value running_count(Lowering& op, const Extents& shape, const ElementRule& chosen);
 
 /// i32 [count]: the positions that satisfy `chosen`, ascending. Learning the count cuts the plan.
-Value compact(Lowering& op, int64_t extent, const Predicate& chosen,
+Value compact(Lowering& op, const Extent& extent, const Predicate& chosen,
               std::vector<Value> still_needed = {});
 
 }  // namespace ocellus

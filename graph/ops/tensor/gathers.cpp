@@ -8,8 +8,8 @@ void gather(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input(1);
   const int axis = data.axis(op.node.integer("axis", 0));
-  const Shape shape = concatenate(concatenate(slice(data.shape, 0, axis), indices.shape),
-                                  slice(data.shape, axis + 1));
+  const Extents shape = concatenate(concatenate(slice(data.shape, 0, axis), indices.shape),
+                                    slice(data.shape, axis + 1));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, axis);
     source.push_back(
@@ -31,11 +31,12 @@ void gather_nd(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input_of_rank(1, 1, true);
   const int64_t batch = op.node.integer("batch_dims", 0);
-  const int64_t depth = indices.shape.back();
+  const Extent depth = indices.shape.back();
   const int outer = indices.rank() - 1;
   require(batch <= outer && batch + depth <= data.rank(), "indices {} do not fit data {}",
           to_string(indices.shape), to_string(data.shape));
-  const Shape shape = concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
+  const Extents shape =
+      concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, batch);
     for (int64_t i = 0; i < depth; ++i) {
@@ -64,7 +65,7 @@ void one_hot(Lowering& op) {
           "it needs one depth, and two values");
   const auto depth = static_cast<int64_t>(known[0]);
   const int axis = normalise_axis(op.node.integer("axis", -1), indices.rank() + 1);
-  Shape shape = indices.shape;
+  Extents shape = indices.shape;
   shape.insert(shape.begin() + axis, depth);
   op.output(values.type, shape, [&](Indices at) {
     const Expr position = at[axis];

@@ -27,8 +27,18 @@ void constant_of_shape(Lowering& op) {
   const Tensor value =
       op.node.has("value") ? op.node.tensor("value") : make_tensor(DataType::F32, {}, {0});
   require(value.size() == 1, "'value' must have one element, not {}", value.size());
-  op.output(value.type(), op.known_integers(0),
-            [&](const Indices&) { return element_of(value, 0); });
+  op.output(value.type(), op.known_sizes(0), [&](const Indices&) { return element_of(value, 0); });
+}
+
+/// An i64 tensor of `shape` that holds the `sizes`.
+Value list_sizes(Lowering& op, const Extents& sizes, const Shape& shape) {
+  if (is_fixed(sizes)) return op.constant(make_integer_tensor(DataType::I64, shape, fixed(sizes)));
+  return op.map(DataType::I64, shape, [&](const Indices& at) {
+    Expr size = index(sizes[0]);
+    for (int i = 1; i < std::ssize(sizes); ++i)
+      size = select(equal(at[0], i), index(sizes[i]), size);
+    return size;
+  });
 }
 
 void shape_of(Lowering& op) {
@@ -38,16 +48,15 @@ void shape_of(Lowering& op) {
   };
   const int64_t start = place(op.node.integer("start", 0));
   const int64_t end = std::max(start, place(op.node.integer("end", x.rank())));
-  op.set_output(0, op.constant(integer_list(slice(x.shape, start, end))));
+  const Extents listed = slice(x.shape, start, end);
+  op.set_output(0, list_sizes(op, listed, {std::ssize(listed)}));
 }
 
-void size_of_input(Lowering& op) {
-  op.set_output(0, op.constant(make_integer_tensor(DataType::I64, {}, {op.input(0).size()})));
-}
+void size_of_input(Lowering& op) { op.set_output(0, list_sizes(op, {op.input(0).size()}, {})); }
 
 void eye_like(Lowering& op) {
   const Value x = op.input_of_rank(0, 2);
-  const int64_t diagonal = std::clamp(op.node.integer("k", 0), -x.shape[0], x.shape[1]);
+  const int64_t diagonal = std::clamp(op.node.integer("k", 0), -kMaxElements, kMaxElements);
   const DataType type = from_onnx_type(op.node.integer("dtype", to_onnx_type(x.type)));
   op.output(type, x.shape,
             [&](const Indices& at) { return cast(equal(at[0] + diagonal, at[1]), type); });
@@ -59,6 +68,17 @@ void range(Lowering& op) {
     require(op.input(position).size() == 1, "input {} must have one element", position);
     return element_of(op.known(op.input(position)), 0);
   };
+  if (is_integer(type) && op.input(1).type == type) {
+    const Extent start = op.known_size(0);
+    const Extent end = op.known_size(1);
+    const int64_t step = op.known_integer(2);
+    const auto is_small = [](const Extent& x) { return x > -kMaxElements && x < kMaxElements; };
+    if (!is_fixed({start, end}) && is_small(start) && is_small(end) && is_small(step) &&
+        step != 0) {
+      const Extent count = ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
+      return op.output(type, {count}, [&](const Indices& at) { return at[0] * step + start; });
+    }
+  }
   const Expr start = known(0);
   const Expr step = known(2);
   const double count =

@@ -20,7 +20,7 @@ void transpose(Lowering& op) {
   const std::vector<int> order = normalise_axes(op.node.integers("perm", reversed), x.rank());
   require(std::ssize(order) == x.rank(), "'perm' has {} axes, but the input has shape {}",
           order.size(), to_string(x.shape));
-  Shape shape;
+  Extents shape;
   for (const int axis : order) shape.push_back(x.shape[axis]);
   op.output(x.type, shape, [&](const Indices& at) {
     Indices source(x.rank());
@@ -33,7 +33,7 @@ void concat(Lowering& op) {
   const Value first = op.input(0);
   const int axis =
       first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
-  Shape shape = with(first.shape, axis, 0);
+  Extents shape = with(first.shape, axis, 0);
   for (int i = 0; i < op.input_count(); ++i) {
     const Value part = op.input(i);
     require(part.type == first.type, "cannot join {} and {}", name_of(first.type),
@@ -44,7 +44,7 @@ void concat(Lowering& op) {
     shape[axis] += part.shape[axis];
   }
   const Value result = op.declare(first.type, shape);
-  Shape origin(shape.size(), 0);
+  Extents origin(shape.size(), 0);
   for (int i = 0; i < op.input_count(); ++i) {
     const Value part = op.input(i);
     op.write(result, origin, part.shape, part);
@@ -57,19 +57,19 @@ void split(Lowering& op) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", 0));
   const int64_t parts = std::ssize(op.node.outputs);
-  Shape sizes = op.integers("split", 1).value_or(Shape{});
+  Extents sizes = op.node.has("split") ? op.node.integers("split") : Shape();
+  if (!op.node.has("split") && op.has_input(1)) sizes = op.known_sizes(1);
   if (sizes.empty()) {
-    const int64_t even = ceil_div(x.shape[axis], parts);
-    for (int64_t part = 0; part < parts; ++part) {
-      sizes.push_back(std::clamp<int64_t>(x.shape[axis] - part * even, 0, even));
-    }
+    const Extent even = ceil_div(x.shape[axis], parts);
+    for (int64_t part = 0; part < parts; ++part)
+      sizes.push_back(min(max(x.shape[axis] - part * even, 0), even));
   }
-  const auto fits = [&](int64_t size) { return size >= 0 && size <= x.shape[axis]; };
+  const auto fits = [&](const Extent& size) { return size >= 0 && size <= x.shape[axis]; };
   require(std::ssize(sizes) == parts && std::ranges::all_of(sizes, fits) &&
-              std::reduce(sizes.begin(), sizes.end()) == x.shape[axis],
+              std::accumulate(sizes.begin(), sizes.end(), Extent(0)) == x.shape[axis],
           "cannot split {} elements into {} outputs of sizes {}", x.shape[axis], parts,
           to_string(sizes));
-  int64_t start = 0;
+  Extent start = 0;
   for (int part = 0; part < parts; ++part) {
     op.set_output(part, op.map(x.type, with(x.shape, axis, sizes[part]), [&](const Indices& at) {
       return x(with(at, axis, at[axis] + start));
@@ -80,29 +80,32 @@ void split(Lowering& op) {
 
 void strided_slice(Lowering& op) {
   const Value x = op.input(0);
-  const Shape starts = op.node.has("starts") ? op.node.integers("starts") : op.known_integers(1);
-  const Shape ends = op.node.has("ends") ? op.node.integers("ends") : op.known_integers(2);
+  const Extents starts =
+      op.node.has("starts") ? Extents(op.node.integers("starts")) : op.known_sizes(1);
+  const Extents ends = op.node.has("ends") ? Extents(op.node.integers("ends")) : op.known_sizes(2);
   const auto axes =
       normalise_axes(op.integers("axes", 3).value_or(first_integers(starts.size())), x.rank());
   const Shape steps = op.has_input(4) ? op.known_integers(4) : Shape(starts.size(), 1);
   require(
       ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
       "starts, ends, axes and steps differ in length");
-  Shape shape = x.shape;
-  Shape first(x.rank(), 0);
-  Shape stride(x.rank(), 1);
+  Extents shape = x.shape;
+  Extents first(x.rank(), 0);
+  Extents stride(x.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
     require(steps[i] != 0, "a step is 0");
-    const int64_t extent = x.shape[axes[i]];
+    const Extent extent = x.shape[axes[i]];
     if (extent == 0) continue;
-    const int64_t step = std::clamp(steps[i], -extent, extent);
-    const int64_t last = step > 0 ? extent : extent - 1;
-    const auto place = [&](int64_t at, int64_t least) {
-      return std::clamp(at < 0 ? at + extent : at, least, last);
+    const int64_t reach = extent.is_fixed() ? extent.present() : kMaxElements;
+    const int64_t step = std::clamp(steps[i], -reach, reach);
+    const Extent last = step > 0 ? extent : extent - 1;
+    const auto place = [&](const Extent& given, int64_t least) {
+      const Extent at = min(max(given, -kMaxIndex), kMaxIndex);
+      return min(max(at < 0 ? at + extent : at, least), last);
     };
-    const int64_t start = place(starts[i], 0);
-    const int64_t distance = step > 0 ? place(ends[i], 0) - start : start - place(ends[i], -1);
-    shape[axes[i]] = ceil_div(std::max<int64_t>(distance, 0), std::abs(step));
+    const Extent start = place(starts[i], 0);
+    const Extent distance = step > 0 ? place(ends[i], 0) - start : start - place(ends[i], -1);
+    shape[axes[i]] = ceil_div(max(distance, 0), std::abs(step));
     first[axes[i]] = start;
     stride[axes[i]] = step;
   }
@@ -114,37 +117,37 @@ void strided_slice(Lowering& op) {
 
 /// Where a position outside [0, extent) reads. Loads clamp, which is all that `edge` needs.
 /// `symmetric`, a mirror that repeats the edge, is TFLite's.
-Expr padded_source(const Expr& at, int64_t extent, std::string_view mode) {
+Expr padded_source(const Expr& at, const Extent& extent, std::string_view mode) {
   if (mode == "wrap") return at % extent;
   if (mode == "symmetric") return min(at % (2 * extent), 2 * extent - 1 - at % (2 * extent));
-  if (mode != "reflect" || extent == 1 || within(at, extent) == boolean(true)) return at;
-  const int64_t period = 2 * (extent - 1);
+  if (mode != "reflect" || within(at, extent) == boolean(true) || extent == 1) return at;
+  const Extent period = 2 * (extent - 1);
   return min(at % period, period - at % period);
 }
 
 void pad(Lowering& op) {
   const Value x = op.input(0);
   const std::string mode = op.node.text("mode", "constant");
-  const Shape pads = op.node.has("pads") ? op.node.integers("pads") : op.known_integers(1);
+  const Extents pads = op.node.has("pads") ? Extents(op.node.integers("pads")) : op.known_sizes(1);
   const auto axes =
       normalise_axes(op.has_input(3) ? op.known_integers(3) : first_integers(x.rank()), x.rank());
   require(pads.size() == 2 * axes.size(), "{} pads were given for {} axes", pads.size(),
           axes.size());
   require(mode == "constant" || x.size() > 0, "mode '{}' cannot pad an empty tensor", mode);
-  for (const int64_t amount : pads) {
+  for (const Extent& amount : pads) {
     require(amount >= -kMaxIndex && amount <= kMaxIndex, "a pad of {} is too large", amount);
   }
-  Shape shape = x.shape;
+  Extents shape = x.shape;
   for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] += pads[i] + pads[i + axes.size()];
   op.output(x.type, shape, [&](Indices at) {
     Expr inside = boolean(true);
     for (size_t i = 0; i < axes.size(); ++i) {
       // Negative pads crop first, and the border is made from what is left.
-      const int64_t cropped = std::max<int64_t>(-pads[i], 0);
-      const int64_t kept = x.shape[axes[i]] - cropped + std::min<int64_t>(pads[i + axes.size()], 0);
+      const Extent cropped = max(-pads[i], 0);
+      const Extent kept = x.shape[axes[i]] - cropped + min(pads[i + axes.size()], 0);
       const Expr source = at[axes[i]] - pads[i] - cropped;
       inside = inside & within(source, kept);
-      at[axes[i]] = padded_source(source, std::max<int64_t>(kept, 1), mode) + cropped;
+      at[axes[i]] = padded_source(source, max(kept, 1), mode) + cropped;
     }
     if (mode != "constant") return x(at);
     return select(inside, x(at),
@@ -160,7 +163,7 @@ void centre_crop_or_pad(Lowering& op) {
   const Shape sizes = op.known_integers(1);
   require(sizes.size() == axes.size(), "{} sizes were given for {} axes", sizes.size(),
           axes.size());
-  Shape shape = x.shape;
+  Extents shape = x.shape;
   for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = sizes[i];
   op.output(x.type, shape, [&](Indices at) {
     Expr inside = boolean(true);
@@ -174,7 +177,7 @@ void centre_crop_or_pad(Lowering& op) {
 
 void triangle(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
-  const int64_t reach = std::max(x.shape[x.rank() - 2], x.shape.back());
+  const Extent reach = max(x.shape[x.rank() - 2], x.shape.back());
   op.output(x.type, x.shape, [&](const Indices& at) {
     const Expr diagonal =
         op.has_input(1) ? to_index(op.input(1).scalar(), {-reach, reach}) : index(0);
@@ -186,13 +189,13 @@ void triangle(Lowering& op) {
 
 void expand(Lowering& op) {
   const Value x = op.input(0);
-  op.output(x.type, broadcast_shapes(x.shape, op.known_integers(1)),
+  op.output(x.type, broadcast_shapes(x.shape, op.known_sizes(1)),
             [&](const Indices& at) { return x.broadcast(at); });
 }
 
 void tile(Lowering& op) {
   const Value x = op.input(0);
-  Shape shape = op.known_integers(1);
+  Extents shape = op.known_sizes(1);
   require(std::ssize(shape) == x.rank(), "{} repeats were given for shape {}", shape.size(),
           to_string(x.shape));
   element_count(shape);
@@ -224,7 +227,7 @@ void space_to_depth(Lowering& op) {
   const int64_t block = op.node.integer("blocksize");
   require(x.shape[2] % block == 0 && x.shape[3] % block == 0 && block * block <= kMaxIndex,
           "shape {} does not divide into {}x{} blocks", to_string(x.shape), block, block);
-  const int64_t channels = x.shape[1];
+  const Extent channels = x.shape[1];
   const bool depth_first = op.node.text("mode", "DCR") == "DCR";
   op.output(
       x.type, {x.shape[0], channels * block * block, x.shape[2] / block, x.shape[3] / block},

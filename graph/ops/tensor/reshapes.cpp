@@ -6,14 +6,15 @@
 namespace ocellus {
 namespace {
 
-void output_as(Lowering& op, const Shape& shape) {
+void output_as(Lowering& op, const Extents& shape) {
   op.set_output(0, op.reshape(op.input(0), shape));
 }
 
 void reshape(Lowering& op) {
   const Value x = op.input(0);
-  const Shape asked = op.node.has("shape") ? op.node.integers("shape") : op.known_integers(1);
-  Shape shape = asked;
+  const Extents asked =
+      op.node.has("shape") ? Extents(op.node.integers("shape")) : op.known_sizes(1);
+  Extents shape = asked;
   int open = -1;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !op.node.flag("allowzero")) shape[axis] = x.shape[x.axis(axis)];
@@ -22,7 +23,7 @@ void reshape(Lowering& op) {
     open = axis;
   }
   if (open >= 0) {
-    const int64_t rest = element_count(with(shape, open, 1));
+    const Extent rest = element_count(with(shape, open, 1));
     require(rest != 0 && x.size() % rest == 0, "cannot reshape {} to {}", to_string(x.shape),
             to_string(asked));
     shape[open] = x.size() / rest;
@@ -40,7 +41,7 @@ void flatten_at_axis(Lowering& op) {
 void squeeze(Lowering& op) {
   const Value x = op.input(0);
   const std::vector<int> axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
-  Shape shape;
+  Extents shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axes.empty() ? x.shape[axis] != 1 : std::ranges::count(axes, axis) == 0) {
       shape.push_back(x.shape[axis]);
@@ -52,7 +53,7 @@ void squeeze(Lowering& op) {
 }
 
 void unsqueeze(Lowering& op) {
-  Shape shape = op.input(0).shape;
+  Extents shape = op.input(0).shape;
   const Shape asked = op.node.has("axes") ? op.node.integers("axes") : op.known_integers(1);
   std::vector<int> axes = normalise_axes(asked, static_cast<int>(shape.size() + asked.size()));
   std::ranges::sort(axes);

@@ -7,12 +7,12 @@ namespace ocellus {
 namespace {
 
 /// `data` and `updates` as rows of equal length. `target` gives the row that an update goes to.
-Value scatter_rows(Lowering& op, const Value& data, int64_t rows, const Value& updates,
-                   int64_t count, const Predicate& target) {
+Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Value& updates,
+                   const Extent& count, const Predicate& target) {
   require(updates.type == data.type, "cannot put {} into {}", name_of(updates.type),
           name_of(data.type));
   if (data.size() == 0 || count == 0) return data;
-  const int64_t width = data.size() / rows;
+  const Extent width = data.size() / rows;
   const Value targets =
       op.map(DataType::I32, {count}, [&](const Indices& at) { return target(at[0]); });
   const Value order = sort_positions(
@@ -65,13 +65,13 @@ void scatter_elements(Lowering& op) {
 void scatter_nd(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input_of_rank(1, 1, true);
-  const int64_t depth = indices.shape.back();
-  const Shape points = slice(indices.shape, 0, indices.rank() - 1);
+  const Extent depth = indices.shape.back();
+  const Extents points = slice(indices.shape, 0, indices.rank() - 1);
   require(depth <= data.rank() &&
               op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth))),
           "indices {} and updates {} do not fit data {}", to_string(indices.shape),
           to_string(op.input(2).shape), to_string(data.shape));
-  const Shape rows = slice(data.shape, 0, depth);
+  const Extents rows = slice(data.shape, 0, depth);
   op.set_output(
       0, scatter_rows(op, data, element_count(rows), op.input(2), element_count(points),
                       [&](const Expr& i) {
@@ -91,7 +91,7 @@ void max_unpool(Lowering& op) {
   const Shape kernel = spatial_attribute(op.node, "kernel_shape", rank, 1);
   const Shape strides = spatial_attribute(op.node, "strides", rank, 1);
   const Shape pads = spatial_attribute(op.node, "pads", 2 * rank, 0);
-  Shape shape = x.shape;
+  Extents shape = x.shape;
   for (size_t axis = 0; axis < rank; ++axis) {
     shape[axis + 2] =
         (x.shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[axis + rank];
@@ -115,7 +115,7 @@ void update_cache(Lowering& op) {
   const Value cache = op.input_of_rank(0, 2, true);
   const Value update = op.input_of_rank(1, cache.rank());
   const int axis = cache.axis(op.node.integer("axis", -2));
-  const int64_t length = cache.shape[axis];
+  const Extent length = cache.shape[axis];
   require(with(update.shape, axis, length) == cache.shape, "update {} does not fit cache {}",
           to_string(update.shape), to_string(cache.shape));
   const bool wraps = op.node.text("mode", "linear") == "circular";

@@ -7,10 +7,10 @@ namespace {
 void top_k(Lowering& op) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", -1));
-  const int64_t length = x.shape[axis];
-  const int64_t k = op.node.has("k") ? op.node.integer("k") : op.known_integer(1);
+  const Extent length = x.shape[axis];
+  const Extent k = op.node.has("k") ? Extent(op.node.integer("k")) : op.known_size(1);
   require(k >= 0 && k <= length, "cannot take {} of {} elements", k, length);
-  const Shape lists = with(x.shape, axis, 1);
+  const Extents lists = with(x.shape, axis, 1);
   const Value order = sort_positions(
       op, element_count(lists), length, k, [&](const Expr& list, const Expr& a, const Expr& b) {
         const auto key = [&](const Expr& i) { return x(with(unflatten(list, lists), axis, i)); };
@@ -19,7 +19,7 @@ void top_k(Lowering& op) {
   const auto position = [&](const Indices& at) {
     return position_at(order, {flatten(with(at, axis, index(0)), lists), at[axis]}, length);
   };
-  const Shape shape = with(x.shape, axis, k);
+  const Extents shape = with(x.shape, axis, k);
   op.output(x.type, shape, [&](const Indices& at) { return x(with(at, axis, position(at))); });
   op.set_output(1, op.map(DataType::I64, shape, position));
 }
@@ -77,14 +77,14 @@ std::pair<Value, int> along_axis_or_flat(Lowering& op) {
 void compress(Lowering& op) {
   const auto [x, axis] = along_axis_or_flat(op);
   const Value condition = op.input_of_rank(1, 1);
-  const Value found = compact(op, std::min(condition.size(), x.shape[axis]),
+  const Value found = compact(op, min(condition.size(), x.shape[axis]),
                               [&](const Expr& i) { return cast(condition({i}), DataType::Bool); });
   op.set_output(0, op.call("Gather", {x, found}, {{"axis", axis}}));
 }
 
 /// Whether slice `a` along `axis` comes before slice `b`, in dictionary order.
 Expr slice_precedes(Lowering& op, const Value& x, int axis, const Expr& a, const Expr& b) {
-  const Shape rest = with(x.shape, axis, 1);
+  const Extents rest = with(x.shape, axis, 1);
   const int64_t size = element_count(rest);
   if (size == 0) return boolean(false);
   const auto element = [&](const Expr& slice, const Expr& i) {
@@ -103,7 +103,7 @@ Expr slice_precedes(Lowering& op, const Value& x, int axis, const Expr& a, const
 
 void unique(Lowering& op) {
   const std::pair<Value, int> input = along_axis_or_flat(op);
-  const int64_t length = input.first.shape[input.second];
+  const Extent length = input.first.shape[input.second];
   const auto precedes = [&](const Expr& /*list*/, const Expr& a, const Expr& b) {
     return slice_precedes(op, input.first, input.second, a, b);
   };
@@ -114,7 +114,7 @@ void unique(Lowering& op) {
   const Value starts = compact(
       op, length,
       [&](const Expr& i) { return equal(i, 0) | precedes({}, sorted(i - 1), sorted(i)); }, {order});
-  const int64_t count = starts.size();
+  const Extent count = starts.size();
   const auto start = [&](const Expr& group) {
     return select(group < count, position_at(starts, {group}, length), index(length));
   };

@@ -11,21 +11,21 @@ namespace {
 constexpr DataType kReal = DataType::F32;
 
 /// Of one axis of a box.
-struct Extent {
+struct Span {
   Expr centre;
   Expr size;
 };
 
 /// `axis` is an index: 0 for y, and 1 for x.
-Extent extent_of(const Value& boxes, const Expr& box, const Expr& axis) {
+Span span_of(const Value& boxes, const Expr& box, const Expr& axis) {
   const Expr low = boxes({box, axis});
   const Expr high = boxes({box, axis + 2});
   return {(low + high) * 0.5, high - low};
 }
 
-/// Field `field` of the box with this extent along that field's axis.
-Expr end_of(const Extent& extent, const Expr& field) {
-  return extent.centre + extent.size * select(field < 2, number(kReal, -0.5), number(kReal, 0.5));
+/// Field `field` of the box with this span along that field's axis.
+Expr end_of(const Span& span, const Expr& field) {
+  return span.centre + span.size * select(field < 2, number(kReal, -0.5), number(kReal, 0.5));
 }
 
 Value box_list(const Lowering& op, int position) {
@@ -37,8 +37,8 @@ Value box_list(const Lowering& op, int position) {
 
 /// An image's height or width, by the index `axis`.
 Expr side_of(const Value& image, const Expr& axis) {
-  return select(equal(axis, 0), number(kReal, static_cast<double>(image.shape[1])),
-                number(kReal, static_cast<double>(image.shape[2])));
+  return select(equal(axis, 0), cast(index(image.shape[1]), kReal),
+                cast(index(image.shape[2]), kReal));
 }
 
 Shape size_attribute(const Node& node) {
@@ -48,18 +48,24 @@ Shape size_attribute(const Node& node) {
 }
 
 void fit_box(Lowering& op) {
-  const Shape image = op.input_of_rank(0, 4).shape;
+  const Extents image = op.input_of_rank(0, 4).shape;
   const Shape size = size_attribute(op.node);
   require(image[1] > 0 && image[2] > 0, "the image {} has no pixels", to_string(image));
   const std::string fit = op.node.text("fit", "letterbox");
-  const double down = static_cast<double>(size[0]) / static_cast<double>(image[1]);
-  const double across = static_cast<double>(size[1]) / static_cast<double>(image[2]);
-  const double zoom = fit == "crop" ? std::max(down, across) : std::min(down, across);
-  const double height = fit == "stretch" ? 1 : down / zoom;
-  const double width = fit == "stretch" ? 1 : across / zoom;
-  op.set_output(0, op.constant(make_tensor(
-                       kReal, {1, 4},
-                       {(1 - height) / 2, (1 - width) / 2, (1 + height) / 2, (1 + width) / 2})));
+  if (fit == "stretch")
+    return op.set_output(0, op.constant(make_tensor(kReal, {1, 4}, {0, 0, 1, 1})));
+  // What depends on sizes alone is computed on the host, so these doubles need none on the device.
+  const auto ratio = [&](int axis) {
+    return size[axis] / cast(index(image[1 + axis]), DataType::F64);
+  };
+  const Expr zoom = fit == "crop" ? max(ratio(0), ratio(1)) : min(ratio(0), ratio(1));
+  op.output(kReal, {1, 4}, [&](const Indices& at) {
+    const auto end = [&](int axis, double sign) {
+      return cast((1 + sign * (ratio(axis) / zoom)) / 2, kReal);
+    };
+    return select(at[1] < 2, select(equal(at[1], 0), end(0, -1), end(1, -1)),
+                  select(equal(at[1], 2), end(0, 1), end(1, 1)));
+  });
 }
 
 /// Anchors in the order of layer, row, column and place in the cell.
@@ -85,10 +91,10 @@ void anchors(Lowering& op) {
   const Value sizes = op.constant(make_tensor(kReal, {kinds, 2}, sides));
   require(op.input_count() <= 2 || op.input_count() == 2 + std::ssize(strides),
           "it needs a feature map for each stride, or none");
-  std::vector<Shape> grids;
+  std::vector<Extents> grids;
   int64_t total = 0;
   for (int i = 0; i < std::ssize(strides); ++i) {
-    Shape grid = {ceil_div(image.shape[1], strides[i]), ceil_div(image.shape[2], strides[i])};
+    Extents grid = {ceil_div(image.shape[1], strides[i]), ceil_div(image.shape[2], strides[i])};
     if (op.has_input(2 + i)) grid = slice(op.input_of_rank(2 + i, 4).shape, 1, 3);
     total += element_count(grids.emplace_back(concatenate(grid, {counts[i]})));
   }
@@ -101,12 +107,12 @@ void anchors(Lowering& op) {
       const Indices cell = unflatten(at[0], grids[i]);
       const Expr axis = at[1] % 2;
       const Expr place = cast(select(equal(axis, 0), cell[0], cell[1]), kReal);
-      const Extent pixels = {(place + op.node.real("offset", 0.5F)) * strides[i],
-                             sizes({cell[2] + first_kind, axis})};
+      const Span pixels = {(place + op.node.real("offset", 0.5F)) * strides[i],
+                           sizes({cell[2] + first_kind, axis})};
       Expr end = end_of(pixels, at[1]) / side_of(image, axis);
       if (!op.has_input(1)) return end;
       const Value region = box_list(op, 1);
-      return region({index(0), axis}) + end * extent_of(region, index(0), axis).size;
+      return region({index(0), axis}) + end * span_of(region, index(0), axis).size;
     });
   }
   op.set_output(0, result);
@@ -120,7 +126,7 @@ struct Codes {
 
   Codes(const Lowering& op, int64_t anchors)
       : all(op.float_input(0)), first(op.node.integer("first", 0)) {
-    pitch = anchors > 0 ? all.size() / anchors : (all.rank() > 0 ? all.shape.back() : 0);
+    pitch = anchors > 0 ? all.size() / anchors : (all.rank() > 0 ? all.shape.back() : Extent(0));
     require(pitch * anchors == all.size(), "codes of shape {} do not fit {} anchors",
             to_string(all.shape), anchors);
   }
@@ -138,7 +144,7 @@ void decode_boxes(Lowering& op) {
   const float scale = op.node.real("scale", 1.0F);
   op.output(kReal, anchors.shape, [&](const Indices& at) {
     const Expr axis = at[1] % 2;
-    const Extent anchor = extent_of(anchors, at[0], axis);
+    const Span anchor = span_of(anchors, at[0], axis);
     // The codes give x first.
     const Expr first = codes(at[0], 1 - axis);
     const Expr second = codes(at[0], 3 - axis);
@@ -163,7 +169,7 @@ void decode_points(Lowering& op) {
   const bool are_pairs = op.node.text("layout", "pairs") == "pairs";
   const double origin = op.node.text("origin", "centre") == "centre" ? 0 : -0.5;
   op.output(kReal, {anchors.shape[0], count, 2}, [&](const Indices& at) {
-    const Extent anchor = extent_of(anchors, at[0], 1 - at[2]);
+    const Span anchor = span_of(anchors, at[0], 1 - at[2]);
     const Expr code = codes(at[0], are_pairs ? at[1] * 2 + at[2] : at[2] * count + at[1]);
     return anchor.centre + (code * op.node.real("scale", 1.0F) + origin) * anchor.size;
   });
@@ -174,10 +180,10 @@ void square_boxes(Lowering& op) {
   const Value image = op.input_of_rank(1, 4);
   op.output(kReal, boxes.shape, [&](const Indices& at) {
     const auto pixels = [&](int axis) {
-      return apply(Op::Abs, extent_of(boxes, at[0], index(axis)).size) * image.shape[1 + axis];
+      return apply(Op::Abs, span_of(boxes, at[0], index(axis)).size) * image.shape[1 + axis];
     };
     const Expr side = max(pixels(0), pixels(1)) * op.node.real("scale", 1.0F);
-    return end_of({extent_of(boxes, at[0], at[1] % 2).centre, side / side_of(image, at[1] % 2)},
+    return end_of({span_of(boxes, at[0], at[1] % 2).centre, side / side_of(image, at[1] % 2)},
                   at[1]);
   });
 }
@@ -208,12 +214,12 @@ void align_boxes(Lowering& op) {
     const Expr cosine = select(length > 0, reach(0) / length, like(length, 1));
     const Expr sine = select(length > 0, reach(1) / length, like(length, 0));
     const auto step = [&](int axis) {
-      return extent_of(boxes, at[0], index(axis)).size * image.shape[1 + axis] / size[axis];
+      return span_of(boxes, at[0], index(axis)).size * image.shape[1 + axis] / size[axis];
     };
     const Expr gives_x = equal(at[1], 0);
     const Expr by_x = select(gives_x, cosine, sine) * step(1);
     const Expr by_y = select(gives_x, -sine, cosine) * step(0);
-    const Expr centre = extent_of(boxes, at[0], 1 - at[1]).centre * side_of(image, 1 - at[1]) - 0.5;
+    const Expr centre = span_of(boxes, at[0], 1 - at[1]).centre * side_of(image, 1 - at[1]) - 0.5;
     const Expr shift = centre - by_x * (static_cast<double>(size[1] - 1) / 2) -
                        by_y * (static_cast<double>(size[0] - 1) / 2);
     return select(equal(at[2], 0), by_x, select(equal(at[2], 1), by_y, shift));
@@ -223,7 +229,7 @@ void align_boxes(Lowering& op) {
 /// From the pixels of a crop to those of the image, both with the corner at 0, 0.
 void warp_points(Lowering& op) {
   const Value matrices = op.input_of_rank(1, 3);
-  require(matrices.type == kReal && slice(matrices.shape, 1) == Shape{2, 3},
+  require(matrices.type == kReal && slice(matrices.shape, 1) == Extents{2, 3},
           "matrices must be f32 [B, 2, 3], not {} {}", name_of(matrices.type),
           to_string(matrices.shape));
   const Value points = point_list(op, 0, matrices.shape[0]);

@@ -12,7 +12,7 @@ Expr floor_of(const Expr& x) { return apply(Op::Floor, x); }
 
 /// How one output position samples one axis of the image.
 struct AxisSample {
-  int64_t extent = 1;
+  Extent extent = 1;
   Expr position;  ///< In pixels of the image; for `acl`, of the crop.
   Expr inside = boolean(true);
   Expr step;  ///< Between outputs; `half_pixel` alone.
@@ -33,10 +33,10 @@ struct AxisSample {
   }
 };
 
-AxisSample sample_axis(std::string_view sampling, const Expr& from, const Expr& to, int64_t extent,
+AxisSample sample_axis(std::string_view sampling, const Expr& from, const Expr& to, Extent extent,
                        int64_t outputs, const Expr& output) {
   const Expr j = cast(output, DataType::F32);
-  const auto last = static_cast<double>(extent - 1);
+  const Expr last = like(j, extent - 1);
   AxisSample sample{.extent = extent};
   if (sampling == "acl") {
     sample.origin = floor_of(from * last + 0.5);
@@ -56,7 +56,9 @@ AxisSample sample_axis(std::string_view sampling, const Expr& from, const Expr& 
   } else {
     sample.position = from * last + j * ((to - from) * last / (outputs - 1));
   }
-  sample.inside = (sample.position >= -margin) & (sample.position <= last + margin);
+  sample.inside =
+      (sample.position >= -margin) &
+      (sample.position <= cast(cast(index(extent - 1), DataType::F64) + margin, DataType::F32));
   return sample;
 }
 
@@ -67,8 +69,7 @@ Expr interpolate(const AxisSample& sample, const Crops& crops, const PixelRule& 
     return select(sample.reads(at), read(sample.pixel(at)), crops.outside);
   };
   const bool in_crop = static_cast<bool>(sample.origin);
-  const Expr position =
-      in_crop ? sample.position : clamp(sample.position, 0, static_cast<double>(sample.extent - 1));
+  const Expr position = in_crop ? sample.position : clamp(sample.position, 0, sample.extent - 1);
   if (crops.nearest) return tap(floor_of(in_crop ? position : position + 0.5));
   const Expr low = floor_of(position);
   return crops.blend(tap(low), tap(low + 1), position - low);

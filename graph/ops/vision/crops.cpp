@@ -6,7 +6,7 @@ namespace ocellus {
 Crops::Region Crops::region(const Expr& crop) const {
   const Expr batch = batch_index ? (*batch_index)({crop}) : index(0);
   Region result{{}, batch, (batch >= 0) & (batch < image.shape[0])};
-  const Shape own = slice(regions.shape, 1);
+  const Shape own = fixed(slice(regions.shape, 1));
   for (int64_t i = 0; i < element_count(own); ++i) {
     result.numbers.push_back(regions(concatenate({crop}, unflatten(index(i), own))));
     result.is_valid =
@@ -22,7 +22,7 @@ Expr Crops::blend(const Expr& first, const Expr& second, const Expr& fraction) c
   return select(equal(fraction, 0), first, mixed);
 }
 
-Crops crops_of(const Lowering& op, const Shape& region, std::string_view regions_name) {
+Crops crops_of(const Lowering& op, const Extents& region, std::string_view regions_name) {
   const Value image = op.input_of_rank(0, 4);
   const Value regions = op.input_of_rank(1, 1, true);
   require(size_of(image.type) <= 4 && image.type != DataType::Bool,
@@ -33,9 +33,9 @@ Crops crops_of(const Lowering& op, const Shape& region, std::string_view regions
   require(regions.type == DataType::F32 && slice(regions.shape, 1) == region,
           "{} must be f32 [B, {}, not {} {}", regions_name, to_string(region).substr(1),
           name_of(regions.type), to_string(regions.shape));
-  const int64_t count = regions.shape[0];
+  const Extent count = regions.shape[0];
   if (const Operand batch = op.operand(2)) {
-    require(is_signed_integer(batch->type) && batch->shape == Shape{count},
+    require(is_signed_integer(batch->type) && batch->shape == Extents{count},
             "the batch index must be i32 [{}], not {} {}", count, name_of(batch->type),
             to_string(batch->shape));
   }

@@ -10,8 +10,8 @@ struct Crops {
   Value image;
   Value regions;
   Operand batch_index;
-  Shape shape;   ///< Of the result.
-  Expr outside;  ///< The extrapolation value.
+  Extents shape;  ///< Of the result.
+  Expr outside;   ///< The extrapolation value.
   bool nearest = false;
 
   /// The numbers of one crop's region, and whether they are finite and its image exists.
@@ -26,6 +26,6 @@ struct Crops {
 };
 
 /// Checks the node's inputs. Each region has the shape `region`.
-Crops crops_of(const Lowering& op, const Shape& region, std::string_view regions_name);
+Crops crops_of(const Lowering& op, const Extents& region, std::string_view regions_name);
 
 }  // namespace ocellus

@@ -21,8 +21,8 @@ Expr intersection_over_union(const Box& a, const Box& b) {
 
 /// Lists of equally many candidates, each suppressed on its own.
 struct Candidates {
-  int64_t lists = 1;
-  int64_t length = 0;
+  Extent lists = 1;
+  Extent length = 0;
   std::function<Expr(const Expr& list, const Expr& i)> score;
   std::function<Box(const Expr& list, const Expr& i)> box;
   std::function<Expr(const Expr& score)> qualifies;  ///< True of the best scores alone.
@@ -37,8 +37,8 @@ struct Suppression {
 };
 
 Suppression suppress(Lowering& op, const Candidates& all) {
-  const int64_t length = all.length;
-  const Shape shape = {all.lists, length};
+  const Extent length = all.length;
+  const Extents shape = {all.lists, length};
   const Value order = sort_positions(op, all.lists, length, length,
                                      [&](const Expr& list, const Expr& a, const Expr& b) {
                                        return ascends(-all.score(list, a), -all.score(list, b));
@@ -58,7 +58,7 @@ Suppression suppress(Lowering& op, const Candidates& all) {
   const Expr step = variable(kStep, length);
   const Expr element = variable(kElement, length);
   const Expr count = position_at(qualified, {list}, length + 1);
-  const Expr later = to_index(step + 1 + element, {0, std::max<int64_t>(length - 1, 0)});
+  const Expr later = to_index(step + 1 + element, {0, max(length - 1, 0)});
   const Expr overlaps =
       intersection_over_union(all.box(list, ranked(list, step)),
                               all.box(list, ranked(list, later))) > all.iou_threshold;
@@ -77,9 +77,9 @@ Suppression suppress(Lowering& op, const Candidates& all) {
 void non_max_suppression(Lowering& op) {
   const Value boxes = op.input_of_rank(0, 3);
   const Value scores = op.input_of_rank(1, 3);
-  const int64_t classes = scores.shape[1];
-  const int64_t length = scores.shape[2];
-  require(boxes.shape == Shape{scores.shape[0], length, 4}, "boxes {} do not match scores {}",
+  const Extent classes = scores.shape[1];
+  const Extent length = scores.shape[2];
+  require(boxes.shape == Extents{scores.shape[0], length, 4}, "boxes {} do not match scores {}",
           to_string(boxes.shape), to_string(scores.shape));
   if (scores.size() == 0) return op.set_output(0, op.declare(DataType::I64, {0, 3}));
   const auto given = [&](int position) {
@@ -132,7 +132,7 @@ void detection_post_process(Lowering& op) {
   const Value codes = op.input_of_rank(0, 3);
   const Value predictions = op.input_of_rank(1, 3);
   const Value anchors = op.input_of_rank(2, 2);
-  const int64_t length = anchors.shape[0];
+  const Extent length = anchors.shape[0];
   const int64_t classes = op.node.integer("num_classes");
   const int64_t background = predictions.shape[2] - classes;
   require(length > 0 && anchors.shape[1] == 4 && codes.shape[0] == 1 && codes.shape[1] == length &&
@@ -177,7 +177,7 @@ void detection_post_process(Lowering& op) {
                   score(anchor_of(at[0]), class_of(at[0] / length, anchor_of(at[0]), index(0))),
                   lowest(DataType::F32));
   });
-  const int64_t most = std::min(room, merit.size());
+  const int64_t most = min(room, merit.size());
   const Value top = sort_positions(
       op, 1, merit.size(), most,
       [&](const Expr&, const Expr& a, const Expr& b) { return merit({b}) < merit({a}); });
@@ -189,7 +189,7 @@ void detection_post_process(Lowering& op) {
   };
 
   using Field = std::function<Expr(const Expr& anchor, const Expr& kind, const Indices& at)>;
-  const auto output = [&](int position, const Shape& shape, const Field& field) {
+  const auto output = [&](int position, const Extents& shape, const Field& field) {
     const int64_t stride = by_class ? 1 : slots;
     op.set_output(position, op.map(DataType::F32, shape, [&](const Indices& at) {
       const Expr rank = at[1] / stride;

@@ -30,6 +30,7 @@ void gaussian_pyramid(Lowering& op) {
                                          border_value == std::floor(border_value)),
           "'border_value' is {}, which a u8 image cannot hold", border_value);
 
+  fixed(image.shape);
   Value previous = image;
   op.set_output(0, image);
   for (int level = 1; level < std::ssize(op.node.outputs); ++level) {

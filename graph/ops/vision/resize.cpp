@@ -1,5 +1,7 @@
 // Resize and Upsample. Each axis's taps and weights are worked out on the host, in doubles, so
 // that every device takes the same side of a tie.
+#include "graph/ops/vision/resize.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -21,34 +23,7 @@ struct Axis {
   double scale() const { return numerator / denominator; }
 };
 
-struct Settings {
-  std::string mode;
-  std::string transformation;
-  std::string rounding;
-  double cubic_a;
-  bool antialias;
-  bool exclude_outside;
-  /// Where a scale gives a fractional extent, ONNX up to opset 13 aligns the corners to that. Later
-  /// opsets use the whole extent, as PyTorch always has: the importer sets this attribute on its
-  /// files.
-  bool whole_extent;
-
-  explicit Settings(const Node& node)
-      : mode(node.text("mode", "nearest")),
-        transformation(node.text("coordinate_transformation_mode",
-                                 has_roi(node) ? "half_pixel" : "asymmetric")),
-        rounding(node.text("nearest_mode", has_roi(node) ? "round_prefer_floor" : "simple")),
-        cubic_a(node.real("cubic_coeff_a", -0.75F)),
-        antialias(node.flag("antialias")),
-        exclude_outside(node.flag("exclude_outside")),
-        whole_extent(node.flag("whole_extent", node.opset > 13)) {}
-
-  /// The form of opset 11 and later.
-  static bool has_roi(const Node& node) { return node.op == "Resize" && node.opset >= 11; }
-  bool crops() const { return transformation == "tf_crop_and_resize"; }
-};
-
-double source_position(const Settings& settings, const Axis& axis, double at) {
+double source_position(const ResizeSettings& settings, const Axis& axis, double at) {
   const std::string& how = settings.transformation;
   const auto last = static_cast<double>(axis.input - 1);
   const auto outputs = static_cast<double>(axis.output);
@@ -68,7 +43,7 @@ double source_position(const Settings& settings, const Axis& axis, double at) {
   return axis.roi_start * last + at * (axis.roi_end - axis.roi_start) * last / (outputs - 1);
 }
 
-double nearest_pixel(const Settings& settings, const Axis& axis, double position) {
+double nearest_pixel(const ResizeSettings& settings, const Axis& axis, double position) {
   // A scale given as a float is rounded: a third must still take pixel 3, not pixel 2.9999999.
   const double tie = std::round(2 * position) / 2;
   if (axis.denominator == 1 && std::fabs(position - tie) <= 0x1p-23 * (position + 0.5))
@@ -80,7 +55,7 @@ double nearest_pixel(const Settings& settings, const Axis& axis, double position
   return up ? std::ceil(position) : std::floor(position);
 }
 
-double filter_weight(const Settings& settings, double distance) {
+double filter_weight(const ResizeSettings& settings, double distance) {
   const double d = std::fabs(distance);
   const double a = settings.cubic_a;
   if (settings.mode != "cubic") return std::max(1 - d, 0.0);
@@ -97,13 +72,13 @@ struct Taps {
   std::vector<int64_t> inside;
 };
 
-Taps make_taps(const Settings& settings, const Axis& axis) {
+Taps make_taps(const ResizeSettings& settings, const Axis& axis) {
   const bool nearest = settings.mode == "nearest";
   const double squeeze = settings.antialias ? std::min(axis.scale(), 1.0) : 1.0;
   const double reach = std::ceil((settings.mode == "cubic" ? 2 : 1) / squeeze);
   const auto last = static_cast<double>(axis.input - 1);
   Taps taps{.count = nearest ? 1 : 2 * static_cast<int64_t>(reach)};
-  element_count({axis.output, taps.count});
+  element_count(Shape{axis.output, taps.count});
   for (int64_t at = 0; at < axis.output; ++at) {
     double position = source_position(settings, axis, static_cast<double>(at));
     const bool inside = !settings.crops() || (position >= 0 && position <= last);
@@ -146,7 +121,7 @@ std::vector<double> known_reals(const Lowering& op, int position) {
   return to_doubles(op.known(op.input(position)));
 }
 
-void apply_sizes(const Node& node, const std::vector<int>& resized, const Shape& sizes,
+void apply_sizes(const Node& node, const std::vector<int>& resized, const Extents& sizes,
                  std::vector<Axis>& axes) {
   element_count(sizes);
   for (size_t i = 0; i < resized.size(); ++i) {
@@ -168,13 +143,11 @@ void apply_sizes(const Node& node, const std::vector<int>& resized, const Shape&
   }
 }
 
-std::vector<Axis> make_axes(const Lowering& op, const Settings& settings) {
+std::vector<Axis> make_axes(const Lowering& op, const ResizeSettings& settings) {
   const Value x = op.input(0);
   std::vector<Axis> axes;
   for (const int64_t extent : x.shape) axes.push_back({extent, extent});
-  const std::vector<int> resized = op.node.has("axes")
-                                       ? normalise_axes(op.node.integers("axes"), x.rank())
-                                       : axes_from(0, x.rank());
+  const std::vector<int> resized = resized_axes(op);
   if (settings.crops()) {
     const std::vector<double> roi = known_reals(op, 1);
     require(roi.size() == 2 * resized.size(), "'roi' needs {} values", 2 * resized.size());
@@ -189,11 +162,7 @@ std::vector<Axis> make_axes(const Lowering& op, const Settings& settings) {
     apply_sizes(op.node, resized, sizes, axes);
     return axes;
   }
-  std::vector<double> scales = known_reals(op, Settings::has_roi(op.node) ? 2 : 1);
-  if (op.node.has("scales")) {
-    const std::vector<float> given = op.node.reals("scales");
-    scales.assign(given.begin(), given.end());
-  }
+  const std::vector<double> scales = resize_scales(op);
   require(scales.size() == resized.size(), "'scales' or 'sizes' needs {} values", resized.size());
   for (size_t i = 0; i < resized.size(); ++i) {
     Axis& axis = axes[resized[i]];
@@ -209,16 +178,17 @@ std::vector<Axis> make_axes(const Lowering& op, const Settings& settings) {
 
 void resize(Lowering& op) {
   const Value x = op.input(0);
-  const Settings settings(op.node);
+  const ResizeSettings settings(op.node);
+  if (resize_any_size(op, settings)) return;
   const std::vector<Axis> axes = make_axes(op, settings);
   const DataType real = is_float(x.type) ? value_type(x.type) : DataType::F32;
-  Shape shape;
+  Extents shape;
   for (const Axis& axis : axes) shape.push_back(axis.output);
 
   op.output(x.type, shape, [&](const Indices& at) {
     require(x.size() > 0, "cannot resize the empty shape {}", to_string(x.shape));
     Indices first = at;
-    Shape counts(x.rank(), 1);
+    Extents counts(x.rank(), 1);
     std::map<int, Value> weights;
     Expr inside = boolean(true);
     for (int i = 0; i < x.rank(); ++i) {
@@ -260,6 +230,18 @@ void resize(Lowering& op) {
 }
 
 }  // namespace
+
+std::vector<int> resized_axes(const Lowering& op) {
+  const int rank = op.input(0).rank();
+  return op.node.has("axes") ? normalise_axes(op.node.integers("axes"), rank) : axes_from(0, rank);
+}
+
+std::vector<double> resize_scales(const Lowering& op) {
+  if (op.has_input(3) && op.input(3).size() > 0) return {};
+  if (!op.node.has("scales")) return known_reals(op, ResizeSettings::has_roi(op.node) ? 2 : 1);
+  const std::vector<float> given = op.node.reals("scales");
+  return {given.begin(), given.end()};
+}
 
 void add_resize(Operators& table) {
   const AttributeRule mode = one_of("mode", {"nearest", "linear", "bilinear", "cubic"});

@@ -12,9 +12,9 @@ struct Sampler {
   Outside outside = Outside::Zero;
   bool aligns_corners = false;  ///< Whether the mirror stands on the edge pixels, or beyond them.
 
-  Expr bring_inside(const Expr& position, int64_t extent) const {
+  Expr bring_inside(const Expr& position, const Extent& extent) const {
+    if (outside != Outside::Mirror || extent == 1) return clamp(position, 0, extent - 1);
     const auto last = static_cast<double>(extent - 1);
-    if (outside != Outside::Mirror || extent == 1) return clamp(position, 0, last);
     const double low = aligns_corners ? 0 : -0.5;
     const double period = 2 * (last - 2 * low);
     const Expr folded = apply(Op::Abs, position - low) % period;
@@ -37,12 +37,12 @@ struct Sampler {
          outside != Outside::Zero && filter != Filter::Cubic && axis < positions.size(); ++axis) {
       positions[axis] = bring_inside(positions[axis], x.shape[leading.size() + axis]);
     }
-    return op.reduce_nested(fold, Shape(positions.size(), taps), [&](const Indices& tap) {
+    return op.reduce_nested(fold, Extents(positions.size(), taps), [&](const Indices& tap) {
       Indices at = leading;
       Expr inside = boolean(true);
       Expr product = like(positions[0], 1);
       for (size_t axis = 0; axis < positions.size(); ++axis) {
-        const int64_t extent = x.shape[at.size()];
+        const Extent extent = x.shape[at.size()];
         const Expr& position = positions[axis];
         Expr pixel = apply(Op::Rint, position);
         if (filter != Filter::Nearest) {
@@ -51,7 +51,7 @@ struct Sampler {
         }
         if (outside == Outside::Zero) inside = inside & (pixel >= 0) & (pixel <= extent - 1);
         at.push_back(to_index(outside == Outside::Mirror ? bring_inside(pixel, extent) : pixel,
-                              {0, std::max<int64_t>(extent - 1, 0)}));
+                              {0, max(extent - 1, 0)}));
       }
       return select(inside, cast(x(at), product->type) * product, like(product, 0));
     });
@@ -78,7 +78,7 @@ void grid_sample(Lowering& op) {
         for (int axis = 0; axis < rank; ++axis) {
           const Expr unit =
               grid(concatenate(concatenate({at[0]}, slice(at, 2)), {index(rank - 1 - axis)})) + 1;
-          const int64_t extent = x.shape[axis + 2];
+          const Extent extent = x.shape[axis + 2];
           positions.push_back(sampler.aligns_corners ? unit / 2 * (extent - 1)
                                                      : (unit * extent - 1) / 2);
         }
@@ -90,7 +90,7 @@ void affine_grid(Lowering& op) {
   const Value theta = op.input_of_rank(0, 3);
   const Shape size = op.known_integers(1);
   const int64_t rank = std::ssize(size) - 2;
-  require(rank > 0 && theta.shape == Shape{size[0], rank, rank + 1},
+  require(rank > 0 && theta.shape == Extents{size[0], rank, rank + 1},
           "matrices {} do not fit size {}", to_string(theta.shape), to_string(size));
   op.output(theta.type, concatenate(concatenate({size[0]}, slice(size, 2)), {rank}),
             [&](const Indices& at) {
@@ -115,7 +115,7 @@ void roi_align(Lowering& op) {
   const Value boxes = op.input_of_rank(1, 2);
   require(boxes.shape[1] == 4 && op.input(2).size() == boxes.shape[0],
           "boxes {} and their batch indices do not match", to_string(boxes.shape));
-  const Shape bins = {op.node.integer("output_height", 1), op.node.integer("output_width", 1)};
+  const Extents bins = {op.node.integer("output_height", 1), op.node.integer("output_width", 1)};
   const int64_t ratio = op.node.integer("sampling_ratio", 0);
   const bool half_pixel = op.node.text("coordinate_transformation_mode",
                                        op.node.opset < 16 ? "" : "half_pixel") == "half_pixel";
@@ -193,12 +193,12 @@ void deformable_convolution(Lowering& op) {
   const Value x = op.input_of_rank(0, 3, true);
   const Value weights = op.input_of_rank(1, x.rank());
   const Value offsets = op.input_of_rank(2, x.rank());
-  const Shape kernel = slice(weights.shape, 2);
+  const Shape kernel = fixed(slice(weights.shape, 2));
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel);
   const int64_t taps = element_count(kernel);
   const int64_t rank = std::ssize(kernel);
   const int64_t groups = op.node.integer("offset_group", 1);
-  Shape shape = {x.shape[0], groups * taps * rank};
+  Extents shape = {x.shape[0], groups * taps * rank};
   for (const Window& window : windows) shape.push_back(window.output);
   require(offsets.shape == shape && x.shape[1] % groups == 0,
           "the offsets have shape {}, but need {}", to_string(offsets.shape), to_string(shape));
@@ -214,8 +214,8 @@ void deformable_convolution(Lowering& op) {
     const Expr value = Sampler{}.sample(op, x, {at[0], channel}, positions);
     return op.has_input(4) ? value * op.input(4)(with(at, 1, shift)) : value;
   });
-  const Value flat =
-      op.reshape(weights, concatenate({weights.shape[0], weights.shape[1] * taps}, Shape(rank, 1)));
+  const Value flat = op.reshape(
+      weights, concatenate({weights.shape[0], weights.shape[1] * taps}, Extents(rank, 1)));
   op.set_output(0, op.call("Conv", {columns, flat, op.operand(3)}, op.attributes({"group"})));
 }
 

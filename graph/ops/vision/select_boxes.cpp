@@ -8,7 +8,7 @@ namespace {
 
 /// The lists have one row for each candidate.
 Selection describe_selection(const Lowering& op, const Value& boxes, const Value& scores) {
-  const int64_t length = boxes.shape[0];
+  const Extent length = boxes.shape[0];
   Selection selection{.candidates = length,
                       .capacity = op.node.integer("capacity"),
                       .score_threshold = op.node.real("score_threshold", -INFINITY),
@@ -32,7 +32,7 @@ Selection describe_selection(const Lowering& op, const Value& boxes, const Value
 void select_boxes(Lowering& op) {
   const Value boxes = op.input_of_rank(0, 2);
   const Value scores = op.input(1);
-  const int64_t length = boxes.shape[0];
+  const Extent length = boxes.shape[0];
   require(boxes.type == DataType::F32 && boxes.shape[1] == 4, "boxes must be f32 [N, 4], not {} {}",
           name_of(boxes.type), to_string(boxes.shape));
   require(scores.type == DataType::F32 && scores.size() == length,
@@ -52,7 +52,7 @@ void select_boxes(Lowering& op) {
 
   // An axis of one element has no variable, by which its rows could be followed.
   const int64_t rows = std::max<int64_t>(selection.capacity, 2);
-  const auto output = [&](int position, const Shape& shape, const ElementRule& element) {
+  const auto output = [&](int position, const Extents& shape, const ElementRule& element) {
     if (!op.wants_output(position)) return;
     const Value result = op.map(DataType::F32, with(shape, 0, rows), [&](const Indices& at) {
       const Expr is_live = cast(at[0], DataType::I32) < state({index(0)});

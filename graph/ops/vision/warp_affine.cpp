@@ -6,9 +6,9 @@ namespace {
 
 using TapRule = std::function<Expr(const Expr& position)>;
 
-Expr sample_warped(const Expr& position, int64_t extent, const Crops& crops, const TapRule& tap) {
+Expr sample_warped(const Expr& position, Extent extent, const Crops& crops, const TapRule& tap) {
   // Further out every tap reads the border, so this changes nothing but keeps the fraction finite.
-  const Expr near = clamp(position, -2, static_cast<double>(extent + 1));
+  const Expr near = clamp(position, -2, extent + 1);
   if (crops.nearest) return tap(apply(Op::Floor, near + 0.5));
   const Expr low = apply(Op::Floor, near);
   return crops.blend(tap(low), tap(low + 1), near - low);
@@ -16,8 +16,8 @@ Expr sample_warped(const Expr& position, int64_t extent, const Crops& crops, con
 
 void warp_affine(Lowering& op) {
   const Crops crops = crops_of(op, {2, 3}, "matrices");
-  const int64_t height = crops.image.shape[1];
-  const int64_t width = crops.image.shape[2];
+  const Extent height = crops.image.shape[1];
+  const Extent width = crops.image.shape[2];
   const bool replicates = op.node.text("border", "constant") == "replicate";
   op.output(DataType::F32, crops.shape, [&](const Indices& at) {
     const Crops::Region region = crops.region(at[0]);

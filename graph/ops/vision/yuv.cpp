@@ -12,9 +12,9 @@ std::pair<double, double> luma_weights(const std::string& matrix) {
 }
 
 std::vector<Value> checked_planes(const Lowering& op, const std::string& format) {
-  const Shape frame = op.input_of_rank(0, 4).shape;
-  const Shape chroma = {frame[0], ceil_div(frame[1], 2), ceil_div(frame[2], 2), 1};
-  std::vector<Shape> shapes = {with(frame, 3, 1), with(chroma, 3, 2)};
+  const Extents frame = op.input_of_rank(0, 4).shape;
+  const Extents chroma = {frame[0], ceil_div(frame[1], 2), ceil_div(frame[2], 2), 1};
+  std::vector<Extents> shapes = {with(frame, 3, 1), with(chroma, 3, 2)};
   if (format == "i420") shapes = {with(frame, 3, 1), chroma, chroma};
   if (format == "yuyv" || format == "uyvy") {
     require(frame[2] % 2 == 0, "{} needs an even width, not {}", format, frame[2]);

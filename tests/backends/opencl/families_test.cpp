@@ -129,7 +129,9 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
     SCOPED_TRACE(used);
     const auto [compiled, program] =
         Compiler{context, target, test.graph, digest}.compile(plan, at_rank);
-    Executor executor(context, constants, compiled, program.handle);
+    Executor executor(context,
+                      std::make_shared<LoadedPlan>(context, constants, compiled, program.handle),
+                      std::get<Layout>(lay_out(compiled, {}, target.device.max_buffer_bytes)));
     const Results results = executor
                                 .start({test.inputs.begin(), test.inputs.end()},
                                        std::vector<Sink>(plan.program.outputs.size()), false)

@@ -60,10 +60,10 @@ TEST_F(StoredPlans, EachVariantOfAModelHasItsOwn) {
   EXPECT_TRUE(lowers(test));
   EXPECT_TRUE(lowers(folded_product(3)));
   EXPECT_TRUE(lowers(test.model().with_outputs({"MatMul1:0"}), test.feed()));
-  EXPECT_TRUE(lowers(test.model(), {{"input0", random_tensor({4, 100}, 1)}}));
-  // These compute the same.
-  EXPECT_FALSE(
-      lowers(test.model().with_labels({"cat"}).with_shapes({{"input0", {3, 100}}}), test.feed()));
+  EXPECT_TRUE(lowers(test.model().with_shapes({{"input0", {3, 100}}}), test.feed()));
+  // One plan serves these.
+  EXPECT_FALSE(lowers(test.model(), {{"input0", random_tensor({4, 100}, 1)}}));
+  EXPECT_FALSE(lowers(test.model().with_labels({"cat"}), test.feed()));
   EXPECT_FALSE(lowers(Model::from_bytes(test.model().to_bytes()), test.feed()));
   EXPECT_EQ(files_in(folder.path(), ".tensor").size(), 2U);
 
@@ -99,6 +99,8 @@ TEST_F(StoredPlans, EverySegmentIsKept) {
   EXPECT_TRUE(lowers(test));
   EXPECT_FALSE(lowers(test));
   test.inputs[0] = f32({4}, {3, 1, 0, 2});
+  EXPECT_FALSE(lowers(test));
+  test.inputs[0] = filled({4}, 0);
   EXPECT_TRUE(lowers(test));
 }
 
@@ -109,7 +111,7 @@ TEST_F(StoredPlans, AScheduleThatIsTunedLaterReplacesThePlan) {
   Context context(options);
   const Target target = find_target(context, options);
   const Program program =
-      make_plan(lower(test.graph, test.shapes()).program, traits_of(target)).program;
+      make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
   const Work work{program, program.primitives.at(0), target};
   const KernelSchedule other = rank_schedules(work, 4).at(3);
   ASSERT_NE(info.kernels.at(0).schedule, emit_kernel(work, other).description);

@@ -5,7 +5,8 @@
 // load_query, score and store_output count the queries in vectors. load_key and load_value give one
 // float. A tile that passes the end of its axis repeats the last element, and that part is not used.
 BODY {
-  enum { kParts = CEIL_DIV(VECTORS, TILE_VECTORS), kBlock = 8 * TILE, kTile = TILE * TILE_VECTORS };
+  enum { kBlock = 8 * TILE, kTile = TILE * TILE_VECTORS };
+  const int kParts = CEIL_DIV(VECTORS, TILE_VECTORS);
   if (ITEM >= HEADS * kParts) return;
   const index_t head = ITEM / kParts;
   const index_t first = ITEM % kParts * TILE_VECTORS;

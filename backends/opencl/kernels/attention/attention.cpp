@@ -28,9 +28,9 @@ std::vector<Offer> offer_attention(const Work& work, size_t count) {
     if (!target.has_cpu_style())
       return to_parameters(
           AttentionSchedule{1, 1, 4, std::min<int64_t>(device.max_group_size, 64)});
-    const int64_t width = std::min(device.vector_width, width_for(attention.queries));
+    const int64_t width = std::min(device.vector_width, width_for(typical(attention.queries)));
     // A processor with vectors of 16 has twice as many registers.
-    return to_parameters(AttentionSchedule{width, attention.queries > width ? 2 : 1,
+    return to_parameters(AttentionSchedule{width, typical(attention.queries) > width ? 2 : 1,
                                            device.vector_width == 16 ? 8 : 4});
   });
 }
@@ -53,10 +53,10 @@ Kernel emit_attention(const Work& work, const Parameters& parameters) {
   functions.write_function_of_sum("score", {kHead, kQuery, kKey}, queries, attention.score);
   functions.write_store({kHead, kQuery, kValueChannel}, queries, work.primitive);
   draft.define({{"TILE_VECTORS", s.tile_vectors}, {"TILE", s.tile}});
-  const int64_t items = attention.heads * ceil_div(queries.vectors(), s.tile_vectors);
-  return draft.finish(
-      {"kernels/attention/attention.cl"}, ceil_div(items, s.group_size),
-      fmt::format("attention: {} queries in each of {} items", s.tile_vectors * s.width, items));
+  const Extent items = attention.heads * ceil_div(queries.vectors(), s.tile_vectors);
+  return draft.finish({"kernels/attention/attention.cl"}, ceil_div(items, s.group_size),
+                      fmt::format("attention: {} queries in each of {} items",
+                                  s.tile_vectors * s.width, in_words(items)));
 }
 
 }  // namespace

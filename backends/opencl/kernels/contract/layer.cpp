@@ -1,6 +1,7 @@
 #include "backends/opencl/kernels/contract/layer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -14,8 +15,8 @@ Primitive with_pixels_in_one_row(Primitive primitive) {
   if (contract.taps() > 1 || contract.rows.reads_padding() || contract.columns.reads_padding()) {
     return primitive;
   }
-  const Shape pixels = {contract.batch, contract.rows.output, contract.columns.output};
-  const int64_t count = element_count(pixels);
+  const Extents pixels = {contract.batch, contract.rows.output, contract.columns.output};
+  const Extent count = element_count(pixels);
   const Indices at = unflatten(variable(kColumn, count), pixels);
   contract.input =
       substitute(contract.input, bind_axes({at[0], contract.rows.source(at[1], index(0)),
@@ -29,15 +30,15 @@ Primitive with_pixels_in_one_row(Primitive primitive) {
 }
 
 /// How many of the leading pixels each live row stands for; 0 if they do not lie in that order.
-int64_t pixels_in_live_row(const Primitive& primitive) {
+Extent pixels_in_live_row(const Primitive& primitive) {
   if (!primitive.live) return 0;
   const Contract& contract = *primitive.contract();
   const Expr& row = primitive.live->row;
   const Expr& axis = row->op == Op::FloorDiv ? row.operand(0) : row;
   const int64_t steps = row->op == Op::FloorDiv ? row->integer : 1;
-  if (axis == variable(kBatch, contract.batch) && contract.batch > 1)
+  if (axis == variable(kBatch, contract.batch) && !contract.batch.is(1))
     return steps * contract.rows.output * contract.columns.output;
-  const bool is_one_row = contract.batch * contract.rows.output == 1;
+  const bool is_one_row = (contract.batch * contract.rows.output).is(1);
   return is_one_row && axis == variable(kColumn, contract.columns.output) ? steps : 0;
 }
 
@@ -46,19 +47,57 @@ Contract typical_work(Contract contract, int64_t pixels_in_row) {
   if (contract.batch > 1) {
     contract.batch = ceil_div(contract.batch, 8);
   } else {
-    contract.columns.output =
-        std::min(contract.columns.output,
-                 std::max({pixels_in_row, contract.columns.output / 8, int64_t{6}}));
+    contract.columns.output = std::min<int64_t>(
+        contract.columns.output,
+        std::max<int64_t>({pixels_in_row, contract.columns.output / 8, int64_t{6}}));
+  }
+  return contract;
+}
+
+/// With each run-time size `numerator` / `denominator` times its typical value. An open batch is
+/// scaled only where the images' size is fixed.
+Contract scaled_work(Contract contract, int64_t numerator, int64_t denominator) {
+  const auto fix = [&](Extent& extent, bool scales) {
+    const bool moves = scales && !extent.is_fixed() && numerator != denominator;
+    extent = moves    ? typical(extent) * numerator / denominator + 1
+             : scales ? typical(extent)
+                      : extent.present();
+  };
+  const bool has_open_image = !is_fixed({contract.rows.output, contract.columns.output});
+  fix(contract.batch, !has_open_image && numerator != denominator);
+  fix(contract.groups, false);
+  fix(contract.depth, true);
+  fix(contract.channels, true);
+  for (Window* window : {&contract.rows, &contract.columns}) {
+    fix(window->output, true);
+    fix(window->input, true);
+    fix(window->pad, false);
   }
   return contract;
 }
 
 }  // namespace
 
+double mean_cost(const Layer& layer, const std::function<double(const Contract&)>& estimate) {
+  double product = 1;
+  for (const Contract& contract : layer.likely) product *= estimate(contract);
+  return layer.likely.size() == 1 ? product
+                                  : std::pow(product, 1 / static_cast<double>(layer.likely.size()));
+}
+
 Layer make_layer(const Primitive& primitive) {
   Layer layer{is_dense(primitive) ? with_pixels_in_one_row(primitive) : primitive,
               pixels_in_live_row(primitive)};
-  layer.typical = typical_work(layer.contract(), layer.pixels_in_live_row);
+  const auto add = [&](int64_t numerator, int64_t denominator) {
+    layer.likely.push_back(typical_work(scaled_work(layer.contract(), numerator, denominator),
+                                        layer.pixels_in_live_row.present()));
+  };
+  add(1, 1);
+  layer.typical = layer.likely[0];
+  if (!is_fixed(layer.primitive.extents)) {
+    add(1, 2);
+    add(2, 1);
+  }
   return layer;
 }
 

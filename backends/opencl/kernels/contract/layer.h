@@ -9,14 +9,31 @@ struct Layer {
   /// With all its pixels in one row, if it has one tap and no padding, and is not depthwise.
   Primitive primitive;
   /// Each live row stands for this many of the leading pixels; 0 if all are needed.
-  int64_t pixels_in_live_row = 0;
-  /// What to schedule for: of a list with a live count, a few rows are usually live.
+  Extent pixels_in_live_row = 0;
+  /// What to schedule for: of a list with a live count, a few rows are usually live. Its sizes are
+  /// fixed.
   Contract typical;
+  /// The same, and with run-time sizes also a smaller and a larger one, as later runs may bring.
+  std::vector<Contract> likely;
 
   const Contract& contract() const { return *primitive.contract(); }
 };
 
 Layer make_layer(const Primitive& primitive);
+
+/// The geometric mean of `estimate` over the layer's likely sizes.
+double mean_cost(const Layer& layer, const std::function<double(const Contract&)>& estimate);
+
+/// Whether the sizes that its weights have are fixed.
+inline bool has_fixed_channels(const Contract& contract) {
+  return is_fixed({contract.depth, contract.channels});
+}
+
+/// Whether its weights can be packed ahead.
+inline bool has_constant_weights(const Program& program, const Contract& contract) {
+  return has_fixed_channels(contract) && contract.groups.is_fixed() &&
+         program.is_constant(contract.weight);
+}
 
 /// Whether it is a Contract that sums over more than a window.
 inline bool is_dense(const Primitive& primitive) {

@@ -9,14 +9,14 @@
 // range. LIVE_PIXELS counts the leading pixels that are needed.
 
 // The first pixel of a part, where each image is cut into parts of `rows` by `columns`.
-INLINE void NAME(first_of_part)(Pixel* pixel, uint part, uint rows, uint columns) {
+INLINE void NAME(first_of_part)(TENSOR_PARAMETERS, Pixel* pixel, uint part, uint rows, uint columns) {
   decode_pixel(pixel, part, BATCH, CEIL_DIV(ROWS, rows), CEIL_DIV(COLUMNS, columns));
   pixel->row *= rows;
   pixel->column *= columns;
 }
 
 // Where an output pixel's window starts in the input. A pixel past the end repeats the last one.
-INLINE void NAME(window_of)(Pixel* corner, uint pixel) {
+INLINE void NAME(window_of)(TENSOR_PARAMETERS, Pixel* corner, uint pixel) {
   decode_pixel(corner, LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
   corner->row = corner->row * ROW_STRIDE - ROW_PAD;
   corner->column = corner->column * COLUMN_STRIDE - COLUMN_PAD;

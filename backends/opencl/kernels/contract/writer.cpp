@@ -19,13 +19,14 @@ ContractWriter::ContractWriter(const Program& program, const Primitive& primitiv
       draft(program, primitive.output),
       functions(draft, kAxisNames, contract().type()) {
   draft.source.define("LIVE_PIXELS",
-                      layer_.pixels_in_live_row == 0
+                      layer_.pixels_in_live_row.is(0)
                           ? "INT_MAX"
                           : fmt::format("(t{}[0] * {})", draft.tensors.add(primitive.live->count),
-                                        layer_.pixels_in_live_row));
+                                        draft.tensors.spell(layer_.pixels_in_live_row)));
 }
 
-Kernel ContractWriter::finish(std::string_view loops, int64_t groups, std::string description) {
+Kernel ContractWriter::finish(std::string_view loops, const Extent& groups,
+                              std::string description) {
   const Window& rows = contract().rows;
   const Window& columns = contract().columns;
   draft.define({{"BATCH", contract().batch},
@@ -63,7 +64,7 @@ int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point
 /// Returns the load of channel `axis` within block kBlock.
 Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder order) {
   std::vector<std::pair<int, int64_t>> axes = {
-      {kGroup, axis.variable == kGroup ? 1 : contract().groups},
+      {kGroup, axis.variable == kGroup ? Extent(1) : contract().groups},
       {kBlock, ceil_div(axis.extent, block)},
       {kTapRow, contract().rows.taps},
       {kTapColumn, contract().columns.taps},
@@ -88,7 +89,7 @@ void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
                                          WeightOrder order) {
   const std::initializer_list<int> axes = {kGroup, kBlock, kChannel, kDepth, kTapRow, kTapColumn};
   const int64_t block = block_vectors * axis.width;
-  if (program_.is_constant(contract().weight)) {
+  if (has_constant_weights(program_, contract())) {
     functions.write_loader("load_weight", axes, {axis.variable, block, axis.width},
                            pack_weights(axis, block, order));
     return;
@@ -100,7 +101,7 @@ void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
                   "index_t channel, index_t depth, index_t tap_row, index_t tap_column)",
                   functions.vector_type(axis.width)));
   draft.source.line("{0} = min(block * {1} + {0}, (index_t){2});", vector, block_vectors,
-                    ceil_div(axis.extent, axis.width) - 1);
+                    draft.tensors.spell(axis.vectors() - 1));
   draft.source.line(
       "return NAME(load_vector)(TENSORS, group, 0, channel, depth, tap_row, tap_column);");
   draft.source.close();

@@ -30,7 +30,7 @@ class ContractWriter {
   int add_packed_weights(const Shape& shape, const Bindings& point, const Expr& exists);
 
   /// `loops` is the family's .cl file.
-  Kernel finish(std::string_view loops, int64_t groups, std::string description);
+  Kernel finish(std::string_view loops, const Extent& groups, std::string description);
 
  private:
   Expr pack_weights(VectorAxis axis, int64_t block, WeightOrder order);

@@ -2,27 +2,28 @@
 // one row, whose windows overlap, so each input vector is loaded once for all the taps that use it.
 BODY {
   enum {
-    kTiles = CEIL_DIV(COLUMNS, TILE_COLUMNS),
     kShares = CEIL_DIV(VECTORS, ITEM_VECTORS),
     kSpan = (TILE_COLUMNS - 1) * COLUMN_STRIDE + (TAP_COLUMNS - 1) * COLUMN_DILATION + 1,
-    kLastLeft = (kTiles - 1) * TILE_COLUMNS * COLUMN_STRIDE - COLUMN_PAD,
     // A wide or dilated window is taken tap by tap instead.
     kSharesLoads = COLUMN_DILATION == 1 && kSpan <= 24,
     kTapsAtOnce = kSharesLoads ? TAP_COLUMNS : 1,
     kLoads = kSharesLoads ? kSpan : TILE_COLUMNS,
     kLoadStride = kSharesLoads ? 1 : COLUMN_STRIDE,
   };
+  const int kTiles = CEIL_DIV(COLUMNS, TILE_COLUMNS);
+  const int kLastLeft = (kTiles - 1) * TILE_COLUMNS * COLUMN_STRIDE - COLUMN_PAD;
 
   if (ITEM >= ITEMS) return;
   const index_t first_vector = ITEM % kShares * ITEM_VECTORS;
   Pixel first;
-  NAME(first_of_part)(&first, ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
+  NAME(first_of_part)(TENSORS, &first, ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
   const index_t batch = first.batch;
   if (batch * ROWS * COLUMNS >= LIVE_PIXELS) return;
 
   NO_UNROLL for (index_t y = first.row; y < LESSER(first.row + ITEM_ROWS, ROWS); ++y) {
     NO_UNROLL for (index_t t = 0; t < ITEM_TILES; ++t) {
       const index_t x = first.column + t * TILE_COLUMNS;
+      if (x >= COLUMNS) break;
       NO_UNROLL for (index_t v = 0; v < ITEM_VECTORS; ++v) {
         const index_t group = first_vector + v;
         VECTOR sums[TILE_COLUMNS];
@@ -40,7 +41,7 @@ BODY {
             UNROLL for (int i = 0; i < kLoads; ++i) {
               const index_t reach = i * kLoadStride + tap * COLUMN_DILATION;
               const index_t column = x * COLUMN_STRIDE - COLUMN_PAD + reach;
-              // The first half of each test is known when compiling, and mostly settles it.
+              // The first half of each test is known when compiling, if the sizes are fixed.
               const bool inside = row_inside && (reach >= COLUMN_PAD || column >= 0) &&
                                   (kLastLeft + reach < INPUT_COLUMNS || column < INPUT_COLUMNS);
               VECTOR input = 0;

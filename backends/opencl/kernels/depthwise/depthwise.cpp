@@ -22,7 +22,7 @@ struct DepthwiseSchedule {
     visit("item_vectors", item_vectors);
     visit("group_size", group_size);
   }
-  int64_t items(const Contract& contract) const {
+  Extent items(const Contract& contract) const {
     return contract.batch * ceil_div(contract.rows.output, item_rows) *
            ceil_div(contract.columns.output, tile_columns * item_tiles) *
            ceil_div(contract.groups, width * item_vectors);
@@ -38,9 +38,9 @@ void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
     for (const int64_t widest : {8, 4, 12}) {
       s.tile_columns = ceil_div(columns, ceil_div(columns, widest));
       s.item_tiles = ceil_div(columns, s.tile_columns);
-      s.item_rows = std::min(ceil_div(contract.rows.output * contract.batch,
-                                      items_in_unit * target.device.compute_units),
-                             contract.rows.output);
+      s.item_rows = std::min<int64_t>(ceil_div(contract.rows.output * contract.batch,
+                                               items_in_unit * target.device.compute_units),
+                                      contract.rows.output);
       ranking.add(0, s);
     }
   }
@@ -84,9 +84,9 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
                        {"ITEM_VECTORS", s.item_vectors},
                        {"ITEMS", s.items(contract)}});
   writer.draft.needs.group_size = s.group_size;
-  return writer.finish(
-      "kernels/depthwise/depthwise.cl", ceil_div(s.items(contract), s.group_size),
-      fmt::format("depthwise: tile {}x{}, {} items", s.tile_columns, s.width, s.items(contract)));
+  return writer.finish("kernels/depthwise/depthwise.cl", ceil_div(s.items(contract), s.group_size),
+                       fmt::format("depthwise: tile {}x{}, {} items", s.tile_columns, s.width,
+                                   in_words(s.items(contract))));
 }
 
 }  // namespace

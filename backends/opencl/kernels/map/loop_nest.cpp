@@ -9,7 +9,7 @@
 namespace ocellus::opencl {
 namespace {
 
-LoopNest rename(const LoopNest& nest, Shape extents, const Bindings& axes) {
+LoopNest rename(const LoopNest& nest, Extents extents, const Bindings& axes) {
   return {std::move(extents), substitute(nest.offset, axes), substitute(nest.value, axes),
           substitute(nest.is_needed, axes)};
 }
@@ -17,13 +17,13 @@ LoopNest rename(const LoopNest& nest, Shape extents, const Bindings& axes) {
 LoopNest in_memory_order(const LoopNest& nest) {
   std::vector<int> order;
   for (int axis = 0; axis < std::ssize(nest.extents); ++axis) {
-    if (nest.extents[axis] > 1) order.push_back(axis);
+    if (!nest.extents[axis].is(1)) order.push_back(axis);
   }
   std::ranges::stable_sort(order, std::greater(), [&](int axis) {
     const auto strided = split_stride(nest.offset, axis);
-    return strided ? strided->stride : 1;
+    return strided ? strided->stride.present() : 1;
   });
-  Shape extents;
+  Extents extents;
   Bindings axes;
   for (const int axis : order) {
     axes[axis] = variable(static_cast<int>(extents.size()), nest.extents[axis]);
@@ -33,17 +33,16 @@ LoopNest in_memory_order(const LoopNest& nest) {
 }
 
 int64_t count_divisions(const LoopNest& nest) {
-  return std::ranges::count_if(
-      nodes_of({nest.offset, nest.value, nest.is_needed}),
-      [](const Expr& node) { return node->op == Op::FloorDiv || node->op == Op::Mod; });
+  return std::ranges::count_if(nodes_of({nest.offset, nest.value, nest.is_needed}),
+                               [](const Expr& node) { return node->varies && divisor_of(node); });
 }
 
 /// Makes one axis of `outer` and the next, unless something needs to tell them apart.
 std::optional<LoopNest> try_merging(const LoopNest& nest, int outer) {
   const Variables shared = reduction_axes(nest.value) >> static_cast<unsigned>(outer);
   if ((shared & 1U) != ((shared >> 1U) & 1U)) return std::nullopt;
-  const int64_t inner = nest.extents[outer + 1];
-  Shape extents = nest.extents;
+  const Extent inner = nest.extents[outer + 1];
+  Extents extents = nest.extents;
   extents[outer] *= inner;
   extents.erase(extents.begin() + outer + 1);
   Indices axes = variables_for(extents);

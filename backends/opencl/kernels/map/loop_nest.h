@@ -6,7 +6,7 @@ namespace ocellus::opencl {
 
 /// A Map with its tensors addressed: store `value` at `offset`, for each point of `extents`.
 struct LoopNest {
-  Shape extents;
+  Extents extents;
   Expr offset;
   Expr value;
   Expr is_needed = boolean(true);  ///< Where this is false the work may be left undone.

@@ -17,11 +17,11 @@ struct MapWriter {
   Emitter& emitter;
   const MapSchedule& schedule;
   const MapTasks& tasks;
-  const Shape& extents;
+  const Extents& extents;
 
   /// Binds the outer axes and the chunk from the task's number.
   void decode_task() const {
-    Shape sizes;
+    Extents sizes;
     for (const int axis : tasks.outer_axes) sizes.push_back(extents[axis]);
     sizes.push_back(tasks.chunks);
     emitter.bind(kTask, "task");
@@ -37,8 +37,9 @@ struct MapWriter {
     emitter.hoist(value);
     const int axis = tasks.inner_axes[depth];
     if (axis == schedule.vector_axis) return write_vector_loop(depth, offset, value);
-    if (extents[axis] <= 4 && depth + 1 == tasks.inner_axes.size()) source.line("#pragma unroll");
-    emitter.open_loop(axis, "0", std::to_string(extents[axis]));
+    if (extents[axis].is_fixed() && extents[axis] <= 4 && depth + 1 == tasks.inner_axes.size())
+      source.line("#pragma unroll");
+    emitter.open_loop(axis, "0", emitter.value(index(extents[axis])));
     write_loops(depth + 1, offset, value);
     emitter.close();
   }
@@ -47,35 +48,41 @@ struct MapWriter {
   void write_vector_loop(size_t depth, const Expr& offset, const Expr& value) const {
     const int axis = static_cast<int>(schedule.vector_axis);
     const int64_t width = schedule.vector_width;
-    const int64_t whole = extents[axis] / width;
+    const Extent& extent = extents[axis];
+    const Extent whole = floor_div(extent, width);
     const Expr chunk = variable(kChunk, tasks.chunks);
-    const auto write_body = [&](const Expr& vector, int64_t lanes) {
+    const auto write_body = [&](const Expr& first, int64_t lanes) {
       emitter.set_lanes(lanes);
-      const Bindings position = {{axis, vector * width + variable(kLane, lanes)}};
+      const Bindings position = {{axis, first + variable(kLane, lanes)}};
       write_loops(depth + 1, substitute(offset, position), substitute(value, position));
       emitter.close();
     };
-    if (whole > 0) {
+    if (!whole.is(0)) {
       const Expr start = chunk * schedule.vectors_in_chunk;
-      const std::string end = emitter.value(min(start + schedule.vectors_in_chunk, whole));
+      const std::string end = emitter.value(schedule.vectors_in_chunk == 0
+                                                ? index(whole)
+                                                : min(start + schedule.vectors_in_chunk, whole));
       emitter.open_loop(axis, emitter.value(start), end);
-      write_body(variable(axis, whole), width);
+      write_body(whole_vector(axis, extent, width) * width, width);
     }
-    if (const int64_t left = extents[axis] % width; left > 0) {
-      emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, tasks.chunks - 1))));
-      write_body(index(whole), left);
-    }
+    if (is_multiple(index(extent), width)) return;
+    emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, tasks.chunks - 1))));
+    if (extent.is_fixed()) return write_body(index(whole * width), extent % width);
+    // Only a run tells how many are left, so they are taken one by one.
+    emitter.open_loop(axis, emitter.value(index(whole * width)), emitter.value(index(extent)));
+    write_body(variable(axis, extent), 1);
+    emitter.close();
   }
 
   void write_single(const LoopNest& nest) const {
     if (schedule.tasks_in_item == 1) {
       source.line("const index_t task = ITEM;");
-      source.line("if (task >= {}) return;", tasks.count);
+      source.line("if (task >= {}) return;", emitter.value(index(tasks.count)));
       emitter.open("");
     } else {
       source.line("const index_t first = ITEM * {};", schedule.tasks_in_item);
       source.line("const index_t end = min(first + {}, (index_t){});", schedule.tasks_in_item,
-                  tasks.count);
+                  emitter.value(index(tasks.count)));
       emitter.open("for (index_t task = first; task < end; ++task)");
     }
     decode_task();
@@ -95,17 +102,20 @@ struct MapWriter {
     source.line("const index_t seat = member / {} % {};", spacing, size);
     source.line("const index_t team = work_group * {0} + member / {1} % {0};", teams,
                 spacing == 1 ? size : 1);
-    source.line("const index_t task = min(team, (index_t){});", tasks.count - 1);
+    source.line("const index_t task = min(team, (index_t){});",
+                emitter.value(index(tasks.count - 1)));
     decode_task();
     emitter.hoist(nest.value);
 
-    Shape row;
+    Extents row;
     for (const int axis : tasks.inner_axes) row.push_back(extents[axis]);
     const Indices point = unflatten(variable(kRowPoint, element_count(row)), row);
     Bindings axes;
     for (size_t i = 0; i < row.size(); ++i) axes[tasks.inner_axes[i]] = point[i];
-    emitter.open_loop(kRowPoint, "seat", fmt::format("(team == task ? {} : 0)", element_count(row)),
-                      std::to_string(size));
+    emitter.open_loop(
+        kRowPoint, "seat",
+        fmt::format("(team == task ? {} : 0)", emitter.value(index(element_count(row)))),
+        std::to_string(size));
     emitter.store(substitute(nest.offset, axes), substitute(nest.value, axes));
     emitter.close();
   }
@@ -138,7 +148,7 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
   draft.needs.group_size = schedule.group_size;
   const LoopNest nest = nest_of(work.primitive, draft.tensors);
   const MapTasks tasks = divide_into_tasks(nest, schedule);
-  const int64_t items = ceil_div(tasks.count, schedule.tasks_in_item) * schedule.team.size;
+  const Extent items = ceil_div(tasks.count, schedule.tasks_in_item) * schedule.team.size;
   const bool has_teams = schedule.team.size > 1;
 
   draft.source.open("BODY");
@@ -152,10 +162,10 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
     writer.write_single(nest);
   }
   draft.source.close();
-  return draft.finish({}, ceil_div(items, schedule.group_size),
-                      has_teams
-                          ? fmt::format("{} teams of {}", tasks.count, schedule.team.size)
-                          : fmt::format("{} items, vectors of {}", items, schedule.vector_width));
+  return draft.finish(
+      {}, ceil_div(items, schedule.group_size),
+      has_teams ? fmt::format("{} teams of {}", in_words(tasks.count), schedule.team.size)
+                : fmt::format("{} items, vectors of {}", in_words(items), schedule.vector_width));
 }
 
 }  // namespace

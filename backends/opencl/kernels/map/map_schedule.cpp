@@ -13,17 +13,25 @@ namespace {
 constexpr double kWorkInCpuItem = 40000;
 constexpr int64_t kCpuItemsInUnit = 32;
 
-/// The longest reduction with a fixed count, if there is one.
+int64_t length_of(const Expr& reduction) { return typical(Extent(reduction.operand(1))); }
+
+int64_t present_points(const LoopNest& nest, Variables axes) {
+  int64_t count = 1;
+  for (int axis = 0; axis < std::ssize(nest.extents); ++axis)
+    count *= (axes & bit(axis)) != 0 ? nest.extents[axis].present() : 1;
+  return count;
+}
+
+/// The longest reduction whose count is the same for each element, if there is one.
 Expr longest_reduction(const Expr& value) {
   std::vector<Expr> reductions = find_all(value, Op::Reduce);
-  std::erase_if(reductions, [](const Expr& node) { return node.operand(1)->op != Op::Literal; });
+  std::erase_if(reductions, [](const Expr& node) { return node.operand(1)->varies; });
   if (reductions.empty()) return {};
-  return std::ranges::max(reductions, {},
-                          [](const Expr& node) { return node.operand(1)->integer; });
+  return std::ranges::max(reductions, {}, [](const Expr& node) { return length_of(node); });
 }
 
 bool runs_along_memory(const Expr& reduction) {
-  return reduction && reduction.operand(1)->integer >= 8 &&
+  return reduction && length_of(reduction) >= 8 &&
          has_contiguous_load(reduction.operand(0), reduction->id);
 }
 
@@ -43,7 +51,7 @@ Variables axes_sharing_gathers(const LoopNest& nest) {
   moving |= nest.is_needed->free;
   Variables shared = 0;
   for (int axis = 0; moving != nest.is_needed->free && axis < std::ssize(nest.extents); ++axis) {
-    if (nest.extents[axis] < 4 && (moving & bit(axis)) == 0) shared |= bit(axis);
+    if (typical(nest.extents[axis]) < 4 && (moving & bit(axis)) == 0) shared |= bit(axis);
   }
   return shared & parallel_axes(nest);
 }
@@ -56,9 +64,9 @@ void set_outer_axes(const LoopNest& nest, Variables outer, MapSchedule& schedule
 
 void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule& schedule) {
   const int axis = static_cast<int>(schedule.vector_axis);
-  const int64_t vectors = ceil_div(nest.extents[axis], schedule.vector_width);
+  const int64_t vectors = ceil_div(typical(nest.extents[axis]), schedule.vector_width);
   const bool is_parallel = (parallel_axes(nest) & bit(axis)) != 0;
-  schedule.vectors_in_chunk = is_parallel ? ceil_div(vectors, wanted_chunks) : vectors;
+  schedule.vectors_in_chunk = is_parallel ? ceil_div(vectors, wanted_chunks) : 0;
 }
 
 MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
@@ -67,12 +75,13 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
   const bool reduces_along_memory = runs_along_memory(longest_reduction(nest.value));
   Variables outer = parallel;
   for (int axis = static_cast<int>(nest.extents.size()); axis-- > 0;) {
-    if (nest.extents[axis] < 4) continue;
+    if (typical(nest.extents[axis]) < 4) continue;
     const bool is_parallel = (parallel & bit(axis)) != 0;
     if (can_vectorise({nest.value}, axis) && !is_search(nest.value) &&
         !(reduces_along_memory && is_parallel)) {
       schedule.vector_axis = axis;
-      schedule.vector_width = std::min(target.device.vector_width, width_for(nest.extents[axis]));
+      schedule.vector_width =
+          std::min(target.device.vector_width, width_for(typical(nest.extents[axis])));
     } else if (is_parallel) {
       schedule.vector_axis = axis;  // Of single lanes: still a tight inner loop.
     }
@@ -85,9 +94,12 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
       std::clamp(work / kWorkInCpuItem, 1.0,
                  static_cast<double>(kCpuItemsInUnit * target.device.compute_units)));
   if (schedule.vector_axis >= 0)
-    chunk_vector_axis(nest, ceil_div(items, count_points(nest.extents, schedule.outer_axes)),
-                      schedule);
-  schedule.tasks_in_item = ceil_div(divide_into_tasks(nest, schedule).count, items);
+    chunk_vector_axis(nest, ceil_div(items, present_points(nest, schedule.outer_axes)), schedule);
+  schedule.tasks_in_item = ceil_div(divide_into_tasks(nest, schedule).count.present(), items);
+  // Items stay worth handing out when a later run is much larger.
+  if (!is_fixed(nest.extents))
+    schedule.tasks_in_item *=
+        static_cast<int64_t>(std::max(kWorkInCpuItem / std::max(work, 1.0), 1.0));
   return schedule;
 }
 
@@ -95,20 +107,21 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
 bool moves_whole_vectors(const LoopNest& nest, int axis, int64_t width) {
   std::vector<Expr> offsets = {nest.offset};
   for (const Expr& node : find_all(nest.value, Op::Load)) offsets.push_back(node.operand(0));
-  return nest.extents[axis] % width == 0 && std::ranges::all_of(offsets, [&](const Expr& offset) {
+  return is_multiple(index(nest.extents[axis]), width) &&
+         std::ranges::all_of(offsets, [&](const Expr& offset) {
            const auto strided = split_stride(offset, axis);
-           return strided && (strided->stride == 0 ||
-                              (strided->stride == 1 && is_multiple(strided->rest, width)));
+           return strided && (strided->stride.is(0) ||
+                              (strided->stride.is(1) && is_multiple(strided->rest, width)));
          });
 }
 
 MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
   const Variables parallel = parallel_axes(nest);
-  const int64_t rows = count_points(nest.extents, parallel);
+  const int64_t rows = present_points(nest, parallel);
   const int64_t wanted_items = target.items_to_fill();
   const Expr reduction = longest_reduction(nest.value);
   const int64_t length =
-      std::max(reduction ? reduction.operand(1)->integer : 1, element_count(nest.extents) / rows);
+      std::max(reduction ? length_of(reduction) : 1, present_points(nest, ~parallel));
   const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
 
   MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
@@ -151,9 +164,9 @@ MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule) {
   const Variables parallel = parallel_axes(nest);
   std::ranges::stable_partition(tasks.inner_axes,
                                 [&](int axis) { return (parallel & bit(axis)) != 0; });
-  if (schedule.vector_axis >= 0) {
-    tasks.chunks = ceil_div(nest.extents[schedule.vector_axis],
-                            schedule.vector_width * schedule.vectors_in_chunk);
+  if (schedule.vector_axis >= 0 && schedule.vectors_in_chunk > 0) {
+    tasks.chunks = as_dimension(ceil_div(nest.extents[schedule.vector_axis],
+                                         schedule.vector_width * schedule.vectors_in_chunk));
   }
   tasks.count = count_points(nest.extents, schedule.outer_axes) * tasks.chunks;
   return tasks;

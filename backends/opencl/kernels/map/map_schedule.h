@@ -11,7 +11,7 @@ struct MapSchedule {
   int64_t outer_axes = 0;  ///< A bit for each.
   int64_t vector_axis = -1;
   int64_t vector_width = 1;
-  int64_t vectors_in_chunk = 1;
+  int64_t vectors_in_chunk = 1;  ///< 0: all of them.
   int64_t reduction_width = 1;
   int64_t tasks_in_item = 1;
   int64_t group_size = 1;
@@ -34,8 +34,8 @@ struct MapSchedule {
 struct MapTasks {
   std::vector<int> outer_axes;
   std::vector<int> inner_axes;  ///< Outermost first. Includes the vector axis.
-  int64_t chunks = 1;
-  int64_t count = 1;
+  Extent chunks = 1;
+  Extent count = 1;
 };
 
 MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule);

@@ -13,7 +13,7 @@ bool takes_recurrence(const Work& work) {
 std::vector<Offer> offer_recurrence(const Work& work, size_t count) {
   int64_t widest = 1;
   for (const Phase& phase : std::get<Recurrence>(work.primitive.kind).step)
-    widest = std::max(widest, phase.extent);
+    widest = std::max(widest, typical(phase.extent));
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
     if (target.has_cpu_style())
       return {{"group_size", 1}, {"reduction_width", target.device.vector_width}};
@@ -56,7 +56,7 @@ Kernel emit_recurrence(const Work& work, const Parameters& parameters) {
   source.close();
   return draft.finish(
       {}, recurrence.instances,
-      fmt::format("{} sequences, {} items in each", recurrence.instances, group_size));
+      fmt::format("{} sequences, {} items in each", in_words(recurrence.instances), group_size));
 }
 
 }  // namespace

@@ -4,18 +4,18 @@
 // A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
 BODY {
   enum {
-    kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
-    kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS),
     kPixels = TILE_ROWS * TILE_COLUMNS,
     kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
     kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
     kChunks = DEPTH / CHUNK,
     kChunkVectors = INPUT_VECTORS / kChunks,
   };
+  const int kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS);
+  const int kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS);
 
   // Items that share weights are neighbours, so a core keeps those in its cache.
   Pixel first;
-  NAME(first_of_part)(&first, work_group % kParts, ITEM_ROWS, ITEM_COLUMNS);
+  NAME(first_of_part)(TENSORS, &first, work_group % kParts, ITEM_ROWS, ITEM_COLUMNS);
   const index_t batch = first.batch, first_row = first.row, first_column = first.column;
   const index_t first_block = work_group / kParts % CEIL_DIV(kBlocks, ITEM_BLOCKS) * ITEM_BLOCKS;
   const index_t group = work_group / kParts / CEIL_DIV(kBlocks, ITEM_BLOCKS);
@@ -24,6 +24,9 @@ BODY {
   const index_t rows = LESSER(ITEM_ROWS, ROWS - first_row);
   const index_t columns = LESSER(ITEM_COLUMNS, COLUMNS - first_column);
   const index_t end_block = LESSER(first_block + ITEM_BLOCKS, kBlocks);
+  // An item at the edge stages only what its tiles reach.
+  const index_t patch_rows = PATCH_ROWS - (ITEM_ROWS - rows) / TILE_ROWS * TILE_ROWS * ROW_STRIDE;
+  const index_t patch_columns = PATCH_COLUMNS - (ITEM_COLUMNS - columns) / TILE_COLUMNS * TILE_COLUMNS * COLUMN_STRIDE;
 
   union {
     INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
@@ -31,9 +34,9 @@ BODY {
   } patch;
   VECTOR kept[kChunks > 1 ? ITEM_BLOCKS * kTiles : 1][kPixels][TILE_VECTORS];
   NO_UNROLL for (index_t chunk = 0; chunk < kChunks; ++chunk) {
-    NO_UNROLL for (index_t y = 0; y < PATCH_ROWS; ++y) {
+    NO_UNROLL for (index_t y = 0; y < patch_rows; ++y) {
       const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
-      NO_UNROLL for (index_t x = 0; x < PATCH_COLUMNS; ++x) {
+      NO_UNROLL for (index_t x = 0; x < patch_columns; ++x) {
         const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
         if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
           for (index_t v = 0; v < kChunkVectors; ++v) {

@@ -40,10 +40,10 @@ struct StagedSchedule {
   int64_t pitch(const Contract& contract) const {
     return padded_depth(contract.depth / chunks, depth_width);
   }
-  int64_t blocks(const Contract& contract) const {
+  Extent blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);
   }
-  int64_t items(const Contract& contract) const {
+  Extent items(const Contract& contract) const {
     return contract.batch * contract.groups * ceil_div(contract.rows.output, item_rows) *
            ceil_div(contract.columns.output, item_columns) *
            ceil_div(blocks(contract), item_blocks);
@@ -107,9 +107,9 @@ std::vector<StagedSchedule> register_tiles(const Contract& contract, const Targe
   for (int64_t vectors = 1; vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width));
        ++vectors) {
     const int64_t pixels = most_tile_pixels(vectors, target);
-    for (int64_t rows = 1; rows <= std::min(pixels, contract.rows.output); ++rows) {
-      for (int64_t columns = 1; columns <= std::min(pixels / rows, contract.columns.output);
-           ++columns) {
+    for (int64_t rows = 1; rows <= std::min<int64_t>(pixels, contract.rows.output); ++rows) {
+      for (int64_t columns = 1;
+           columns <= std::min<int64_t>(pixels / rows, contract.columns.output); ++columns) {
         tiles.push_back({width, depth_width, rows, columns, vectors, rows, columns, 1});
       }
     }
@@ -121,25 +121,28 @@ std::vector<StagedSchedule> register_tiles(const Contract& contract, const Targe
 }
 
 bool takes_staged(const Work& work) {
-  return work.target.has_cpu_style() && is_dense(work.primitive);
+  return work.target.has_cpu_style() && is_dense(work.primitive) &&
+         work.primitive.contract()->depth.is_fixed();
 }
 
 /// For each of the best few register tiles, a few shares for an item. None if even one pixel's
 /// window is too large to stage.
 std::vector<Offer> offer_staged(const Work& work, size_t count) {
-  const Contract contract = make_layer(work.primitive).typical;
+  const Layer layer = make_layer(work.primitive);
+  const Contract& contract = layer.typical;
   const Target& target = work.target;
   std::vector<StagedSchedule> tiles = register_tiles(contract, target);
   std::ranges::stable_sort(tiles, {}, [&](const StagedSchedule& tile) {
-    return tile.tile_cycles() *
-           static_cast<double>(tile.blocks(contract) *
-                               ceil_div(contract.rows.output, tile.tile_rows) *
-                               ceil_div(contract.columns.output, tile.tile_columns));
+    return mean_cost(layer, [&](const Contract& each) {
+      return tile.tile_cycles() *
+             static_cast<double>(tile.blocks(each) * ceil_div(each.rows.output, tile.tile_rows) *
+                                 ceil_div(each.columns.output, tile.tile_columns));
+    });
   });
   tiles.resize(std::min(tiles.size(), kRankedTiles));
   // Only where weights are many and each is used a few times do they arrive too late by themselves.
   const bool has_many_weights =
-      work.program.is_constant(contract.weight) &&
+      has_constant_weights(work.program, *work.primitive.contract()) &&
       4 * contract.groups * contract.channels * contract.depth * contract.taps() >
           kCachedWeightBytes;
   Ranking<StagedSchedule> ranking;
@@ -154,7 +157,10 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
           s.item_blocks = blocks;
           s.prefetches = has_many_weights && rows * columns > s.tile_rows * s.tile_columns;
           if (private_bytes(contract, s) <= target.private_bytes())
-            shares.add(estimate_cycles(contract, s, target), s);
+            shares.add(
+                mean_cost(layer,
+                          [&](const Contract& each) { return estimate_cycles(each, s, target); }),
+                s);
         }
       }
     }
@@ -186,7 +192,7 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
       "kernels/staged/staged.cl", s.items(contract),
       fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items", s.tile_rows,
                   s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
-                  s.item_blocks * s.tile_vectors * s.width, s.chunks, s.items(contract)));
+                  s.item_blocks * s.tile_vectors * s.width, s.chunks, in_words(s.items(contract))));
 }
 
 }  // namespace

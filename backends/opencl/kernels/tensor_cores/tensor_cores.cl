@@ -50,10 +50,10 @@ BODY {
   enum {
     kBlockTiles = CEIL_DIV(BLOCKS, GROUP_BLOCKS * TILE_BLOCKS),
     kGroupPixels = 16 * GROUP_STRIPS * TILE_STRIPS,
-    kPixelTiles = CEIL_DIV(PIXELS, kGroupPixels),
     kSliceItems = GROUP_SIZE / SLICES,
     kLooped = OWN_STEPS < BUFFERS ? 0 : (OWN_STEPS - BUFFERS + 1) / BUFFERS * BUFFERS,
   };
+  const int kPixelTiles = CEIL_DIV(PIXELS, kGroupPixels);
   const uint lane = member % 32, warp = member / 32;
   const uint slice = SLICES == 1 ? 0 : warp / (GROUP_BLOCKS * GROUP_STRIPS);
   const uint first_block = (work_group % kBlockTiles * GROUP_BLOCKS + warp % GROUP_BLOCKS) * TILE_BLOCKS;
@@ -63,7 +63,7 @@ BODY {
   if (origin >= LIVE_PIXELS) return;
 
   Pixel windows[2 * TILE_STRIPS];
-  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) NAME(window_of)(&windows[p], first_pixel + 8 * p);
+  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) NAME(window_of)(TENSORS, &windows[p], first_pixel + 8 * p);
 
   float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
   NAME(Operands) operands[BUFFERS];

@@ -26,7 +26,7 @@ struct TensorCoreSchedule {
     visit("buffers", buffers);
   }
   int64_t warps() const { return group_strips * group_blocks * slices; }
-  int64_t groups(const Contract& contract) const {
+  Extent groups(const Contract& contract) const {
     return contract.groups * ceil_div(contract.pixels(), 16 * tile_strips * group_strips) *
            ceil_div(contract.channels, 32 * tile_blocks * group_blocks);
   }
@@ -93,6 +93,7 @@ double warp_cycles(const Contract& contract, const TensorCoreSchedule& s, const 
 bool takes_tensor_cores(const Work& work) {
   if (!work.target.device.has_tensor_cores || !is_dense(work.primitive)) return false;
   const Contract& contract = *work.primitive.contract();
+  if (!has_fixed_channels(contract)) return false;
   // A warp would compute a dear input for 16 pixels, and a deep layer has too few such strips.
   const bool starves = has_dear_input(contract) && contract.depth > 192;
   return contract.takes_halves && !starves;
@@ -169,7 +170,7 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
   draft.needs.own_group = s.slices > 1;
   writer.functions.write_half_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, kDepth,
                                      contract.depth, contract.input);
-  if (work.program.is_constant(contract.weight)) {
+  if (has_constant_weights(work.program, *work.primitive.contract())) {
     pack_for_warps(writer);
   } else {
     writer.functions.write_half_loader("load_weight",
@@ -189,7 +190,7 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
       "kernels/tensor_cores/tensor_cores.cl", s.groups(contract),
       fmt::format("tensor cores: tile {}x{}, group {}x{}, {} slices, {} buffers, {} groups",
                   16 * s.tile_strips, 32 * s.tile_blocks, s.group_strips, s.group_blocks, s.slices,
-                  s.buffers, s.groups(contract)));
+                  s.buffers, in_words(s.groups(contract))));
 }
 
 }  // namespace

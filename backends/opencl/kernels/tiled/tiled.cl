@@ -3,10 +3,10 @@
 // SLICES layers of items, whose sums meet in local memory.
 BODY {
   enum {
-    kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS),
-    kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS * TILE_PIXELS),
     kSliceItems = GROUP_VECTORS * GROUP_PIXELS,
   };
+  const int kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS);
+  const int kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS * TILE_PIXELS);
   const uint place = member % kSliceItems;
   const index_t slice = member / kSliceItems;
   const index_t first_vector = place % GROUP_VECTORS;
@@ -30,7 +30,7 @@ BODY {
   Pixel windows[TILE_PIXELS];
   VECTOR sums[TILE_PIXELS][TILE_VECTORS];
   UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
-    NAME(window_of)(&windows[p], first_pixel + p * GROUP_PIXELS);
+    NAME(window_of)(TENSORS, &windows[p], first_pixel + p * GROUP_PIXELS);
     UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 

@@ -28,15 +28,15 @@ struct TiledSchedule {
     visit("stages_input", stages_input);
   }
   int64_t group_size() const { return group_vectors * group_pixels * slices; }
-  int64_t groups(const Contract& contract) const {
+  Extent groups(const Contract& contract) const {
     return contract.groups * ceil_div(contract.pixels(), tile_pixels * group_pixels) *
            ceil_div(contract.channels, width * tile_vectors * group_vectors);
   }
   int64_t local_bytes(const Contract& contract) const {
     const int64_t sums = slices > 1 ? group_size() * tile_pixels * tile_vectors * width : 0;
-    const int64_t inputs =
-        group_pixels * tile_pixels * (round_up(contract.depth, depth_width) + depth_width);
-    return 4 * std::max(sums, stages_input * inputs);
+    if (stages_input == 0) return 4 * sums;
+    return 4 * std::max<int64_t>(sums, group_pixels * tile_pixels *
+                                           (round_up(contract.depth, depth_width) + depth_width));
   }
 };
 
@@ -134,7 +134,9 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
 bool takes_tiled(const Work& work) { return is_dense(work.primitive); }
 
 std::vector<Offer> offer_tiled(const Work& work, size_t count) {
-  const Contract contract = make_layer(work.primitive).typical;
+  Contract contract = make_layer(work.primitive).typical;
+  // An odd depth is loaded one by one, as a run-time depth must be.
+  if (!work.primitive.contract()->depth.is_fixed()) contract.depth = contract.depth / 2 * 2 + 1;
   const Target& target = work.target;
   Ranking<TiledSchedule> ranking;
   if (target.has_cpu_style()) {
@@ -172,7 +174,7 @@ Kernel emit_tiled(const Work& work, const Parameters& parameters) {
       "kernels/tiled/tiled.cl", s.groups(contract),
       fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups{}", s.tile_pixels,
                   s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.slices,
-                  s.groups(contract), s.stages_input != 0 ? ", staged" : ""));
+                  in_words(s.groups(contract)), s.stages_input != 0 ? ", staged" : ""));
 }
 
 }  // namespace

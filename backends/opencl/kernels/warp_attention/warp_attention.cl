@@ -4,11 +4,11 @@
 // load_query, load_key and load_value each give 8 halves.
 BODY {
   enum {
-    kStrips = CEIL_DIV(QUERIES, 16),
     kFeatureVectors = CEIL_DIV(FEATURES, 8),
     kSteps = CEIL_DIV(kFeatureVectors, 4),
     kBlocks = CEIL_DIV(VECTORS, 4),
   };
+  const int kStrips = CEIL_DIV(QUERIES, 16);
   if (ITEM / 32 >= HEADS * kStrips) return;
   const index_t head = ITEM / 32 / kStrips;
   const index_t lane = member % 32, part = lane % 4;

@@ -6,7 +6,7 @@
 namespace ocellus::opencl {
 namespace {
 
-int64_t count_warps(const Attention& attention) {
+Extent count_warps(const Attention& attention) {
   return attention.heads * ceil_div(attention.queries, 16);
 }
 
@@ -18,7 +18,7 @@ bool takes_warp_attention(const Work& work) {
 
 std::vector<Offer> offer_warp_attention(const Work& work, size_t count) {
   const Capabilities& device = work.target.device;
-  const int64_t warps = count_warps(*work.primitive.attention());
+  const int64_t warps = count_warps(*work.primitive.attention()).present();
   const int64_t rule = warps >= 8 * device.compute_units ? 4 : warps > device.compute_units ? 2 : 1;
   Ranking<int64_t> ranking;
   for (int64_t in_group = 1; in_group <= std::min<int64_t>(8, device.max_group_size / kWarp);
@@ -46,9 +46,9 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
                                   attention.score);
   functions.write_store({kHead, kQuery, kValueChannel}, {kValueChannel, attention.channels, 8},
                         work.primitive);
-  const int64_t warps = count_warps(attention);
+  const Extent warps = count_warps(attention);
   return draft.finish({"kernels/warp_attention/warp_attention.cl"}, ceil_div(warps, in_group),
-                      fmt::format("attention on tensor cores: {} warps", warps));
+                      fmt::format("attention on tensor cores: {} warps", in_words(warps)));
 }
 
 }  // namespace

@@ -32,9 +32,6 @@ __constant float NAME(powers)[6][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
 
 BODY {
   enum {
-    kTileRows = CEIL_DIV(ROWS, 4),
-    kTileColumns = CEIL_DIV(COLUMNS, 4),
-    kTiles = BATCH * kTileRows * kTileColumns,
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
     // Between the 36 positions. The extra cache line keeps them out of one cache set.
     kInputStep = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
@@ -43,6 +40,9 @@ BODY {
     kBlockBytes = 9 * DEPTH * TILE_VECTORS * WIDTH * sizeof(*PACKED_WEIGHTS),
     kBytesAhead = CEIL_DIV(kBlockBytes, 36 * DEPTH * (ITEM_TILES / TILE_PIXELS)),
   };
+  const int kTileRows = CEIL_DIV(ROWS, 4);
+  const int kTileColumns = CEIL_DIV(COLUMNS, 4);
+  const int kTiles = BATCH * kTileRows * kTileColumns;
   const index_t first_tile = work_group % CEIL_DIV(kTiles, ITEM_TILES) * ITEM_TILES;
   const index_t first_block = work_group / CEIL_DIV(kTiles, ITEM_TILES) * ITEM_BLOCKS;
   const index_t tiles = LESSER(ITEM_TILES, kTiles - first_tile);
@@ -55,7 +55,7 @@ BODY {
   // A tile past the end repeats the last one, and is not stored.
   NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
     Pixel at;
-    NAME(first_of_part)(&at, first_tile + LESSER(t, tiles - 1), 4, 4);
+    NAME(first_of_part)(TENSORS, &at, first_tile + LESSER(t, tiles - 1), 4, 4);
     NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
       INPUT_VECTOR half_done[6][6];
       NO_UNROLL for (index_t y = 0; y < 6; ++y) {
@@ -119,7 +119,7 @@ BODY {
 
     NO_UNROLL for (index_t t = 0; t < tiles; ++t) {
       Pixel at;
-      NAME(first_of_part)(&at, first_tile + t, 4, 4);
+      NAME(first_of_part)(TENSORS, &at, first_tile + t, 4, 4);
       NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
         VECTOR half_done[4][6];
         NO_UNROLL for (index_t x = 0; x < 6; ++x) {

@@ -8,7 +8,7 @@
 namespace ocellus::opencl {
 namespace {
 
-int64_t count_tiles(const Contract& contract) {
+Extent count_tiles(const Contract& contract) {
   return contract.batch * ceil_div(contract.rows.output, 4) * ceil_div(contract.columns.output, 4);
 }
 
@@ -31,7 +31,7 @@ struct WinogradSchedule {
   int64_t blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);
   }
-  int64_t items(const Contract& contract) const {
+  Extent items(const Contract& contract) const {
     return ceil_div(count_tiles(contract), item_tiles) * ceil_div(blocks(contract), item_blocks);
   }
 };
@@ -42,9 +42,10 @@ bool takes_winograd(const Work& work) {
   const auto suits = [](const Window& window) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1;
   };
-  return contract.groups == 1 && suits(contract.rows) && suits(contract.columns) &&
-         contract.depth >= 8 && contract.channels >= 8 &&
-         work.program.is_constant(contract.weight) && !is_quantised(work.primitive);
+  return contract.groups.is(1) && has_fixed_channels(contract) && suits(contract.rows) &&
+         suits(contract.columns) && contract.depth >= 8 && contract.channels >= 8 &&
+         has_constant_weights(work.program, *work.primitive.contract()) &&
+         !is_quantised(work.primitive);
 }
 
 int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
@@ -72,7 +73,8 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
 }
 
 std::vector<Offer> offer_winograd(const Work& work, size_t count) {
-  const Contract contract = make_layer(work.primitive).typical;
+  const Layer layer = make_layer(work.primitive);
+  const Contract& contract = layer.typical;
   const Target& target = work.target;
   Ranking<WinogradSchedule> ranking;
   const int64_t tiles = count_tiles(contract);
@@ -87,7 +89,10 @@ std::vector<Offer> offer_winograd(const Work& work, size_t count) {
           s.item_tiles = item_tiles;
           s.item_blocks = blocks;
           if (stack_bytes(contract, s) <= target.private_bytes())
-            shares.add(winograd_cycles(contract, s, target), s);
+            shares.add(
+                mean_cost(layer,
+                          [&](const Contract& each) { return winograd_cycles(each, s, target); }),
+                s);
         }
       }
       for (const auto& [cycles, best] : shares.best(3)) ranking.add(cycles, best);
@@ -107,10 +112,11 @@ Kernel emit_winograd(const Work& work, const Parameters& parameters) {
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_BLOCKS", s.item_blocks},
                        {"PITCH", padded_depth(contract.depth, s.width)}});
-  return writer.finish("kernels/winograd/winograd.cl", s.items(contract),
-                       fmt::format("winograd: tile {}x{}, item {}x{}, {} items", s.tile_pixels,
-                                   s.tile_vectors * s.width, s.item_tiles,
-                                   s.item_blocks * s.tile_vectors * s.width, s.items(contract)));
+  return writer.finish(
+      "kernels/winograd/winograd.cl", s.items(contract),
+      fmt::format("winograd: tile {}x{}, item {}x{}, {} items", s.tile_pixels,
+                  s.tile_vectors * s.width, s.item_tiles, s.item_blocks * s.tile_vectors * s.width,
+                  in_words(s.items(contract))));
 }
 
 }  // namespace

@@ -1,0 +1,283 @@
+#include "graph/primitives/sizes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "graph/base/fail.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/scalar_math.h"
+
+namespace ocellus {
+namespace {
+
+/// Most keep something of the present value, since a model may need a multiple of 32, say, or two
+/// sizes in some ratio. The others are small or odd, so that little is assumed by accident.
+int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
+  const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
+  if (sample == 0 || present < 2 || present > kMaxElements / 4) return present;
+  if (sample <= 3) return present + 64 * up_to(4 * static_cast<int64_t>(sample));
+  switch (sample) {
+    case 4: return 2 * present;
+    case 5: return 3 * present;
+    case 6: return present + 960;
+    case 7: return 32 * up_to(2);
+    case 8: return 32 * up_to(20);
+    case 9: return 1 + up_to(3);
+    case 10: return 1 + up_to(20);
+    case 11: return 20 + up_to(100);
+    case 12: return 1 + up_to(present);
+    case 13: return 100 + up_to(3000);
+    case 14: return present + 1;
+    default: return 2;
+  }
+}
+
+}  // namespace
+
+void compute_size(const ExprNode& node, std::span<const Scalar* const> operands,
+                  std::span<Scalar> result) {
+  if (node.op == Op::Literal) return void(std::ranges::fill(result, node.scalar()));
+  if (node.op != Op::Sum) {
+    std::array<Row, 3> rows{};
+    for (size_t i = 0; i < operands.size(); ++i) rows[i] = {operands[i], 1};
+    return compute(node, rows, result);
+  }
+  // Unsigned, as sizes that a guard will refuse may overflow first.
+  for (size_t lane = 0; lane < result.size(); ++lane) {
+    auto sum = static_cast<uint64_t>(node.integer);
+    for (size_t i = 0; i < operands.size(); ++i)
+      sum += static_cast<uint64_t>(operands[i][lane].integer) *
+             static_cast<uint64_t>(node.coefficients[i]);
+    result[lane].integer = static_cast<int64_t>(sum);
+  }
+}
+
+Sizes::Sizes(const std::vector<Argument>& arguments) : arguments_(arguments) {
+  alive_.set();
+  std::minstd_rand random(1);
+  for (const Argument& argument : arguments) {
+    Samples samples{};
+    for (size_t i = 0; i < kSamples; ++i) samples[i].integer = imagine(argument.present, i, random);
+    add({}, samples);
+    sizes_.back().is_used = false;
+  }
+}
+
+std::shared_ptr<Sizes> Sizes::for_second_pass() const {
+  if (alive_.all() && !has_learnt_) return nullptr;
+  auto next = std::make_shared<Sizes>(arguments_);
+  for (size_t i = 0; i < arguments_.size(); ++i) next->sizes_[i].samples = sizes_[i].samples;
+  next->alive_ = alive_;
+  // It will assume what was decided here. These say who is to blame.
+  for (const Guard& each : guards_)
+    next->earlier_guards_.push_back({holds(each.condition), each.origin});
+  return next;
+}
+
+std::vector<int64_t> Sizes::present_arguments() const {
+  std::vector<int64_t> values;
+  for (const Argument& argument : arguments_) values.push_back(argument.present);
+  return values;
+}
+
+Expr Sizes::add(const Expr& definition, const Samples& samples) {
+  const Expr node({.op = Op::Size,
+                   .is_index = true,
+                   .id = static_cast<int>(sizes_.size()),
+                   .range = {1, kMaxElements},
+                   .sizes = this});
+  sizes_.push_back({node, definition, samples});
+  return node;
+}
+
+Extent Sizes::argument(size_t position) {
+  Size& size = sizes_[position];
+  // As a plain number, of which nothing is known.
+  const Expr number({.op = Op::Cast, .operands = {size.node}});
+  const Extent simplest = settle(number);
+  if (simplest.is_fixed() || is_product(simplest.size())) return simplest;
+  guard((number >= 1) & (number <= kMaxElements));
+  size.is_used = true;
+  return Extent(size.node);
+}
+
+Sizes::Samples Sizes::evaluate(const Expr& value) const {
+  if (value->op == Op::Size) return sizes_[value->id].samples;
+  std::vector<Samples> operands;
+  for (const Expr& operand : value->operands) operands.push_back(evaluate(operand));
+  std::vector<const Scalar*> rows;
+  for (const Samples& operand : operands) rows.push_back(operand.data());
+  Samples result;
+  compute_size(*value, rows, result);
+  return result;
+}
+
+Sizes::Mask Sizes::holds(const Expr& condition) const {
+  const Samples samples = evaluate(condition);
+  Mask mask;
+  for (size_t i = 0; i < kSamples; ++i) mask[i] = samples[i].integer != 0;
+  return mask;
+}
+
+int64_t Sizes::present(const Expr& size) const { return evaluate(size)[0].integer; }
+
+void Sizes::guard(const Expr& condition) {
+  if (condition->op == Op::Literal || !guarded_.insert(condition).second) return;
+  const Mask mask = holds(condition);
+  const auto is_cause = [&](const auto& earlier) { return !mask.all() && earlier.first == mask; };
+  const auto cause = std::ranges::find_if(earlier_guards_, is_cause);
+  guards_.push_back({condition, cause != earlier_guards_.end() ? cause->second : origin_});
+  alive_ &= mask;
+}
+
+Expr Sizes::pin(const Expr& value) {
+  const Scalar now = evaluate(value)[0];
+  Expr result = value->is_index ? index(now.integer) : literal(value->type, now);
+  const bool is_not_a_number = is_float(value->type) && std::isnan(now.real);
+  guard(is_not_a_number ? is_nan(value) : equal(value, result));
+  return result;
+}
+
+bool Sizes::decide(const Expr& condition) {
+  const Mask mask = holds(condition);
+  if (mask[0] && condition->op == Op::Equal && (alive_ & ~mask).any())
+    tie(condition.operand(0), condition.operand(1));
+  guard(mask[0] ? condition : ~condition);
+  return mask[0];
+}
+
+bool Sizes::assume(const Expr& condition) {
+  if (condition->op == Op::Literal) return condition->integer != 0;
+  if (guarded_.contains(condition)) return true;
+  if ((alive_ & ~holds(condition)).any()) return false;
+  guard(condition);
+  return true;
+}
+
+void Sizes::resample() {
+  for (Size& size : std::span(sizes_).subspan(arguments_.size()))
+    size.samples = evaluate(size.definition);
+}
+
+void Sizes::tie(const Expr& a, const Expr& b) {
+  if (a->sizes == nullptr || b->sizes == nullptr) return;
+  const auto is_argument = [&](const Expr& x) {
+    return x->op == Op::Size && !sizes_[x->id].definition;
+  };
+  // The later argument follows the earlier one.
+  const bool takes_b = is_argument(b) && (!is_argument(a) || b->id > a->id);
+  if (!takes_b && !is_argument(a)) return;
+  Samples& own = sizes_[(takes_b ? b : a)->id].samples;
+  const Samples before = std::exchange(own, evaluate(takes_b ? a : b));
+  resample();
+  Mask alive = alive_ & holds(equal(a, b));
+  for (const Guard& each : guards_) alive &= holds(each.condition);
+  if (alive.count() > 1) {
+    alive_ = alive;
+    has_learnt_ = true;
+  } else {
+    own = before;
+    resample();
+  }
+}
+
+/// Divides out each size that goes into every sample, and gives nothing unless a constant is left.
+Expr Sizes::find_product(Samples samples) const {
+  const auto in_all = [&](const auto& holds_in) {
+    for (size_t i = 0; i < kSamples; ++i) {
+      if (alive_[i] && !holds_in(i)) return false;
+    }
+    return true;
+  };
+  const auto is_multiple_of = [&](const Size& size) {
+    return size.is_used && in_all([&](size_t i) {
+             const int64_t divisor = size.samples[i].integer;
+             return divisor > 0 && samples[i].integer > 0 && samples[i].integer % divisor == 0;
+           }) &&
+           !in_all([&](size_t i) { return size.samples[i].integer == 1; });
+  };
+  Indices factors;
+  while (!in_all([&](size_t i) { return samples[i].integer == samples[0].integer; })) {
+    const Size* largest = nullptr;
+    for (const Size& size : sizes_) {
+      if (is_multiple_of(size) &&
+          (largest == nullptr || size.samples[0].integer > largest->samples[0].integer))
+        largest = &size;
+    }
+    if (largest == nullptr) return {};
+    for (size_t i = 0; i < kSamples; ++i)
+      samples[i].integer /= std::max<int64_t>(largest->samples[i].integer, 1);
+    factors.push_back(largest->node);
+  }
+  Expr product = index(samples[0].integer);
+  for (const Expr& factor : factors) product = product * factor;
+  return product;
+}
+
+Extent Sizes::settle(const Expr& value) {
+  if (value->is_index && (value->op == Op::Literal || is_product(value))) return Extent(value);
+  const Expr whole = value->is_index ? value : cast(value, DataType::I64);
+  Expr simplest = find_product(evaluate(whole));
+  if (!simplest)
+    simplest = value->is_index ? value : to_index(whole, {-kMaxElements, kMaxElements});
+  guard(equal(cast(whole, DataType::I64), cast(simplest, DataType::I64)));
+  return Extent(simplest);
+}
+
+Extent Sizes::dimension(const Expr& size) {
+  if (is_product(size)) return Extent(size);
+  if (const auto known = dimensions_.find(size); known != dimensions_.end()) return known->second;
+  // An empty tensor makes another program.
+  if (present(size) <= 0) return pin(size)->integer;
+  guard((cast(size, DataType::I64) >= 1) & (cast(size, DataType::I64) <= kMaxElements));
+  Extent simplest = settle(size);
+  if (!simplest.is_fixed() && !is_product(simplest.size()))
+    simplest = Extent(add(size, evaluate(size)));
+  return dimensions_[size] = simplest;
+}
+
+const Bounds& Sizes::bounds(const Expr& position) {
+  if (const auto known = bounds_.find(position); known != bounds_.end()) return known->second;
+  Bounds found = find_bounds(position);
+  return bounds_[position] = std::move(found);
+}
+
+Bounds Sizes::find_bounds(const Expr& position) {
+  const ExprNode& node = *position;
+  if (node.is_size()) return {Extent(position), Extent(position)};
+  const Bounds numeric = {node.range.low, node.range.high};
+  if (node.sizes == nullptr) return numeric;
+  const auto of = [&](size_t operand) -> const Bounds& { return bounds(node.operands[operand]); };
+  // Unlike those of extents, these assume nothing.
+  const auto combine = [](Op op, const Extent& a, const Extent& b) {
+    return Extent(apply(op, index(a), index(b)));
+  };
+  switch (node.op) {
+    case Op::Variable: return {0, Extent(node.limit) - 1};
+    case Op::Sum: {
+      Indices lows;
+      Indices highs;
+      for (size_t i = 0; i < node.operands.size(); ++i) {
+        lows.push_back(index(node.coefficients[i] > 0 ? of(i).low : of(i).high));
+        highs.push_back(index(node.coefficients[i] > 0 ? of(i).high : of(i).low));
+      }
+      return {Extent(weighted_sum(lows, node.coefficients, node.integer)),
+              Extent(weighted_sum(highs, node.coefficients, node.integer))};
+    }
+    case Op::Mul:
+      if (!is_product(node.operands[1])) return numeric;
+      return {of(0).low * of(1).low, of(0).high * of(1).low};
+    case Op::FloorDiv: return {0, floor_div(of(0).high, node.integer)};
+    case Op::Div: return {0, floor_div(of(0).high, of(1).low)};
+    case Op::Rem: return {0, of(1).low - 1};
+    case Op::Min:
+    case Op::Max:
+      return {combine(node.op, of(0).low, of(1).low), combine(node.op, of(0).high, of(1).high)};
+    case Op::Select:
+      return {combine(Op::Min, of(1).low, of(2).low), combine(Op::Max, of(1).high, of(2).high)};
+    default: return numeric;
+  }
+}
+
+}  // namespace ocellus

@@ -1,0 +1,105 @@
+// The run-time sizes of one program, and the guards under which it is right.
+//
+// A size is an *argument* (an open dimension of an input, or a number that data reveals), or is
+// defined from earlier sizes. Besides its present value each has values in some imagined runs, the
+// samples. A relation that holds in all of them, such as that a pooling's last tap lies inside its
+// input, is assumed and guarded. So the samples only decide how general a plan is. That it is right
+// rests on the guards alone, which every run is checked against.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/primitives/expr.h"
+
+namespace ocellus {
+
+class Sizes {
+ public:
+  struct Argument {
+    std::string name;
+    int64_t present = 0;
+  };
+  struct Guard {
+    Expr condition;
+    std::string origin;  ///< What needed it, such as a node.
+  };
+
+  explicit Sizes(const std::vector<Argument>& arguments);
+  // Expressions point to it.
+  Sizes(const Sizes&) = delete;
+  Sizes& operator=(const Sizes&) = delete;
+
+  /// For lowering the same graph again. What the guards have shown by now, such as that two
+  /// arguments are equal, is then known from the start. Null if they have shown nothing.
+  std::shared_ptr<Sizes> for_second_pass() const;
+
+  /// It is fixed if it is now less than 2, as such sizes make a simpler program.
+  Extent argument(size_t position);
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+
+  // Each of these takes an expression of sizes alone.
+  int64_t present(const Expr& size) const;
+  /// A literal of its present value, which is guarded.
+  Expr pin(const Expr& value);
+  /// Whether `condition` holds now. That outcome is guarded.
+  bool decide(const Expr& condition);
+  /// Whether it holds in every sample. If so, it is guarded.
+  bool assume(const Expr& condition);
+  /// In its simplest form: a constant or a product of sizes, if it equals one in every sample.
+  Extent settle(const Expr& value);
+  /// As as_dimension() describes.
+  Extent dimension(const Expr& size);
+
+  /// The least and the most that any index can be, in terms of sizes.
+  const Bounds& bounds(const Expr& position);
+
+  /// The first sizes are the arguments, and have no definition.
+  const Expr& definition(int size) const { return sizes_[size].definition; }
+  const std::vector<Guard>& guards() const { return guards_; }
+  std::vector<int64_t> present_arguments() const;
+  const std::string& argument_name(int size) const { return arguments_[size].name; }
+
+ private:
+  static constexpr size_t kSamples = 16;
+  /// The first is the present run's.
+  using Samples = std::array<Scalar, kSamples>;
+  using Mask = std::bitset<kSamples>;
+
+  struct Size {
+    Expr node;
+    Expr definition;
+    Samples samples{};
+    bool is_used = true;  ///< Not so an argument that is fixed, or is equal to an earlier one.
+  };
+
+  Expr add(const Expr& definition, const Samples& samples);
+  Samples evaluate(const Expr& value) const;
+  Mask holds(const Expr& condition) const;
+  void guard(const Expr& condition);
+  /// Keeps the samples alive under a guard that two sizes are equal, by changing an argument's.
+  void tie(const Expr& a, const Expr& b);
+  void resample();
+  Expr find_product(Samples samples) const;
+  Bounds find_bounds(const Expr& position);
+
+  std::vector<Argument> arguments_;
+  std::vector<Size> sizes_;
+  Mask alive_;  ///< The samples that pass every guard.
+  bool has_learnt_ = false;
+  std::vector<Guard> guards_;
+  std::vector<std::pair<Mask, std::string>>
+      earlier_guards_;  ///< Of the first pass: where each held, and its origin.
+  std::unordered_set<Expr, Expr::Hasher> guarded_;
+  std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
+  std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;
+  std::string origin_ = "an input";
+};
+
+/// An operation on sizes, in each lane of `result`. `operands` holds as many lanes for each.
+void compute_size(const ExprNode& node, std::span<const Scalar* const> operands,
+                  std::span<Scalar> result);
+
+}  // namespace ocellus

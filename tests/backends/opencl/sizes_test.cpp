@@ -1,0 +1,123 @@
+#include "tests/support/layers.h"
+#include "tests/support/open_graph.h"
+
+namespace ocellus::testing {
+namespace {
+
+using RandomOpenGraph = ::testing::TestWithParam<unsigned>;
+INSTANTIATE_TEST_SUITE_P(, RandomOpenGraph, ::testing::Range(0U, is_full_run() ? 300U : 10U));
+
+TEST_P(RandomOpenGraph, BothSchedulesAreRightAtEverySize) {
+  const OpenGraph open = random_open_graph(GetParam());
+  expect_right_at_every_size(open, on_opencl(Schedule::Cpu));
+  expect_right_at_every_size(open, on_opencl(Schedule::Gpu));
+}
+
+/// An input of which `open` are the open axes.
+std::string open_input(TestGraph& test, const Shape& shape, const Shape& open,
+                       DataType type = DataType::F32) {
+  const std::string name = test.input(random_tensor(shape, 1, type));
+  for (const int64_t axis : open) (*test.graph.inputs.back().shape)[axis] = {};
+  return name;
+}
+
+/// How many programs it takes to run the graph on each tensor, with the right results.
+int64_t programs_for(const TestGraph& test, const std::vector<Tensor>& inputs,
+                     const SessionOptions& options = on_opencl()) {
+  Session reference(test.model(), on_reference());
+  Session session(test.model(), options);
+  for (const Tensor& input : inputs) {
+    const Outputs expected = reference.run({{"input0", input}});
+    const Outputs actual = session.run({{"input0", input}});
+    EXPECT_TRUE(all_agree({actual.begin(), actual.end()}, {expected.begin(), expected.end()}))
+        << to_string(input.shape());
+  }
+  return session.counters().programs_compiled;
+}
+
+std::vector<Tensor> noise_of(const std::vector<Shape>& shapes, DataType type = DataType::F32) {
+  std::vector<Tensor> tensors;
+  for (const Shape& shape : shapes) tensors.push_back(random_tensor(shape, tensors.size(), type));
+  return tensors;
+}
+
+TEST(RunTimeSizes, OneProgramServesAConvolutionalNetwork) {
+  TestGraph test;
+  const std::string x = add_convolution(test, open_input(test, {1, 5, 9, 9}, {2, 3}), {5, 32, 3});
+  const std::string pooled =
+      test.add("MaxPool", {x}, {{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}});
+  const std::string y = add_convolution(test, pooled, {32, 32, 3});
+  test.output(
+      test.add("Resize", {y, "", test.constant(f32({4}, {1, 1, 2, 2}))}, {{"mode", "linear"}}));
+  const auto inputs = noise_of({{1, 5, 32, 48}, {1, 5, 17, 9}, {1, 5, 2, 3}, {1, 5, 61, 35}});
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu, Schedule::Mobile})
+    EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
+}
+
+TEST(RunTimeSizes, OneProgramServesAttention) {
+  TestGraph test;
+  const std::string x = open_input(test, {1, 2, 9, 32}, {2});
+  const std::string scores =
+      test.add("MatMul", {x, test.add("Transpose", {x}, {{"perm", Shape{0, 1, 3, 2}}})});
+  test.output(test.add("MatMul", {test.add("Softmax", {scores}), x}));
+  const auto inputs = noise_of({{1, 2, 16, 32}, {1, 2, 1, 32}, {1, 2, 7, 32}, {1, 2, 131, 32}});
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu})
+    EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
+}
+
+TEST(RunTimeSizes, OneProgramServesEveryFrame) {
+  TestGraph test;
+  const std::string frame = open_input(test, {1, 9, 9, 3}, {1, 2}, DataType::U8);
+  const Attributes size = {{"size", Shape{12, 16}}};
+  test.output(test.add("CropResize", {frame, test.add("FitBox", {frame}, size)}, size));
+  EXPECT_EQ(
+      programs_for(test, noise_of({{1, 48, 64, 3}, {1, 5, 7, 3}, {1, 301, 77, 3}}, DataType::U8)),
+      1);
+}
+
+TEST(RunTimeSizes, ACountThatDataDecidesCompilesNothing) {
+  TestGraph test;
+  const std::string x = test.input(filled({40}, 0));
+  const std::string is_high = test.add("Greater", {x, test.constant(filled({}, 0.2))});
+  test.output(test.add("Gather", {x, test.add("NonZero", {is_high})}));
+  EXPECT_EQ(programs_for(test, noise_of(std::vector<Shape>(8, {40}))), 2);  // One for each segment.
+}
+
+TEST(RunTimeSizes, TheLogSaysWhyItCompilesAgain) {
+  TestGraph test;
+  const std::string x = open_input(test, {9}, {0});
+  test.output(test.add("Slice", {x, test.constant(i64({3})), test.constant(i64({1000}))}));
+  const std::string log =
+      log_of([&] { EXPECT_EQ(programs_for(test, noise_of({{9}, {12}, {3}})), 2); });
+  EXPECT_NE(log.find("node 'Slice0' (Slice) needs"), std::string::npos) << log;
+}
+
+TEST(RunTimeSizes, ThePlanIsDescribedAtTheSizeThatIsAskedFor) {
+  TestGraph test;
+  const std::string x = add_convolution(test, open_input(test, {1, 5, 9, 9}, {2, 3}), {5, 16, 3});
+  test.output(add_convolution(test, x, {16, 16, 3}));
+  Session session(test.model(), on_opencl());
+  session.prepare({{"input0", {1, 5, 20, 30}}});
+  const InputShapes shapes = {{"input0", {1, 5, 41, 17}}};
+  const PlanInfo open = session.prepare(shapes);
+  const PlanInfo exact = Session(test.model().with_shapes(shapes), on_opencl()).prepare();
+  EXPECT_EQ(session.counters().programs_compiled, 1);
+  EXPECT_EQ(to_string(open.outputs.at(0)), to_string(exact.outputs.at(0)));
+  EXPECT_EQ(open.peak_live_bytes, exact.peak_live_bytes);
+  EXPECT_EQ(open.kernels.back().operations, exact.kernels.back().operations);
+}
+
+using SimulatedSizes = ::testing::TestWithParam<unsigned>;
+INSTANTIATE_TEST_SUITE_P(, SimulatedSizes, ::testing::Range(0U, is_full_run() ? 40U : 4U));
+
+/// Every tensor is an output, as that gives it a buffer of its own, whose bounds Oclgrind knows.
+TEST_P(SimulatedSizes, RandomOpenGraphRunsClean) {
+  if (list_devices().at(0).platform != "Oclgrind") GTEST_SKIP() << "needs Oclgrind";
+  OpenGraph open = random_open_graph(1000 + GetParam(), 6, 12);
+  for (const Node& node : open.test.graph.nodes) open.test.output(node.outputs[0]);
+  expect_right_at_every_size(open, on_opencl(Schedule::Cpu));
+  expect_right_at_every_size(open, on_opencl(Schedule::Gpu));
+}
+
+}  // namespace
+}  // namespace ocellus::testing
