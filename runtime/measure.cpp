@@ -34,7 +34,9 @@ void finish(const Route& route) {
 std::vector<double> time_resident(const Route& route, int runs) {
   finish(route);
   return time_runs(runs, [&] {
-    for (const Leg& leg : route) leg.segment->executable->run_resident();
+    for (const Leg& leg : route) {
+      for (int64_t run = 0; run < leg.runs; ++run) leg.segment->executable->run_resident();
+    }
   });
 }
 

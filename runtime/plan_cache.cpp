@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/base/fail.h"
-
 namespace ocellus {
 
 namespace {
@@ -11,40 +9,23 @@ namespace {
 /// Another size is only laid out again, which takes little time.
 constexpr size_t kSizesOfPlan = 4;
 
-/// Adds a later segment's kernels and tensors. Its pool is taken to lie after the others.
-void append_segment(PlanInfo& all, const PlanInfo& segment) {
-  for (KernelInfo kernel : segment.kernels) {
-    for (size_t& position : kernel.reads) position += all.tensors.size();
-    for (size_t& position : kernel.writes) position += all.tensors.size();
-    all.kernels.push_back(std::move(kernel));
-  }
-  for (PlannedTensor tensor : segment.tensors) {
-    if (tensor.pool_offset) *tensor.pool_offset += all.pool_bytes;
-    all.tensors.push_back(std::move(tensor));
-  }
-  all.outputs = segment.outputs;
-  all.launches += segment.launches;
-  all.pool_bytes += segment.pool_bytes;
-  all.peak_live_bytes += segment.peak_live_bytes;
-}
-
 }  // namespace
 
-PlanInfo describe(const Route& route) {
-  PlanInfo all;
-  for (const Leg& leg : route) append_segment(all, leg.segment->info);
-  return all;
+std::vector<Sink> PlanCache::make_sinks(const Boundary& boundary) {
+  size_t outputs = boundary.complete ? graph_.outputs.size() : 1;
+  for (const auto& [output, count] : boundary.counts) outputs = std::max(outputs, count + 1);
+  std::vector<Sink> sinks(outputs);
+  for (const auto& [type, shape] : boundary.carried)
+    sinks.emplace_back(backend_.allocate_tensor(type, shape));
+  sinks.resize(sinks.size() + boundary.loop_collections);
+  return sinks;
 }
 
 Segment PlanCache::compile(const SegmentKey& key) {
   Segment segment{backend_.compile(key), key};
-  if (!segment.executable) return segment;
-  const Boundary& boundary = segment.boundary;
-  size_t outputs = boundary.complete ? graph_.outputs.size() : 1;
-  for (const auto& [output, count] : boundary.counts) outputs = std::max(outputs, count + 1);
-  segment.sinks.resize(outputs);
-  for (const auto& [type, shape] : boundary.carried)
-    segment.sinks.emplace_back(backend_.allocate_tensor(type, shape));
+  if (segment.executable) segment.sinks = make_sinks(segment.boundary);
+  if (segment.boundary.loop == LoopPoint::EndOfTrips)
+    segment.spare_sinks = make_sinks(segment.boundary);
   return segment;
 }
 
@@ -66,56 +47,12 @@ void PlanCache::trim(size_t segments_in_use) {
   std::map<const void*, size_t> sizes;
   size_t position = 0;
   std::erase_if(segments_, [&](const std::shared_ptr<Segment>& segment) {
-    const void* plan = segment->executable ? segment->executable->compiled_plan() : segment.get();
+    const void* plan = segment->compiled_plan();
     const bool is_in_use = position++ < segments_in_use;
     if (!is_in_use && !sizes.contains(plan) && sizes.size() + 1 >= capacity_ + segments_in_use)
       return true;
     return ++sizes[plan] > kSizesOfPlan && !is_in_use;
   });
-}
-
-std::shared_ptr<Segment> PlanCache::first_segment(const std::vector<Shape>& shapes) {
-  std::shared_ptr<Segment> segment = find({shapes});
-  trim(1);
-  return segment;
-}
-
-Route PlanCache::find_route(const std::vector<Feed>& inputs) {
-  SegmentKey key;
-  for (const Feed& input : inputs)
-    key.shapes.push_back(std::visit([](const auto& tensor) { return tensor.shape(); }, input));
-  Route route;
-  try {
-    while (true) {
-      Leg& leg = route.emplace_back(Leg{find(key), inputs});
-      const Segment& segment = *leg.segment;
-      if (segment.boundary.wanted_input) {
-        const auto* view = std::get_if<TensorView>(&inputs[*segment.boundary.wanted_input]);
-        if (view == nullptr) {
-          fail(ErrorCode::InvalidInput, "input '{}' decides a shape, so it must be on the host",
-               graph_.inputs[*segment.boundary.wanted_input].name);
-        }
-        key.revealed.emplace_back(*view);
-        continue;
-      }
-      for (const auto& [earlier, output] : segment.boundary.handovers) {
-        if (output == 0) {
-          leg.feeds.emplace_back(key.revealed[earlier]);
-        } else {
-          leg.feeds.emplace_back(std::get<DeviceTensor>(route[earlier].segment->sinks[output]));
-        }
-      }
-      if (segment.boundary.complete) break;
-      key.revealed.push_back(
-          segment.executable->start(leg.feeds, segment.sinks, false)->wait()[0].value());
-    }
-  } catch (...) {
-    trim(route.size() + 1);
-    throw;
-  }
-  trim(route.size());
-  std::erase_if(route, [](const Leg& leg) { return !leg.segment->executable; });
-  return route;
 }
 
 }  // namespace ocellus

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <random>
 
 #include "backends/driver_life.h"
 #include "graph/base/fail.h"
@@ -35,7 +36,8 @@ Session::State::State(Model own_model, const SessionOptions& options)
       backend(options.device == "reference" && !options.queue
                   ? make_reference_backend(ModelAccess::graph(model))
                   : make_opencl_backend(ModelAccess::graph(model), options)),
-      plans(ModelAccess::graph(model), *backend, options.max_plans) {}
+      plans(ModelAccess::graph(model), *backend, options.max_plans),
+      random{options.seed ? *options.seed : std::random_device()()} {}
 
 Route Session::State::route_for(const std::vector<Input>& inputs) {
   std::vector<std::optional<Feed>> given(model.inputs().size());
@@ -56,7 +58,7 @@ Route Session::State::route_for(const std::vector<Input>& inputs) {
       fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
     ordered.push_back(*feed);
   }
-  return plans.find_route(ordered);
+  return find_route(ModelAccess::graph(model), plans, random, ordered);
 }
 
 std::vector<Sink> Session::State::sinks_for(const Segment& segment,
@@ -114,12 +116,24 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     }
     ordered.push_back(*shape);
   }
-  const std::shared_ptr<Segment> segment = state_->plans.first_segment(ordered);
-  if (!segment->boundary.complete) {
+  const std::shared_ptr<Segment> segment = state_->plans.find({ordered});
+  state_->plans.trim(1);
+  if (segment->boundary.complete) return segment->info;
+  const Graph& graph = ModelAccess::graph(state_->model);
+  if (segment->boundary.loop != LoopPoint::Entry ||
+      !lower_unrolled(graph, ordered).boundary.complete) {
     fail(ErrorCode::InvalidInput,
          "this model's shapes depend on its inputs' values: use plan() or run()");
   }
-  return segment->info;
+  // Its loops are the same for any values.
+  std::vector<Feed> zeros;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const NewTensor input = allocate(inputs[i].type, ordered[i]);
+    std::fill_n(input.data, input.tensor.bytes().size(), std::byte{0});
+    zeros.emplace_back(input.tensor);
+  }
+  RandomState unused;
+  return describe(find_route(graph, state_->plans, unused, zeros));
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "runtime/plan_cache.h"
+#include "runtime/route.h"
 
 namespace ocellus {
 
@@ -20,6 +20,7 @@ struct Session::State {
   Model model;
   std::unique_ptr<Backend> backend;
   PlanCache plans;
+  RandomState random;
   std::vector<Feedback> feedback;
   std::mutex mutex;
 

@@ -32,9 +32,11 @@ std::optional<double> excess(const Tensor& actual, const Tensor& expected, Preci
 }
 
 std::optional<Difference> first_difference(const Model& model, const std::vector<Input>& inputs,
-                                           const SessionOptions& options) {
+                                           SessionOptions options) {
+  options.seed = options.seed.value_or(0);
   const Outputs actual = Session(model, options).run(inputs);
-  const Outputs expected = Session(model, {.device = "reference"}).run(inputs);
+  const Outputs expected =
+      Session(model, {.device = "reference", .seed = options.seed}).run(inputs);
   const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
   for (size_t i = 0; i < actual.size(); ++i) {
     const std::optional<double> error = excess(actual[i], expected[i], options.precision);

@@ -55,7 +55,7 @@ void infer_outputs(Graph& graph) {
   std::vector<std::vector<TensorSlot>> seen(graph.outputs.size());
   for (const Trial trial : {Trial{1, 64}, Trial{2, 352}}) {
     try {
-      const Lowered lowered = lower(graph, trial_shapes(graph, trial));
+      const Lowered lowered = lower_unrolled(graph, trial_shapes(graph, trial));
       if (!lowered.boundary.complete) return;
       for (size_t i = 0; i < seen.size(); ++i) {
         seen[i].push_back(lowered.program.tensors[lowered.program.outputs[i]]);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/log.h"
-#include "graph/lower/host_values.h"
+#include "graph/lower/cuts.h"
 #include "graph/lower/rows.h"
 #include "graph/ops/lowering.h"
 
@@ -13,11 +13,6 @@ namespace {
 /// Bounds the unrolling of loops.
 constexpr size_t kMaxTensors = 400'000;
 
-/// Unwinds a lowering that cannot go on until a run has given the first of these tensors.
-struct SegmentEnd {
-  std::vector<TensorId> outputs;
-};
-
 /// Unwinds the lowering of a node that needs its lists cut to their live rows.
 struct NeedsExactRows {};
 
@@ -25,8 +20,10 @@ class GraphLowering : public Surroundings {
  public:
   /// Without `sizes` every shape is fixed.
   GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed,
-                std::shared_ptr<Sizes> sizes)
-      : graph_(graph), revealed_(revealed) {
+                std::shared_ptr<Sizes> sizes, bool unrolls = false)
+      : graph_(graph),
+        unrolls_(unrolls),
+        cuts_(program_, boundary_, host_, revealed, graph.inputs.size()) {
     program_.sizes = std::move(sizes);
   }
 
@@ -35,7 +32,7 @@ class GraphLowering : public Surroundings {
     for (size_t i = 0; i < shapes.size(); ++i) {
       Extents shape = shapes[i];
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (is_open(graph_.inputs[i], axis)) shape[axis] = next_argument(shapes[i][axis]);
+        if (is_open(graph_.inputs[i], axis)) shape[axis] = cuts_.next_argument(shapes[i][axis]);
       }
       program_.inputs.push_back(program_.add_tensor(graph_.inputs[i].type, shape, Role::Input));
       inputs.push_back({program_.inputs.back(), graph_.inputs[i].type, shape});
@@ -48,15 +45,10 @@ class GraphLowering : public Surroundings {
           boundary_.counts[i] = expose_count(*count);
       }
     } catch (const SegmentEnd& end) {
-      boundary_.complete = false;
-      // The inputs are the first tensors.
-      if (end.outputs[0] < std::ssize(shapes)) boundary_.wanted_input = end.outputs[0];
-      for (const TensorId id : end.outputs)
-        add_output({id, program_.tensors[id].type, program_.tensors[id].shape});
-      for (const TensorId id : std::span(end.outputs).subspan(1))
-        boundary_.carried.emplace_back(program_.tensors[id].type,
-                                       present(program_.tensors[id].shape));
+      for (const Value& output : end.outputs) add_output(output);
     }
+    if (random_state_) program_.inputs.push_back(*random_state_);
+    boundary_.takes_random_state = random_state_.has_value();
     std::erase_if(program_.primitives, [&](const Primitive& primitive) {
       return program_.tensors[primitive.output].role == Role::Input;
     });
@@ -84,28 +76,40 @@ class GraphLowering : public Surroundings {
     }
     if (!host_.needs_run(value.id)) return;
     if (is_trying_capacity_) throw NeedsExactRows{};
-    // Earlier segments are lowered again each time, and so end at the same places with the same
-    // tensors.
-    std::vector<TensorId> outputs = {value.id};
-    if (value.id >= std::ssize(graph_.inputs)) {
-      for (const TensorId id : live_tensors(still_needed)) outputs.push_back(id);
-    }
-    if (segment_ == revealed_.size()) throw SegmentEnd{outputs};
-    for (size_t output = 0; output < outputs.size(); ++output) {
-      TensorSlot& slot = program_.tensors[outputs[output]];
-      if (slot.role == Role::Input) continue;
-      slot.role = Role::Input;
-      program_.inputs.push_back(outputs[output]);
-      boundary_.handovers.push_back({segment_, output});
-    }
-    const Tensor& data = revealed_[segment_++];
-    fixed(value.shape);
-    Extents numbers;
-    if (program_.sizes && holds_sizes(data)) {
-      for (const int64_t number : to_integers(data)) numbers.push_back(next_argument(number));
-    }
-    host_.reveal(value.id, data, numbers);
+    cuts_.reveal(value, live_tensors(still_needed));
   }
+
+  bool is_known(const Value& value) override {
+    settle_samples();
+    return !program_.tensors[value.id].sample_depth && !host_.needs_run(value.id);
+  }
+
+  size_t cuts() const override { return cuts_.passed(); }
+
+  bool unrolls_loops() const override {
+    return has_samples_ || (unrolls_ && program_.tensors.size() < kMaxTensors / 2);
+  }
+
+  LoopPhase enter_loop(const Value& goes_on, const std::vector<Value>& state,
+                       const std::vector<Value>& still_needed) override {
+    if (has_samples_)
+      fail(ErrorCode::Unsupported, "it has too many trips for a model that is run on each sample");
+    return cuts_.enter_loop(goes_on, state, live_tensors(still_needed));
+  }
+
+  void end_trips(const Value& progress, const std::vector<Value>& state,
+                 const std::vector<Value>& collected) override {
+    cuts_.end_trips(progress, state, collected);
+  }
+
+  Value random_state() override {
+    if (has_samples_)
+      fail(ErrorCode::Unsupported, "it cannot be part of a model that is run on each sample");
+    if (!random_state_) random_state_ = program_.add_tensor(DataType::U32, {4}, Role::Input);
+    return {*random_state_, DataType::U32, {4}};
+  }
+
+  int64_t next_draw() override { return draws_++; }
 
   std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) override {
     settle_samples();
@@ -139,10 +143,6 @@ class GraphLowering : public Surroundings {
     int position = 0;  ///< Of the node being lowered.
     std::unordered_map<std::string, Value> values;
   };
-
-  Extent next_argument(int64_t present) {
-    return program_.sizes ? program_.sizes->argument(arguments_++) : Extent(present);
-  }
 
   const Value* find(const std::string& name) const {
     for (size_t depth = scopes_.size(); depth-- > 0;) {
@@ -236,12 +236,21 @@ class GraphLowering : public Surroundings {
     return op.outputs();
   }
 
+  /// Each NonZero cuts the model, and exporters write one for every use of a mask.
+  Operands lower_unless_repeated(const Node& node, const Operands& inputs) {
+    if (node.op != "NonZero" || !inputs[0] || node.outputs[0].empty())
+      return lower_operator(node, inputs);
+    if (!non_zeros_.contains(inputs[0]->id))
+      non_zeros_.emplace(inputs[0]->id, lower_operator(node, inputs));
+    return non_zeros_.at(inputs[0]->id);
+  }
+
   void lower_node(const Node& node) {
     if (program_.sizes) program_.sizes->set_origin(node.describe());
     Operands inputs;
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? Operand() : look_up(name));
-    const Operands outputs = lower_operator(node, std::move(inputs));
+    const Operands outputs = lower_unless_repeated(node, inputs);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       const Operand& output = outputs[i];
@@ -251,8 +260,8 @@ class GraphLowering : public Surroundings {
     }
   }
 
-  /// What has been computed from the inputs in this segment, and is needed later.
-  std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) {
+  /// What is needed later.
+  std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) const {
     std::set<TensorId> live;
     for (const Value& value : still_needed) live.insert(value.id);
     const auto note = [&](const std::string& name) {
@@ -267,9 +276,6 @@ class GraphLowering : public Surroundings {
     for (const TensorId id : std::set(live)) {
       if (const auto count = program_.tensors[id].count) live.insert(*count);
     }
-    std::erase_if(live, [&](TensorId id) {
-      return program_.tensors[id].role != Role::Intermediate || !host_.needs_run(id);
-    });
     return live;
   }
 
@@ -293,18 +299,20 @@ class GraphLowering : public Surroundings {
   }
 
   const Graph& graph_;
-  const std::vector<Tensor>& revealed_;
-  size_t segment_ = 0;
-  size_t arguments_ = 0;  ///< Taken so far.
+  bool unrolls_;
   Lowered result_;
   Program& program_ = result_.program;
   Boundary& boundary_ = result_.boundary;
   HostValues host_{program_};
+  Cuts cuts_;
   std::vector<Scope> scopes_;
   bool is_trying_capacity_ = false;
   bool has_samples_ = false;
   size_t settled_ = 0;  ///< The primitives before this have their samples' axis, if they need one.
   std::map<TensorId, size_t> exposed_;
+  std::optional<TensorId> random_state_;
+  int64_t draws_ = 0;
+  std::map<TensorId, Operands> non_zeros_;
 };
 
 }  // namespace
@@ -312,6 +320,10 @@ class GraphLowering : public Surroundings {
 Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
               const std::vector<Tensor>& revealed) {
   return GraphLowering(graph, revealed, nullptr).run(input_shapes);
+}
+
+Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes) {
+  return GraphLowering(graph, {}, nullptr, /*unrolls=*/true).run(input_shapes);
 }
 
 Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key) {

@@ -5,28 +5,10 @@
 #pragma once
 
 #include "graph/lower/arguments.h"
+#include "graph/lower/boundary.h"
 #include "graph/primitives/program.h"
 
 namespace ocellus {
-
-/// An output of an earlier segment.
-struct Handover {
-  size_t segment = 0;
-  size_t output = 0;
-};
-
-/// How a segment is joined to the others.
-struct Boundary {
-  /// The segment's inputs are the model's, then one for each of these.
-  std::vector<Handover> handovers;
-  /// If not, the segment's first output is the data to reveal, and the others are `carried`.
-  bool complete = true;
-  std::vector<std::pair<DataType, Shape>> carried;  ///< At the present sizes.
-  /// If the data is an input of the model, its position: then there is nothing to run.
-  std::optional<size_t> wanted_input;
-  /// For each of the model's outputs that has a live count, which further output holds that count.
-  std::map<size_t, size_t> counts;
-};
 
 struct Lowered {
   Program program;
@@ -39,6 +21,10 @@ Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
 
 /// Likewise, with the key's arguments as run-time sizes.
 Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
+
+/// The first segment, with every loop lowered trip by trip. It is complete unless data decides a
+/// shape.
+Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes);
 
 /// Replaces the declared types and shapes of the graph's outputs by inferred ones. With fixed input
 /// shapes this checks every node of the first segment, and throws at the first that is wrong.

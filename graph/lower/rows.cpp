@@ -71,6 +71,12 @@ SampleSplit widen(const Program& program, Primitive& primitive, const Extent& sa
     recurrence->instances *= samples;
     return split;
   }
+  if (auto* selection = std::get_if<Selection>(&primitive.kind)) {
+    const SampleSplit split(kList, selection->lists, samples);
+    selection->lists *= samples;
+    return split;
+  }
+  primitive.serial_form.reset();
   if (!primitive.is_map()) {
     fail(ErrorCode::Unsupported, "it cannot be part of a model that is run on each sample");
   }
@@ -97,6 +103,8 @@ void add_sample_axis(const Program& program, Primitive& primitive) {
     for (std::vector<Phase>* phases : {&recurrence->start, &recurrence->step}) {
       for (Phase& phase : *phases) phase.store = of_sample(phase.store);
     }
+  }
+  if (primitive.is_special()) {
     primitive.extents = shape;
     primitive.store = variables_for(shape);
   } else {

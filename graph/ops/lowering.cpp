@@ -167,6 +167,13 @@ void Lowering::add(Primitive primitive) {
   next_variable_ = kFirstBoundVariable;
 }
 
+void Lowering::offer_serial_form(Primitive::Kind special) {
+  Primitive& last = program_.primitives.back();
+  last.serial_form = std::make_shared<const Primitive>(
+      Primitive{std::move(special), last.output, last.extents, last.store, {}, last.nodes});
+  next_variable_ = kFirstBoundVariable;
+}
+
 Value Lowering::reshape(const Value& x, const Extents& shape) {
   require(element_count(shape) == x.size(), "cannot reshape {} to {}", to_string(x.shape),
           to_string(shape));

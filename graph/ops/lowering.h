@@ -70,6 +70,15 @@ using ElementRule = std::function<Expr(const Indices&)>;
 using Attributes = decltype(Node::attributes);
 using Operand = std::optional<Value>;
 
+/// A loop that the host repeats, as one segment sees it.
+struct LoopPhase {
+  bool is_running = false;  ///< If not, the segment comes after the last trip.
+  Value trips;              ///< While it runs: an i64, how many have been made.
+  std::vector<Value> state;
+  /// After it: each trip's results along a new first axis. Empty if there was no trip.
+  std::vector<Value> collected;
+};
+
 /// What lowering one node may ask of the graph around it.
 class Surroundings {
  public:
@@ -78,6 +87,26 @@ class Surroundings {
   virtual Tensor known(const Value& value, const std::vector<Value>& still_needed) = 0;
   virtual Extents known_sizes(const Value& value, const std::vector<Value>& still_needed) = 0;
   virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
+  /// Whether the host has the elements without a run.
+  virtual bool is_known(const Value& value) = 0;
+  /// How many cuts lie before this point.
+  virtual size_t cuts() const = 0;
+
+  /// Whether even a long loop should be lowered trip by trip.
+  virtual bool unrolls_loops() const = 0;
+  /// Cuts the model before a loop, which is entered if the bool `goes_on` is true.
+  virtual LoopPhase enter_loop(const Value& goes_on, const std::vector<Value>& state,
+                               const std::vector<Value>& still_needed) = 0;
+  /// Ends the segment, and so does not return. `progress` is i64 [2]: whether the loop goes on, and
+  /// how many trips it has made. Each of `collected` has a row for each trip of this segment, or
+  /// more.
+  virtual void end_trips(const Value& progress, const std::vector<Value>& state,
+                         const std::vector<Value>& collected) = 0;
+
+  /// u32 [4]: the session's seed, and a count that no other run or trip has.
+  virtual Value random_state() = 0;
+  /// 0, 1, 2 and so on.
+  virtual int64_t next_draw() = 0;
 };
 
 class Lowering {
@@ -87,6 +116,7 @@ class Lowering {
            std::vector<Operand> inputs);
 
   const Node& node;
+  Surroundings& around() const { return surroundings_; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int position) const;
@@ -124,6 +154,8 @@ class Lowering {
   void add(Primitive primitive);
   /// Has the readers of the Map that was added last compute it, so that it is not stored.
   void avoid_storing() { program_.primitives.back().avoids_storing = true; }
+  /// Gives the Map that was added last a serial form: a Special that writes the same tensor.
+  void offer_serial_form(Primitive::Kind special);
   /// Valid until the next tensor is made.
   TensorSlot& slot(const Value& value) const { return program_.tensors[value.id]; }
   /// The same elements in another shape.

@@ -78,6 +78,7 @@ const Operators& operators() {
                            add_pooling,
                            add_pyramid,
                            add_quantisation,
+                           add_random,
                            add_recurrent,
                            add_reductions,
                            add_reshapes,

@@ -77,6 +77,7 @@ void add_normalisations(Operators& table);
 void add_pooling(Operators& table);
 void add_pyramid(Operators& table);
 void add_quantisation(Operators& table);
+void add_random(Operators& table);
 void add_recurrent(Operators& table);
 void add_reductions(Operators& table);
 void add_reshapes(Operators& table);

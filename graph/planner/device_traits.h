@@ -30,6 +30,8 @@ struct DeviceTraits {
   /// Whether an Attention is faster than the three kernels that it replaces.
   bool fuses_attention = false;
   CostModel costs;
+  /// A CPU: one core sorts or scatters sooner than all of them would by a parallel algorithm.
+  bool takes_serial_forms = false;
 };
 
 }  // namespace ocellus

@@ -13,6 +13,9 @@ void remove_dead_code(Program& program);
 /// Evaluates primitives that read constants alone, and turns single constants into literals.
 void fold_constants(Program& program);
 
+/// Replaces each Map that has a serial form by that, and so drops the Maps that led up to it.
+void take_serial_forms(Program& program);
+
 /// Substitutes views into their readers, and element-wise Maps into their only reader. Neither
 /// adds arithmetic.
 void inline_free_maps(Program& program);

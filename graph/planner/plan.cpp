@@ -15,6 +15,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (program.sizes) program.sizes->set_origin("the planner");
   remove_dead_code(program);
   fold_constants(program);
+  if (device.takes_serial_forms) take_serial_forms(program);
   inline_free_maps(program);
   fuse_into_stores(program);
   inline_cheap_maps(program, device);

@@ -37,8 +37,10 @@ std::vector<Expr> Primitive::expressions() const {
     return {own->query, own->key, own->score, own->value, value};
   if (const auto* selection = std::get_if<Selection>(&kind)) {
     const auto& [top, left, bottom, right] = selection->box;
-    return {selection->score, top, left, bottom, right};
+    return {
+        selection->score, top, left, bottom, right, selection->limit, selection->overlap_threshold};
   }
+  if (const auto* sort = std::get_if<Sort>(&kind)) return {sort->precedes};
   if (is_special()) return {};
   return {value};
 }
@@ -53,9 +55,11 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
   }
   if (auto* recurrence = std::get_if<Recurrence>(&kind)) recurrence->transform_expressions(change);
   if (auto* selection = std::get_if<Selection>(&kind)) {
-    selection->score = change(selection->score);
+    for (Expr* part : {&selection->score, &selection->limit, &selection->overlap_threshold})
+      *part = change(*part);
     for (Expr& end : selection->box) end = change(end);
   }
+  if (auto* sort = std::get_if<Sort>(&kind)) sort->precedes = change(sort->precedes);
   if (value) value = change(value);
 }
 
@@ -98,6 +102,7 @@ void Primitive::fix_sizes() {
       fix(window->input, window->output, window->pad);
   }
   if (auto* own = std::get_if<Attention>(&kind)) fix(own->queries, own->heads, own->keys);
+  if (auto* own = std::get_if<Selection>(&kind)) fix(own->lists, own->candidates, own->capacity);
   if (auto* own = std::get_if<Recurrence>(&kind)) {
     fix(own->instances);
     for (std::vector<Phase>* phases : {&own->start, &own->step}) {

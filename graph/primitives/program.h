@@ -143,24 +143,39 @@ struct Recurrence {
   void transform_expressions(const std::function<Expr(const Expr&)>& change);
 };
 
-/// A Special: greedy suppression of overlapping boxes, best score first. Its output is a list of
-/// i32: how many boxes won, then the winners, then for each candidate the rank of the winner that
-/// removed it (or -1), then room for the kernel to work in.
+/// The variables of a Selection's and a Sort's expressions.
+enum ListAxis : std::uint8_t { kList, kCandidate, kRival };
+
+/// A Special: greedy suppression of overlapping boxes, best score first, in each of some lists. Its
+/// output has a row of i32 for each: how many boxes won; the winners, and then -1; with
+/// `finds_owners`, for each candidate the rank of the winner that removed it, or -1; and room for
+/// the kernel to work in.
 struct Selection {
   static constexpr int64_t kMaxTeam = 256;
 
-  int64_t candidates = 0;
-  int64_t capacity = 1;
-  float score_threshold = 0;
-  float overlap_threshold = 0;
+  Extent lists = 1;
+  Extent candidates = 0;
+  Extent capacity = 1;
+  Expr limit;  ///< An index: the most winners, within the capacity.
+  Expr overlap_threshold;
   bool over_smaller_area = false;
-  // Of candidate variable 0.
-  Expr score;
+  bool finds_owners = false;
+  // Of kList and kCandidate.
+  Expr score;               ///< NaN for one that takes no part.
   std::array<Expr, 4> box;  ///< The low ends along both axes, then the high ends.
 
-  int64_t owners_at() const { return 1 + capacity; }
-  int64_t scratch_at() const { return owners_at() + candidates; }
-  int64_t size() const { return scratch_at() + candidates + 3 * kMaxTeam; }
+  Extent owners_at() const { return 1 + capacity; }
+  Extent scratch_at() const { return owners_at() + (finds_owners ? candidates : Extent(0)); }
+  Extent size() const { return scratch_at() + 2 * candidates + 3 * kMaxTeam; }
+};
+
+/// A Special: i32 [lists, keep], the first positions of each list once it is sorted. Equal elements
+/// keep their order. It is only ever a serial form, so the interpreter does not have it.
+struct Sort {
+  Extent lists = 1;
+  Extent length = 1;
+  Extent keep = 1;
+  Expr precedes;  ///< Whether kCandidate goes strictly before kRival, in kList.
 };
 
 /// Work that may be left undone: every point whose `row` is not below the tensor `count`.
@@ -174,7 +189,9 @@ struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  std::variant<Map, Contract, PyramidLevel, Recurrence, Selection, Attention> kind;
+  using Kind = std::variant<Map, Contract, PyramidLevel, Recurrence, Selection, Attention, Sort>;
+
+  Kind kind;
   TensorId output = 0;
   Extents extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
@@ -185,6 +202,8 @@ struct Primitive {
   /// A Map that is computed by its readers whatever the cost rule says, if they can take it.
   bool avoids_storing = false;
   std::optional<LiveRows> live;
+  /// On the last Map of a parallel algorithm: a Special that gives the same tensor with less work.
+  std::shared_ptr<const Primitive> serial_form;
 
   bool is_map() const { return std::holds_alternative<Map>(kind); }
   bool is_special() const { return !value; }

@@ -128,7 +128,9 @@ void Sizes::guard(const Expr& condition) {
   const auto is_cause = [&](const auto& earlier) { return !mask.all() && earlier.first == mask; };
   const auto cause = std::ranges::find_if(earlier_guards_, is_cause);
   guards_.push_back({condition, cause != earlier_guards_.end() ? cause->second : origin_});
+  const Mask dying = alive_ & ~mask;
   alive_ &= mask;
+  revive(dying);
 }
 
 Expr Sizes::pin(const Expr& value) {
@@ -160,6 +162,44 @@ void Sizes::resample() {
     size.samples = evaluate(size.definition);
 }
 
+Sizes::Mask Sizes::passes_every_guard() const {
+  Mask mask = Mask().set();
+  for (const Guard& each : guards_) mask &= holds(each.condition);
+  return mask;
+}
+
+void Sizes::revive(Mask dying) {
+  const std::span<Size> arguments = std::span(sizes_).first(arguments_.size());
+  for (size_t chosen = 0; chosen < arguments.size() && dying.any(); ++chosen) {
+    const std::vector<Size> before(arguments.begin(), arguments.end());
+    const auto follows = [&](const Size& other) {
+      for (size_t i = 0; i < kSamples; ++i) {
+        if ((alive_ | dying)[i] && other.samples[i].integer != before[chosen].samples[i].integer)
+          return false;
+      }
+      return true;
+    };
+    if (std::ranges::find_if(before, follows) !=
+        before.begin() + static_cast<std::ptrdiff_t>(chosen))
+      continue;
+    const auto reset_in = [&](Mask samples) {
+      for (size_t a = 0; a < arguments.size(); ++a) {
+        if (!follows(before[a])) continue;
+        for (size_t i = 0; i < kSamples; ++i)
+          arguments[a].samples[i] = before[a].samples[samples[i] ? 0 : i];
+      }
+      resample();
+    };
+    reset_in(dying);
+    const Mask revived =
+        (dying & holds(guards_.back().condition)).any() ? dying & passes_every_guard() : Mask();
+    reset_in(revived);
+    alive_ |= revived;
+    dying &= ~revived;
+    has_learnt_ = has_learnt_ || revived.any();
+  }
+}
+
 void Sizes::tie(const Expr& a, const Expr& b) {
   if (a->sizes == nullptr || b->sizes == nullptr) return;
   const auto is_argument = [&](const Expr& x) {
@@ -171,8 +211,7 @@ void Sizes::tie(const Expr& a, const Expr& b) {
   Samples& own = sizes_[(takes_b ? b : a)->id].samples;
   const Samples before = std::exchange(own, evaluate(takes_b ? a : b));
   resample();
-  Mask alive = alive_ & holds(equal(a, b));
-  for (const Guard& each : guards_) alive &= holds(each.condition);
+  const Mask alive = alive_ & holds(equal(a, b)) & passes_every_guard();
   if (alive.count() > 1) {
     alive_ = alive;
     has_learnt_ = true;

@@ -81,6 +81,10 @@ class Sizes {
   void guard(const Expr& condition);
   /// Keeps the samples alive under a guard that two sizes are equal, by changing an argument's.
   void tie(const Expr& a, const Expr& b);
+  /// Likewise under any other guard, by giving an argument its present value in those that fail it.
+  /// So a guard on the height leaves the samples of the width.
+  void revive(Mask dying);
+  Mask passes_every_guard() const;
   void resample();
   Expr find_product(Samples samples) const;
   Bounds find_bounds(const Expr& position);

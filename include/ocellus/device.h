@@ -76,11 +76,13 @@ struct SessionOptions {
   /// Past this size, the entries that were used longest ago are deleted.
   std::int64_t cache_limit_bytes = std::int64_t{1} << 30;
   Schedule schedule = Schedule::Automatic;
-  /// How many plans, one for each set of input shapes, a session keeps.
+  /// How many compiled plans a session keeps. One serves many sizes of an open dimension.
   std::size_t max_plans = 16;
   std::function<void(const CompileProgress&)> on_progress;
   /// The application's own queue, from <ocellus/opencl.h>. If set, it decides the device.
   std::shared_ptr<const DeviceQueue> queue;
+  /// For random operators that have no seed of their own. Unset: another in each session.
+  std::optional<std::uint64_t> seed;
 };
 
 /// What a device reaches in kernels that do nothing else.

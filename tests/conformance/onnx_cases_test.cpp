@@ -51,6 +51,12 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
     inputs.push_back({input.name, tensors.back()});
   }
   const Outputs outputs = Session(model, options).run(inputs);
+  // These hold NumPy's own draws of 0 and 1, which no other generator repeats.
+  if (folder.filename().string().starts_with("test_bernoulli")) {
+    const Tensor drawn = read("output_", 0);
+    EXPECT_TRUE(near(outputs[0], filled(drawn.shape(), 0, drawn.type()), 1));
+    return;
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     EXPECT_TRUE(near(outputs[i], read("output_", i), 1e-5, 1e-3)) << "output " << i;
   }

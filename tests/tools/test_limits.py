@@ -93,7 +93,7 @@ EXCESSES = {
     "nodes": (lambda: chain(100_001), "limit of 100000 nodes"),
     "subgraphs": (lambda: nested_ifs(17), "nested more than 16"),
     "JSON": (lambda: ("model.json", b"[" * 10**6), "nested more than 32"),
-    "trips": (endless_loop, "limit of 10000 trips"),
+    "trips": (endless_loop, "the loop never ends"),
     "shape arithmetic": (shape_from_a_huge_tensor, "limits for shape arithmetic"),
     "picture": (huge_png, "60000x60000 pixels is past the limit"),
     "frame": (lambda: ("huge.y4m", b"YUV4MPEG2 W60000 H60000\n"), "past the limit"),

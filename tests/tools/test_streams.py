@@ -122,6 +122,15 @@ def test_a_folder_goes_in_natural_order_and_past_a_bad_picture(tools, copier):
     assert lines[3]["outputs"][0]["values"][0][0][0] == [10, 10, 10]
 
 
+def test_a_folder_of_many_sizes_compiles_once_and_says_so(tools, copier):
+    Path("photos").mkdir()
+    for number, size in enumerate([(40, 30), (7, 91), (64, 64)]):
+        Image.new("RGB", size).save(f"photos/{number}.png")
+    arguments = (copier, "-i", "photos", "--std", "1")
+    assert tools.run_model(*arguments).stderr.count("run-model: compiling") == 1
+    assert "compiling" not in tools.run_model(*arguments).stderr
+
+
 def test_a_pipe_answers_each_frame_at_once_in_flat_memory(tools):
     x = np.zeros((1, HEIGHT, WIDTH, 3), np.float32)
     model = tools.save(make_model([helper.make_node("ReduceMax", ["x"], ["y"])], {"x": x}))

@@ -170,6 +170,8 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
          "The cache's size, past which old entries go (default 1024)")
       ->type_name("MiB")
       ->check(positive);
+  app.add_option("--seed", session.seed, "For random operators that have none (default: a new one)")
+      ->type_name("N");
   app.add_flag("--warm", arguments.warm,
                "Fill the cache for these shapes; a missing input is random");
   CLI::Option* tune = app.add_flag("--tune", arguments.tune,

@@ -32,10 +32,9 @@ void show_progress(const CompileProgress& progress) {
 }
 
 /// For a log, where a stream that pauses would otherwise seem stuck.
-void announce_compiling(const CompileProgress& progress) {
-  if (progress.ready == 0)
-    fmt::print(stderr, "run-model: compiling {} kernels, which the cache then keeps\n",
-               progress.total);
+void announce_compiling(const CompileProgress& progress, bool& is_announced) {
+  if (!is_announced) fmt::print(stderr, "run-model: compiling {} kernels\n", progress.total);
+  is_announced = progress.ready < progress.total;
 }
 
 Spread spread_of(std::vector<double> times) {
@@ -134,7 +133,9 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
   if (isatty(STDERR_FILENO) != 0) {
     options.on_progress = show_progress;
   } else if (job.stream) {
-    options.on_progress = announce_compiling;
+    options.on_progress = [is_announced = false](const CompileProgress& progress) mutable {
+      announce_compiling(progress, is_announced);
+    };
   }
   Session session(job.model, options);
   if (job.stream && !arguments.takes_random_inputs()) return run_stream(session, job, arguments);

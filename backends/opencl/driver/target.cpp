@@ -37,7 +37,8 @@ DeviceTraits traits_of(const Target& target) {
           .stores_halves = target.precision == Precision::Fp16,
           .fuses_attention = device.has_tensor_cores,
           .costs = {rates.launch_seconds, units * rates.operations_per_second,
-                    units * rates.loads_per_second, units * rates.bytes_per_second}};
+                    units * rates.loads_per_second, units * rates.bytes_per_second},
+          .takes_serial_forms = target.has_cpu_style()};
 }
 
 }  // namespace ocellus::opencl

@@ -16,7 +16,8 @@ namespace ocellus::opencl {
   each(pyramid_halving)        \
   each(pyramid)                \
   each(recurrence)             \
-  each(selection)
+  each(selection)              \
+  each(sort)
 // clang-format on
 
 #define OCELLUS_DECLARE(name) extern const Family name##_family;

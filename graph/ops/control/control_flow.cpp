@@ -1,72 +1,18 @@
-// If, Loop and Scan, which are lowered in place: the branch that is taken, and each trip of a loop.
-#include <algorithm>
-
-#include "graph/ops/lowering.h"
+// If, Loop and Scan. Of an If, the branch that is taken is lowered in place.
+#include "graph/ops/control/loops.h"
 
 namespace ocellus {
 namespace {
 
-constexpr int64_t kMaxTrips = 10'000;
-
-bool is_true(const Lowering& op, const Value& condition,
-             const std::vector<Value>& still_needed = {}) {
-  require(condition.type == DataType::Bool && condition.size() == 1,
-          "a condition must be one bool, not {} {}", name_of(condition.type),
-          to_string(condition.shape));
-  return to_integers(op.known(condition, still_needed))[0] != 0;
-}
-
-void check_trips(int64_t trips) {
-  if (trips > kMaxTrips) fail(ErrorCode::Unsupported, "it passes the limit of {} trips", kMaxTrips);
+void set_outputs(Lowering& op, const std::vector<Value>& results) {
+  for (int i = 0; i < std::ssize(results); ++i) op.set_output(i, results[i]);
 }
 
 void choose_branch(Lowering& op) {
   const std::vector<Value> results =
       op.lower_body(is_true(op, op.input(0)) ? "then_branch" : "else_branch", {});
   require(results.size() >= op.node.outputs.size(), "the branch gives too few outputs");
-  for (int i = 0; i < std::ssize(results); ++i) op.set_output(i, results[i]);
-}
-
-/// The values of one output in each trip, along a new axis.
-Value stack(Lowering& op, const std::vector<Value>& trips, int64_t axis,
-            const TensorInfo& declared) {
-  Extents part = trips.empty() ? Extents(fixed_shape(declared).value_or(Shape{})) : trips[0].shape;
-  const int position = normalise_axis(axis, static_cast<int>(part.size()) + 1);
-  part.insert(part.begin() + position, trips.empty() ? 0 : 1);
-  if (trips.empty()) return op.declare(declared.type, part);
-  std::vector<Operand> parts;
-  for (const Value& trip : trips) {
-    require(trip.shape == trips[0].shape, "output '{}' changes its shape between trips",
-            declared.name);
-    parts.emplace_back(op.reshape(trip, part));
-  }
-  return op.call("Concat", parts, {{"axis", position}});
-}
-
-/// What a loop carries from trip to trip, and what it collects from each.
-struct LoopValues {
-  std::vector<Value> state;
-  std::vector<std::vector<Value>> collected;
-
-  /// `results` are the new state, then one for each collection.
-  void take(const std::vector<Value>& results) {
-    std::copy_n(results.begin(), state.size(), state.begin());
-    for (size_t i = 0; i < collected.size(); ++i) collected[i].push_back(results[state.size() + i]);
-  }
-
-  /// Those of the latest trip. Earlier ones were kept at earlier cuts.
-  std::vector<Value> latest() const {
-    std::vector<Value> values = state;
-    for (const auto& trips : collected) {
-      if (!trips.empty()) values.push_back(trips.back());
-    }
-    return values;
-  }
-};
-
-LoopValues start_loop(const std::vector<Value>& state, size_t results) {
-  require(results >= state.size(), "the body gives too few outputs");
-  return {state, std::vector<std::vector<Value>>(results - state.size())};
+  set_outputs(op, results);
 }
 
 std::vector<Value> inputs_from(const Lowering& op, int first) {
@@ -75,66 +21,82 @@ std::vector<Value> inputs_from(const Lowering& op, int first) {
   return values;
 }
 
-void loop(Lowering& op) {
+/// The body's outputs from position `first` on.
+std::vector<TensorInfo> collections_from(const Lowering& op, size_t first) {
   const std::vector<TensorInfo>& declared = op.node.graph("body").outputs;
-  require(!declared.empty(), "the body gives no condition");
-  LoopValues values = start_loop(inputs_from(op, 2), declared.size() - 1);
-  const int64_t trips = op.has_input(0) ? op.known_integer(0) : INT64_MAX;
-  Value condition =
-      op.has_input(1) ? op.input(1) : op.constant(make_tensor(DataType::Bool, {}, {1}));
-  for (int64_t trip = 0; trip < trips && is_true(op, condition, values.latest()); ++trip) {
-    check_trips(trip + 1);
-    const Value number = op.constant(make_integer_tensor(DataType::I64, {}, {trip}));
-    const std::vector<Value> results =
-        op.lower_body("body", concatenate({number, condition}, values.state));
-    if (op.has_input(1)) condition = results[0];
-    values.take(slice(results, 1));
-  }
-  int output = 0;
-  for (const Value& value : values.state) op.set_output(output++, value);
-  for (const auto& collection : values.collected) {
-    op.set_output(output, stack(op, collection, 0, declared[output + 1]));
-    ++output;
-  }
+  require(declared.size() >= first, "the body gives too few outputs");
+  return slice(declared, first);
 }
 
-Value take_slice(Lowering& op, const Value& x, int axis, int64_t position) {
+void loop(Lowering& op) {
+  const Value yes = op.constant(make_tensor(DataType::Bool, {}, {1}));
+  const Value given = op.operand(1).value_or(yes);
+  // In a trip the condition is true.
+  const Value holds = given.rank() == 0
+                          ? yes
+                          : op.constant(make_tensor(DataType::Bool, Shape(given.rank(), 1), {1}));
+  const std::vector<Value> start = inputs_from(op, 2);
+  const size_t end = 1 + start.size();
+  const auto body = [&](const Value& number, const std::vector<Value>& state) {
+    const std::vector<Value> results = op.lower_body("body", concatenate({number, holds}, state));
+    return Trip{op.has_input(1) ? results[0] : yes, slice(results, 1, end), slice(results, end)};
+  };
+  set_outputs(op, lower_loop(op, {op.operand(0), given, start, collections_from(op, end), body}));
+}
+
+Value take_slice(Lowering& op, const Value& x, int axis, const Expr& position) {
   Extents shape = x.shape;
   shape.erase(shape.begin() + axis);
   return op.map(x.type, shape, [&](Indices at) {
-    at.insert(at.begin() + axis, index(position));
+    at.insert(at.begin() + axis, position);
     return x(at);
+  });
+}
+
+/// Moves the first axis to `axis`.
+Value place_trips(Lowering& op, const Value& x, int axis, bool backwards) {
+  Extents shape = slice(x.shape, 1);
+  shape.insert(shape.begin() + axis, x.shape[0]);
+  return op.map(x.type, shape, [&](Indices at) {
+    const Expr trip = backwards ? x.shape[0] - 1 - at[axis] : at[axis];
+    at.erase(at.begin() + axis);
+    return x(concatenate({trip}, at));
   });
 }
 
 std::vector<Value> scan_sequence(Lowering& op, const std::vector<Value>& inputs) {
   const int64_t count = op.node.integer("num_scan_inputs");
   require(count <= std::ssize(inputs), "it has fewer inputs than 'num_scan_inputs'");
-  const std::vector<TensorInfo>& declared = op.node.graph("body").outputs;
-  const std::vector<Value> scanned = slice(inputs, inputs.size() - count);
-  LoopValues values = start_loop(slice(inputs, 0, inputs.size() - count), declared.size());
+  const size_t states = inputs.size() - count;
+  const std::vector<Value> scanned = slice(inputs, states);
   const auto setting = [&](const char* name, size_t position) {
     const Shape list = op.node.integers(name, Shape{});
     return position < list.size() ? list[position] : 0;
   };
-  const int64_t trips = scanned[0].shape[scanned[0].axis(setting("scan_input_axes", 0))];
-  check_trips(trips);
-  for (int64_t trip = 0; trip < trips; ++trip) {
-    std::vector<Value> arguments = values.state;
+  const auto axis_of = [&](size_t i) { return scanned[i].axis(setting("scan_input_axes", i)); };
+  const Extent length = scanned[0].shape[axis_of(0)];
+  for (size_t i = 0; i < scanned.size(); ++i)
+    require(scanned[i].shape[axis_of(i)] == length, "the scanned inputs differ in length");
+
+  const Value yes = op.constant(make_tensor(DataType::Bool, {}, {1}));
+  const auto body = [&](const Value& number, std::vector<Value> arguments) {
+    const Expr trip = to_index(number.scalar(), {0, length - 1});
     for (size_t i = 0; i < scanned.size(); ++i) {
-      const int axis = scanned[i].axis(setting("scan_input_axes", i));
-      require(scanned[i].shape[axis] == trips, "the scanned inputs differ in length");
       const bool backwards =
           setting("scan_input_directions", i) != 0 || setting("directions", i) != 0;
-      arguments.push_back(take_slice(op, scanned[i], axis, backwards ? trips - 1 - trip : trip));
+      arguments.push_back(
+          take_slice(op, scanned[i], axis_of(i), backwards ? length - 1 - trip : trip));
     }
-    values.take(op.lower_body("body", arguments));
-  }
-  std::vector<Value> outputs = values.state;
-  for (size_t i = 0; i < values.collected.size(); ++i) {
-    if (setting("scan_output_directions", i) != 0) std::ranges::reverse(values.collected[i]);
-    outputs.push_back(
-        stack(op, values.collected[i], setting("scan_output_axes", i), declared[outputs.size()]));
+    const std::vector<Value> results = op.lower_body("body", arguments);
+    return Trip{yes, slice(results, 0, states), slice(results, states)};
+  };
+  const Value limit = op.map(DataType::I64, {}, [&](const Indices&) { return index(length); });
+  std::vector<Value> outputs = lower_loop(
+      op, {limit, yes, slice(inputs, 0, states), collections_from(op, states), body, scanned});
+  for (size_t i = 0; states + i < outputs.size(); ++i) {
+    Value& output = outputs[states + i];
+    output = place_trips(op, output, output.axis(setting("scan_output_axes", i)),
+                         setting("scan_output_directions", i) != 0);
   }
   return outputs;
 }
@@ -142,28 +104,20 @@ std::vector<Value> scan_sequence(Lowering& op, const std::vector<Value>& inputs)
 /// Opset 8 puts a batch axis in front of everything.
 std::vector<Value> scan_batch(Lowering& op) {
   if (op.has_input(0)) fail(ErrorCode::Unsupported, "'sequence_lens' is not supported");
-  const std::vector<TensorInfo>& declared = op.node.graph("body").outputs;
-  LoopValues samples = start_loop({}, declared.size());
-  const int64_t batch = op.input_of_rank(1, 1, true).shape[0];
-  check_trips(batch);
-  for (int64_t sample = 0; sample < batch; ++sample) {
+  const Extent batch = op.input_of_rank(1, 1, true).shape[0];
+  const Value yes = op.constant(make_tensor(DataType::Bool, {}, {1}));
+  const auto body = [&](const Value& number, const std::vector<Value>&) {
     std::vector<Value> inputs;
     for (const Value& x : inputs_from(op, 1))
-      inputs.push_back(take_slice(op, x, x.axis(0), sample));
-    samples.take(scan_sequence(op, inputs));
-  }
-  std::vector<Value> outputs;
-  for (const auto& each : samples.collected)
-    outputs.push_back(stack(op, each, 0, declared[outputs.size()]));
-  return outputs;
+      inputs.push_back(take_slice(op, x, x.axis(0), to_index(number.scalar(), {0, batch - 1})));
+    return Trip{yes, {}, scan_sequence(op, inputs)};
+  };
+  const Value limit = op.map(DataType::I64, {}, [&](const Indices&) { return index(batch); });
+  return lower_loop(op, {limit, yes, {}, collections_from(op, 0), body});
 }
 
 void scan(Lowering& op) {
-  int position = 0;
-  for (const Value& value :
-       op.node.opset < 9 ? scan_batch(op) : scan_sequence(op, inputs_from(op, 0))) {
-    op.set_output(position++, value);
-  }
+  set_outputs(op, op.node.opset < 9 ? scan_batch(op) : scan_sequence(op, inputs_from(op, 0)));
 }
 
 }  // namespace

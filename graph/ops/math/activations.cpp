@@ -79,7 +79,7 @@ void dropout(Lowering& op) {
   const Value x = op.input(0);
   if (op.has_input(2) && op.known_integers(2) != Shape{0} &&
       (!op.has_input(1) || to_doubles(op.known(op.input(1))) != std::vector{0.0})) {
-    fail(ErrorCode::Unsupported, "training mode draws random numbers, which is not supported");
+    fail(ErrorCode::Unsupported, "training mode is not supported");
   }
   op.set_output(0, x);
   const DataType mask = op.node.opset < 10 ? x.type : DataType::Bool;

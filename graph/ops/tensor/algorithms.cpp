@@ -18,11 +18,22 @@ int64_t capacity_for(const Extent& length) {
   return kMaxElements;
 }
 
-/// Element `rank` of the merge of two sorted runs, found without merging the others.
-Expr merged_element(const Extent& run, const Expr& rank, const Predicate& first,
+/// count_leading(), for an extent of at most `capacity`.
+Expr search_up_to(int64_t capacity, const Extent& extent, const Predicate& holds) {
+  Expr count = index(0);
+  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(capacity)); step > 0; step /= 2) {
+    const Expr more = count + step;
+    count = select((more <= extent) & holds(min(more, extent) - 1), more, count);
+  }
+  return min(count, extent);
+}
+
+/// Element `rank` of the merge of two sorted runs, found without merging the others. `run`, their
+/// length, is at most `span`.
+Expr merged_element(int64_t span, const Extent& run, const Expr& rank, const Predicate& first,
                     const Predicate& second,
                     const std::function<Expr(const Expr&, const Expr&)>& precedes) {
-  const Expr taken = count_leading(run, [&](const Expr& i) {
+  const Expr taken = search_up_to(run.is_fixed() ? run.present() : span, run, [&](const Expr& i) {
     const Expr other = rank - 1 - i;
     return (other >= 0) & ((other >= run) | ~precedes(second(other), first(i)));
   });
@@ -31,16 +42,25 @@ Expr merged_element(const Extent& run, const Expr& rank, const Predicate& first,
   return select((taken < run) & ((rank - taken >= run) | ~precedes(b, a)), a, b);
 }
 
+/// Along the last axis.
+Recurrence fold_in_order(const Value& terms, const Value& totals, const Combine& combine) {
+  const Extents lists = slice(terms.shape, 0, terms.rank() - 1);
+  const Extent steps = terms.shape.back() - 1;
+  const auto at = [&](const Expr& i) {
+    return concatenate(unflatten(variable(kInstance, element_count(lists)), lists), {i});
+  };
+  const Expr step = variable(kStep, terms.shape.back());
+  const Expr next = min(step + 1, steps);
+  return {element_count(lists),
+          index(steps),
+          {{1, at(index(0)), terms(at(index(0)))}},
+          {{1, at(next), combine(totals(at(step)), terms(at(next)))}}};
+}
+
 }  // namespace
 
 Expr count_leading(const Extent& extent, const Predicate& holds) {
-  Expr count = index(0);
-  for (auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(capacity_for(extent))); step > 0;
-       step /= 2) {
-    const Expr more = count + step;
-    count = select((more <= extent) & holds(min(more, extent) - 1), more, count);
-  }
-  return min(count, extent);
+  return search_up_to(capacity_for(extent), extent, holds);
 }
 
 Expr ascends(const Expr& a, const Expr& b) {
@@ -69,17 +89,24 @@ Value sort_positions(Lowering& op, const Extent& lists, const Extent& length, co
             };
           };
           return merged_element(
-              run, at[2], element_of(at[1] * 2), element_of(at[1] * 2 + 1),
+              span, run, at[2], element_of(at[1] * 2), element_of(at[1] * 2 + 1),
               [&](const Expr& a, const Expr& b) {
                 return (a < length) &
                        ((b >= length) | precedes(at[0], min(a, length - 1), min(b, length - 1)));
               });
         });
   }
-  return op.reshape(runs, {lists, keep});
+  Value order = op.reshape(runs, {lists, keep});
+  if (order.size() > 0) {
+    op.offer_serial_form(Sort{
+        lists, length, keep,
+        precedes(variable(kList, lists), variable(kCandidate, length), variable(kRival, length))});
+  }
+  return order;
 }
 
 Value running_fold(Lowering& op, Value x, int axis, const Combine& combine) {
+  const Value terms = x;
   for (int64_t reach = 1; reach < capacity_for(x.shape[axis]); reach *= kFoldRadix) {
     x = op.map(x.type, x.shape, [&](const Indices& at) {
       Expr total = x(at);
@@ -89,6 +116,9 @@ Value running_fold(Lowering& op, Value x, int axis, const Combine& combine) {
       return total;
     });
   }
+  // Floats would round otherwise in another order.
+  if (x.id != terms.id && x.size() > 0 && is_integer(x.type) && axis == x.rank() - 1)
+    op.offer_serial_form(fold_in_order(terms, x, combine));
   return x;
 }
 

@@ -1,4 +1,5 @@
 // Sorting, scanning and searching, as short chains of Maps. Each is parallel and deterministic.
+// A CPU takes the serial forms that some of them offer.
 #pragma once
 
 #include "graph/ops/lowering.h"

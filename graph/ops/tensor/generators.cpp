@@ -62,30 +62,55 @@ void eye_like(Lowering& op) {
             [&](const Indices& at) { return cast(equal(at[0] + diagonal, at[1]), type); });
 }
 
+/// Nothing if the count cannot be a run-time size.
+std::optional<Extent> count_in_range(Lowering& op, const Expr& step) {
+  const Value start = op.input(0);
+  const Value end = op.input(1);
+  if (is_integer(start.type)) {
+    const Extent from = op.known_size(0);
+    const Extent to = op.known_size(1);
+    const auto is_small = [](const Extent& x) { return x > -kMaxElements && x < kMaxElements; };
+    if (step->integer == 0 || !is_small(from) || !is_small(to) || !is_small(step->integer))
+      return std::nullopt;
+    return ceil_div(max(step->integer > 0 ? to - from : from - to, 0), std::abs(step->integer));
+  }
+  // The division must be as exact as in doubles, which a device may not have.
+  const bool is_on_host = op.around().is_known(start) && op.around().is_known(end);
+  int exponent = 0;
+  if (!is_on_host && std::abs(std::frexp(step->real, &exponent)) != 0.5) return std::nullopt;
+  const Value count = op.map(DataType::I64, {}, [&](const Indices&) {
+    const Expr span = end.scalar() - start.scalar();
+    const Expr steps =
+        is_on_host ? cast(span, DataType::F64) / step->real : span * (1 / step->real);
+    return cast(select(is_nan(steps), like(steps, INFINITY), max(apply(Op::Ceil, steps), 0)),
+                DataType::I64);
+  });
+  return op.known_sizes(count)[0];
+}
+
 void range(Lowering& op) {
   const DataType type = op.input(0).type;
-  const auto known = [&](int position) {
+  for (int position = 0; position < 3; ++position) {
     require(op.input(position).size() == 1, "input {} must have one element", position);
-    return element_of(op.known(op.input(position)), 0);
-  };
-  if (is_integer(type) && op.input(1).type == type) {
-    const Extent start = op.known_size(0);
-    const Extent end = op.known_size(1);
-    const int64_t step = op.known_integer(2);
-    const auto is_small = [](const Extent& x) { return x > -kMaxElements && x < kMaxElements; };
-    if (!is_fixed({start, end}) && is_small(start) && is_small(end) && is_small(step) &&
-        step != 0) {
-      const Extent count = ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
-      return op.output(type, {count}, [&](const Indices& at) { return at[0] * step + start; });
-    }
+    require(value_type(op.input(position).type) == value_type(type),
+            "its inputs have different types");
   }
-  const Expr start = known(0);
+  const auto known = [&](int position) { return element_of(op.known(op.input(position)), 0); };
   const Expr step = known(2);
-  const double count =
-      std::ceil(cast(known(1) - start, DataType::F64)->real / cast(step, DataType::F64)->real);
-  require(count <= kMaxElements, "the range has no end, or too many elements");
-  op.output(type, {static_cast<int64_t>(std::max(count, 0.0))},
-            [&](const Indices& at) { return start + cast(at[0], type) * step; });
+  std::optional<Extent> count = count_in_range(op, step);
+  if (!count) {
+    const double steps =
+        std::ceil(cast(known(1) - known(0), DataType::F64)->real / cast(step, DataType::F64)->real);
+    count = steps <= kMaxElements ? static_cast<int64_t>(std::max(steps, 0.0)) : INT64_MAX;
+  }
+  require(*count <= kMaxElements, "the range has no end, or too many elements");
+  if (is_integer(type) && !count->is_fixed()) {
+    const Extent start = op.known_size(0);
+    return op.output(type, {*count},
+                     [&](const Indices& at) { return at[0] * step->integer + start; });
+  }
+  op.output(type, {*count},
+            [&](const Indices& at) { return op.input(0).scalar() + cast(at[0], type) * step; });
 }
 
 }  // namespace

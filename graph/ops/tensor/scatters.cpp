@@ -1,10 +1,27 @@
-// Scatters are turned into gathers: the updates are sorted by where they go, and each element of
-// the result looks for its own. So repeated positions need no atomics, and the last update wins.
+// In parallel, scatters are turned into gathers: the updates are sorted by where they go, and each
+// element of the result looks for its own. So repeated positions need no atomics, and the last
+// update wins.
 #include "graph/ops/nn/windows.h"
 #include "graph/ops/tensor/algorithms.h"
 
 namespace ocellus {
 namespace {
+
+/// For a CPU: copies `data` into `result`, and then makes each update in its turn.
+Recurrence scatter_in_order(const Value& result, const Value& data, const Value& updates,
+                            const Extent& count, const Predicate& target, std::optional<Op> fold) {
+  const Extent width = updates.size() / count;
+  const Indices each = unflatten(variable(kElement, data.size()), data.shape);
+  const Expr step = variable(kStep, count);
+  const Expr column = variable(kElement, width);
+  const Indices place =
+      unflatten(to_index(target(step) * width + column, {0, data.size() - 1}), data.shape);
+  const Expr update = updates.flat(step * width + column);
+  return {1,
+          index(count),
+          {{data.size(), each, data(each)}},
+          {{width, place, fold ? apply(*fold, result(place), update) : update}}};
+}
 
 /// `data` and `updates` as rows of equal length. `target` gives the row that an update goes to.
 Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Value& updates,
@@ -27,7 +44,7 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
   const std::string reduction = op.node.text("reduction", "none");
   const std::map<std::string, Op> folds = {
       {"add", Op::Add}, {"mean", Op::Add}, {"mul", Op::Mul}, {"min", Op::Min}, {"max", Op::Max}};
-  return op.reshape(
+  Value result = op.reshape(
       op.map(data.type, {rows, width},
              [&](const Indices& at) {
                const Expr first = position_at(starts, {at[0]}, count + 1);
@@ -46,6 +63,12 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
                                           : all / terms - cast(all % terms < 0, data.type);
              }),
       data.shape);
+  if (reduction != "mean") {
+    op.offer_serial_form(
+        scatter_in_order(result, data, updates, count, target,
+                         reduction == "none" ? std::nullopt : std::optional(folds.at(reduction))));
+  }
+  return result;
 }
 
 void scatter_elements(Lowering& op) {

@@ -1,77 +1,29 @@
 // Non-maximum suppression: ONNX's operator, and the last step of TFLite's SSD detectors.
 #include <algorithm>
-#include <array>
+#include <cmath>
 
 #include "graph/ops/tensor/algorithms.h"
 
 namespace ocellus {
 namespace {
 
-/// The low and the high end along one axis, and then along the other.
-using Box = std::array<Expr, 4>;
+/// The winners of a suppression in each list, best first.
+struct Winners {
+  Value counts;     ///< i32 [lists]
+  Value positions;  ///< i32 [lists, capacity]
+};
 
-Expr intersection_over_union(const Box& a, const Box& b) {
-  const auto overlap = [&](int low) {
-    return max(min(a[low + 1], b[low + 1]) - max(a[low], b[low]), 0);
-  };
-  const auto area = [](const Box& box) { return (box[1] - box[0]) * (box[3] - box[2]); };
-  const Expr common = overlap(0) * overlap(2);
-  return select(common > 0, common / (area(a) + area(b) - common), like(common, 0));
+Winners suppress(Lowering& op, const Selection& selection) {
+  const Value state = op.declare(DataType::I32, {selection.lists, selection.size()});
+  op.add({selection, state.id, state.shape, variables_for(state.shape)});
+  return {op.map(DataType::I32, {selection.lists},
+                 [&](const Indices& at) { return state({at[0], index(0)}); }),
+          op.map(DataType::I32, {selection.lists, selection.capacity},
+                 [&](const Indices& at) { return state({at[0], at[1] + 1}); })};
 }
 
-/// Lists of equally many candidates, each suppressed on its own.
-struct Candidates {
-  Extent lists = 1;
-  Extent length = 0;
-  std::function<Expr(const Expr& list, const Expr& i)> score;
-  std::function<Box(const Expr& list, const Expr& i)> box;
-  std::function<Expr(const Expr& score)> qualifies;  ///< True of the best scores alone.
-  Expr iou_threshold;
-};
-
-/// Each is i32 [lists, length], by rank of score.
-struct Suppression {
-  Value order;
-  Value survives;
-  Value survivors;  ///< Up to and including this one.
-};
-
-Suppression suppress(Lowering& op, const Candidates& all) {
-  const Extent length = all.length;
-  const Extents shape = {all.lists, length};
-  const Value order = sort_positions(op, all.lists, length, length,
-                                     [&](const Expr& list, const Expr& a, const Expr& b) {
-                                       return ascends(-all.score(list, a), -all.score(list, b));
-                                     });
-  const auto ranked = [&](const Expr& list, const Expr& rank) {
-    return position_at(order, {list, rank}, length);
-  };
-  const Value qualified = op.map(DataType::I32, {all.lists}, [&](const Indices& at) {
-    return count_leading(length, [&](const Expr& rank) {
-      return all.qualifies(all.score(at[0], ranked(at[0], rank)));
-    });
-  });
-
-  // In order of score, each survivor strikes out the later ones that it overlaps.
-  const Value survives = op.declare(DataType::I32, shape);
-  const Expr list = variable(kInstance, all.lists);
-  const Expr step = variable(kStep, length);
-  const Expr element = variable(kElement, length);
-  const Expr count = position_at(qualified, {list}, length + 1);
-  const Expr later = to_index(step + 1 + element, {0, max(length - 1, 0)});
-  const Expr overlaps =
-      intersection_over_union(all.box(list, ranked(list, step)),
-                              all.box(list, ranked(list, later))) > all.iou_threshold;
-  const Recurrence sweep{all.lists,
-                         count,
-                         {{length, {list, element}, cast(element < count, DataType::I32)}},
-                         {{length,
-                           {list, later},
-                           select(overlaps, number(DataType::I32, 0), survives({list, later})),
-                           select(survives({list, step}) > 0, count - step - 1, index(0))}}};
-  op.add({sweep, survives.id, shape, variables_for(shape)});
-  return {order, survives,
-          running_count(op, shape, [&](const Indices& at) { return survives(at) > 0; })};
+Expr score_if(const Expr& qualifies, const Expr& score) {
+  return select(qualifies, cast(score, DataType::F32), number(DataType::F32, NAN));
 }
 
 void non_max_suppression(Lowering& op) {
@@ -85,29 +37,41 @@ void non_max_suppression(Lowering& op) {
   const auto given = [&](int position) {
     return op.has_input(position) && op.input(position).size() > 0;
   };
-  const auto box = [&](const Expr& list, const Expr& i) -> Box {
-    const auto at = [&](int field) { return boxes({list / classes, i, index(field)}); };
-    if (op.node.flag("center_point_box"))
-      return {at(0) - at(2) / 2, at(0) + at(2) / 2, at(1) - at(3) / 2, at(1) + at(3) / 2};
-    return {min(at(0), at(2)), max(at(0), at(2)), min(at(1), at(3)), max(at(1), at(3))};
+  Selection selection{
+      .lists = as_dimension(scores.shape[0] * classes), .candidates = length, .capacity = length};
+  selection.limit = given(2) ? to_index(op.input(2).scalar(), {0, length}) : index(0);
+  if (given(2) && op.around().is_known(op.input(2)))
+    selection.capacity = as_dimension(min(max(min(op.known_size(2), kMaxElements), 1), length));
+  selection.overlap_threshold =
+      given(3) ? cast(op.input(3).scalar(), DataType::F32) : number(DataType::F32, 0);
+  const Expr list = variable(kList, selection.lists);
+  const Expr i = variable(kCandidate, length);
+  const Expr score = scores({list / classes, list % classes, i});
+  selection.score = score_if(given(4) ? score > op.input(4).scalar() : boolean(true), score);
+  const auto at = [&](int field) {
+    return cast(boxes({list / classes, i, index(field)}), DataType::F32);
   };
-  const Suppression result = suppress(
-      op,
-      {scores.shape[0] * classes, length,
-       [&](const Expr& list, const Expr& i) { return scores.flat(list * length + i); }, box,
-       [&](const Expr& score) { return given(4) ? score > op.input(4).scalar() : ~is_nan(score); },
-       given(3) ? op.input(3).scalar() : number(boxes.type, 0)});
-  const Expr limit = given(2) ? to_index(op.input(2).scalar(), {0, length}) : index(0);
-  const Value chosen = compact(op, scores.size(),
-                               [&](const Expr& i) {
-                                 return (result.survives.flat(i) > 0) &
-                                        (result.survivors.flat(i) <= cast(limit, DataType::I32));
-                               },
-                               {result.order});
-  op.output(DataType::I64, {chosen.size(), 3}, [&](const Indices& at) {
-    const Indices place = unflatten(position_at(chosen, {at[0]}, scores.size()), scores.shape);
-    const Expr own = position_at(result.order, {place[0] * classes + place[1], place[2]}, length);
-    return select(equal(at[1], 2), own, select(equal(at[1], 0), place[0], place[1]));
+  if (op.node.flag("center_point_box")) {
+    selection.box = {at(0) - at(2) / 2, at(1) - at(3) / 2, at(0) + at(2) / 2, at(1) + at(3) / 2};
+  } else {
+    selection.box = {min(at(0), at(2)), min(at(1), at(3)), max(at(0), at(2)), max(at(1), at(3))};
+  }
+
+  const Winners winners = suppress(op, selection);
+  const Value ends =
+      running_fold(op, winners.counts, 0, [](const Expr& a, const Expr& b) { return a + b; });
+  const Value total =
+      op.map(DataType::I32, {}, [&](const Indices&) { return ends({index(selection.lists - 1)}); });
+  const Extent rows = op.known_sizes(total, {ends, winners.positions})[0];
+  op.output(DataType::I64, {rows, 3}, [&](const Indices& point) {
+    const auto end_of = [&](const Expr& each) {
+      return position_at(ends, {each}, scores.size() + 1);
+    };
+    const Expr own =
+        count_leading(selection.lists, [&](const Expr& each) { return end_of(each) <= point[0]; });
+    const Expr rank = point[0] - select(own > 0, end_of(own - 1), index(0));
+    return select(equal(point[1], 2), position_at(winners.positions, {own, rank}, length),
+                  select(equal(point[1], 0), own / classes, own % classes));
   });
 }
 
@@ -157,24 +121,25 @@ void detection_post_process(Lowering& op) {
     return by_class ? list : position_at(best, {anchor, label}, classes);
   };
   const int64_t lists = by_class ? classes : 1;
-  const Suppression result = suppress(
-      op, {lists, length,
-           [&](const Expr& list, const Expr& i) { return score(i, class_of(list, i, index(0))); },
-           [&](const Expr&, const Expr& i) {
-             return Box{boxes({i, index(0)}), boxes({i, index(2)}), boxes({i, index(1)}),
-                        boxes({i, index(3)})};
-           },
-           [&](const Expr& value) { return value >= op.node.real("nms_score_threshold"); },
-           number(DataType::F32, op.node.real("nms_iou_threshold"))});
-
   const int64_t limit = by_class ? op.node.integer("detections_per_class", 100) : room;
+  const int64_t capacity = std::min<int64_t>({limit, room, length});
+  const Expr own = variable(kCandidate, length);
+  const Expr own_score = score(own, class_of(variable(kList, lists), own, index(0)));
+  const auto end = [&](int field) { return boxes({own, index(field)}); };
+  const Winners winners =
+      suppress(op, {.lists = lists,
+                    .candidates = length,
+                    .capacity = capacity,
+                    .limit = index(capacity),
+                    .overlap_threshold = number(DataType::F32, op.node.real("nms_iou_threshold")),
+                    .score = score_if(own_score >= op.node.real("nms_score_threshold"), own_score),
+                    .box = {end(0), end(1), end(2), end(3)}});
   const auto anchor_of = [&](const Expr& i) {
-    return position_at(result.order, {i / length, i % length}, length);
+    return position_at(winners.positions, {i / capacity, i % capacity}, length);
   };
-  const Value merit = op.map(DataType::F32, {lists * length}, [&](const Indices& at) {
-    const Expr kept = (result.survives.flat(at[0]) > 0) & (result.survivors.flat(at[0]) <= limit);
-    return select(kept,
-                  score(anchor_of(at[0]), class_of(at[0] / length, anchor_of(at[0]), index(0))),
+  const Value merit = op.map(DataType::F32, {lists * capacity}, [&](const Indices& at) {
+    return select(winners.positions.flat(at[0]) >= 0,
+                  score(anchor_of(at[0]), class_of(at[0] / capacity, anchor_of(at[0]), index(0))),
                   lowest(DataType::F32));
   });
   const int64_t most = min(room, merit.size());
@@ -195,7 +160,7 @@ void detection_post_process(Lowering& op) {
       const Expr rank = at[1] / stride;
       const Expr anchor = anchor_of(candidate(rank));
       const Expr value =
-          field(anchor, class_of(candidate(rank) / length, anchor, at[1] % stride), at);
+          field(anchor, class_of(candidate(rank) / capacity, anchor, at[1] % stride), at);
       return select(exists(rank) & (at[1] % stride < labels), value, like(value, 0));
     }));
   };

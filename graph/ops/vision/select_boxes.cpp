@@ -9,13 +9,18 @@ namespace {
 /// The lists have one row for each candidate.
 Selection describe_selection(const Lowering& op, const Value& boxes, const Value& scores) {
   const Extent length = boxes.shape[0];
-  Selection selection{.candidates = length,
-                      .capacity = op.node.integer("capacity"),
-                      .score_threshold = op.node.real("score_threshold", -INFINITY),
-                      .overlap_threshold = op.node.real("iou_threshold", 0.5F),
-                      .over_smaller_area = op.node.text("overlap", "union") == "min"};
-  const Expr i = variable(0, length);
-  selection.score = scores.flat(i);
+  const int64_t capacity = op.node.integer("capacity");
+  const Expr i = variable(kCandidate, length);
+  const Expr score = scores.flat(i);
+  Selection selection{
+      .candidates = length,
+      .capacity = capacity,
+      .limit = index(capacity),
+      .overlap_threshold = number(DataType::F32, op.node.real("iou_threshold", 0.5F)),
+      .over_smaller_area = op.node.text("overlap", "union") == "min",
+      .finds_owners = op.node.text("mode", "hard") == "weighted",
+      .score = select(score > op.node.real("score_threshold", -INFINITY), score,
+                      number(DataType::F32, NAN))};
   for (int input = 0; input < op.input_count(); ++input) {
     if (!op.has_input(input)) continue;
     if (const auto count = op.slot(op.input(input)).count) {
@@ -62,11 +67,10 @@ void select_boxes(Lowering& op) {
     op.set_output(position, result);
   };
   const auto winner = [&](const Expr& rank) { return position_at(state, {rank + 1}, length); };
-  const bool is_weighted = op.node.text("mode", "hard") == "weighted";
   const auto of_group = [&](const Value& list) {
     return [&, list](const Indices& at) {
       const Expr own = list(with(at, 0, winner(at[0])));
-      if (!is_weighted) return own;
+      if (!selection.finds_owners) return own;
       const auto sum = [&](const std::function<Expr(const Expr&)>& term) {
         return op.reduce_up_to(Op::Add, index(length), [&](const Expr& i) {
           const Expr belongs =

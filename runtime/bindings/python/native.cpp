@@ -155,7 +155,7 @@ void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::new_([](const Model& model, const std::string& device, const std::string& precision,
                        const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
-                       size_t max_plans) {
+                       size_t max_plans, std::optional<std::uint64_t> seed) {
              const auto chosen = choose<Precision>(
                  "precision", std::array<std::string_view, 2>{"fp32", "fp16"}, precision);
              const nb::gil_scoped_release unlocked;
@@ -163,9 +163,11 @@ void bind_session(nb::module_& module) {
                                     .precision = chosen,
                                     .cache_dir = cache,
                                     .cache_limit_bytes = cache_limit,
-                                    .max_plans = max_plans});
+                                    .max_plans = max_plans,
+                                    .seed = seed});
            }),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg().none())
       .def("device", [](const Session& session) { return describe_device(session.device()); })
       .def(
           "counters",

@@ -49,6 +49,10 @@ TestGraph selected_boxes() {
                      {{"capacity", 5}}, 2);
 }
 
+TestGraph sorted_lists() {
+  return single_node("TopK", {random_tensor({37, 90}, 1, DataType::I32)}, {{"k", 7}}, 2);
+}
+
 struct FamilyCase {
   std::string family;
   Schedule style;  ///< Automatic: on tensor cores.
@@ -72,7 +76,8 @@ const std::vector<FamilyCase> kFamilyCases = {
     {"pyramid_halving", Schedule::Cpu, grey_pyramid},
     {"pyramid_halving", Schedule::Gpu, grey_pyramid},
     {"recurrence", Schedule::Gpu, recurrent_layer},
-    {"selection", Schedule::Gpu, selected_boxes}};
+    {"selection", Schedule::Gpu, selected_boxes},
+    {"sort", Schedule::Cpu, sorted_lists}};
 
 TEST(Families, EachHasACase) {
   for (const opencl::Family* family : opencl::families())

@@ -83,10 +83,45 @@ TEST(RunTimeSizes, ACountThatDataDecidesCompilesNothing) {
   EXPECT_EQ(programs_for(test, noise_of(std::vector<Shape>(8, {40}))), 2);  // One for each segment.
 }
 
+TEST(RunTimeSizes, AGuardOnOneDimensionLeavesTheOthersOpen) {
+  TestGraph test;
+  const std::string x =
+      add_convolution(test, open_input(test, {1, 5, 12, 9}, {1, 2, 3}), {5, 8, 3, 2});
+  const std::string pooled =
+      test.add("MaxPool", {x}, {{"kernel_shape", Shape{6, 2}}, {"strides", Shape{1, 2}}});
+  test.output(test.add("Squeeze", {pooled, test.constant(i64({2}))}));
+  EXPECT_EQ(programs_for(test, noise_of({{1, 5, 12, 40}, {1, 5, 12, 23}, {1, 5, 12, 134}})), 1);
+}
+
+TEST(RunTimeSizes, ARangeOfFloatsFollowsASizeOrItsData) {
+  const auto range_up_to = [](TestGraph& test, const std::string& end) {
+    test.output(
+        test.add("Range", {test.constant(filled({}, 0.25)), end, test.constant(filled({}, 0.5))}));
+  };
+  TestGraph by_size;
+  const std::string size = by_size.add("Size", {open_input(by_size, {9}, {0})});
+  range_up_to(by_size, by_size.add("Cast", {size}, {{"to", to_onnx_type(DataType::F32)}}));
+  EXPECT_EQ(programs_for(by_size, noise_of({{9}, {12}, {31}})), 1);
+  TestGraph by_data;
+  range_up_to(by_data, by_data.input(filled({}, 0)));
+  EXPECT_EQ(programs_for(by_data, {filled({}, 7.3), filled({}, 2.25), filled({}, 40)}), 2);
+}
+
+TEST(RunTimeSizes, ALaterSessionCompilesNothingForANewSize) {
+  TestGraph test;
+  test.output(add_convolution(test, open_input(test, {1, 5, 9, 9}, {2, 3}), {5, 16, 3}));
+  const ScratchFolder cache;
+  SessionOptions options = on_opencl();
+  options.cache_dir = cache.path();
+  EXPECT_EQ(programs_for(test, noise_of({{1, 5, 20, 30}}), options), 1);
+  EXPECT_EQ(programs_for(test, noise_of({{1, 5, 41, 17}, {1, 5, 3, 8}}), options), 0);
+}
+
 TEST(RunTimeSizes, TheLogSaysWhyItCompilesAgain) {
   TestGraph test;
   const std::string x = open_input(test, {9}, {0});
-  test.output(test.add("Slice", {x, test.constant(i64({3})), test.constant(i64({1000}))}));
+  test.output(x).output(
+      test.add("Slice", {x, test.constant(i64({3})), test.constant(i64({1000}))}));
   const std::string log =
       log_of([&] { EXPECT_EQ(programs_for(test, noise_of({{9}, {12}, {3}})), 2); });
   EXPECT_NE(log.find("node 'Slice0' (Slice) needs"), std::string::npos) << log;

@@ -114,11 +114,14 @@ def test_a_model_in_bytes_reads_no_file(tools):
 
 
 def test_the_counters_show_that_the_cache_has_served(tools):
+    any_rank = make_model([helper.make_node("ReduceSum", ["x"], ["y"])], {"x": noise(1)})
+    any_rank.graph.input[0].type.tensor_type.ClearField("shape")
+
     def counts(**options):
-        session = ocellus.Session(DOUBLE, cache_dir="cache", **options)
+        session = ocellus.Session(any_rank.SerializeToString(), cache_dir="cache", **options)
         assert session.device in ocellus.list_devices()
-        for size in (1, 2, 1):
-            session.prepare({"x": [size]})
+        for shape in ([2], [2, 2], [3]):
+            session.prepare({"x": shape})
         return session.counters.programs_compiled, session.counters.programs_loaded
 
     assert counts(cache_limit_bytes=1) == (2, 0)

@@ -1,4 +1,4 @@
-// A Selection, in one work-group: selection.cl.
+// A Selection, with a work-group for each list: selection.cl, or for one item selection_heap.cl.
 #include "backends/opencl/emit/emitter.h"
 #include "backends/opencl/schedule/ranking.h"
 
@@ -10,7 +10,7 @@ bool takes_selection(const Work& work) {
 }
 
 std::vector<Offer> offer_selection(const Work& work, size_t count) {
-  const int64_t pairs = ceil_div(std::get<Selection>(work.primitive.kind).candidates, 2);
+  const int64_t pairs = ceil_div(typical(std::get<Selection>(work.primitive.kind).candidates), 2);
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
     const int64_t most = target.has_cpu_style() ? 1 : target.device.max_group_size;
     return {{"team", std::min({width_for(pairs), most, Selection::kMaxTeam})}};
@@ -25,25 +25,37 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
   draft.needs.own_group = team > 1;
   Source& source = draft.source;
   Emitter emitter(draft);
-  emitter.bind(0, "i");
+  emitter.bind(kList, "list");
+  emitter.bind(kCandidate, "i");
   const auto value = [&](const Expr& expr) { return emitter.value(draft.tensors.address(expr)); };
-  emitter.open("INLINE float NAME(score)(TENSOR_PARAMETERS, index_t i)");
-  source.line("return {};", value(selection.score));
-  emitter.close();
-  emitter.open("INLINE float4 NAME(box)(TENSOR_PARAMETERS, index_t i)");
+  const auto write = [&](std::string_view head, const Expr& result) {
+    emitter.open(head);
+    source.line("return {};", value(result));
+    emitter.close();
+  };
+  write("INLINE int NAME(limit)(TENSOR_PARAMETERS, index_t list)", selection.limit);
+  write("INLINE float NAME(threshold)(TENSOR_PARAMETERS, index_t list)",
+        selection.overlap_threshold);
+  write("INLINE float NAME(score)(TENSOR_PARAMETERS, index_t list, index_t i)", selection.score);
+  emitter.open("INLINE float4 NAME(box)(TENSOR_PARAMETERS, index_t list, index_t i)");
   std::array<std::string, 4> ends;
   for (size_t i = 0; i < ends.size(); ++i) ends[i] = value(selection.box[i]);
   source.line("return (float4)({}, {}, {}, {});", ends[0], ends[1], ends[2], ends[3]);
   emitter.close();
 
-  const auto real = [](float x) { return spell_literal(*number(DataType::F32, x)); };
-  source.define("CANDIDATES", selection.candidates);
-  source.define("CAPACITY", selection.capacity);
-  source.define("SCORE_THRESHOLD", real(selection.score_threshold));
-  source.define("OVERLAP_THRESHOLD", real(selection.overlap_threshold));
-  source.define("OVER_SMALLER_AREA", selection.over_smaller_area ? 1 : 0);
-  return draft.finish({"kernels/selection/selection.cl"}, 1,
-                      fmt::format("selection by {} items", team));
+  draft.define({{"CANDIDATES", selection.candidates},
+                {"CAPACITY", selection.capacity},
+                {"SCRATCH_AT", selection.scratch_at()},
+                {"ROW", selection.size()},
+                {"BLOCK", 64},
+                {"OVER_SMALLER_AREA", selection.over_smaller_area},
+                {"FINDS_OWNERS", selection.finds_owners}});
+  const bool takes_heap = team == 1 && !selection.finds_owners;
+  return draft.finish(
+      {"kernels/selection/overlap.cl",
+       takes_heap ? "kernels/selection/selection_heap.cl" : "kernels/selection/selection.cl"},
+      selection.lists,
+      takes_heap ? "selection from a heap" : fmt::format("selection by {} items", team));
 }
 
 }  // namespace

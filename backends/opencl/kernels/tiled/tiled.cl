@@ -11,7 +11,9 @@ BODY {
   const index_t slice = member / kSliceItems;
   const index_t first_vector = place % GROUP_VECTORS;
   const uint tile = work_group;
-  if (tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS >= LIVE_PIXELS) return;
+  const bool is_live = LIVE_PIXELS == INT_MAX || tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS < LIVE_PIXELS;
+  // PoCL 3.1 miscompiles a return ahead of a barrier, so then only the loops are skipped.
+  if (SLICES == 1 && !STAGES_INPUT && !is_live) return;
   const index_t block = tile / kPixelTiles % kBlocks;
   const index_t group = tile / kPixelTiles / kBlocks;
   const uint first_pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + place / GROUP_VECTORS;
@@ -19,7 +21,7 @@ BODY {
 #if STAGES_INPUT
   // An input that is dear to compute is computed once for the group. There is one row, and one tap.
   __local INPUT_VECTOR (*staged)[INPUT_VECTORS + 1] = scratch;
-  for (uint i = member; i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS; i += GROUP_SIZE) {
+  for (uint i = member; is_live && i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS; i += GROUP_SIZE) {
     const uint pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + i / INPUT_VECTORS;
     staged[i / INPUT_VECTORS][i % INPUT_VECTORS] =
         NAME(load_input)(TENSORS, 0, 0, LESSER(pixel, (uint)PIXELS - 1), group, i % INPUT_VECTORS);
@@ -34,7 +36,7 @@ BODY {
     UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 
-  NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+  NO_UNROLL for (index_t tap_row = 0; tap_row < (is_live ? TAP_ROWS : 0); ++tap_row) {
     for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
       _Pragma("unroll 2") for (index_t step = 0; step < CEIL_DIV(INPUT_VECTORS, SLICES); ++step) {
         const index_t depth = step * SLICES + slice;

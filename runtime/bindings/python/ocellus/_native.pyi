@@ -58,6 +58,7 @@ class Session:
         cache_dir: _Path | None,
         cache_limit_bytes: int,
         max_plans: int,
+        seed: int | None,
         /,
     ) -> None: ...
     def device(self) -> _Device: ...

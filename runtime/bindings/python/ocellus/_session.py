@@ -60,17 +60,24 @@ class Session:
         cache_dir: Path | None = None,
         cache_limit_bytes: int = 1 << 30,
         max_plans: int = 16,
+        seed: int | None = None,
     ) -> None:
         """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
 
-        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. A plan is
-        kept for each set of input shapes, up to `max_plans`.
+        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. Up to
+        `max_plans` compiled plans stay loaded. `seed` is for random operators that have none.
         """
         if isinstance(model, bytes | bytearray | memoryview):
             model = Model.from_bytes(model)
         self._model = model if isinstance(model, Model) else Model.load(model)
         self._native = _native.Session(
-            self._model._native, str(device), precision, cache_dir, cache_limit_bytes, max_plans
+            self._model._native,
+            str(device),
+            precision,
+            cache_dir,
+            cache_limit_bytes,
+            max_plans,
+            seed,
         )
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]

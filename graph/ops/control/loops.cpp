@@ -1,0 +1,158 @@
+#include "graph/ops/control/loops.h"
+
+#include <algorithm>
+
+#include "graph/primitives/cost.h"
+
+namespace ocellus {
+namespace {
+
+constexpr int64_t kShortLoopTrips = 16;
+/// Where the surroundings ask for unrolling.
+constexpr int64_t kMostUnrolledTrips = 10'000;
+
+// A trip of fewer operations takes less time than its launch, so a segment makes several.
+constexpr double kSmallTripOperations = 50'000;
+constexpr int64_t kMostTripsInSegment = 32;
+constexpr int64_t kPrimitivesInSegment = 128;
+
+void check_condition(const Value& condition) {
+  require(condition.type == DataType::Bool && condition.size() == 1,
+          "a condition must be one bool, not {} {}", name_of(condition.type),
+          to_string(condition.shape));
+}
+
+Trip make_trip(const Loop& loop, const Value& number, const std::vector<Value>& state) {
+  Trip trip = loop.body(number, state);
+  check_condition(trip.goes_on);
+  return trip;
+}
+
+std::vector<Value> with_stacks(Lowering& op, const Loop& loop, const std::vector<Trip>& trips,
+                               std::vector<Value> results) {
+  for (size_t i = 0; i < loop.collections.size(); ++i) {
+    std::vector<Value> parts;
+    for (const Trip& trip : trips) parts.push_back(trip.collected[i]);
+    results.push_back(stack(op, parts, loop.collections[i]));
+  }
+  return results;
+}
+
+/// Nothing if the loop turns out to be too long, or to follow its data.
+std::optional<std::vector<Value>> unroll(Lowering& op, const Loop& loop) {
+  Surroundings& around = op.around();
+  const bool must = around.unrolls_loops();
+  Extent limit = INT64_MAX;
+  if (loop.limit && (must || around.is_known(*loop.limit))) limit = op.known_sizes(*loop.limit)[0];
+  if (!must && (!limit.is_fixed() || limit > kShortLoopTrips)) return std::nullopt;
+
+  std::vector<Trip> trips;
+  Trip latest{loop.goes_on, loop.state};
+  for (int64_t made = 0; made < limit; ++made) {
+    const bool goes_in_place = must ? around.unrolls_loops() : around.is_known(latest.goes_on);
+    if (!goes_in_place || made == kMostUnrolledTrips) return std::nullopt;
+    // What earlier trips collected was kept at earlier cuts.
+    if (!is_true(op, latest.goes_on, concatenate(latest.state, latest.collected))) break;
+    const TensorId before = latest.goes_on.id;
+    latest =
+        make_trip(loop, op.constant(make_integer_tensor(DataType::I64, {}, {made})), latest.state);
+    require(loop.limit || latest.goes_on.id != before, "the loop never ends");
+    trips.push_back(latest);
+  }
+  return with_stacks(op, loop, trips, latest.state);
+}
+
+/// How many trips to make in one segment, if each lowers to these primitives.
+int64_t trips_in_segment(std::span<const Primitive> body) {
+  double operations = 0;
+  for (const Primitive& primitive : body) {
+    if (primitive.is_special() || !is_fixed(primitive.extents)) return 1;
+    operations += estimate_operations(primitive);
+  }
+  if (operations > kSmallTripOperations) return 1;
+  return std::clamp(kPrimitivesInSegment / (std::ssize(body) + 1), int64_t{1}, kMostTripsInSegment);
+}
+
+/// Whether a trip left the state in its shapes.
+bool keeps_shapes(const std::vector<Value>& before, const std::vector<Value>& after) {
+  bool keeps = true;
+  for (size_t i = 0; i < before.size(); ++i) {
+    require(before[i].type == after[i].type, "the body turns its state from {} into {}",
+            name_of(before[i].type), name_of(after[i].type));
+    keeps = keeps && surely_equal(before[i].shape, after[i].shape);
+  }
+  return keeps;
+}
+
+Value within_limit(Lowering& op, const Loop& loop, const Expr& goes_on, const Expr& made) {
+  return op.map(DataType::Bool, {}, [&](const Indices&) {
+    return loop.limit ? goes_on & (made < cast(loop.limit->scalar(), DataType::I64)) : goes_on;
+  });
+}
+
+/// Trips past the loop's end are computed too, which is safe, but change nothing.
+void lower_trips(Lowering& op, const Loop& loop, const LoopPhase& phase) {
+  Surroundings& around = op.around();
+  const size_t first = around.program().primitives.size();
+  const size_t cuts = around.cuts();
+  std::vector<Trip> trips = {make_trip(loop, phase.trips, phase.state)};
+  const bool is_regular = keeps_shapes(phase.state, trips[0].state) && around.cuts() == cuts;
+  const int64_t count =
+      is_regular ? trips_in_segment(std::span(around.program().primitives).subspan(first)) : 1;
+
+  std::vector<Value> state = trips[0].state;
+  Value made = op.map(DataType::I64, {}, [&](const Indices&) { return phase.trips.scalar() + 1; });
+  Value goes_on = within_limit(op, loop, trips[0].goes_on.scalar(), made.scalar());
+  while (std::ssize(trips) < count) {
+    const Trip& trip = trips.emplace_back(make_trip(loop, made, state));
+    const Expr counts = goes_on.scalar();
+    for (size_t i = 0; i < state.size(); ++i) {
+      state[i] = op.map(state[i].type, state[i].shape, [&](const Indices& at) {
+        return select(counts, trip.state[i](at), state[i](at));
+      });
+    }
+    made = op.map(DataType::I64, {},
+                  [&](const Indices&) { return made.scalar() + cast(counts, DataType::I64); });
+    goes_on = within_limit(op, loop, counts & trip.goes_on.scalar(), made.scalar());
+  }
+  const Value progress = op.map(DataType::I64, {2}, [&](const Indices& at) {
+    return select(equal(at[0], 0), cast(goes_on.scalar(), DataType::I64), made.scalar());
+  });
+  around.end_trips(progress, state, with_stacks(op, loop, trips, {}));
+}
+
+}  // namespace
+
+bool is_true(const Lowering& op, const Value& condition, const std::vector<Value>& still_needed) {
+  check_condition(condition);
+  return to_integers(op.known(condition, still_needed))[0] != 0;
+}
+
+Value stack(Lowering& op, const std::vector<Value>& parts, const TensorInfo& declared) {
+  if (parts.empty())
+    return op.declare(declared.type, concatenate({0}, fixed_shape(declared).value_or(Shape{})));
+  std::vector<Operand> rows;
+  for (const Value& part : parts) {
+    require(part.shape == parts[0].shape, "output '{}' changes its shape between trips",
+            declared.name);
+    rows.emplace_back(op.reshape(part, concatenate<Extent>({1}, parts[0].shape)));
+  }
+  return op.call("Concat", rows, {{"axis", 0}});
+}
+
+std::vector<Value> lower_loop(Lowering& op, const Loop& loop) {
+  check_condition(loop.goes_on);
+  require(!loop.limit || (is_integer(loop.limit->type) && loop.limit->size() == 1),
+          "the count of trips must be one integer");
+  if (auto results = unroll(op, loop)) return *std::move(results);
+
+  const Value enters = within_limit(op, loop, loop.goes_on.scalar(), number(DataType::I64, 0));
+  std::vector<Value> still_needed = loop.still_needed;
+  if (loop.limit) still_needed.push_back(*loop.limit);
+  const LoopPhase phase = op.around().enter_loop(enters, loop.state, still_needed);
+  if (phase.is_running) lower_trips(op, loop, phase);
+  return phase.collected.empty() ? with_stacks(op, loop, {}, phase.state)
+                                 : concatenate(phase.state, phase.collected);
+}
+
+}  // namespace ocellus
