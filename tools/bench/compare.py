@@ -4,6 +4,9 @@ networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside P
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 startup   time to the first result and peak memory, beside ONNX Runtime
 fp16      the error of half precision
+varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches and from warm ones
+sizes     open sizes beside fixed ones, and what a new size costs
+selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
 """
 
 import argparse
@@ -14,7 +17,6 @@ import subprocess
 from pathlib import Path
 
 from cases import ROOT
-from settings import Settings
 
 
 def main() -> None:
@@ -23,7 +25,10 @@ def main() -> None:
     )
     shared = os.environ.get("OCELLUS_MODELS")
     parser.add_argument(
-        "suite", nargs="?", default="networks", choices=["networks", "camera", "startup", "fp16"]
+        "suite",
+        nargs="?",
+        default="networks",
+        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection"],
     )
     parser.add_argument(
         "--shared",
@@ -36,7 +41,7 @@ def main() -> None:
         "--exported",
         type=Path,
         default=ROOT / "build/models",
-        help="where models/export_classifiers.py wrote its files",
+        help="where the exporters in models/ wrote their files",
     )
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
@@ -51,6 +56,9 @@ def main() -> None:
     )
     arguments = vars(parser.parse_args())
     suite = arguments.pop("suite")
+    # Not above, since the processes of a suite import this file, and must not load a peer.
+    from settings import Settings
+
     settings = Settings(**arguments)
 
     listing = subprocess.check_output(
@@ -64,7 +72,11 @@ def main() -> None:
         )
     )
     # Imported on demand, since each needs other peers installed.
-    modules = {"networks": f"{settings.device}_networks", "fp16": "half_precision"}
+    modules = {
+        "networks": f"{settings.device}_networks",
+        "fp16": "half_precision",
+        "sizes": "open_sizes",
+    }
     importlib.import_module(modules.get(suite, suite)).run(settings)
 
 
