@@ -31,7 +31,8 @@ Segment PlanCache::compile(const SegmentKey& key) {
 
 std::shared_ptr<Segment> PlanCache::find(const SegmentKey& key) {
   const auto found = std::ranges::find_if(segments_, [&](const auto& segment) {
-    return segment->key.shapes == key.shapes &&
+    return segment->key.shapes == key.shapes && segment->key.cuts == key.cuts &&
+           segment->key.fixes_sizes == key.fixes_sizes &&
            std::ranges::equal(segment->key.revealed, key.revealed, identical);
   });
   if (found != segments_.end()) {

@@ -30,6 +30,9 @@ class PlanCache {
   void trim(size_t segments_in_use);
   void clear() { segments_.clear(); }
 
+  /// Set for good once the model's segments have not fitted together with run-time sizes.
+  bool fixes_sizes = false;
+
  private:
   Segment compile(const SegmentKey& key);
   std::vector<Sink> make_sinks(const Boundary& boundary);

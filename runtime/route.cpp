@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/base/fail.h"
+#include "graph/base/log.h"
 
 namespace ocellus {
 namespace {
@@ -52,6 +53,7 @@ class RouteFinder {
   RouteFinder(const Graph& graph, PlanCache& plans, RandomState& random,
               const std::vector<Feed>& inputs)
       : graph_(graph), plans_(plans), random_(random), inputs_(inputs) {
+    key_.fixes_sizes = plans.fixes_sizes;
     for (const Feed& input : inputs) key_.shapes.push_back(type_and_shape(input).second);
   }
 
@@ -80,6 +82,7 @@ class RouteFinder {
       if (boundary.complete) return {};
       Feeds outputs = boundary.wanted_input ? wanted(*boundary.wanted_input) : run(*segment, feeds);
       if (boundary.loop == LoopPoint::EndOfTrips) return outputs;
+      key_.cuts.push_back(boundary.cut);
       if (boundary.loop == LoopPoint::Entry) {
         repeat(boundary, std::move(outputs));
       } else {
@@ -155,6 +158,7 @@ class RouteFinder {
   /// `values` are the outputs of the entry.
   void repeat(const Boundary& entry, Feeds values) {
     const size_t position = key_.revealed.size();
+    const size_t cuts = key_.cuts.size();
     bool goes_on = to_integers(std::get<TensorView>(values[0]))[0] != 0;
     std::vector<std::vector<Tensor>> collections;
     for (int64_t made = 0;;) {
@@ -164,6 +168,7 @@ class RouteFinder {
         fail(ErrorCode::Unsupported, "a loop passes the limit of {} trips", kMostTrips);
       tell(position, entry, values, /*is_running=*/true);
       const Feeds outputs = follow();
+      key_.cuts.resize(cuts);
       const std::vector<int64_t> progress = to_integers(std::get<TensorView>(outputs[0]));
       const size_t first_collected = 1 + entry.loop_state;
       for (size_t i = 1; i < first_collected; ++i) values[i] = outputs[i];
@@ -193,7 +198,13 @@ class RouteFinder {
 
 Route find_route(const Graph& graph, PlanCache& plans, RandomState& random,
                  const std::vector<Feed>& inputs) {
-  return RouteFinder(graph, plans, random, inputs).find();
+  try {
+    return RouteFinder(graph, plans, random, inputs).find();
+  } catch (const CutsDiffer& cause) {
+    log_info(fmt::format("the sizes are compiled in: {}", cause.what()));
+    plans.fixes_sizes = true;
+    return RouteFinder(graph, plans, random, inputs).find();
+  }
 }
 
 PlanInfo describe(const Route& route) {

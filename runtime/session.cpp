@@ -116,7 +116,8 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     }
     ordered.push_back(*shape);
   }
-  const std::shared_ptr<Segment> segment = state_->plans.find({ordered});
+  const std::shared_ptr<Segment> segment =
+      state_->plans.find({.shapes = ordered, .fixes_sizes = state_->plans.fixes_sizes});
   state_->plans.trim(1);
   if (segment->boundary.complete) return segment->info;
   const Graph& graph = ModelAccess::graph(state_->model);

@@ -32,7 +32,7 @@ OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)
 OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes)
 OCELLUS_ARCHIVE(Handover, segment, output)
 OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts, loop, loop_state,
-                loop_collections, resident_inputs, takes_random_state)
+                loop_collections, resident_inputs, takes_random_state, cut)
 OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
 OCELLUS_ARCHIVE(Range, low, high)
 OCELLUS_ARCHIVE(Placement, buffer, offset)

@@ -17,6 +17,7 @@ constexpr size_t kMostClasses = 64;
 
 Hash PlanLibrary::Search::exact_name() const {
   HashBuilder name;
+  name.add(kind);
   for (const Shape& shape : key.shapes) name.add(shape);
   for (const Tensor& data : key.revealed)
     name.add(data.type(), data.shape(), hash_bytes(data.bytes()));
@@ -100,7 +101,7 @@ std::pair<Plan, Boundary> PlanLibrary::plan(const SegmentKey& key) const {
       log_info(fmt::format("the sizes are compiled in: {}", error.what()));
     }
   }
-  return plan(lower(graph, key.shapes, key.revealed));
+  return plan(lower_for_these_sizes(graph, key));
 }
 
 CompiledSegment PlanLibrary::compile(Search& search, std::optional<size_t> free_class) {
@@ -116,8 +117,7 @@ CompiledSegment PlanLibrary::compile(Search& search, std::optional<size_t> free_
   } catch (const Error& error) {
     if (!planned.first.program.sizes || error.code() != ErrorCode::Unsupported) throw;
     log_info(fmt::format("the sizes are compiled in: {}", error.what()));
-    return compile(plan(lower(compiler_.graph, search.key.shapes, search.key.revealed)), search,
-                   free_class);
+    return compile(plan(lower_for_these_sizes(compiler_.graph, search.key)), search, free_class);
   }
 }
 

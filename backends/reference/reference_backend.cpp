@@ -72,7 +72,7 @@ class ReferenceBackend : public Backend {
   SessionCounters counters() const override { return {}; }
 
   CompiledSegment compile(const SegmentKey& key) override {
-    auto [program, boundary] = lower(graph_, key.shapes, key.revealed);
+    auto [program, boundary] = lower_for_these_sizes(graph_, key);
     if (boundary.wanted_input) return {boundary};
     Plan plan = make_unfused_plan(std::move(program));
     std::vector<KernelDescription> kernels;

@@ -14,6 +14,7 @@ bool holds_sizes(const Tensor& revealed) {
 
 std::vector<Sizes::Argument> arguments_of(const Graph& graph, const SegmentKey& key) {
   std::vector<Sizes::Argument> arguments;
+  if (key.fixes_sizes) return arguments;
   for (size_t i = 0; i < key.shapes.size(); ++i) {
     for (size_t axis = 0; axis < key.shapes[i].size(); ++axis) {
       if (is_open(graph.inputs[i], axis))
@@ -39,6 +40,8 @@ std::vector<int64_t> argument_values(const Graph& graph, const SegmentKey& key) 
 
 Hash hash_but_arguments(const Graph& graph, const SegmentKey& key) {
   HashBuilder hash;
+  hash.add(key.fixes_sizes);
+  for (const Hash cut : key.cuts) hash.add(cut);
   for (size_t i = 0; i < key.shapes.size(); ++i) {
     Shape shape = key.shapes[i];
     for (size_t axis = 0; axis < shape.size(); ++axis)

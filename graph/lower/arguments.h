@@ -10,6 +10,8 @@ namespace ocellus {
 struct SegmentKey {
   std::vector<Shape> shapes;     ///< Of the model's inputs.
   std::vector<Tensor> revealed;  ///< What each earlier segment gave the host.
+  std::vector<Hash> cuts;        ///< Each one's Boundary::cut.
+  bool fixes_sizes = false;      ///< Then it has no arguments.
 };
 
 bool is_open(const TensorInfo& input, size_t axis);

@@ -4,6 +4,8 @@
 #include <ocellus/tensor.h>
 
 #include <map>
+#include <stdexcept>
+#include "graph/base/hash.h"
 
 namespace ocellus {
 
@@ -40,6 +42,15 @@ struct Boundary {
   /// The model's inputs that were put on the device before a loop, so that no trip uploads them.
   std::map<size_t, Handover> resident_inputs;
   bool takes_random_state = false;
+  /// Stands for where the segment ends, and for what each of its outputs is.
+  Hash cut;
+};
+
+/// Thrown if lowering a later segment does not come to the cuts that the earlier ones made. Each is
+/// simplified by what it knows of the sizes, which could decide what has to be carried. With fixed
+/// sizes they always agree.
+struct CutsDiffer : std::logic_error {
+  CutsDiffer() : logic_error("the segments of the model do not fit together") {}
 };
 
 /// What the segments in and after a loop are told of it.

@@ -1,6 +1,7 @@
 #include "graph/lower/cuts.h"
 
-#include "graph/lower/arguments.h"
+#include <algorithm>
+#include <set>
 
 namespace ocellus {
 
@@ -12,11 +13,33 @@ Value Cuts::as_stored(TensorId id) const {
   return {id, program_.tensors[id].type, program_.tensors[id].shape};
 }
 
-void Cuts::add_computed(const std::set<TensorId>& live, std::vector<Value>& outputs) {
-  for (const TensorId id : live) {
-    if (program_.tensors[id].role == Role::Intermediate && host_.needs_run(id))
-      outputs.push_back(as_stored(id));
+void Cuts::add_computed(const CutPoint& point, bool takes_inputs, std::vector<Value>& outputs) {
+  std::set<TensorId> seen;
+  for (const TensorId id : point.live) {
+    if (!seen.insert(id).second) continue;
+    const bool is_taken =
+        id < input_count_ ? takes_inputs && !boundary_.resident_inputs.contains(id)
+                          : program_.tensors[id].role == Role::Intermediate && host_.needs_run(id);
+    if (is_taken) outputs.push_back(as_stored(id));
   }
+}
+
+bool Cuts::has_passed(const CutPoint& point, LoopPoint kind, const std::vector<Value>& outputs) {
+  HashBuilder hash;
+  hash.add(point.path, kind);
+  for (const Value& output : outputs) hash.add(output.type, output.rank());
+  for (const TensorId id : point.live)
+    hash.add(std::ranges::find(outputs, id, &Value::id) - outputs.begin());
+  if (passed_ == expected_.size()) {
+    boundary_.cut = hash.finish();
+    return false;
+  }
+  if (expected_[passed_++] != hash.finish()) throw CutsDiffer();
+  return true;
+}
+
+void Cuts::check_none_is_left() const {
+  if (passed_ < expected_.size()) throw CutsDiffer();
 }
 
 void Cuts::end_segment(const std::vector<Value>& outputs, size_t collections) {
@@ -38,11 +61,11 @@ Value Cuts::new_input(DataType type, const Extents& shape, Handover from) {
   return as_stored(id);
 }
 
-void Cuts::reveal(const Value& value, const std::set<TensorId>& live) {
+void Cuts::reveal(const Value& value, const CutPoint& point) {
   std::vector<Value> outputs = {as_stored(value.id)};
   const bool is_given = value.id < input_count_;
-  if (!is_given) add_computed(live, outputs);
-  if (position_ == revealed_.size()) {
+  if (!is_given) add_computed(point, /*takes_inputs=*/false, outputs);
+  if (!has_passed(point, LoopPoint::None, outputs)) {
     if (is_given) boundary_.wanted_input = value.id;
     end_segment(outputs);
   }
@@ -60,16 +83,12 @@ void Cuts::reveal(const Value& value, const std::set<TensorId>& live) {
 }
 
 LoopPhase Cuts::enter_loop(const Value& goes_on, const std::vector<Value>& state,
-                           const std::set<TensorId>& live) {
+                           const CutPoint& point) {
   std::vector<Value> outputs = {goes_on};
   for (const Value& value : state)
     outputs.push_back({value.id, value_type(value.type), value.shape});
-  add_computed(live, outputs);
-  for (const TensorId id : live) {
-    if (id < input_count_ && !boundary_.resident_inputs.contains(id))
-      outputs.push_back(as_stored(id));
-  }
-  if (position_ == revealed_.size()) {
+  add_computed(point, /*takes_inputs=*/true, outputs);
+  if (!has_passed(point, LoopPoint::Entry, outputs)) {
     boundary_.loop = LoopPoint::Entry;
     boundary_.loop_state = state.size();
     end_segment(outputs);

@@ -19,11 +19,11 @@ struct NeedsExactRows {};
 class GraphLowering : public Surroundings {
  public:
   /// Without `sizes` every shape is fixed.
-  GraphLowering(const Graph& graph, const std::vector<Tensor>& revealed,
-                std::shared_ptr<Sizes> sizes, bool unrolls = false)
+  GraphLowering(const Graph& graph, const SegmentKey& key, std::shared_ptr<Sizes> sizes,
+                bool unrolls = false)
       : graph_(graph),
         unrolls_(unrolls),
-        cuts_(program_, boundary_, host_, revealed, graph.inputs.size()) {
+        cuts_(program_, boundary_, host_, key, graph.inputs.size()) {
     program_.sizes = std::move(sizes);
   }
 
@@ -47,6 +47,7 @@ class GraphLowering : public Surroundings {
     } catch (const SegmentEnd& end) {
       for (const Value& output : end.outputs) add_output(output);
     }
+    cuts_.check_none_is_left();
     if (random_state_) program_.inputs.push_back(*random_state_);
     boundary_.takes_random_state = random_state_.has_value();
     std::erase_if(program_.primitives, [&](const Primitive& primitive) {
@@ -76,7 +77,7 @@ class GraphLowering : public Surroundings {
     }
     if (!host_.needs_run(value.id)) return;
     if (is_trying_capacity_) throw NeedsExactRows{};
-    cuts_.reveal(value, live_tensors(still_needed));
+    cuts_.reveal(value, cut_point(still_needed));
   }
 
   bool is_known(const Value& value) override {
@@ -86,6 +87,12 @@ class GraphLowering : public Surroundings {
 
   size_t cuts() const override { return cuts_.passed(); }
 
+  bool has_fixed_sizes() const override {
+    return cuts_.passed() == 0 && std::ranges::all_of(graph_.inputs, [](const TensorInfo& input) {
+             return fixed_shape(input).has_value();
+           });
+  }
+
   bool unrolls_loops() const override {
     return has_samples_ || (unrolls_ && program_.tensors.size() < kMaxTensors / 2);
   }
@@ -94,7 +101,7 @@ class GraphLowering : public Surroundings {
                        const std::vector<Value>& still_needed) override {
     if (has_samples_)
       fail(ErrorCode::Unsupported, "it has too many trips for a model that is run on each sample");
-    return cuts_.enter_loop(goes_on, state, live_tensors(still_needed));
+    return cuts_.enter_loop(goes_on, state, cut_point(still_needed));
   }
 
   void end_trips(const Value& progress, const std::vector<Value>& state,
@@ -260,23 +267,24 @@ class GraphLowering : public Surroundings {
     }
   }
 
-  /// What is needed later.
-  std::set<TensorId> live_tensors(const std::vector<Value>& still_needed) const {
-    std::set<TensorId> live;
-    for (const Value& value : still_needed) live.insert(value.id);
+  CutPoint cut_point(const std::vector<Value>& still_needed) const {
+    CutPoint point;
+    const auto keep = [&](TensorId id) {
+      point.live.push_back(id);
+      if (const auto count = program_.tensors[id].count) point.live.push_back(*count);
+    };
+    for (const Value& value : still_needed) keep(value.id);
     const auto note = [&](const std::string& name) {
-      if (const Value* value = find(name)) live.insert(value->id);
+      if (const Value* value = find(name)) keep(value->id);
     };
     for (const Scope& scope : scopes_) {
+      point.path.push_back(scope.position);
       for (const Node& node : std::span(scope.graph->nodes).subspan(scope.position)) {
         std::ranges::for_each(node.needed_names(), note);
       }
       for (const TensorInfo& output : scope.graph->outputs) note(output.name);
     }
-    for (const TensorId id : std::set(live)) {
-      if (const auto count = program_.tensors[id].count) live.insert(*count);
-    }
-    return live;
+    return point;
   }
 
   /// Always a copy, which later passes remove where they can. That covers an output that is also an
@@ -317,20 +325,23 @@ class GraphLowering : public Surroundings {
 
 }  // namespace
 
-Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
-              const std::vector<Tensor>& revealed) {
-  return GraphLowering(graph, revealed, nullptr).run(input_shapes);
+Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes) {
+  return lower_for_these_sizes(graph, {input_shapes});
 }
 
 Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes) {
   return GraphLowering(graph, {}, nullptr, /*unrolls=*/true).run(input_shapes);
 }
 
+Lowered lower_for_these_sizes(const Graph& graph, const SegmentKey& key) {
+  return GraphLowering(graph, key, nullptr).run(key.shapes);
+}
+
 Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key) {
   const auto sizes = std::make_shared<Sizes>(arguments_of(graph, key));
-  Lowered first = GraphLowering(graph, key.revealed, sizes).run(key.shapes);
+  Lowered first = GraphLowering(graph, key, sizes).run(key.shapes);
   const std::shared_ptr<Sizes> wiser = sizes->for_second_pass();
-  return wiser ? GraphLowering(graph, key.revealed, wiser).run(key.shapes) : std::move(first);
+  return wiser ? GraphLowering(graph, key, wiser).run(key.shapes) : std::move(first);
 }
 
 }  // namespace ocellus

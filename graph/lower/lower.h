@@ -15,9 +15,11 @@ struct Lowered {
   Boundary boundary;
 };
 
-/// The segment after those that gave `revealed`. `graph` must have been validated.
-Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes,
-              const std::vector<Tensor>& revealed = {});
+/// The first segment. `graph` must have been validated.
+Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes);
+
+/// The segment after those that the key describes.
+Lowered lower_for_these_sizes(const Graph& graph, const SegmentKey& key);
 
 /// Likewise, with the key's arguments as run-time sizes.
 Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);

@@ -92,6 +92,8 @@ class Surroundings {
   /// How many cuts lie before this point.
   virtual size_t cuts() const = 0;
 
+  /// Whether no size so far can be a run-time one, in any plan of the model.
+  virtual bool has_fixed_sizes() const = 0;
   /// Whether even a long loop should be lowered trip by trip.
   virtual bool unrolls_loops() const = 0;
   /// Cuts the model before a loop, which is entered if the bool `goes_on` is true.

@@ -80,7 +80,7 @@ class PinnedBuffer {
   std::size_t size_;
 };
 
-/// A model on one device. It keeps a compiled plan for each set of input shapes that it meets.
+/// A model on one device. One compiled plan serves many sizes of its open dimensions.
 /// Calls from several threads take turns. A process that is forked after this one has used OpenCL
 /// gets an Error from every OpenCL session, old or new.
 class Session {

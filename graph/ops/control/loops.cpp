@@ -43,8 +43,11 @@ std::optional<std::vector<Value>> unroll(Lowering& op, const Loop& loop) {
   Surroundings& around = op.around();
   const bool must = around.unrolls_loops();
   Extent limit = INT64_MAX;
-  if (loop.limit && (must || around.is_known(*loop.limit))) limit = op.known_sizes(*loop.limit)[0];
-  if (!must && (!limit.is_fixed() || limit > kShortLoopTrips)) return std::nullopt;
+  // Not whenever the limit is fixed, as every segment must make the same choice.
+  if (loop.limit && (must || op.slot(*loop.limit).data ||
+                     (around.has_fixed_sizes() && around.is_known(*loop.limit))))
+    limit = op.known_sizes(*loop.limit)[0];
+  if (!must && limit > kShortLoopTrips) return std::nullopt;
 
   std::vector<Trip> trips;
   Trip latest{loop.goes_on, loop.state};

@@ -4,7 +4,7 @@ import numpy as np
 import ocellus
 import onnxruntime
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 from onnx.helper import make_node
 
 from helpers import make_model, noise, value_info
@@ -189,6 +189,14 @@ def test_a_scan_of_any_length_compiles_once(device, width):
         device,
         [{"x": noise(2, length, width)} for length in (9, 2, 50, 131)],
     )
+
+
+def test_a_short_scan_whose_length_a_later_node_fixes(device):
+    model = recurrent_scan(3, "length")
+    model.graph.node.append(make_node("Add", ["all", "four"], ["y"]))
+    model.graph.initializer.append(numpy_helper.from_array(noise(4), "four"))
+    model.graph.output.append(helper.make_empty_tensor_value_info("y"))
+    assert_settles(model, device, [{"x": noise(2, 4, 3, seed=seed)} for seed in range(2)])
 
 
 def test_a_long_scan_has_its_shapes_and_can_be_prepared():
