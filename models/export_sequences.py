@@ -18,7 +18,7 @@ READY_MADE = {
 
 
 class Decoder(torch.nn.Module):
-    """Takes tokens and each layer's keys and values. Gives the last logits, and the longer cache."""
+    """Takes tokens and each layer's keys and values. Gives the last logits and the new cache."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()

@@ -98,7 +98,7 @@ void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& looku
   }
 }
 
-const Tensor& present(const std::optional<Tensor>& tensor) {
+const Tensor& written(const std::optional<Tensor>& tensor) {
   if (!tensor) throw std::logic_error("a tensor is read before it is written");
   return *tensor;
 }
@@ -141,11 +141,11 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
       values[id] = fresh.tensor;
       destinations[id] = fresh.data;
     }
-    return NewTensor{present(values[id]), destinations[id]};
+    return NewTensor{written(values[id]), destinations[id]};
   };
 
   const Uses uses(program);
-  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return present(values[id]); };
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return written(values[id]); };
   for (int position = 0; position < std::ssize(program.primitives); ++position) {
     const Primitive& primitive = program.primitives[position];
     evaluate(primitive, lookup, writable(primitive.output));
@@ -161,7 +161,7 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
 }
 
 TensorLookup constants_of(const Program& program) {
-  return [&program](TensorId id) -> const Tensor& { return present(program.tensors[id].data); };
+  return [&program](TensorId id) -> const Tensor& { return written(program.tensors[id].data); };
 }
 
 }  // namespace ocellus

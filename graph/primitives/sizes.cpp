@@ -64,14 +64,25 @@ Sizes::Sizes(const std::vector<Argument>& arguments) : arguments_(arguments) {
   }
 }
 
+Expr Sizes::copy_for(const Sizes& other, const Expr& value) const {
+  if (value->op == Op::Size) {
+    const Expr& defined = sizes_[value->id].definition;
+    return defined ? copy_for(other, defined) : other.sizes_[value->id].node;
+  }
+  ExprNode node = *value;
+  node.sizes = nullptr;
+  for (Expr& operand : node.operands) operand = copy_for(other, operand);
+  return Expr(std::move(node));
+}
+
 std::shared_ptr<Sizes> Sizes::for_second_pass() const {
-  if (alive_.all() && !has_learnt_) return nullptr;
+  if (narrowing_.empty()) return nullptr;
   auto next = std::make_shared<Sizes>(arguments_);
   for (size_t i = 0; i < arguments_.size(); ++i) next->sizes_[i].samples = sizes_[i].samples;
   next->alive_ = alive_;
-  // It will assume what was decided here. These say who is to blame.
-  for (const Guard& each : guards_)
-    next->earlier_guards_.push_back({holds(each.condition), each.origin});
+  // It will assume what was decided here. These guards come first, and so say who is to blame.
+  for (const Guard& each : narrowing_)
+    next->guards_.push_back({copy_for(*next, each.condition), each.origin});
   return next;
 }
 
@@ -125,11 +136,10 @@ int64_t Sizes::present(const Expr& size) const { return evaluate(size)[0].intege
 void Sizes::guard(const Expr& condition) {
   if (condition->op == Op::Literal || !guarded_.insert(condition).second) return;
   const Mask mask = holds(condition);
-  const auto is_cause = [&](const auto& earlier) { return !mask.all() && earlier.first == mask; };
-  const auto cause = std::ranges::find_if(earlier_guards_, is_cause);
-  guards_.push_back({condition, cause != earlier_guards_.end() ? cause->second : origin_});
+  guards_.push_back({condition, origin_});
   const Mask dying = alive_ & ~mask;
   alive_ &= mask;
+  if (dying.any()) narrowing_.push_back(guards_.back());
   revive(dying);
 }
 
@@ -196,7 +206,6 @@ void Sizes::revive(Mask dying) {
     reset_in(revived);
     alive_ |= revived;
     dying &= ~revived;
-    has_learnt_ = has_learnt_ || revived.any();
   }
 }
 
@@ -214,7 +223,7 @@ void Sizes::tie(const Expr& a, const Expr& b) {
   const Mask alive = alive_ & holds(equal(a, b)) & passes_every_guard();
   if (alive.count() > 1) {
     alive_ = alive;
-    has_learnt_ = true;
+    narrowing_.push_back({equal(a, b), origin_});
   } else {
     own = before;
     resample();

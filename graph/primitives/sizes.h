@@ -86,16 +86,16 @@ class Sizes {
   void revive(Mask dying);
   Mask passes_every_guard() const;
   void resample();
+  /// The same expression, of the arguments of `other`.
+  Expr copy_for(const Sizes& other, const Expr& value) const;
   Expr find_product(Samples samples) const;
   Bounds find_bounds(const Expr& position);
 
   std::vector<Argument> arguments_;
   std::vector<Size> sizes_;
   Mask alive_;  ///< The samples that pass every guard.
-  bool has_learnt_ = false;
   std::vector<Guard> guards_;
-  std::vector<std::pair<Mask, std::string>>
-      earlier_guards_;  ///< Of the first pass: where each held, and its origin.
+  std::vector<Guard> narrowing_;  ///< Those that some sample failed.
   std::unordered_set<Expr, Expr::Hasher> guarded_;
   std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
   std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;

@@ -1,4 +1,4 @@
-"""Jobs in which no input repeats. Each runs on Ocellus or on ONNX Runtime, in a process of its own."""
+"""Jobs in which no input repeats. Each runs on Ocellus or on ONNX Runtime."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -98,7 +98,8 @@ def photos(place: Place) -> Iterator[Step]:
             detector({"frame": rgb[None]})
             return classifier({"input": rgb[None]})
         find_faces(detector, rgb)
-        x = (cv2.resize(rgb, (224, 224)) - np.float32(IMAGENET_MEAN)) / np.float32(IMAGENET_STD)
+        mean, std = np.array([IMAGENET_MEAN, IMAGENET_STD], np.float32)
+        x = (cv2.resize(rgb, (224, 224)) - mean) / std
         return classifier({"input": np.ascontiguousarray(x.transpose(2, 0, 1)[None])})
 
     for number, size in enumerate(sizes + sizes[:2]):

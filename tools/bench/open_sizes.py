@@ -86,7 +86,5 @@ def run(settings: Settings) -> None:
             session.run(inputs)
             memory.append(resident_mebibytes())
         programs = session.counters.programs_compiled + session.counters.programs_loaded
-        print(
-            f"| {name} | {programs} | {statistics.median(times) * 1e3:.2f} | {memory[99]:.0f} | {memory[-1]:.0f} |",
-            flush=True,
-        )
+        cells = f"{statistics.median(times) * 1e3:.2f} | {memory[99]:.0f} | {memory[-1]:.0f}"
+        print(f"| {name} | {programs} | {cells} |", flush=True)

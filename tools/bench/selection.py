@@ -28,7 +28,11 @@ def suppression(count: int, classes: int, passing: int) -> Case:
     boxes = np.concatenate([corners, corners + 10 + uniform(1, count, 2) * 60], 2)
     scores = uniform(1, classes, count) / 4
     scores.flat[RANDOM.permutation(scores.size)[:passing]] += 0.5
-    limits = {"most": np.array([100]), "overlap": np.float32([0.45]), "least": np.float32([0.25])}
+    limits = {
+        "most": np.array([100]),
+        "overlap": np.array([0.45], "f4"),
+        "least": np.array([0.25], "f4"),
+    }
     node = helper.make_node("NonMaxSuppression", ["boxes", "scores", *limits], ["y"])
     return node, {"boxes": boxes, "scores": scores}, limits
 

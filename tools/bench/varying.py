@@ -1,4 +1,4 @@
-"""The jobs of jobs.py beside ONNX Runtime. Each turn is a new process, and has inputs of its own."""
+"""The jobs of jobs.py beside ONNX Runtime. Each turn is a new process, with new inputs."""
 
 import multiprocessing
 import os

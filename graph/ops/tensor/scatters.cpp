@@ -14,8 +14,8 @@ Recurrence scatter_in_order(const Value& result, const Value& data, const Value&
   const Indices each = unflatten(variable(kElement, data.size()), data.shape);
   const Expr step = variable(kStep, count);
   const Expr column = variable(kElement, width);
-  const Indices place =
-      unflatten(to_index(target(step) * width + column, {0, data.size() - 1}), data.shape);
+  const Expr row = to_index(cast(target(step), DataType::I32), {0, data.size() / width - 1});
+  const Indices place = unflatten(row * width + column, data.shape);
   const Expr update = updates.flat(step * width + column);
   return {1,
           index(count),

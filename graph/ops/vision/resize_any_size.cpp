@@ -70,10 +70,16 @@ Expr round_position(const ResizeSettings& settings, const Stretch& axis, const F
   return (up ? parts + unit - 1 : parts) / unit;
 }
 
+/// Keys's kernel, for a distance of up to 2.
+Expr cubic_weight(const Expr& distance, double a) {
+  const Expr d = apply(Op::Abs, distance);
+  return select(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) * (d - 2));
+}
+
 bool has_plain_taps(const Lowering& op, const ResizeSettings& settings) {
   const std::string& how = settings.transformation;
-  return settings.mode != "cubic" && !settings.antialias && !settings.crops() &&
-         how != "half_pixel_symmetric" &&
+  return !(settings.mode == "cubic" && settings.exclude_outside) && !settings.antialias &&
+         !settings.crops() && how != "half_pixel_symmetric" &&
          (settings.mode == "nearest" || is_float(op.input(0).type)) &&
          op.node.text("keep_aspect_ratio_policy", "stretch") == "stretch" && op.input(0).size() > 0;
 }
@@ -86,7 +92,8 @@ bool resize_any_size(Lowering& op, const ResizeSettings& settings) {
   if (!axes) return false;
   Extents shape;
   std::vector<int> moving;
-  bool is_open = false;
+  // Sizes that are given for the other axes may be run-time ones too.
+  bool is_open = resize_scales(op).empty() && !is_fixed(x.shape);
   for (int i = 0; i < x.rank(); ++i) {
     const Stretch& axis = (*axes)[i];
     shape.push_back(axis.output);
@@ -102,7 +109,8 @@ bool resize_any_size(Lowering& op, const ResizeSettings& settings) {
     if (longest > 1 << 14 || longest * max(axis.numerator, axis.denominator) > 1 << 28)
       return false;
   }
-  if (!is_open) return false;
+  const bool is_cubic = settings.mode == "cubic";
+  if (!is_open || (is_cubic && moving.size() > 2)) return false;
 
   op.output(x.type, shape, [&](const Indices& at) {
     Indices first = at;
@@ -116,15 +124,19 @@ bool resize_any_size(Lowering& op, const ResizeSettings& settings) {
         fractions.push_back(cast(position.parts % position.unit, x.type) / position.unit);
       }
     }
-    return op.reduce_nested(Op::Add, Extents(fractions.size(), 2), [&](const Indices& tap) {
-      Indices source = first;
-      Expr weight = number(x.type, 1);
-      for (size_t i = 0; i < tap.size(); ++i) {
-        source[moving[i]] = first[moving[i]] + tap[i];
-        weight = weight * select(equal(tap[i], 0), 1 - fractions[i], fractions[i]);
-      }
-      return tap.empty() ? x(source) : x(source) * weight;
-    });
+    return op.reduce_nested(
+        Op::Add, Extents(fractions.size(), is_cubic ? 4 : 2), [&](const Indices& tap) {
+          Indices source = first;
+          Expr weight = number(x.type, 1);
+          for (size_t i = 0; i < tap.size(); ++i) {
+            const Expr offset = tap[i] - (is_cubic ? 1 : 0);
+            source[moving[i]] = first[moving[i]] + offset;
+            weight = weight *
+                     (is_cubic ? cubic_weight(cast(offset, x.type) - fractions[i], settings.cubic_a)
+                               : select(equal(offset, 0), 1 - fractions[i], fractions[i]));
+          }
+          return tap.empty() ? x(source) : x(source) * weight;
+        });
   });
   return true;
 }

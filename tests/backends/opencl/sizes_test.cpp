@@ -66,6 +66,17 @@ TEST(RunTimeSizes, OneProgramServesAttention) {
     EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
 }
 
+TEST(RunTimeSizes, OneProgramResizesToAnotherTensorsShape) {
+  TestGraph test;
+  const std::string x = open_input(test, {1, 3, 9, 9}, {0, 2, 3});
+  const std::string shape = test.add("Shape", {x});
+  for (const std::string& source : {x, test.constant(random_tensor({1, 3, 7, 5}, 2))}) {
+    for (const char* mode : {"linear", "cubic"})
+      test.output(test.add("Resize", {source, "", "", shape}, {{"mode", mode}}));
+  }
+  EXPECT_EQ(programs_for(test, noise_of({{1, 3, 12, 16}, {1, 3, 4, 31}, {1, 3, 7, 5}})), 1);
+}
+
 TEST(RunTimeSizes, OneProgramServesEveryFrame) {
   TestGraph test;
   const std::string frame = open_input(test, {1, 9, 9, 3}, {1, 2}, DataType::U8);

@@ -1,12 +1,12 @@
 """Loop and Scan against ONNX Runtime, and that their bodies are compiled once."""
 
 import numpy as np
-import ocellus
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx.helper import make_node
 
+import ocellus
 from helpers import make_model, noise, value_info
 
 YES, ZERO = np.array(True), np.array(0)
