@@ -57,8 +57,9 @@ std::vector<Activation> read_activations(const Node& node,
   return activations;
 }
 
-/// One direction of a layer. For each sample the state has a row for the hidden values before each
-/// step and after the last, then rows of scratch.
+/// One direction of a layer. For each sample the state has rows of scratch, then a row for the
+/// hidden values before each step and after the last. So the scratch has a fixed place at any
+/// length.
 class Cell {
  public:
   Cell(Lowering& lowering, int64_t gates, int64_t direction, bool backwards)
@@ -92,10 +93,9 @@ class Cell {
     return backwards_ ? length(sample) - 1 - step : step;
   }
 
-  Indices hidden(int later = 0) const { return {sample_, step_ + later, unit}; }
-  Indices scratch(const Expr& row, const Expr& column) const {
-    return {sample_, row + steps + 1, column};
-  }
+  Expr hidden_row(const Expr& step) const { return step + gates_ + 1; }
+  Indices hidden(int later = 0) const { return {sample_, hidden_row(step_ + later), unit}; }
+  Indices scratch(const Expr& row, const Expr& column) const { return {sample_, row, column}; }
   Indices scratch(int row) const { return scratch(index(row), unit); }
 
   Expr initial(int input) const {
@@ -130,7 +130,7 @@ class Cell {
   }
 
   void run(std::vector<Phase> start, const std::vector<Phase>& step) const {
-    start.push_back({size, {sample_, index(0), unit}, initial(5)});
+    start.push_back({size, {sample_, hidden_row(index(0)), unit}, initial(5)});
     op.add({Recurrence{batch, length(sample_), start, step}, state.id, state.shape,
             variables_for(state.shape)});
   }
@@ -212,11 +212,12 @@ void run_layer(Lowering& op, int64_t gates, const std::vector<std::string>& defa
     parts[0].emplace_back(
         op.map(type, {cell.steps, 1, cell.batch, cell.size}, [&](const Indices& at) {
           return select(at[0] < cell.length(at[2]),
-                        cell.state({at[2], cell.time(at[2], at[0]) + 1, at[3]}), number(type, 0));
+                        cell.state({at[2], cell.hidden_row(cell.time(at[2], at[0]) + 1), at[3]}),
+                        number(type, 0));
         }));
     const Extents last = {1, cell.batch, cell.size};
     parts[1].emplace_back(op.map(type, last, [&](const Indices& at) {
-      return cell.state({at[1], cell.length(at[1]), at[2]});
+      return cell.state({at[1], cell.hidden_row(cell.length(at[1])), at[2]});
     }));
     parts[2].emplace_back(op.map(type, last, [&](const Indices& at) {
       return cell.state(with(cell.scratch(index(kMemoryRow), at[2]), 0, at[1]));

@@ -41,9 +41,9 @@ BODY {
             UNROLL for (int i = 0; i < kLoads; ++i) {
               const index_t reach = i * kLoadStride + tap * COLUMN_DILATION;
               const index_t column = x * COLUMN_STRIDE - COLUMN_PAD + reach;
-              // The first half of each test is known when compiling, if the sizes are fixed.
+              // The first half of each test is known when compiling.
               const bool inside = row_inside && (reach >= COLUMN_PAD || column >= 0) &&
-                                  (kLastLeft + reach < INPUT_COLUMNS || column < INPUT_COLUMNS);
+                                  ((HAS_FIXED_COLUMNS && kLastLeft + reach < INPUT_COLUMNS) || column < INPUT_COLUMNS);
               VECTOR input = 0;
               if (inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
               UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
@@ -57,7 +57,7 @@ BODY {
         }
 
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) {
-          if ((kTiles - 1) * TILE_COLUMNS + p < COLUMNS || x + p < COLUMNS) {
+          if ((HAS_FIXED_COLUMNS && (kTiles - 1) * TILE_COLUMNS + p < COLUMNS) || x + p < COLUMNS) {
             NAME(store_output)(TENSORS, batch, y, x + p, group, 0, sums[p]);
           }
         }

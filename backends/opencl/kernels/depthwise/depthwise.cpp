@@ -82,6 +82,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
                        {"ITEM_ROWS", s.item_rows},
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_VECTORS", s.item_vectors},
+                       {"HAS_FIXED_COLUMNS", contract.columns.input.is_fixed()},
                        {"ITEMS", s.items(contract)}});
   writer.draft.needs.group_size = s.group_size;
   return writer.finish("kernels/depthwise/depthwise.cl", ceil_div(s.items(contract), s.group_size),
