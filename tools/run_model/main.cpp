@@ -68,6 +68,22 @@ void check_warm(const Model& model, const std::vector<Input>& inputs,
        "and a --cache-limit that holds them");
 }
 
+/// A later run may give inputs of these shapes without --shape, and then needs the open plan.
+void warm_open_sizes(const std::vector<Input>& inputs, const RunArguments& arguments) {
+  ModelArguments unfixed = arguments.model;
+  unfixed.shapes.clear();
+  const Model model = open_model(unfixed);
+  const auto is_taken = [&](const Input& input) {
+    const auto own = std::ranges::find(model.inputs(), input.name, &TensorInfo::name);
+    const auto& tensor = std::get<TensorView>(input.tensor);
+    return own != model.inputs().end() && own->type == tensor.type() &&
+           accepts(*own, tensor.shape());
+  };
+  if (!std::ranges::all_of(inputs, is_taken)) return;
+  Session(model, arguments.session).plan(inputs);
+  check_warm(model, inputs, arguments.session);
+}
+
 void write_diagrams(Report& report, const RunArguments& arguments) {
   const auto write = [&](const char* name, const std::string& text) {
     write_atomically(
@@ -97,6 +113,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
   }
   report.plan = session.plan(inputs);
   if (arguments.warm) check_warm(job.model, inputs, arguments.session);
+  if (arguments.warm && !arguments.model.shapes.empty()) warm_open_sizes(inputs, arguments);
   if (arguments.verify) {
     if (const auto difference = verify(job.model, inputs, arguments.session)) {
       fail(ErrorCode::Device,
