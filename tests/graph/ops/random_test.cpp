@@ -57,7 +57,7 @@ TEST_P(RandomOperators, FollowTheirDistributions) {
   EXPECT_NEAR(mean_of_power(normal, 2, 4), 3 * 0.0625, 0.015);
   EXPECT_NEAR(mean_of_power(to_doubles(drawn[2]), 0, 1), 0.3, 0.012);
   const std::vector<int64_t> classes = to_integers(drawn[3]);
-  EXPECT_NEAR(std::ranges::count(classes, 2), kDraws * 3 / 4, 450);
+  EXPECT_NEAR(std::ranges::count(classes, 2), kDraws * 0.75, 450);
   EXPECT_EQ(std::ranges::count(classes, 0) + std::ranges::count(classes, 2), kDraws);
 
   EXPECT_TRUE(same(drawn[0], test.run(seeded(on_reference(), 1))[0]));
