@@ -25,7 +25,7 @@ namespace ocellus {
 
 OCELLUS_ARCHIVE(Hash, low, high)
 OCELLUS_ARCHIVE(Dimension, size, name)
-OCELLUS_ARCHIVE(TensorInfo, name, type, shape, scale, zero_point)
+OCELLUS_ARCHIVE(TensorInfo, name, type, shape, scale, zero_point, mean, std)
 OCELLUS_ARCHIVE(KernelInfo, kind, nodes, operators, shape, schedule, operations, bytes, reads,
                 writes)
 OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)

@@ -4,11 +4,16 @@
 #include <mutex>
 
 #include "backends/driver_life.h"
+#include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 
 namespace ocellus::opencl {
 namespace {
+
+// What a driver may write to its own cache for one program.
+constexpr int64_t kSpareDriverBytes = 4 << 20;
+constexpr int64_t kDriverBytesForCharacter = 32;
 
 std::string build_options_for(const cl::Device& device) {
   // -w, as some drivers print their warnings on the process's standard error.
@@ -84,6 +89,8 @@ SessionCounters Context::counters() const {
 
 cl::Buffer Context::allocate(int64_t bytes, cl_mem_flags flags) {
   ++counters_.device_allocations;
+  // So the memory is taken now, where a failure can be reported, and not at a launch.
+  if (device_.info.kind == DeviceKind::Cpu) flags |= CL_MEM_ALLOC_HOST_PTR;
   return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
                             CL_MEM_READ_WRITE | flags,
                             static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
@@ -153,6 +160,7 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
   const Hash key = key_of(source);
   const cl::Program::Binaries binaries = {cache_.find(EntryKind::Program, key)};
   if (binaries[0].empty()) return std::nullopt;
+  check_driver_folder(quirks_of(device_.info), kSpareDriverBytes + std::ssize(binaries[0]));
   cl_int status = CL_SUCCESS;
   const cl::Program program(*context_, {device_.handle}, binaries, nullptr, &status);
   if (status != CL_SUCCESS ||
@@ -166,6 +174,8 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
 
 BuiltProgram Context::compile_program(const std::string& source) {
   log_debug(source);
+  check_driver_folder(quirks_of(device_.info),
+                      kSpareDriverBytes + kDriverBytesForCharacter * std::ssize(source));
   const auto program = create<cl::Program>("create a program", *context_, source, false);
   const cl_int status = program.build({device_.handle}, build_options_.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE) {

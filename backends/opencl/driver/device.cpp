@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "backends/driver_life.h"
+#include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
 
 namespace ocellus {
@@ -49,6 +50,15 @@ std::vector<Device> find_devices() {
   return devices;
 }
 
+/// Throws if a driver for the CPU is installed, but offers no device for a reason that we can see.
+void explain_idle_drivers() {
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  for (const cl::Platform& platform : platforms)
+    check_driver_folder(
+        quirks_of({.kind = DeviceKind::Cpu, .platform = platform.getInfo<CL_PLATFORM_NAME>()}), 1);
+}
+
 /// A GPU before a CPU, a discrete one before an integrated one, then the larger.
 auto merit(const Device& device) {
   return std::tuple(
@@ -84,6 +94,7 @@ Device choose_device(const std::string& wanted) {
   }
   std::vector<Device> devices = find_devices();
   if (devices.empty()) {
+    explain_idle_drivers();
     fail(ErrorCode::Device,
          "no OpenCL device was found: install your GPU's OpenCL driver, or PoCL for the CPU "
          "(pocl-opencl-icd), or choose the slow device 'reference'");
@@ -100,6 +111,7 @@ Device choose_device(const std::string& wanted) {
   std::erase_if(devices,
                 [&](const Device& device) { return !wanted.empty() && device.info.kind != kind; });
   if (devices.empty()) {
+    if (kind == DeviceKind::Cpu) explain_idle_drivers();
     fail(ErrorCode::Device, "there is no OpenCL {} device; these are present:{}", wanted, present);
   }
   return std::ranges::max(devices, {}, merit);

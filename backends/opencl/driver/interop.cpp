@@ -12,6 +12,17 @@ BufferMemory::~BufferMemory() {
   if (is_driver_gone()) place.buffer() = nullptr;
 }
 
+bool BufferMemory::overlaps(const BufferMemory& other) const {
+  const auto whole = [](const BufferMemory& x) {
+    return x.parent != nullptr ? x.parent : x.place.buffer();
+  };
+  const auto start = [](const BufferMemory& x) { return x.origin + x.place.offset; };
+  const auto end = [&](const BufferMemory& x) {
+    return start(x) + static_cast<int64_t>((x.rows - 1) * x.pitch + x.row_bytes);
+  };
+  return whole(*this) == whole(other) && start(*this) < end(other) && start(other) < end(*this);
+}
+
 std::shared_ptr<const DeviceQueue> use_queue(cl_command_queue queue) {
   if (queue == nullptr) fail(ErrorCode::InvalidInput, "the OpenCL queue is null");
   const cl::CommandQueue handle(queue, /*retainObject=*/true);
@@ -33,6 +44,10 @@ DeviceTensor wrap(cl_mem buffer, DataType type, const Shape& shape, std::size_t 
   if (handle.getInfo<CL_MEM_TYPE>() != CL_MEM_OBJECT_BUFFER)
     fail(ErrorCode::InvalidInput, "the cl_mem must be a buffer, not an image");
   memory->context = handle.getInfo<CL_MEM_CONTEXT>()();
+  memory->parent = handle.getInfo<CL_MEM_ASSOCIATED_MEMOBJECT>()();
+  memory->origin = static_cast<int64_t>(handle.getInfo<CL_MEM_OFFSET>());
+  memory->is_readable = (handle.getInfo<CL_MEM_FLAGS>() & CL_MEM_WRITE_ONLY) == 0;
+  memory->is_writable = (handle.getInfo<CL_MEM_FLAGS>() & CL_MEM_READ_ONLY) == 0;
   memory->row_bytes = element_count(shape) * size_of(type);
   if (!essential_strides(type, shape, strides).empty()) {
     memory->row_bytes = size_of(type);

@@ -32,12 +32,18 @@ struct BufferMemory : DeviceMemory {
   size_t row_bytes = 0;
   size_t pitch = 0;
   bool is_aligned = true;
+  /// What kernels may do with it.
+  bool is_readable = true;
+  bool is_writable = true;
+  /// If `place` is in a sub-buffer: the whole buffer, and where that part starts in it.
+  cl_mem parent = nullptr;
+  int64_t origin = 0;
 
-  /// Whether kernels can use it where it lies.
-  bool is_direct() const { return rows == 1 && is_aligned; }
-  int64_t end() const {
-    return place.offset + static_cast<int64_t>((rows - 1) * pitch + row_bytes);
+  /// Whether kernels can use it where it lies. They may read an output again.
+  bool is_direct(bool is_output) const {
+    return rows == 1 && is_aligned && is_readable && (is_writable || !is_output);
   }
+  bool overlaps(const BufferMemory& other) const;
 };
 
 }  // namespace opencl

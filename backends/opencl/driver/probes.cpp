@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/opencl/driver/embedded.h"
+#include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 
@@ -53,7 +54,9 @@ bool probe_tensor_cores(Context& context, const Quirks& quirks) {
 }  // namespace
 
 Target find_target(Context& context, const SessionOptions& options) {
-  const Quirks quirks = quirks_of(context.device().info);
+  Quirks quirks = quirks_of(context.device().info);
+  // The rest is for the frames of the kernel and of the driver.
+  quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
   Capabilities device = query_capabilities(context.device());
   device.has_tensor_cores = options.precision == Precision::Fp16 &&
                             options.schedule == Schedule::Automatic &&

@@ -17,7 +17,13 @@ constexpr KnownDriver kKnownDrivers[] = {
     {"Portable",
      "",
      DeviceKind::Cpu,
-     {.chains_launches = true, .has_slow_math = true, .stack_bytes = 1 << 20}},
+     {.chains_launches = true,
+      .has_slow_math = true,
+      .mixes_periodic_lanes = true,
+      .spoils_narrow_loops = true,
+      .stack_bytes = 1 << 20,
+      .folder_variable = "POCL_CACHE_DIR",
+      .folder_name = "pocl"}},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and mma.sync came with Ampere. The rates
     // are fitted to an H200.
     {"NVIDIA",

@@ -19,6 +19,11 @@ struct Quirks {
   bool chains_launches = false;
   /// Its exp, erf and tanh are slower than those of emit/math.cl.
   bool has_slow_math = false;
+  /// In its sin, cos and tan of a vector, one large lane spoils the others: emit/periodic.cl.
+  bool mixes_periodic_lanes = false;
+  /// Where it vectorises a loop over bytes itself, the trips after the last whole vector can go
+  /// wrong. PoCL 3.1 with AVX2 does that to a pyramid of 299 columns.
+  bool spoils_narrow_loops = false;
   /// Kernels with barriers may share a launch. OpenCL allows that, but not every driver gets it
   /// right.
   bool shares_barriers = false;
@@ -26,13 +31,18 @@ struct Quirks {
   bool reorders_sums = false;
   /// It wants small work-groups and no local memory, whatever it reports.
   bool is_mobile = false;
-  /// What one work-item may keep on its stack. 0: the usual amount for its kind of device.
+  /// What one work-item may keep on its stack, if the process's threads have room. 0: the usual
+  /// amount for its kind of device.
   std::int64_t stack_bytes = 0;
   /// If not 0, the query that gives the device's generation, and the first generation on which to
   /// probe for tensor cores.
   std::uint32_t generation_query = 0;
   std::uint32_t first_with_tensor_cores = 0;
   UnitRates rates;
+  /// If it cannot work without a cache folder of its own: the variable that names that, and the
+  /// folder's usual name among the user's caches.
+  std::string_view folder_variable;
+  std::string_view folder_name;
 };
 
 Quirks quirks_of(const DeviceInfo& device);

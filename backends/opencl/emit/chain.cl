@@ -30,6 +30,7 @@ KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uin
         ++finished;
       }
     }
+    __atomic_thread_fence(__ATOMIC_RELEASE);
     if (finished > 0) atomic_add(done, finished);
     while (*done < items) PAUSE();
     __atomic_thread_fence(__ATOMIC_ACQUIRE);

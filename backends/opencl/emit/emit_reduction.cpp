@@ -87,12 +87,13 @@ std::string Emitter::reduce_in_team(const Expr& reduction) {
   const std::string slot = fmt::format("((__local {}*)scratch + member)", type);
   source_.line("{}[0] = {};", slot, partial);
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  source_.open(fmt::format("for (int reach = {}; reach > 0; reach /= 2)", team_.size / 2));
-  source_.line(
-      "if (seat < reach) {}[0] = {};", slot,
-      fold(reduction, slot + "[0]", fmt::format("{}[reach * {}]", slot, team_.spacing), 1));
-  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  source_.close();
+  // Written out, since PoCL 7.1 miscompiles such a loop with a barrier in it.
+  for (int64_t reach = team_.size / 2; reach > 0; reach /= 2) {
+    source_.line(
+        "if (seat < {}) {}[0] = {};", reach, slot,
+        fold(reduction, slot + "[0]", fmt::format("{}[{}]", slot, reach * team_.spacing), 1));
+    source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  }
   std::string total = declare(type, fmt::format("{}[-seat * {}]", slot, team_.spacing));
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   return total;

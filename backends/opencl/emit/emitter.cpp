@@ -154,6 +154,11 @@ std::string Emitter::compute(const Expr& expr) {
   }
   if (expr->op == Op::Exp || expr->op == Op::Erf || expr->op == Op::Tanh)
     needs_.add_helper("emit/math.cl");
+  if ((expr->op == Op::Sin || expr->op == Op::Cos || expr->op == Op::Tan) && width > 1 &&
+      expr->type == DataType::F32) {
+    needs_.add_helper("emit/periodic.cl");
+    return "own_" + spell_operation(*expr, operands, width);
+  }
   return spell_operation(*expr, operands, width);
 }
 

@@ -69,6 +69,8 @@ class Linker {
                                       {"WIDE_INDICES", is_wide},
                                       {"TENSOR_CORES", device.has_tensor_cores},
                                       {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
+                                      {"MIXES_PERIODIC_LANES", target_.quirks.mixes_periodic_lanes},
+                                      {"SPOILS_NARROW_LOOPS", target_.quirks.spoils_narrow_loops},
                                       {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {
       if (holds) result_.source += fmt::format("#define {}\n", name);
     }

@@ -32,6 +32,12 @@ typedef int index_t;
 #else
 #define IN_ORDER
 #endif
+// For a loop over scalars of one or two bytes.
+#ifdef SPOILS_NARROW_LOOPS
+#define NARROW_LOOP _Pragma("clang loop vectorize(disable)")
+#else
+#define NARROW_LOOP
+#endif
 // OpenCL's own prefetch() may do nothing on a CPU. The 2 asks for the second-level cache.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)

@@ -63,13 +63,16 @@ std::vector<ResidentConstant> Constants::upload(const std::vector<PackedConstant
     int64_t size = 0;
     for (; next < constants.size(); ++next) {
       Entry& entry = resident_[packing_key(constants[next], sources)];
-      if (entry.buffer.expired()) {
+      // Another thread may drop the last plan that holds it, at any moment.
+      auto held = entry.buffer.lock();
+      if (!held) {
         if (size > 0 && size + constants[next].bytes() > limit) break;
+        held = buffer;
         entry = {buffer, size};
         size += round_up(constants[next].bytes(), kAlignment);
         fresh.push_back(next);
       }
-      places[next] = {entry.buffer.lock(), entry.offset};
+      places[next] = {held, entry.offset};
     }
     if (fresh.empty()) continue;
     const bool maps = context_.shares_memory();

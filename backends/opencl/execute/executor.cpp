@@ -39,8 +39,7 @@ void check_apart(const Context& context, const std::vector<Feed>& feeds,
     if (tensor == nullptr) continue;
     const BufferMemory& own = context.memory_of(*tensor);
     for (const BufferMemory* other : used) {
-      if (own.place.buffer() == other->place.buffer() && own.place.offset < other->end() &&
-          other->place.offset < own.end())
+      if (own.overlaps(*other))
         fail(ErrorCode::InvalidInput,
              "an output's part of a cl_mem overlaps an input's, or another output's");
     }
@@ -113,7 +112,7 @@ void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
                                      ? std::get_if<DeviceTensor>(&feeds[slot])
                                      : std::get_if<DeviceTensor>(&sinks[slot - plan_->input_count]);
     const BufferMemory* memory = tensor != nullptr ? &context_.memory_of(*tensor) : nullptr;
-    if (memory != nullptr && memory->is_direct()) {
+    if (memory != nullptr && memory->is_direct(!is_input)) {
       plan_->launcher.bind(slot, memory->place);
       continue;
     }
@@ -127,7 +126,7 @@ void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
 void Executor::copy_out(const Parcel& parcel, const std::vector<Sink>& sinks) {
   for (size_t i = 0; i < sinks.size(); ++i) {
     const auto* tensor = std::get_if<DeviceTensor>(&sinks[i]);
-    if (tensor == nullptr || context_.memory_of(*tensor).is_direct()) continue;
+    if (tensor == nullptr || context_.memory_of(*tensor).is_direct(/*is_output=*/true)) continue;
     copy_rows(context_.queue(), {parcel.buffer(), outputs()[i].offset}, context_.memory_of(*tensor),
               /*inwards=*/false);
   }

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/opencl/driver/host_limits.h"
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+
 namespace ocellus::opencl {
 namespace {
 
@@ -58,7 +62,10 @@ void Launcher::make_entries(const cl::Program& program) {
 
 /// One entry, unless the kernels use more buffers than it has arguments for.
 void Launcher::make_chains(const CompiledPlan& plan, const cl::Program& program) {
-  const auto workers = static_cast<size_t>(context_.device().info.compute_units);
+  // Workers spin while they wait, so one more than can run would only hold the others up.
+  const auto workers =
+      static_cast<size_t>(std::min<int64_t>(context_.device().info.compute_units, usable_cores()));
+  log_debug(fmt::format("workers: {}", workers));
   // The position in `buffers` of the one that holds an argument, which is added if it is new.
   const auto buffer_for = [&](std::vector<Location>& buffers, const Binding& binding) {
     Location own = locate(binding);

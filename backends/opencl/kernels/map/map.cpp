@@ -37,8 +37,12 @@ struct MapWriter {
     emitter.hoist(value);
     const int axis = tasks.inner_axes[depth];
     if (axis == schedule.vector_axis) return write_vector_loop(depth, offset, value);
-    if (extents[axis].is_fixed() && extents[axis] <= 4 && depth + 1 == tasks.inner_axes.size())
+    const bool is_innermost = depth + 1 == tasks.inner_axes.size();
+    if (extents[axis].is_fixed() && extents[axis] <= 4 && is_innermost) {
       source.line("#pragma unroll");
+    } else if (is_innermost && size_of(value->type) <= 2) {
+      source.line("NARROW_LOOP");
+    }
     emitter.open_loop(axis, "0", emitter.value(index(extents[axis])));
     write_loops(depth + 1, offset, value);
     emitter.close();

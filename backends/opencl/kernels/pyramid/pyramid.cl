@@ -26,7 +26,7 @@ BODY {
   SUM columns[2 * STRIP + 3][ITEM_CHANNELS];
   const index_t left = NAME(centre)(first, SOURCE_COLUMNS, COLUMNS) - 2;
   const index_t right = NAME(centre)(end - 1, SOURCE_COLUMNS, COLUMNS) + 2;
-  for (index_t x = left; x <= right; ++x) {
+  NARROW_LOOP for (index_t x = left; x <= right; ++x) {
     const index_t column = NAME(source)(x, SOURCE_COLUMNS);
     for (index_t c = 0; c < channels; ++c) {
       SUM taps[5];
@@ -41,7 +41,7 @@ BODY {
     }
   }
 
-  for (index_t x = first; x < end; ++x) {
+  NARROW_LOOP for (index_t x = first; x < end; ++x) {
     const index_t i = NAME(centre)(x, SOURCE_COLUMNS, COLUMNS) - left;
     for (index_t c = 0; c < channels; ++c) {
       const SUM sum = columns[i - 2][c] + columns[i + 2][c] +

@@ -12,7 +12,8 @@ Extent count_warps(const Attention& attention) {
 
 bool takes_warp_attention(const Work& work) {
   const Capabilities& device = work.target.device;
-  return work.primitive.attention() != nullptr && device.has_tensor_cores &&
+  const Attention* attention = work.primitive.attention();
+  return attention != nullptr && attention->takes_halves && device.has_tensor_cores &&
          device.max_group_size >= kWarp;
 }
 

@@ -1,0 +1,86 @@
+#include "backends/opencl/driver/host_limits.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+
+#include "graph/base/fail.h"
+#include "graph/base/tensors.h"
+
+namespace ocellus::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The quota of the process's control group and of those above it, in cores.
+int64_t quota_in_cores() {
+  int64_t cores = INT64_MAX;
+  // A file that is missing, or that says "max", leaves a number at 0.
+  const auto apply_quota = [&](std::istream& quotas, std::istream& periods) {
+    int64_t quota = 0;
+    int64_t period = 0;
+    quotas >> quota;
+    periods >> period;
+    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
+  };
+  const fs::path root = "/sys/fs/cgroup";
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    for (fs::path group = line.substr(line.rfind(':') + 1);; group = group.parent_path()) {
+      std::ifstream both(root / group.relative_path() / "cpu.max");
+      apply_quota(both, both);
+      std::ifstream quota(root / "cpu" / group.relative_path() / "cpu.cfs_quota_us");
+      std::ifstream period(root / "cpu" / group.relative_path() / "cpu.cfs_period_us");
+      apply_quota(quota, period);
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return cores;
+}
+
+fs::path folder_of(const Quirks& quirks) {
+  if (const char* named = std::getenv(std::string(quirks.folder_variable).c_str())) return named;
+  const char* caches = std::getenv("XDG_CACHE_HOME");
+  if (caches != nullptr && *caches != 0) return fs::path(caches) / quirks.folder_name;
+  const char* home = std::getenv("HOME");
+  return (home != nullptr ? fs::path(home) / ".cache" : "/tmp") / quirks.folder_name;
+}
+
+}  // namespace
+
+std::int64_t usable_cores() {
+  static const int64_t quota = quota_in_cores();
+  cpu_set_t allowed;
+  // Of the process, since the driver's threads need not share this thread's.
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed) != 0) return quota;
+  return std::min<int64_t>(quota, CPU_COUNT(&allowed));
+}
+
+std::int64_t thread_stack_bytes() {
+  pthread_attr_t attributes;
+  size_t bytes = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return static_cast<int64_t>(bytes);
+}
+
+void check_driver_folder(const Quirks& quirks, std::int64_t bytes) {
+  if (quirks.folder_variable.empty()) return;
+  const fs::path folder = folder_of(quirks);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK) != 0) error = {errno, std::generic_category()};
+  if (!error && std::cmp_less(fs::space(folder, error).available, bytes))
+    error = std::make_error_code(std::errc::no_space_on_device);
+  if (!error) return;
+  fail(ErrorCode::Io,
+       "the OpenCL driver needs to write to its cache, {}: {}. Name another folder in {}",
+       folder.string(), error.message(), quirks.folder_variable);
+}
+
+}  // namespace ocellus::opencl

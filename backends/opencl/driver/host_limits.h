@@ -1,0 +1,18 @@
+// What the host lets a driver have. A driver that runs on it does not ask, and aborts or spins when
+// it meets a limit.
+#pragma once
+
+#include "backends/opencl/driver/quirks.h"
+
+namespace ocellus::opencl {
+
+/// How many threads can run at once, by the process's affinity and its control group's quota.
+std::int64_t usable_cores();
+
+/// The stack of a thread that the driver starts.
+std::int64_t thread_stack_bytes();
+
+/// Throws, naming the folder, unless the driver can write `bytes` to its own cache, or has none.
+void check_driver_folder(const Quirks& quirks, std::int64_t bytes);
+
+}  // namespace ocellus::opencl
