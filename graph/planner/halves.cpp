@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/planner/passes.h"
+#include "graph/planner/sensitivity.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/rewrite.h"
 
@@ -61,6 +62,7 @@ bool sums_or_gathers(const Primitive& map) {
 
 void store_halves(Program& program) {
   const Uses uses(program);
+  const Sensitivity sensitive(program);
   std::vector<bool> could;
   for (const Primitive& primitive : program.primitives)
     could.push_back(could_take_halves(program, primitive));
@@ -74,7 +76,7 @@ void store_halves(Program& program) {
       continue;
     bool is_operand = false;
     bool only_leads_to_halves = true;
-    bool is_safe = true;
+    bool is_safe = !sensitive.tensors[id];
     for (const int user : uses.readers[id]) {
       const Primitive& reader = program.primitives[user];
       is_safe = is_safe && !reader.is_special() && (reader.is_map() || could[user]);
@@ -100,9 +102,10 @@ void store_halves(Program& program) {
   };
   for (size_t position = 0; position < could.size(); ++position) {
     Primitive& primitive = program.primitives[position];
-    if (auto* contract = std::get_if<Contract>(&primitive.kind);
-        contract != nullptr && could[position])
-      contract->takes_halves = std::ranges::none_of(nodes_of(primitive.factors()), is_kept_wide);
+    const bool takes = could[position] && !sensitive.products[position] &&
+                       std::ranges::none_of(nodes_of(primitive.factors()), is_kept_wide);
+    if (auto* contract = std::get_if<Contract>(&primitive.kind)) contract->takes_halves = takes;
+    if (auto* attention = std::get_if<Attention>(&primitive.kind)) attention->takes_halves = takes;
   }
 }
 

@@ -76,7 +76,8 @@ bool is_quantised(const Primitive& primitive) {
   const auto is_whole = [](const Expr& node) {
     return node->op == Op::Load && is_integer(node->type);
   };
-  return contract.type() != DataType::F32 || !find_all(primitive.value, Op::Rint).empty() ||
+  return contract.is_exact || contract.type() != DataType::F32 ||
+         !find_all(primitive.value, Op::Rint).empty() ||
          std::ranges::any_of(nodes_of({contract.weight}), is_whole);
 }
 

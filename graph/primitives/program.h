@@ -78,6 +78,8 @@ struct Contract {
   Expr weight;
   /// Whether the operands may be rounded to f16.
   bool takes_halves = false;
+  /// The operands are whole numbers, so the sum is exact if they are multiplied as they are.
+  bool is_exact = false;
 
   Extents extents() const { return {batch, rows.output, columns.output, groups, channels}; }
   DataType type() const { return input->type; }
@@ -107,6 +109,8 @@ struct Attention {
   Expr score;  ///< A function of accumulator().
   /// If every score is minus infinity the weights are 0, and not NaN.
   bool allows_no_keys = false;
+  /// Whether the operands may be rounded to f16.
+  bool takes_halves = false;
 
   Extents extents() const { return {queries, heads, channels}; }
 };

@@ -1,6 +1,7 @@
 #include "graph/ops/math/reductions.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ocellus {
 namespace {
@@ -20,10 +21,12 @@ void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
 Operator reduction(const Reduction& rule) {
   return {{1, 2}, {"axes", "keepdims", "noop_with_empty_axes"}, [rule](Lowering& op) {
             const Value x = op.input(0);
-            Axes axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
+            std::set<int> named;  // An axis may be named twice.
+            for (const int64_t axis : op.integers("axes", 1).value_or(Shape{}))
+              named.insert(x.axis(axis));
+            Axes axes(named.begin(), named.end());
             if (axes.empty() && !op.node.flag("noop_with_empty_axes"))
               axes = axes_from(0, x.rank());
-            std::ranges::sort(axes);
             output_reduced(op, rule(op, x, axes), axes);
           }};
 }
@@ -34,17 +37,28 @@ Expr same(const Expr& x) { return x; }
 Expr square(const Expr& x) { return x * x; }
 Expr magnitude(const Expr& x) { return apply(Op::Abs, x); }
 
-/// Integers take the detour through a float.
-template <Op kFunction>
-Expr as_float(const Expr& x) {
-  return cast(apply(kFunction, is_float(x->type) ? x : cast(x, DataType::F32)), x->type);
-}
-
-Operator folding(Op fold, Function before = same, Function after = same) {
+Operator folding(Op fold, Function before = same) {
   return reduction([=](Lowering& op, const Value& x, const Axes& axes) {
     const Value folded = reduce_axes(op, fold, x.type, x.shape, axes,
                                      [&](const Indices& at) { return before(x(at)); });
-    return op.map(x.type, folded.shape, [&](const Indices& at) { return after(folded(at)); });
+    return op.map(x.type, folded.shape, folded);
+  });
+}
+
+/// A type for sums of `type` whose result is made smaller again, and so must not wrap on the way.
+DataType type_of_sum(DataType type) {
+  return is_float(type) || type == DataType::U64 ? type : DataType::I64;
+}
+
+/// `after`, of a sum. Integers take the detour through a float.
+Operator function_of_sum(Op after, Function before) {
+  return reduction([=](Lowering& op, const Value& x, const Axes& axes) {
+    const DataType wide = type_of_sum(x.type);
+    const Value sum = reduce_axes(op, Op::Add, wide, x.shape, axes,
+                                  [&](const Indices& at) { return before(cast(x(at), wide)); });
+    return op.map(x.type, sum.shape, [&](const Indices& at) {
+      return cast(apply(after, is_float(wide) ? sum(at) : cast(sum(at), DataType::F32)), x.type);
+    });
   });
 }
 
@@ -139,10 +153,36 @@ Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape, co
 
 Value mean_over(Lowering& op, DataType type, const Extents& shape, const Axes& axes,
                 const ElementRule& term) {
-  const Value sum = reduce_axes(op, Op::Add, type, shape, axes, term);
+  const DataType wide = type_of_sum(type);
+  const Value sum = reduce_axes(op, Op::Add, wide, shape, axes,
+                                [&](const Indices& at) { return cast(term(at), wide); });
   Extent count = 1;
   for (const int axis : axes) count *= shape[axis];
-  return op.map(type, sum.shape, [&](const Indices& at) { return sum(at) / count; });
+  return op.map(type, sum.shape, [&](const Indices& at) { return cast(sum(at) / count, type); });
+}
+
+Value mean_of(Lowering& op, const Value& x, const Axes& axes) {
+  constexpr int64_t kShort = 1024;
+  Extent count = 1;
+  for (const int axis : axes) count *= x.shape[axis];
+  if (!is_float(x.type) || surely_at_most(count, kShort) || x.size() == 0)
+    return mean_over(op, x.type, x.shape, axes, x);
+  // The median of two elements and 0, so that one outlier does no harm.
+  const auto pivot = [&](const Indices& at) {
+    const auto element = [&](int thirds) {
+      Indices own = at;
+      for (const int axis : axes) own[axis] = index(x.shape[axis]) * thirds / 3;
+      return x(own);
+    };
+    const Expr a = element(1);
+    const Expr b = element(2);
+    const Expr median =
+        apply(Op::Max, apply(Op::Min, a, b), apply(Op::Min, apply(Op::Max, a, b), like(a, 0)));
+    return select(magnitude(median) < highest(x.type), median, like(a, 0));
+  };
+  const Value offset =
+      mean_over(op, x.type, x.shape, axes, [&](const Indices& at) { return x(at) - pivot(at); });
+  return op.map(x.type, offset.shape, [&](const Indices& at) { return pivot(at) + offset(at); });
 }
 
 Axes axes_from(int first, int rank) {
@@ -159,12 +199,10 @@ void add_reductions(Operators& table) {
       {"ReduceMax", folding(Op::Max)},
       {"ReduceSumSquare", folding(Op::Add, square)},
       {"ReduceL1", folding(Op::Add, magnitude)},
-      {"ReduceL2", folding(Op::Add, square, as_float<Op::Sqrt>)},
-      {"ReduceLogSum", folding(Op::Add, same, as_float<Op::Log>)},
+      {"ReduceL2", function_of_sum(Op::Sqrt, square)},
+      {"ReduceLogSum", function_of_sum(Op::Log, same)},
       {"ReduceLogSumExp", reduction(log_sum_exp)},
-      {"ReduceMean", reduction([](Lowering& op, const Value& x, const Axes& axes) {
-         return mean_over(op, x.type, x.shape, axes, x);
-       })},
+      {"ReduceMean", reduction(mean_of)},
       {"ArgMax", argument_of(Op::Max)},
       {"ArgMin", argument_of(Op::Min)},
       {"Hardmax", {1, {"axis"}, hardmax}},

@@ -12,6 +12,10 @@ Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape,
 Value mean_over(Lowering& op, DataType type, const Extents& shape, const std::vector<int>& axes,
                 const ElementRule& term);
 
+/// Likewise of a tensor. A long sum is of differences from a typical element, so that taking the
+/// mean from a flat input leaves nothing.
+Value mean_of(Lowering& op, const Value& x, const std::vector<int>& axes);
+
 /// `first`, `first` + 1 and so on, below `rank`.
 std::vector<int> axes_from(int first, int rank);
 

@@ -8,9 +8,19 @@ struct Moments {
   Value variance;
 };
 
-/// In two passes: the mean of squares less the squared mean would cancel badly.
+/// In two passes: the mean of squares less the squared mean would cancel badly. The first sums the
+/// differences from one element, so that its rounding is small beside the spread, and not merely
+/// beside the mean.
 Moments moments_of(Lowering& op, const Value& x, const std::vector<int>& axes) {
-  const Value mean = mean_over(op, x.type, x.shape, axes, x);
+  const auto pivot = [&](Indices at) {
+    if (x.size() == 0) return number(x.type, 0);
+    for (const int axis : axes) at[axis] = index(x.shape[axis]) / 2;
+    return x(at);
+  };
+  const Value offset =
+      mean_over(op, x.type, x.shape, axes, [&](const Indices& at) { return x(at) - pivot(at); });
+  const Value mean =
+      op.map(x.type, offset.shape, [&](const Indices& at) { return pivot(at) + offset(at); });
   return {mean, mean_over(op, x.type, x.shape, axes, [&](const Indices& at) {
             const Expr deviation = x(at) - mean(at);
             return deviation * deviation;
