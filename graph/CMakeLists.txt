@@ -10,5 +10,5 @@ if(OCELLUS_BUILD_TOOLS)
   target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_FLATBUFFERS_HEADERS})
   add_dependencies(ocellus_import_objects ocellus_tflite_schema)
   target_link_libraries(ocellus_import_objects
-    PRIVATE ${OCELLUS_FLATBUFFERS} ocellus_onnx_schema nlohmann_json::nlohmann_json)
+    PRIVATE ${OCELLUS_FLATBUFFERS} ${OCELLUS_MINIZIP} ocellus_onnx_schema nlohmann_json::nlohmann_json)
 endif()

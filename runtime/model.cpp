@@ -8,6 +8,22 @@
 #include "runtime/model_access.h"
 
 namespace ocellus {
+namespace {
+
+/// Opens the extents of each input that is given another size, and so those of the outputs.
+void forget_default_sizes(Graph& graph, const InputShapes& shapes) {
+  const auto open = [](TensorInfo& tensor) {
+    if (tensor.shape) std::ranges::fill(*tensor.shape, Dimension());
+  };
+  for (const auto& [name, shape] : shapes) {
+    TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
+    if (!input.shape || accepts(input, shape) || input.shape->size() != shape.size()) continue;
+    open(input);
+    std::ranges::for_each(graph.outputs, open);
+  }
+}
+
+}  // namespace
 
 Model ModelAccess::make(Graph graph) {
   validate(graph);
@@ -82,6 +98,19 @@ std::size_t Model::weight_bytes() const {
   return bytes;
 }
 
+Model Model::with_inputs(const std::vector<std::string>& names) const {
+  if (names.empty()) return *this;
+  Graph graph = *graph_;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(graph.constants, name, &Constant::name);
+    if (found == graph.constants.end())
+      fail(ErrorCode::InvalidInput, "the model has no constant '{}'", name);
+    graph.inputs.push_back({name, found->tensor.type(), to_dimensions(found->tensor.shape())});
+    graph.constants.erase(found);
+  }
+  return ModelAccess::make(std::move(graph));
+}
+
 Model Model::with_outputs(const std::vector<std::string>& names) const {
   Graph graph = *graph_;
   graph.outputs.clear();
@@ -95,6 +124,7 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
 Model Model::with_shapes(const InputShapes& shapes) const {
   if (shapes.empty()) return *this;
   Graph graph = *graph_;
+  if (graph.has_default_sizes) forget_default_sizes(graph, shapes);
   fix_shapes(graph.inputs, shapes);
   return ModelAccess::make(std::move(graph));
 }

@@ -29,36 +29,55 @@ void check_destination(const TensorInfo& output, const Sink& sink) {
   }
 }
 
+size_t position_of_input(const Model& model, const std::string& name) {
+  if (std::ranges::count(model.inputs(), name, &TensorInfo::name) == 0 &&
+      std::ranges::count(ModelAccess::graph(model).constants, name, &Constant::name) > 0)
+    fail(ErrorCode::InvalidInput,
+         "'{}' is a constant of the model; with_inputs() makes an input of it", name);
+  return position_of(model.inputs(), name, "input");
+}
+
 }  // namespace
 
 Session::State::State(Model own_model, const SessionOptions& options)
     : model(std::move(own_model)),
+      running(expose_state(model)),
       backend(options.device == "reference" && !options.queue
-                  ? make_reference_backend(ModelAccess::graph(model))
-                  : make_opencl_backend(ModelAccess::graph(model), options)),
-      plans(ModelAccess::graph(model), *backend, options.max_plans),
-      random{options.seed ? *options.seed : std::random_device()()} {}
+                  ? make_reference_backend(ModelAccess::graph(running.model))
+                  : make_opencl_backend(ModelAccess::graph(running.model), options)),
+      plans(ModelAccess::graph(running.model), *backend, options.max_plans),
+      random{options.seed ? *options.seed : std::random_device()()} {
+  for (size_t i = 0; i < running.initial.size(); ++i)
+    feedback.push_back({model.outputs().size() + i, model.inputs().size() + i});
+}
+
+PlanInfo Session::State::as_seen(PlanInfo plan) const {
+  plan.outputs.resize(model.outputs().size());
+  return plan;
+}
 
 Route Session::State::route_for(const std::vector<Input>& inputs) {
   std::vector<std::optional<Feed>> given(model.inputs().size());
+  given.insert(given.end(), running.initial.begin(), running.initial.end());
   for (const Input& input : inputs) {
-    const size_t position = position_of(model.inputs(), input.name, "input");
+    const size_t position = position_of_input(model, input.name);
     if (given[position]) fail(ErrorCode::InvalidInput, "input '{}' is given twice", input.name);
     std::visit([&](const auto& x) { check_input(model.inputs()[position], x.type(), x.shape()); },
                input.tensor);
     given[position] = input.tensor;
   }
   for (const Feedback& loop : feedback) {
-    if (!given[loop.input] && loop.latest) given[loop.input] = *loop.latest;
+    const bool is_given = loop.input < model.inputs().size() && given[loop.input];
+    if (!is_given && loop.has_latest) given[loop.input] = loop.latest;
   }
   std::vector<Feed> ordered;
   for (const std::optional<Feed>& feed : given) {
-    const TensorInfo& input = model.inputs()[ordered.size()];
+    const TensorInfo& input = running.model.inputs()[ordered.size()];
     if (!feed)
       fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
     ordered.push_back(*feed);
   }
-  return find_route(ModelAccess::graph(model), plans, random, ordered);
+  return find_route(ModelAccess::graph(running.model), plans, random, ordered);
 }
 
 std::vector<Sink> Session::State::sinks_for(const Segment& segment,
@@ -70,7 +89,7 @@ std::vector<Sink> Session::State::sinks_for(const Segment& segment,
     if (segment.boundary.counts.contains(loop.output))
       fail(ErrorCode::InvalidInput, "output '{}' has a live count, and cannot be fed back",
            output.name);
-    check_input(model.inputs()[loop.input], output.type, shape);
+    check_input(running.model.inputs()[loop.input], output.type, shape);
     if (!loop.spare || loop.spare->shape() != shape)
       loop.spare = backend->allocate_tensor(output.type, shape);
     sinks[loop.output] = *loop.spare;
@@ -107,6 +126,8 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
   const std::lock_guard lock(state().mutex);
   std::vector<TensorInfo> inputs = state_->model.inputs();
   fix_shapes(inputs, shapes);
+  const std::vector<TensorInfo>& all = state_->running.model.inputs();
+  inputs.insert(inputs.end(), all.begin() + std::ssize(inputs), all.end());
   std::vector<Shape> ordered;
   for (const TensorInfo& input : inputs) {
     const std::optional<Shape> shape = fixed_shape(input);
@@ -119,8 +140,8 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
   const std::shared_ptr<Segment> segment =
       state_->plans.find({.shapes = ordered, .fixes_sizes = state_->plans.fixes_sizes});
   state_->plans.trim(1);
-  if (segment->boundary.complete) return segment->info;
-  const Graph& graph = ModelAccess::graph(state_->model);
+  if (segment->boundary.complete) return state_->as_seen(segment->info);
+  const Graph& graph = ModelAccess::graph(state_->running.model);
   if (segment->boundary.loop != LoopPoint::Entry ||
       !lower_unrolled(graph, ordered).boundary.complete) {
     fail(ErrorCode::InvalidInput,
@@ -134,7 +155,7 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     zeros.emplace_back(input.tensor);
   }
   RandomState unused;
-  return describe(find_route(graph, state_->plans, unused, zeros));
+  return state_->as_seen(describe(find_route(graph, state_->plans, unused, zeros)));
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,
@@ -143,7 +164,10 @@ PendingOutputs Session::start(const std::vector<Input>& inputs,
   const Leg last = state_->route_for(inputs).back();
   const std::vector<Sink> sinks = state_->sinks_for(*last.segment, destinations);
   std::unique_ptr<Run> run = last.segment->executable->start(last.feeds, sinks, overlaps);
-  for (Feedback& loop : state_->feedback) std::swap(loop.latest, loop.spare);
+  for (Feedback& loop : state_->feedback) {
+    std::swap(loop.latest, loop.spare);
+    loop.has_latest = true;
+  }
   return PendingOutputs(std::make_unique<PendingOutputs::State>(PendingOutputs::State{
       state_, state_->uses_driver(), state_->model, last.segment, std::move(run)}));
 }
@@ -169,6 +193,12 @@ void Session::feed_back(std::string_view output, std::string_view input) {
   state_->feedback.push_back(loop);
 }
 
+void Session::reset_state() {
+  const std::lock_guard lock(state().mutex);
+  for (Feedback& loop : std::span(state_->feedback).first(state_->running.initial.size()))
+    loop.has_latest = false;
+}
+
 PinnedBuffer Session::allocate_pinned(std::size_t bytes) {
   const std::lock_guard lock(state().mutex);
   return {state_->backend->allocate_pinned(bytes), bytes};
@@ -176,7 +206,7 @@ PinnedBuffer Session::allocate_pinned(std::size_t bytes) {
 
 PlanInfo Session::plan(const std::vector<Input>& inputs) {
   const std::lock_guard lock(state().mutex);
-  return describe(state_->route_for(inputs));
+  return state_->as_seen(describe(state_->route_for(inputs)));
 }
 
 const Model& Session::model() const { return state().model; }

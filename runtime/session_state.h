@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "runtime/kept_state.h"
 #include "runtime/route.h"
 
 namespace ocellus {
@@ -14,10 +15,13 @@ struct Feedback {
   size_t input = 0;
   std::optional<DeviceTensor> latest;
   std::optional<DeviceTensor> spare;
+  bool has_latest =
+      false;  ///< False before the first run, and for the model's state after a reset.
 };
 
 struct Session::State {
   Model model;
+  StatefulModel running;
   std::unique_ptr<Backend> backend;
   PlanCache plans;
   RandomState random;
@@ -27,6 +31,8 @@ struct Session::State {
   State(Model own_model, const SessionOptions& options);
 
   bool uses_driver() const { return backend->device().kind != DeviceKind::Reference; }
+  /// Without the outputs that hold the model's state.
+  PlanInfo as_seen(PlanInfo plan) const;
   /// Checks the inputs, and runs all but the last segment.
   Route route_for(const std::vector<Input>& inputs);
   /// For the last segment. Fed-back outputs go to their spare buffers.

@@ -28,9 +28,13 @@ Graph import_graph(const ImportChain& chain) {
           kMaxNestedFiles);
   refuse_impostors(file.text());
   const std::string extension = lower_case_extension(path);
+  const bool is_tflite = extension == ".tflite" || has_tflite_mark(file.text());
+  const std::string signature = chain.files.size() == 1 ? chain.signature : "";
+  if (!signature.empty() && !is_tflite)
+    fail(ErrorCode::InvalidInput, "only a TFLite file has signatures");
   if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
-  if (extension == ".tflite" || has_tflite_mark(file.text())) return import_tflite(file);
-  if (extension == ".onnx") return import_onnx(file.bytes, "." / path.parent_path());
+  if (is_tflite) return import_tflite(file, signature);
+  if (extension == ".onnx") return import_onnx(file.bytes, "." / path);
   if (extension == ".json") return import_description(file.text(), chain);
   fail(ErrorCode::Unsupported,
        "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);

@@ -10,6 +10,7 @@ struct ImportChain {
   /// The files that are being imported, outermost first. The last is the one at hand.
   std::vector<std::filesystem::path> files;
   std::vector<std::filesystem::path> weight_folders;
+  std::string signature;  ///< Of the outermost file.
 };
 
 /// Picks the importer for the last file of the chain.
@@ -17,9 +18,11 @@ Graph import_graph(const ImportChain& chain);
 
 bool has_tflite_mark(std::string_view text);
 
-/// With no folder, external data is refused.
-Graph import_onnx(Bytes contents, const std::filesystem::path& folder);
-Graph import_tflite(const MappedFile& contents);
+/// With no path, external data is refused.
+Graph import_onnx(Bytes contents, const std::filesystem::path& path);
+/// A signature gives the inputs and outputs its names for them. With none they keep their tensors'.
+Graph import_tflite(const MappedFile& contents, const std::string& signature = "");
+std::vector<std::string> tflite_signatures(const MappedFile& contents);
 Graph import_description(std::string_view text, const ImportChain& chain);
 
 /// The TFLite operators that can be imported.

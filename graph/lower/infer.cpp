@@ -1,6 +1,7 @@
 #include <ocellus/error.h>
 
 #include <algorithm>
+#include <set>
 
 #include "graph/lower/lower.h"
 
@@ -13,15 +14,57 @@ struct Trial {
   int64_t inner;
 };
 
+/// The tensors that hold a frame's chroma, at half its size.
+std::set<std::string> chroma_planes(const Graph& graph) {
+  std::set<std::string> planes;
+  for (size_t position = graph.nodes.size(); position-- > 0;) {
+    const Node& node = graph.nodes[position];
+    if (node.op == "YuvToRgb") planes.insert(node.inputs.begin() + 1, node.inputs.end());
+    const bool passes_on = node.op == "ocellus.EachSample" || node.op == "Identity";
+    if (passes_on && planes.contains(node.outputs[0])) planes.insert(node.inputs[0]);
+  }
+  return planes;
+}
+
 std::vector<Shape> trial_shapes(const Graph& graph, Trial trial) {
+  const std::set<std::string> halved = chroma_planes(graph);
   std::vector<Shape> shapes;
   for (const TensorInfo& input : graph.inputs) {
+    const int64_t inner = halved.contains(input.name) ? trial.inner / 2 : trial.inner;
     Shape& shape = shapes.emplace_back();
     for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>())) {
-      shape.push_back(dimension.size.value_or(shape.empty() ? trial.outermost : trial.inner));
+      shape.push_back(dimension.size.value_or(shape.empty() ? trial.outermost : inner));
     }
   }
   return shapes;
+}
+
+/// Whether all that is open is the size of pictures.
+bool takes_only_frames(const Graph& graph) {
+  return std::ranges::all_of(graph.inputs, [](const TensorInfo& input) {
+    return fixed_shape(input) ||
+           (input.type == DataType::U8 && input.shape->size() == 4 && input.shape->back().size);
+  });
+}
+
+/// Where data cuts the model no shape can be inferred, but a type does not depend on the data. So
+/// each cut is passed with ones.
+void infer_types(Graph& graph, const std::vector<Shape>& shapes) {
+  constexpr size_t kMostCuts = 16;
+  for (SegmentKey key{shapes}; key.cuts.size() <= kMostCuts;) {
+    const auto [program, boundary] = lower_for_these_sizes(graph, key);
+    if (boundary.loop != LoopPoint::None) return;
+    if (boundary.complete) {
+      for (size_t i = 0; i < graph.outputs.size(); ++i)
+        graph.outputs[i].type = program.tensors[program.outputs[i]].type;
+      return;
+    }
+    const TensorSlot& revealed = program.tensors[program.outputs[0]];
+    const Shape shape = fixed(revealed.shape);
+    key.cuts.push_back(boundary.cut);
+    key.revealed.push_back(
+        make_integer_tensor(revealed.type, shape, Shape(element_count(shape), 1)));
+  }
 }
 
 /// An extent that is the same in every trial is taken as fixed.
@@ -53,15 +96,25 @@ void infer_outputs(Graph& graph) {
   const bool fixed = std::ranges::all_of(
       graph.inputs, [](const TensorInfo& input) { return fixed_shape(input).has_value(); });
   std::vector<std::vector<TensorSlot>> seen(graph.outputs.size());
+  std::string refusal;
   for (const Trial trial : {Trial{1, 64}, Trial{2, 352}}) {
+    bool is_cut = false;
     try {
       const Lowered lowered = lower_unrolled(graph, trial_shapes(graph, trial));
-      if (!lowered.boundary.complete) return;
+      is_cut = !lowered.boundary.complete;
+      const auto is_undeclared = [](const TensorInfo& output) { return !output.shape; };
+      if (is_cut && std::ranges::any_of(graph.outputs, is_undeclared))
+        infer_types(graph, trial_shapes(graph, trial));
+      if (is_cut) return;
       for (size_t i = 0; i < seen.size(); ++i) {
         seen[i].push_back(lowered.program.tensors[lowered.program.outputs[i]]);
       }
-    } catch (const Error&) {
-      if (fixed) throw;  // Otherwise the stand-ins may be at fault, not the model.
+    } catch (const Error& error) {
+      if (is_cut) return;
+      // The stand-ins may be at fault, and not the model; but not if frames of both sizes fare
+      // alike.
+      if (fixed || (error.what() == refusal && takes_only_frames(graph))) throw;
+      refusal = error.what();
     }
     if (fixed) break;
   }

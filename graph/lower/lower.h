@@ -28,6 +28,9 @@ Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
 /// shape.
 Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes);
 
+/// Validates a graph without inputs, and gives its outputs.
+std::vector<Tensor> evaluate_constant_graph(Graph graph);
+
 /// Replaces the declared types and shapes of the graph's outputs by inferred ones. With fixed input
 /// shapes this checks every node of the first segment, and throws at the first that is wrong.
 void infer_outputs(Graph& graph);

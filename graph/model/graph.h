@@ -64,6 +64,8 @@ struct Graph {
   std::vector<Constant> constants;
   std::vector<Node> nodes;  ///< In topological order once validated.
   std::vector<std::string> labels;
+  /// Whether its inputs' fixed extents are mere defaults, as in a TFLite file. This is not stored.
+  bool has_default_sizes = false;
 };
 
 /// The type that ONNX's TensorProto.DataType `code` names, as Cast's `to` holds it.

@@ -44,8 +44,13 @@ Dimension read_dimension(const schema::Dimension* stored) {
 }
 
 TensorInfo read_info(const schema::TensorInfo* stored) {
-  TensorInfo info{read_text(stored->name()), read_type(stored->type()), std::nullopt,
-                  read_numbers(stored->scale()), read_numbers(stored->zero_point())};
+  TensorInfo info{read_text(stored->name()),
+                  read_type(stored->type()),
+                  std::nullopt,
+                  read_numbers(stored->scale()),
+                  read_numbers(stored->zero_point()),
+                  read_numbers(stored->mean()),
+                  read_numbers(stored->std())};
   if (stored->shape() != nullptr) info.shape = read_each(stored->shape(), read_dimension);
   return info;
 }
@@ -123,11 +128,11 @@ Graph read_model_file(const MappedFile& file) {
   ModelHeader header;
   require(size >= sizeof header, "the file is cut short inside its header");
   std::memcpy(&header, file.bytes.data(), sizeof header);
-  if (header.version != kModelFormatVersion) {
+  if (header.version < kFirstModelFormat || header.version > kLatestModelFormat) {
     fail(ErrorCode::Unsupported,
-         "the file has format version {}, and this build reads version {}: it is damaged, or "
+         "the file has format version {}, and this build reads up to version {}: it is damaged, or "
          "needs a newer Ocellus",
-         header.version, kModelFormatVersion);
+         header.version, kLatestModelFormat);
   }
   require(header.graph_bytes < FLATBUFFERS_MAX_BUFFER_SIZE && header.weight_bytes < (1ULL << 62U),
           "the file is damaged: its header holds impossible sizes");

@@ -17,6 +17,7 @@ struct Writer {
   flatbuffers::FlatBufferBuilder builder;
   std::vector<Tensor> tensors;
   size_t weight_bytes = 0;
+  std::uint32_t version = kFirstModelFormat;
 
   template <class Items>
   auto write_each(const Items& items) {
@@ -38,8 +39,13 @@ struct Writer {
     const auto name = write(info.name);
     const auto shape = info.shape ? write_each(*info.shape) : 0;
     const auto scale = builder.CreateVector(info.scale);
+    const auto zero_point = builder.CreateVector(info.zero_point);
+    const bool normalises = !info.mean.empty() || !info.std.empty();
+    if (normalises) version = kLatestModelFormat;
+    const auto mean = normalises ? builder.CreateVector(info.mean) : 0;
     return schema::CreateTensorInfo(builder, name, static_cast<schema::DataType>(info.type), shape,
-                                    scale, builder.CreateVector(info.zero_point));
+                                    scale, zero_point, mean,
+                                    normalises ? builder.CreateVector(info.std) : 0);
   }
 
   flatbuffers::Offset<schema::Tensor> write(const Tensor& tensor) {
@@ -86,6 +92,7 @@ struct Writer {
   }
 
   flatbuffers::Offset<schema::Node> write(const Node& node) {
+    if (node.op == "ocellus.State") version = kLatestModelFormat;
     const auto op = write(node.op);
     const auto name = write(node.name);
     const auto inputs = write_each(node.inputs);
@@ -127,7 +134,8 @@ std::uint64_t checksum(const std::vector<Bytes>& pieces) {
 void serialise(const Graph& graph, const std::function<void(const std::vector<Bytes>&)>& take) {
   Writer writer;
   const Bytes stored = writer.finish(graph);
-  ModelHeader header{.graph_bytes = stored.size(), .weight_bytes = writer.weight_bytes};
+  ModelHeader header{
+      .version = writer.version, .graph_bytes = stored.size(), .weight_bytes = writer.weight_bytes};
   std::vector<Bytes> pieces = {std::as_bytes(std::span(&header, 1)), stored,
                                padding_after(sizeof header + stored.size())};
   for (const Tensor& tensor : writer.tensors)

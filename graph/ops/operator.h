@@ -82,11 +82,15 @@ void add_recurrent(Operators& table);
 void add_reductions(Operators& table);
 void add_reshapes(Operators& table);
 void add_resize(Operators& table);
+void add_resize_nearest(Operators& table);
 void add_sampling(Operators& table);
 void add_scatters(Operators& table);
 void add_select_boxes(Operators& table);
 void add_selections(Operators& table);
 void add_signal(Operators& table);
+void add_state(Operators& table);
+void add_tflite_forms(Operators& table);
+void add_transposed_convolution(Operators& table);
 void add_warp_affine(Operators& table);
 void add_yuv(Operators& table);
 // These wrap operators that are in the table already.

@@ -9,12 +9,18 @@ struct ImportOptions {
   /// Searched, with their sub-folders, for a file that a graph description names and that does not
   /// lie beside it.
   std::vector<std::filesystem::path> weight_folders;
+  /// Of a TFLite file: the one to run, which also names the inputs and outputs. With none,
+  /// "serving_default" runs, or else the first graph, and they have their tensors' names.
+  std::string signature;
 };
 
 /// Reads an .onnx or .tflite file, a .json graph description or an .ocel file.
 Model import_model(const std::filesystem::path& path, const ImportOptions& options = {});
 /// Copies the contents of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights.
 Model import_bytes(std::span<const std::byte> contents);
+
+/// The signatures of a TFLite file. Other formats have none.
+std::vector<std::string> list_signatures(const std::filesystem::path& path);
 
 /// A frame is one u8 input for each plane. For an input called `image`, with h and w the halves of
 /// H and W rounded up:
@@ -36,6 +42,8 @@ struct FrameSource {
   PixelFormat format = PixelFormat::Rgb;
   YuvMatrix matrix = YuvMatrix::Bt601;
   YuvRange range = YuvRange::Limited;
+  /// Grey levels span 0..255 whatever `range` says, unless this is set. Then they span 16..235.
+  bool is_limited_grey = false;
 
   bool operator==(const FrameSource&) const = default;
 };
@@ -52,6 +60,7 @@ enum class Fit : std::uint8_t {
 /// How a network wants its pictures.
 struct Preprocessing {
   /// On the 0..255 scale, in the network's channel order: one value, or one for each channel.
+  /// If one is empty it is the input's own, which a TFLite file's metadata may give; else 0 or 1.
   std::vector<float> mean = {0};
   std::vector<float> std = {1};
   ChannelOrder order = ChannelOrder::Rgb;

@@ -32,7 +32,10 @@ class Model {
   std::size_t weight_bytes() const;
 
   /// A model with these inputs' run-time dimensions fixed. It shares the weights.
+  /// Straight from a TFLite file a model takes other sizes than it declares too, as in LiteRT.
   Model with_shapes(const InputShapes& shapes) const;
+  /// A model that takes these constants as further inputs, with their types and shapes.
+  Model with_inputs(const std::vector<std::string>& names) const;
   /// A model with these tensors as its outputs, which may be intermediate ones.
   Model with_outputs(const std::vector<std::string>& names) const;
   Model with_labels(std::vector<std::string> labels) const;

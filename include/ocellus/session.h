@@ -104,6 +104,9 @@ class Session {
   /// From now on `output` stays on the device, and is `input` of the next run. Give that input to
   /// the first run, and to any later one that should start afresh.
   void feed_back(std::string_view output, std::string_view input);
+  /// Puts back the first values of the state that the model itself keeps between runs: a TFLite
+  /// file's variables, and the state of its LSTMs.
+  void reset_state();
   /// Frames that are written here save a copy on the way to a discrete GPU.
   PinnedBuffer allocate_pinned(std::size_t bytes);
 

@@ -118,6 +118,9 @@ struct TensorInfo {
   std::optional<std::vector<Dimension>> shape;  ///< Absent if even the rank is open.
   std::vector<float> scale;                     ///< Empty unless the tensor is quantised.
   std::vector<std::int64_t> zero_point;
+  /// Of an input, if its file says how to normalise a picture for it. On the 0..255 scale.
+  std::vector<float> mean;
+  std::vector<float> std;
 };
 
 /// "[1, 3, 224, 224]"

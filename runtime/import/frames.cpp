@@ -32,8 +32,8 @@ FrameInput describe_converter(const Graph& graph, size_t position) {
       {enum_named<PixelFormat>(kPixelFormatNames, node.text("format", "nv12"))
            .value_or(PixelFormat::Nv12),
        enum_named<YuvMatrix>(kMatrixNames, node.text("matrix", "bt601")).value_or(YuvMatrix::Bt601),
-       enum_named<YuvRange>(kRangeNames, node.text("range", "limited"))
-           .value_or(YuvRange::Limited)},
+       enum_named<YuvRange>(kRangeNames, node.text("range", "limited")).value_or(YuvRange::Limited),
+       node.op == kPixelsToRgb && node.text("range", "full") == "limited"},
       position};
 }
 
@@ -82,6 +82,8 @@ Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const
   Node node{.op = std::string(kPixelsToRgb),
             .outputs = {rgb},
             .attributes = {{"format", name_in(kPixelFormatNames, source.format)}}};
+  if (source.format == PixelFormat::Grey && source.is_limited_grey)
+    node.attributes["range"] = "limited";
   if (source.format >= PixelFormat::Nv12) {
     node.op = "YuvToRgb";
     node.attributes["matrix"] = name_in(kMatrixNames, source.matrix);

@@ -9,9 +9,16 @@ namespace ocellus {
 
 Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
   return in_context(path.string(), [&] {
-    Graph graph = import_graph({{path}, options.weight_folders});
+    Graph graph = import_graph({{path}, options.weight_folders, options.signature});
     const bool is_ocel = lower_case_extension(path) == ".ocel";
     return (is_ocel ? ModelAccess::reopen : ModelAccess::make)(std::move(graph));
+  });
+}
+
+std::vector<std::string> list_signatures(const std::filesystem::path& path) {
+  return in_context(path.string(), [&] {
+    const MappedFile file = map_file(path);
+    return has_tflite_mark(file.text()) ? tflite_signatures(file) : std::vector<std::string>();
   });
 }
 

@@ -68,9 +68,14 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
               {chain.constant("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
     chain.add("ReduceSum", {chain.constant("axis", make_tensor(DataType::I64, {1}, {3}))});
   }
+  const auto first_of = [](std::initializer_list<std::vector<float>> choices) {
+    return *std::ranges::find_if_not(choices, [](const auto& values) { return values.empty(); });
+  };
   chain.add("NormalizePlanarYUV",
-            {chain.constant("mean", for_each_channel(how.mean, image.channels, "mean")),
-             chain.constant("std", for_each_channel(how.std, image.channels, "std"))},
+            {chain.constant("mean", for_each_channel(first_of({how.mean, input.mean, {0}}),
+                                                     image.channels, "mean")),
+             chain.constant("std", for_each_channel(first_of({how.std, input.std, {1}}),
+                                                    image.channels, "std"))},
             {{"layout", "nhwc"}});
   if (image.channels_first) chain.add("Transpose", {}, {{"perm", Shape{0, 3, 1, 2}}});
   if (is_float(input.type)) {
@@ -139,6 +144,7 @@ Model with_preprocessing(const Model& model, const Preprocessing& preprocessing)
          "preprocessing needs an input that is one image of 1 or 3 channels, and the model has "
          "none");
   }
+  graph.has_default_sizes = false;
   for (const std::string& name : names) preprocess_input(graph, name, preprocessing);
   return ModelAccess::make(std::move(graph));
 }

@@ -3,6 +3,7 @@
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
 #include "graph/import/onnx/functions.h"
+#include "graph/import/onnx/sequences.h"
 #include "graph/import/onnx/tensor.h"
 #include "graph/lower/validate.h"
 
@@ -19,7 +20,8 @@ enum AttributeType : std::uint8_t {
   kGraph,
   kFloats,
   kInts,
-  kStrings
+  kStrings,
+  kSparseTensor = 11
 };
 
 bool is_standard(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -79,8 +81,7 @@ TensorInfo read_info(const onnx::ValueInfo& stored) {
 }
 
 struct Importer {
-  std::filesystem::path folder;
-  bool from_pytorch;
+  std::filesystem::path path;
   std::map<std::string, int> opsets;
 
   Attribute read(onnx::Attribute& stored) const {
@@ -88,7 +89,8 @@ struct Importer {
       case kFloat: return stored.f();
       case kInt: return stored.i();
       case kString: return stored.s();
-      case kTensor: return take_onnx_tensor(*stored.mutable_t(), folder);
+      case kTensor: return take_onnx_tensor(*stored.mutable_t(), path);
+      case kSparseTensor: return take_sparse_tensor(*stored.mutable_sparse_tensor(), path);
       case kGraph: return std::make_shared<const Graph>(read(*stored.mutable_g()));
       case kFloats: return std::vector<float>(stored.floats().begin(), stored.floats().end());
       case kInts: return std::vector<int64_t>(stored.ints().begin(), stored.ints().end());
@@ -115,19 +117,24 @@ struct Importer {
           node.attributes.emplace(attribute.name(), read(attribute));
       }
     });
-    if (from_pytorch && node.op == "Resize") node.attributes.emplace("whole_extent", int64_t{1});
+    if (node.op == "Resize") node.attributes.emplace("whole_extent", int64_t{1});
     return node;
   }
 
   Graph read(onnx::Graph& stored) const {
-    if (stored.sparse_initializer_size() > 0)
-      fail(ErrorCode::Unsupported, "sparse weights are not supported");
     Graph graph;
     std::set<std::string> weights;
     for (onnx::Tensor& tensor : *stored.mutable_initializer()) {
       weights.insert(tensor.name());
       graph.constants.push_back({tensor.name(), in_context("constant '" + tensor.name() + "'", [&] {
-                                   return take_onnx_tensor(tensor, folder);
+                                   return take_onnx_tensor(tensor, path);
+                                 })});
+    }
+    for (onnx::SparseTensor& tensor : *stored.mutable_sparse_initializer()) {
+      const std::string name = tensor.values().name();
+      weights.insert(name);
+      graph.constants.push_back({name, in_context("constant '" + name + "'", [&] {
+                                   return take_sparse_tensor(tensor, path);
                                  })});
     }
     for (const onnx::ValueInfo& input : stored.input()) {
@@ -141,8 +148,9 @@ struct Importer {
     }
     for (onnx::Node& source : *stored.mutable_node()) {
       Node node = read(source);
-      if (node.op == "Constant" && node.has("value") && node.outputs.size() == 1) {
-        graph.constants.push_back({node.outputs[0], node.tensor("value")});
+      const char* value = node.has("sparse_value") ? "sparse_value" : "value";
+      if (node.op == "Constant" && node.has(value) && node.outputs.size() == 1) {
+        graph.constants.push_back({node.outputs[0], node.tensor(value)});
       } else {
         graph.nodes.push_back(std::move(node));
       }
@@ -153,7 +161,7 @@ struct Importer {
 
 }  // namespace
 
-Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
+Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
   require(contents.size() <= INT32_MAX,
           "an ONNX file cannot pass 2 GiB: save its weights as external data");
   onnx::Model model;
@@ -162,8 +170,9 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& folder) {
       "not a valid ONNX model: the file is cut short, damaged, or of another format");
   check_node_count(model.graph().node_size());
   inline_functions(model);
+  remove_split_sequences(model);
   check_operators_are_supported(skeleton_of(model.graph()));
-  Importer importer{folder, model.producer_name() == "pytorch", {}};
+  Importer importer{path, {}};
   for (const onnx::OperatorSet& set : model.opset_import()) {
     importer.opsets.emplace(is_standard(set.domain()) ? "" : set.domain(), set.version());
   }

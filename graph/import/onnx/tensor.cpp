@@ -24,8 +24,26 @@ size_t parse_size(const std::string& text) {
   return value;
 }
 
+/// A model must not be able to read any file that it likes. A download cache links both the model
+/// and its weights into one folder, so that of the model's own target counts too.
+fs::path find_beside(const fs::path& model, const fs::path& location) {
+  const auto lies_in = [](const fs::path& path, const fs::path& folder) {
+    const fs::path relative = path.lexically_relative(folder);
+    return !relative.empty() && *relative.begin() != "..";
+  };
+  std::error_code error;
+  const fs::path folder = fs::canonical(model.parent_path(), error);
+  const fs::path named = (folder / location).lexically_normal();
+  fs::path path = fs::weakly_canonical(folder / location, error);
+  require(!error && (lies_in(path, folder) ||
+                     (lies_in(named, folder) &&
+                      path.parent_path() == fs::canonical(model, error).parent_path())),
+          "it lies outside the model's folder");
+  return path;
+}
+
 Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& shape,
-                     const fs::path& folder) {
+                     const fs::path& model) {
   fs::path location;
   size_t offset = 0;
   const size_t bytes = element_count(shape) * size_of(type);
@@ -35,14 +53,8 @@ Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& sha
     if (entry.key() == "length") check_size(type, shape, parse_size(entry.value()));
   }
   return in_context("external data '" + location.string() + "'", [&] {
-    require(!folder.empty(), "bytes have no folder to hold it, so load the model by its path");
-    std::error_code error;
-    const fs::path base = fs::canonical(folder, error);
-    const fs::path path = fs::weakly_canonical(base / location, error);
-    const fs::path relative = path.lexically_relative(base);
-    require(!error && !relative.empty() && *relative.begin() != "..",
-            "it lies outside the model's folder");
-    const MappedFile file = map_file(path);
+    require(!model.empty(), "bytes have no folder to hold it, so load the model by its path");
+    const MappedFile file = map_file(find_beside(model, location));
     require(offset <= file.bytes.size() && bytes <= file.bytes.size() - offset,
             "the file is cut short");
     const Tensor mapped(type, {file.owner, file.bytes.data() + offset}, shape);
@@ -64,11 +76,11 @@ Tensor from_field(const Field& field, DataType type, const Shape& shape) {
 
 }  // namespace
 
-Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& folder) {
+Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& model) {
   constexpr int kExternal = 1;
   const DataType type = from_onnx_type(stored.data_type());
   const Shape shape(stored.dims().begin(), stored.dims().end());
-  if (stored.data_location() == kExternal) return read_external(stored, type, shape, folder);
+  if (stored.data_location() == kExternal) return read_external(stored, type, shape, model);
   if (!stored.raw_data().empty()) {
     check_size(type, shape, stored.raw_data().size());
     const auto owner = std::make_shared<std::string>(std::move(*stored.mutable_raw_data()));
@@ -82,6 +94,30 @@ Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& folder) {
     case DataType::U64: return from_field(stored.uint64_data(), type, shape);
     default: return from_field(stored.int32_data(), type, shape);
   }
+}
+
+Tensor take_sparse_tensor(onnx::SparseTensor& stored, const fs::path& model) {
+  const Tensor values = take_onnx_tensor(*stored.mutable_values(), model);
+  const Tensor indices = take_onnx_tensor(*stored.mutable_indices(), model);
+  const Shape shape(stored.dims().begin(), stored.dims().end());
+  // An index is a row-major position, or a row with a number for each axis.
+  const Shape extents = indices.shape().size() == 1 ? Shape{element_count(shape)} : shape;
+  const Shape numbers = to_integers(indices);
+  require(numbers.size() == values.size() * extents.size(), "indices {} do not fit {} values",
+          to_string(indices.shape()), values.size());
+  const NewTensor dense = allocate(values.type(), shape);
+  std::fill_n(dense.data, dense.tensor.bytes().size(), std::byte{0});
+  const size_t width = size_of(values.type());
+  auto number = numbers.begin();
+  for (size_t offset = 0; offset < values.bytes().size(); offset += width) {
+    int64_t position = 0;
+    for (const int64_t extent : extents) {
+      require(*number >= 0 && *number < extent, "an index lies outside {}", to_string(shape));
+      position = position * extent + *number++;
+    }
+    std::memcpy(dense.data + position * width, &values.bytes()[offset], width);
+  }
+  return dense.tensor;
 }
 
 Tensor parse_onnx_tensor(Bytes contents) {

@@ -7,7 +7,9 @@
 
 namespace ocellus {
 
-/// Takes the tensor's data out of `stored`. External data must lie inside `folder`.
-Tensor take_onnx_tensor(onnx::Tensor& stored, const std::filesystem::path& folder);
+/// Takes the tensor's data out of `stored`. External data must lie beside the file `model`.
+Tensor take_onnx_tensor(onnx::Tensor& stored, const std::filesystem::path& model);
+/// Likewise, filled in with zeros.
+Tensor take_sparse_tensor(onnx::SparseTensor& stored, const std::filesystem::path& model);
 
 }  // namespace ocellus

@@ -1,5 +1,6 @@
 #include "graph/import/tflite/file.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <set>
@@ -9,18 +10,46 @@
 namespace ocellus::tflite {
 namespace {
 
-DataType type_of(const Tensor& tensor) {
-  constexpr std::array<std::string_view, 19> kNames = {
-      "f32",     "f16",       "i32", "u8",   "i64",        "string", "bool",
-      "i16",     "complex64", "i8",  "f64",  "complex128", "u64",    "resource",
-      "variant", "u32",       "u16", "int4", "bfloat16"};
-  const auto code = static_cast<std::uint8_t>(tensor.type());
-  const std::string name = code < kNames.size() ? std::string(kNames[code]) : std::to_string(code);
-  if (const auto type = parse_data_type(name)) return *type;
-  fail(ErrorCode::Unsupported, "element type {} is not supported", name);
+/// The built-in operators, in order of their numbers.
+constexpr std::string_view kBuiltins =
+    "ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE "
+    "EMBEDDING_LOOKUP FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D "
+    "LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION LSTM MAX_POOL_2D MUL RELU RELU_N1_TO_1 "
+    "RELU6 RESHAPE RESIZE_BILINEAR RNN SOFTMAX SPACE_TO_DEPTH SVDF TANH CONCAT_EMBEDDINGS "
+    "SKIP_GRAM CALL CUSTOM EMBEDDING_LOOKUP_SPARSE PAD UNIDIRECTIONAL_SEQUENCE_RNN GATHER "
+    "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE MEAN SUB DIV SQUEEZE "
+    "UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE BIDIRECTIONAL_SEQUENCE_RNN EXP TOPK_V2 SPLIT "
+    "LOG_SOFTMAX DELEGATE BIDIRECTIONAL_SEQUENCE_LSTM CAST PRELU MAXIMUM ARG_MAX MINIMUM LESS NEG "
+    "PADV2 GREATER GREATER_EQUAL LESS_EQUAL SELECT SLICE SIN TRANSPOSE_CONV SPARSE_TO_DENSE TILE "
+    "EXPAND_DIMS EQUAL NOT_EQUAL LOG SUM SQRT RSQRT SHAPE POW ARG_MIN FAKE_QUANT REDUCE_PROD "
+    "REDUCE_MAX PACK LOGICAL_OR ONE_HOT LOGICAL_AND LOGICAL_NOT UNPACK REDUCE_MIN FLOOR_DIV "
+    "REDUCE_ANY SQUARE ZEROS_LIKE FILL FLOOR_MOD RANGE RESIZE_NEAREST_NEIGHBOR LEAKY_RELU "
+    "SQUARED_DIFFERENCE MIRROR_PAD ABS SPLIT_V UNIQUE CEIL REVERSE_V2 ADD_N GATHER_ND COS WHERE "
+    "RANK ELU REVERSE_SEQUENCE MATRIX_DIAG QUANTIZE MATRIX_SET_DIAG ROUND HARD_SWISH IF WHILE "
+    "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 SCATTER_ND SELECT_V2 DENSIFY SEGMENT_SUM "
+    "BATCH_MATMUL PLACEHOLDER_FOR_GREATER_OP_CODES CUMSUM CALL_ONCE BROADCAST_TO RFFT2D CONV_3D "
+    "IMAG REAL COMPLEX_ABS HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE REDUCE_ALL "
+    "CONV_3D_TRANSPOSE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE BROADCAST_ARGS "
+    "RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE "
+    "RELU_0_TO_1 UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 "
+    "UNSORTED_SEGMENT_MIN SIGN BITCAST BITWISE_XOR RIGHT_SHIFT ";
+
+constexpr std::array<std::string_view, 23> kTypeNames = {
+    "f32",       "f16",  "i32",      "u8",         "i64",   "string",       "bool",      "i16",
+    "complex64", "i8",   "f64",      "complex128", "u64",   "resource",     "variant",   "u32",
+    "u16",       "int4", "bfloat16", "int2",       "uint4", "float8e4m3fn", "float8e5m2"};
+
+std::string type_name(int code) {
+  return code >= 0 && code < std::ssize(kTypeNames) ? std::string(kTypeNames[code])
+                                                    : std::to_string(code);
 }
 
 }  // namespace
+
+DataType from_tflite_type(int code) {
+  if (const auto type = parse_data_type(type_name(code))) return *type;
+  fail(ErrorCode::Unsupported, "element type {} is not supported", type_name(code));
+}
 
 File::File(const MappedFile& contents) : contents_(contents) {
   const auto* data = reinterpret_cast<const std::uint8_t*>(contents.bytes.data());
@@ -30,23 +59,80 @@ File::File(const MappedFile& contents) : contents_(contents) {
   require(contents.bytes.size() >= 8 && VerifyModelBuffer(verifier),
           "not a valid TFLite model: the file is cut short, damaged, or of another format");
   model_ = GetModel(data);
-  require(model_->subgraphs() != nullptr && model_->subgraphs()->size() > 0 &&
-              subgraph().tensors() != nullptr,
-          "the model has no graph");
+}
+
+const Subgraph& File::subgraph(int64_t number) const {
+  const auto* all = model_->subgraphs();
+  require(all != nullptr && number >= 0 && number < all->size(), "the model has no graph {}",
+          number);
+  return *all->Get(number);
+}
+
+Bytes File::inline_or_behind(const flatbuffers::Vector<std::uint8_t>* data, size_t offset,
+                             size_t size) const {
+  if (offset > 1) {
+    require(offset <= contents().size() && size <= contents().size() - offset,
+            "the file is cut short");
+    return contents().subspan(offset, size);
+  }
+  return data == nullptr ? Bytes() : std::as_bytes(std::span(data->data(), data->size()));
+}
+
+Bytes File::buffer(size_t number) const {
+  if (number == 0) return {};
+  require(model_->buffers() != nullptr && number < model_->buffers()->size(),
+          "there is no buffer {}", number);
+  const Buffer& source = *model_->buffers()->Get(number);
+  return inline_or_behind(source.data(), source.offset(), source.size());
+}
+
+Bytes File::custom_options(const Operator& source) const {
+  return inline_or_behind(source.custom_options(), source.custom_offset(), source.custom_size());
+}
+
+std::string File::name_of(const Operator& source) const {
+  require(model_->codes() != nullptr && source.code() < model_->codes()->size(),
+          "an operator has no code");
+  const OperatorCode& code = *model_->codes()->Get(source.code());
+  const int number = std::max<int>(code.short_number(), code.number());
+  std::string_view rest = kBuiltins;
+  for (int skipped = 0; skipped < number && !rest.empty(); ++skipped)
+    rest.remove_prefix(rest.find(' ') + 1);
+  if (number < 0 || rest.empty()) return fmt::format("built-in {}", number);
+  const std::string_view name = rest.substr(0, rest.find(' '));
+  return name == "CUSTOM" ? flatbuffers::GetString(code.custom_name()) : std::string(name);
+}
+
+Tensors::Tensors(const File& file, int64_t subgraph, const std::string& prefix)
+    : file_(file), subgraph_(file.subgraph(subgraph)) {
   std::set<std::string> taken = {""};
-  for (const Tensor* tensor : *subgraph().tensors()) {
-    std::string name = flatbuffers::GetString(tensor->name());
-    while (!taken.insert(name).second) name += fmt::format("#{}", names_.size());
-    names_.push_back(name);
+  for (const Tensor* tensor : tables_of(subgraph_.tensors())) {
+    std::string own = flatbuffers::GetString(tensor->name());
+    while (!taken.insert(own).second) own += fmt::format("#{}", names_.size());
+    names_.push_back(prefix + own);
   }
 }
 
-const Tensor& File::stored(int64_t tensor) const {
-  require(tensor >= 0 && tensor < std::ssize(names_), "there is no tensor {}", tensor);
-  return *subgraph().tensors()->Get(tensor);
+const Tensor& Tensors::stored(int64_t tensor) const {
+  require(tensor >= 0 && tensor < size(), "there is no tensor {}", tensor);
+  return *subgraph_.tensors()->Get(tensor);
 }
 
-TensorInfo File::info(int64_t tensor) const {
+const std::string& Tensors::name(int64_t tensor) const {
+  stored(tensor);
+  return names_[tensor];
+}
+
+void Tensors::bind(int64_t tensor, const std::string& value) {
+  stored(tensor);
+  names_[tensor] = value;
+}
+
+bool Tensors::is_handle(int64_t tensor) const {
+  return type_name(stored(tensor).type()) == "resource";
+}
+
+TensorInfo Tensors::info(int64_t tensor) const {
   const Tensor& source = stored(tensor);
   return in_context("tensor '" + names_[tensor] + "'", [&] {
     const Shape signature = to_list(source.shape_signature());
@@ -54,7 +140,7 @@ TensorInfo File::info(int64_t tensor) const {
     for (const int64_t extent : signature.empty() ? to_list(source.shape()) : signature) {
       dimensions.push_back(extent < 0 ? Dimension{} : Dimension{extent});
     }
-    TensorInfo result{names_[tensor], type_of(source), dimensions};
+    TensorInfo result{names_[tensor], from_tflite_type(source.type()), dimensions};
     const Quantization* steps = source.quantization();
     if (steps == nullptr || !is_integer(result.type)) return result;
     if (steps->details_kind() != 0)
@@ -74,33 +160,20 @@ TensorInfo File::info(int64_t tensor) const {
   });
 }
 
-Bytes File::bytes_of_buffer(size_t buffer) const {
-  if (buffer == 0) return {};
-  require(model_->buffers() != nullptr && buffer < model_->buffers()->size(),
-          "there is no buffer {}", buffer);
-  const Buffer& source = *model_->buffers()->Get(buffer);
-  if (source.offset() > 1) {
-    const size_t size = contents_.bytes.size();
-    require(source.offset() <= size && source.size() <= size - source.offset(),
-            "the file is cut short");
-    return contents_.bytes.subspan(source.offset(), source.size());
-  }
-  return source.data() == nullptr
-             ? Bytes()
-             : std::as_bytes(std::span(source.data()->data(), source.data()->size()));
-}
-
-std::optional<ocellus::Tensor> File::data(int64_t tensor) const {
+std::optional<ocellus::Tensor> Tensors::data(int64_t tensor) const {
   const Tensor& source = stored(tensor);
   return in_context("tensor '" + names_[tensor] + "'", [&]() -> std::optional<ocellus::Tensor> {
-    const Bytes bytes = bytes_of_buffer(source.buffer());
-    if (bytes.empty()) return std::nullopt;
-    const DataType type = type_of(source);
+    if (source.external_buffer() != 0)
+      fail(ErrorCode::Unsupported, "weights in another file are not supported");
+    const Bytes bytes = file_.buffer(source.buffer());
     const Shape shape = to_list(source.shape());
-    if (source.sparsity() != nullptr) return densify(*source.sparsity(), type, shape, bytes);
+    const bool is_sparse = source.sparsity() != nullptr;
+    if (bytes.empty() && !is_sparse) return std::nullopt;
+    const DataType type = from_tflite_type(source.type());
+    if (is_sparse) return densify(*source.sparsity(), type, shape, bytes);
     const size_t needed = element_count(shape) * size_of(type);
-    require(bytes.size() >= needed, "{} {} needs {} bytes of data, but has {}", name_of(type),
-            to_string(shape), needed, bytes.size());
+    require(bytes.size() >= needed, "{} {} needs {} bytes of data, but has {}",
+            ocellus::name_of(type), to_string(shape), needed, bytes.size());
     return ocellus::Tensor(TensorView(type, bytes.data(), shape));
   });
 }

@@ -1,8 +1,7 @@
 // TFLite's layers. Its images are NHWC, so most stand between two transposes, which cost nothing
 // once planned.
-#include <flatbuffers/flexbuffers.h>
-
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "graph/import/tflite/translation.h"
@@ -23,7 +22,8 @@ void convolve(Translation& op, const Shape& weight_order, int64_t groups) {
   attributes["dilations"] = Shape{options.dilation_h(), options.dilation_w()};
   attributes["group"] = groups;
   const std::string sums = op.add(
-      "Conv", {op.to_nchw(op.input(0)), op.transpose(op.input(1), weight_order), op.input(2)},
+      "Conv",
+      {op.to_nchw(op.input(0)), op.transpose(op.weights(1, 0), weight_order), op.bias(2, 0, 1)},
       attributes);
   op.set_output(op.to_nhwc(op.activate(sums, options.activation())));
 }
@@ -39,54 +39,104 @@ void depthwise_convolution(Translation& op) {
   convolve<DepthwiseConv>(op, {3, 0, 1, 2}, op.input_shape(0, 4)[3]);
 }
 
-std::string convolve_transposed(Translation& op, size_t image, size_t bias,
+std::string convolve_transposed(Translation& op, size_t image, const std::string& bias,
                                 const Attributes& attributes) {
   return op.to_nhwc(
       op.add("ConvTranspose",
-             {op.to_nchw(op.input(image)), op.transpose(op.input(1), {3, 0, 1, 2}), op.input(bias)},
+             {op.to_nchw(op.input(image)), op.transpose(op.weights(1, image), {3, 0, 1, 2}), bias},
              attributes));
+}
+
+/// Crops or pads an image's rows and columns to those of `shape`, which a run gives.
+std::string fit_image(Translation& op, const std::string& image, const std::string& shape,
+                      bool is_centred) {
+  const std::string axes = op.integers({1, 2});
+  const std::string excess = op.add(
+      "Gather", {op.add("Sub", {op.add("Shape", {image}), op.cast(shape, DataType::I64)}), axes});
+  const std::string before = is_centred
+                                 ? op.add("Div", {op.add("Relu", {excess}), op.integers({2})})
+                                 : op.integers({0, 0});
+  const std::string pads =
+      op.add("Concat", {op.add("Neg", {before}), op.add("Sub", {before, excess})}, {{"axis", 0}});
+  return op.add("Pad", {image, pads, "", axes});
 }
 
 void transposed_convolution(Translation& op) {
   const auto& options = op.options<TransposeConv>();
   Attributes attributes = window_of(options);
-  if (op.is_constant(0)) {
-    const Shape shape = op.constant_integers(0);
-    require(shape.size() == 4, "the output shape {} is not that of an image", to_string(shape));
-    attributes["output_shape"] = Shape{shape[1], shape[2]};
+  const std::string bias = op.bias(3, 2, 1);
+  std::string image;
+  if (const std::optional<Shape> shape = op.constant_integers(0)) {
+    require(shape->size() == 4, "the output shape {} is not that of an image", to_string(*shape));
+    attributes["output_shape"] = Shape{(*shape)[1], (*shape)[2]};
+    image = convolve_transposed(op, 2, bias, attributes);
+  } else {
+    attributes.erase("auto_pad");
+    image = fit_image(op, convolve_transposed(op, 2, "", attributes), op.stored_input(0),
+                      !options.is_valid());
+    if (!bias.empty()) image = op.add("Add", {image, bias});
   }
-  op.set_output(op.activate(convolve_transposed(op, 2, 3, attributes), options.activation()));
+  op.set_output(op.activate(image, options.activation()));
 }
 
-/// MediaPipe's operators keep their options as a C struct of ints: the padding (1 for same), the
-/// strides across and down, then a pooling's width and height.
-template <size_t kFields>
-Attributes custom_window(const Translation& op) {
-  std::array<std::int32_t, kFields> fields{};
-  require(op.custom_options().size() >= sizeof fields, "its options are cut short");
-  std::memcpy(fields.data(), op.custom_options().data(), sizeof fields);
-  Attributes attributes = {{"auto_pad", fields[0] == 1 ? "SAME_UPPER" : "VALID"},
-                           {"strides", Shape{fields[2], fields[1]}}};
-  if constexpr (kFields >= 5) attributes["kernel_shape"] = Shape{fields[4], fields[3]};
-  return attributes;
+/// MediaPipe's operators keep their options as a C struct of ints. A pooling's has them all.
+struct CustomWindow {
+  std::int32_t padding = 0;  ///< 1 for SAME.
+  std::int32_t stride_w = 0;
+  std::int32_t stride_h = 0;
+  std::int32_t width = 0;
+  std::int32_t height = 0;
+  std::int32_t activation = kNone;
+
+  Attributes pooling() const {
+    return {{"auto_pad", padding == 1 ? "SAME_UPPER" : "VALID"},
+            {"strides", Shape{stride_h, stride_w}},
+            {"kernel_shape", Shape{height, width}}};
+  }
+};
+
+CustomWindow custom_window(const Translation& op, size_t fields) {
+  const Bytes stored = op.custom_options();
+  require(stored.size() >= fields * sizeof(std::int32_t), "its options are cut short");
+  std::array<std::int32_t, 6> words{};
+  std::memcpy(words.data(), stored.data(), std::min(stored.size(), sizeof words));
+  return std::bit_cast<CustomWindow>(words);
 }
 
+/// The declared shapes say how much is cropped, at any size of input.
 void transposed_convolution_with_bias(Translation& op) {
-  Attributes attributes = custom_window<3>(op);
-  const Shape shape = fixed_shape(op.output_info()).value_or(Shape());
-  if (shape.size() == 4) attributes["output_shape"] = Shape{shape[1], shape[2]};
-  op.set_output(convolve_transposed(op, 0, 2, attributes));
+  const CustomWindow window = custom_window(op, 3);
+  const Shape strides = {window.stride_h, window.stride_w};
+  Attributes attributes = {{"strides", strides}};
+  const Shape input = op.input_shape(0);
+  const Shape output = to_list(op.tensors().stored(op.output_tensor(0)).shape());
+  if (input.size() == 4 && output.size() == 4 && fixed_shape(op.output_info())) {
+    Shape pads(4);
+    Shape extra(2);
+    for (size_t axis = 0; axis < 2; ++axis) {
+      const int64_t excess =
+          (input[axis + 1] - 1) * strides[axis] + op.input_shape(1, 4)[axis + 1] - output[axis + 1];
+      extra[axis] = std::max<int64_t>(-excess, 0);
+      pads[axis] = (excess + extra[axis]) / 2;
+      pads[axis + 2] = excess + extra[axis] - pads[axis];
+    }
+    attributes.insert({{"pads", pads}, {"output_padding", extra}});
+  } else {
+    attributes["auto_pad"] = window.pooling().at("auto_pad");
+  }
+  op.set_output(convolve_transposed(op, 0, op.input(2), attributes));
 }
 
 /// The positions are ONNX's, which only the unpooling below understands.
 void pool_with_positions(Translation& op) {
-  const Names results = op.add_many(2, "MaxPool", {op.to_nchw(op.input(0))}, custom_window<5>(op));
-  op.set_outputs({op.to_nhwc(results[0]), op.to_nhwc(results[1])});
+  const CustomWindow window = custom_window(op, 5);
+  const Names results = op.add_many(2, "MaxPool", {op.to_nchw(op.input(0))}, window.pooling());
+  op.set_outputs({op.to_nhwc(op.activate(results[0], window.activation)), op.to_nhwc(results[1])});
 }
 
 void unpool(Translation& op) {
   op.set_output(op.to_nhwc(op.add("MaxUnpool", {op.to_nchw(op.input(0)), op.to_nchw(op.input(1))},
-                                  custom_window<5>(op))));
+                                  custom_window(op, 5).pooling())));
 }
 
 Rule pooling(const char* name, bool of_squares = false) {
@@ -94,35 +144,37 @@ Rule pooling(const char* name, bool of_squares = false) {
     const auto& options = op.options<Pool>();
     Attributes attributes = window_of(options);
     attributes["kernel_shape"] = Shape{options.height(), options.width()};
-    const std::string x = op.to_nchw(op.input(0));
+    const std::string x = op.to_nchw(op.input_at_output_scale(0));
     const std::string pooled = op.add(name, {of_squares ? op.add("Mul", {x, x}) : x}, attributes);
     op.set_output(op.to_nhwc(
         op.activate(of_squares ? op.add("Sqrt", {pooled}) : pooled, options.activation())));
   };
 }
 
-std::string affine(Translation& op, const std::string& x, size_t weights, size_t bias) {
-  const std::string product = op.add("MatMul", {x, op.transpose(op.input(weights), {1, 0})});
-  return op.has_input(bias) ? op.add("Add", {product, op.input(bias)}) : product;
-}
-
 void fully_connected(Translation& op) {
   const auto& options = op.options<FullyConnected>();
   if (options.weights_format() != 0)
     fail(ErrorCode::Unsupported, "shuffled weights are not supported");
+  if (!to_list(options.quantisation_spec()).empty())
+    fail(ErrorCode::Unsupported, "'quant_spec' is not supported");
   std::string x = op.input(0);
-  if (!options.keeps_rank()) x = op.add("Reshape", {x, op.integers({-1, op.input_shape(1, 2)[1]})});
-  op.set_output(op.activate(affine(op, x, 1, 2), options.activation()));
+  if (!options.keeps_rank()) x = op.reshape(x, {-1, op.input_shape(1, 2)[1]});
+  std::string sums = op.add("MatMul", {x, op.transpose(op.weights(1, 0), {1, 0})});
+  if (op.has_input(2)) sums = op.add("Add", {sums, op.bias(2, 0, 1)});
+  op.set_output(op.activate(sums, options.activation()));
 }
 
 void batch_matmul(Translation& op) {
-  const auto* options = op.find_options<BatchMatMul>();
-  const auto operand = [&](size_t position, bool transposed) {
-    return transposed ? op.add("Einsum", {op.input(position)}, {{"equation", "...ij->...ji"}})
-                      : op.input(position);
+  const auto& options = op.options<BatchMatMul>();
+  const auto turned = [&](const std::string& x, bool transposes) {
+    return transposes ? op.add("Einsum", {x}, {{"equation", "...ij->...ji"}}) : x;
   };
-  op.set_output(op.add("MatMul", {operand(0, options != nullptr && options->transposes_a()),
-                                  operand(1, options != nullptr && options->transposes_b())}));
+  // Into i32 it gives the sums of the stored values.
+  const bool is_raw = op.output_info().type == DataType::I32;
+  const std::string a = turned(is_raw ? op.stored_input(0) : op.input(0), options.transposes_a());
+  const std::string b =
+      turned(is_raw ? op.stored_input(1) : op.weights(1, 0), options.transposes_b());
+  op.set_output(op.add(is_raw ? "MatMulInteger" : "MatMul", {a, b}));
 }
 
 void softmax(Translation& op) {
@@ -133,8 +185,9 @@ void softmax(Translation& op) {
 
 void l2_normalisation(Translation& op) {
   const std::string x = op.input(0);
-  op.set_output(op.add(
-      "Div", {x, op.add("Max", {op.add("ReduceL2", {x, op.integers({-1})}), op.number(1e-6, x)})}));
+  const std::string length =
+      op.add("Max", {op.add("ReduceL2", {x, op.integers({-1})}), op.number(1e-6, x)});
+  op.set_output(op.activate(op.add("Div", {x, length}), op.options<L2Norm>().activation()));
 }
 
 void response_normalisation(Translation& op) {
@@ -147,76 +200,27 @@ void response_normalisation(Translation& op) {
                                    {"bias", options.bias()}})));
 }
 
-template <class Options>
-void resize(Translation& op) {
-  constexpr bool kNearest = std::is_same_v<Options, Nearest>;
-  const auto* options = op.find_options<Options>();
-  const bool aligned = options != nullptr && options->aligned();
-  const char* centring = kNearest ? "tf_half_pixel_for_nn" : "half_pixel";
-  const char* transformation = options != nullptr && options->centred() ? centring : "asymmetric";
-  op.set_output(
-      op.add("Resize", {op.input(0), "", "", op.input(1)},
+void resize_bilinear(Translation& op) {
+  const auto& options = op.options<Bilinear>();
+  require(!options.aligned() || !options.centred(),
+          "it cannot have both 'align_corners' and 'half_pixel_centers'");
+  const char* unaligned = options.centred() ? "half_pixel" : "asymmetric";
+  const TensorInfo output = op.output_info();
+  const bool is_whole = is_integer(output.type) && output.scale.empty();
+  const std::string x = op.input_at_output_scale(0);
+  const std::string y =
+      op.add("Resize", {is_whole ? op.cast(x, DataType::F32) : x, "", "", op.stored_input(1)},
              {{"axes", Shape{1, 2}},
-              {"mode", kNearest ? "nearest" : "linear"},
-              {"nearest_mode", aligned ? "round_prefer_ceil" : "floor"},
-              {"coordinate_transformation_mode", aligned ? "align_corners" : transformation}}));
+              {"mode", "linear"},
+              {"coordinate_transformation_mode", options.aligned() ? "align_corners" : unaligned}});
+  op.set_output(is_whole ? op.cast(op.add("Round", {y}), output.type) : y);
 }
 
-/// The cell whose state is an input and an output, rather than a variable.
-void basic_lstm(Translation& op) {
-  if (!op.options<Lstm>().is_basic())
-    fail(ErrorCode::Unsupported, "an LSTM that keeps its state between runs is not supported");
-  const std::string joined = op.add("Concat", {op.input(0), op.input(1)}, {{"axis", -1}});
-  const std::string sums = affine(op, joined, 2, 3);
-  const Names gates = op.add_many(4, "Split", {sums}, {{"axis", -1}});
-  const auto gated = [&](int gate, const std::string& x) {
-    return op.add("Mul", {op.add("Sigmoid", {gates[gate]}), x});
-  };
-  const std::string state =
-      op.add("Add", {gated(0, op.add("Tanh", {gates[1]})), gated(2, op.input(4))});
-  op.set_outputs({gated(3, op.add("Tanh", {state})), state, joined, sums});
-}
-
-/// Each run starts from a state of zeros, as the Keras layer does.
-void sequence_lstm(Translation& op) {
-  const auto& options = op.options<SequenceLstm>();
-  if (!op.has_input(1) || op.has_input(9) || op.has_input(16) || op.has_input(20) ||
-      (options.activation() != 4 && options.activation() != 1)) {
-    fail(ErrorCode::Unsupported,
-         "only a plain LSTM is supported: no peepholes, projection, layer norm or coupled gates");
-  }
-  // TFLite has the input, forget, cell and output gates apart; ONNX stacks input, output, forget,
-  // cell.
-  const auto stacked = [&](size_t first) {
-    const Names gates = {op.input(first), op.input(first + 3), op.input(first + 1),
-                         op.input(first + 2)};
-    return op.add("Unsqueeze", {op.add("Concat", gates, {{"axis", 0}}), op.integers({0})});
-  };
-  const std::string bias =
-      op.add("Pad", {stacked(12), op.integers({0, 0, 0, 4 * op.input_shape(12, 1)[0]})});
-  const std::string squash = options.activation() == 4 ? "Tanh" : "Relu";
-  Attributes attributes = {{"layout", options.time_major() ? 0 : 1},
-                           {"activations", Names{"Sigmoid", squash, squash}}};
-  if (options.cell_clip() > 0) attributes["cell_clip"] = options.cell_clip();
-  const std::string all = op.add("LSTM", {op.input(0), stacked(1), stacked(5), bias}, attributes);
-  op.set_output(op.add("Squeeze", {all, op.integers({options.time_major() ? 1 : 2})}));
-}
-
-void detection_post_process(Translation& op) {
-  const auto* data = reinterpret_cast<const std::uint8_t*>(op.custom_options().data());
-  const size_t size = op.custom_options().size();
-  require(size >= 3 && flexbuffers::VerifyBuffer(data, size), "its options are damaged");
-  const flexbuffers::Map options = flexbuffers::GetRoot(data, size).AsMap();
-  Attributes attributes;
-  for (const char* name : {"num_classes", "max_detections", "max_classes_per_detection",
-                           "detections_per_class", "use_regular_nms"}) {
-    if (!options[name].IsNull()) attributes[name] = options[name].AsInt64();
-  }
-  for (const char* name :
-       {"nms_score_threshold", "nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale"}) {
-    attributes[name] = options[name].AsFloat();
-  }
-  op.set_outputs(op.add_many(4, "tflite.DetectionPostProcess", op.inputs(), attributes));
+void resize_nearest(Translation& op) {
+  const auto& options = op.options<Nearest>();
+  op.set_stored_output(op.add("tflite.ResizeNearest", op.stored_inputs(),
+                              {{"align_corners", int64_t{options.aligned()}},
+                               {"half_pixel_centers", int64_t{options.centred()}}}));
 }
 
 }  // namespace
@@ -234,16 +238,13 @@ void add_layer_rules(Rules& rules) {
       {"SOFTMAX", softmax},
       {"L2_NORMALIZATION", l2_normalisation},
       {"LOCAL_RESPONSE_NORMALIZATION", response_normalisation},
-      {"RESIZE_BILINEAR", resize<Bilinear>},
-      {"RESIZE_NEAREST_NEIGHBOR", resize<Nearest>},
-      {"LSTM", basic_lstm},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm},
+      {"RESIZE_BILINEAR", resize_bilinear},
+      {"RESIZE_NEAREST_NEIGHBOR", resize_nearest},
       {"Convolution2DTransposeBias", transposed_convolution_with_bias},
       {"MaxPoolingWithArgmax2D", pool_with_positions},
       {"MaxUnpooling2D", unpool},
       {"Resampler",
        [](Translation& op) { op.set_output(op.add("tflite.Resampler", op.inputs())); }},
-      {"TFLite_Detection_PostProcess", detection_post_process},
   });
 }
 

@@ -1,54 +1,107 @@
 #include "graph/import/tflite/translation.h"
 
-namespace ocellus::tflite {
+#include <algorithm>
+#include <array>
+#include <utility>
 
-Translation::Translation(const File& file, const Operator& source, Graph& graph)
-    : file_(file),
+#include "graph/import/tflite/translator.h"
+
+namespace ocellus::tflite {
+namespace {
+
+/// LiteRT's kernels for wider integers take them as they are, whatever scale they declare.
+bool counts_steps(const TensorInfo& info) { return !info.scale.empty() && size_of(info.type) <= 2; }
+
+}  // namespace
+
+Translation::Translation(Translator& translator, Tensors& tensors, const Operator& source,
+                         Graph& graph, std::string label)
+    : translator_(translator),
+      tensors_(tensors),
       source_(source),
-      graph_(graph),
+      graph_(&graph),
       inputs_(to_list(source.inputs())),
       outputs_(to_list(source.outputs())),
-      label_(output_info().name) {}
+      label_(std::move(label)) {}
 
-Bytes Translation::custom_options() const {
-  const auto* stored = source_.custom_options();
-  return stored == nullptr ? Bytes() : std::as_bytes(std::span(stored->data(), stored->size()));
+void Translation::check_all_is_used() const {
+  for (size_t position = 0; position < inputs_.size(); ++position) {
+    if (has_input(position) && !used_.contains(position))
+      fail(ErrorCode::Unsupported, "input {} is not supported", position);
+  }
+  for (size_t position = 0; position < outputs_.size(); ++position) {
+    if (!written_.contains(position))
+      fail(ErrorCode::Unsupported, "output {} is not supported", position);
+  }
 }
+
+const void* Translation::empty_table() {
+  // A list of no fields, and then the table, which says how far before it that list is.
+  alignas(std::int32_t) static constexpr std::array<std::uint16_t, 4> kWords = {4, 4, 4, 0};
+  return &kWords[2];
+}
+
+Bytes Translation::custom_options() const { return translator_.file().custom_options(source_); }
 
 int64_t Translation::input_tensor(size_t position) const {
   require(has_input(position), "input {} is missing", position);
   return inputs_[position];
 }
 
-std::string Translation::fresh_name(std::string_view what) {
-  return fmt::format("{}/{}{}", label_, what, names_++);
+int64_t Translation::output_tensor(size_t position) const {
+  require(position < outputs_.size(), "output {} is missing", position);
+  return outputs_[position];
 }
 
-Node Translation::quantisation(const char* op, const std::string& x, int64_t tensor) {
-  const TensorInfo info = file_.info(tensor);
-  const Shape shape = {std::ssize(info.scale)};
-  // Older converters give a bias the axis of its weights.
-  const int64_t axis = to_list(file_.stored(tensor).shape()).size() > 1
-                           ? file_.stored(tensor).quantization()->axis()
-                           : 0;
-  return {op,
-          {x, constant(ocellus::Tensor(TensorView(info.scale.data(), shape))),
-           constant(make_integer_tensor(info.type, shape, info.zero_point))},
-          {fresh_name(op)},
-          {{"axis", axis}},
-          label_};
+Shape Translation::input_shape(size_t position, std::optional<size_t> rank) const {
+  Shape shape = to_list(tensors_.stored(input_tensor(position)).shape());
+  require(shape.size() == rank.value_or(shape.size()), "input {} has shape {}, but needs rank {}",
+          position, to_string(shape), rank.value_or(0));
+  return shape;
 }
 
-std::string Translation::stored_input(size_t position) const {
-  return file_.info(input_tensor(position)).name;
+std::string Translation::stored_input(size_t position) {
+  if (!has_input(position)) return "";
+  used_.insert(position);
+  return translator_.value_of(tensors_, inputs_[position]);
 }
 
 std::string Translation::input(size_t position) {
+  return has_input(position) ? dequantise(stored_input(position), inputs_[position]) : "";
+}
+
+std::string Translation::input_at_output_scale(size_t position) {
+  return dequantise(stored_input(position), output_tensor(0));
+}
+
+std::string Translation::weights(size_t position, size_t operand) {
+  return is_float(input_info(operand).type) ? symmetric_weights(position) : input(position);
+}
+
+std::string Translation::symmetric_weights(size_t position) {
   if (!has_input(position)) return "";
-  const TensorInfo info = file_.info(inputs_[position]);
-  if (info.scale.empty()) return info.name;
-  return graph_.nodes.emplace_back(quantisation("DequantizeLinear", info.name, inputs_[position]))
-      .outputs[0];
+  TensorInfo steps = input_info(position);
+  if (!counts_steps(steps)) return stored_input(position);
+  std::string stored = stored_input(position);
+  if (steps.type == DataType::U8) {
+    steps.type = DataType::I8;
+    stored = cast(stored, steps.type);
+  }
+  std::ranges::fill(steps.zero_point, 0);
+  return dequantise(stored, steps, scaled_axis(inputs_[position]));
+}
+
+std::string Translation::bias(size_t position, size_t operand, size_t weights) {
+  if (!has_input(position)) return "";
+  std::string row = stored_input(position);
+  if (input_shape(position).size() != 1) row = reshape(row, {-1});
+  TensorInfo steps = input_info(position);
+  const std::vector<float> outer = input_info(operand).scale;
+  steps.scale = input_info(weights).scale;
+  if (is_float(steps.type) || outer.empty() || steps.scale.empty()) return row;
+  for (float& scale : steps.scale) scale *= outer[0];
+  steps.zero_point.assign(steps.scale.size(), 0);
+  return dequantise(row, steps, 0);
 }
 
 Names Translation::inputs() {
@@ -57,34 +110,28 @@ Names Translation::inputs() {
   return names;
 }
 
-Shape Translation::input_shape(size_t position, std::optional<size_t> rank) const {
-  Shape shape = to_list(file_.stored(input_tensor(position)).shape());
-  require(shape.size() == rank.value_or(shape.size()), "input {} has shape {}, but needs rank {}",
-          position, to_string(shape), rank.value_or(0));
-  return shape;
+Names Translation::stored_inputs() {
+  Names names;
+  while (names.size() < inputs_.size()) names.push_back(stored_input(names.size()));
+  return names;
 }
 
-TensorInfo Translation::output_info(size_t position) const {
-  require(position < outputs_.size(), "output {} is missing", position);
-  return file_.info(outputs_[position]);
-}
-
-bool Translation::is_constant(size_t position) const {
-  return file_.data(input_tensor(position)).has_value();
-}
-
-Shape Translation::constant_integers(size_t position) const {
-  const auto data = file_.data(input_tensor(position));
-  if (!data || data->size() == 0)
-    fail(ErrorCode::Unsupported, "input {} must be a constant", position);
+std::optional<Shape> Translation::constant_integers(size_t position) {
+  const auto data = tensors_.data(input_tensor(position));
+  if (!data) return std::nullopt;
+  used_.insert(position);
   return to_integers(*data);
+}
+
+std::string Translation::fresh_name(std::string_view what) {
+  return fmt::format("{}/{}{}", label_, what, names_++);
 }
 
 Names Translation::add_many(size_t outputs, const std::string& op, const Names& operands,
                             const Attributes& attributes) {
   Node node{op, operands, {}, attributes, label_};
   while (node.outputs.size() < outputs) node.outputs.push_back(fresh_name(op));
-  return graph_.nodes.emplace_back(std::move(node)).outputs;
+  return graph_->nodes.emplace_back(std::move(node)).outputs;
 }
 
 std::string Translation::add(const std::string& op, const Names& operands,
@@ -92,9 +139,36 @@ std::string Translation::add(const std::string& op, const Names& operands,
   return add_many(1, op, operands, attributes)[0];
 }
 
+Names Translation::add_with_axes(size_t outputs, const std::string& op, Names operands,
+                                 size_t position, Attributes attributes) {
+  const std::optional<Shape> axes = constant_integers(position);
+  if (axes && op == "Transpose") {
+    attributes["perm"] = *axes;
+  } else if (axes && axes->size() == 1) {
+    attributes["axis"] = axes->front();
+  } else {
+    operands.push_back(stored_input(position));
+    attributes["op"] = op;
+    return add_many(outputs, "ocellus.WithAxes", operands, attributes);
+  }
+  return add_many(outputs, op, operands, attributes);
+}
+
+std::shared_ptr<const Graph> Translation::nest(size_t inputs,
+                                               const std::function<Names(const Names&)>& build) {
+  const auto inner = std::make_shared<Graph>();
+  Names names;
+  while (names.size() < inputs) inner->inputs.push_back({names.emplace_back(fresh_name("input"))});
+  // If `build` throws, this translation is not used again.
+  Graph* outer = std::exchange(graph_, inner.get());
+  for (const std::string& name : build(names)) inner->outputs.push_back({name});
+  graph_ = outer;
+  return inner;
+}
+
 std::string Translation::constant(const ocellus::Tensor& tensor) {
-  graph_.constants.push_back({fresh_name("constant"), tensor});
-  return graph_.constants.back().name;
+  graph_->constants.push_back({fresh_name("constant"), tensor});
+  return graph_->constants.back().name;
 }
 
 std::string Translation::integers(const Shape& values) {
@@ -113,28 +187,81 @@ std::string Translation::transpose(const std::string& x, const Shape& order) {
   return add("Transpose", {x}, {{"perm", order}});
 }
 
+std::string Translation::reshape(const std::string& x, const Shape& shape) {
+  return add("Reshape", {x, integers(shape)});
+}
+
+std::string Translation::clip(const std::string& x, double low, double high) {
+  return add("Clip", {x, number(low, x), number(high, x)});
+}
+
 std::string Translation::activate(const std::string& x, int code) {
   switch (code) {
-    case 0: return x;
-    case 1: return add("Relu", {x});
-    case 2: return add("Clip", {x, number(-1, x), number(1, x)});
-    case 3: return add("Clip", {x, number(0, x), number(6, x)});
-    case 4: return add("Tanh", {x});
+    case kNone: return x;
+    case kRelu: return add("Relu", {x});
+    case kReluOne: return clip(x, -1, 1);
+    case kReluSix: return clip(x, 0, 6);
+    case kTanh:
+      fail(ErrorCode::Unsupported,
+           "a fused TANH is not supported: the format asks for it, but LiteRT leaves it out");
     default: fail(ErrorCode::Unsupported, "fused activation {} is not supported", code);
   }
 }
 
+int64_t Translation::scaled_axis(int64_t tensor) const {
+  // Older converters give a bias the axis of its weights.
+  const Tensor& stored = tensors_.stored(tensor);
+  return to_list(stored.shape()).size() == 1 ? 0 : stored.quantization()->axis();
+}
+
+std::string Translation::convert(const char* op, const std::string& x, const TensorInfo& steps,
+                                 int64_t axis) {
+  const Shape shape = {std::ssize(steps.scale)};
+  return add(op,
+             {x, constant(ocellus::Tensor(TensorView(steps.scale.data(), shape))),
+              constant(make_integer_tensor(steps.type, shape, steps.zero_point))},
+             {{"axis", axis}});
+}
+
+std::string Translation::dequantise(const std::string& x, const TensorInfo& steps, int64_t axis) {
+  return convert("DequantizeLinear", x, steps, axis);
+}
+
+std::string Translation::dequantise(const std::string& x, int64_t tensor) {
+  const TensorInfo info = tensors_.info(tensor);
+  return counts_steps(info) ? dequantise(x, info, scaled_axis(tensor)) : x;
+}
+
+std::string Translation::quantise(const std::string& x, int64_t tensor) {
+  const TensorInfo info = tensors_.info(tensor);
+  return counts_steps(info) ? convert("QuantizeLinear", x, info, scaled_axis(tensor)) : x;
+}
+
 void Translation::set_output(const std::string& value, size_t position) {
-  const TensorInfo info = output_info(position);
-  Node node = info.scale.empty() ? Node{"Identity", {value}}
-                                 : quantisation("QuantizeLinear", value, outputs_[position]);
-  node.outputs = {info.name};
-  graph_.nodes.push_back(std::move(node));
+  const std::string stored = quantise(value, output_tensor(position));
+  if (stored == value) return set_stored_output(value, position);
+  graph_->nodes.back().outputs = {output_info(position).name};
+  written_.insert(position);
+}
+
+void Translation::set_stored_output(const std::string& value, size_t position) {
+  graph_->nodes.push_back({"Identity", {value}, {output_info(position).name}});
+  written_.insert(position);
 }
 
 void Translation::set_outputs(const Names& values) {
   for (size_t position = 0; position < values.size(); ++position)
     set_output(values[position], position);
+}
+
+void Translation::set_stored_outputs(const Names& values) {
+  for (size_t position = 0; position < values.size(); ++position)
+    set_stored_output(values[position], position);
+}
+
+void Translation::bind_output(const std::string& value, size_t position) {
+  tensors_.bind(output_tensor(position), value);
+  written_.insert(position);
 }
 
 }  // namespace ocellus::tflite

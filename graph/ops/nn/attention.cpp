@@ -141,40 +141,73 @@ Expr is_unmasked(const Value& mask, const Extent& batch, const Indices& at) {
          (mask.size() == batch ? boolean(true) : key >= mask({at[0] + batch}));
 }
 
-/// `parts` are the query, the key and the value, each [batch, positions, width].
-void attend_with_padding(Lowering& op, const std::vector<Value>& parts, int mask, int bias) {
-  const Value scores = scaled_scores(op, split_heads(op, parts[0], "num_heads"),
-                                     split_heads(op, parts[1], "num_heads"));
-  const Value masked = op.map(scores.type, scores.shape, [&](const Indices& at) {
+/// Each is [batch, heads, positions, size]. The first `past` keys came before any query.
+struct SplitOperands {
+  Value query;
+  Value key;
+  Value value;
+  Extent past = 0;
+
+  /// From three of [batch, positions, width].
+  SplitOperands(Lowering& op, const std::vector<Value>& parts)
+      : query(split_heads(op, parts[0], "num_heads")),
+        key(split_heads(op, parts[1], "num_heads")),
+        value(split_heads(op, parts[2], "num_heads")) {}
+
+  void put_in_front(Lowering& op, const Value& keys, const Value& values) {
+    key = op.call("Concat", {keys, key}, {{"axis", 2}});
+    value = op.call("Concat", {values, value}, {{"axis", 2}});
+    past = keys.shape[2];
+  }
+};
+
+/// Sets output 0, and gives the scores.
+Value attend_with_padding(Lowering& op, const SplitOperands& heads, int mask, int bias) {
+  const Value scores = scaled_scores(op, heads.query, heads.key);
+  Value masked = op.map(scores.type, scores.shape, [&](const Indices& at) {
     Expr score = op.has_input(bias) ? scores(at) + op.input(bias).broadcast(at) : scores(at);
     if (op.has_input(mask)) {
       score = select(is_unmasked(op.input(mask), scores.shape[0], at), score,
                      score + op.node.real("mask_filter_value", -10000.0F));
     }
-    return op.node.flag("unidirectional") ? select(at[3] <= at[2], score, lowest(scores.type))
-                                          : score;
+    if (!op.node.flag("unidirectional")) return score;
+    // The last query sees every key, also where there are more keys than queries.
+    return select((at[3] <= at[2] + heads.past) | (at[2] >= scores.shape[2] - 1), score,
+                  lowest(scores.type));
   });
-  op.set_output(0, join_heads(op, multiply_heads(op, weights_of(op, masked),
-                                                 split_heads(op, parts[2], "num_heads"), false)));
+  op.set_output(0, join_heads(op, multiply_heads(op, weights_of(op, masked), heads.value, false)));
+  return masked;
 }
 
-void refuse_cached_state(const Lowering& op, int first) {
-  for (int input = first; input < op.input_count(); ++input) {
-    if (op.has_input(input)) fail(ErrorCode::Unsupported, "a cache of past keys is not supported");
-  }
-}
-
+/// Its `past` and `present` hold the keys and the values along a first axis.
 void projected_attention(Lowering& op) {
-  if (op.has_input(4) || op.node.flag("do_rotary"))
-    fail(ErrorCode::Unsupported, "past keys and 'do_rotary' are not supported");
+  if (op.node.flag("do_rotary")) fail(ErrorCode::Unsupported, "'do_rotary' is not supported");
   Value all = op.call("MatMul", {op.input_of_rank(0, 3), op.input_of_rank(1, 2)});
   if (op.has_input(2)) all = op.call("Add", {all, op.input(2)});
   Attributes split = {{"axis", 2}, {"split", op.node.integers("qkv_hidden_sizes", Shape{})}};
-  attend_with_padding(op, op.call_for(3, "Split", {all}, std::move(split)), 3, 5);
+  SplitOperands heads(op, op.call_for(3, "Split", {all}, std::move(split)));
+  if (op.has_input(4)) {
+    const Value past = op.input_of_rank(4, 5);
+    require(past.shape[0] == 2, "'past' has shape {}, but must hold keys and values",
+            to_string(past.shape));
+    const auto half = [&](int which) {
+      return op.map(past.type, slice(past.shape, 1),
+                    [&](const Indices& at) { return past(concatenate({index(which)}, at)); });
+    };
+    const Value keys = half(0);
+    heads.put_in_front(op, keys, half(1));
+  }
+  attend_with_padding(op, heads, 3, 5);
+  if (!op.wants_output(1)) return;
+  const auto as_row = [&](const Value& x) {
+    return op.reshape(x, concatenate<Extent>({1}, x.shape));
+  };
+  op.set_output(1, op.call("Concat", {as_row(heads.key), as_row(heads.value)}, {{"axis", 0}}));
 }
 
 void multi_head_attention(Lowering& op) {
-  refuse_cached_state(op, 6);
+  if (op.has_input(8) || op.has_input(9))
+    fail(ErrorCode::Unsupported, "a cache that 'past' and 'present' share is not supported");
   std::vector<Value> parts = {op.input_of_rank(0, 3), op.input(1), op.input(2)};
   int64_t start = 0;
   for (Value& part : parts) {
@@ -183,7 +216,12 @@ void multi_head_attention(Lowering& op) {
                   [&](const Indices& at) { return part(at) + op.input(3)({at[2] + start}); });
     start += part.shape[2];
   }
-  attend_with_padding(op, parts, 4, 5);
+  SplitOperands heads(op, parts);
+  if (op.has_input(6) || op.has_input(7))
+    heads.put_in_front(op, op.input_of_rank(6, 4), op.input_of_rank(7, 4));
+  op.set_output(3, attend_with_padding(op, heads, 4, 5));
+  op.set_output(1, heads.key);
+  op.set_output(2, heads.value);
 }
 
 }  // namespace

@@ -74,14 +74,22 @@ Attributes epsilon_of(const Lowering& op) { return {{"epsilon", op.node.real("ep
 
 void skip_layer_normalisation(Lowering& op) {
   const Value sum = plus(op, plus(op, op.input(0), 1), 4);
-  op.set_output(0,
-                op.call("LayerNormalization", {sum, op.input(2), op.operand(3)}, epsilon_of(op)));
+  const std::vector<Value> results =
+      op.call_for(3, "LayerNormalization", {sum, op.input(2), op.operand(3)}, epsilon_of(op));
+  for (int output = 0; output < 3; ++output) op.set_output(output, results[output]);
   op.set_output(3, sum);
 }
 
 void skip_rms_normalisation(Lowering& op) {
   const Value sum = plus(op, plus(op, op.input(0), 1), 3);
   op.set_output(0, op.call("RMSNormalization", {sum, op.input(2)}, epsilon_of(op)));
+  const Value power = mean_over(op, sum.type, sum.shape, {sum.axis(-1)},
+                                [&](const Indices& at) { return sum(at) * sum(at); });
+  op.set_output(1, op.map(DataType::F32, power.shape,
+                          [](const Indices&) { return number(DataType::F32, 0); }));
+  op.set_output(2, op.map(DataType::F32, power.shape, [&](const Indices& at) {
+    return cast(1 / apply(Op::Sqrt, power(at) + op.node.real("epsilon", 1e-12F)), DataType::F32);
+  }));
   op.set_output(3, sum);
 }
 

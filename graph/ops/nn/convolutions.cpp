@@ -1,49 +1,9 @@
-#include "graph/ops/math/contraction.h"
+#include "graph/ops/nn/convolutions.h"
+
 #include "graph/ops/nn/windows.h"
 
 namespace ocellus {
 namespace {
-
-Shape kernel_of(const Lowering& op, const Value& weights) {
-  Shape kernel = fixed(slice(weights.shape, 2));
-  require(op.node.integers("kernel_shape", kernel) == kernel,
-          "'kernel_shape' does not match weights of shape {}", to_string(weights.shape));
-  return kernel;
-}
-
-/// A contraction over an NC... input; the caller adds its weights.
-Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
-                          const std::vector<Window>& windows) {
-  const int64_t depth = x.shape[1] / groups;
-  Extents shape = {x.shape[0], groups * channels};
-  for (const Window& window : windows) shape.push_back(window.output);
-  return {.type = x.type,
-          .batch = x.shape[0],
-          .groups = groups,
-          .depth = depth,
-          .channels = channels,
-          .windows = windows,
-          .input =
-              [=](const ContractionPoint& p) {
-                return x(concatenate({p.batch, p.group * depth + p.depth}, p.position));
-              },
-          .shape = shape,
-          .store =
-              [=](const ContractionPoint& p) {
-                return concatenate({p.batch, p.group * channels + p.channel}, p.position);
-              }};
-}
-
-void output_with_bias(Lowering& op, const Extents& shape, const ElementRule& sum) {
-  if (op.has_input(2)) {
-    require(op.input(2).shape == Extents{shape[1]},
-            "the bias has shape {}, but there are {} channels", to_string(op.input(2).shape),
-            shape[1]);
-  }
-  op.output(op.input(0).type, shape, [&](const Indices& at) {
-    return op.has_input(2) ? sum(at) + op.input(2)({at[1]}) : sum(at);
-  });
-}
 
 void convolution(Lowering& op) {
   const Value x = op.input_of_rank(0, 3, true);
@@ -60,90 +20,6 @@ void convolution(Lowering& op) {
   };
   const Value sums = contract(op, sum);
   output_with_bias(op, sums.shape, sums);
-}
-
-/// The convolution that a transposed one undoes: its `input` is the transposed one's output.
-std::vector<Window> forward_windows(const Node& node, const Extents& extents, const Shape& kernel) {
-  const size_t rank = extents.size();
-  const Shape strides = spatial_attribute(node, "strides", rank, 1);
-  const Shape dilations = spatial_attribute(node, "dilations", rank, 1);
-  const Shape pads = spatial_attribute(node, "pads", 2 * rank, 0);
-  const Shape extra = spatial_attribute(node, "output_padding", rank, 0);
-  const std::string automatic = node.text("auto_pad", "NOTSET");
-  const Shape asked = node.integers("output_shape", Shape{});
-  require(asked.empty() || asked.size() == rank || asked.size() == rank + 2,
-          "'output_shape' has {} values, but needs {}", asked.size(), rank);
-  std::vector<Window> windows;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    Window window{0, extents[axis], kernel[axis], strides[axis], dilations[axis]};
-    const Extent full = window.span(window.output) + extra[axis];
-    if (!asked.empty() || automatic.starts_with("SAME")) {
-      window.input =
-          asked.empty() ? window.output * window.stride : Extent(asked[asked.size() - rank + axis]);
-      const Extent total = extent_from(index(max(full - window.input, 0)));
-      window.pad = automatic == "SAME_UPPER" ? total / 2 : total - total / 2;
-    } else {
-      window.pad = pads[axis];
-      window.input = full - pads[axis] - pads[axis + rank];
-    }
-    require(window.input > 0, "the padding leaves no output along axis {}", axis + 2);
-    windows.push_back(window);
-  }
-  return windows;
-}
-
-/// Outputs whose positions differ by a multiple of the stride use the same taps. So each of these
-/// phases is an ordinary convolution of stride 1, and the phases are then interleaved.
-void transposed_convolution(Lowering& op) {
-  const Value x = op.input_of_rank(0, 3, true);
-  const Value w = op.input_of_rank(1, x.rank());
-  const int64_t groups = op.node.integer("group", 1);
-  require(x.shape[1] == w.shape[0] && w.shape[0] % groups == 0 && w.size() > 0,
-          "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
-          groups, to_string(x.shape));
-  const std::vector<Window> forward = forward_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
-  const Extent channels = w.shape[1];
-  Extents shape = {x.shape[0], groups * channels};
-  Extents phases;
-  std::vector<Window> windows;
-  for (const Window& window : forward) {
-    const int64_t taps = ceil_div(window.span(1), window.stride);
-    const int64_t skipped = window.pad / window.stride;
-    windows.push_back({.input = window.output,
-                       .output = ceil_div(window.input + window.pad, window.stride) - skipped,
-                       .taps = taps,
-                       .pad = taps - 1 - skipped});
-    phases.push_back(window.stride);
-    shape.push_back(window.input);
-  }
-  phases.push_back(channels);
-
-  Contraction sum = over_channels(x, groups, element_count(phases), windows);
-  sum.weight = [&](const ContractionPoint& p) {
-    const Indices phase = unflatten(p.channel, phases);
-    Indices at = {p.group * sum.depth + p.depth, phase.back()};
-    Expr exists = boolean(true);
-    for (size_t axis = 0; axis < forward.size(); ++axis) {
-      const Window& window = forward[axis];
-      const Expr offset = (windows[axis].taps - 1 - p.position[axis]) * window.stride + phase[axis];
-      exists = exists & equal(offset % window.dilation, 0) & (offset < window.span(1));
-      at.push_back(offset / window.dilation);
-    }
-    return select(exists, w(at), number(w.type, 0));
-  };
-  const Value sums = contract(op, sum);
-  output_with_bias(op, shape, [&](Indices at) {
-    Indices phase;
-    for (size_t axis = 0; axis < forward.size(); ++axis) {
-      const int64_t stride = forward[axis].stride;
-      const Expr position = at[axis + 2] + forward[axis].pad % stride;
-      phase.push_back(position % stride);
-      at[axis + 2] = position / stride;
-    }
-    phase.push_back(at[1] % channels);
-    at[1] = at[1] / channels * sum.channels + flatten(phase, phases);
-    return sums(at);
-  });
 }
 
 void causal_convolution(Lowering& op) {
@@ -196,6 +72,46 @@ void columns_to_image(Lowering& op) {
 
 }  // namespace
 
+Shape kernel_of(const Lowering& op, const Value& weights) {
+  Shape kernel = fixed(slice(weights.shape, 2));
+  require(op.node.integers("kernel_shape", kernel) == kernel,
+          "'kernel_shape' does not match weights of shape {}", to_string(weights.shape));
+  return kernel;
+}
+
+Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
+                          const std::vector<Window>& windows) {
+  const int64_t depth = x.shape[1] / groups;
+  Extents shape = {x.shape[0], groups * channels};
+  for (const Window& window : windows) shape.push_back(window.output);
+  return {.type = x.type,
+          .batch = x.shape[0],
+          .groups = groups,
+          .depth = depth,
+          .channels = channels,
+          .windows = windows,
+          .input =
+              [=](const ContractionPoint& p) {
+                return x(concatenate({p.batch, p.group * depth + p.depth}, p.position));
+              },
+          .shape = shape,
+          .store =
+              [=](const ContractionPoint& p) {
+                return concatenate({p.batch, p.group * channels + p.channel}, p.position);
+              }};
+}
+
+void output_with_bias(Lowering& op, const Extents& shape, const ElementRule& sum) {
+  if (op.has_input(2)) {
+    require(op.input(2).shape == Extents{shape[1]},
+            "the bias has shape {}, but there are {} channels", to_string(op.input(2).shape),
+            shape[1]);
+  }
+  op.output(op.input(0).type, shape, [&](const Indices& at) {
+    return op.has_input(2) ? sum(at) + op.input(2)({at[1]}) : sum(at);
+  });
+}
+
 void add_convolutions(Operators& table) {
   const AttributeRule group = at_least("group", 1);
   table.insert({
@@ -206,10 +122,6 @@ void add_convolutions(Operators& table) {
         causal_convolution,
         {1, 2}}},
       {"Col2Im", {3, window_attributes({}), columns_to_image}},
-      {"ConvTranspose",
-       {{2, 3},
-        window_attributes({group, at_least("output_padding", 0), at_least("output_shape", 1)}),
-        transposed_convolution}},
   });
 }
 

@@ -113,7 +113,7 @@ void lp_pool(Lowering& op) {
 
 void global_average_pool(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
-  op.set_output(0, mean_over(op, x.type, x.shape, axes_from(2, x.rank()), x));
+  op.set_output(0, mean_of(op, x, axes_from(2, x.rank())));
 }
 
 void global_max_pool(Lowering& op) {

@@ -5,7 +5,7 @@
 // Sums of whole numbers below 2^24 are exact in any order, so a quantised model then gives the same
 // bits on every device. Otherwise one tie, rounded differently, would spread through the later
 // layers.
-#include "graph/ops/lowering.h"
+#include "graph/ops/math/contraction.h"
 
 namespace ocellus {
 namespace {
@@ -59,7 +59,7 @@ Lower multiplying(const Lower& plain) {
     const int channel_axis = convolves || op.node.flag("transB") ? 0 : w->steps.rank() - 1;
     if (w->scales.size() != w->scales.shape[channel_axis] || op.node.real("beta", 1.0F) != 1)
       return plain(op);
-    const Value sums = call_with(op, {x->steps, w->steps}, 2);
+    const Value sums = summing_exactly(op, [&] { return call_with(op, {x->steps, w->steps}, 2); });
     const int axis = convolves ? 1 : sums.rank() - 1;
     Value result = op.map(sums.type, sums.shape, [&](const Indices& at) {
       return sums(at) * (x->scales.scalar() * w->scales.flat(at[axis]));

@@ -1,4 +1,6 @@
 // Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
+#include "graph/ops/math/contraction.h"
+#include "graph/ops/math/reductions.h"
 #include "graph/ops/nn/windows.h"
 
 namespace ocellus {
@@ -21,6 +23,11 @@ Value centred(Lowering& op, const Value& x, const Operand& zero, int64_t axis, D
     return zero ? cast(x(at), type) - cast(parameter_along(*zero, x, axis, at), type)
                 : cast(x(at), type);
   });
+}
+
+Value whole_product(Lowering& op, const char* name, const std::vector<Operand>& inputs,
+                    const Attributes& attributes = {}) {
+  return summing_exactly(op, [&] { return op.call(name, inputs, attributes); });
 }
 
 Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) {
@@ -46,11 +53,11 @@ void integer_convolution(Lowering& op) {
 }
 
 void quantised_convolution(Lowering& op) {
-  const Value sums = op.call("Conv",
-                             {centred(op, op.input(0), op.operand(2), 1, DataType::F32),
-                              centred(op, op.input(3), op.operand(5), 0, DataType::F32),
-                              op.has_input(8) ? as_float(op, op.input(8)) : Operand()},
-                             convolution_attributes(op));
+  const Value sums = whole_product(op, "Conv",
+                                   {centred(op, op.input(0), op.operand(2), 1, DataType::F32),
+                                    centred(op, op.input(3), op.operand(5), 0, DataType::F32),
+                                    op.has_input(8) ? as_float(op, op.input(8)) : Operand()},
+                                   convolution_attributes(op));
   output_quantised(op, scaled(op, sums, op.call("Mul", {op.input(1), op.input(4)}), 1), 6);
 }
 
@@ -66,8 +73,9 @@ struct Quantised {
 };
 
 Value real_product(Lowering& op, const Quantised& a, const Quantised& b) {
-  const Value sums = op.call("MatMul", {centred(op, a.values, a.zero, -2, DataType::F32),
-                                        centred(op, b.values, b.zero, -1, DataType::F32)});
+  const Value sums = whole_product(op, "MatMul",
+                                   {centred(op, a.values, a.zero, -2, DataType::F32),
+                                    centred(op, b.values, b.zero, -1, DataType::F32)});
   return scaled(op, scaled(op, sums, a.scale, -2), b.scale, -1);
 }
 
@@ -78,12 +86,12 @@ void quantised_matmul(Lowering& op) {
                    6);
 }
 
-void output_with_bias(Lowering& op, const Value& product, int bias) {
+void output_plus_bias(Lowering& op, const Value& product, int bias) {
   op.set_output(0, op.has_input(bias) ? op.call("Add", {product, op.input(bias)}) : product);
 }
 
 void matmul_to_float(Lowering& op) {
-  output_with_bias(op,
+  output_plus_bias(op,
                    real_product(op, {op.input(0), op.input(2), op.operand(4)},
                                 {op.input(1), op.input(3), op.operand(5)}),
                    6);
@@ -91,13 +99,13 @@ void matmul_to_float(Lowering& op) {
 
 void dynamic_matmul(Lowering& op) {
   const std::vector<Value> a = op.call_for(3, "DynamicQuantizeLinear", {op.input(0)});
-  output_with_bias(
+  output_plus_bias(
       op, real_product(op, {a[0], a[1], a[2]}, {op.input(1), op.input(2), op.operand(3)}), 4);
 }
 
 void quantised_gemm(Lowering& op) {
-  const Value sums = op.call(
-      "Gemm",
+  const Value sums = whole_product(
+      op, "Gemm",
       {centred(op, op.input(0), op.operand(2), 0, DataType::F32),
        centred(op, op.input(3), op.operand(5), op.node.flag("transB") ? 0 : 1, DataType::F32),
        op.has_input(6) ? as_float(op, op.input(6)) : Operand()},
@@ -113,18 +121,49 @@ Value dequantised(Lowering& op, int first) {
   return op.call("DequantizeLinear", {op.input(first), op.input(first + 1), op.operand(first + 2)});
 }
 
+/// From the last axis to the second, or back.
+Value move_channels(Lowering& op, const Value& x, bool to_front) {
+  require(x.rank() >= 3, "shape {} has no spatial axis", to_string(x.shape));
+  const std::vector<int> axes = axes_from(0, x.rank());
+  Shape order(axes.begin(), axes.end());
+  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
+  return op.call("Transpose", {x}, {{"perm", order}});
+}
+
+/// Where `ceil_mode` takes a window past the padding, QLinearAveragePool counts all of it.
+Value with_whole_windows(Lowering& op, const Value& x, const Value& means) {
+  const std::vector<PaddedWindow> windows =
+      make_windows(op.node, slice(x.shape, 2), op.node.integers("kernel_shape"));
+  return op.map(means.type, means.shape, [&](const Indices& at) {
+    Expr mean = means(at);
+    for (size_t axis = 0; axis < windows.size(); ++axis) {
+      const PaddedWindow& window = windows[axis];
+      const Expr room =
+          index(window.input + window.pad + window.pad_end) - at[axis + 2] * window.stride;
+      mean = mean * cast(apply(Op::Min, room, index(window.taps)), means.type) /
+             static_cast<double>(window.taps);
+    }
+    return mean;
+  });
+}
+
 /// `name` between a dequantise of each of its `count` inputs and a quantise.
 Operator requantised(const char* name, int count, std::vector<AttributeRule> attributes = {}) {
   return {{3 * count + 1, 3 * count + 2}, std::move(attributes), [=](Lowering& op) {
             std::vector<Operand> inputs;
             for (int i = 0; i < count; ++i) inputs.emplace_back(dequantised(op, 3 * i));
-            if (op.node.flag("channels_last"))
-              fail(ErrorCode::Unsupported, "'channels_last' is not supported");
+            const bool moves_channels = op.node.flag("channels_last");
+            if (moves_channels) inputs[0] = move_channels(op, *inputs[0], /*to_front=*/true);
             Attributes own = op.node.attributes;
             own.erase("channels_last");
             own.erase("opset");
             const auto opset = static_cast<int>(op.node.integer("opset", kDefaultOpset));
-            const Value real = op.call_for(1, name, inputs, own, opset)[0];
+            // Whatever the opset.
+            if (std::string_view(name) == "Softmax") own.emplace("axis", -1);
+            Value real = op.call_for(1, name, inputs, own, opset)[0];
+            if (op.node.flag("ceil_mode") && op.node.flag("count_include_pad"))
+              real = with_whole_windows(op, *inputs[0], real);
+            if (moves_channels) real = move_channels(op, real, /*to_front=*/false);
             op.set_output(
                 0, op.call("QuantizeLinear", {real, op.input(3 * count), op.operand(3 * count + 1)},
                            {{"output_dtype", to_onnx_type(op.input(0).type)}}));

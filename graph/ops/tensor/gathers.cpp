@@ -1,4 +1,7 @@
 // Operators that read at positions held in a tensor. A position out of range reads the nearest end.
+#include <algorithm>
+#include <numeric>
+
 #include "graph/ops/lowering.h"
 
 namespace ocellus {
@@ -47,6 +50,36 @@ void gather_nd(Lowering& op) {
   });
 }
 
+/// SequenceAt, of SplitToSequence. The inputs are the tensor, the part's position and `split`.
+void split_part(Lowering& op) {
+  const Value x = op.input(0);
+  const int axis = x.axis(op.node.integer("axis", 0));
+  const Extent length = x.shape[axis];
+  const Shape sizes = op.has_input(2) ? op.known_integers(2) : Shape{1};
+  const bool is_even = !op.has_input(2) || op.input(2).rank() == 0;
+  const auto fits = [&](int64_t size) { return size >= (is_even ? 1 : 0) && size <= kMaxIndex; };
+  require(std::ranges::all_of(sizes, fits) &&
+              (is_even || std::reduce(sizes.begin(), sizes.end()) == length),
+          "cannot split {} elements into parts of {}", length, to_string(sizes));
+  const Extent count = is_even ? ceil_div(length, sizes[0]) : Extent(std::ssize(sizes));
+  const int64_t asked = op.known_integer(1);
+  require(asked >= -kMaxIndex && asked <= kMaxIndex && asked >= -count && asked < count,
+          "there is no part {} of {}", asked, count);
+  const Extent part = asked < 0 ? count + asked : Extent(asked);
+  const Extent start = is_even ? part * sizes[0]
+                               : Extent(std::reduce(sizes.begin(), sizes.begin() + part.present()));
+  const Extent size = !is_even        ? Extent(sizes[part.present()])
+                      : sizes[0] == 1 ? Extent(1)
+                                      : min(length - start, sizes[0]);
+  const Value taken = op.map(x.type, with(x.shape, axis, size), [&](const Indices& at) {
+    return x(with(at, axis, at[axis] + start));
+  });
+  const bool keeps_axis = op.has_input(2) || op.node.flag("keepdims", true);
+  op.set_output(0, keeps_axis ? taken
+                              : op.reshape(taken, concatenate(slice(x.shape, 0, axis),
+                                                              slice(x.shape, axis + 1))));
+}
+
 void reverse_sequence(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
   const int batch = x.axis(op.node.integer("batch_axis", 1));
@@ -83,6 +116,7 @@ void add_gathers(Operators& table) {
       {"Gather", {2, {"axis"}, gather}},
       {"GatherElements", {2, {"axis"}, gather_elements}},
       {"ReverseSequence", {2, {"batch_axis", "time_axis"}, reverse_sequence}},
+      {"ocellus.SplitPart", {{2, 3}, {"axis", "keepdims"}, split_part}},
       {"OneHot", {3, {"axis"}, one_hot}},
       {"GatherND", {2, {at_least("batch_dims", 0)}, gather_nd}},
   });

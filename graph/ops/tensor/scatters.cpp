@@ -42,8 +42,12 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
   });
 
   const std::string reduction = op.node.text("reduction", "none");
-  const std::map<std::string, Op> folds = {
-      {"add", Op::Add}, {"mean", Op::Add}, {"mul", Op::Mul}, {"min", Op::Min}, {"max", Op::Max}};
+  const bool is_logic = data.type == DataType::Bool;
+  const std::map<std::string, Op> folds = {{"add", is_logic ? Op::Max : Op::Add},
+                                           {"mean", Op::Add},
+                                           {"mul", is_logic ? Op::Min : Op::Mul},
+                                           {"min", Op::Min},
+                                           {"max", Op::Max}};
   Value result = op.reshape(
       op.map(data.type, {rows, width},
              [&](const Indices& at) {

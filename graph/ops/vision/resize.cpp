@@ -103,19 +103,6 @@ Taps make_taps(const ResizeSettings& settings, const Axis& axis) {
   return taps;
 }
 
-/// `table[at]`, as plain index arithmetic where the table repeats each pixel a whole number of
-/// times.
-Expr look_up(Lowering& op, const std::vector<int64_t>& table, int64_t extent, const Expr& at) {
-  const int64_t repeats = std::max<int64_t>(std::ssize(table) / extent, 1);
-  int64_t position = 0;
-  if (std::ranges::all_of(table, [&](int64_t pixel) { return pixel == position++ / repeats; })) {
-    return at / repeats;
-  }
-  const auto [low, high] = std::ranges::minmax(table);
-  return to_index(op.constant(make_integer_tensor(DataType::I32, {std::ssize(table)}, table))({at}),
-                  {low, high});
-}
-
 std::vector<double> known_reals(const Lowering& op, int position) {
   if (!op.has_input(position) || op.input(position).size() == 0) return {};
   return to_doubles(op.known(op.input(position)));
@@ -198,7 +185,7 @@ void resize(Lowering& op) {
         continue;
       }
       const Taps taps = make_taps(settings, axis);
-      first[i] = look_up(op, taps.first, axis.input, at[i]);
+      first[i] = look_up_pixel(op, taps.first, axis.input, at[i]);
       counts[i] = taps.count;
       if (!taps.weights.empty()) {
         weights[i] = op.constant(make_tensor(real, {axis.output, taps.count}, taps.weights));
@@ -230,6 +217,18 @@ void resize(Lowering& op) {
 }
 
 }  // namespace
+
+Expr look_up_pixel(Lowering& op, const std::vector<int64_t>& table, int64_t extent,
+                   const Expr& at) {
+  const int64_t repeats = std::max<int64_t>(std::ssize(table) / extent, 1);
+  int64_t position = 0;
+  if (std::ranges::all_of(table, [&](int64_t pixel) { return pixel == position++ / repeats; })) {
+    return at / repeats;
+  }
+  const auto [low, high] = std::ranges::minmax(table);
+  return to_index(op.constant(make_integer_tensor(DataType::I32, {std::ssize(table)}, table))({at}),
+                  {low, high});
+}
 
 std::vector<int> resized_axes(const Lowering& op) {
   const int rank = op.input(0).rank();

@@ -1,4 +1,4 @@
-// What the two lowerings of Resize share.
+// What the lowerings of Resize share.
 #pragma once
 
 #include "graph/ops/lowering.h"
@@ -13,8 +13,7 @@ struct ResizeSettings {
   bool antialias;
   bool exclude_outside;
   /// Where a scale gives a fractional extent, ONNX up to opset 13 aligns the corners to that. Later
-  /// opsets use the whole extent, as PyTorch always has: the importer sets this attribute on its
-  /// files.
+  /// opsets use the whole extent, as ONNX Runtime always does, so the importer sets this attribute.
   bool whole_extent;
 
   explicit ResizeSettings(const Node& node)
@@ -31,6 +30,10 @@ struct ResizeSettings {
   static bool has_roi(const Node& node) { return node.op == "Resize" && node.opset >= 11; }
   bool crops() const { return transformation == "tf_crop_and_resize"; }
 };
+
+/// `table[at]`, as plain index arithmetic where the table repeats each pixel a whole number of
+/// times.
+Expr look_up_pixel(Lowering& op, const std::vector<int64_t>& table, int64_t extent, const Expr& at);
 
 /// The axes that `sizes` or `scales` are given for.
 std::vector<int> resized_axes(const Lowering& op);

@@ -94,7 +94,9 @@ void pixels_to_rgb(Lowering& op) {
   const bool swaps = format != op.node.text("order", "rgb");
   op.output(DataType::F32, with(frame.shape, 3, 3), [&](const Indices& at) {
     const Expr channel = channels == 1 ? index(0) : swaps ? 2 - at[3] : at[3];
-    return cast(frame(with(at, 3, channel)), DataType::F32);
+    const Expr level = cast(frame(with(at, 3, channel)), DataType::F32);
+    return op.node.text("range", "full") == "full" ? level
+                                                   : clamp((level - 16) * (255.0 / 219), 0, 255);
   });
   mark_finite(op);
 }
@@ -102,10 +104,11 @@ void pixels_to_rgb(Lowering& op) {
 }  // namespace
 
 void add_yuv(Operators& table) {
-  table.emplace("ocellus.PixelsToRgb", Operator{1,
-                                                {required(one_of("format", {"rgb", "bgr", "grey"})),
-                                                 one_of("order", {"rgb", "bgr"})},
-                                                pixels_to_rgb});
+  table.emplace("ocellus.PixelsToRgb",
+                Operator{1,
+                         {required(one_of("format", {"rgb", "bgr", "grey"})),
+                          one_of("order", {"rgb", "bgr"}), one_of("range", {"limited", "full"})},
+                         pixels_to_rgb});
   table.emplace("YuvToRgb",
                 Operator{{1, 3},
                          {one_of("format", {"nv12", "nv21", "i420", "yuyv", "uyvy"}),

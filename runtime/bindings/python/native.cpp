@@ -84,7 +84,7 @@ nb::list describe(const std::vector<TensorInfo>& tensors) {
       shape.append(size ? nb::cast(*size) : name.empty() ? nb::none() : to_text(name));
     list.append(nb::make_tuple(to_text(tensor.name), to_text(name_of(tensor.type)),
                                tensor.shape ? nb::object(shape) : nb::none(), tensor.scale,
-                               tensor.zero_point));
+                               tensor.zero_point, tensor.mean, tensor.std));
   }
   return list;
 }
@@ -100,9 +100,8 @@ void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static(
           "load",
-          [](const std::filesystem::path& path, const std::vector<std::filesystem::path>& folders) {
-            return import_model(path, {folders});
-          },
+          [](const std::filesystem::path& path, const std::vector<std::filesystem::path>& folders,
+             const std::string& signature) { return import_model(path, {folders, signature}); },
           WithoutLock())
       .def_static("from_bytes",
                   [](const nb::bytes& contents) {
@@ -128,6 +127,7 @@ void bind_model(nb::module_& module) {
       .def("operator_counts", &Model::operator_counts)
       .def("weight_bytes", &Model::weight_bytes)
       .def("with_shapes", &Model::with_shapes)
+      .def("with_inputs", &Model::with_inputs)
       .def("with_outputs", &Model::with_outputs)
       .def("with_labels", &Model::with_labels)
       .def("with_source",
@@ -186,6 +186,7 @@ void bind_session(nb::module_& module) {
             session.feed_back(output, input);
           },
           WithoutLock())
+      .def("reset_state", &Session::reset_state, WithoutLock())
       .def(
           "submit",
           [](Session& session, const Arrays& arrays) { return session.submit(to_inputs(arrays)); },
@@ -233,6 +234,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(raise_error);
   module.attr("version") = to_text(ocellus::version());
   module.def("list_devices", describe_devices);
+  module.def("list_signatures", ocellus::list_signatures);
   bind_model(module);
   bind_session(module);
 }

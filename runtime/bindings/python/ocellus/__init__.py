@@ -1,7 +1,7 @@
 """Runs neural networks, and the camera work around them, on any OpenCL device."""
 
 from . import _native
-from ._model import Model
+from ._model import Model, list_signatures
 from ._onnxruntime import (
     ExecutionMode,
     GraphOptimizationLevel,
@@ -35,5 +35,6 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "list_devices",
+    "list_signatures",
     "set_default_logger_severity",
 ]

@@ -10,6 +10,11 @@ from . import _native
 from ._types import DTYPES, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange
 
 
+def list_signatures(path: Path) -> list[str]:
+    """The signatures of a TFLite file. Other formats have none."""
+    return _native.list_signatures(path)
+
+
 class Model:
     """An immutable model. It can be pickled, and the copy needs none of the original's files."""
 
@@ -20,9 +25,12 @@ class Model:
         self._native = native
 
     @staticmethod
-    def load(path: Path, *, weight_folders: Sequence[Path] = ()) -> Model:
-        """Reads .onnx, .tflite, .ocel or .json. The folders hold a description's networks."""
-        return Model(_native.Model.load(path, weight_folders))
+    def load(path: Path, *, weight_folders: Sequence[Path] = (), signature: str = "") -> Model:
+        """Reads .onnx, .tflite, .ocel or .json. The folders hold a description's networks.
+
+        `signature` picks one of a TFLite file's, which then names the inputs and outputs.
+        """
+        return Model(_native.Model.load(path, weight_folders, signature))
 
     @staticmethod
     def from_bytes(contents: bytes) -> Model:
@@ -70,6 +78,10 @@ class Model:
         """Fixes these inputs' run-time dimensions."""
         return Model(self._native.with_shapes(shapes))
 
+    def with_inputs(self, names: Sequence[str]) -> Model:
+        """Takes these constants as further inputs."""
+        return Model(self._native.with_inputs(names))
+
     def with_outputs(self, names: Sequence[str]) -> Model:
         """Has these tensors as its outputs, which may be intermediate ones."""
         return Model(self._native.with_outputs(names))
@@ -87,8 +99,8 @@ class Model:
     def with_preprocessing(
         self,
         *,
-        mean: float | Sequence[float] = 0,
-        std: float | Sequence[float] = 1,
+        mean: float | Sequence[float] = (),
+        std: float | Sequence[float] = (),
         order: Literal["rgb", "bgr"] = "rgb",
         inputs: Sequence[str] = (),
         source: PixelFormat = "rgb",
@@ -100,10 +112,11 @@ class Model:
     ) -> Model:
         """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags.
 
-        `mean` and `std` are on the 0..255 scale, in the network's channel `order`.
+        `mean` and `std` are on the 0..255 scale, in the network's channel `order`. By default
+        they are those of the file's metadata, or else 0 and 1.
         """
         means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
-        if all(0 < value < 1 for value in means + deviations):
+        if means and deviations and all(0 < value < 1 for value in means + deviations):
             message = "mean and std are on the 0..255 scale: multiply those for 0..1 by 255"
             warnings.warn(message, stacklevel=2)
         frames = _native.FrameSource(source, matrix, range)

@@ -1,8 +1,9 @@
 """ONNX Runtime's interface, so that a script can `import ocellus as onnxruntime`."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ._model import Model
 from ._session import Inputs, Session, list_devices
@@ -81,9 +82,10 @@ class InferenceSession:
         precision: Precision = "fp32",
         cache_dir: Path | None = None,
     ) -> None:
-        self._session = Session(
-            path_or_bytes, device=device, precision=precision, cache_dir=cache_dir
-        )
+        self._open = partial(Session, device=device, precision=precision, cache_dir=cache_dir)
+        self._session = self._open(path_or_bytes)
+        self._inputs = {each.name for each in self._session.model.inputs}
+        self._overriding: dict[frozenset[str], Session] = {}
         self._outputs = [each.name for each in self._session.model.outputs]
 
     def get_inputs(self) -> list[NodeArg]:
@@ -102,5 +104,16 @@ class InferenceSession:
         for name in output_names or ():
             if name not in self._outputs:
                 raise Error(f"the model has no output '{name}'; it has {self._outputs}")
-        outputs = self._session.run(input_feed)
+        outputs = self._session_for(input_feed).run(input_feed)
         return [outputs[name] for name in output_names or self._outputs]
+
+    def _session_for(self, inputs: Inputs) -> Session:
+        """A run may give other values for initialisers, which needs a plan of its own."""
+        names = frozenset(inputs) - self._inputs if isinstance(inputs, Mapping) else frozenset()
+        if names and names not in self._overriding:
+            try:
+                model = self._session.model.with_inputs(sorted(names))
+            except Error:
+                return self._session  # Its run names the input that it lacks.
+            self._overriding[names] = self._open(model)
+        return self._overriding.get(names, self._session)

@@ -113,6 +113,10 @@ class Session:
         """From now on `output` stays on the device, and is `input` of the next run."""
         self._native.feed_back(output, input)
 
+    def reset_state(self) -> None:
+        """Puts back the first values of a TFLite file's variables, and of its LSTMs' state."""
+        self._native.reset_state()
+
     def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
         """Searches for faster schedules for these shapes, and keeps them in the cache."""
         return TuneResult(*self._native.tune(self._arrays(inputs), seconds))

@@ -1,6 +1,6 @@
 """Plain values that the other modules share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, Literal
 
@@ -39,6 +39,9 @@ class TensorInfo:
     shape: list[int | str | None] | None
     scale: list[float]
     zero_point: list[int]
+    mean: list[float] = field(default_factory=list)
+    """With `std`: how to normalise a picture for an input, if its file says."""
+    std: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,96 @@
+#include "graph/import/tflite/metadata.h"
+
+#include <minizip/unzip.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <sstream>
+
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+
+namespace ocellus::tflite {
+namespace {
+
+/// The kind of attached file that names each index of an axis.
+constexpr int kAxisLabels = 2;
+constexpr size_t kMostLabelBytes = 64 << 20;
+
+/// Attached files lie in a zip archive at the model's end.
+std::string read_attached(Bytes model, const std::string& name) {
+  zlib_filefunc_def access{};
+  fill_fopen_filefunc(&access);
+  access.opaque = &model;
+  access.zopen_file = [](void* opaque, const char*, int) -> void* {
+    const Bytes bytes = *static_cast<Bytes*>(opaque);
+    return fmemopen(const_cast<std::byte*>(bytes.data()), bytes.size(), "rb");
+  };
+  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2("", &access), unzClose);
+  unz_file_info entry{};
+  require(archive && unzLocateFile(archive.get(), name.c_str(), 1) == UNZ_OK &&
+              unzGetCurrentFileInfo(archive.get(), &entry, nullptr, 0, nullptr, 0, nullptr, 0) ==
+                  UNZ_OK,
+          "'{}' is not attached", name);
+  std::string text(std::min<size_t>(entry.uncompressed_size, kMostLabelBytes), '\0');
+  require(unzOpenCurrentFile(archive.get()) == UNZ_OK &&
+              std::cmp_equal(unzReadCurrentFile(archive.get(), text.data(), text.size()),
+                             entry.uncompressed_size) &&
+              unzCloseCurrentFile(archive.get()) == UNZ_OK,
+          "'{}' is damaged", name);
+  return text;
+}
+
+void take_labels(const File& file, const PortNotes& notes, Graph& graph) {
+  const std::vector<const AttachedFile*> files = tables_of(notes.files());
+  const auto found = std::ranges::find(files, kAxisLabels, &AttachedFile::kind);
+  if (found == files.end()) return;
+  const std::string name = flatbuffers::GetString((*found)->name());
+  std::vector<std::string> labels;
+  std::istringstream lines(read_attached(file.contents(), name));
+  for (std::string line; std::getline(lines, line);)
+    labels.push_back(line.substr(0, line.find_last_not_of('\r') + 1));
+  const std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
+  require(std::ranges::count(shape, std::ssize(labels), &Dimension::size) > 0,
+          "the {} labels of '{}' do not fit {}", labels.size(), name, to_string(graph.outputs[0]));
+  graph.labels = std::move(labels);
+}
+
+void take_normalisation(const PortNotes& notes, TensorInfo& input) {
+  for (const Processing* processing : tables_of(notes.processing())) {
+    const Normalisation* step = processing->step_as_Normalisation();
+    if (step == nullptr || step->mean() == nullptr || step->std() == nullptr) continue;
+    input.mean.assign(step->mean()->begin(), step->mean()->end());
+    input.std.assign(step->std()->begin(), step->std()->end());
+  }
+}
+
+void take_notes(const File& file, Bytes stored, int64_t subgraph, Graph& graph) {
+  // A copy is aligned, which a buffer need not be.
+  const MappedFile copy = copy_to_memory(stored);
+  const auto* data = reinterpret_cast<const std::uint8_t*>(copy.bytes.data());
+  require(stored.size() >= 8 && stored.size() < FLATBUFFERS_MAX_BUFFER_SIZE &&
+              flatbuffers::Verifier(data, stored.size()).VerifyBuffer<ModelNotes>(nullptr),
+          "it is damaged");
+  const auto all = tables_of(flatbuffers::GetRoot<ModelNotes>(data)->subgraphs());
+  if (subgraph >= std::ssize(all)) return;
+  const auto inputs = tables_of(all[subgraph]->inputs());
+  for (size_t i = 0; i < std::min(inputs.size(), graph.inputs.size()); ++i)
+    take_normalisation(*inputs[i], graph.inputs[i]);
+  const auto outputs = tables_of(all[subgraph]->outputs());
+  if (!outputs.empty() && !graph.outputs.empty()) take_labels(file, *outputs[0], graph);
+}
+
+}  // namespace
+
+void read_metadata(const File& file, int64_t subgraph, Graph& graph) {
+  for (const Metadata* entry : tables_of(file.model().metadata())) {
+    if (flatbuffers::GetString(entry->name()) != "TFLITE_METADATA") continue;
+    try {
+      take_notes(file, file.buffer(entry->buffer()), subgraph, graph);
+    } catch (const Error& error) {
+      log_warning(fmt::format("the model's metadata is not all used: {}", error.what()));
+    }
+  }
+}
+
+}  // namespace ocellus::tflite

@@ -1,0 +1,18 @@
+// What plain and transposed convolutions share.
+#pragma once
+
+#include "graph/ops/math/contraction.h"
+
+namespace ocellus {
+
+/// The weights' spatial extents, checked against 'kernel_shape'.
+Shape kernel_of(const Lowering& op, const Value& weights);
+
+/// A contraction over an NC... input; the caller adds its weights.
+Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
+                          const std::vector<Window>& windows);
+
+/// Sets the output to `sum`, plus input 2 if there is one.
+void output_with_bias(Lowering& op, const Extents& shape, const ElementRule& sum);
+
+}  // namespace ocellus
