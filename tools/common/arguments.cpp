@@ -46,12 +46,15 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
          "A folder with the networks that a graph description names")
       ->type_name("DIR")
       ->allow_extra_args(false);
+  app.add_option("--signature", model.import.signature,
+                 "Of a TFLite file: the one to run, with its names for inputs and outputs")
+      ->type_name("NAME");
   app.add_option("--labels", model.labels,
                  "The names of the first output's classes, one on each line")
       ->type_name("FILE");
 
   const auto settings = [&model]() -> Preprocessing& {
-    if (!model.preprocessing) model.preprocessing.emplace();
+    if (!model.preprocessing) model.preprocessing = Preprocessing{.mean = {}, .std = {}};
     return *model.preprocessing;
   };
   const std::string group = "Preprocessing, put in front of the model's image input";
@@ -64,8 +67,9 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
         ->type_name("A,B,C")
         ->group(group);
   };
-  add_numbers("--mean", &Preprocessing::mean, "Subtracted, on the 0..255 scale (default 0)");
-  add_numbers("--std", &Preprocessing::std, "Then divided by (default 1)");
+  add_numbers("--mean", &Preprocessing::mean,
+              "Subtracted, on the 0..255 scale (default: the file's, or 0)");
+  add_numbers("--std", &Preprocessing::std, "Then divided by (default: the file's, or 1)");
   add_choice(app, "--order", kOrderNames,
              "The network's channel order, which --mean and --std follow",
              [=](int i) { settings().order = static_cast<ChannelOrder>(i); })
@@ -128,7 +132,7 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
                  "An .ocel, .onnx or .tflite file, or a .json graph description")
       ->type_name("");
   app.add_option("-i,--input", arguments.inputs,
-                 "An input, in the model's order or by name: .npy, .pb, .png, .jpg; or a stream: "
+                 "An input, in the model's order or by name: .npy, .pb, a picture; or a stream: "
                  ".y4m, raw frames, - for standard input, a folder of pictures")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);

@@ -67,7 +67,8 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
   how.source = source.value_or(arguments.source_or({}));
   if (arguments.preprocessing) {
     const auto are_fractions = [](const std::vector<float>& values) {
-      return std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
+      return !values.empty() &&
+             std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
     };
     if (are_fractions(how.mean) && are_fractions(how.std))
       log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
@@ -87,17 +88,18 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
     if (frame != now.end() && (frame->converter || !fixed_shape(input))) {
       result = with_source(result, *frame, source.value_or(arguments.source_or(frame->source)));
     } else if (as_image(input) && !is_later_plane) {
-      require(input.type == DataType::U8,
+      require(input.type == DataType::U8 || !input.std.empty(),
               "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
               "  --mean 0 --std 255                                        for 0..1\n"
               "  --mean 127.5 --std 127.5                                  for -1..1\n"
               "  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375    for ImageNet models\n"
               "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
               input.name, to_string(input));
-      // Only stretched: these undo the quantisation that follows.
+      // Unless the file says how to normalise it is only stretched: these undo the quantisation.
       const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
       how.mean = {is_quantised ? static_cast<float>(input.zero_point[0]) : 0};
       how.std = {is_quantised ? 1 / input.scale[0] : 1};
+      if (!input.std.empty()) how.mean = how.std = {};
       how.inputs = {input.name};
       result = with_preprocessing(result, how);
     } else {

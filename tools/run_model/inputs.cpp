@@ -7,6 +7,7 @@
 #include <random>
 
 #include "graph/base/fail.h"
+#include "graph/base/log.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
@@ -44,16 +45,38 @@ Stream open_stream(const std::string& path, const RunArguments& arguments,
     stream.video.emplace(path, raw);
     return stream;
   }
-  for (const auto& entry : std::filesystem::directory_iterator(path)) {
-    // Hidden files include the twins that macOS leaves beside each picture.
-    if (is_picture_file(entry) && !entry.path().filename().string().starts_with('.'))
-      stream.pictures.push_back(entry.path());
-  }
-  require(!stream.pictures.empty(), "the folder has no .png or .jpg pictures");
-  std::ranges::sort(stream.pictures, [](const std::string& a, const std::string& b) {
+  std::vector<std::string> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(path))
+    entries.push_back(entry.path());
+  std::ranges::sort(entries, [](const std::string& a, const std::string& b) {
     return strverscmp(a.c_str(), b.c_str()) < 0;
   });
+  for (const std::filesystem::path entry : entries) {
+    // Hidden files include the twins that macOS leaves beside each picture.
+    const char* reason = is_directory(entry, error)                   ? "it is a folder"
+                         : entry.filename().string().starts_with('.') ? "it is hidden"
+                         : is_picture_file(entry)                     ? nullptr
+                                                  : "its extension is not a picture's";
+    if (reason == nullptr) {
+      stream.pictures.push_back(entry);
+    } else {
+      log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
+    }
+  }
+  require(!stream.pictures.empty(), "the folder has no .png, .jpg, .webp, .bmp or .tif pictures");
   return stream;
+}
+
+/// Makes an input of each constant that -i names.
+Model with_given_constants(const Model& model, const std::vector<std::string>& given) {
+  std::vector<std::string> names;
+  for (const Constant& constant : ModelAccess::graph(model).constants) {
+    const auto names_it = [&](const std::string& text) {
+      return text.starts_with(constant.name + "=");
+    };
+    if (std::ranges::any_of(given, names_it)) names.push_back(constant.name);
+  }
+  return model.with_inputs(names);
 }
 
 /// The file for each input; empty where there is none. Unnamed files fill the gaps in order.
@@ -158,8 +181,18 @@ FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
                       const FrameSource& usual) {
   if (!stream.video) return {};
   const StreamFormat& format = stream.video->format();
-  return {format.pixels, arguments.matrix.value_or(usual.matrix),
-          arguments.range.value_or(format.range.value_or(usual.range))};
+  const std::optional<YuvRange> range = arguments.range ? arguments.range : format.range;
+  const bool is_limited_grey = format.pixels == PixelFormat::Grey && range == YuvRange::Limited;
+  return {format.pixels, arguments.matrix.value_or(usual.matrix), range.value_or(usual.range),
+          is_limited_grey};
+}
+
+std::string in_words(const FrameSource& source) {
+  std::string format = name_in(kPixelFormatNames, source.format);
+  if (source.format < PixelFormat::Nv12)
+    return source.is_limited_grey ? format + " (limited)" : format;
+  return fmt::format("{} ({}, {})", format, name_in(kMatrixNames, source.matrix),
+                     name_in(kRangeNames, source.range));
 }
 
 FrameInput frame_at(const Model& model, const std::string& name) {
@@ -181,7 +214,12 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
   if (is_stream(file)) {
     require(!job.stream, "{}: only one input can be a stream", file);
     job.stream = in_context(file, [&] { return open_stream(file, arguments, frame.source); });
-    adapt(source_of(*job.stream, arguments.model, frame.source));
+    const FrameSource source = source_of(*job.stream, arguments.model, frame.source);
+    if (frame.converter && source != frame.source) {
+      job.stream->adaptation = fmt::format("the model is made for {} frames, and the stream has {}",
+                                           in_words(frame.source), in_words(source));
+    }
+    adapt(source);
     job.stream->planes = frame_at(job.model, frame.name).planes;
     return;
   }
@@ -191,8 +229,8 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
                         in_context(file, [&] { return narrowed(tensor, input, file); }));
     return;
   }
-  const bool fits =
-      !frame.converter && input.type == DataType::U8 && accepts(input, tensor.shape());
+  const bool fits = !frame.converter && input.std.empty() && input.type == DataType::U8 &&
+                    accepts(input, tensor.shape());
   if (arguments.model.preprocessing || !fits) adapt({});
   job.tensors.emplace(frame.name, tensor);
 }
@@ -206,7 +244,7 @@ std::vector<Input> Job::inputs() const {
 }
 
 Job prepare_job(const RunArguments& arguments) {
-  Model network = open_model(arguments.model);
+  const Model network = with_given_constants(open_model(arguments.model), arguments.inputs);
   Job job{network};
   const bool has_frames = std::ranges::any_of(arguments.inputs, [](const std::string& text) {
     return is_picture_file(text) || is_stream(text) || is_stream(text.substr(text.find('=') + 1));

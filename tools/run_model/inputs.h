@@ -13,6 +13,7 @@ struct Stream {
   std::vector<std::string> planes;
   std::optional<FrameStream> video;
   std::vector<std::string> pictures;  ///< If it is a folder.
+  std::string adaptation;  ///< Why the model was changed for it, if it took other frames.
 };
 
 /// A model, with any preprocessing in front, and a tensor for each of its inputs but a stream's.

@@ -31,9 +31,11 @@ void show_progress(const CompileProgress& progress) {
              progress.total);
 }
 
-/// For a log, where a stream that pauses would otherwise seem stuck.
-void announce_compiling(const CompileProgress& progress, bool& is_announced) {
-  if (!is_announced) fmt::print(stderr, "run-model: compiling {} kernels\n", progress.total);
+/// A stream that pauses would otherwise seem stuck.
+void announce_compiling(const CompileProgress& progress, const std::string& reason,
+                        bool& is_announced) {
+  if (!is_announced)
+    fmt::print(stderr, "run-model: compiling {} kernels, {}\n", progress.total, reason);
   is_announced = progress.ready < progress.total;
 }
 
@@ -109,6 +111,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
       .first_result_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count()};
   if (arguments.tune) {
     report.tuning = tune(session, inputs, arguments.tune_seconds);
+    session.reset_state();
     outputs = session.run(inputs);
   }
   report.plan = session.plan(inputs);
@@ -145,14 +148,19 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
   if (!arguments.info && arguments.session.device != "reference")
     driver = std::async(std::launch::async | std::launch::deferred, list_devices);
   Job job = prepare_job(arguments);
-  if (arguments.info) return print(job.model);
+  if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
   SessionOptions options = arguments.session;
-  if (isatty(STDERR_FILENO) != 0) {
-    options.on_progress = show_progress;
-  } else if (job.stream) {
-    options.on_progress = [is_announced = false](const CompileProgress& progress) mutable {
-      announce_compiling(progress, is_announced);
+  const bool is_shown = isatty(STDERR_FILENO) != 0;
+  if (job.stream) {
+    const std::string& adaptation = job.stream->adaptation;
+    const std::string reason =
+        "which the cache lacks" + (adaptation.empty() ? "" : ": " + adaptation);
+    options.on_progress = [=, is_announced = false](const CompileProgress& progress) mutable {
+      announce_compiling(progress, reason, is_announced);
+      if (is_shown) show_progress(progress);
     };
+  } else if (is_shown) {
+    options.on_progress = show_progress;
   }
   Session session(job.model, options);
   if (job.stream && !arguments.takes_random_inputs()) return run_stream(session, job, arguments);

@@ -40,6 +40,11 @@ struct Report {
   std::optional<TuneResult> tuning;
 };
 
+struct ModelReport {
+  Model model;
+  std::vector<std::string> signatures;
+};
+
 struct FrameReport {
   std::int64_t number = 0;
   std::string file;
@@ -48,11 +53,11 @@ struct FrameReport {
 };
 
 std::string to_text(const Report& report);
-std::string to_text(const Model& model);
+std::string to_text(const ModelReport& report);
 std::string to_text(const std::vector<DeviceInfo>& devices);
 
 std::string to_json(const Report& report);
-std::string to_json(const Model& model);
+std::string to_json(const ModelReport& report);
 std::string to_json(const std::vector<DeviceInfo>& devices);
 
 std::string to_json(const FrameReport& frame);

@@ -177,12 +177,14 @@ std::string to_trace(const PlanInfo& plan, const Profile& profile) {
   return dump({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
-std::string to_json(const Model& model) {
+std::string to_json(const ModelReport& report) {
+  const Model& model = report.model;
   return dump({{"inputs", describe(model.inputs())},
                {"outputs", describe(model.outputs())},
                {"operators", model.operator_counts()},
                {"weight_bytes", model.weight_bytes()},
-               {"labels", model.labels()}});
+               {"labels", model.labels()},
+               {"signatures", report.signatures}});
 }
 
 std::string to_json(const std::vector<DeviceInfo>& devices) {

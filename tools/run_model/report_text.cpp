@@ -133,12 +133,15 @@ std::string to_text(const Report& report) {
   return printable(text);
 }
 
-std::string to_text(const Model& model) {
+std::string to_text(const ModelReport& report) {
+  const Model& model = report.model;
   std::vector<std::string> counts;
   for (const auto& [op, count] : model.operator_counts())
     counts.push_back(fmt::format("{} {}", count, op));
-  return fmt::format("{}nodes    {}\nweights  {}\n", describe_interface(model), join(counts),
-                     format_bytes(static_cast<double>(model.weight_bytes())));
+  const std::string signatures =
+      report.signatures.empty() ? "" : "signatures: " + printable(join(report.signatures)) + "\n";
+  return fmt::format("{}nodes    {}\nweights  {}\n{}", describe_interface(model), join(counts),
+                     format_bytes(static_cast<double>(model.weight_bytes())), signatures);
 }
 
 std::string to_text(const std::vector<DeviceInfo>& devices) {

@@ -8,52 +8,15 @@
 #include <jpeglib.h>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/tensor_files.h"
+#include "tools/common/files/pictures.h"
 
 namespace ocellus {
 namespace {
 
-/// The orientation in an EXIF segment, from 1 (upright) to 8.
-int64_t exif_orientation(std::string_view segment) {
-  constexpr std::string_view kPrefix("Exif\0\0", 6);
-  constexpr size_t kOrientationTag = 0x0112;
-  if (!segment.starts_with(kPrefix)) return 1;
-  const std::string_view tiff = segment.substr(kPrefix.size());
-  const auto number = [&](size_t at, size_t bytes) {
-    size_t value = 0;
-    for (size_t i = 0; i < bytes && at + bytes <= tiff.size(); ++i) {
-      value =
-          value * 256 + static_cast<unsigned char>(tiff[at + (tiff[0] == 'M' ? i : bytes - 1 - i)]);
-    }
-    return value;
-  };
-  const size_t directory = number(4, 4);
-  for (size_t entry = 0; entry < number(directory, 2); ++entry) {
-    const size_t at = directory + 2 + 12 * entry;
-    if (number(at, 2) == kOrientationTag) return static_cast<int64_t>(number(at + 8, 2));
-  }
-  return 1;
-}
-
-Tensor turn_upright(const Tensor& stored, int64_t orientation) {
-  if (orientation < 2 || orientation > 8) return stored;
-  const int64_t height = stored.shape()[1];
-  const int64_t width = stored.shape()[2];
-  const bool transposes = orientation >= 5;
-  const bool flips_rows =
-      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
-  const NewTensor upright =
-      transposes ? allocate_picture(width, height) : allocate_picture(height, width);
-  for (int64_t y = 0; y < height; ++y) {
-    for (int64_t x = 0; x < width; ++x) {
-      const int64_t row = flips_rows ? height - 1 - y : y;
-      const int64_t column = flips_columns ? width - 1 - x : x;
-      const int64_t to = transposes ? column * height + row : row * width + column;
-      std::ranges::copy(stored.bytes().subspan((y * width + x) * 3, 3), upright.data + to * 3);
-    }
-  }
-  return upright.tensor;
+/// From inks to levels of light. Each ink is stored inverted, as Adobe's programs write it.
+void inks_to_rgb(const JSAMPLE* inks, JSAMPLE* pixels, size_t count) {
+  for (size_t i = 0; i < count * 3; ++i)
+    pixels[i] = (inks[i / 3 * 4 + i % 3] * inks[i / 3 * 4 + 3] + 127) / 255;
 }
 
 /// libjpeg's failures end in a longjmp, so each step that can fail is a function without locals
@@ -79,10 +42,10 @@ class JpegReader {
     int64_t orientation = 1;
     for (const auto* marker = decoder_.marker_list; marker != nullptr && orientation == 1;
          marker = marker->next) {
-      orientation =
-          exif_orientation({reinterpret_cast<const char*>(marker->data), marker->data_length});
+      orientation = exif_orientation(std::as_bytes(std::span(marker->data, marker->data_length)));
     }
     const NewTensor picture = allocate_picture(decoder_.image_height, decoder_.image_width);
+    if (decoder_.out_color_space == JCS_CMYK) inks_.resize(size_t{decoder_.image_width} * 4);
     check(read_rows(picture.as<JSAMPLE>()));
     return turn_upright(picture.tensor, orientation);
   }
@@ -99,7 +62,7 @@ class JpegReader {
                  contents.size());
     jpeg_save_markers(&decoder_, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(&decoder_, TRUE);
-    decoder_.out_color_space = JCS_RGB;
+    decoder_.out_color_space = decoder_.num_components == 4 ? JCS_CMYK : JCS_RGB;
     return true;
   }
 
@@ -108,7 +71,9 @@ class JpegReader {
     jpeg_start_decompress(&decoder_);
     while (decoder_.output_scanline < decoder_.output_height) {
       JSAMPLE* row = pixels + size_t{decoder_.output_scanline} * decoder_.output_width * 3;
-      jpeg_read_scanlines(&decoder_, &row, 1);
+      JSAMPLE* decoded = inks_.empty() ? row : inks_.data();
+      jpeg_read_scanlines(&decoder_, &decoded, 1);
+      inks_to_rgb(inks_.data(), row, inks_.size() / 4);
     }
     return true;
   }
@@ -121,6 +86,7 @@ class JpegReader {
 
   jpeg_decompress_struct decoder_{};
   jpeg_error_mgr errors_{};
+  std::vector<JSAMPLE> inks_;  ///< One row, of a CMYK picture.
   std::jmp_buf failure_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
 };

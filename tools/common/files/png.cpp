@@ -31,7 +31,11 @@ class PngReader {
     std::vector<png_bytep> rows(shape[1]);
     for (int64_t y = 0; y < shape[1]; ++y) rows[y] = picture.as<png_byte>() + y * shape[2] * 3;
     check(read_rows(rows.data()));
-    return picture.tensor;
+    read_trailer();
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    png_get_eXIf_1(png_, info_, &size, &exif);
+    return turn_upright(picture.tensor, exif_orientation(std::as_bytes(std::span(exif, size))));
   }
 
  private:
@@ -53,6 +57,11 @@ class PngReader {
     png_read_update_info(png_, info_);
     png_read_image(png_, rows);
     return true;
+  }
+
+  /// EXIF data may follow the pixels. Damage there takes nothing from them.
+  void read_trailer() {
+    if (setjmp(png_jmpbuf(png_)) == 0) png_read_end(png_, info_);
   }
 
   static void on_read(png_structp png, png_bytep destination, size_t count) {

@@ -8,33 +8,24 @@
 namespace ocellus {
 namespace {
 
-constexpr int64_t kMaxPixels = int64_t{1} << 28;
-
 Tensor decode(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
   const std::string_view text = file.text();
   require(!text.empty(), "the file is empty");
-  // By content first: a JPEG is often saved as .png, and the other way round.
   if (text.starts_with("\x93NUMPY")) return decode_npy(file);
-  if (text.starts_with("\x89PNG")) return decode_png(file.bytes);
-  if (text.starts_with("\xff\xd8\xff")) return decode_jpeg(file.bytes);
+  if (auto picture = decode_picture(file)) return *std::move(picture);
   const std::string extension = lower_case_extension(path);
   if (extension == ".pb") return parse_onnx_tensor(file.bytes);
   require(extension != ".npy", "not a NumPy array file");
-  require(!is_picture_file(path), "not a PNG or JPEG picture");
-  fail(ErrorCode::Unsupported, "unknown kind of input '{}': use .npy, .pb, .png or .jpg",
-       extension);
+  require(!is_picture_file(path), "not a PNG, JPEG, WebP, BMP or TIFF picture");
+  fail(ErrorCode::Unsupported,
+       "unknown kind of input '{}': use .npy, .pb, .png, .jpg, .webp, .bmp or .tif", extension);
 }
 
 }  // namespace
 
 Tensor read_tensor_file(const std::filesystem::path& path) {
   return in_context(path.string(), [&] { return decode(path); });
-}
-
-bool is_picture_file(const std::filesystem::path& path) {
-  const std::string extension = lower_case_extension(path);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 
 std::optional<Tensor> as_picture(const Tensor& tensor) {
@@ -62,16 +53,6 @@ std::optional<Tensor> as_picture(const Tensor& tensor) {
     picture.as<std::uint8_t>()[i] = level > 0 ? std::lround(std::min(level, 255.0)) : 0;
   }
   return picture.tensor;
-}
-
-void check_picture_size(int64_t height, int64_t width) {
-  require(height * width <= kMaxPixels, "{}x{} pixels is past the limit of {}", width, height,
-          kMaxPixels);
-}
-
-NewTensor allocate_picture(int64_t height, int64_t width) {
-  check_picture_size(height, width);
-  return allocate(DataType::U8, {1, height, width, 3});
 }
 
 std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes) {

@@ -1,0 +1,30 @@
+// The decoders of pictures. Each gives RGB u8 [1, height, width, 3], upright and without alpha.
+#pragma once
+
+#include "graph/base/files.h"
+#include "graph/base/tensors.h"
+
+namespace ocellus {
+
+/// Picks the decoder by the contents, since a JPEG is often saved as .png. Nothing if they are no
+/// picture.
+std::optional<Tensor> decode_picture(const MappedFile& file);
+/// By its extension.
+bool is_picture_file(const std::filesystem::path& path);
+
+Tensor decode_bmp(Bytes contents);
+Tensor decode_jpeg(Bytes contents);
+Tensor decode_png(Bytes contents);
+Tensor decode_tiff(Bytes contents);
+Tensor decode_webp(Bytes contents);
+
+/// From 1, which is upright, to 8. It is 1 if the data does not say.
+int64_t exif_orientation(Bytes exif);
+Tensor turn_upright(const Tensor& stored, int64_t orientation);
+
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
+/// Throws if a picture of this size is past the limit.
+void check_picture_size(int64_t height, int64_t width);
+NewTensor allocate_picture(int64_t height, int64_t width);
+
+}  // namespace ocellus
