@@ -7,6 +7,7 @@ option(OCELLUS_BUILD_TESTS "Build the tests (needs the tools)" ${PROJECT_IS_TOP_
 option(OCELLUS_BUILD_PYTHON "Build the Python module (needs the tools, and nanobind)" OFF)
 option(OCELLUS_BUILD_FUZZERS "Build all with sanitisers, and the fuzzers (needs Clang)" OFF)
 option(OCELLUS_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+set(OCELLUS_SANITISERS "" CACHE STRING "Build all with these, as -fsanitize= lists them")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
@@ -26,8 +27,12 @@ include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
 
 if(OCELLUS_BUILD_FUZZERS)
-  add_compile_options(-g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+  set(OCELLUS_SANITISERS address,undefined)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+if(OCELLUS_SANITISERS)
+  add_compile_options(-g1 -fsanitize=${OCELLUS_SANITISERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${OCELLUS_SANITISERS})
 endif()
 
 set(OCELLUS_GENERATED ${PROJECT_BINARY_DIR}/generated)

@@ -24,6 +24,13 @@ foreach(shard RANGE 3)
   set_tests_properties(tests-${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 
+if(OCELLUS_SANITISERS)
+  foreach(suites "Session.*:Threads.*:Log.*:LifeCycle.SessionsOnTwo*" "Transfers.*:Application.*:Cache.*:StoredPlans.Every*:StoredPlans.ADamaged*")
+    string(REGEX MATCH "^[A-Za-z]+" name ${suites})
+    add_test(NAME sanitised-${name} COMMAND ocellus-tests --gtest_brief=1 --gtest_filter=${suites})
+  endforeach()
+endif()
+
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)
   # Unoptimised, since the simulator cannot run all that its own optimiser emits.

@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -22,6 +23,15 @@ def call(program, *arguments, status=0, **environment):
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+def limited(limits, program, *arguments):
+    def apply():
+        for kind, amount in {resource.RLIMIT_CORE: 0, **limits}.items():
+            resource.setrlimit(kind, (amount, amount))
+
+    command = [PROGRAMS / program, *map(str, arguments)]
+    return subprocess.run(command, preexec_fn=apply, capture_output=True, text=True, check=False)
 
 
 class Tools:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import cases
+import ocellus
 
 HERE = Path(__file__).parent
 
@@ -26,3 +27,12 @@ def test_a_quantised_network_behind_preprocessing_does_too(tools, device):
     np.testing.assert_array_equal(actual, recorded["t3"], strict=True)
     (info,) = tools.last["outputs"]
     assert (np.float32(info["scale"]), info["zero_point"]) == ([np.float32(0.02)], [9])
+
+
+def test_a_file_of_format_2_keeps_its_state(device):
+    """It adds each input to a variable that starts at 1, 2, 3."""
+    assert (HERE / "format_2.ocel").read_bytes()[:8] == b"OCEL\2\0\0\0"
+    session = ocellus.Session(HERE / "format_2.ocel", device=device, cache_dir="")
+    (x,) = session.model.inputs
+    totals = [next(iter(session.run({x.name: [10, 20, 30]}).values())).tolist() for _ in range(2)]
+    assert totals == [[11, 22, 33], [21, 42, 63]]

@@ -58,7 +58,9 @@ void read_ocel(Bytes contents) {
   plan(read_model_file(copy_to_memory(mended)), contents);
 }
 
-void read_onnx(Bytes contents) { plan(import_onnx(contents, "/no such folder"), contents); }
+void read_onnx(Bytes contents) {
+  plan(import_onnx(contents, "/no such folder/model.onnx"), contents);
+}
 void read_tflite(Bytes contents) { plan(import_tflite(copy_to_memory(contents)), contents); }
 void read_json(Bytes contents) {
   plan(import_description(copy_to_memory(contents).text(), {{"no such folder/graph.json"}}),

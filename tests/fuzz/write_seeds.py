@@ -11,10 +11,13 @@ import numpy as np
 import onnx
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path += [str(TESTS), str(TESTS / "graph/import")]
+sys.path += [str(TESTS), str(TESTS / "graph/import"), str(TESTS.parent / "tools/bench")]
+sys.path.append(str(Path(sys.argv[1]) / "python"))
 
+import test_tflite_state as state  # noqa: E402
 from test_tflite_operators import CASES  # noqa: E402
 
+import tflite_cases  # noqa: E402
 from tflite_helpers import single_operator  # noqa: E402
 
 LARGEST = 6000
@@ -63,6 +66,10 @@ def seeds(build):
     for case in CASES:
         name, inputs, outputs, options, fields = case.values
         yield "tflite", single_operator(name, inputs, outputs, options, **fields)[0]
+    for seed in range(2 * len(tflite_cases.NAMES)):
+        yield "tflite", tflite_cases.generate(seed)[1]
+    for make in (state.total_in_a_branch, state.total_in_a_loop, state.two_signatures):
+        yield "tflite", make()
     x = np.arange(24).reshape(2, 3, 4)
     for version, array in enumerate((x.astype(">f4"), np.asfortranarray(x), x[0, 0, 0] > 0), 1):
         file = io.BytesIO()

@@ -133,6 +133,34 @@ TEST_F(Application, OneBufferCannotBeBothReadAndWritten) {
   EXPECT_EQ(read(buffer, 32).values<float>()[31], 30);
 }
 
+TEST_F(Application, NorCanTwoSubBuffersThatOverlap) {
+  Session session(doubler(), on_own_queue());
+  cl::Buffer whole = buffer_of(counting({4096}));
+  const auto part = [&](size_t origin) {
+    const cl_buffer_region region = {origin, 8192};
+    return opencl::wrap(whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region)(),
+                        DataType::F32, {2048});
+  };
+  EXPECT_TRUE(
+      fails_with([&] { session.run({{"x", part(0)}}, {{"y", part(4096)}}); }, {"overlaps"}));
+  session.run({{"x", part(0)}}, {{"y", part(8192)}});
+  EXPECT_EQ(read(whole, 4096).values<float>()[4095], 2 * 2047);
+}
+
+/// Oclgrind reports a kernel that reads a write-only buffer, or writes a read-only one.
+TEST_F(Application, SimulatedKernelsRespectABuffersAccess) {
+  TestGraph test;
+  const std::string sums =
+      test.add("CumSum", {test.input(filled({64}, 1)), test.constant(i64({0}))});
+  test.output(sums).output(test.add("Softmax", {sums}));
+  Session session(test.model(), on_own_queue());
+  for (const cl_mem_flags flags : {CL_MEM_WRITE_ONLY, CL_MEM_READ_ONLY}) {
+    const cl::Buffer to(context_, flags, 256);
+    session.run(test.feed(), {{sums, opencl::wrap(to(), DataType::F32, {64})}});
+    EXPECT_EQ(read(to, 64).values<float>()[63], 64);
+  }
+}
+
 TEST(Threads, EightSessionsShareOneModelAndTwoThreadsOneSession) {
   const Model model = doubler();
   Session shared(model, on_opencl());

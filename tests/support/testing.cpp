@@ -143,11 +143,15 @@ SessionOptions on_backend(const std::string& name) {
   if (actual.size() != expected.size())
     return ::testing::AssertionFailure() << "the counts of outputs differ";
   for (size_t i = 0; i < actual.size(); ++i) {
-    double largest = 0;
+    Values sizes;
     for (const double value : to_doubles(expected[i])) {
-      if (std::isfinite(value)) largest = std::max(largest, std::fabs(value));
+      if (std::isfinite(value) && value != 0) sizes.push_back(std::fabs(value));
     }
-    ::testing::AssertionResult result = near(actual[i], expected[i], 1e-4 * largest + 1e-6);
+    std::ranges::sort(sizes);
+    const double usual = sizes.empty() ? 0 : sizes[sizes.size() / 2];
+    const double share = sizes.empty() ? 0 : 1 - usual / sizes.back();
+    ::testing::AssertionResult result =
+        near(actual[i], expected[i], 1e-4 * usual + 1e-6, 1e-4 * share);
     if (!result) return result << " in output " << i;
   }
   return ::testing::AssertionSuccess();

@@ -79,7 +79,8 @@ class OnEachBackend : public ::testing::TestWithParam<std::string> {
 inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expected) {
   return near(actual, expected, 0);
 }
-/// Likewise for each pair, within 1e-4 of the largest expected magnitude.
+/// Likewise for each pair. An element may be off by about 1e-4 of its own size, or, since sums
+/// cancel, of the median size.
 ::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
                                      const std::vector<Tensor>& expected);
 

@@ -15,18 +15,9 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from helpers import PROGRAMS, identity, make_model, noise, value_info
+from helpers import identity, limited, make_model, noise, value_info
 
 X = np.zeros(2, np.float32)
-
-
-def limited(limits, program, *arguments):
-    def apply():
-        for kind, amount in {resource.RLIMIT_CORE: 0, **limits}.items():
-            resource.setrlimit(kind, (amount, amount))
-
-    command = [PROGRAMS / program, *map(str, arguments)]
-    return subprocess.run(command, preexec_fn=apply, capture_output=True, text=True, check=False)
 
 
 def description(nodes=(), shape=(2,), constants=(), output="t0"):

@@ -97,5 +97,5 @@ def test_the_qdq_model_gives_onnx_runtimes_class(tools, shared, device):
         x = cases.Case("", "", (1, 3, 96, 96), std=(255,)).make_input([shared / "images" / photo])
         (ours,), (theirs,) = run_both(tools, path, device, {"input_1": x})
         assert ours.argmax() == theirs.argmax()
-        print("vww_mobilenet_qdq", device, "probabilities apart:", np.abs(ours - theirs).max())
+        assert np.abs(ours - theirs).max() <= 1e-7
     assert device == "reference" or tools.last["kernels"] <= 32

@@ -46,10 +46,6 @@ def test_recipe_finds_the_face_where_the_host_does(tools, shared, device, recipe
         assert frames.overlap(boxes[0], expected_boxes[0]) >= 0.98
         if points:
             assert np.linalg.norm(points[0] - expected_points, axis=-1).max() <= 0.5
-            print(
-                recipe, "points apart:", np.linalg.norm(points[0] - expected_points, axis=-1).max()
-            )
-        print(recipe, device, degrees, boxes[0], frames.overlap(boxes[0], expected_boxes[0]))
 
 
 def test_every_count_up_to_the_capacity_takes_one_plan(tools, shared):
@@ -80,6 +76,11 @@ def test_the_mask_has_the_frames_size(tools, shared, device):
     assert mask[0, 120, 224] > 240
     assert mask[0, 60, 480] < 15
     np.testing.assert_array_equal(Image.open("out/output_0.png"), mask[0, ..., 0])
+
+
+def test_a_recipe_reports_the_type_of_its_output(tools, shared):
+    (mask,) = tools.report(convert(shared, "selfie_mask"), "--info")["outputs"]
+    assert mask["type"] == "u8"
 
 
 def test_a_recipe_takes_a_photo_and_draws_on_it(tools, shared):

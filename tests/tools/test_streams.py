@@ -1,6 +1,7 @@
 """Frames in every format, from files, pipes and folders."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -101,6 +102,53 @@ def test_large_frames_are_read_ahead_in_order(tools, copier, name):
         )
         np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], np.arange(count) * 10, atol=1)
         assert ("ends inside frame 19" in result.stderr) == (cut > 0)
+
+
+@pytest.mark.parametrize(("tag", "levels"), [(b" XCOLORRANGE=LIMITED", [0, 255]), (b"", [16, 235])])
+def test_grey_video_has_the_range_that_it_declares(tools, copier, tag, levels):
+    header = b"YUV4MPEG2 W2 H2 Cmono" + tag + b"\n"
+    Path("grey.y4m").write_bytes(header + b"".join(b"FRAME\n" + bytes([n] * 4) for n in (16, 235)))
+    np.testing.assert_allclose(
+        values_of(tools.run_model(copier, "-i", "grey.y4m", "--std", "1"))[:, 0, 0, 0],
+        levels,
+        atol=1e-3,
+    )
+
+
+def test_a_stream_in_another_format_says_why_it_compiles(tools, copier):
+    call("convert-model", copier, "-o", "m.ocel", "--std", "1", "--source", "nv12")
+    tools.run_model("m.ocel", "--warm", "--frame-size", f"{WIDTH}x{HEIGHT}")
+    Path("a.y4m").write_bytes(frames.to_y4m(video(1)))
+    said = tools.run_model("m.ocel", "-i", "a.y4m").stderr
+    assert re.search("compiling .* made for nv12 .* the stream has i420", said)
+
+
+def describe_on_frames(nodes):
+    """A description that converts an NV12 frame of any size to `rgb`, and gives `y`."""
+    planes = [
+        {"name": name, "type": "u8", "shape": [1, f"{name}_h", f"{name}_w", depth]}
+        for name, depth in (("luma", 1), ("chroma", 2))
+    ]
+    nodes = [{"op": "YuvToRgb", "inputs": ["luma", "chroma"], "outputs": ["rgb"]}, *nodes]
+    Path("model.json").write_text(json.dumps({"inputs": planes, "nodes": nodes, "outputs": ["y"]}))
+    return "model.json"
+
+
+def test_a_model_on_open_frames_is_checked_and_described(tools):
+    cast = {"op": "Cast", "inputs": ["rgb"], "outputs": ["y"], "attributes": {"to": 2}}
+    assert tools.report(describe_on_frames([cast]), "--info")["outputs"][0]["type"] == "u8"
+    found = {"op": "NonZero", "inputs": ["rgb"], "outputs": ["y"]}
+    assert tools.report(describe_on_frames([found]), "--info")["outputs"][0]["type"] == "i64"
+    split = {
+        "op": "Split",
+        "inputs": ["rgb"],
+        "outputs": ["y", "z"],
+        "attributes": {"axis": 3, "split": [1, 1]},
+    }
+    assert (
+        "cannot split 3"
+        in call("convert-model", describe_on_frames([split]), "-o", "m.ocel", status=1).stderr
+    )
 
 
 def test_a_stream_of_unknown_form_says_what_to_add(tools, copier):

@@ -122,5 +122,27 @@ TEST_F(StoredPlans, AScheduleThatIsTunedLaterReplacesThePlan) {
   EXPECT_FALSE(lowers(test));
 }
 
+TEST_F(StoredPlans, TheTunerReplacesAScheduleThatIsFarTooSlow) {
+  using namespace opencl;
+  TestGraph test;
+  test.output(add_convolution(test, test.input(random_tensor({1, 128, 40, 40}, 1)), {128, 128, 3}));
+  Context context(options);
+  const Target target = find_target(context, options);
+  const Program program =
+      make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
+  const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contract), target};
+  const KernelSchedule dearest = rank_schedules(work, 100'000).back();
+  TunedSchedules(context.cache(), hash_setting(context, target))
+      .store(layer_hash(work).value(), dearest);
+  const auto takes_dearest = [&] {
+    lowers(test);
+    return std::ranges::count(info.kernels, emit_kernel(work, dearest).description,
+                              &KernelInfo::schedule) == 1;
+  };
+  ASSERT_TRUE(takes_dearest());
+  EXPECT_EQ(Session(test.model(), options).tune(test.feed(), {.seconds = 1}).improved, 1U);
+  EXPECT_FALSE(takes_dearest());
+}
+
 }  // namespace
 }  // namespace ocellus::testing

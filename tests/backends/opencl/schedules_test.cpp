@@ -64,6 +64,7 @@ TEST(Schedules, ACpuTakesADeepProductInChunks) {
                                   test.constant(random_tensor({1536, 100}, 2))}));
   const Outcome outcome = outcome_of(test, on_opencl(Schedule::Cpu));
   EXPECT_LT(outcome.error, 1e-5);
+  EXPECT_EQ(outcome.count(" chunk(s)"), 1);
   EXPECT_EQ(outcome.count(" 1 chunk"), 0);
 }
 
@@ -159,6 +160,7 @@ TEST(Tuner, KeepsResultsRightAndItsChoicesForTheNextSession) {
   EXPECT_EQ(warnings, "");
   EXPECT_GT(result.tried, 0U);
   EXPECT_GT(reports, 0U);
+  EXPECT_EQ(files_in(cache.path(), ".schedule").size(), result.improved);
 
   const Outcome tuned = outcome_of(test, std::move(session));
   EXPECT_LT(tuned.error, 2e-3);

@@ -1,45 +1,13 @@
 """What ONNX's cases leave out, against ONNX Runtime: larger sizes, subgraphs, its operators."""
 
 import numpy as np
-import onnxruntime
 import pytest
 from onnx import helper
 from onnx.helper import make_node
 from onnxruntime import quantization
 
 from helpers import make_model, noise, value_info
-
-MICROSOFT = "com.microsoft"
-
-
-def onnx_runtime(path, inputs):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options).run(None, inputs)
-
-
-def check(tools, model, inputs, *flags, tolerance=1e-4):
-    model.opset_import.append(helper.make_opsetid(MICROSOFT, 1))
-    path = tools.save(model)
-    for ours, theirs in zip(
-        tools.run(path, inputs.values(), *flags), onnx_runtime(path, inputs), strict=True
-    ):
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        np.testing.assert_allclose(ours, theirs, 1e-4 if ours.dtype.kind == "f" else 0, tolerance)
-
-
-def check_node(tools, op, operands, *flags, outputs=1, tolerance=1e-4, **attributes):
-    """The first operand is the model's input, and the others are constants."""
-    names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
-    constants = {n: x for n, x in zip(names[1:], operands[1:], strict=True) if n}
-    node = make_node(op, names, [f"y{i}" for i in range(outputs)], **attributes)
-    inputs = {"x0": operands[0]}
-    check(tools, make_model([node], inputs, constants), inputs, *flags, tolerance=tolerance)
-
-
-def integers(low, high, *shape, dtype=np.int64):
-    return np.random.default_rng(1).integers(low, high, shape).astype(dtype)
+from onnx_helpers import MICROSOFT, check, check_node, integers, onnx_runtime
 
 
 def boxes(count):
@@ -96,6 +64,8 @@ def test_operator_at_a_larger_size(tools, op, schedule):
 TOKENS, VECTOR = noise(2, 5, 8), noise(8, seed=1)
 IDS = integers(0, 2, 2, 5, dtype=np.int32)
 PADDING = np.array([[1, 1, 1, 0, 0], [1] * 5], np.int32)
+BYTES = integers(0, 255, 2, 5, 7, 3, dtype=np.uint8)
+STEPS = [np.float32(0.1), np.uint8(100), np.float32(0.07), np.uint8(90)]
 CONTRIBUTED = [
     (
         "FusedConv",
@@ -127,6 +97,31 @@ CONTRIBUTED = [
         {"num_heads": 4, "unidirectional": 1},
     ),
     ("MultiHeadAttention", [TOKENS, -TOKENS, TOKENS[::-1], noise(24), PADDING], {"num_heads": 2}),
+    ("SkipLayerNormalization", [TOKENS, TOKENS[::-1], VECTOR, VECTOR], {"outputs": 4}),
+    ("SkipSimplifiedLayerNormalization", [TOKENS, TOKENS[::-1], VECTOR, VECTOR], {"outputs": 4}),
+    ("Attention", [TOKENS, noise(8, 24), noise(24)], {"num_heads": 2, "outputs": 2}),
+    (
+        "Attention",
+        [TOKENS, noise(8, 24), noise(24), None, noise(2, 2, 2, 3, 4)],
+        {"num_heads": 2, "outputs": 2, "unidirectional": 1},
+    ),
+    ("MultiHeadAttention", [TOKENS, -TOKENS, TOKENS[::-1]], {"num_heads": 2, "outputs": 3}),
+    (
+        "MultiHeadAttention",
+        [
+            TOKENS,
+            -TOKENS,
+            TOKENS[::-1],
+            noise(24),
+            None,
+            None,
+            noise(2, 2, 3, 4),
+            -noise(2, 2, 3, 4),
+        ],
+        {"num_heads": 2, "outputs": 4},
+    ),
+    ("QLinearAveragePool", [BYTES, *STEPS], {"kernel_shape": [3, 3], "channels_last": 1}),
+    ("QLinearGlobalAveragePool", [BYTES, *STEPS], {"channels_last": 1}),
     (
         "DynamicQuantizeMatMul",
         [TOKENS, integers(0, 255, 8, 3, dtype=np.uint8), np.float32([0.1, 0.2, 0.3])],

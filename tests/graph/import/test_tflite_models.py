@@ -1,11 +1,14 @@
 """Real TFLite models against LiteRT, on the photos."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import cases
+import ocellus
 from helpers import call
-from tflite_helpers import LiteRt, flatbuffers, schema
+from tflite_helpers import LiteRt, pack, schema
 
 # The mean and std of each.
 FLOAT = {
@@ -15,6 +18,7 @@ FLOAT = {
     "resnet8_cifar10_float": (0, 1),
 }
 QUANTISED = {"vww_96_int8": (128, 1), "mobilenet_v1_025_128_uint8": (0, 1)}
+MOST_STEPS = {"vww_96_int8": 2, "mobilenet_v1_025_128_uint8": 3}
 
 
 def photos_for(litert, shared, mean, std):
@@ -39,7 +43,7 @@ def test_model_agrees_with_litert(tools, shared, device, name):
         else:
             assert outputs[0].argmax() == expected[0].argmax()
             assert tools.report("model.ocel", "-i", "input_0.npy", "--verify", "--device", device)
-            print(name, device, "steps apart:", np.abs(outputs[0].astype(int) - expected[0]).max())
+            assert np.abs(outputs[0].astype(int) - expected[0]).max() <= MOST_STEPS[name]
 
     described = tools.report("model.ocel", "--info")
     for ours, theirs in zip(
@@ -67,9 +71,7 @@ def test_each_quantised_operator_is_within_one_step(tools, shared, name):
             operator.inputs[:1],
             operator.outputs,
         )
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), b"TFL3")
-        (tools.folder / "part.tflite").write_bytes(builder.Output())
+        (tools.folder / "part.tflite").write_bytes(pack(model))
         x, expected = (
             litert.interpreter.get_tensor(i) for i in (graph.inputs[0], graph.outputs[0])
         )
@@ -91,4 +93,33 @@ def test_a_quantised_classifier_takes_a_picture(tools, shared):
     stretched = tools.report(*arguments)["top"]
     assert stretched[0]["label"] == "espresso"
     assert 0 < stretched[0]["score"] <= 1
-    assert tools.report(*arguments, "--mean", 128, "--std", 128)["top"] == stretched
+    assert tools.report(*arguments, "--mean", 127.5, "--std", 127.5)["top"] == stretched
+
+
+def test_metadata_gives_labels_and_normalisation_but_leaves_the_inputs(tools, shared):
+    source, photo = (
+        shared / "tflite/mobilenet_v1_025_128_uint8.tflite",
+        shared / "images/coffee.png",
+    )
+    call("convert-model", source, "-o", "model.ocel")
+    assert Path("model.ocel").read_bytes()[4] == 2
+    model = ocellus.Model.load("model.ocel")
+    (image,) = model.inputs
+    assert (image.name, image.dtype, image.shape) == ("input", np.uint8, [1, 128, 128, 3])
+    assert (image.mean, image.std, len(model.labels)) == ([127.5], [127.5], 1001)
+    assert (
+        model.with_preprocessing().to_bytes()
+        == model.with_preprocessing(mean=127.5, std=127.5).to_bytes()
+    )
+    for flags in ((), ("--fit", "crop")):
+        assert tools.report("model.ocel", "-i", photo, *flags)["top"][0]["label"] == "espresso"
+    Path("own.txt").write_text("".join(f"class {i}\n" for i in range(1001)))
+    assert (
+        tools.report(source, "-i", photo, "--labels", "own.txt")["top"][0]["label"] == "class 968"
+    )
+
+
+def test_labels_that_are_lost_bring_a_warning(tools, shared):
+    contents = (shared / "tflite/mobilenet_v1_025_128_uint8.tflite").read_bytes()
+    Path("cut.tflite").write_bytes(contents[:-100])
+    assert "'imagenet_labels.txt' is not attached" in tools.run_model("cut.tflite", "--info").stderr

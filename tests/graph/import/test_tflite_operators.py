@@ -1,5 +1,6 @@
 """Each TFLite operator alone, against LiteRT."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 from helpers import ROOT, call, noise
+from tflite_cases import NAMES
 from tflite_helpers import LiteRt, Tensor, const, filled, schema, single_operator
 
 X, Y = noise(2, 5, 6, 4), noise(2, 5, 6, 4, seed=1)
@@ -242,19 +244,106 @@ SPARSITY = filled(
 case("DENSIFY", [const(np.zeros((3, 4), np.float32), sparse=(noise(4), SPARSITY))])
 
 
-def run(tools, contents, arrays):
+def run(tools, contents, arrays, device="reference"):
     Path("model.tflite").write_bytes(contents)
-    return tools.run("model.tflite", arrays, "--device", "reference")
+    return tools.run("model.tflite", arrays, "--device", device)
 
 
 @pytest.mark.parametrize(("name", "inputs", "outputs", "options", "fields"), CASES)
-def test_operator_agrees_with_litert(tools, name, inputs, outputs, options, fields):
+def test_operator_agrees_with_litert(tools, device, name, inputs, outputs, options, fields):
     contents, arrays = single_operator(name, inputs, outputs, options, **fields)
     expected = LiteRt(contents).run(arrays)
-    for ours, theirs in zip(run(tools, contents, arrays), expected, strict=True):
+    for ours, theirs in zip(run(tools, contents, arrays, device), expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         steps = 1 if theirs.dtype in (np.int8, np.uint8) else 1e-5
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), 1e-5, steps)
+
+
+def in_steps(values, scale, zero_point=0, dtype=np.int8, **fields):
+    return Tensor(np.array(values, dtype), scale=scale, zero_point=zero_point, **fields)
+
+
+ROW = np.arange(26, dtype=np.float32).reshape(1, 1, 26, 1)
+STRIDES = {"strideH": 1, "strideW": 1}
+# The operator, its inputs and output, its options, and what it must give.
+KNOWN = {
+    "old hybrid weights are signed": (
+        "FULLY_CONNECTED",
+        [np.float32([[1]]), in_steps([[0x81]], (1 / 127,), 0, np.uint8, is_constant=True), None],
+        FLOAT,
+        "FullyConnected",
+        {},
+        [-1],
+    ),
+    "a bias has the scale of the products": (
+        "CONV_2D",
+        [
+            in_steps([[[[10], [20]]]], (0.5,)),
+            in_steps([[[[2]]], [[[4]]]], (0.5, 0.25), is_constant=True),
+            const([40, 80], scale=(1.25, 0.625)),
+        ],
+        in_steps(0, (1,)),
+        "Conv2D",
+        STRIDES,
+        [15, 15, 20, 20],
+    ),
+    "a cast ignores scales": (
+        "CAST",
+        [np.float32([1, 2, 3])],
+        in_steps(0, (0.5,), 3, np.uint8),
+        None,
+        {},
+        [1, 2, 3],
+    ),
+    "a reshape keeps the bytes": (
+        "RESHAPE",
+        [in_steps([[4, 9]], (0.5,)), const([2])],
+        in_steps(0, (2,), 7),
+        None,
+        {},
+        [4, 9],
+    ),
+    "nearest with both flags": (
+        "RESIZE_NEAREST_NEIGHBOR",
+        [ROW[:, :, :4], const([1, 8])],
+        FLOAT,
+        "ResizeNearestNeighbor",
+        {"alignCorners": True, "halfPixelCenters": True},
+        [0, 1, 1, 2, 2, 2, 3, 3],
+    ),
+    "nearest rounds in f32": (
+        "RESIZE_NEAREST_NEIGHBOR",
+        [ROW, const([1, 22])],
+        FLOAT,
+        None,
+        {},
+        [0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 12, 14, 15, 16, 17, 18, 20, 21, 22, 23, 24],
+    ),
+    "an empty constant": (
+        "CONCATENATION",
+        [np.float32([[5]]), const(np.zeros((0, 1), np.float32))],
+        FLOAT,
+        None,
+        {},
+        [5],
+    ),
+}
+
+
+@pytest.mark.parametrize("known", KNOWN)
+def test_operator_gives_litert_known_result(tools, known):
+    name, inputs, output, options, fields, expected = KNOWN[known]
+    (result,) = run(tools, *single_operator(name, inputs, [output], options, **fields))
+    np.testing.assert_allclose(result.ravel(), expected, 1e-6)
+
+
+def test_an_operand_or_an_option_without_a_meaning_is_refused(tools):
+    Path("model.tflite").write_bytes(single_operator("RELU6", [X, Y], [FLOAT])[0])
+    assert "(RELU6): input 1 is not supported" in tools.refusal("model.tflite")
+    Path("model.tflite").write_bytes(
+        single_operator("ADD", [X, Y], [FLOAT], "Add", fusedActivationFunction=4)[0]
+    )
+    assert "fused TANH" in tools.refusal("model.tflite")
 
 
 def test_the_resampler_reads_between_pixels(tools):
@@ -282,5 +371,8 @@ def test_unsupported_operators_and_cut_files_are_named(tools):
 def test_every_documented_operator_has_a_case():
     section = (ROOT / "docs/operators.md").read_text().split("## TFLite")[1]
     documented = set(section.split("<!-- generated -->")[1].replace(",", " ").split())
-    tested = {case.values[0] for case in CASES}
+    tested = {case.values[0] for case in CASES} | set(NAMES)
+    tested |= set(
+        re.findall(r'"([A-Z_]+)"', Path(__file__).with_name("test_tflite_state.py").read_text())
+    )
     assert documented - tested == {"Resampler", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"}

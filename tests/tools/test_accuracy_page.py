@@ -1,0 +1,68 @@
+"""The figures of docs/accuracy.md that no other test asserts, read from the page itself."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx.helper import make_node
+
+import half_precision
+from helpers import FULL, PROGRAMS, ROOT, make_model
+from onnx_helpers import onnx_runtime
+from settings import Settings
+
+PAGE = (ROOT / "docs/accuracy.md").read_text()
+DEBIAN, NEWEST = Path("/usr/share/libonnx-testdata/data"), ROOT / "build/onnx-cases"
+HALF_ROWS = re.findall(r"^\| `(\w+)` \| (\de-\d) \| (\de-\d) \|$", PAGE, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("row", "root", "suites"),
+    [
+        ("Debian 12", DEBIAN, "node"),
+        ("The same", DEBIAN, "pytorch-*"),
+        (f"onnx {onnx.__version__.removesuffix('.0')}", NEWEST, "node"),
+    ],
+)
+def test_counts_of_onnx_cases(row, root, suites):
+    """The C++ tests run each case that the lists do not name."""
+    names = {str(folder.relative_to(root)) for folder in root.glob(f"{suites}/*")}
+    if not names:
+        pytest.skip(f"there are no cases in {root}")
+    listed = ROOT / f"tests/conformance/refused_{'debian' if root == DEBIAN else 'newest'}.txt"
+    refused = names & set(listed.read_text().split())
+    outdated = "|resize_downsample_scales_.*align_corners" if root == DEBIAN else ""
+    others = [
+        name for name in names - refused if re.match(f"node/test_(bernoulli{outdated})", name)
+    ]
+    counts = (len(names) - len(refused) - len(others), len(refused), len(others))
+    (line,) = (line for line in PAGE.splitlines() if line.startswith(f"| {row}"))
+    assert line.endswith("| {:,} | {:,} | {:,} |".format(*counts))
+
+
+def test_onnx_runtimes_sigmoid_has_an_absolute_error():
+    x = np.linspace(-20, -8, 1000, dtype=np.float32)
+    model = make_model([make_node("Sigmoid", ["x"], ["y"])], {"x": x})
+    exact = 1 / (1 + np.exp(-x.astype(float)))
+    errors = np.abs(onnx_runtime(model.SerializeToString(), {"x": x})[0] - exact)
+    assert errors.max() <= 2e-7
+    assert (errors / exact).max() > 1e-3
+
+
+@pytest.mark.parametrize(("name", "together", "worst"), HALF_ROWS)
+def test_half_precision(shared, device, name, together, worst):
+    if device == "reference" or (device == "cpu" and not FULL):
+        pytest.skip("needs a GPU, or --full")
+    settings = Settings(shared, ROOT / "build/models", PROGRAMS, device, 1, "", 0)
+    members = [each for each in half_precision.members(settings) if each[0].name.startswith(name)]
+    if not members and name == "resnet18":
+        pytest.skip("needs --full, which exports it")
+    assert members
+    for case, folder in members:
+        errors = half_precision.measure(settings, case, folder)
+        print(case.name, device, errors)
+        assert errors.together <= float(together)
+        assert errors.worst <= float(worst)
+        assert not errors.changes_class
