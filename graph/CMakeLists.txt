@@ -7,7 +7,7 @@ target_link_libraries(ocellus_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog)
 if(OCELLUS_BUILD_TOOLS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
   add_sources(ocellus_import_objects ${sources})
-  target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_FLATBUFFERS_HEADERS})
+  target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_FLATBUFFERS_HEADERS} ${OCELLUS_GEMMLOWP})
   add_dependencies(ocellus_import_objects ocellus_tflite_schema)
   target_link_libraries(ocellus_import_objects
     PRIVATE ${OCELLUS_FLATBUFFERS} ${OCELLUS_MINIZIP} ocellus_onnx_schema nlohmann_json::nlohmann_json)

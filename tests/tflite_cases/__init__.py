@@ -14,6 +14,9 @@ def generate(seed):
     name, draw = NAMES[seed % len(NAMES)], Draw(seed)
     inputs, outputs, options, fields = MAKERS[name](draw, name)
     if draw.chance(0.06):
-        options, fields = None, {}
+        options = None
     contents, arrays = single_operator(name, inputs, outputs, options, **fields)
-    return name, contents, arrays, [bool(y.scale) or name == "RESIZE_BILINEAR" for y in outputs]
+    are_rounded = [
+        (bool(y.scale) and "LSTM" not in name) or name == "RESIZE_BILINEAR" for y in outputs
+    ]
+    return name, contents, arrays, are_rounded

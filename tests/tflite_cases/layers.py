@@ -4,7 +4,7 @@ import numpy as np
 
 from tflite_helpers import Tensor
 
-from .draw import REAL, makes
+from .draw import REAL, dtype_of, makes
 
 MAKERS = {}
 
@@ -172,19 +172,28 @@ def response(draw, name):
 @makes(MAKERS, "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM")
 def memory_cell(draw, name):
     batch, steps, depth, cells = (n + 1 for n in draw.shape(4))
-    is_coupled, peeps, projects, normalises = (draw.chance(0.25) for _ in range(4))
+    is_integer = draw.chance(0.4)
+    is_coupled, peeps = draw.chance(0.25), draw.chance(0.25)
+    projects, normalises = (not is_integer and draw.chance(0.25) for _ in range(2))
     size = draw.number(1, 5) if projects else cells
+    kind = "q-int8" if is_integer else "float32"
 
-    def parameters(shape, count=4, is_present=True):
+    def parameter(shape, whole):
+        if not is_integer:
+            return draw.tensor("float32", shape, -1, 1, True)
+        scale = draw.steps("q-int8" if whole == "int8" else "q-int16", 1)["scale"]
+        return draw.tensor(whole, shape, -1, 1, True, scale=scale, zero_point=0)
+
+    def parameters(shape, count=4, is_present=True, whole="int8"):
         return [
-            draw.tensor("float32", shape, -1, 1, True)
+            parameter(shape, whole)
             if is_present and not (is_coupled and gate == 0 and count > 1)
             else None
             for gate in range(count)
         ]
 
     fields = {
-        "fusedActivationFunction": draw.pick((4, 4, 4, 1, 3, 0)),
+        "fusedActivationFunction": 4 if is_integer else draw.pick((4, 4, 4, 1, 3, 0)),
         "cellClip": draw.pick((0, 0.7)),
         "projClip": draw.pick((0, 0.4)),
     }
@@ -192,20 +201,27 @@ def memory_cell(draw, name):
     if name != "LSTM":
         fields["timeMajor"] = draw.chance()
         shape = [steps, batch, depth] if fields["timeMajor"] else [batch, steps, depth]
+    steps_of_hidden = draw.steps(kind, 1)
+    hidden = Tensor(np.zeros((batch, size), dtype_of(kind)), is_variable=True, **steps_of_hidden)
+    memory = Tensor(np.zeros((batch, cells), np.float32), is_variable=True)
+    if is_integer:
+        memory.values, memory.scale = memory.values.astype(np.int16), (2 ** draw.number(-15, -9),)
+        fields["intermediates"] = [draw.output(kind, **steps_of_hidden) for _ in range(5)]
     inputs = [
-        draw.tensor("float32", shape, -1, 1),
+        draw.tensor(kind, shape, -1, 1),
         *parameters([cells, depth]),
         *parameters([cells, size]),
-        *parameters([cells], 3, peeps),
-        *parameters([cells]),
+        *parameters([cells], 3, peeps, "int16"),
+        *parameters([cells], whole="int32"),
         *parameters([size, cells], 1, projects),
         *parameters([size], 1, projects and draw.chance()),
-        *(Tensor(np.zeros((batch, n), np.float32), is_variable=True) for n in (size, cells)),
+        hidden,
+        memory,
         *(parameters([cells], 4, normalises) if normalises or draw.chance() else []),
     ]
     return (
         inputs,
-        [draw.output("float32")],
+        [draw.output(kind, **steps_of_hidden)],
         "LSTM" if name == "LSTM" else "UnidirectionalSequenceLSTM",
         fields,
     )

@@ -1,29 +1,9 @@
-// TFLite's LSTMs. Each gate has inputs of its own, in the order input, forget, cell, output.
+// TFLite's LSTMs.
+#include "graph/import/tflite/lstm.h"
 #include "graph/import/tflite/translator.h"
 
 namespace ocellus::tflite {
 namespace {
-
-enum Gate : std::uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate };
-
-// The position of an input, or of the first gate's.
-constexpr size_t kWeights = 1;
-constexpr size_t kRecurrentWeights = 5;
-constexpr size_t kPeepholes = 9;  ///< The cell gate has none.
-constexpr size_t kBiases = 12;
-constexpr size_t kProjection = 16;
-constexpr size_t kProjectionBias = 17;
-constexpr size_t kHidden = 18;
-constexpr size_t kMemory = 19;
-constexpr size_t kNormWeights = 20;
-
-struct CellOptions {
-  int activation = kTanh;
-  float cell_clip = 0;
-  float projection_clip = 0;
-  bool is_diagonal =
-      false;  ///< The recurrent weights are one row, which multiplies element by element.
-};
 
 std::string times_transposed(Translation& op, const std::string& x, const std::string& weights) {
   return op.add("MatMul", {x, op.transpose(weights, {1, 0})});
@@ -51,31 +31,12 @@ void basic_lstm(Translation& op) {
     op.translator().overwrite(op.tensors(), op.input_tensor(position), value);
 }
 
-/// One step of the full cell. It takes and gives its state as stored, so an integer one is rounded
-/// at each step.
-class FullCell {
+/// The full cell, in float.
+class FloatCell {
  public:
-  FullCell(Translation& op, const CellOptions& options)
-      : op_(op), options_(options), is_integer_(!is_float(op.input_info(0).type)) {
-    if (options.activation == kNone) {
-      fail(ErrorCode::Unsupported,
-           "an LSTM without an activation is not supported: LiteRT's kernel then leaves the "
-           "memory out of the result");
-    }
-    if (!is_integer_) return;
-    if (op.intermediates().size() != 5 || op.has_input(kNormWeights + kForgetGate) ||
-        op.has_input(kProjection) || options.activation != kTanh) {
-      fail(ErrorCode::Unsupported,
-           "an integer LSTM must have 16-bit gates and TANH, and neither a projection nor layer "
-           "normalisation");
-    }
-  }
+  FloatCell(Translation& op, const CellOptions& options) : op_(op), options_(options) {}
 
-  /// The hidden values and the memory that follow.
-  Names step(const std::string& x, const std::string& stored_hidden,
-             const std::string& stored_memory) {
-    const std::string hidden = op_.dequantise(stored_hidden, op_.input_tensor(kHidden));
-    const std::string before = op_.dequantise(stored_memory, op_.input_tensor(kMemory));
+  Names step(const std::string& x, const std::string& hidden, const std::string& before) {
     const auto sigmoid = [&](Gate gate, const std::string& memory) {
       return op_.add("Sigmoid", {sum_of(gate, x, hidden, memory)});
     };
@@ -85,12 +46,9 @@ class FullCell {
                                      : op_.add("Sub", {op_.number(1, kept), kept});
     const std::string candidate = squash(sum_of(kCellGate, x, hidden, before));
     const std::string sum =
-        op_.add("Add", {in_memory_steps(op_.add("Mul", {kept, before})),
-                        in_memory_steps(op_.add("Mul", {admitted, candidate}))});
-    const std::string stored =
-        op_.quantise(limited(sum, options_.cell_clip), op_.input_tensor(kMemory));
-    const std::string memory = op_.dequantise(stored, op_.input_tensor(kMemory));
-    return {project(op_.add("Mul", {sigmoid(kOutputGate, memory), squash(memory)})), stored};
+        op_.add("Add", {op_.add("Mul", {kept, before}), op_.add("Mul", {admitted, candidate})});
+    const std::string memory = limited(sum, options_.cell_clip);
+    return {project(op_.add("Mul", {sigmoid(kOutputGate, memory), squash(memory)})), memory};
   }
 
  private:
@@ -101,40 +59,25 @@ class FullCell {
   std::string limited(const std::string& x, float limit) {
     return limit > 0 ? op_.clip(x, -limit, limit) : x;
   }
-  std::string in_memory_steps(const std::string& x) {
-    const int64_t memory = op_.input_tensor(kMemory);
-    return op_.dequantise(op_.quantise(x, memory), memory);
-  }
-  /// An integer cell keeps a gate's sum in 16 bits, of which 12 are behind the point.
-  std::string plus(const std::string& sum, const std::string& term) {
-    if (!is_integer_) return sum.empty() ? term : op_.add("Add", {sum, term});
-    const std::string step = op_.number(0x1p-12, term);
-    const std::string whole =
-        op_.add("Mul", {op_.add("Round", {op_.add("Div", {term, step})}), step});
-    return op_.clip(sum.empty() ? whole : op_.add("Add", {sum, whole}), -8, 8 - 0x1p-12);
-  }
 
   std::string sum_of(Gate gate, const std::string& x, const std::string& hidden,
                      const std::string& memory) {
     const std::string bias = op_.bias(kBiases + gate, 0, kWeights + gate);
     const bool normalises = op_.has_input(kNormWeights + gate);
-    const std::string product = times_transposed(op_, x, op_.weights(kWeights + gate, 0));
-    std::string sum =
-        plus("", normalises || bias.empty() ? product : op_.add("Add", {product, bias}));
+    std::string sum = times_transposed(op_, x, op_.weights(kWeights + gate, 0));
+    const auto add = [&](const std::string& term) { sum = op_.add("Add", {sum, term}); };
+    if (!normalises && !bias.empty()) add(bias);
     const std::string recurrent = op_.weights(kRecurrentWeights + gate, 0);
-    sum = plus(sum, options_.is_diagonal ? op_.add("Mul", {hidden, recurrent})
-                                         : times_transposed(op_, hidden, recurrent));
-    if (const size_t peephole = kPeepholes + std::min<size_t>(gate, 2);
-        gate != kCellGate && op_.has_input(peephole))
-      sum = plus(sum, op_.add("Mul", {memory, op_.weights(peephole, 0)}));
+    add(options_.is_diagonal ? op_.add("Mul", {hidden, recurrent})
+                             : times_transposed(op_, hidden, recurrent));
+    if (const auto peephole = peephole_of(op_, gate))
+      add(op_.add("Mul", {memory, op_.weights(*peephole, 0)}));
     if (!normalises) return sum;
     return op_.add("LayerNormalization", {sum, op_.input(kNormWeights + gate), bias},
                    {{"epsilon", 1e-8F}});
   }
 
-  /// Gives the hidden values as stored.
   std::string project(const std::string& gated) {
-    if (is_integer_) return op_.quantise(gated, op_.intermediates()[4]);
     if (!op_.has_input(kProjection)) return gated;
     std::string projected = times_transposed(op_, gated, op_.weights(kProjection, 0));
     if (op_.has_input(kProjectionBias))
@@ -144,8 +87,19 @@ class FullCell {
 
   Translation& op_;
   CellOptions options_;
-  bool is_integer_;
 };
+
+/// One step of the full cell. It gives the hidden values and the memory that follow.
+Names full_step(Translation& op, const CellOptions& options, const std::string& x,
+                const std::string& hidden, const std::string& memory) {
+  if (options.activation == kNone) {
+    fail(ErrorCode::Unsupported,
+         "an LSTM without an activation is not supported: LiteRT's kernel then leaves the "
+         "memory out of the result");
+  }
+  return is_float(op.input_info(0).type) ? FloatCell(op, options).step(x, hidden, memory)
+                                         : integer_lstm_step(op, options, x, hidden, memory);
+}
 
 /// The hidden values and the memory before the first step, each [batch, size].
 Names first_state(Translation& op) {
@@ -170,8 +124,8 @@ void lstm_step(Translation& op) {
   if (options.is_basic()) return basic_lstm(op);
   const Names state = first_state(op);
   const Names next =
-      FullCell(op, {options.activation(), options.cell_clip(), options.projection_clip()})
-          .step(op.input(0), state[0], state[1]);
+      full_step(op, {options.activation(), options.cell_clip(), options.projection_clip()},
+                op.stored_input(0), state[0], state[1]);
   op.set_stored_output(next[0]);
   keep_state(op, next[0], next[1]);
 }
@@ -214,11 +168,10 @@ void sequence_lstm(Translation& op) {
   const auto& options = op.options<SequenceLstm>();
   const Names state = first_state(op);
   if (is_plain(op, options)) return plain_sequence(op, options, state);
-  FullCell cell(op, {options.activation(), options.cell_clip(), options.projection_clip(),
-                     options.is_diagonal()});
+  const CellOptions cell = {options.activation(), options.cell_clip(), options.projection_clip(),
+                            options.is_diagonal()};
   const auto body = op.nest(3, [&](const Names& inputs) {
-    const Names next =
-        cell.step(op.dequantise(inputs[2], op.input_tensor(0)), inputs[0], inputs[1]);
+    const Names next = full_step(op, cell, inputs[2], inputs[0], inputs[1]);
     return Names{next[0], next[1], next[0]};
   });
   const Shape time = {options.time_major() ? 0 : 1};

@@ -146,6 +146,6 @@ void add_math_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 /// Changes rules that the others have added.
-void add_int16_rules(Rules& rules);
+void add_coarse_rules(Rules& rules);
 
 }  // namespace ocellus::tflite

@@ -346,6 +346,12 @@ def test_an_operand_or_an_option_without_a_meaning_is_refused(tools):
     assert "fused TANH" in tools.refusal("model.tflite")
 
 
+def test_an_i8_resize_drifts_along_a_long_row_as_litert_does(tools):
+    image = quantised((1, 3, 100, 2))
+    contents, arrays = single_operator("RESIZE_BILINEAR", [image, const([4, 333])], [image])
+    np.testing.assert_array_equal(run(tools, contents, arrays), LiteRt(contents).run(arrays))
+
+
 def test_the_resampler_reads_between_pixels(tools):
     image = np.array([[1, 2], [3, 4]], np.float32).reshape(1, 2, 2, 1)
     warp = np.array([[[[1, 0], [0.5, 0.5], [1.5, 1], [-3, 0]]]], np.float32)

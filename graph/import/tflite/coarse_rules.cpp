@@ -1,48 +1,23 @@
-// Operators whose 16-bit kernels in LiteRT approximate, by more than a step: through a table of 512
+// Operators whose integer kernels in LiteRT approximate, by more than a step: through a table of 512
 // straight pieces, or by rounding an argument. These rules approximate in the same way.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "graph/import/tflite/translation.h"
+#include "graph/import/tflite/whole.h"
 
 namespace ocellus::tflite {
 namespace {
-
-/// An i64 tensor of the graph, on which arithmetic adds nodes. Division truncates.
-struct Whole {
-  Translation* op;
-  std::string name;
-
-  Whole with(const char* operation, const Whole& other) const {
-    return {op, op->add(operation, {name, other.name})};
-  }
-  Whole with(const char* operation, int64_t value) const {
-    return with(operation, {op, op->constant(make_integer_tensor(DataType::I64, {}, {value}))});
-  }
-  Whole operator+(const auto& other) const { return with("Add", other); }
-  Whole operator-(const auto& other) const { return with("Sub", other); }
-  Whole operator*(const auto& other) const { return with("Mul", other); }
-  Whole operator/(const auto& other) const { return with("Div", other); }
-  Whole at(const Whole& indices, int64_t axis = 0) const {
-    return {op, op->add("Gather", {name, indices.name}, {{"axis", axis}})};
-  }
-  Whole along_rows(const char* reduction) const {
-    return {op, op->add(reduction, {name, op->integers({-1})})};
-  }
-};
 
 constexpr int64_t kHalfRange = 32768;
 constexpr int64_t kLastPlace = 2 * kHalfRange - 1;
 constexpr int64_t kPieces = 512;
 constexpr int64_t kPieceLength = 2 * kHalfRange / kPieces;
 
-Whole stored(Translation& op, size_t position) {
-  return {&op, op.cast(op.stored_input(position), DataType::I64)};
-}
+Whole stored(Translation& op, size_t position) { return widen(op, op.stored_input(position)); }
 
 void set_output(const Whole& value) {
-  value.op->set_stored_output(value.op->cast(value.name, DataType::I16));
+  value.op->set_stored_output(value.op->cast(value.name, value.op->input_info(0).type));
 }
 
 /// Places 0 to kLastPlace stand for the arguments from `first` to `last`.
@@ -117,25 +92,14 @@ void coarse_tanh(Translation& op) {
   op.set_output(op.add("Tanh", {op.add("Div", {steps, op.number(kStepsPerUnit, x)})}));
 }
 
-/// Multiplies what is not negative by a factor of 31 bits and by a power of 2, and rounds twice.
-Whole rescaled(const Whole& x, double factor) {
-  require(factor == 0 || (factor > 0x1p-31 && factor < 0x1p15),
-          "'beta' is out of range for its input's scale");
-  int exponent = 0;
-  const int64_t fraction = std::llround(std::frexp(factor, &exponent) * 0x1p31);
-  const int64_t unit = int64_t{1} << 31;
-  const int64_t divisor = int64_t{1} << std::max(-exponent, 0);
-  return ((x * (fraction << std::max(exponent, 0)) + (unit / 2 - 1)) / unit + divisor / 2) /
-         divisor;
-}
-
 void softmax_by_tables(Translation& op) {
   constexpr float kDepth = 10;
   const Whole x = stored(op, 0);
   const float step = reach_of(op.input_info(0), 1) * op.options<Softmax>().beta();
-  const Whole depth = rescaled(x.along_rows("ReduceMax") - x, step / (double{kDepth} / kLastPlace));
-  const Whole powers = Curve{[](float y) { return std::exp(y); }, -kDepth,
-                             0}(depth.with("Min", kLastPlace) * -1 + kLastPlace);
+  const Whole height =
+      (x - x.along_rows("ReduceMax")).rescaled(step / (double{kDepth} / kLastPlace));
+  const Whole powers =
+      Curve{[](float y) { return std::exp(y); }, -kDepth, 0}((height + kLastPlace).with("Max", 0));
   const Whole sum = powers.along_rows("ReduceSum");
 
   // The sum is `unit`, a power of 2, times a number from 1 to 2, whose reciprocal is looked up.
@@ -150,7 +114,8 @@ void softmax_by_tables(Translation& op) {
 }
 
 void resize_coarsely(Translation& op) {
-  constexpr int64_t kPixel = 1024;
+  constexpr int kPixelBits = 10;
+  constexpr int64_t kPixel = 1 << kPixelBits;
   const auto& options = op.options<Bilinear>();
   require(!options.aligned() || !options.centred(),
           "it cannot have both 'align_corners' and 'half_pixel_centers'");
@@ -173,13 +138,12 @@ void resize_coarsely(Translation& op) {
         &op, op.reshape((place - pixel * kPixel).name, axis == 1 ? Shape{-1, 1, 1} : Shape{-1, 1})};
     image = low * kPixel + (high - low) * share;
   }
-  const Whole sign{&op, op.add("Sign", {image.name})};
-  set_output((image + sign * (kPixel * kPixel / 2)) / (kPixel * kPixel));
+  set_output(image.shifted_down(2 * kPixelBits));
 }
 
 }  // namespace
 
-void add_int16_rules(Rules& rules) {
+void add_coarse_rules(Rules& rules) {
   const Rules own = {
       {"EXP", through_table([](float x, float, float) { return std::exp(x); })},
       {"LOG",
@@ -192,8 +156,10 @@ void add_int16_rules(Rules& rules) {
       {"RESIZE_BILINEAR", resize_coarsely},
   };
   for (const auto& [name, rule] : own) {
-    rules[name] = [rule = rule, usual = rules.at(name)](Translation& op) {
-      (op.input_info(0).type == DataType::I16 ? rule : usual)(op);
+    const bool takes_i8 = name == "RESIZE_BILINEAR";
+    rules[name] = [rule = rule, usual = rules.at(name), takes_i8](Translation& op) {
+      const DataType type = op.input_info(0).type;
+      (type == DataType::I16 || (takes_i8 && type == DataType::I8) ? rule : usual)(op);
     };
   }
 }
