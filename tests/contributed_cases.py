@@ -185,8 +185,9 @@ def rescale(draw, name):
 @makes(MAKERS, "QLinearAdd QLinearMul")
 def arithmetic(draw, name):
     kind, shape = draw.pick(BYTES), draw.shape()
-    a, b = (draw.quantised(kind, *draw.narrower(shape)) for _ in range(2))
-    return [*a, *b, draw.scale(about=0.1), draw.maybe(draw.whole(kind))], {}
+    # ONNX Runtime insists on the zero points.
+    a, b = ([*draw.quantised(kind, *draw.narrower(shape))[:2], draw.whole(kind)] for _ in range(2))
+    return [*a, *b, draw.scale(about=0.1), draw.whole(kind)], {}
 
 
 @makes(MAKERS, "QLinearSigmoid QLinearLeakyRelu QLinearSoftmax")

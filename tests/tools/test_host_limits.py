@@ -96,11 +96,10 @@ def test_a_full_disk_under_the_drivers_cache_is_named(tools, is_warm):
 
 
 def test_there_are_no_more_workers_than_cores(tools):
+    x = noise(8, 8)
+    nodes = [make_node("MatMul", ["x", "x"], ["a"]), make_node("MatMul", ["a", "a"], ["y"])]
+    model = tools.save(make_model(nodes, {"x": x}))
     said = tools.run_model(
-        tools.save(identity(noise(2))),
-        "--bench",
-        1,
-        OCELLUS_LOG="debug",
-        POCL_MAX_PTHREAD_COUNT="200",
+        model, "--bench", 1, OCELLUS_LOG="debug", POCL_MAX_PTHREAD_COUNT="200"
     ).stderr
     assert 1 <= int(said.split("workers: ")[1].split()[0]) <= len(os.sched_getaffinity(0))

@@ -5,6 +5,7 @@ import pytest
 
 import cases
 from helpers import FULL, ROOT, call
+from onnx_helpers import onnx_runtime
 from runners import OnnxRuntime, with_exact_sigmoids
 
 EXPORTED = ROOT / "build/models"
@@ -95,7 +96,9 @@ def test_the_qdq_model_gives_onnx_runtimes_class(tools, shared, device):
     path = shared / "onnx/vww_mobilenet_qdq.onnx"
     for photo in cases.PHOTOS:
         x = cases.Case("", "", (1, 3, 96, 96), std=(255,)).make_input([shared / "images" / photo])
-        (ours,), (theirs,) = run_both(tools, path, device, {"input_1": x})
+        (ours,) = tools.run(path, [x], "--device", device)
+        # Unoptimised, since its fused 8-bit kernels saturate their sums on some processors.
+        (theirs,) = onnx_runtime(path, {"input_1": x})
         assert ours.argmax() == theirs.argmax()
         assert np.abs(ours - theirs).max() <= 1e-7
     assert device == "reference" or tools.last["kernels"] <= 32

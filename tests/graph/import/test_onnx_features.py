@@ -106,20 +106,6 @@ CONTRIBUTED = [
         {"num_heads": 2, "outputs": 2, "unidirectional": 1},
     ),
     ("MultiHeadAttention", [TOKENS, -TOKENS, TOKENS[::-1]], {"num_heads": 2, "outputs": 3}),
-    (
-        "MultiHeadAttention",
-        [
-            TOKENS,
-            -TOKENS,
-            TOKENS[::-1],
-            noise(24),
-            None,
-            None,
-            noise(2, 2, 3, 4),
-            -noise(2, 2, 3, 4),
-        ],
-        {"num_heads": 2, "outputs": 4},
-    ),
     ("QLinearAveragePool", [BYTES, *STEPS], {"kernel_shape": [3, 3], "channels_last": 1}),
     ("QLinearGlobalAveragePool", [BYTES, *STEPS], {"channels_last": 1}),
     (
@@ -135,6 +121,22 @@ CONTRIBUTED = [
 )
 def test_operator_of_onnx_runtime(tools, op, operands, attributes):
     check_node(tools, op, operands, "--device", "reference", domain=MICROSOFT, **attributes)
+
+
+def test_multi_head_attention_gives_its_scores(tools):
+    past = noise(2, 2, 3, 4)
+    constants = {"k": -TOKENS, "v": TOKENS[::-1], "bias": noise(24), "keys": past, "values": -past}
+    node = make_node(
+        "MultiHeadAttention",
+        ["q", "k", "v", "bias", "", "", "keys", "values"],
+        ["y", "all_keys", "all_values", "scores"],
+        domain=MICROSOFT,
+        num_heads=2,
+    )
+    model = make_model([node], {"q": TOKENS}, constants)
+    # ONNX Runtime cannot infer this one's type.
+    model.graph.output[3].CopyFrom(value_info("scores", TOKENS, [None] * 4))
+    check(tools, model, {"q": TOKENS}, "--device", "reference")
 
 
 def body(nodes, inputs, outputs):
