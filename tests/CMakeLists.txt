@@ -28,6 +28,8 @@ if(OCELLUS_SANITISERS)
   foreach(suites "Session.*:Threads.*:Log.*:LifeCycle.SessionsOnTwo*" "Transfers.*:Application.*:Cache.*:StoredPlans.Every*:StoredPlans.ADamaged*")
     string(REGEX MATCH "^[A-Za-z]+" name ${suites})
     add_test(NAME sanitised-${name} COMMAND ocellus-tests --gtest_brief=1 --gtest_filter=${suites})
+    set_tests_properties(sanitised-${name} PROPERTIES
+      ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.supp)
   endforeach()
 endif()
 

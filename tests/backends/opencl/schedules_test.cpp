@@ -64,6 +64,8 @@ TEST(Schedules, ACpuTakesADeepProductInChunks) {
                                   test.constant(random_tensor({1536, 100}, 2))}));
   const Outcome outcome = outcome_of(test, on_opencl(Schedule::Cpu));
   EXPECT_LT(outcome.error, 1e-5);
+  if (Session(test.model(), on_opencl()).device().kind != DeviceKind::Cpu)
+    GTEST_SKIP() << "a GPU's private memory is too small for chunks";
   EXPECT_EQ(outcome.count(" chunk(s)"), 1);
   EXPECT_EQ(outcome.count(" 1 chunk"), 0);
 }
