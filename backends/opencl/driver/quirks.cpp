@@ -21,6 +21,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .has_slow_math = true,
       .mixes_periodic_lanes = true,
       .spoils_narrow_loops = true,
+      .confuses_items = true,
       .stack_bytes = 1 << 20,
       .folder_variable = "POCL_CACHE_DIR",
       .folder_name = "pocl"}},

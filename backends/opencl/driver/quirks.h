@@ -24,6 +24,9 @@ struct Quirks {
   /// Where it vectorises a loop over bytes itself, the trips after the last whole vector can go
   /// wrong. PoCL 3.1 with AVX2 does that to a pyramid of 299 columns.
   bool spoils_narrow_loops = false;
+  /// Where it makes a loop of a work-group's items, it can give one item another's value. PoCL 7.1
+  /// does that to a team's sum in local memory, and to kernels that share a launch.
+  bool confuses_items = false;
   /// Kernels with barriers may share a launch. OpenCL allows that, but not every driver gets it
   /// right.
   bool shares_barriers = false;

@@ -84,10 +84,9 @@ std::string Emitter::reduce_in_team(const Expr& reduction) {
   const std::string partial = fold_range(reduction, reduction.operand(0), "seat", value(count),
                                          team_.size, ceil_div(count->range.high, team_.size));
   const std::string type = register_type(*reduction, 1);
-  const std::string slot = fmt::format("((__local {}*)scratch + member)", type);
+  const std::string slot = fmt::format("((TEAM_MEMORY {}*)scratch + member)", type);
   source_.line("{}[0] = {};", slot, partial);
   source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  // Written out, since PoCL 7.1 miscompiles such a loop with a barrier in it.
   for (int64_t reach = team_.size / 2; reach > 0; reach /= 2) {
     source_.line(
         "if (seat < {}) {}[0] = {};", reach, slot,

@@ -65,12 +65,14 @@ class Linker {
     const Capabilities& device = target_.device;
     // 64-bit indices spare a 64-bit CPU a sign extension at each access.
     const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
+    const bool confuses_items = target_.quirks.confuses_items && !target_.has_cpu_style();
     for (const auto& [name, holds] : {std::pair("CHAINED", chains),
                                       {"WIDE_INDICES", is_wide},
                                       {"TENSOR_CORES", device.has_tensor_cores},
                                       {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
                                       {"MIXES_PERIODIC_LANES", target_.quirks.mixes_periodic_lanes},
                                       {"SPOILS_NARROW_LOOPS", target_.quirks.spoils_narrow_loops},
+                                      {"CONFUSES_ITEMS", confuses_items},
                                       {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {
       if (holds) result_.source += fmt::format("#define {}\n", name);
     }

@@ -19,6 +19,8 @@ typedef int index_t;
 #define BODY_PLACE const uint work_group, const uint member, __local void* scratch
 #ifdef CHAINED
 #define BODY static __attribute__((noinline)) void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
+#elif defined(CONFUSES_ITEMS)
+#define BODY static __attribute__((noinline)) void NAME(run)(PARAMETERS(), BODY_PLACE)
 #else
 #define BODY INLINE void NAME(run)(PARAMETERS(), BODY_PLACE)
 #endif
@@ -31,6 +33,12 @@ typedef int index_t;
 #define IN_ORDER _Pragma("clang loop vectorize(disable)")
 #else
 #define IN_ORDER
+#endif
+// Where the items of a team add up their sums.
+#ifdef CONFUSES_ITEMS
+#define TEAM_MEMORY volatile __local
+#else
+#define TEAM_MEMORY __local
 #endif
 // For a loop over scalars of one or two bytes.
 #ifdef SPOILS_NARROW_LOOPS
