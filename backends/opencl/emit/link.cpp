@@ -65,14 +65,13 @@ class Linker {
     const Capabilities& device = target_.device;
     // 64-bit indices spare a 64-bit CPU a sign extension at each access.
     const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
-    const bool confuses_items = target_.quirks.confuses_items && !target_.has_cpu_style();
     for (const auto& [name, holds] : {std::pair("CHAINED", chains),
                                       {"WIDE_INDICES", is_wide},
                                       {"TENSOR_CORES", device.has_tensor_cores},
                                       {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
                                       {"MIXES_PERIODIC_LANES", target_.quirks.mixes_periodic_lanes},
                                       {"SPOILS_NARROW_LOOPS", target_.quirks.spoils_narrow_loops},
-                                      {"CONFUSES_ITEMS", confuses_items},
+                                      {"CONFUSES_ITEMS", target_.quirks.confuses_items},
                                       {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {
       if (holds) result_.source += fmt::format("#define {}\n", name);
     }
@@ -91,8 +90,13 @@ class Linker {
     const auto [entry, is_new] = numbers_.try_emplace(kernel.source, numbers_.size());
     functions_.push_back(entry->second);
     if (!is_new) return;
-    result_.source += fmt::format("\n// {}\n#define NAME(part) k{}_##part\n{}#undef NAME\n",
-                                  kernel.description, entry->second, kernel.source);
+    // A barrier must stay in the entry point, or such a driver gets that wrong instead.
+    const bool is_called =
+        target_.quirks.confuses_items && !target_.has_cpu_style() && !kernel.needs.own_group;
+    result_.source += fmt::format(
+        "\n// {}\n#define NAME(part) k{}_##part\n#define LINKAGE {}\n{}#undef LINKAGE\n#undef "
+        "NAME\n",
+        kernel.description, entry->second, is_called ? "CALLED" : "INLINE", kernel.source);
   }
 
   DataType type_of(const Argument& argument) const {

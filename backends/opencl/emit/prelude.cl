@@ -13,16 +13,16 @@ typedef int index_t;
 
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
+#define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a chain it is called, and compiled once for all equal layers; elsewhere it is inlined.
+// In a chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
+// LINKAGE, which is INLINE unless the driver has a quirk.
 #define BODY_PLACE const uint work_group, const uint member, __local void* scratch
 #ifdef CHAINED
-#define BODY static __attribute__((noinline)) void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
-#elif defined(CONFUSES_ITEMS)
-#define BODY static __attribute__((noinline)) void NAME(run)(PARAMETERS(), BODY_PLACE)
+#define BODY CALLED void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
 #else
-#define BODY INLINE void NAME(run)(PARAMETERS(), BODY_PLACE)
+#define BODY LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE)
 #endif
 #define TENSOR_PARAMETERS PARAMETERS()
 #define ITEM (work_group * GROUP_SIZE + member)
