@@ -1,5 +1,5 @@
-// Operators whose integer kernels in LiteRT approximate, by more than a step: through a table of 512
-// straight pieces, or by rounding an argument. These rules approximate in the same way.
+// Operators whose integer kernels in LiteRT approximate, by more than a step: through a table of
+// 512 straight pieces, or by rounding an argument. These rules approximate in the same way.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
