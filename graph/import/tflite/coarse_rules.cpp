@@ -55,8 +55,8 @@ struct Curve {
 };
 
 float reach_of(const TensorInfo& info, int64_t value) {
-  require(info.scale.size() == 1, "'{}' needs one scale", info.name);
-  return info.scale[0] * static_cast<float>(value - info.zero_point[0]);
+  const float step = only_scale(info);
+  return step * static_cast<float>(value - info.zero_point[0]);
 }
 
 /// `function` takes a real value, and the least and the greatest that the output can hold.

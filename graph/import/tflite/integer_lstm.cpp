@@ -42,7 +42,7 @@ class IntegerCell {
       : op_(op), x_(std::move(x)), hidden_(std::move(hidden)), memory_(widen(op, memory)) {}
 
   Names step(float clip) {
-    const float step = steps_of(op_.input_info(kMemory)).scale[0];
+    const float step = only_scale(op_.input_info(kMemory));
     const auto whole_bits = static_cast<int>(std::lround(std::log2(step))) + kUnitBits;
     require(whole_bits >= 0 && whole_bits < std::ssize(kFixedTanh) &&
                 std::abs(std::log2(step) + static_cast<float>(kUnitBits - whole_bits)) < 1e-3,
@@ -58,32 +58,27 @@ class IntegerCell {
     if (const auto most = static_cast<int64_t>(std::fmin(clip / step, Limits16::max())); most > 0)
       memory = memory.clamped(-most, most);
 
-    const TensorInfo result = steps_of(op_.tensors().info(op_.intermediates()[4]));
+    const TensorInfo result = op_.tensors().info(op_.intermediates()[4]);
+    const float factor = std::ldexp(1 / only_scale(result), -2 * kUnitBits);
     const Whole gated = gate(kOutputGate, memory) * look_up(kFixedTanh[whole_bits], memory);
-    const Whole hidden =
-        gated.rescaled(std::ldexp(1 / result.scale[0], -2 * kUnitBits)) + result.zero_point[0];
+    const Whole hidden = gated.rescaled(factor) + result.zero_point[0];
     return {op_.cast(hidden.clamped(INT8_MIN, INT8_MAX).name, DataType::I8),
             op_.cast(memory.name, DataType::I16)};
   }
 
  private:
-  static TensorInfo steps_of(TensorInfo info) {
-    require(info.scale.size() == 1, "'{}' needs one scale", info.name);
-    return info;
-  }
-
   /// From products of something in steps of `step` and the weights, to a gate's sum.
   Whole in_sum_steps(const Whole& products, float step, size_t weights) const {
-    return products.rescaled(
-        std::ldexp(steps_of(op_.input_info(weights)).scale[0] * step, kSumBits));
+    return products.rescaled(std::ldexp(only_scale(op_.input_info(weights)) * step, kSumBits));
   }
 
   Whole product(const std::string& x, size_t operand, size_t weights, const std::string& bias) {
-    const TensorInfo steps = steps_of(op_.input_info(operand));
+    const TensorInfo steps = op_.input_info(operand);
+    const float step = only_scale(steps);
     const std::string zero = op_.constant(make_integer_tensor(steps.type, {}, steps.zero_point));
     const std::string columns = op_.transpose(op_.stored_input(weights), {1, 0});
     const Whole sum = widen(op_, op_.add("MatMulInteger", {x, columns, zero}));
-    return in_sum_steps(bias.empty() ? sum : sum + widen(op_, bias), steps.scale[0], weights);
+    return in_sum_steps(bias.empty() ? sum : sum + widen(op_, bias), step, weights);
   }
 
   Whole gate(Gate which, const Whole& memory) {

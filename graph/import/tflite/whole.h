@@ -52,6 +52,11 @@ struct Whole {
   }
 };
 
+inline float only_scale(const TensorInfo& info) {
+  require(info.scale.size() == 1, "'{}' needs one scale", info.name);
+  return info.scale[0];
+}
+
 inline Whole widen(Translation& op, const std::string& x) {
   return {&op, op.cast(x, DataType::I64)};
 }
