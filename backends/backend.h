@@ -83,6 +83,8 @@ class Backend {
   /// Searches for faster schedules, which later calls of compile() then use.
   virtual TuneProgress tune(const std::vector<SegmentKey>& segments,
                             const TuneOptions& options) = 0;
+  /// Stores those schedules for later sessions, or goes back to the earlier ones.
+  virtual void settle_tuning(bool /*keeps*/) {}
 };
 
 // The graph must outlive the backend.

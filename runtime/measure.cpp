@@ -54,6 +54,26 @@ RunTimes time_route(const Route& route) {
   return all;
 }
 
+/// With nothing improved, unless `after` is clearly the faster.
+TuneResult compare(const Route& before, const Route& after, const TuneProgress& search) {
+  constexpr int kTurns = 9;
+  constexpr double kLeastGain = 0.01;
+  std::vector<double> old_times;
+  std::vector<double> new_times;
+  int wins = 0;
+  // In turns, since a device's speed drifts.
+  for (int turn = 0; turn < kTurns; ++turn) {
+    old_times.push_back(median(time_resident(before, 5)));
+    new_times.push_back(median(time_resident(after, 5)));
+    wins += new_times.back() < (1 - kLeastGain) * old_times.back() ? 1 : 0;
+  }
+  const double old_time = median(old_times);
+  const double new_time = median(new_times);
+  if (search.improved == 0 || wins < kTurns - 2 || new_time >= old_time)
+    return {search.tried, 0, old_time, old_time};
+  return {search.tried, search.improved, old_time, new_time};
+}
+
 }  // namespace
 
 Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
@@ -102,17 +122,22 @@ TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& op
   const Route before = state_->route_for(inputs);
   std::vector<SegmentKey> segments;
   for (const Leg& leg : before) segments.push_back(leg.segment->key);
-  const TuneProgress search = state_->backend->tune(segments, options);
-  state_->plans.clear();
-  const Route after = state_->route_for(inputs);
-  // In turns, since a device's speed drifts.
-  std::vector<double> old_times;
-  std::vector<double> new_times;
-  for (int turn = 0; turn < 5; ++turn) {
-    old_times.push_back(median(time_resident(before, 5)));
-    new_times.push_back(median(time_resident(after, 5)));
+  // Layers are timed alone, so only the whole model can tell whether it has gained.
+  TuneResult result;
+  const auto settle = [&] {
+    state_->backend->settle_tuning(result.improved > 0);
+    if (result.improved == 0) state_->plans.clear();
+  };
+  try {
+    const TuneProgress search = state_->backend->tune(segments, options);
+    state_->plans.clear();
+    result = compare(before, state_->route_for(inputs), search);
+  } catch (...) {
+    settle();
+    throw;
   }
-  return {search.tried, search.improved, median(old_times), median(new_times)};
+  settle();
+  return result;
 }
 
 }  // namespace ocellus

@@ -16,11 +16,10 @@ void check_doubles(const Compiler& compiler, const Primitive& primitive, const K
        nodes.empty() ? "the model" : "the kernel of " + compiler.graph.nodes[nodes[0]].describe());
 }
 
-/// The most items, as a power of two, that a work-group of this launch can have.
-int64_t group_limit(const Device& device, const cl::Program& program, const Launch& launch) {
+/// The most items that a work-group of this launch can have.
+size_t group_limit(const Device& device, const cl::Program& program, const Launch& launch) {
   const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
-  const size_t items = kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle);
-  return static_cast<int64_t>(std::bit_floor(std::max<size_t>(items, 1)));
+  return std::max<size_t>(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle), 1);
 }
 
 }  // namespace
@@ -29,7 +28,7 @@ BuiltProgram Compiler::build(const CompiledPlan& plan) const {
   if (plan.launches.empty()) return {};
   if (std::optional<BuiltProgram> cached = context.load_program(plan.source)) return *cached;
   if (on_progress) on_progress({0, plan.launches.size()});
-  return context.compile_program(plan.source);
+  return context.compile_program(plan.source, plan.is_amended ? Build::Amended : Build::Plain);
 }
 
 std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
@@ -47,9 +46,12 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
     for (const Launch& launch : compiled.launches) {
       if (launch.group_size == 1) continue;
       Target smaller = target;
-      smaller.device.max_group_size = group_limit(context.device(), built.handle, launch);
+      const size_t limit = group_limit(context.device(), built.handle, launch);
+      smaller.device.max_group_size = static_cast<int64_t>(std::bit_floor(limit));
       for (const size_t i : launch.description.primitives) {
-        if (kernels[i].needs.group_size <= smaller.device.max_group_size) continue;
+        // A step has its chain's group, whatever its own.
+        const int64_t items = launch.chain_case ? launch.group_size : kernels[i].needs.group_size;
+        if (std::cmp_less_equal(items, limit)) continue;
         log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
                              kernels[i].description, smaller.device.max_group_size));
         const Work work{program, program.primitives[i], smaller};

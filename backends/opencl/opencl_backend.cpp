@@ -37,6 +37,10 @@ class OpenClBackend : public Backend {
     library_.forget();
     return Tuner{context_, constants_, digest_, target_, tuned_}.search(plans, options);
   }
+  void settle_tuning(bool keeps) override {
+    tuned_.settle(keeps);
+    if (!keeps) library_.forget();
+  }
 
  private:
   const Graph& graph_;

@@ -85,16 +85,16 @@ OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_ter
 OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
 OCELLUS_ARCHIVE(Binding, kind, index)
 OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers,
-                chain_case, description)
+                chain_case, step_order, description)
 OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
 
 /// Without its sources, which PlanStore finds elsewhere.
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
-  auto& [source, formulas, has_run_time_sizes, launches, chain_buffers, pool_tensors, pool, ports,
-         input_count, own_constants, shared_constants, sources] = plan;
-  archive(source, formulas, has_run_time_sizes, launches, chain_buffers, pool_tensors, pool, ports,
-          input_count, own_constants, shared_constants);
+  auto& [source, is_amended, formulas, has_run_time_sizes, launches, chain_buffers, has_tickets,
+         pool_tensors, pool, ports, input_count, own_constants, shared_constants, sources] = plan;
+  archive(source, is_amended, formulas, has_run_time_sizes, launches, chain_buffers, has_tickets,
+          pool_tensors, pool, ports, input_count, own_constants, shared_constants);
 }
 
 }  // namespace opencl

@@ -40,7 +40,8 @@ bool PlanLibrary::is_current(const StoredPlan& stored) const {
     return tuned_.find(layer.first) == layer.second;
   };
   const auto can_launch = [&](const Launch& launch) {
-    return launch.local_bytes <= compiler_.target.device.local_bytes;
+    const Capabilities& device = compiler_.target.device;
+    return launch.local_bytes <= std::max(device.local_bytes, device.warpgroup_local_bytes);
   };
   return std::ranges::all_of(stored.tuned, is_tuned_so) &&
          std::ranges::all_of(stored.compiled.launches, can_launch);

@@ -8,15 +8,14 @@
 
 namespace ocellus {
 
-void in_parallel(size_t count, int64_t bytes, const std::function<void(size_t)>& action) {
-  constexpr int64_t kBytesForThread = 4 << 20;
+void in_parallel(size_t count, int64_t threads, const std::function<void(size_t)>& action) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t i = next++; i < count; i = next++) action(i);
   };
   std::vector<std::future<void>> helpers;
-  const int64_t threads =
-      std::min<int64_t>({std::thread::hardware_concurrency(), bytes / kBytesForThread, 8});
+  static const int64_t cores = std::thread::hardware_concurrency();
+  threads = std::min<int64_t>({threads, cores, 8});
   while (std::ssize(helpers) + 1 < threads)
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   work();

@@ -17,7 +17,8 @@ GraphDigest::GraphDigest(Graph graph) {
   int64_t bytes = 0;
   for (const Tensor& tensor : tensors_) bytes += std::ssize(tensor.bytes());
   std::vector<Hash> hashes(tensors_.size());
-  in_parallel(hashes.size(), bytes, [&](size_t i) { hashes[i] = hash_bytes(tensors_[i].bytes()); });
+  in_parallel(hashes.size(), bytes / kBytesForThread,
+              [&](size_t i) { hashes[i] = hash_bytes(tensors_[i].bytes()); });
 
   HashBuilder all;
   all.add(hash_bytes(outline.structure));

@@ -17,6 +17,8 @@ struct CostModel {
   /// Where launches are dear, a Contract computes its input again for each block of this many
   /// output channels.
   std::int64_t staged_channels = 32;
+  /// What one more small kernel adds to a run. It is less than a launch if kernels are chained.
+  double step_seconds = 20e-6;
 };
 
 struct DeviceTraits {
@@ -27,11 +29,14 @@ struct DeviceTraits {
   /// Whether a Contract can compute its input once, and keep it in fast memory.
   bool stages_inputs = false;
   bool stores_halves = false;
-  /// Whether an Attention is faster than the three kernels that it replaces.
+  /// Whether an Attention is faster than the three kernels that it replaces, even where their
+  /// scores would stay cached.
   bool fuses_attention = false;
   CostModel costs;
   /// A CPU: one core sorts or scatters sooner than all of them would by a parallel algorithm.
   bool takes_serial_forms = false;
+  /// Its fast Contracts load 8 neighbouring depths at once.
+  bool packs_pictures = false;
 };
 
 }  // namespace ocellus

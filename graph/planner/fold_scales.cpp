@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/interpreter/evaluate.h"
+#include "graph/planner/half_range.h"
 #include "graph/planner/passes.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -53,7 +54,7 @@ Expr tabulate_channels(Program& program, const Contract& contract, const Expr& v
 
 }  // namespace
 
-void fold_scales_into_weights(Program& program) {
+void fold_scales_into_weights(Program& program, const DeviceTraits& device) {
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
     if (contract == nullptr || contract->type() != DataType::F32 || !contract->groups.is_fixed() ||
@@ -68,6 +69,9 @@ void fold_scales_into_weights(Program& program) {
     const Expr scale = tabulate_channels(program, *contract, affine.scale);
     const Expr shift = tabulate_channels(program, *contract, affine.shift);
     if (!scale || !shift) continue;
+    if (device.stores_halves && !survives_as_halves(program, contract->weight * scale) &&
+        survives_as_halves(program, contract->weight))
+      continue;
     contract->weight = contract->weight * scale;
     primitive.value = replace(primitive.value, affine.node, accumulator() + shift);
   }

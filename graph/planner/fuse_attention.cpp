@@ -67,13 +67,28 @@ bool is_plain_product(const Primitive& primitive) {
          !contract->columns.reads_padding();
 }
 
+/// The same plain product with its operands exchanged: v * p' for p * v'.
+Primitive transposed(Primitive product) {
+  auto& contract = std::get<Contract>(product.kind);
+  const Extent columns = contract.channels;
+  const Extent channels = contract.columns.output;
+  const Bindings exchanged = {{kColumn, variable(kChannel, channels)},
+                              {kChannel, variable(kColumn, columns)}};
+  product.transform_expressions([&](const Expr& root) { return substitute(root, exchanged); });
+  product.store = substitute(product.store, exchanged);
+  std::swap(contract.input, contract.weight);
+  contract.channels = channels;
+  contract.columns = {.input = columns, .output = columns};
+  product.extents = contract.extents();
+  return product;
+}
+
 class AttentionFuser {
  public:
   AttentionFuser(const Program& program, const DeviceTraits& device)
       : program_(program), device_(device), uses_(program) {}
 
   std::optional<Primitive> fuse(const Primitive& second) const {
-    if (!is_plain_product(second)) return std::nullopt;
     const Contract& outer = *second.contract();
     const Primitive* softmax = sole_writer(outer.input);
     if (softmax == nullptr || !softmax->is_map() || softmax->extents.empty() ||
@@ -88,10 +103,9 @@ class AttentionFuser {
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 
     const int64_t score_bytes = program_.tensors[first->output].bytes().present();
-    // A CPU's fast kernels for products need a fixed depth, and here that is the count of keys.
-    const bool is_faster =
-        device_.fuses_attention || (!device_.launches_are_dear && !outer.depth.is_fixed());
-    if (!is_faster && score_bytes <= device_.max_buffer_bytes) return std::nullopt;
+    if (!device_.fuses_attention &&
+        score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
+      return std::nullopt;
 
     // The two products must agree on what a group, a query and a key are.
     const Contract& inner = *first->contract();
@@ -167,7 +181,10 @@ class AttentionFuser {
 void fuse_attention(Program& program, const DeviceTraits& device) {
   const AttentionFuser fuser(program, device);
   for (Primitive& primitive : program.primitives) {
-    if (auto fused = fuser.fuse(primitive)) primitive = *std::move(fused);
+    if (!is_plain_product(primitive)) continue;
+    std::optional<Primitive> fused = fuser.fuse(primitive);
+    if (!fused) fused = fuser.fuse(transposed(primitive));
+    if (fused) primitive = *std::move(fused);
   }
   remove_dead_code(program);
 }

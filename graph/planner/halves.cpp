@@ -1,7 +1,7 @@
 // Half precision, for the tensors where it saves time and is safe.
 #include <algorithm>
-#include <cmath>
 
+#include "graph/planner/half_range.h"
 #include "graph/planner/passes.h"
 #include "graph/planner/sensitivity.h"
 #include "graph/primitives/cost.h"
@@ -10,37 +10,20 @@
 namespace ocellus {
 namespace {
 
-constexpr double kLargestHalf = 65504;
-/// If no weight reaches this, most are subnormal as halves, and would lose their digits.
-constexpr double kLeastLargestWeight = 1e-3;
-
-/// A bound on a product of constants. Infinite for any other expression.
-double largest_magnitude(const Program& program, const Expr& x) {
-  if (x->op == Op::Literal) return std::fabs(x->real);
-  if (x->op == Op::Mul && !x->is_index)
-    return largest_magnitude(program, x.operand(0)) * largest_magnitude(program, x.operand(1));
-  if (x->op != Op::Load) return HUGE_VAL;
-  const Tensor& data = program.tensors[x->id].data.value();
-  double largest = 0;
-  if (data.type() == DataType::F16) {
-    for (const Half each : data.values<Half>())
-      largest = std::max<double>(largest, std::fabs(to_float(each)));
-    return largest;
-  }
-  if (data.type() != DataType::F32) return HUGE_VAL;
-  for (const float each : data.values<float>())
-    largest = std::max<double>(largest, std::fabs(each));
-  return largest;
-}
-
 /// Whether it is a Contract or an Attention whose constants all survive as halves.
 bool could_take_halves(const Program& program, const Primitive& primitive) {
   if (primitive.factors().empty() || is_quantised(primitive)) return false;
   return std::ranges::all_of(primitive.factors(), [&](const Expr& operand) {
-    if (!program.is_constant(operand)) return true;
-    const double largest = largest_magnitude(program, operand);
-    return largest <= kLargestHalf && largest >= kLeastLargestWeight;
+    return !program.is_constant(operand) || survives_as_halves(program, operand);
   });
+}
+
+/// A sum of a few terms along each axis, with constant weights.
+bool is_interpolation(const Program& program, const Expr& sum) {
+  Expr term = sum;
+  while (term->op == Op::Reduce && term->fold == Op::Add && term.operand(1)->range.high <= 4)
+    term = term.operand(0);
+  return term->op == Op::Mul && program.is_constant(term.operand(1));
 }
 
 /// Trained weights keep a layer's results in range. Nothing does so for a plain sum, or for a
@@ -48,8 +31,10 @@ bool could_take_halves(const Program& program, const Primitive& primitive) {
 bool may_overflow(const Program& program, const Primitive& writer) {
   if (const Contract* contract = writer.contract())
     return !program.is_constant(contract->weight) && !program.is_constant(contract->input);
-  return writer.is_special() || (writer.value->op == Op::Reduce && writer.value->fold != Op::Max &&
-                                 writer.value->fold != Op::Min);
+  if (writer.is_special()) return true;
+  const Expr& value = writer.value;
+  return value->op == Op::Reduce && value->fold != Op::Max && value->fold != Op::Min &&
+         !is_interpolation(program, value);
 }
 
 bool sums_or_gathers(const Primitive& map) {

@@ -16,6 +16,9 @@ void fold_constants(Program& program);
 /// Replaces each Map that has a serial form by that, and so drops the Maps that led up to it.
 void take_serial_forms(Program& program);
 
+/// Makes one Map of the slices of a tensor that a concat puts together again, in order or rolled.
+void join_slices(Program& program);
+
 /// Substitutes views into their readers, and element-wise Maps into their only reader. Neither
 /// adds arithmetic.
 void inline_free_maps(Program& program);
@@ -28,14 +31,21 @@ void inline_cheap_maps(Program& program, const DeviceTraits& device);
 void fuse_into_stores(Program& program);
 
 /// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
-void fold_scales_into_weights(Program& program);
+/// A scale stays in the store if halves could not hold the weights with it.
+void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 
 /// Makes an Attention of a matrix product, a softmax of its rows, and a second product, if that is
-/// faster or the device could not store the scores.
+/// faster or the scores are large.
 void fuse_attention(Program& program, const DeviceTraits& device);
 
 /// Has a pointwise Contract compute its own input, if that is a depthwise convolution or a gating.
 void fuse_into_inputs(Program& program, const DeviceTraits& device);
+
+/// Gives a convolution with few input channels a copy of its input that has whole vectors of them.
+void pack_pictures(Program& program);
+
+/// Takes a long reduction with few rows in parts, so that many compute units share it.
+void split_long_reductions(Program& program, const DeviceTraits& device);
 
 /// Stores as f16 the tensors between Contracts, and lets those take their weights as f16. Sums that
 /// could pass its range, what normalisations read, and a network's last layers' results stay f32.

@@ -16,13 +16,16 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   remove_dead_code(program);
   fold_constants(program);
   if (device.takes_serial_forms) take_serial_forms(program);
+  join_slices(program);
   inline_free_maps(program);
   fuse_into_stores(program);
   inline_cheap_maps(program, device);
   fuse_into_stores(program);
-  fold_scales_into_weights(program);
+  fold_scales_into_weights(program, device);
   fuse_attention(program, device);
+  if (device.packs_pictures) pack_pictures(program);
   if (device.stages_inputs) fuse_into_inputs(program, device);
+  if (device.launches_are_dear) split_long_reductions(program, device);
   order_for_memory(program);
   write_in_place(program);
   skip_dead_rows(program);

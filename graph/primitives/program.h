@@ -214,6 +214,11 @@ struct Primitive {
   const Contract* contract() const { return std::get_if<Contract>(&kind); }
   const Attention* attention() const { return std::get_if<Attention>(&kind); }
 
+  /// Whether it is a Contract or an Attention whose operands may be rounded to f16.
+  bool takes_halves() const {
+    return contract() != nullptr ? contract()->takes_halves
+                                 : attention() != nullptr && attention()->takes_halves;
+  }
   /// What a Contract or an Attention multiplies. Other primitives have none.
   std::vector<Expr> factors() const;
   /// `value`, and those that its kind holds.

@@ -23,6 +23,22 @@ Expr find_even_division(const Refinement& space) {
   return {};
 }
 
+/// If `position` takes an axis round in a circle, the value of that axis at which it is least.
+int64_t start_of_roll(const Expr& position, const Extents& extents, int axis) {
+  constexpr int64_t kLongestRoll = 1024;
+  if (position->sizes != nullptr || !extents[axis].is_fixed() || extents[axis] > kLongestRoll ||
+      !position->depends_on(axis) ||
+      substitute(position, {{axis, variable(axis, extents[axis]) + extents[axis]}}) != position)
+    return 0;
+  Indices point(extents.size(), index(0));
+  std::vector<int64_t> positions;
+  for (int64_t i = 0; i < extents[axis]; ++i) {
+    point[axis] = index(i);
+    positions.push_back(substitute(position, bind_axes(point))->range.low);
+  }
+  return std::ranges::min_element(positions) - positions.begin();
+}
+
 }  // namespace
 
 Refinement split_divided_axes(const Extents& extents, const Indices& roots) {
@@ -45,7 +61,18 @@ Refinement split_divided_axes(const Extents& extents, const Indices& roots) {
 std::optional<Indices> invert(const Indices& indices, const Extents& extents,
                               const Extents& shape) {
   if (!surely_equal(element_count(extents), element_count(shape))) return std::nullopt;
-  const Refinement space = split_divided_axes(extents, {flatten(indices, shape)});
+  Expr unrolled = flatten(indices, shape);
+  Shape starts;
+  for (int axis = 0; axis < std::ssize(extents); ++axis) {
+    starts.push_back(start_of_roll(unrolled, extents, axis));
+    if (starts[axis] > 0)
+      unrolled = substitute(unrolled, {{axis, variable(axis, extents[axis]) + starts[axis]}});
+  }
+  Refinement space = split_divided_axes(extents, {unrolled});
+  for (size_t axis = 0; axis < starts.size(); ++axis) {
+    if (starts[axis] > 0)
+      space.old_axes[axis] = (space.old_axes[axis] + starts[axis]) % extents[axis];
+  }
 
   // The position must be a mixed-radix number whose digits are the variables.
   std::vector<std::pair<Extent, int>> digits;

@@ -18,7 +18,7 @@ Refinement split_divided_axes(const Extents& extents, const Indices& roots);
 
 /// If `indices` visit each element of `shape` exactly once as the variables run over `extents`,
 /// gives those variables in terms of the element's coordinates, which are variables 0, 1 and so on.
-/// Recognises any chain of transposes, and of reshapes that only split and join axes.
+/// Recognises any chain of transposes and rolls, and of reshapes that only split and join axes.
 std::optional<Indices> invert(const Indices& indices, const Extents& extents, const Extents& shape);
 
 }  // namespace ocellus

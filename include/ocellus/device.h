@@ -83,6 +83,9 @@ struct SessionOptions {
   std::shared_ptr<const DeviceQueue> queue;
   /// For random operators that have no seed of their own. Unset: another in each session.
   std::optional<std::uint64_t> seed;
+  /// Whether one launch may run a chain of layers, on a device that is known to allow it. Its
+  /// work-groups then wait for each other, which OpenCL does not promise that they can.
+  bool chains = true;
 };
 
 /// What a device reaches in kernels that do nothing else.

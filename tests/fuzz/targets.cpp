@@ -35,8 +35,7 @@ void plan(Graph imported, Bytes contents) {
                            .has_tensor_cores = in_halves,
                            .compute_units = 4,
                            .max_buffer_bytes = int64_t{1} << 32},
-                          {.chains_launches = true}, Schedule::Automatic,
-                          in_halves ? Precision::Fp16 : Precision::Fp32);
+                          {}, Schedule::Automatic, in_halves ? Precision::Fp16 : Precision::Fp32);
   const Graph& graph = ModelAccess::graph(model);
   const bool is_open = contents.size() % 2 == 0 && !argument_values(graph, {shapes}).empty();
   const Plan planned =

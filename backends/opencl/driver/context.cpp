@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backends/driver_life.h"
+#include "backends/opencl/driver/amend.h"
 #include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
@@ -38,6 +39,14 @@ std::shared_ptr<cl::Context> context_for(const cl::Device& device) {
     open[device()] = context;
   }
   return context;
+}
+
+std::vector<unsigned char> binary_of(const cl::Program& program) {
+  // An application's context may have other devices, for which nothing was built.
+  for (auto& binary : program.getInfo<CL_PROGRAM_BINARIES>()) {
+    if (!binary.empty()) return std::move(binary);
+  }
+  return {};
 }
 
 }  // namespace
@@ -172,29 +181,37 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
   return BuiltProgram{program, key};
 }
 
-BuiltProgram Context::compile_program(const std::string& source) {
-  log_debug(source);
-  check_driver_folder(quirks_of(device_.info),
-                      kSpareDriverBytes + kDriverBytesForCharacter * std::ssize(source));
-  const auto program = create<cl::Program>("create a program", *context_, source, false);
+void Context::build(const cl::Program& program) const {
   const cl_int status = program.build({device_.handle}, build_options_.c_str());
-  if (status == CL_BUILD_PROGRAM_FAILURE) {
+  if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BINARY) {
     fail(ErrorCode::Device, "the OpenCL compiler of {} refused the kernels:\n{}", device_.info.name,
          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_.handle).substr(0, 2000));
   }
   check(status, "build the kernels");
+}
+
+BuiltProgram Context::compile_program(const std::string& source, Build how) {
+  log_debug(source);
+  check_driver_folder(quirks_of(device_.info),
+                      kSpareDriverBytes + kDriverBytesForCharacter * std::ssize(source));
+  auto program = create<cl::Program>("create a program", *context_, source, false);
+  build(program);
+  if (how == Build::Amended) {
+    const std::vector<unsigned char> draft = binary_of(program);
+    const std::string amended = amend_ptx({draft.begin(), draft.end()});
+    program = create<cl::Program>("create a program", *context_, std::vector{device_.handle},
+                                  cl::Program::Binaries{{amended.begin(), amended.end()}}, nullptr);
+    build(program);
+  }
   ++counters_.programs_compiled;
   return {program, key_of(source), true};
 }
 
 void Context::cache_program(const BuiltProgram& program) {
   if (!cache_.is_enabled()) return;
-  const auto binaries = program.handle.getInfo<CL_PROGRAM_BINARIES>();
-  // An application's context may have other devices, for which nothing was built.
-  for (const auto& binary : binaries) {
-    if (!binary.empty())
-      return cache_.store(EntryKind::Program, program.key, std::as_bytes(std::span(binary)));
-  }
+  const std::vector<unsigned char> binary = binary_of(program.handle);
+  if (!binary.empty())
+    cache_.store(EntryKind::Program, program.key, std::as_bytes(std::span(binary)));
 }
 
 cl::Program Context::program_for(const std::string& source) {

@@ -16,6 +16,9 @@ struct BuiltProgram {
   bool from_source = false;
 };
 
+/// Amended: as driver/amend.h describes.
+enum class Build : std::uint8_t { Plain, Amended };
+
 /// What a session's plans share: the device, its queues and the cache.
 class Context {
  public:
@@ -48,7 +51,7 @@ class Context {
   /// Of `text` on this device and driver.
   Hash key_of(const std::string& text) const;
   std::optional<BuiltProgram> load_program(const std::string& source);
-  BuiltProgram compile_program(const std::string& source);
+  BuiltProgram compile_program(const std::string& source, Build how = Build::Plain);
   void cache_program(const BuiltProgram& program);
   /// From the cache, or else compiled and cached.
   cl::Program program_for(const std::string& source);
@@ -59,6 +62,7 @@ class Context {
     Bytes bytes;
   };
 
+  void build(const cl::Program& program) const;
   const cl::CommandQueue& side_queue(cl::CommandQueue& queue);
 
   Device device_;

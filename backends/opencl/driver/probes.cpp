@@ -1,6 +1,5 @@
 #include "backends/opencl/driver/probes.h"
 
-#include <algorithm>
 #include <array>
 
 #include "backends/opencl/driver/embedded.h"
@@ -11,44 +10,78 @@
 namespace ocellus::opencl {
 namespace {
 
-constexpr cl_int kAnswersOfItem = 5;
+/// A kernel called "probe". It is given zeroed words, and each item that finds all its results
+/// right adds 1 to the first.
+struct Probe {
+  std::string_view feature;
+  std::vector<std::string_view> files;
+  size_t group_size = 32;
+  size_t groups = 1;
+  Build build = Build::Plain;
+};
 
-bool run_probe(Context& context, const std::string& source) {
-  std::array<cl_int, 32> answers{};
-  const cl::Buffer buffer = context.allocate(sizeof answers);
-  auto kernel =
-      create<cl::Kernel>("create a kernel", context.compile_program(source).handle, "probe");
+bool run_probe(Context& context, const Probe& probe, const std::string& source) {
+  std::array<cl_uint, 128> words{};
+  const cl::Buffer buffer = context.allocate(sizeof words);
+  auto kernel = create<cl::Kernel>("create a kernel",
+                                   context.compile_program(source, probe.build).handle, "probe");
   const cl::CommandQueue& queue = context.queue();
+  const size_t items = probe.groups * probe.group_size;
+  check(queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, sizeof words, words.data()),
+        "upload a tensor");
   check(kernel.setArg(0, buffer), "set an argument");
-  check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, answers.size(), answers.size()),
+  check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, probe.group_size),
         "launch a kernel");
-  check(queue.enqueueReadBuffer(buffer, CL_TRUE, 0, sizeof answers, answers.data()),
+  check(queue.enqueueReadBuffer(buffer, CL_TRUE, 0, sizeof words, words.data()),
         "download a tensor");
-  return std::ranges::count(answers, kAnswersOfItem) == std::ssize(answers);
+  return words[0] == items;
 }
 
-bool probe_tensor_cores(Context& context, const Quirks& quirks) {
+bool passes(Context& context, const Probe& probe) {
+  std::string source = fmt::format("#define HAS_PTX\n{}", embedded_file("emit/prelude.cl"));
+  for (const std::string_view file : probe.files) source += embedded_file(file);
+  const Hash key = context.key_of("result of " + source);
+  if (!context.cache().find(EntryKind::Probe, key).empty()) return true;
+  try {
+    if (run_probe(context, probe, source)) {
+      context.cache().store(EntryKind::Probe, key, bytes_of("right"));
+      return true;
+    }
+    log_warning(fmt::format("{} are not used, since they gave a wrong result", probe.feature));
+  } catch (const Error& error) {
+    log_warning(fmt::format("{} are not used: {}", probe.feature, error.what()));
+  }
+  return false;
+}
+
+/// Sets what a device of a known generation can do through inline PTX.
+void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& options,
+               Capabilities& device) {
   cl_uint generation = 0;
   if (quirks.generation_query == 0 ||
       context.device().handle.getInfo(quirks.generation_query, &generation) != CL_SUCCESS ||
       generation < quirks.first_with_tensor_cores)
-    return false;
-  std::string source = "#define TENSOR_CORES\n";
-  for (const char* file : {"emit/prelude.cl", "emit/halves.cl", "kernels/tensor_cores/fragments.cl",
-                           "kernels/tensor_cores/probe.cl"})
-    source += embedded_file(file);
-  const Hash key = context.key_of("result of " + source);
-  if (!context.cache().find(EntryKind::Probe, key).empty()) return true;
-  try {
-    if (run_probe(context, source)) {
-      context.cache().store(EntryKind::Probe, key, bytes_of("right"));
-      return true;
-    }
-    log_warning("tensor cores are not used, since they gave a wrong product");
-  } catch (const Error& error) {
-    log_warning(fmt::format("tensor cores are not used: {}", error.what()));
-  }
-  return false;
+    return;
+  device.has_ptx =
+      passes(context, {"tensor cores",
+                       {"emit/halves.cl", "emit/warps.cl", "kernels/tensor_cores/fragments.cl",
+                        "kernels/pipelined/copies.cl", "kernels/tensor_cores/probe.cl"}});
+  if (!device.has_ptx) return;
+  device.has_tensor_cores = options.precision == Precision::Fp16;
+  // It has more groups than can run at once.
+  device.lets_groups_wait = options.chains && quirks.chains_launches &&
+                            passes(context, {"chains of layers",
+                                             {"emit/waiting.cl", "emit/waiting_probe.cl"},
+                                             32,
+                                             static_cast<size_t>(40 * device.compute_units)});
+  if (device.has_tensor_cores && generation == quirks.generation_with_warpgroups &&
+      passes(context, {"warpgroup products",
+                       {"emit/halves.cl", "emit/amended.cl", "kernels/pipelined/copies.cl",
+                        "kernels/pipelined/warpgroups.cl", "kernels/pipelined/probe.cl"},
+                       128,
+                       1,
+                       Build::Amended}))
+    device.warpgroup_local_bytes = quirks.warpgroup_local_bytes;
 }
 
 }  // namespace
@@ -58,10 +91,12 @@ Target find_target(Context& context, const SessionOptions& options) {
   // The rest is for the frames of the kernel and of the driver.
   quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
   Capabilities device = query_capabilities(context.device());
-  device.has_tensor_cores = options.precision == Precision::Fp16 &&
-                            options.schedule == Schedule::Automatic &&
-                            probe_tensor_cores(context, quirks);
-  return make_target(device, quirks, options.schedule, options.precision);
+  if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
+  Target target = make_target(device, quirks, options.schedule, options.precision);
+  // On a CPU a work-group is a thread.
+  if (device.kind == DeviceKind::Cpu && target.has_cpu_style())
+    target.device.lets_groups_wait = options.chains && quirks.chains_launches;
+  return target;
 }
 
 }  // namespace ocellus::opencl

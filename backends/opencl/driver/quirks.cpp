@@ -25,14 +25,18 @@ constexpr KnownDriver kKnownDrivers[] = {
       .stack_bytes = 1 << 20,
       .folder_variable = "POCL_CACHE_DIR",
       .folder_name = "pocl"}},
-    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and mma.sync came with Ampere. The rates
-    // are fitted to an H200.
+    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, mma.sync came with Ampere, and only
+    // Hopper
+    // has wgmma. The rates are fitted to an H200.
     {"NVIDIA",
      "",
      {},
-     {.shares_barriers = true,
+     {.chains_launches = true,
+      .shares_barriers = true,
       .generation_query = 0x4000,
       .first_with_tensor_cores = 8,
+      .generation_with_warpgroups = 9,
+      .warpgroup_local_bytes = 227 << 10,
       .rates = {6e-6, 6.3e11, 1.515e10, 3.2e10}}},
     // Version 2026.22 also gives a wrong sum where it vectorises negated terms.
     {"Intel", "", DeviceKind::Cpu, {.reorders_sums = true}},

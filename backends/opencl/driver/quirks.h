@@ -11,11 +11,12 @@ struct UnitRates {
   double operations_per_second = 1.28e11;
   double loads_per_second = 8e9;
   double bytes_per_second = 8e9;
+  double step_seconds = 2e-6;  ///< From one kernel of a chain to the next.
 };
 
 struct Quirks {
-  /// A launch is slow, and its work-groups are threads that may wait for each other. One launch
-  /// then runs a whole plan: emit/chain.cl.
+  /// A launch is slow, and a work-group that has started goes on while another waits for it. One
+  /// launch then runs a chain of kernels: emit/chain.cl on a CPU, and emit/tickets.cl on a GPU.
   bool chains_launches = false;
   /// Its exp, erf and tanh are slower than those of emit/math.cl.
   bool has_slow_math = false;
@@ -41,6 +42,10 @@ struct Quirks {
   /// probe for tensor cores.
   std::uint32_t generation_query = 0;
   std::uint32_t first_with_tensor_cores = 0;
+  /// The generation on which to probe for products of whole warpgroups, and the local memory that
+  /// a work-group can then have.
+  std::uint32_t generation_with_warpgroups = 0;
+  std::int64_t warpgroup_local_bytes = 0;
   UnitRates rates;
   /// If it cannot work without a cache folder of its own: the variable that names that, and the
   /// folder's usual name among the user's caches.

@@ -30,15 +30,19 @@ DeviceTraits traits_of(const Target& target) {
   const auto units =
       static_cast<double>(device.kind == DeviceKind::Cpu ? kStandInUnits : device.compute_units);
   const UnitRates& rates = target.quirks.rates;
-  return {.compute_units = device.compute_units,
-          .max_buffer_bytes = device.max_buffer_bytes,
-          .launches_are_dear = !target.has_cpu_style(),
-          .stages_inputs = target.style != Schedule::Mobile,
-          .stores_halves = target.precision == Precision::Fp16,
-          .fuses_attention = device.has_tensor_cores,
-          .costs = {rates.launch_seconds, units * rates.operations_per_second,
-                    units * rates.loads_per_second, units * rates.bytes_per_second},
-          .takes_serial_forms = target.has_cpu_style()};
+  DeviceTraits traits{.compute_units = device.compute_units,
+                      .max_buffer_bytes = device.max_buffer_bytes,
+                      .launches_are_dear = !target.has_cpu_style(),
+                      .stages_inputs = target.style != Schedule::Mobile,
+                      .stores_halves = target.precision == Precision::Fp16,
+                      .fuses_attention = target.has_cpu_style() ||
+                                         (device.local_bytes > 0 && device.max_group_size >= 256),
+                      .costs = {rates.launch_seconds, units * rates.operations_per_second,
+                                units * rates.loads_per_second, units * rates.bytes_per_second},
+                      .takes_serial_forms = target.has_cpu_style(),
+                      .packs_pictures = device.has_tensor_cores};
+  traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
+  return traits;
 }
 
 }  // namespace ocellus::opencl

@@ -18,6 +18,11 @@ struct Capabilities {
   std::int64_t max_group_size = 64;  ///< A power of two.
   std::int64_t local_bytes = 32 << 10;
   std::int64_t max_buffer_bytes = INT64_MAX;
+  bool has_ptx = false;           ///< Inline, with the instructions that tensor cores came with.
+  bool lets_groups_wait = false;  ///< For other work-groups of their launch.
+  /// If not 0, four warps can multiply matrices that lie in local memory, and a work-group that
+  /// does so can have this much of it.
+  std::int64_t warpgroup_local_bytes = 0;
 };
 
 /// A device, and how a session uses it.
@@ -30,7 +35,7 @@ struct Target {
   Precision precision = Precision::Fp32;
 
   bool has_cpu_style() const { return style == Schedule::Cpu; }
-  bool chains() const { return has_cpu_style() && quirks.chains_launches; }
+  bool chains() const { return device.lets_groups_wait; }
   /// What one item may keep on its stack.
   std::int64_t private_bytes() const;
   /// Enough items to hide a GPU's memory latency.

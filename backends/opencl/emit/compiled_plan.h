@@ -41,7 +41,9 @@ struct Launch {
   /// The entry point takes some buffers, then each argument's offset, then the sizes. This is each
   /// argument's buffer.
   std::vector<int> buffers;
-  int chain_case = 0;
+  /// Set for a step of the entry point "chain", which has one kernel: emit/chain_step.h.
+  std::optional<int> chain_case;
+  int step_order = 0;
   KernelDescription description;
 };
 
@@ -51,18 +53,15 @@ struct ConstantSource {
   Hash hash;  ///< Of its bytes.
 };
 
-/// Words from one counter of emit/chain.cl to the next: a cache line.
-constexpr int64_t kChainCounterWords = 16;
-
 struct CompiledPlan {
   std::string source;
+  bool is_amended = false;  ///< As driver/amend.h describes.
   /// Every number that may depend on run-time sizes, and the guards that those must pass.
   Formulas formulas;
   bool has_run_time_sizes = false;
   std::vector<Launch> launches;
-  /// If not 0, the launches are steps of the one entry point "chain", which takes this many
-  /// buffers.
-  int64_t chain_buffers = 0;
+  int64_t chain_buffers = 0;  ///< That the entry point "chain" takes, if there is one.
+  bool has_tickets = false;   ///< Whether that is a GPU's, which reports if it gives up waiting.
   std::vector<PoolTensor> pool_tensors;
   /// Their placement at the sizes that were planned for. With run-time sizes it has one buffer at
   /// most.

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "backends/opencl/emit/kernel_tensors.h"
+#include "backends/opencl/emit/rough_math.h"
 #include "backends/opencl/emit/source.h"
 
 namespace ocellus::opencl {
 
 /// A kernel while it is being written.
 struct Draft {
-  Draft(const Program& program, TensorId output) : tensors(program, output) {}
+  explicit Draft(const Work& work)
+      : tensors(work.program, work.primitive.output), has_rough_math(allows_rough_math(work)) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
   void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
@@ -19,6 +21,7 @@ struct Draft {
   Source source;
   KernelTensors tensors;
   Needs needs;
+  bool has_rough_math;
 };
 
 /// A count for a kernel's description, which holds at every size.

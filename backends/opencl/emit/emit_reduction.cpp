@@ -1,4 +1,4 @@
-// The three ways to run a Reduce: in a loop, along vectors, or across a team of work-items.
+// A Reduce by one work-item: in a loop, or along vectors.
 #include "backends/opencl/emit/emitter.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -8,7 +8,7 @@ namespace {
 
 /// A longer float sum is taken in blocks of this many terms, to bound its rounding error.
 constexpr int64_t kTermsInBlock = 256;
-constexpr int64_t kMaxUnrolledTrips = 4;
+constexpr int64_t kMaxUnrolledTrips = 5;
 
 std::string fold(const Expr& reduction, const std::string& a, const std::string& b, int64_t width) {
   return spell_binary(reduction->fold, reduction->type, a, b, width);
@@ -36,7 +36,10 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
   } else {
     const bool unrolls =
         trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1;
-    source_.line("{}", unrolls ? "#pragma unroll" : "IN_ORDER");
+    // A member of a team must have several loads under way, as it has few neighbours that would.
+    source_.line("{}", unrolls                      ? "#pragma unroll"
+                       : team_.shuffles && step > 1 ? "#pragma unroll 8"
+                                                    : "IN_ORDER");
     open_loop(reduction->id, start, end, std::to_string(step));
     ++open_reductions_;
     if (reduction->fold == Op::Add && body->op == Op::Mul && body->type == DataType::F32) {
@@ -55,6 +58,14 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
   return total;
 }
 
+std::string Emitter::fold_lanes(const Expr& reduction, std::string partial, int64_t width) {
+  for (int64_t half = width / 2; half > 0; half /= 2) {
+    partial = declare(register_type(*reduction.operand(0), half),
+                      fold(reduction, partial + ".lo", partial + ".hi", half));
+  }
+  return partial;
+}
+
 std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) {
   const Expr& body = reduction.operand(0);
   const Extent count(reduction.operand(1));
@@ -68,33 +79,10 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
   open("");
   set_lanes(width);
   const Expr position = whole_vector(reduction->id, count, width) * width + variable(kLane, width);
-  std::string partial = fold_range(reduction, substitute(body, {{reduction->id, position}}), "0",
-                                   end, 1, index(vectors)->range.high);
-  for (int64_t half = width / 2; half > 0; half /= 2) {
-    partial = declare(register_type(*body, half),
-                      fold(reduction, partial + ".lo", partial + ".hi", half));
-  }
-  source_.line("{} = {};", total, fold(reduction, total, partial, 1));
+  const std::string partial = fold_range(reduction, substitute(body, {{reduction->id, position}}),
+                                         "0", end, 1, index(vectors)->range.high);
+  source_.line("{} = {};", total, fold(reduction, total, fold_lanes(reduction, partial, width), 1));
   close();
-  return total;
-}
-
-std::string Emitter::reduce_in_team(const Expr& reduction) {
-  const Expr& count = reduction.operand(1);
-  const std::string partial = fold_range(reduction, reduction.operand(0), "seat", value(count),
-                                         team_.size, ceil_div(count->range.high, team_.size));
-  const std::string type = register_type(*reduction, 1);
-  const std::string slot = fmt::format("((TEAM_MEMORY {}*)scratch + member)", type);
-  source_.line("{}[0] = {};", slot, partial);
-  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  for (int64_t reach = team_.size / 2; reach > 0; reach /= 2) {
-    source_.line(
-        "if (seat < {}) {}[0] = {};", reach, slot,
-        fold(reduction, slot + "[0]", fmt::format("{}[{}]", slot, reach * team_.spacing), 1));
-    source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  }
-  std::string total = declare(type, fmt::format("{}[-seat * {}]", slot, team_.spacing));
-  source_.line("barrier(CLK_LOCAL_MEM_FENCE);");
   return total;
 }
 
@@ -102,11 +90,12 @@ std::string Emitter::reduce(const Expr& reduction) {
   const Expr& body = reduction.operand(0);
   const Expr& count = reduction.operand(1);
   hoist(body);
-  if (!count->varies && width_of(reduction) == 1) {
-    const int64_t length = typical(Extent(count));
-    if (team_.size > 1 && open_reductions_ == 0 && length > 8) return reduce_in_team(reduction);
+  if (team_.size > 1 && open_reductions_ == 0 && !count->varies && typical(Extent(count)) > 8 &&
+      !reduction->depends_on(kSeat))
+    return reduce_in_team(reduction);
+  if (team_.size == 1 && !count->varies && width_of(reduction) == 1) {
     int64_t width = reduction_width_;
-    while (width > length) width /= 2;
+    while (width > typical(Extent(count))) width /= 2;
     if (width >= 4 && body->type != DataType::Bool && can_vectorise({body}, reduction->id) &&
         has_contiguous_load(body, reduction->id)) {
       return reduce_along_vectors(reduction, width);

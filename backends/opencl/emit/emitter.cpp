@@ -26,10 +26,21 @@ bool has_contiguous_load(const Expr& root, int variable) {
   });
 }
 
+std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis) {
+  if (!is_multiple(index(axis.extent), axis.width)) return std::nullopt;
+  const Expr position =
+      variable(axis.variable, axis.extent / axis.width) * axis.width + variable(kLane, axis.width);
+  const auto strided = split_stride(substitute(offset, {{axis.variable, position}}), kLane);
+  if (!strided || !strided->stride.is(1) || !is_multiple(strided->rest, axis.width))
+    return std::nullopt;
+  return strided->rest;
+}
+
 Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
     : source_(draft.source),
       tensors_(draft.tensors),
       needs_(draft.needs),
+      has_rough_math_(draft.has_rough_math),
       reduction_width_(reduction_width),
       team_(team),
       blocks_(1) {}
@@ -151,6 +162,10 @@ std::string Emitter::compute(const Expr& expr) {
     const std::string bits = declare(vector_of("ushort", width), "0", false);
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
+  }
+  if (const auto rough = has_rough_math_ ? spell_roughly(*expr, operands, width) : std::nullopt) {
+    needs_.add_helper("emit/rough_math.cl");
+    return *rough;
   }
   if (expr->op == Op::Exp || expr->op == Op::Erf || expr->op == Op::Tanh)
     needs_.add_helper("emit/math.cl");

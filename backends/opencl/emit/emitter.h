@@ -19,6 +19,20 @@ bool can_vectorise(const std::vector<Expr>& roots, int variable);
 /// Whether some load in `root` moves by one element with each step of `variable`.
 bool has_contiguous_load(const Expr& root, int variable);
 
+/// An axis that a function walks in vectors. Its parameter counts them, and the function takes care
+/// of a ragged last one.
+struct VectorAxis {
+  int variable;
+  Extent extent;
+  int64_t width;
+
+  Extent vectors() const { return ceil_div(extent, width); }
+};
+
+/// If each vector along `axis` is one aligned run in memory, where it starts. There the axis's
+/// variable counts vectors.
+std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis);
+
 /// A variable that counts the whole vectors along an axis. Of a run-time extent there may be none,
 /// so then it is only known to be below that extent.
 inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
@@ -26,10 +40,24 @@ inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
                   extent.is_fixed() || is_multiple(index(extent), width) ? extent / width : extent);
 }
 
+/// The variable that is an item's place in its team.
+constexpr int kSeat = kLane - 4;
+constexpr int64_t kMostTeamTrips = 8;
+
+/// What a member of a team takes of an axis at one time.
+struct TeamTrip {
+  Expr position;  ///< Always on the axis.
+  Expr exists;
+};
+
 /// Work-items that share their reductions, through the local array `scratch`.
 struct Team {
   int64_t size = 1;
-  int64_t spacing = 1;  ///< Between the local ids of its members.
+  int64_t spacing = 1;    ///< Between the local ids of its members.
+  bool shuffles = false;  ///< Whether those in one warp can read each other's values.
+
+  /// By which it covers an axis in vectors of `width`. None if that takes a loop.
+  std::vector<TeamTrip> trips(const Extent& length, int64_t width) const;
 };
 
 /// Writes the statements that compute addressed expressions, each value once in a block, and
@@ -83,11 +111,16 @@ class Emitter {
   std::string fold_range(const Expr& reduction, const Expr& body, const std::string& start,
                          const std::string& end, int64_t step, int64_t trips);
   std::string reduce_along_vectors(const Expr& reduction, int64_t width);
+  std::string fold_lanes(const Expr& reduction, std::string partial, int64_t width);
+
+  // In emit_team.cpp.
+  std::string fold_own_share(const Expr& reduction);
   std::string reduce_in_team(const Expr& reduction);
 
   Source& source_;
   KernelTensors& tensors_;
   Needs& needs_;
+  bool has_rough_math_;
   int64_t reduction_width_;
   Team team_;
   std::vector<Block> blocks_;

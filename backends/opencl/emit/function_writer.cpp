@@ -91,36 +91,48 @@ void FunctionWriter::write_function_of_sum(std::string_view name, Axes axes, Vec
                         /*takes_sum=*/true);
 }
 
-void FunctionWriter::write_half_loader(std::string_view name, Axes axes, int variable_id,
+bool FunctionWriter::write_half_loader(std::string_view name, Axes axes, int variable_id,
                                        int64_t extent, const Expr& value) {
   const Expr addressed = draft_.tensors.address(value);
-  const auto strided =
-      addressed->op == Op::Load ? split_stride(addressed.operand(0), variable_id) : std::nullopt;
-  const bool is_stored_so = strided && draft_.tensors.type(addressed->id) == DataType::F16 &&
-                            strided->stride.is(1) && is_multiple(strided->rest, 8) &&
-                            extent % 8 == 0;
-  if (!is_stored_so)
-    write_loader(fmt::format("{}_floats", name), axes, {variable_id, extent, 8}, addressed);
+  const VectorAxis axis{variable_id, extent, 8};
+  const std::optional<Expr> offset =
+      addressed->op == Op::Load && draft_.tensors.type(addressed->id) == DataType::F16
+          ? vector_offset(addressed.operand(0), axis)
+          : std::nullopt;
   Emitter emitter(draft_);
-  open(emitter, fmt::format("uint4 NAME({})", name), axes);
-  if (is_stored_so) {
-    draft_.source.line("return *(__global const uint4*)(t{} + {});", addressed->id,
-                       emitter.value(strided->rest + variable(variable_id, extent / 8) * 8));
+  if (offset) {
+    open(emitter, fmt::format("__global const uint4* NAME({}_address)", name), axes);
+    draft_.source.line("return (__global const uint4*)(t{} + {});", addressed->id,
+                       emitter.value(*offset));
+    emitter.close();
   } else {
     draft_.needs.add_helper("emit/halves.cl");
-    std::vector<std::string_view> names;
-    for (const int id : axes) names.push_back(names_[id]);
+    write_loader(fmt::format("{}_floats", name), axes, axis, addressed);
+  }
+  std::vector<std::string_view> names;
+  for (const int id : axes) names.push_back(names_[id]);
+  open(emitter, fmt::format("uint4 NAME({})", name), axes);
+  if (offset) {
+    draft_.source.line("return *NAME({}_address)(TENSORS, {});", name, join(names));
+  } else {
     draft_.source.line("return to_halves8(NAME({}_floats)(TENSORS, {}));", name, join(names));
   }
   emitter.close();
+  return offset.has_value();
 }
 
-void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive) {
+void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive,
+                                 Finishing finishing) {
   draft_.source.define("VECTOR", vector_type(axis.width));
   draft_.define({{"VECTORS", axis.vectors()}});
   const Expr offset = draft_.tensors.output_offset(primitive.store);
-  const Expr value =
+  Expr value =
       replace(draft_.tensors.address(primitive.value), accumulator(type_), sum_along(axis));
+  if (finishing == Finishing::Apart && value->type == type_) {
+    draft_.source.define("FINISHES_APART", 1);
+    write_vector_function("finish_output", axes, axis, std::exchange(value, sum_along(axis)),
+                          /*takes_sum=*/true);
+  }
   Emitter emitter(draft_);
   open(emitter, "void NAME(store_output)", axes, ", VECTOR sum");
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {

@@ -6,15 +6,9 @@
 
 namespace ocellus::opencl {
 
-/// An axis that a function walks in vectors. Its parameter counts them, and the function takes care
-/// of a ragged last one.
-struct VectorAxis {
-  int variable;
-  Extent extent;
-  int64_t width;
-
-  Extent vectors() const { return ceil_div(extent, width); }
-};
+/// Apart: a store is preceded by finish_output, which gives what to store from the sum, and does
+/// all the loading. A kernel can then have the loads of many outputs under way at once.
+enum class Finishing : std::uint8_t { InStore, Apart };
 
 /// Each function is called NAME(name), and takes TENSORS and then an index for each of its `axes`.
 class FunctionWriter {
@@ -30,13 +24,15 @@ class FunctionWriter {
   /// Gives a vector of `value`, whose loads are addressed.
   void write_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// Gives 8 halves along `variable`, as a uint4. `value` is not addressed yet, here and below.
-  void write_half_loader(std::string_view name, Axes axes, int variable, int64_t extent,
+  /// If they lie in memory just so, it returns true, and also writes NAME_address.
+  bool write_half_loader(std::string_view name, Axes axes, int variable, int64_t extent,
                          const Expr& value);
   /// Takes a vector `sum` too, and gives `value` with that as its accumulator.
   void write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// store_output, which takes a `sum` likewise, and stores the primitive's value. Defines VECTOR,
   /// its type, and VECTORS, their count.
-  void write_store(Axes axes, VectorAxis axis, const Primitive& primitive);
+  void write_store(Axes axes, VectorAxis axis, const Primitive& primitive,
+                   Finishing finishing = Finishing::InStore);
 
  private:
   /// The lanes that one pass of a function's body is written for.

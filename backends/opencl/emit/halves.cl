@@ -1,5 +1,5 @@
 // Halves as pairs in 32-bit words, so that a vector of them moves in one instruction.
-#ifdef TENSOR_CORES
+#ifdef HAS_PTX
 INLINE uint to_halves2(float2 x) {
   uint bits;
   __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x.x), "f"(x.y));

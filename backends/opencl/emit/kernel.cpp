@@ -1,7 +1,10 @@
 #include "backends/opencl/emit/kernel.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/choose.h"
 
 namespace ocellus::opencl {
@@ -10,8 +13,28 @@ void Needs::add_helper(std::string_view file) {
   if (std::ranges::count(helpers, file) == 0) helpers.push_back(file);
 }
 
+void Needs::add_memory(const Needs& other) {
+  local_bytes = std::max(local_bytes, other.local_bytes);
+  is_amended = is_amended || other.is_amended;
+}
+
+std::string declare_scratch(const Needs& needs) {
+  if (needs.local_bytes == 0) return "";
+  return needs.is_amended
+             ? fmt::format("LARGE_SCRATCH({})", needs.local_bytes)
+             : fmt::format("__local float8 scratch[{}];", ceil_div(needs.local_bytes, 32));
+}
+
 Kernel emit_kernel(const Work& work, const KernelSchedule& schedule) {
-  return family_of(schedule).emit(work, schedule.parameters);
+  Kernel kernel = family_of(schedule).emit(work, schedule.parameters);
+  const Needs& needs = kernel.needs;
+  const Capabilities& device = work.target.device;
+  const int64_t room = needs.is_amended ? device.warpgroup_local_bytes : device.local_bytes;
+  kernel.fits_chain =
+      wants_chain(work) &&
+      (needs.local_bytes == 0 || needs.local_bytes + kChainLocalBytes <= room) &&
+      (needs.own_group ? needs.group_size == kChainGroupSize : needs.group_size <= kChainGroupSize);
+  return kernel;
 }
 
 std::vector<Kernel> emit_kernels(const Program& program, const Target& target,

@@ -5,6 +5,9 @@
 
 namespace ocellus::opencl {
 
+/// The items that run as one, on a device that has PTX.
+constexpr int64_t kWarp = 32;
+
 /// A constant laid out for one schedule: `value` at each point of `shape`.
 struct PackedConstant {
   DataType type = DataType::F32;
@@ -28,9 +31,20 @@ struct Needs {
   bool own_group = false;
   /// In a larger work-group, each run of this many items must still lie together: a warp.
   int64_t granule = 1;
+  /// Whether it has instructions for an amended program. Its local memory may then be larger.
+  bool is_amended = false;
+  /// If not 0, what its items may have in a launch of its own. It needs an amended program.
+  int64_t most_registers = 0;
+  /// Whether its body has AWAIT_INPUTS ahead of all that another kernel may write or read.
+  bool awaits_inputs = false;
 
   void add_helper(std::string_view file);
+  /// Makes room for the local memory of another kernel in the same entry point.
+  void add_memory(const Needs& other);
 };
+
+/// The statement that gives an entry point its `scratch`, if it needs any.
+std::string declare_scratch(const Needs& needs);
 
 struct Kernel {
   /// Defines the function NAME(run), and names all else through NAME too, so equal layers have
@@ -42,6 +56,7 @@ struct Kernel {
   Extent groups = 1;
   Needs needs;
   std::string description;  ///< Its schedule in words, for --plan.
+  bool fits_chain = false;  ///< Whether a GPU should run it as a step of a chain.
 };
 
 Kernel emit_kernel(const Work& work, const KernelSchedule& schedule);

@@ -5,8 +5,11 @@
 
 #include "backends/opencl/driver/embedded.h"
 #include "backends/opencl/emit/binder.h"
+#include "backends/opencl/emit/chain_source.h"
+#include "backends/opencl/emit/chain_step.h"
 #include "backends/opencl/emit/source.h"
 #include "backends/opencl/emit/syntax.h"
+#include "backends/opencl/schedule/chaining.h"
 #include "graph/base/text.h"
 
 namespace ocellus::opencl {
@@ -26,7 +29,8 @@ size_t room_for(const Kernel& kernel) {
 }
 
 bool can_share(const Needs& host, const Needs& guest, const Target& target) {
-  if (host.group_size % guest.granule != 0) return false;
+  // All would then get the local memory of the largest, and few groups would run at once.
+  if (host.group_size % guest.granule != 0 || host.is_amended) return false;
   return !host.own_group || (target.quirks.shares_barriers &&
                              (!guest.own_group || guest.group_size == host.group_size));
 }
@@ -42,32 +46,63 @@ class Linker {
         binder_(plan, digest, result_, formulas_) {}
 
   CompiledPlan link() && {
-    const bool chains = target_.chains() && kernels_.size() > 1;
+    const std::vector<Batch> batches = find_batches();
+    const bool chains = std::ranges::any_of(batches, &Batch::is_chained);
+    result_.has_tickets = chains && !target_.has_cpu_style();
+    // Each buffer among its arguments can add a tenth to the time of a launch on a GPU.
+    shares_buffers_ =
+        !target_.has_cpu_style() && plan_.pool.buffers.size() <= 1 && small_constants_fit();
     add_helpers(chains);
-    for (const Kernel& kernel : kernels_) add_function(kernel);
-    chains ? add_chain() : add_launches();
+    std::vector<bool> is_step(kernels_.size());
+    for (const auto& [members, is_chained] : batches) {
+      for (const size_t i : members) is_step[i] = is_chained;
+    }
+    for (size_t i = 0; i < kernels_.size(); ++i) add_function(kernels_[i], is_step[i]);
+    for (const auto& [members, is_chained] : batches)
+      is_chained ? add_steps(members) : add_launch(members);
+    if (chains) add_chain();
     result_.has_run_time_sizes = program_.sizes != nullptr;
     if (program_.sizes) formulas_.add_guards(*program_.sizes);
     return std::move(result_);
   }
 
  private:
-  void add_launches() {
-    // Each buffer among its arguments can add a tenth to the time of a launch on a GPU.
-    shares_buffers_ =
-        !target_.has_cpu_style() && plan_.pool.buffers.size() <= 1 && small_constants_fit();
-    for (const PlannedLaunch& planned : plan_.launches) {
-      for (const std::vector<size_t>& members : split(planned)) add_launch(members);
+  /// Kernels that run at the same time: in one launch, or as steps of a chain.
+  struct Batch {
+    std::vector<size_t> members;
+    bool is_chained = false;
+  };
+
+  std::vector<Batch> find_batches() const {
+    const auto fits_chain = [&](size_t position) {
+      if (position >= plan_.launches.size()) return false;
+      if (target_.has_cpu_style()) return target_.chains();
+      const auto [first, end] = plan_.launches[position];
+      return std::all_of(kernels_.begin() + first, kernels_.begin() + end,
+                         [](const Kernel& kernel) { return kernel.fits_chain; });
+    };
+    std::vector<Batch> batches;
+    for (size_t i = 0; i < plan_.launches.size(); ++i) {
+      const PlannedLaunch& planned = plan_.launches[i];
+      // A chain of one would gain nothing.
+      if (fits_chain(i) && (fits_chain(i + 1) || (i > 0 && fits_chain(i - 1)))) {
+        batches.push_back({{}, true});
+        for (size_t k = planned.first; k < planned.end; ++k) batches.back().members.push_back(k);
+        continue;
+      }
+      for (std::vector<size_t>& members : split(planned)) batches.push_back({std::move(members)});
     }
+    return batches;
   }
 
   void add_helpers(bool chains) {
     const Capabilities& device = target_.device;
     // 64-bit indices spare a 64-bit CPU a sign extension at each access.
     const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
-    for (const auto& [name, holds] : {std::pair("CHAINED", chains),
+    for (const auto& [name, holds] : {std::pair("CHAINED", chains && !result_.has_tickets),
+                                      {"TICKETS", result_.has_tickets},
                                       {"WIDE_INDICES", is_wide},
-                                      {"TENSOR_CORES", device.has_tensor_cores},
+                                      {"HAS_PTX", device.has_ptx},
                                       {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
                                       {"MIXES_PERIODIC_LANES", target_.quirks.mixes_periodic_lanes},
                                       {"SPOILS_NARROW_LOOPS", target_.quirks.spoils_narrow_loops},
@@ -76,8 +111,10 @@ class Linker {
       if (holds) result_.source += fmt::format("#define {}\n", name);
     }
     Needs all{.helpers = {"emit/prelude.cl"}};
+    if (result_.has_tickets) all.add_helper("emit/waiting.cl");
     for (const Kernel& kernel : kernels_) {
       for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);
+      result_.is_amended = result_.is_amended || kernel.needs.is_amended;
     }
     for (const std::string_view file : all.helpers) result_.source += embedded_file(file);
   }
@@ -86,13 +123,16 @@ class Linker {
     return binder_.bind(argument, shares_buffers_ ? kSmallConstantBytes : -1);
   }
 
-  void add_function(const Kernel& kernel) {
+  void add_function(const Kernel& kernel, bool is_step) {
     const auto [entry, is_new] = numbers_.try_emplace(kernel.source, numbers_.size());
     functions_.push_back(entry->second);
     if (!is_new) return;
     // A barrier must stay in the entry point, or such a driver gets that wrong instead.
-    const bool is_called =
+    const bool evades_quirk =
         target_.quirks.confuses_items && !target_.has_cpu_style() && !kernel.needs.own_group;
+    // A chain compiles much sooner in parts. But a warpgroup's products do not overlap in a call.
+    const bool is_called =
+        evades_quirk || (is_step && target_.device.has_ptx && !kernel.needs.is_amended);
     result_.source += fmt::format(
         "\n// {}\n#define NAME(part) k{}_##part\n#define LINKAGE {}\n{}#undef LINKAGE\n#undef "
         "NAME\n",
@@ -104,50 +144,40 @@ class Linker {
     return id != nullptr ? program_.tensors[*id].type : std::get<PackedConstant>(argument).type;
   }
 
+  void add_steps(const std::vector<size_t>& members) {
+    const int64_t group_size = result_.has_tickets ? kChainGroupSize : 1;
+    for (const size_t i : members) {
+      const Kernel& kernel = kernels_[i];
+      const Extent items = kernel.groups * kernel.needs.group_size;
+      const bool awaits = kernel.needs.awaits_inputs && kernel.needs.group_size == group_size;
+      Launch launch{
+          .name = "chain",
+          .groups =
+              formulas_.add(result_.has_tickets ? ceil_div(items, group_size) : kernel.groups),
+          .group_size = group_size,
+          .local_bytes = kernel.needs.local_bytes,
+          .chain_case = functions_[i],
+          .step_order = (i == members[0] ? 0 : kJoinsPrevious) | (awaits ? kAwaitsItself : 0),
+          .description = {{i}, kernel.description}};
+      ChainCase own{functions_[i], kernel.needs, {}, kernel.sizes.size()};
+      for (const Argument& argument : kernel.arguments) {
+        launch.arguments.push_back(bind(argument));
+        own.tensors.push_back(type_of(argument));
+      }
+      for (const Expr& size : kernel.sizes) launch.sizes.push_back(formulas_.add(size));
+      if (result_.has_tickets) launch.sizes.push_back(formulas_.add(items));
+      result_.launches.push_back(std::move(launch));
+      if (std::ranges::count(cases_, own.function, &ChainCase::function) == 0)
+        cases_.push_back(std::move(own));
+    }
+  }
+
   void add_chain() {
-    Source source;
-    source.define(
-        "TENSOR(type, i)",
-        fmt::format("(__global type*)(buffers[places[2 * i]] + (size_t)places[2 * i + 1] * {})",
-                    kPoolAlignment));
-    source.open(
-        "INLINE void run_item(uint kernel_case, __global char* const* buffers, "
-        "__global const uint* places, uint item)");
-    source.open("switch (kernel_case)");
     // The inputs and outputs, the pool and the weights, unless one kernel could need more.
     size_t buffers = std::min<size_t>(program_.inputs.size() + program_.outputs.size() + 2, 32);
-    int cases = 0;
-    for (size_t i = 0; i < kernels_.size(); ++i) {
-      const Kernel& kernel = kernels_[i];
-      buffers = std::max(buffers, kernel.arguments.size());
-      Launch& launch =
-          result_.launches.emplace_back(Launch{.name = "chain",
-                                               .groups = formulas_.add(kernel.groups),
-                                               .chain_case = functions_[i],
-                                               .description = {{i}, kernel.description}});
-      for (const Argument& argument : kernel.arguments) launch.arguments.push_back(bind(argument));
-      for (const Expr& size : kernel.sizes) launch.sizes.push_back(formulas_.add(size));
-      if (functions_[i] < cases) continue;
-      std::vector<std::string> tensors;
-      for (const Argument& argument : kernel.arguments)
-        tensors.push_back(
-            fmt::format("TENSOR({}, {})", storage_type(type_of(argument)), tensors.size()));
-      for (size_t k = 0; k < kernel.sizes.size(); ++k)
-        tensors.push_back(fmt::format("(int)places[{}]", 2 * kernel.arguments.size() + k));
-      source.line("case {0}: k{0}_run({1}, item, 0, 0); break;", cases++, join(tensors));
-    }
-    source.close();
-    source.close();
-    std::vector<std::string> parameters;
-    std::vector<std::string> starts;
-    for (size_t i = 0; i < buffers; ++i) {
-      parameters.push_back(fmt::format("__global char* b{0}, uint offset{0}", i));
-      starts.push_back(fmt::format("b{0} + (size_t)offset{0} * {1}", i, kPoolAlignment));
-    }
-    source.define("BUFFER_PARAMETERS", join(parameters));
-    source.define("BUFFERS", join(starts));
-    source.define("COUNTER_WORDS", kChainCounterWords);
-    result_.source += source.finish(embedded_file("emit/chain.cl"));
+    for (const ChainCase& each : cases_) buffers = std::max(buffers, each.tensors.size());
+    if (result_.has_tickets) buffers += 2;  // The status, and the small constants.
+    result_.source += chain_source(cases_, buffers, target_);
     result_.chain_buffers = static_cast<int64_t>(buffers);
   }
 
@@ -190,8 +220,10 @@ class Linker {
     std::vector<std::string> parameters;
     std::map<std::pair<Binding::Kind, bool>, int> shared;
     std::vector<std::string> schedules;
-    for (const size_t i : members)
-      launch.local_bytes = std::max(launch.local_bytes, kernels_[i].needs.local_bytes);
+    Needs all;
+    for (const size_t i : members) all.add_memory(kernels_[i].needs);
+    launch.local_bytes = all.local_bytes;
+    const std::string_view no_waiting = result_.has_tickets ? ", 0, 0" : "";
     Extent groups = 0;
     const auto take_size = [&](const Expr& size) {
       if (size->op == Op::Literal) return std::to_string(size->integer);
@@ -201,8 +233,10 @@ class Linker {
       return fmt::format("size{}", number);
     };
     Source body;
-    if (launch.local_bytes > 0)
-      body.line("  __local float8 scratch[{}];", ceil_div(launch.local_bytes, 32));
+    body.line("  START_ENTRY();");
+    if (const int64_t registers = kernels_[leader].needs.most_registers; registers > 0)
+      body.line("  LIMIT_REGISTERS({});", registers);
+    if (launch.local_bytes > 0) body.line("  {}", declare_scratch(all));
     body.line("  const uint group = get_group_id(0), member = get_local_id(0);");
     for (const size_t i : members) {
       const Kernel& kernel = kernels_[i];
@@ -234,12 +268,12 @@ class Linker {
           i == members.back() ? "" : fmt::format("if (group < {}) ", take_size(index(groups)));
       body.line("  {}{}{{", i == members.front() ? "" : "else ", test);
       if (kernel.needs.group_size == launch.group_size) {
-        body.line("    {}{}, member, {});", call, group,
-                  kernel.needs.local_bytes > 0 ? "scratch" : "0");
+        body.line("    {}{}, member, {}{});", call, group,
+                  kernel.needs.local_bytes > 0 ? "scratch" : "0", no_waiting);
       } else {
         body.line("    const uint item = ({}) * {} + member;", group, launch.group_size);
-        body.line("    if (item < {0}) {1}item / {2}, item % {2}, 0);", take_size(index(items)),
-                  call, kernel.needs.group_size);
+        body.line("    if (item < {0}) {1}item / {2}, item % {2}, 0{3});", take_size(index(items)),
+                  call, kernel.needs.group_size, no_waiting);
       }
       body.line("  }}");
       schedules.push_back(kernel.description);
@@ -272,6 +306,7 @@ class Linker {
   std::map<std::string, int> numbers_;  ///< Of the distinct functions, by their text.
   std::vector<int> functions_;          ///< That number for each kernel.
   std::map<std::string, std::string> entries_;
+  std::vector<ChainCase> cases_;
 };
 
 }  // namespace

@@ -16,14 +16,22 @@ typedef int index_t;
 #define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
+// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
 // LINKAGE, which is INLINE unless the driver has a quirk.
+#ifdef TICKETS
+// A step may start before the earlier ones are done, if it then waits where it needs them.
+#define BODY_PLACE const uint work_group, const uint member, __local void* scratch, volatile __global uint* done, const uint awaited
+#define AWAIT_INPUTS() if (awaited > 0) await(done, awaited, member)
+#else
 #define BODY_PLACE const uint work_group, const uint member, __local void* scratch
+#define AWAIT_INPUTS() (void)0
+#endif
 #ifdef CHAINED
 #define BODY CALLED void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
 #else
 #define BODY LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE)
 #endif
+#define START_ENTRY() (void)0
 #define TENSOR_PARAMETERS PARAMETERS()
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")

@@ -81,7 +81,7 @@ std::vector<ResidentConstant> Constants::upload(const std::vector<PackedConstant
     std::byte* memory =
         maps ? context_.map(*buffer, size, CL_MAP_WRITE_INVALIDATE_REGION) : staging.data();
     prefer_large_pages(memory, size);
-    in_parallel(fresh.size(), size, [&](size_t i) {
+    in_parallel(fresh.size(), size / kBytesForThread, [&](size_t i) {
       fill(constants[fresh[i]], sources, memory + places[fresh[i]].offset);
     });
     const cl::CommandQueue& queue = context_.queue();

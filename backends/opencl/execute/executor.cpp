@@ -64,7 +64,7 @@ class Executor::PendingRun : public Run {
     executor_.context_.count_wait();
     check(done_.wait(), "finish a run");
     is_done_ = true;
-    return parcel_.unpack(executor_.outputs(), sinks_);
+    return parcel_.unpack(*executor_.layout_, sinks_);
   }
 
  private:
@@ -106,6 +106,8 @@ Parcel& Executor::get_ready() {
 
 void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
                     const std::vector<Sink>& sinks) {
+  if (layout_->status_offset)
+    plan_->launcher.bind_status({parcel.buffer(), *layout_->status_offset});
   for (size_t slot = 0; slot < layout_->ports.size(); ++slot) {
     const bool is_input = slot < plan_->input_count;
     const DeviceTensor* tensor = is_input
@@ -167,8 +169,8 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
       check(queue.enqueueMarkerWithWaitList(nullptr, computed.data()), "order a run");
       check(queue.flush(), "start a run");
     }
-    const cl::Event done =
-        parcel.fetch(downloads, outputs(), sinks, is_split ? &computed : nullptr);
+    const cl::Event done = parcel.fetch(downloads, *layout_, sinks, plan_->output_memory,
+                                        is_split ? &computed : nullptr);
     check(downloads.flush(), "start a run");
     return std::make_unique<PendingRun>(*this, parcel, sinks, done);
   });
@@ -195,21 +197,12 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
     // The first run after a large upload finds the device's caches full of that, and its clock low.
     run_resident();
     times.compute = milliseconds_of([&] { run_resident(); });
-    const cl::CommandQueue timed = context_.make_profiling_queue();
-    std::vector<cl::Event> events(plan_->kernel_count);
-    for (size_t i = 0; i < events.size(); ++i) plan_->launcher.enqueue_one(timed, i, &events[i]);
-    check(timed.finish(), "finish a run");
-    for (const cl::Event& event : events) {
-      const auto start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
-      const auto first = events[0].getProfilingInfo<CL_PROFILING_COMMAND_START>();
-      times.starts.push_back(static_cast<double>(start - first) * 1e-6);
-      times.durations.push_back(
-          static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - start) * 1e-6);
-    }
+    plan_->launcher.time_kernels(context_.make_profiling_queue(), times);
     times.download = milliseconds_of([&] {
       copy_out(parcel, sinks);
-      check(parcel.fetch(queue, outputs(), sinks, nullptr).wait(), "download the outputs");
-      parcel.unpack(outputs(), sinks);
+      check(parcel.fetch(queue, *layout_, sinks, plan_->output_memory, nullptr).wait(),
+            "download the outputs");
+      parcel.unpack(*layout_, sinks);
     });
     return times;
   });

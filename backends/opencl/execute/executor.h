@@ -11,11 +11,13 @@ struct LoadedPlan {
              const cl::Program& program)
       : launcher(context, constants, plan, program),
         input_count(plan.input_count),
-        kernel_count(plan.launches.size()) {}
+        kernel_count(plan.launches.size()),
+        output_memory(context) {}
 
   Launcher launcher;
   size_t input_count;
   size_t kernel_count;
+  OutputMemory output_memory;
   std::vector<std::unique_ptr<Parcel>> parcels;
   Parcel* latest = nullptr;
   std::shared_ptr<const Layout> applied;  ///< To the launcher.

@@ -3,26 +3,28 @@
 #include <algorithm>
 
 #include "backends/opencl/driver/host_limits.h"
+#include "backends/opencl/emit/chain_step.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 
 namespace ocellus::opencl {
 namespace {
 
-/// The chain's table, its counters, its first kernel and its end come before the buffers.
+/// The chain's table, its counters, its first word and its end come before the buffers.
 constexpr cl_uint kChainRange = 2;
 constexpr cl_uint kChainBuffers = 4;
-constexpr size_t kWordsInStep = 3;
+/// A larger constant is a table, of which a step reads a few rows.
+constexpr int64_t kMostFetchedBytes = 8 << 20;
 
 void set_argument(cl::Kernel& kernel, cl_uint position, const auto& value) {
   check(kernel.setArg(position, value), "set an argument");
 }
 
-void upload_words(const Context& context, const cl::Buffer& buffer,
-                  const std::vector<cl_uint>& words) {
-  check(context.queue().enqueueWriteBuffer(buffer, CL_TRUE, 0, words.size() * sizeof(cl_uint),
-                                           words.data()),
-        "upload a table");
+size_t count_workers(const Device& device) {
+  // Workers spin while they wait, so one more than can run would only hold the others up.
+  return device.info.kind == DeviceKind::Cpu
+             ? std::min<int64_t>(device.info.compute_units, usable_cores())
+             : device.info.compute_units;
 }
 
 }  // namespace
@@ -32,12 +34,37 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
     : context_(context),
       launches_(plan.launches),
       ports_(plan.ports.size()),
+      pool_tensors_(plan.pool_tensors.size()),
+      has_tickets_(plan.has_tickets),
+      workers_(plan.chain_buffers > 0 ? count_workers(context.device()) : 0),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
       shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
       pool_(plan.pool.buffers.size()),
       pool_bytes_(pool_.size()),
-      slots_(ports_ + plan.pool_tensors.size()) {
-  plan.chain_buffers > 0 ? make_chains(plan, program) : make_entries(program);
+      slots_(ports_ + pool_tensors_ + pool_.size() + 1),
+      chains_(context) {
+  std::map<size_t, std::vector<Location>> chain_buffers;
+  for (size_t next = 0; next < launches_.size(); next = entries_.back().end) {
+    const size_t entry = entries_.size();
+    if (launches_[next].chain_case) {
+      chain_buffers[entry] = add_chain(plan, program, next);
+    } else {
+      add_entry(program, next);
+    }
+  }
+  if (chain_buffers.empty()) return;
+  log_debug(fmt::format("workers: {}", workers_));
+  chains_.allocate(workers_);
+  for (auto& [number, buffers] : chain_buffers) {
+    Entry& entry = entries_[number];
+    set_argument(entry.kernel, 0, chains_.steps());
+    set_argument(entry.kernel, 1, chains_.counters());
+    set_steps(entry, entry.first, entry.end);
+    buffers.resize(plan.chain_buffers, Place{chains_.steps()});
+    for (cl_uint b = 0; b < buffers.size(); ++b)
+      set({number, kChainBuffers + 2 * b, kChainBuffers + 2 * b + 1}, buffers[b]);
+  }
+  bind_status(chains_.spare_word());
 }
 
 Launcher::Location Launcher::locate(const Binding& binding) const {
@@ -48,107 +75,87 @@ Launcher::Location Launcher::locate(const Binding& binding) const {
   return Place{*constant.buffer, constant.offset};
 }
 
-void Launcher::make_entries(const cl::Program& program) {
-  for (cl_uint i = 0; i < launches_.size(); ++i) {
-    const Launch& launch = launches_[i];
-    entries_.push_back({create<cl::Kernel>("create a kernel", program, launch.name.c_str()), 0,
-                        static_cast<size_t>(launch.group_size), i, i + 1});
-    const cl_uint buffers = std::ranges::max(launch.buffers) + 1;
-    for (cl_uint argument = 0; argument < launch.arguments.size(); ++argument)
-      set({i, static_cast<cl_uint>(launch.buffers[argument]), buffers + argument},
-          locate(launch.arguments[argument]));
-  }
+void Launcher::add_entry(const cl::Program& program, size_t launch) {
+  const Launch& own = launches_[launch];
+  entries_.push_back({create<cl::Kernel>("create a kernel", program, own.name.c_str()), 0,
+                      static_cast<size_t>(own.group_size), launch, launch + 1});
+  const cl_uint buffers = std::ranges::max(own.buffers) + 1;
+  for (cl_uint argument = 0; argument < own.arguments.size(); ++argument)
+    set({entries_.size() - 1, static_cast<cl_uint>(own.buffers[argument]), buffers + argument},
+        locate(own.arguments[argument]));
+  words_before_.push_back(chains_.end());
 }
 
-/// One entry, unless the kernels use more buffers than it has arguments for.
-void Launcher::make_chains(const CompiledPlan& plan, const cl::Program& program) {
-  // Workers spin while they wait, so one more than can run would only hold the others up.
-  const auto workers =
-      static_cast<size_t>(std::min<int64_t>(context_.device().info.compute_units, usable_cores()));
-  log_debug(fmt::format("workers: {}", workers));
-  // The position in `buffers` of the one that holds an argument, which is added if it is new.
-  const auto buffer_for = [&](std::vector<Location>& buffers, const Binding& binding) {
-    Location own = locate(binding);
-    if (binding.kind == Binding::Kind::Pool)
-      own = ports_ + plan.pool.placements[binding.index].buffer;
-    if (auto* place = std::get_if<Place>(&own)) place->offset = 0;
-    const auto position = static_cast<cl_uint>(std::ranges::find(buffers, own) - buffers.begin());
-    if (position == buffers.size()) buffers.push_back(own);
-    return position;
-  };
-  chain_words_.resize(kWordsInStep * launches_.size());
-  std::vector<std::vector<Location>> buffers;
-  for (cl_uint step = 0; step < launches_.size(); ++step) {
-    const Launch& launch = launches_[step];
-    std::vector<Location> wider = buffers.empty() ? std::vector<Location>() : buffers.back();
-    for (const Binding& binding : launch.arguments) buffer_for(wider, binding);
-    if (buffers.empty() || std::ssize(wider) > plan.chain_buffers) {
-      buffers.emplace_back();
-      entries_.push_back(
-          {create<cl::Kernel>("create a kernel", program, "chain"), workers, 1, step});
-    }
-    entries_.back().end = step + 1;
-    chain_words_[kWordsInStep * step] = launch.chain_case;
-    chain_words_[kWordsInStep * step + 2] = chain_words_.size();
-    for (const Binding& binding : launch.arguments) {
-      const Location location = locate(binding);
-      const auto* place = std::get_if<Place>(&location);
-      chain_words_.push_back(buffer_for(buffers.back(), binding));
-      chain_words_.push_back(place != nullptr ? place->offset / kPoolAlignment : 0);
-    }
-    chain_words_.resize(chain_words_.size() + launch.sizes.size());
+ChainTable::Address Launcher::address_of(const CompiledPlan& plan, const Binding& binding,
+                                         std::vector<Location>& buffers) const {
+  ChainTable::Address address;
+  Location own = locate(binding);
+  if (binding.kind == Binding::Kind::Pool)
+    own = ports_ + pool_tensors_ + plan.pool.placements[binding.index].buffer;
+  if (auto* place = std::get_if<Place>(&own)) {
+    address.offset = std::exchange(place->offset, 0);
+    const bool is_own = binding.kind == Binding::Kind::OwnConstant;
+    const int64_t bytes =
+        (is_own ? plan.own_constants : plan.shared_constants)[binding.index].bytes();
+    if (bytes <= kMostFetchedBytes) address.bytes_to_fetch = bytes;
   }
-  const std::vector<cl_uint> zeros(kChainCounterWords * (1 + launches_.size() * (workers + 1)));
-  chain_table_ = context_.allocate(static_cast<int64_t>(chain_words_.size() * sizeof(cl_uint)));
-  chain_counters_ = context_.allocate(static_cast<int64_t>(zeros.size() * sizeof(cl_uint)));
-  upload_words(context_, chain_counters_, zeros);
-  for (size_t i = 0; i < entries_.size(); ++i) {
-    set_argument(entries_[i].kernel, 0, chain_table_);
-    set_argument(entries_[i].kernel, 1, chain_counters_);
-    set_argument(entries_[i].kernel, kChainRange, entries_[i].first);
-    set_argument(entries_[i].kernel, kChainRange + 1, entries_[i].end);
-    buffers[i].resize(plan.chain_buffers, Place{chain_table_});
-    for (cl_uint b = 0; b < buffers[i].size(); ++b)
-      set({i, kChainBuffers + 2 * b, kChainBuffers + 2 * b + 1}, buffers[i][b]);
+  address.buffer = std::ranges::find(buffers, own) - buffers.begin();
+  if (address.buffer == buffers.size()) buffers.push_back(own);
+  return address;
+}
+
+std::vector<Launcher::Location> Launcher::add_chain(const CompiledPlan& plan,
+                                                    const cl::Program& program, size_t first) {
+  std::vector<Location> buffers;
+  if (has_tickets_) buffers.emplace_back(slots_.size() - 1);
+  size_t end = first;
+  for (; end < launches_.size() && launches_[end].chain_case; ++end) {
+    const Launch& launch = launches_[end];
+    std::vector<Location> wider = buffers;
+    std::vector<ChainTable::Address> tensors;
+    for (const Binding& binding : launch.arguments)
+      tensors.push_back(address_of(plan, binding, wider));
+    const size_t words = chains_.end() - words_before_[first] + ChainTable::words_for(launch);
+    if (std::ssize(wider) > plan.chain_buffers || (has_tickets_ && words > kMostTicketWords)) break;
+    buffers = wider;
+    chains_.add(launch, tensors);
+    words_before_.push_back(chains_.end());
   }
+  if (end == first) throw std::logic_error("a step does not fit in a chain");
+  const auto group_size = static_cast<size_t>(launches_[first].group_size);
+  entries_.push_back({create<cl::Kernel>("create a kernel", program, "chain"),
+                      workers_ * group_size, group_size, first, end});
+  return buffers;
+}
+
+void Launcher::set_steps(Entry& entry, size_t first, size_t end) {
+  set_argument(entry.kernel, kChainRange, words_before_[first]);
+  set_argument(entry.kernel, kChainRange + 1, words_before_[end]);
 }
 
 void Launcher::apply(const Layout& layout) {
   for (size_t i = 0; i < pool_.size(); ++i) {
-    if (layout.pool.buffers[i] <= pool_bytes_[i]) continue;
-    pool_[i] = context_.allocate(layout.pool.buffers[i]);
-    pool_bytes_[i] = layout.pool.buffers[i];
+    if (layout.pool.buffers[i] > pool_bytes_[i]) {
+      pool_[i] = context_.allocate(layout.pool.buffers[i]);
+      pool_bytes_[i] = layout.pool.buffers[i];
+    }
+    bind(ports_ + pool_tensors_ + i, {pool_[i]});
   }
-  is_chain() ? apply_to_chains(layout) : apply_to_entries(layout);
-}
-
-void Launcher::apply_to_entries(const Layout& layout) {
   size_t slot = ports_;
-  for (const auto& [buffer, offset] : layout.pool.placements) bind(slot++, {pool_[buffer], offset});
-  for (size_t i = 0; i < launches_.size(); ++i) {
-    const Launch& launch = launches_[i];
-    entries_[i].items = layout[launch.groups] * launch.group_size;
+  for (const auto& [buffer, offset] : layout.pool.placements) {
+    if (!slots_[slot].uses.empty()) bind(slot, {pool_[buffer], offset});
+    ++slot;
+  }
+  for (Entry& entry : entries_) {
+    if (is_chain(entry)) continue;
+    const Launch& launch = launches_[entry.first];
+    entry.items = layout[launch.groups] * launch.group_size;
     auto position =
         static_cast<cl_uint>(std::ranges::max(launch.buffers) + 1 + launch.arguments.size());
     for (const Formula size : launch.sizes)
-      set_argument(entries_[i].kernel, position++, static_cast<cl_uint>(layout[size]));
+      set_argument(entry.kernel, position++, static_cast<cl_uint>(layout[size]));
   }
-}
-
-void Launcher::apply_to_chains(const Layout& layout) {
-  for (size_t i = 0; i < pool_.size(); ++i) bind(ports_ + i, {pool_[i]});
-  for (size_t step = 0; step < launches_.size(); ++step) {
-    const Launch& launch = launches_[step];
-    chain_words_[kWordsInStep * step + 1] = layout[launch.groups];
-    cl_uint* word = &chain_words_[chain_words_[kWordsInStep * step + 2]];
-    for (const Binding& binding : launch.arguments) {
-      if (binding.kind == Binding::Kind::Pool)
-        word[1] = layout.pool.placements[binding.index].offset / kPoolAlignment;
-      word += 2;
-    }
-    for (const Formula size : launch.sizes) *word++ = layout[size];
-  }
-  upload_words(context_, chain_table_, chain_words_);
+  chains_.apply(layout);
 }
 
 void Launcher::set(const Use& use, const Location& location) {
@@ -178,16 +185,50 @@ void Launcher::enqueue_all(const cl::CommandQueue& queue) {
 
 void Launcher::enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event) {
   Entry& launch = *std::ranges::upper_bound(entries_, kernel, {}, &Entry::end);
-  const auto set_range = [&](size_t first, size_t end) {
-    if (!is_chain()) return;
-    set_argument(launch.kernel, kChainRange, static_cast<cl_uint>(first));
-    set_argument(launch.kernel, kChainRange + 1, static_cast<cl_uint>(end));
-  };
-  set_range(kernel, kernel + 1);
+  if (is_chain(launch)) set_steps(launch, kernel, kernel + 1);
   const cl_int status = queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.items,
                                                    launch.group_size, nullptr, event);
-  set_range(launch.first, launch.end);
+  if (is_chain(launch)) set_steps(launch, launch.first, launch.end);
   check(status, "launch a kernel");
+}
+
+/// A CPU runs a chain step by step. A GPU's steps would then take as long as launches, so its
+/// chains run whole, and the clocks that their steps leave divide the time.
+void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
+  struct Timed {
+    size_t first;
+    size_t end;
+    cl::Event event;
+  };
+  std::vector<Timed> all;
+  for (const Entry& entry : entries_) {
+    if (has_tickets_) {
+      all.push_back({entry.first, entry.end});
+      check(queue.enqueueNDRangeKernel(entry.kernel, cl::NullRange, entry.items, entry.group_size,
+                                       nullptr, &all.back().event),
+            "launch a kernel");
+      continue;
+    }
+    for (size_t i = entry.first; i < entry.end; ++i)
+      enqueue_one(queue, i, &all.emplace_back(Timed{i, i + 1}).event);
+  }
+  check(queue.finish(), "finish a run");
+  const std::vector<cl_uint> clocks =
+      has_tickets_ ? chains_.read_clocks(queue) : std::vector<cl_uint>();
+  for (const auto& [first, end, event] : all) {
+    const auto origin = all[0].event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+    double start =
+        1e-6 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_START>() - origin);
+    const double finish =
+        1e-6 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - origin);
+    for (size_t i = first; i < end; ++i) {
+      const auto early = static_cast<std::int32_t>(
+          i + 1 == end ? 0 : clocks[words_before_[end - 1]] - clocks[words_before_[i]]);
+      times.starts.push_back(start);
+      start = std::clamp(finish - 1e-6 * early, start, finish);
+      times.durations.push_back(start - times.starts.back());
+    }
+  }
 }
 
 }  // namespace ocellus::opencl

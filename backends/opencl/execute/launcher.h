@@ -1,7 +1,8 @@
 #pragma once
 
+#include "backends/backend.h"
+#include "backends/opencl/execute/chain_table.h"
 #include "backends/opencl/execute/constants.h"
-#include "backends/opencl/execute/layout.h"
 
 namespace ocellus::opencl {
 
@@ -15,9 +16,13 @@ class Launcher {
   void apply(const Layout& layout);
   /// Sets only the arguments that change.
   void bind(size_t port, const Place& place);
+  /// The word that a run sets if it gave up waiting, in a plan that has tickets.
+  void bind_status(const Place& place) { bind(slots_.size() - 1, place); }
   void enqueue_all(const cl::CommandQueue& queue);
   /// One of the plan's launches, even if it is a step of a chain.
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
+  /// Runs on a profiling queue, and gives `times` the start and duration of each of those.
+  void time_kernels(const cl::CommandQueue& queue, RunTimes& times);
   size_t launches() const { return entries_.size(); }
 
  private:
@@ -26,8 +31,8 @@ class Launcher {
     cl::Kernel kernel;
     size_t items = 1;
     size_t group_size = 1;
-    cl_uint first = 0;
-    cl_uint end = 0;
+    size_t first = 0;
+    size_t end = 0;
   };
   /// An entry, and the positions of a tensor's buffer and offset among its arguments.
   struct Use {
@@ -35,7 +40,7 @@ class Launcher {
     cl_uint buffer;
     cl_uint offset;
   };
-  /// A place that may change: a port, or what lies in the pool.
+  /// A place that may change.
   struct Slot {
     Place place;
     std::vector<Use> uses;
@@ -43,27 +48,34 @@ class Launcher {
   /// A place that is for good, or else the number of a slot.
   using Location = std::variant<Place, size_t>;
 
-  bool is_chain() const { return chain_table_() != nullptr; }
+  bool is_chain(const Entry& entry) const { return launches_[entry.first].chain_case.has_value(); }
   Location locate(const Binding& binding) const;
   void set(const Use& use, const Location& location);
-  void make_entries(const cl::Program& program);
-  void make_chains(const CompiledPlan& plan, const cl::Program& program);
-  void apply_to_entries(const Layout& layout);
-  void apply_to_chains(const Layout& layout);
+  void add_entry(const cl::Program& program, size_t launch);
+  /// Takes as many launches from `first` on as one chain can, and gives the buffers that they use.
+  std::vector<Location> add_chain(const CompiledPlan& plan, const cl::Program& program,
+                                  size_t first);
+  /// Adds the tensor's buffer to `buffers` if it is new.
+  ChainTable::Address address_of(const CompiledPlan& plan, const Binding& binding,
+                                 std::vector<Location>& buffers) const;
+  void set_steps(Entry& entry, size_t first, size_t end);
 
   Context& context_;
   std::vector<Launch> launches_;
   size_t ports_;
+  size_t pool_tensors_;
+  bool has_tickets_;
+  size_t workers_;
   std::vector<ResidentConstant> own_constants_;
   std::vector<ResidentConstant> shared_constants_;
   std::vector<cl::Buffer> pool_;
   std::vector<int64_t> pool_bytes_;
   std::vector<Entry> entries_;
-  /// The ports, then the pool's tensors; for a chain, the pool's buffers.
+  /// The ports, the pool's tensors, the pool's buffers, and the status.
   std::vector<Slot> slots_;
-  std::vector<cl_uint> chain_words_;
-  cl::Buffer chain_table_;
-  cl::Buffer chain_counters_;
+  ChainTable chains_;
+  /// For each launch and for their end, how many of the table's words lie before it.
+  std::vector<cl_uint> words_before_ = {0};
 };
 
 }  // namespace ocellus::opencl

@@ -24,8 +24,11 @@ std::variant<Layout, std::string> lay_out(const CompiledPlan& plan,
   }
 
   for (const Port& port : plan.ports) {
-    if (layout.ports.size() == plan.input_count)
-      layout.parcel_bytes = round_up(layout.parcel_bytes, 4 * kPoolAlignment);
+    if (layout.ports.size() == plan.input_count) {
+      const int64_t status_bytes = plan.has_tickets ? kPoolAlignment : 0;
+      layout.parcel_bytes = round_up(layout.parcel_bytes + status_bytes, 4 * kPoolAlignment);
+      if (plan.has_tickets) layout.status_offset = layout.parcel_bytes - status_bytes;
+    }
     Shape shape = layout.shape(port.shape);
     const int64_t bytes =
         port.is_used ? element_count(shape) * static_cast<int64_t>(size_of(port.type)) : 0;

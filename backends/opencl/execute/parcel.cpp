@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "graph/base/fail.h"
+#include "graph/base/parallel.h"
+
 namespace ocellus::opencl {
 namespace {
 
 constexpr cl_map_flags kReadAndWrite = CL_MAP_READ | CL_MAP_WRITE;
+/// A larger input is copied to the twin in pieces, each of which is on its way meanwhile.
+constexpr int64_t kPieceBytes = 1 << 20;
 
 /// Bytes of the parcel, and where they lie on the host.
 struct Stretch {
@@ -55,14 +60,35 @@ void Parcel::send_zeros() {
         "clear the inputs");
 }
 
+void Parcel::send_in_pieces(const cl::CommandQueue& queue, Bytes bytes, int64_t offset) {
+  const int64_t size = std::ssize(bytes);
+  const int64_t piece = std::max<int64_t>(kPieceBytes / 2, round_up(size / 32, 4096));
+  // One core copies more slowly than the bus transfers.
+  in_parallel(ceil_div(size, piece), size / kPieceBytes, [&](size_t number) {
+    const int64_t start = static_cast<int64_t>(number) * piece;
+    const int64_t count = std::min(piece, size - start);
+    std::byte* copy = twin_.get() + offset + start;
+    std::memcpy(copy, bytes.data() + start, count);
+    check(queue.enqueueWriteBuffer(buffer_, CL_FALSE, offset + start, count, copy),
+          "upload the inputs");
+    check(queue.flush(), "upload the inputs");
+  });
+}
+
 void Parcel::send(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
                   const std::vector<Feed>& feeds, cl::Event* sent) {
   // The first is what was copied to the twin. It goes first, as it may span the others.
   std::vector<Stretch> stretches(1);
+  std::vector<Stretch> large;
   for (size_t i = 0; i < ports.size(); ++i) {
     const auto* view = std::get_if<TensorView>(&feeds[i]);
     if (view == nullptr || ports[i].bytes == 0) continue;
-    if (!twin_ || !view->strides().empty() || !context_.is_pinned(view->bytes())) {
+    const bool is_dense = twin_ && view->strides().empty();
+    if (!is_dense || !context_.is_pinned(view->bytes())) {
+      if (is_dense && ports[i].bytes > kPieceBytes) {
+        large.push_back({ports[i].offset, ports[i].bytes, view->bytes().data()});
+        continue;
+      }
       copy_densely(*view, host() + ports[i].offset);
       stretches[0].extend_to(ports[i]);
       continue;
@@ -84,42 +110,78 @@ void Parcel::send(const cl::CommandQueue& queue, std::span<const PortPlace> port
                                  source != nullptr ? source : twin_.get() + offset, nullptr, sent),
         "upload the inputs");
   }
+  if (large.empty()) return;
+  if (stretches[0].bytes == 0) ++context_.tally().uploads;
+  for (const auto& [offset, bytes, source] : large)
+    send_in_pieces(queue, {source, static_cast<size_t>(bytes)}, offset);
+  if (sent != nullptr) check(queue.enqueueMarkerWithWaitList(nullptr, sent), "upload the inputs");
 }
 
-cl::Event Parcel::fetch(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
-                        const std::vector<Sink>& sinks, const std::vector<cl::Event>* after) {
+cl::Event Parcel::fetch(const cl::CommandQueue& queue, const Layout& layout,
+                        const std::vector<Sink>& sinks, OutputMemory& memory,
+                        const std::vector<cl::Event>* after) {
+  const auto ports = std::span(layout.ports).last(sinks.size());
   Stretch wanted;
+  bool are_all_new = true;
   for (size_t i = 0; i < ports.size(); ++i) {
     if (!std::holds_alternative<DeviceTensor>(sinks[i])) wanted.extend_to(ports[i]);
+    are_all_new = are_all_new && !std::holds_alternative<std::span<std::byte>>(sinks[i]);
   }
+  if (wanted.bytes > 0) ++context_.tally().downloads;
   cl::Event done;
-  cl_int status = CL_SUCCESS;
   if (!twin_) {
+    cl_int status = CL_SUCCESS;
     mapped_ = static_cast<std::byte*>(
         queue.enqueueMapBuffer(buffer_, CL_FALSE, kReadAndWrite, 0, bytes_, after, &done, &status));
-  } else if (wanted.bytes > 0) {
-    status = queue.enqueueReadBuffer(buffer_, CL_FALSE, wanted.offset, wanted.bytes,
-                                     twin_.get() + wanted.offset, after, &done);
-  } else {
-    status = queue.enqueueMarkerWithWaitList(after, &done);
+    check(status, "download the outputs");
+    return done;
   }
-  check(status, "download the outputs");
-  if (wanted.bytes > 0) ++context_.tally().downloads;
+
+  Stretch status = {layout.status_offset.value_or(0), layout.status_offset ? kPoolAlignment : 0};
+  if (status.bytes > 0 && wanted.offset == status.offset + status.bytes) {
+    wanted = {status.offset, status.bytes + wanted.bytes};
+    status = {};
+  }
+  block_ = are_all_new ? memory.take(wanted.bytes) : nullptr;
+  block_offset_ = wanted.offset;
+  for (const Stretch& stretch : {status, wanted}) {
+    if (stretch.bytes == 0) continue;
+    check(queue.enqueueReadBuffer(buffer_, CL_FALSE, stretch.offset, stretch.bytes,
+                                  fetched(stretch.offset), after, &done),
+          "download the outputs");
+  }
+  if (done() == nullptr) check(queue.enqueueMarkerWithWaitList(after, &done), "order a run");
   return done;
 }
 
-Results Parcel::unpack(std::span<const PortPlace> ports, const std::vector<Sink>& sinks) const {
+std::byte* Parcel::fetched(int64_t offset) const {
+  if (block_ && offset >= block_offset_) return block_.get() + (offset - block_offset_);
+  return (twin_ ? twin_.get() : mapped_) + offset;
+}
+
+Results Parcel::unpack(const Layout& layout, const std::vector<Sink>& sinks) {
+  cl_uint status = 0;
+  if (layout.status_offset) std::memcpy(&status, fetched(*layout.status_offset), sizeof status);
+  if (status != 0) {
+    fail(ErrorCode::Device,
+         "{} stopped making progress in a chain of layers, so the run was given up. Turn chains "
+         "off to avoid this (--no-chains, or the session's option `chains`)",
+         context_.device().info.name);
+  }
+  const auto ports = std::span(layout.ports).last(sinks.size());
   Results results(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     const PortPlace& port = ports[i];
-    const TensorView view(port.type, (twin_ ? twin_.get() : mapped_) + port.offset, port.shape);
+    if (std::holds_alternative<DeviceTensor>(sinks[i])) continue;
+    const TensorView view(port.type, fetched(port.offset), port.shape);
     if (const auto* memory = std::get_if<std::span<std::byte>>(&sinks[i])) {
       copy_densely(view, memory->data());
       results[i] = borrow({port.type, memory->data(), port.shape});
-    } else if (std::holds_alternative<std::monostate>(sinks[i])) {
-      results[i] = Tensor(view);
+    } else {
+      results[i] = block_ ? Tensor(port.type, {block_, view.data()}, port.shape) : Tensor(view);
     }
   }
+  block_ = nullptr;
   return results;
 }
 

@@ -9,9 +9,12 @@ namespace ocellus::opencl {
   each(staged)                 \
   each(winograd)               \
   each(tensor_cores)           \
+  each(pipelined)              \
+  each(blocked)                \
   each(tiled)                  \
   each(depthwise)              \
   each(warp_attention)         \
+  each(group_attention)        \
   each(attention)              \
   each(pyramid_halving)        \
   each(pyramid)                \

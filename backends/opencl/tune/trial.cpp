@@ -55,11 +55,18 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
       output_buffer_(context.allocate(output_.bytes().present())),
       count_(schedules.size()),
       takes_halves_(work.primitive.contract()->takes_halves) {
-  const Plan plan = plan_alone(work, count_);
+  // The first and last steps of a chain take the time of its launch too, so two spares stand there.
+  std::vector<KernelSchedule> padded = schedules;
+  padded.insert(padded.begin(), schedules[0]);
+  padded.push_back(schedules[0]);
+  const Plan plan = plan_alone(work, padded.size());
   const CompiledPlan compiled =
-      link(plan, emit_kernels(plan.program, work.target, schedules), work.target, digest);
-  launcher_ = std::make_unique<Launcher>(context, constants, compiled,
-                                         context.compile_program(compiled.source).handle);
+      link(plan, emit_kernels(plan.program, work.target, padded), work.target, digest);
+  has_tickets_ = compiled.has_tickets;
+  launcher_ = std::make_unique<Launcher>(
+      context, constants, compiled,
+      context.compile_program(compiled.source, compiled.is_amended ? Build::Amended : Build::Plain)
+          .handle);
   const std::vector<int64_t> arguments =
       work.program.sizes ? work.program.sizes->present_arguments() : Shape();
   launcher_->apply(std::get<Layout>(lay_out(compiled, arguments, INT64_MAX)));
@@ -74,33 +81,45 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
   check(context.queue().finish(), "upload weights");
 }
 
-std::vector<double> Trial::seconds() {
-  constexpr int kTurns = 9;
-  std::vector<std::vector<cl::Event>> events(count_);
-  // In turns, since a device's speed drifts.
-  for (int turn = 0; turn < kTurns; ++turn) {
-    for (size_t kernel = 0; kernel < events.size(); ++kernel) {
-      if (std::ssize(events[kernel]) < turn) continue;
-      try {
-        cl::Event event;
-        launcher_->enqueue_one(queue_, kernel, &event);
-        events[kernel].push_back(event);
-      } catch (const Error&) {
-        if (kernel == 0) throw;  // The others may need more registers than their groups can have.
-      }
+std::vector<double> Trial::time_each() {
+  if (has_tickets_) {
+    RunTimes times;
+    launcher_->time_kernels(queue_, times);
+    return {times.durations.begin() + 1, times.durations.end() - 1};
+  }
+  std::vector<cl::Event> events(count_);
+  for (size_t kernel = 0; kernel < count_; ++kernel) {
+    try {
+      launcher_->enqueue_one(queue_, 1 + kernel, &events[kernel]);
+    } catch (const Error&) {
+      if (kernel == 0) throw;  // The others may need more registers than their groups can have.
     }
   }
   check(queue_.finish(), "run a kernel");
+  std::vector<double> times;
+  for (const cl::Event& event : events) {
+    times.push_back(
+        event() == nullptr
+            ? HUGE_VAL
+            : 1e-6 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                         event.getProfilingInfo<CL_PROFILING_COMMAND_START>()));
+  }
+  return times;
+}
+
+std::vector<double> Trial::seconds() {
+  constexpr int kTurns = 9;
+  std::vector<std::vector<double>> times(count_);
+  // In turns, since a device's speed drifts.
+  for (int turn = 0; turn < kTurns; ++turn) {
+    const std::vector<double> each = time_each();
+    for (size_t kernel = 0; kernel < count_; ++kernel) times[kernel].push_back(each[kernel]);
+  }
   std::vector<double> result;
-  for (const std::vector<cl::Event>& own : events) {
-    std::vector<double> times(kTurns, HUGE_VAL);
-    for (size_t i = 0; i < own.size(); ++i) {
-      times[i] = 1e-9 * static_cast<double>(own[i].getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                                            own[i].getProfilingInfo<CL_PROFILING_COMMAND_START>());
-    }
+  for (std::vector<double>& own : times) {
     // Noise only ever adds time, so a low quantile is steadier than the median.
-    std::ranges::sort(times);
-    result.push_back(times[kTurns / 4]);
+    std::ranges::sort(own);
+    result.push_back(1e-3 * own[kTurns / 4]);
   }
   return result;
 }
@@ -109,7 +128,7 @@ std::vector<double> Trial::output_of(size_t kernel) {
   const NewTensor result = allocate(output_.type, present(output_.shape));
   check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes().present()),
         "copy a tensor");
-  launcher_->enqueue_one(queue_, kernel);
+  launcher_->enqueue_one(queue_, 1 + kernel);
   check(
       queue_.enqueueReadBuffer(output_buffer_, CL_TRUE, 0, output_.bytes().present(), result.data),
       "download a tensor");

@@ -17,6 +17,8 @@ class Trial {
   bool agree(size_t kernel, size_t other);
 
  private:
+  /// One run of each, in milliseconds.
+  std::vector<double> time_each();
   std::vector<double> output_of(size_t kernel);
 
   TensorSlot output_;
@@ -26,6 +28,7 @@ class Trial {
   size_t count_;
   std::unique_ptr<Launcher> launcher_;
   bool takes_halves_;
+  bool has_tickets_ = false;
 };
 
 }  // namespace ocellus::opencl

@@ -28,14 +28,19 @@ std::optional<Hash> layer_hash(const Work& work) {
 }
 
 std::optional<KernelSchedule> TunedSchedules::find(Hash layer) const {
-  if (const auto own = found_.find(layer); own != found_.end()) return own->second;
+  for (const auto* known : {&proposed_, &found_}) {
+    if (const auto own = known->find(layer); own != known->end()) return own->second;
+  }
   const std::vector<unsigned char> text = cache_.find(EntryKind::Schedule, key_for(layer));
   return parse_schedule({text.begin(), text.end()});
 }
 
-void TunedSchedules::store(Hash layer, const KernelSchedule& schedule) {
-  found_[layer] = schedule;
-  cache_.store(EntryKind::Schedule, key_for(layer), bytes_of(to_text(schedule)));
+void TunedSchedules::settle(bool keeps) {
+  for (const auto& [layer, schedule] : std::exchange(proposed_, {})) {
+    if (!keeps) return;
+    found_[layer] = schedule;
+    cache_.store(EntryKind::Schedule, key_for(layer), bytes_of(to_text(schedule)));
+  }
 }
 
 }  // namespace ocellus::opencl

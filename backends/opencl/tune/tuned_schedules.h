@@ -17,7 +17,10 @@ class TunedSchedules {
   TunedSchedules(DiskCache& cache, Hash setting) : cache_(cache), setting_(setting) {}
 
   std::optional<KernelSchedule> find(Hash layer) const;
-  void store(Hash layer, const KernelSchedule& schedule);
+  /// find() gives it from now on, until it is dropped.
+  void propose(Hash layer, const KernelSchedule& schedule) { proposed_[layer] = schedule; }
+  /// Stores what has been proposed, or drops it.
+  void settle(bool keeps);
 
  private:
   Hash key_for(Hash layer) const { return HashBuilder().add(setting_, layer).finish(); }
@@ -25,6 +28,7 @@ class TunedSchedules {
   DiskCache& cache_;
   Hash setting_;
   std::map<Hash, KernelSchedule> found_;  ///< By this session, which may have no cache.
+  std::map<Hash, KernelSchedule> proposed_;
 };
 
 }  // namespace ocellus::opencl

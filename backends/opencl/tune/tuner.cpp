@@ -63,7 +63,7 @@ size_t try_more(const Tuner& tuner, TunedLayer& layer) {
   }
   layer.seconds = seconds[winner];
   layer.has_improved = true;
-  tuner.tuned.store(layer.key, schedules[winner]);
+  tuner.tuned.propose(layer.key, schedules[winner]);
   return count;
 }
 

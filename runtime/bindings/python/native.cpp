@@ -155,7 +155,7 @@ void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::new_([](const Model& model, const std::string& device, const std::string& precision,
                        const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
-                       size_t max_plans, std::optional<std::uint64_t> seed) {
+                       size_t max_plans, std::optional<std::uint64_t> seed, bool chains) {
              const auto chosen = choose<Precision>(
                  "precision", std::array<std::string_view, 2>{"fp32", "fp16"}, precision);
              const nb::gil_scoped_release unlocked;
@@ -164,10 +164,11 @@ void bind_session(nb::module_& module) {
                                     .cache_dir = cache,
                                     .cache_limit_bytes = cache_limit,
                                     .max_plans = max_plans,
-                                    .seed = seed});
+                                    .seed = seed,
+                                    .chains = chains});
            }),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-           nb::arg().none())
+           nb::arg().none(), nb::arg())
       .def("device", [](const Session& session) { return describe_device(session.device()); })
       .def(
           "counters",
@@ -198,6 +199,13 @@ void bind_session(nb::module_& module) {
                return session.run(to_inputs(arrays));
              }());
            })
+      .def(
+          "benchmark",
+          [](Session& session, const Arrays& arrays, int runs) {
+            const Timings timings = session.benchmark(to_inputs(arrays), runs);
+            return std::tuple(timings.latency_ms, timings.device_latency_ms);
+          },
+          WithoutLock())
       .def(
           "tune",
           [](Session& session, const Arrays& arrays, double seconds) {

@@ -35,7 +35,9 @@ TEST(Needs, FollowWhatIsComputed) {
 
 TEST(Needs, AreNotReadFromTheText) {
   Program program;
-  opencl::Draft draft(program, program.add_tensor(DataType::F32, {1}));
+  const Primitive primitive{.output = program.add_tensor(DataType::F32, {1})};
+  const opencl::Target target;
+  opencl::Draft draft({program, primitive, target});
   draft.source.line("// A double buffer, with no exp(x) and no gather_bytes.");
   const opencl::Kernel kernel = draft.finish({}, 1, "");
   EXPECT_FALSE(kernel.needs.doubles);

@@ -104,6 +104,13 @@ TEST_F(StoredPlans, EverySegmentIsKept) {
   EXPECT_TRUE(lowers(test));
 }
 
+void store_as_tuned(opencl::Context& context, const opencl::Work& work,
+                    const opencl::KernelSchedule& schedule) {
+  opencl::TunedSchedules tuned(context.cache(), hash_setting(context, work.target));
+  tuned.propose(layer_hash(work).value(), schedule);
+  tuned.settle(/*keeps=*/true);
+}
+
 TEST_F(StoredPlans, AScheduleThatIsTunedLaterReplacesThePlan) {
   using namespace opencl;
   const TestGraph test = folded_product(2);
@@ -115,8 +122,7 @@ TEST_F(StoredPlans, AScheduleThatIsTunedLaterReplacesThePlan) {
   const Work work{program, program.primitives.at(0), target};
   const KernelSchedule other = rank_schedules(work, 4).at(3);
   ASSERT_NE(info.kernels.at(0).schedule, emit_kernel(work, other).description);
-  TunedSchedules(context.cache(), hash_setting(context, target))
-      .store(layer_hash(work).value(), other);
+  store_as_tuned(context, work, other);
   EXPECT_TRUE(lowers(test));
   EXPECT_EQ(info.kernels.at(0).schedule, emit_kernel(work, other).description);
   EXPECT_FALSE(lowers(test));
@@ -132,8 +138,7 @@ TEST_F(StoredPlans, TheTunerReplacesAScheduleThatIsFarTooSlow) {
       make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
   const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contract), target};
   const KernelSchedule dearest = rank_schedules(work, 100'000).back();
-  TunedSchedules(context.cache(), hash_setting(context, target))
-      .store(layer_hash(work).value(), dearest);
+  store_as_tuned(context, work, dearest);
   const auto takes_dearest = [&] {
     lowers(test);
     return std::ranges::count(info.kernels, emit_kernel(work, dearest).description,

@@ -38,7 +38,7 @@ std::vector<Offer> offer_attention(const Work& work, size_t count) {
 Kernel emit_attention(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<AttentionSchedule>(parameters);
   const Attention& attention = *work.primitive.attention();
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   draft.needs.group_size = s.group_size;
   draft.needs.add_helper("emit/math.cl");
   FunctionWriter functions = start_attention(draft, attention);

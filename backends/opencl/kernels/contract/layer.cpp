@@ -85,6 +85,39 @@ double mean_cost(const Layer& layer, const std::function<double(const Contract&)
                                   : std::pow(product, 1 / static_cast<double>(layer.likely.size()));
 }
 
+Primitive with_taps_in_depth(const Work& work, int64_t width) {
+  Primitive primitive = work.primitive;
+  auto& contract = std::get<Contract>(primitive.kind);
+  if (contract.depth >= width) return primitive;
+  Window& rows = contract.rows;
+  Window& columns = contract.columns;
+  // The terms follow the input's order in memory.
+  const bool is_planar =
+      std::ranges::any_of(find_all(contract.input, Op::Load), [&](const Expr& node) {
+        const auto strided = split_stride(
+            offset_of(node->operands, work.program.tensors[node->id].strides), kColumn);
+        return strided && strided->stride.is(1);
+      });
+  const Shape window = is_planar ? Shape{contract.depth, rows.taps, columns.taps}
+                                 : Shape{rows.taps, columns.taps, contract.depth};
+  Indices at = unflatten(variable(kDepth, element_count(window)), window);
+  if (is_planar) std::ranges::rotate(at, at.begin() + 1);
+  const Expr row = rows.source(variable(kRow, rows.output), at[0]);
+  const Expr column = columns.source(variable(kColumn, columns.output), at[1]);
+  const Expr input =
+      substitute(contract.input, {{kRow, to_index(row, {0, rows.input - 1})},
+                                  {kColumn, to_index(column, {0, columns.input - 1})},
+                                  {kDepth, at[2]}});
+  contract.input =
+      select(within(row, rows.input) & within(column, columns.input), input, like(input, 0));
+  contract.weight =
+      substitute(contract.weight, {{kTapRow, at[0]}, {kTapColumn, at[1]}, {kDepth, at[2]}});
+  contract.depth = element_count(window);
+  rows = {.input = rows.output, .output = rows.output};
+  columns = {.input = columns.output, .output = columns.output};
+  return primitive;
+}
+
 Layer make_layer(const Primitive& primitive) {
   Layer layer{is_dense(primitive) ? with_pixels_in_one_row(primitive) : primitive,
               pixels_in_live_row(primitive)};

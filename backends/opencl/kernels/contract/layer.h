@@ -1,7 +1,7 @@
 // A Contract as its kernel families see it.
 #pragma once
 
-#include "graph/primitives/program.h"
+#include "backends/opencl/schedule/family.h"
 
 namespace ocellus::opencl {
 
@@ -20,6 +20,10 @@ struct Layer {
 };
 
 Layer make_layer(const Primitive& primitive);
+
+/// For a family that loads `width` neighbouring depths at once, where a picture's few channels
+/// would leave most terms empty. This makes the whole window the depth of such a layer.
+Primitive with_taps_in_depth(const Work& work, int64_t width);
 
 /// The geometric mean of `estimate` over the layer's likely sizes.
 double mean_cost(const Layer& layer, const std::function<double(const Contract&)>& estimate);

@@ -22,15 +22,34 @@ INLINE void NAME(window_of)(TENSOR_PARAMETERS, Pixel* corner, uint pixel) {
   corner->column = corner->column * COLUMN_STRIDE - COLUMN_PAD;
 }
 
-// The input under one tap of a window: 0 in the padding, and unless that term `exists`.
+// The input pixel under one tap of a window. False if that lies in the padding.
+INLINE bool NAME(find_tap)(TENSOR_PARAMETERS, Pixel* at, const Pixel* corner, index_t tap_row, index_t tap_column) {
+  at->batch = corner->batch;
+  at->row = corner->row + tap_row * ROW_DILATION;
+  at->column = corner->column + tap_column * COLUMN_DILATION;
+  return !READS_PADDING || ((uint)at->row < INPUT_ROWS && (uint)at->column < INPUT_COLUMNS);
+}
+
+// The input there: 0 in the padding, and unless that term `exists`.
 INLINE INPUT_VECTOR NAME(load_tap)(TENSOR_PARAMETERS, const Pixel* corner, index_t tap_row,
                                    index_t tap_column, index_t group, index_t depth, bool exists) {
-  const index_t row = corner->row + tap_row * ROW_DILATION;
-  const index_t column = corner->column + tap_column * COLUMN_DILATION;
+  Pixel at;
   INPUT_VECTOR input = 0;
-  if (exists && (!READS_PADDING || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)))
-    input = NAME(load_input)(TENSORS, corner->batch, row, column, group, depth);
+  if (NAME(find_tap)(TENSORS, &at, corner, tap_row, tap_column) && exists)
+    input = NAME(load_input)(TENSORS, at.batch, at.row, at.column, group, depth);
   return input;
+}
+
+// For a family that finishes its outputs apart from storing them: what store_pixel is to be given.
+// It has no branch, so the loads of several calls overlap.
+INLINE VECTOR NAME(finish_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector, VECTOR sum) {
+#ifdef FINISHES_APART
+  Pixel at;
+  decode_pixel(&at, LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
+  return NAME(finish_output)(TENSORS, at.batch, at.row, at.column, group, LESSER(vector, (uint)VECTORS - 1), sum);
+#else
+  return sum;
+#endif
 }
 
 // Stores nothing for a pixel or a vector past the end.

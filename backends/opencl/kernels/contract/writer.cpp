@@ -13,10 +13,10 @@ constexpr std::array<std::string_view, 9> kAxisNames = {
 
 }  // namespace
 
-ContractWriter::ContractWriter(const Program& program, const Primitive& primitive)
-    : program_(program),
+ContractWriter::ContractWriter(const Work& work, const Primitive& primitive)
+    : program_(work.program),
       layer_(make_layer(primitive)),
-      draft(program, primitive.output),
+      draft(work),
       functions(draft, kAxisNames, contract().type()) {
   draft.source.define("LIVE_PIXELS",
                       layer_.pixels_in_live_row.is(0)
@@ -58,6 +58,22 @@ int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point
                                        shape, select(exists, weight, like(weight, 0))});
   draft.source.define("PACKED_WEIGHTS", fmt::format("t{}", number));
   return number;
+}
+
+int ContractWriter::pack_terms(const Shape& shape, const Expr& group, const Expr& channel,
+                               const Expr& vector, const Expr& lane, int64_t width) {
+  const Contract& own = contract();
+  const int64_t in_tap = ceil_div(own.depth, width);
+  const Expr tap = min(vector / in_tap, own.taps() - 1);
+  const Expr depth = vector % in_tap * width + lane;
+  return add_packed_weights(
+      shape,
+      {{kGroup, group},
+       {kChannel, min(channel, own.channels - 1)},
+       {kDepth, min(depth, own.depth - 1)},
+       {kTapRow, tap / own.columns.taps},
+       {kTapColumn, tap % own.columns.taps}},
+      (channel < own.channels) & (depth < own.depth) & (vector < own.taps() * in_tap));
 }
 
 /// Constant weights are packed in the order in which they are read, in blocks of `block` channels.
@@ -107,22 +123,27 @@ void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
   draft.source.close();
 }
 
-void ContractWriter::write_store(VectorAxis axis) {
-  functions.write_store({kBatch, kRow, kColumn, kGroup, kChannel}, axis, layer_.primitive);
+void ContractWriter::write_store(VectorAxis axis, Finishing finishing) {
+  functions.write_store({kBatch, kRow, kColumn, kGroup, kChannel}, axis, layer_.primitive,
+                        finishing);
+}
+
+void ContractWriter::write_input_loader(VectorAxis axis) {
+  draft.source.define("INPUT_VECTOR", functions.vector_type(axis.width));
+  draft.define({{"INPUT_WIDTH", axis.width}, {"INPUT_VECTORS", axis.vectors()}});
+  functions.write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, axis,
+                         draft.tensors.address(contract().input));
 }
 
 void ContractWriter::write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
-                                     WeightOrder order) {
+                                     WeightOrder order, Finishing finishing) {
   draft.source.define("SCALAR", functions.vector_type(1));
   draft.source.define("MULTIPLY_ADD(a, b, c)",
                       is_float(contract().type()) ? "fma(a, b, c)" : "((a) * (b) + (c))");
-  draft.source.define("INPUT_VECTOR", functions.vector_type(input.width));
-  draft.define(
-      {{"WIDTH", output.width}, {"INPUT_WIDTH", input.width}, {"INPUT_VECTORS", input.vectors()}});
-  functions.write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, input,
-                         draft.tensors.address(contract().input));
+  draft.source.define("WIDTH", output.width);
+  write_input_loader(input);
   write_weight_loader(output, block_vectors, order);
-  write_store(output);
+  write_store(output, finishing);
 }
 
 }  // namespace ocellus::opencl

@@ -15,26 +15,35 @@ enum class WeightOrder : std::uint8_t { TapsThenDepth, DepthThenTaps };
 
 class ContractWriter {
  public:
-  ContractWriter(const Program& program, const Primitive& primitive);
+  explicit ContractWriter(const Work& work) : ContractWriter(work, work.primitive) {}
+  /// For another form of the work's primitive.
+  ContractWriter(const Work& work, const Primitive& primitive);
 
   const Contract& contract() const { return layer_.contract(); }
 
   /// load_input, load_weight and store_output. Defines PACKED_WEIGHTS if they are constant.
   void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
-                       WeightOrder order = WeightOrder::TapsThenDepth);
+                       WeightOrder order = WeightOrder::TapsThenDepth,
+                       Finishing finishing = Finishing::InStore);
 
   // For a family that loads in a way of its own.
-  void write_store(VectorAxis axis);
+  void write_input_loader(VectorAxis axis);
+  void write_weight_loader(VectorAxis axis, int64_t block_vectors,
+                           WeightOrder order = WeightOrder::TapsThenDepth);
+  void write_store(VectorAxis axis, Finishing finishing = Finishing::InStore);
   /// Packs the weight at `point` for each element of `shape`, or 0 where none `exists`. Defines
   /// PACKED_WEIGHTS, and gives their number among the tensors.
   int add_packed_weights(const Shape& shape, const Bindings& point, const Expr& exists);
+  /// Likewise, where the terms of a sum are counted in vectors of `width` depths, tap after tap.
+  /// The `channel`, and the `lane` of the `vector`, may lie past the end.
+  int pack_terms(const Shape& shape, const Expr& group, const Expr& channel, const Expr& vector,
+                 const Expr& lane, int64_t width);
 
   /// `loops` is the family's .cl file.
   Kernel finish(std::string_view loops, const Extent& groups, std::string description);
 
  private:
   Expr pack_weights(VectorAxis axis, int64_t block, WeightOrder order);
-  void write_weight_loader(VectorAxis axis, int64_t block_vectors, WeightOrder order);
 
   const Program& program_;
   Layer layer_;

@@ -29,10 +29,18 @@ BODY {
         VECTOR sums[TILE_COLUMNS];
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) sums[p] = 0;
 
+#if UNROLLS_ROWS
+        UNROLL
+#elif GROUP_SIZE > 1
+        NO_UNROLL
+#endif
         for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
           const index_t row = y * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
           const bool row_inside = row >= 0 && row < INPUT_ROWS;
-          if (GROUP_SIZE == 1 && !row_inside) continue;
+          if (!UNROLLS_ROWS && !row_inside) continue;
+#if GROUP_SIZE > 1 && TAP_COLUMNS <= 7
+          UNROLL
+#endif
           for (index_t tap = 0; tap < TAP_COLUMNS; tap += kTapsAtOnce) {
             VECTOR weights[kTapsAtOnce];
             UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
@@ -42,10 +50,16 @@ BODY {
               const index_t reach = i * kLoadStride + tap * COLUMN_DILATION;
               const index_t column = x * COLUMN_STRIDE - COLUMN_PAD + reach;
               // The first half of each test is known when compiling.
-              const bool inside = row_inside && (reach >= COLUMN_PAD || column >= 0) &&
-                                  ((HAS_FIXED_COLUMNS && kLastLeft + reach < INPUT_COLUMNS) || column < INPUT_COLUMNS);
+              const bool column_inside = (reach >= COLUMN_PAD || column >= 0) &&
+                                         ((HAS_FIXED_COLUMNS && kLastLeft + reach < INPUT_COLUMNS) || column < INPUT_COLUMNS);
               VECTOR input = 0;
-              if (inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
+#if GROUP_SIZE > 1
+              // Behind a branch each load would wait for the one before it.
+              const VECTOR nearest = NAME(load_input)(TENSORS, batch, row_inside ? row : 0, column_inside ? column : 0, group, 0);
+              input = row_inside && column_inside ? nearest : input;
+#else
+              if (column_inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
+#endif
               UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
                 const int start = i * kLoadStride - k;
                 if (start >= 0 && start % COLUMN_STRIDE == 0 && start / COLUMN_STRIDE < TILE_COLUMNS) {
@@ -56,6 +70,10 @@ BODY {
           }
         }
 
+#ifdef FINISHES_APART
+        UNROLL for (int p = 0; p < TILE_COLUMNS; ++p)
+          sums[p] = NAME(finish_output)(TENSORS, batch, y, LESSER(x + p, COLUMNS - 1), group, 0, sums[p]);
+#endif
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) {
           if ((HAS_FIXED_COLUMNS && (kTiles - 1) * TILE_COLUMNS + p < COLUMNS) || x + p < COLUMNS) {
             NAME(store_output)(TENSORS, batch, y, x + p, group, 0, sums[p]);

@@ -1,5 +1,6 @@
 // Depthwise Contracts on every device: depthwise.cl.
 #include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -13,6 +14,7 @@ struct DepthwiseSchedule {
   int64_t item_tiles = 1;
   int64_t item_vectors = 1;
   int64_t group_size = 1;
+  int64_t unrolls_rows = 0;  ///< 1 to have the loads of all a window's rows under way at once.
 
   void list(const FieldVisitor& visit) {
     visit("width", width);
@@ -21,6 +23,7 @@ struct DepthwiseSchedule {
     visit("item_tiles", item_tiles);
     visit("item_vectors", item_vectors);
     visit("group_size", group_size);
+    visit("unrolls_rows", unrolls_rows);
   }
   Extent items(const Contract& contract) const {
     return contract.batch * ceil_div(contract.rows.output, item_rows) *
@@ -46,18 +49,43 @@ void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
   }
 }
 
+/// A compute unit is bound by its instructions, or by the time that one item waits for its loads.
+double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
+                           const Target& target, bool is_chained) {
+  const auto real = [](int64_t x) { return static_cast<double>(x); };
+  const Window& columns = contract.columns;
+  const int64_t inputs = columns.dilation == 1 ? columns.span(s.tile_columns).present()
+                                               : columns.taps * s.tile_columns;
+  const int64_t loads = contract.rows.taps * (inputs + columns.taps);
+  const double instructions =
+      real(s.width * s.tile_columns * (contract.taps() + 8) + loads * (2 + s.width) + 60);
+  const int64_t items = ceil_div(s.items(contract), target.device.compute_units);
+  const int64_t registers = s.width * (s.tile_columns + inputs + columns.taps) + 16;
+  const int64_t resident =
+      is_chained ? kChainGroupSize : std::min<int64_t>(65536 / registers, 2048);
+  const double busy = real(ceil_div(items, 128)) * instructions;
+  const double latency =
+      real(ceil_div(items, resident)) *
+      (500 * real(s.unrolls_rows != 0 ? 2 : 1 + contract.rows.taps) + 3 * instructions);
+  return std::max(busy, latency) + 0.3 * std::min(busy, latency);
+}
+
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
-                       const Target& target) {
-  DepthwiseSchedule rule{.width = std::min<int64_t>(4, width_for(contract.groups)),
-                         .group_size = std::min<int64_t>(target.device.max_group_size, 128)};
-  while (rule.tile_columns < std::min<int64_t>(4, contract.columns.output) &&
-         rule.items(contract) > 2 * target.items_to_fill())
-    rule.tile_columns *= 2;
-  DepthwiseSchedule s = rule;
-  for (s.width = rule.width; s.width <= std::min<int64_t>(8, width_for(contract.groups));
+                       const Work& work) {
+  const Target& target = work.target;
+  const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups));
+  // A mobile GPU has few registers for an item.
+  const int64_t most_sums = target.style == Schedule::Mobile ? 16 : 32;
+  DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.max_group_size, 128)};
+  for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups));
        s.width *= 2) {
-    for (s.tile_columns = 1; s.tile_columns <= 8; s.tile_columns *= 2)
-      ranking.add(octaves(s.width, rule.width) + octaves(s.tile_columns, rule.tile_columns), s);
+    for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
+      s.tile_columns = columns;
+      if (columns > contract.columns.output || s.width * columns > most_sums) continue;
+      const bool may_unroll = s.width * columns * contract.taps() <= 400;
+      for (s.unrolls_rows = 0; s.unrolls_rows <= (may_unroll ? 1 : 0); ++s.unrolls_rows)
+        ranking.add(estimate_gpu_cycles(contract, s, target, wants_chain(work)), s);
+    }
   }
 }
 
@@ -67,22 +95,25 @@ bool takes_depthwise(const Work& work) {
 
 std::vector<Offer> offer_depthwise(const Work& work, size_t count) {
   Ranking<DepthwiseSchedule> ranking;
-  (work.target.has_cpu_style() ? add_cpu_depthwise : add_gpu_depthwise)(
-      ranking, make_layer(work.primitive).typical, work.target);
+  const Contract contract = make_layer(work.primitive).typical;
+  work.target.has_cpu_style() ? add_cpu_depthwise(ranking, contract, work.target)
+                              : add_gpu_depthwise(ranking, contract, work);
   return ranking.offers(count);
 }
 
 Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<DepthwiseSchedule>(parameters);
-  ContractWriter writer(work.program, work.primitive);
+  ContractWriter writer(work);
   const Contract& contract = writer.contract();
   const VectorAxis groups{kGroup, contract.groups, s.width};
-  writer.write_functions(groups, groups, groups.vectors());
+  writer.write_functions(groups, groups, groups.vectors(), WeightOrder::TapsThenDepth,
+                         s.group_size > 1 ? Finishing::Apart : Finishing::InStore);
   writer.draft.define({{"TILE_COLUMNS", s.tile_columns},
                        {"ITEM_ROWS", s.item_rows},
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_VECTORS", s.item_vectors},
                        {"HAS_FIXED_COLUMNS", contract.columns.input.is_fixed()},
+                       {"UNROLLS_ROWS", s.unrolls_rows},
                        {"ITEMS", s.items(contract)}});
   writer.draft.needs.group_size = s.group_size;
   return writer.finish("kernels/depthwise/depthwise.cl", ceil_div(s.items(contract), s.group_size),

@@ -1,5 +1,6 @@
 // A Map, with any reductions in it. Its loops are generated, so it has no .cl file.
 #include "backends/opencl/kernels/map/map_schedule.h"
+#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
@@ -101,27 +102,62 @@ struct MapWriter {
 
   /// Every item reaches the barriers, so a team past the last task repeats it without storing.
   void write_team(const LoopNest& nest) const {
-    const auto [size, spacing] = schedule.team;
-    const int64_t teams = schedule.group_size / size;
-    source.line("const index_t seat = member / {} % {};", spacing, size);
+    const Team& team = schedule.team;
+    const int64_t teams = schedule.group_size / team.size;
+    source.line("const index_t seat = member / {} % {};", team.spacing, team.size);
     source.line("const index_t team = work_group * {0} + member / {1} % {0};", teams,
-                spacing == 1 ? size : 1);
+                team.spacing == 1 ? team.size : 1);
     source.line("const index_t task = min(team, (index_t){});",
                 emitter.value(index(tasks.count - 1)));
     decode_task();
-    emitter.hoist(nest.value);
+    emitter.bind(kSeat, "seat");
+    emitter.set_lanes(std::max(schedule.vector_width, schedule.reduction_width));
 
-    Extents row;
-    for (const int axis : tasks.inner_axes) row.push_back(extents[axis]);
-    const Indices point = unflatten(variable(kRowPoint, element_count(row)), row);
+    // The lanes are neighbouring rows, or else neighbours in the row.
     Bindings axes;
-    for (size_t i = 0; i < row.size(); ++i) axes[tasks.inner_axes[i]] = point[i];
-    emitter.open_loop(
-        kRowPoint, "seat",
-        fmt::format("(team == task ? {} : 0)", emitter.value(index(element_count(row)))),
-        std::to_string(size));
-    emitter.store(substitute(nest.offset, axes), substitute(nest.value, axes));
-    emitter.close();
+    std::vector<int> row_axes;
+    Extents row;
+    for (const int axis : tasks.inner_axes) {
+      if (axis == schedule.vector_axis) {
+        axes[axis] = variable(kChunk, tasks.chunks) * schedule.vector_width +
+                     variable(kLane, schedule.vector_width);
+      } else {
+        row_axes.push_back(axis);
+        row.push_back(extents[axis]);
+      }
+    }
+    const Extent length = element_count(row);
+    const Indices point = unflatten(variable(kRowPoint, length), row);
+    for (size_t i = 0; i < row.size(); ++i) axes[row_axes[i]] = point[i];
+    write_row(length, substitute(nest.offset, axes), substitute(nest.value, axes));
+  }
+
+  void write_row(const Extent& length, const Expr& offset, const Expr& value) const {
+    emitter.hoist(value);
+    const bool takes_vectors =
+        is_multiple(index(length), schedule.reduction_width) && can_vectorise({value}, kRowPoint);
+    const int64_t width = takes_vectors ? schedule.reduction_width : 1;
+    const auto at = [](const Expr& x, const Expr& position) {
+      return substitute(x, {{kRowPoint, position}});
+    };
+    const auto store_at = [&](const Expr& position) {
+      emitter.set_lanes(std::max(schedule.vector_width, width));
+      emitter.store(at(offset, position), at(value, position));
+      emitter.close();
+    };
+    const std::vector<TeamTrip> trips = schedule.team.trips(length, width);
+    // A store would keep the loads of the next trip from starting.
+    for (const TeamTrip& trip : trips) emitter.value(at(value, trip.position));
+    for (const auto& [position, exists] : trips) {
+      emitter.open(fmt::format("if (team == task && {})", emitter.value(exists)));
+      store_at(position);
+    }
+    if (!trips.empty()) return;
+    const Extent vectors = length / width;
+    emitter.open_loop(kRowPoint, "seat",
+                      fmt::format("(team == task ? {} : 0)", emitter.value(index(vectors))),
+                      std::to_string(schedule.team.size));
+    store_at(variable(kRowPoint, vectors) * width + variable(kLane, width));
   }
 };
 
@@ -140,15 +176,18 @@ bool takes_map(const Work& work) { return work.primitive.is_map(); }
 std::vector<Offer> offer_map(const Work& work, size_t count) {
   KernelTensors tensors(work.program, work.primitive.output);
   const LoopNest nest = nest_of(work.primitive, tensors);
-  const double operations = estimate_work(work.primitive);
+  const MapLoad load{estimate_work(work.primitive),
+                     work.program.tensors[work.primitive.output].type == DataType::F16,
+                     wants_chain(work)};
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
-    return to_parameters(choose_map_schedule(nest, operations, target));
+    return to_parameters(choose_map_schedule(nest, load, target));
   });
 }
 
 Kernel emit_map(const Work& work, const Parameters& parameters) {
-  const auto schedule = from_parameters<MapSchedule>(parameters);
-  Draft draft(work.program, work.primitive.output);
+  auto schedule = from_parameters<MapSchedule>(parameters);
+  schedule.team.shuffles = work.target.device.has_ptx && schedule.group_size % kWarp == 0;
+  Draft draft(work);
   draft.needs.group_size = schedule.group_size;
   const LoopNest nest = nest_of(work.primitive, draft.tensors);
   const MapTasks tasks = divide_into_tasks(nest, schedule);
@@ -159,8 +198,6 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
   Emitter emitter(draft, schedule.reduction_width, schedule.team);
   const MapWriter writer{draft.source, emitter, schedule, tasks, nest.extents};
   if (has_teams) {
-    draft.needs.own_group = true;
-    draft.needs.local_bytes = 8 * schedule.group_size;
     writer.write_team(nest);
   } else {
     writer.write_single(nest);
@@ -168,8 +205,10 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
   draft.source.close();
   return draft.finish(
       {}, ceil_div(items, schedule.group_size),
-      has_teams ? fmt::format("{} teams of {}", in_words(tasks.count), schedule.team.size)
-                : fmt::format("{} items, vectors of {}", in_words(items), schedule.vector_width));
+      has_teams
+          ? fmt::format("{} teams of {}, vectors of {}", in_words(tasks.count), schedule.team.size,
+                        std::max(schedule.vector_width, schedule.reduction_width))
+          : fmt::format("{} items, vectors of {}", in_words(items), schedule.vector_width));
 }
 
 }  // namespace

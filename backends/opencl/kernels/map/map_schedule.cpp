@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/opencl/schedule/chaining.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -103,50 +104,104 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
   return schedule;
 }
 
-/// Whether every access along `axis` is one aligned vector of `width`, or a single element.
-bool moves_whole_vectors(const LoopNest& nest, int axis, int64_t width) {
-  std::vector<Expr> offsets = {nest.offset};
-  for (const Expr& node : find_all(nest.value, Op::Load)) offsets.push_back(node.operand(0));
-  return is_multiple(index(nest.extents[axis]), width) &&
-         std::ranges::all_of(offsets, [&](const Expr& offset) {
-           const auto strided = split_stride(offset, axis);
-           return strided && (strided->stride.is(0) ||
-                              (strided->stride.is(1) && is_multiple(strided->rest, width)));
+/// Whether every load along `axis` is one aligned vector of `width`, or a single element.
+bool loads_whole_vectors(const Expr& value, const VectorAxis& axis) {
+  return is_multiple(index(axis.extent), axis.width) && can_vectorise({value}, axis.variable) &&
+         std::ranges::all_of(find_all(value, Op::Load), [&](const Expr& node) {
+           return !node->depends_on(axis.variable) || vector_offset(node.operand(0), axis);
          });
 }
 
-MapSchedule for_gpu(const LoopNest& nest, const Target& target) {
+bool has_contiguous_vectors(const Expr& value, const VectorAxis& axis) {
+  return value->depends_on(axis.variable) && value->type == DataType::F32 &&
+         loads_whole_vectors(value, axis);
+}
+
+/// The last axis, if items can take it in vectors of `width`.
+std::optional<VectorAxis> last_axis_in_vectors(const LoopNest& nest, int64_t width) {
+  const int last = static_cast<int>(nest.extents.size()) - 1;
+  if (last < 0 || (parallel_axes(nest) & bit(last)) == 0) return std::nullopt;
+  const VectorAxis axis{last, nest.extents[last], width};
+  return loads_whole_vectors(nest.value, axis) ? std::optional(axis) : std::nullopt;
+}
+
+/// Neighbouring members read neighbouring elements of a row.
+MapSchedule for_teams_along_rows(int64_t rows, int64_t length, int64_t width, int64_t limit,
+                                 const Target& target) {
+  const int64_t vectors = ceil_div(length, width);
+  int64_t size = std::clamp<int64_t>(width_for(ceil_div(vectors, 4)),
+                                     std::min<int64_t>(width_for(vectors), 8), kWarp);
+  while (size < std::min(vectors, kWarp) && rows * size < target.items_to_fill() / 4) size *= 2;
+  while (size * kMostTeamTrips < vectors && size < limit) size *= 2;
+  return {.reduction_width = width, .team = {std::min(size, limit)}};
+}
+
+/// The same member of neighbouring teams reads neighbouring rows.
+MapSchedule for_teams_across_rows(const LoopNest& nest, int64_t rows, int64_t length, int64_t limit,
+                                  const Target& target) {
+  MapSchedule schedule;
+  if (const auto axis = last_axis_in_vectors(nest, 4)) {
+    schedule.vector_axis = axis->variable;
+    schedule.vector_width = axis->width;
+    rows /= axis->width;
+  }
+  const int64_t teams = std::min({width_for(rows), 16 / schedule.vector_width, limit / 2});
+  int64_t size = std::min(width_for(ceil_div(length, 4)), limit / teams);
+  while (size > 2 && rows * size > 2 * target.items_to_fill()) size /= 2;
+  schedule.team = {size, limit / size};
+  return schedule;
+}
+
+MapSchedule for_single_items(const LoopNest& nest, int64_t rows, const MapLoad& load,
+                             const Target& target) {
+  // A chain has few items, and each that takes a second turn waits for memory once more.
+  const int64_t least_items =
+      load.is_chained ? target.items_to_fill() / 8 : target.items_to_fill() / 2;
+  const int last = static_cast<int>(nest.extents.size()) - 1;
+  for (const int64_t width : {load.stores_halves ? 8 : 4, 4}) {
+    if (rows < width * least_items || last < 0) continue;
+    const VectorAxis axis{last, nest.extents[last], width};
+    // Lanes that are gathered still share their indices, and the store.
+    const bool is_gathered = typical(axis.extent) <= 2 * width ||
+                             (width == 4 && !find_all(nest.value, Op::ToIndex).empty());
+    const bool pays = last_axis_in_vectors(nest, width) ||
+                      (is_gathered && (parallel_axes(nest) & bit(last)) != 0 &&
+                       !is_search(nest.value) && can_vectorise({nest.value}, last));
+    if (pays && vector_offset(nest.offset, axis))
+      return {.vector_axis = last, .vector_width = width};
+  }
+  return {};
+}
+
+MapSchedule for_gpu(const LoopNest& nest, const MapLoad& load, const Target& target) {
   const Variables parallel = parallel_axes(nest);
   const int64_t rows = present_points(nest, parallel);
   const int64_t wanted_items = target.items_to_fill();
   const Expr reduction = longest_reduction(nest.value);
   const int64_t length =
       std::max(reduction ? length_of(reduction) : 1, present_points(nest, ~parallel));
-  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
+  const int64_t limit = std::min(target.device.max_group_size, kChainGroupSize);
+  const bool has_vectors_in_row =
+      reduction && has_contiguous_vectors(reduction.operand(0),
+                                          {reduction->id, Extent(reduction.operand(1)), 4});
+  const bool along_memory = has_vectors_in_row || runs_along_memory(reduction);
 
-  MapSchedule schedule{.group_size = std::min<int64_t>(limit, 128)};
-  const bool along_memory = runs_along_memory(reduction);
-  Variables outer = parallel;
-  if (length >= 32 && target.device.local_bytes > 0 && (along_memory || rows < wanted_items)) {
-    // Neighbouring items must read neighbouring elements: members if the reduction runs along
-    // memory, else the same member of neighbouring teams.
-    const int64_t teams_at_least =
-        along_memory ? 1 : std::min({width_for(rows), int64_t{16}, limit});
-    int64_t size = std::min(width_for(length / 4), limit / teams_at_least);
-    while (size > (along_memory ? 32 : 2) && rows * size > 2 * wanted_items) size /= 2;
-    schedule.group_size = std::max(schedule.group_size, size * teams_at_least);
-    schedule.team = {size, along_memory ? 1 : schedule.group_size / size};
-  } else if (const int last = static_cast<int>(nest.extents.size()) - 1;
-             rows >= 2 * wanted_items && (parallel & bit(last)) != 0 &&
-             moves_whole_vectors(nest, last, 4) && can_vectorise({nest.value}, last)) {
-    schedule.vector_axis = last;
-    schedule.vector_width = 4;
-    // A plain copy is bound by how fast the device starts work-groups, unless they are large.
-    if (rows >= 16 * wanted_items) schedule.group_size = limit;
-  } else if (rows >= wanted_items) {
-    outer &= ~axes_sharing_gathers(nest);
+  MapSchedule schedule;
+  if (length < (has_vectors_in_row ? 12 : 32) || limit < 2 || target.device.local_bytes == 0 ||
+      (!along_memory && rows >= 4 * wanted_items)) {
+    schedule = for_single_items(nest, rows, load, target);
+  } else {
+    schedule = along_memory
+                   ? for_teams_along_rows(rows, length, has_vectors_in_row ? 4 : 1, limit, target)
+                   : for_teams_across_rows(nest, rows, length, limit, target);
   }
-  set_outer_axes(nest, outer, schedule);
+  // A plain copy is bound by how fast the device starts work-groups, unless they are large.
+  const bool has_teams = schedule.team.size > 1;
+  schedule.group_size =
+      has_teams || rows >= 16 * wanted_items ? limit : std::min<int64_t>(limit, 128);
+  const bool shares_gathers = !has_teams && rows >= wanted_items;
+  set_outer_axes(nest, shares_gathers ? parallel & ~axes_sharing_gathers(nest) : parallel,
+                 schedule);
   if (schedule.vector_axis >= 0) chunk_vector_axis(nest, kMaxElements, schedule);
   return schedule;
 }
@@ -172,8 +227,8 @@ MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule) {
   return tasks;
 }
 
-MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target) {
-  return target.has_cpu_style() ? for_cpu(nest, work, target) : for_gpu(nest, target);
+MapSchedule choose_map_schedule(const LoopNest& nest, const MapLoad& load, const Target& target) {
+  return target.has_cpu_style() ? for_cpu(nest, load.work, target) : for_gpu(nest, load, target);
 }
 
 }  // namespace ocellus::opencl

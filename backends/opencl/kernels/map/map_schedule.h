@@ -40,7 +40,13 @@ struct MapTasks {
 
 MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule);
 
-/// `work` is the estimate for the whole nest.
-MapSchedule choose_map_schedule(const LoopNest& nest, double work, const Target& target);
+/// What a schedule goes by, besides the nest.
+struct MapLoad {
+  double work = 0;  ///< The estimate for all of it.
+  bool stores_halves = false;
+  bool is_chained = false;
+};
+
+MapSchedule choose_map_schedule(const LoopNest& nest, const MapLoad& load, const Target& target);
 
 }  // namespace ocellus::opencl

@@ -54,7 +54,7 @@ Kernel emit_pyramid(const Work& work, const Parameters& parameters) {
   const Shape to = fixed(work.primitive.extents);
   const int64_t strip = parameters.at("strip");
   const int64_t channels = std::min<int64_t>(to[3], 4);
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   draft.define({{"CHANNELS", to[3]}, {"STRIP", strip}, {"ITEM_CHANNELS", channels}});
   draft.source.define("SUM", source_of(work).type == DataType::U8 ? "ushort" : "float");
   return finish_level(draft, work, parameters, "kernels/pyramid/pyramid.cl",
@@ -93,7 +93,7 @@ Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
   const int64_t item_strips = parameters.at("item_strips");
   const int64_t band = parameters.at("band");
   const int64_t strips = ceil_div(to[2], width);
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   draft.define(
       {{"WIDTH", width}, {"STRIPS", strips}, {"ITEM_STRIPS", item_strips}, {"BAND", band}});
   Source& source = draft.source;

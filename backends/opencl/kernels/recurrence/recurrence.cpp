@@ -25,7 +25,7 @@ std::vector<Offer> offer_recurrence(const Work& work, size_t count) {
 
 Kernel emit_recurrence(const Work& work, const Parameters& parameters) {
   const int64_t group_size = parameters.at("group_size");
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   draft.needs.group_size = group_size;
   draft.needs.own_group = group_size > 1;
   Recurrence recurrence = std::get<Recurrence>(work.primitive.kind);

@@ -20,7 +20,7 @@ std::vector<Offer> offer_selection(const Work& work, size_t count) {
 Kernel emit_selection(const Work& work, const Parameters& parameters) {
   const auto& selection = std::get<Selection>(work.primitive.kind);
   const int64_t team = parameters.at("team");
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   draft.needs.group_size = team;
   draft.needs.own_group = team > 1;
   Source& source = draft.source;

@@ -19,7 +19,7 @@ std::vector<Offer> offer_sort(const Work& work, size_t count) {
 Kernel emit_sort(const Work& work, const Parameters& parameters) {
   const auto& sort = std::get<Sort>(work.primitive.kind);
   const int64_t lists_in_item = parameters.at("lists_in_item");
-  Draft draft(work.program, work.primitive.output);
+  Draft draft(work);
   Emitter emitter(draft);
   emitter.bind(kList, "list");
   emitter.bind(kCandidate, "a");

@@ -173,7 +173,7 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
 
 Kernel emit_staged(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<StagedSchedule>(parameters);
-  ContractWriter writer(work.program, work.primitive);
+  ContractWriter writer(work);
   const Contract& contract = writer.contract();
   writer.write_functions({kDepth, contract.depth, s.depth_width},
                          {kChannel, contract.channels, s.width}, s.tile_vectors);

@@ -20,10 +20,6 @@ INLINE uint transpose_fragment(uint x) {
   __asm__ volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
   return x;
 }
-INLINE float from_lane(float x, int flipped_bits) {
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(flipped_bits));
-  return x;
-}
 // Four 16x8 products make a block of 32 channels, dealt so that an item's sums are neighbours.
 #define CHANNEL_IN_BLOCK(product, column) (8 * ((column) / 2) + 2 * (product) + (column) % 2)
 #define ROW_OF_BLOCK(sums, lower)                                                            \

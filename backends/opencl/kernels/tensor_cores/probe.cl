@@ -1,10 +1,11 @@
 // One warp multiplies two matrices of small whole numbers, with each instruction that the kernels
-// use, and each item counts its own right answers.
+// use.
 INLINE float left(int row, int depth) { return (row * 3 + depth) % 7 - 3; }
 INLINE float right(int depth, int column) { return (depth * 5 + column * 2) % 9 - 4; }
 #define PAIR(matrix, row, first) to_halves2((float2)(matrix(row, first), matrix(row, first + 1)))
 
-KERNEL(32) probe(__global int* right_answers) {
+KERNEL(32) probe(volatile __global uint* words) {
+  __local uint4 copied[32];
   const int lane = get_local_id(0), g = lane / 4, t = 2 * (lane % 4);
   float sums[4] = {0, 0, 0, 0};
   multiply_fragments(sums, (uint2)(PAIR(left, g, t), PAIR(left, g, t + 8)),
@@ -16,5 +17,9 @@ KERNEL(32) probe(__global int* right_answers) {
     for (int depth = 0; depth < 16; ++depth) expected += left(g + e / 2 * 8, depth) * right(depth, t + e % 2);
     count += sums[e] == expected;
   }
-  right_answers[lane] = count;
+  copied[lane] = 1;
+  start_copy(&copied[lane], (__global const uint4*)words + 8, lane % 2, lane % 4 < 2);
+  end_batch_of_copies();
+  AWAIT_COPIES(0);
+  if (count == 5 && all(copied[lane] == 0)) atomic_inc(words);
 }

@@ -15,17 +15,17 @@ typedef struct {
 } NAME(Operands);
 
 INLINE void NAME(fetch)(TENSOR_PARAMETERS, NAME(Operands)* to, const Pixel* windows, index_t group,
-                        uint first_block, uint lane, uint step) {
+                        uint first_block, uint lane, uint step, bool inputs, bool weights) {
   const uint term = 4 * step + lane % 4;
   const bool exists = TERM_VECTORS == 4 * SLICES * OWN_STEPS || term < TERM_VECTORS;
   const uint tap = TAP_ROWS * TAP_COLUMNS == 1 ? 0
                    : INPUT_VECTORS % 4 == 0    ? 4 * step / INPUT_VECTORS
                                                : term / INPUT_VECTORS;
   const uint depth = term - tap * INPUT_VECTORS;
-  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) {
+  UNROLL for (int p = 0; p < (inputs ? 2 * TILE_STRIPS : 0); ++p) {
     to->inputs[p] = NAME(load_tap)(TENSORS, &windows[p], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
   }
-  UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
+  UNROLL for (int e = 0; e < (weights ? 4 * TILE_BLOCKS : 0); ++e) {
     const uint block = LESSER(first_block + e / 4, (uint)BLOCKS - 1);
 #ifdef PACKED_WEIGHTS
     const uint row = (group * BLOCKS + block) * STEPS + (STEPS % SLICES == 0 ? step : LESSER(step, (uint)STEPS - 1));
@@ -67,9 +67,12 @@ BODY {
 
   float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
   NAME(Operands) operands[BUFFERS];
-#define FETCH(buffer, own_step) \
-  NAME(fetch)(TENSORS, &operands[buffer], windows, group, first_block, lane, (own_step) * SLICES + slice)
-  UNROLL for (int b = 0; b < LESSER(BUFFERS - 1, OWN_STEPS); ++b) FETCH(b, b);
+#define FETCH_SOME(buffer, own_step, inputs, weights) \
+  NAME(fetch)(TENSORS, &operands[buffer], windows, group, first_block, lane, (own_step) * SLICES + slice, inputs, weights)
+#define FETCH(buffer, own_step) FETCH_SOME(buffer, own_step, true, true)
+  UNROLL for (int b = 0; b < LESSER(BUFFERS - 1, OWN_STEPS); ++b) FETCH_SOME(b, b, false, true);
+  AWAIT_INPUTS();
+  UNROLL for (int b = 0; b < LESSER(BUFFERS - 1, OWN_STEPS); ++b) FETCH_SOME(b, b, true, false);
   // The loop has no branch, since registers that are copied after one would wait for their loads.
   NO_UNROLL for (uint first = 0; first < kLooped; first += BUFFERS) {
     UNROLL for (int b = 0; b < BUFFERS; ++b) {
@@ -82,11 +85,12 @@ BODY {
     NAME(multiply)(sums, &operands[last % BUFFERS]);
   }
 
-#define STORE(e, sum) \
-  NAME(store_pixel)(TENSORS, first_pixel + 16 * s + 8 * ((e) % 2), group, 4 * (first_block + (e) / 2) + lane % 4, sum)
+#define PLACE(e) first_pixel + 16 * s + 8 * ((e) % 2), group, 4 * (first_block + (e) / 2) + lane % 4
   UNROLL for (int s = 0; s < TILE_STRIPS; ++s) {
+    enum { kShare = CEIL_DIV(2 * TILE_BLOCKS, SLICES) };
+    float8 results[kShare];
 #if SLICES == 1
-    UNROLL for (int e = 0; e < 2 * TILE_BLOCKS; ++e) STORE(e, ROW_OF_BLOCK(sums[s][e / 2], e % 2));
+    UNROLL for (int e = 0; e < kShare; ++e) results[e] = ROW_OF_BLOCK(sums[s][e / 2], e % 2);
 #else
     __local float4 (*partial)[2][SLICES][kSliceItems] = scratch;
     const uint place = member % kSliceItems;
@@ -97,17 +101,21 @@ BODY {
       partial[e][1][slice][place] = own.hi;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint e = slice; e < 2 * TILE_BLOCKS; e += SLICES) {
-      float8 sum = 0;
-      UNROLL for (int other = 0; other < SLICES; ++other) {
-        sum += (float8)(partial[e][0][other][place], partial[e][1][other][place]);
-      }
-      STORE(e, sum);
+    if (slice >= 2 * TILE_BLOCKS) continue;
+    UNROLL for (int i = 0; i < kShare; ++i) {
+      const uint e = LESSER(i * SLICES + slice, (uint)2 * TILE_BLOCKS - 1);
+      results[i] = 0;
+      UNROLL for (int other = 0; other < SLICES; ++other) results[i] += (float8)(partial[e][0][other][place], partial[e][1][other][place]);
     }
 #endif
+    UNROLL for (int i = 0; i < kShare; ++i) results[i] = NAME(finish_pixel)(TENSORS, PLACE(i * SLICES + slice), results[i]);
+    UNROLL for (int i = 0; i < kShare; ++i) {
+      if (i * SLICES + slice < 2 * TILE_BLOCKS) NAME(store_pixel)(TENSORS, PLACE(i * SLICES + slice), results[i]);
+    }
   }
 }
-#undef STORE
+#undef PLACE
+#undef FETCH_SOME
 #undef FETCH
 #undef BLOCKS
 #undef OWN_STEPS

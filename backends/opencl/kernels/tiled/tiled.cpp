@@ -1,5 +1,6 @@
 // Dense Contracts on GPUs, and on any device where no other family has a schedule: tiled.cl.
 #include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -100,6 +101,15 @@ TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   return s.local_bytes(contract) <= target.device.local_bytes ? s : plain;
 }
 
+/// Gives a work-group whose items work together the size that a chain has.
+void widen_for_chain(TiledSchedule& s, const Contract& contract) {
+  while (s.local_bytes(contract) > 0 && s.group_size() < kChainGroupSize) {
+    const bool has_steps_to_share = s.slices < 64 && 2 * s.slices <= contract.depth / s.depth_width;
+    (has_steps_to_share ? s.slices : s.group_pixels) *= 2;
+    if (!has_steps_to_share && s.tile_pixels > 1) s.tile_pixels /= 2;
+  }
+}
+
 /// Ranks the other schedules by their distance from the rule's.
 void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
                     const Contract& contract, const Target& target) {
@@ -144,8 +154,9 @@ std::vector<Offer> offer_tiled(const Work& work, size_t count) {
     ranking.add(
         0, {width, 1, std::min<int64_t>(contract.pixels(), 6), contract.channels > width ? 2 : 1});
   } else {
-    const TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
-                                                        : choose_tiled(contract, target);
+    TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
+                                                  : choose_tiled(contract, target);
+    if (wants_chain(work)) widen_for_chain(rule, contract);
     ranking.add(0, rule);
     if (count > 1) add_neighbours(ranking, rule, contract, target);
   }
@@ -156,7 +167,7 @@ std::vector<Offer> offer_tiled(const Work& work, size_t count) {
 
 Kernel emit_tiled(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<TiledSchedule>(parameters);
-  ContractWriter writer(work.program, work.primitive);
+  ContractWriter writer(work);
   const Contract& contract = writer.contract();
   writer.write_functions({kDepth, contract.depth, s.depth_width},
                          {kChannel, contract.channels, s.width}, s.tile_vectors * s.group_vectors);

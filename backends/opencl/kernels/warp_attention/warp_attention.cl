@@ -1,5 +1,6 @@
-// Attention on tensor cores. A warp owns 16 queries, and meets the keys 32 at a time. It keeps each
-// query's largest score so far, and rescales its sums when that grows, so no score is stored.
+// Attention on tensor cores. A warp owns STRIPS strips of 16 queries, and meets the keys 32 at a time.
+// It keeps each query's largest score so far, and rescales its sums when that grows, so no score is
+// stored. Where there are few queries, the keys are dealt out to SLICES warps.
 //
 // load_query, load_key and load_value each give 8 halves.
 BODY {
@@ -7,67 +8,74 @@ BODY {
     kFeatureVectors = CEIL_DIV(FEATURES, 8),
     kSteps = CEIL_DIV(kFeatureVectors, 4),
     kBlocks = CEIL_DIV(VECTORS, 4),
+    kRows = 2 * STRIPS,  // The queries of one item.
   };
-  const int kStrips = CEIL_DIV(QUERIES, 16);
-  if (ITEM / 32 >= HEADS * kStrips) return;
-  const index_t head = ITEM / 32 / kStrips;
-  const index_t lane = member % 32, part = lane % 4;
-  const index_t first_query = ITEM / 32 % kStrips * 16 + lane / 4;
-#define QUERY(lower) LESSER(first_query + 8 * (lower), QUERIES - 1)
+  const int kTiles = CEIL_DIV(QUERIES, 16 * STRIPS);
+  const index_t slice = member / 32 % SLICES, lane = member % 32, part = lane % 4;
+  const bool is_spare = ITEM / 32 / SLICES >= HEADS * kTiles;
+  if (SLICES == 1 && is_spare) return;
+  const index_t tile = is_spare ? 0 : ITEM / 32 / SLICES;
+  const index_t head = tile / kTiles, first_query = tile % kTiles * 16 * STRIPS + lane / 4;
+#define QUERY(row) LESSER(first_query + 8 * (row), QUERIES - 1)
+#define SUM(row, e) sums[(row) / 2][(e) / 8][(e) / 2 % 4][2 * ((row) % 2) + (e) % 2]
 
-  uint4 queries[2][kSteps] = {};
-  UNROLL for (int e = 0; e < 2 * kSteps; ++e) {
-    if (4 * (e / 2) + part < kFeatureVectors)
-      queries[e % 2][e / 2] = NAME(load_query)(TENSORS, head, QUERY(e % 2), 4 * (e / 2) + part);
+  uint4 queries[kRows][kSteps] = {};
+  float sums[STRIPS][kBlocks][4][4] = {}, totals[kRows] = {}, largest[kRows];
+  UNROLL for (int row = 0; row < kRows; ++row) {
+    largest[row] = -INFINITY;
+    UNROLL for (int s = 0; s < kSteps; ++s) {
+      if (4 * s + 3 < kFeatureVectors || 4 * s + part < kFeatureVectors) queries[row][s] = NAME(load_query)(TENSORS, head, QUERY(row), 4 * s + part);
+    }
   }
 
-  float sums[kBlocks][4][4] = {}, totals[2] = {}, largest[2] = {-INFINITY, -INFINITY};
-  _Pragma("unroll 2") for (index_t first_key = 0; first_key < KEYS; first_key += 32) {
+  NO_UNROLL for (index_t first_key = 32 * slice; first_key < KEYS; first_key += 32 * SLICES) {
     uint4 keys[4][kSteps] = {}, values[4][kBlocks] = {};
     UNROLL for (int j = 0; j < 4; ++j) {
       const index_t key = LESSER(first_key + 8 * j + lane / 4, KEYS - 1);
       UNROLL for (int s = 0; s < kSteps; ++s) {
-        if (4 * s + part < kFeatureVectors) keys[j][s] = NAME(load_key)(TENSORS, head, key, 4 * s + part);
+        if (4 * s + 3 < kFeatureVectors || 4 * s + part < kFeatureVectors) keys[j][s] = NAME(load_key)(TENSORS, head, key, 4 * s + part);
       }
       UNROLL for (int b = 0; b < kBlocks; ++b) {
-        if (4 * b + part < VECTORS) values[j][b] = NAME(load_value)(TENSORS, head, key, 4 * b + part);
+        if (4 * b + 3 < VECTORS || 4 * b + part < VECTORS) values[j][b] = NAME(load_value)(TENSORS, head, key, 4 * b + part);
       }
     }
-    float scores[4][4] = {};
+    float scores[STRIPS][4][4] = {};
     UNROLL for (int e = 0; e < 4 * kSteps; ++e) {
-      multiply_vectors(scores[e % 4], queries[0][e / 4], queries[1][e / 4], keys[e % 4][e / 4]);
+      UNROLL for (int s = 0; s < STRIPS; ++s)
+        multiply_vectors(scores[s][e % 4], queries[2 * s][e / 4], queries[2 * s + 1][e / 4], keys[e % 4][e / 4]);
     }
 
-    uint powers[2][4];
-    UNROLL for (int lower = 0; lower < 2; ++lower) {
-      float own[8], most = largest[lower];
+    uint powers[kRows][4];
+    UNROLL for (int row = 0; row < kRows; ++row) {
+      float own[8], most = largest[row];
       UNROLL for (int e = 0; e < 8; ++e) {
         const index_t key = first_key + 8 * (e / 2) + 2 * part + e % 2;
-        own[e] = NAME(score)(TENSORS, head, QUERY(lower), LESSER(key, KEYS - 1),
-                             scores[e / 2][2 * lower + e % 2]);
+        own[e] = NAME(score)(TENSORS, head, QUERY(row), LESSER(key, KEYS - 1), scores[row / 2][e / 2][2 * (row % 2) + e % 2]);
         if (key >= KEYS) own[e] = -INFINITY;
         most = fmax(most, own[e]);
       }
       most = fmax(most, from_lane(most, 1));
       most = fmax(most, from_lane(most, 2));
       const float shift = most == -INFINITY ? 0 : most;
-      const float shrink = native_exp(largest[lower] - shift);
-      largest[lower] = most;
-      totals[lower] *= shrink;
-      UNROLL for (int e = 0; e < 8 * kBlocks; ++e) sums[e / 8][e / 2 % 4][2 * lower + e % 2] *= shrink;
+      const float shrink = rough_exp(largest[row] - shift);
+      largest[row] = most;
+      totals[row] *= shrink;
+      UNROLL for (int e = 0; e < 8 * kBlocks; ++e) SUM(row, e) *= shrink;
       UNROLL for (int j = 0; j < 4; ++j) {
-        const float2 pair = native_exp((float2)(own[2 * j], own[2 * j + 1]) - shift);
-        totals[lower] += pair.x + pair.y;
-        powers[lower][j] = to_halves2(pair);
+        const float2 pair = (float2)(rough_exp(own[2 * j] - shift), rough_exp(own[2 * j + 1] - shift));
+        totals[row] += pair.x + pair.y;
+        powers[row][j] = to_halves2(pair);
       }
     }
 
+#define ADD_PRODUCT(product, word)                                                                              \
+  do {                                                                                                          \
+    const uint2 turned = (uint2)(transpose_fragment(values[j][b].word), transpose_fragment(values[j + 1][b].word)); \
+    UNROLL for (int s = 0; s < STRIPS; ++s)                                                                     \
+      multiply_fragments(sums[s][b][product], (uint2)(powers[2 * s][j], powers[2 * s][j + 1]),                  \
+                         (uint2)(powers[2 * s + 1][j], powers[2 * s + 1][j + 1]), turned);                      \
+  } while (false)
     UNROLL for (int j = 0; j < 4; j += 2) {
-      const uint2 upper = (uint2)(powers[0][j], powers[0][j + 1]);
-      const uint2 lower = (uint2)(powers[1][j], powers[1][j + 1]);
-#define ADD_PRODUCT(product, word)                                                  \
-  multiply_fragments(sums[b][product], upper, lower,                                \
-                     (uint2)(transpose_fragment(values[j][b].word), transpose_fragment(values[j + 1][b].word)))
       UNROLL for (int b = 0; b < kBlocks; ++b) {
         ADD_PRODUCT(0, x);
         ADD_PRODUCT(1, y);
@@ -77,17 +85,43 @@ BODY {
     }
   }
 
-  UNROLL for (int lower = 0; lower < 2; ++lower) {
-    float total = totals[lower] + from_lane(totals[lower], 1);
+#if SLICES > 1
+  // The first slice takes over what the others have found.
+  __local float (*found)[kRows][8 * kBlocks + 2][32] = scratch;
+  const uint first_other = member / 32 / SLICES * (SLICES - 1);
+  UNROLL for (int row = 0; row < kRows; ++row) {
+    if (slice == 0) break;
+    __local float (*own)[32] = found[first_other + slice - 1][row];
+    own[0][lane] = largest[row];
+    own[1][lane] = totals[row];
+    UNROLL for (int e = 0; e < 8 * kBlocks; ++e) own[2 + e][lane] = SUM(row, e);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const bool stores = slice == 0 && !is_spare;
+  NO_UNROLL for (int other = 0; other < (stores ? SLICES - 1 : 0); ++other) {
+    UNROLL for (int row = 0; row < kRows; ++row) {
+      __local const float (*theirs)[32] = found[first_other + other][row];
+      const float most = fmax(largest[row], theirs[0][lane]), shift = most == -INFINITY ? 0 : most;
+      const float shrink = rough_exp(largest[row] - shift), weight = rough_exp(theirs[0][lane] - shift);
+      largest[row] = most;
+      totals[row] = fma(theirs[1][lane], weight, totals[row] * shrink);
+      UNROLL for (int e = 0; e < 8 * kBlocks; ++e) SUM(row, e) = fma(theirs[2 + e][lane], weight, SUM(row, e) * shrink);
+    }
+  }
+#else
+  const bool stores = true;
+#endif
+
+  UNROLL for (int row = 0; row < kRows; ++row) {
+    float total = totals[row] + from_lane(totals[row], 1);
     total += from_lane(total, 2);
-    const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : 1 / total;
+    const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : rough_reciprocal(total);
     UNROLL for (int b = 0; b < kBlocks; ++b) {
-      if (first_query + 8 * lower < QUERIES && 4 * b + part < VECTORS) {
-        NAME(store_output)(TENSORS, head, QUERY(lower), 4 * b + part,
-                           ROW_OF_BLOCK(sums[b], lower) * scale);
-      }
+      if (stores && first_query + 8 * row < QUERIES && 4 * b + part < VECTORS)
+        NAME(store_output)(TENSORS, head, QUERY(row), 4 * b + part, ROW_OF_BLOCK(sums[row / 2][b], row % 2) * scale);
     }
   }
 #undef ADD_PRODUCT
+#undef SUM
 #undef QUERY
 }

@@ -1,13 +1,44 @@
 // Attention on tensor cores: warp_attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
+#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
 namespace {
 
-Extent count_warps(const Attention& attention) {
-  return attention.heads * ceil_div(attention.queries, 16);
+struct WarpAttentionSchedule {
+  int64_t strips = 1;  ///< Of 16 queries, in one warp.
+  int64_t slices = 1;  ///< Warps that share the keys of those queries.
+  int64_t group_warps = 1;
+
+  void list(const FieldVisitor& visit) {
+    visit("strips", strips);
+    visit("slices", slices);
+    visit("group_warps", group_warps);
+  }
+  Extent warps(const Attention& attention) const {
+    return attention.heads * ceil_div(attention.queries, 16 * strips) * slices;
+  }
+  int64_t local_bytes(const Attention& attention) const {
+    return group_warps / slices * (slices - 1) * 2 * strips *
+           (8 * ceil_div(attention.channels, 32) + 2) * kWarp * 4;
+  }
+};
+
+/// A multiprocessor is bound by the work of its warps, or by the time that one of them takes.
+double estimate_cycles(const Attention& attention, const WarpAttentionSchedule& s,
+                       const Target& target, bool is_chained) {
+  const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.slices);
+  const int64_t groups =
+      ceil_div(ceil_div(typical(s.warps(attention)), s.group_warps), target.device.compute_units);
+  const int64_t block =
+      (attention.features + attention.channels) * (1 + s.strips) / 2 + 50 * s.strips;
+  const int64_t busy = groups * s.group_warps * (blocks * block + 150 * s.strips);
+  const int64_t latency = ceil_div(groups, is_chained ? 1 : 5 - s.strips) *
+                          (blocks * (600 + 3 * block) + 1200 + 200 * s.strips * (s.slices - 1));
+  return static_cast<double>(std::max(busy, latency)) +
+         0.3 * static_cast<double>(std::min(busy, latency));
 }
 
 bool takes_warp_attention(const Work& work) {
@@ -19,23 +50,30 @@ bool takes_warp_attention(const Work& work) {
 
 std::vector<Offer> offer_warp_attention(const Work& work, size_t count) {
   const Capabilities& device = work.target.device;
-  const int64_t warps = count_warps(*work.primitive.attention()).present();
-  const int64_t rule = warps >= 8 * device.compute_units ? 4 : warps > device.compute_units ? 2 : 1;
-  Ranking<int64_t> ranking;
-  for (int64_t in_group = 1; in_group <= std::min<int64_t>(8, device.max_group_size / kWarp);
-       in_group *= 2)
-    ranking.add(octaves(in_group, rule), in_group);
-  std::vector<Offer> offers;
-  for (const auto& [distance, in_group] : ranking.best(count))
-    offers.push_back({distance, {{"group_warps", in_group}}});
-  return offers;
+  const Attention& attention = *work.primitive.attention();
+  const bool is_chained = wants_chain(work);
+  const bool has_registers_to_spare = std::max(attention.features, attention.channels) <= 64;
+  Ranking<WarpAttentionSchedule> ranking;
+  WarpAttentionSchedule s{
+      .group_warps = std::min(is_chained ? kChainGroupSize : 128, device.max_group_size) / kWarp};
+  for (s.strips = 1; s.strips <= (has_registers_to_spare ? 2 : 1); ++s.strips) {
+    for (s.slices = 1; s.slices <= s.group_warps; s.slices *= 2) {
+      if (s.slices == 1 || s.local_bytes(attention) + kChainLocalBytes <= device.local_bytes)
+        ranking.add(estimate_cycles(attention, s, work.target, is_chained), s);
+    }
+  }
+  return ranking.offers(count);
 }
 
 Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
   const Attention& attention = *work.primitive.attention();
-  const int64_t in_group = parameters.at("group_warps");
-  Draft draft(work.program, work.primitive.output);
-  need_tensor_cores(draft.needs, in_group);
+  const auto s = from_parameters<WarpAttentionSchedule>(parameters);
+  Draft draft(work);
+  need_tensor_cores(draft.needs, s.group_warps);
+  draft.needs.add_helper("emit/rough_math.cl");
+  draft.needs.local_bytes = s.local_bytes(attention);
+  draft.needs.own_group = s.slices > 1;
+  draft.define({{"STRIPS", s.strips}, {"SLICES", s.slices}});
   FunctionWriter functions = start_attention(draft, attention);
   functions.write_half_loader("load_query", {kHead, kQuery, kFeature}, kFeature, attention.features,
                               attention.query);
@@ -47,9 +85,10 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
                                   attention.score);
   functions.write_store({kHead, kQuery, kValueChannel}, {kValueChannel, attention.channels, 8},
                         work.primitive);
-  const Extent warps = count_warps(attention);
-  return draft.finish({"kernels/warp_attention/warp_attention.cl"}, ceil_div(warps, in_group),
-                      fmt::format("attention on tensor cores: {} warps", in_words(warps)));
+  const Extent warps = s.warps(attention);
+  return draft.finish({"kernels/warp_attention/warp_attention.cl"}, ceil_div(warps, s.group_warps),
+                      fmt::format("attention on tensor cores: {} warps of {} queries, {} slices",
+                                  in_words(warps), 16 * s.strips, s.slices));
 }
 
 }  // namespace

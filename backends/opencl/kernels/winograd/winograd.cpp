@@ -103,7 +103,7 @@ std::vector<Offer> offer_winograd(const Work& work, size_t count) {
 
 Kernel emit_winograd(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<WinogradSchedule>(parameters);
-  ContractWriter writer(work.program, work.primitive);
+  ContractWriter writer(work);
   const Contract& contract = writer.contract();
   writer.write_functions({kDepth, contract.depth, s.width}, {kChannel, contract.channels, s.width},
                          s.tile_vectors, WeightOrder::DepthThenTaps);

@@ -14,7 +14,7 @@ from ._onnxruntime import (
     set_default_logger_severity,
 )
 from ._session import PendingOutputs, Session, list_devices
-from ._types import DeviceInfo, Error, SessionCounters, TensorInfo, TuneResult
+from ._types import DeviceInfo, Error, SessionCounters, TensorInfo, Timings, TuneResult
 
 __version__ = _native.version
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "SessionCounters",
     "SessionOptions",
     "TensorInfo",
+    "Timings",
     "TuneResult",
     "get_available_providers",
     "get_device",

@@ -15,6 +15,7 @@ from ._types import (
     Path,
     Precision,
     SessionCounters,
+    Timings,
     TuneResult,
 )
 
@@ -61,11 +62,13 @@ class Session:
         cache_limit_bytes: int = 1 << 30,
         max_plans: int = 16,
         seed: int | None = None,
+        chains: bool = True,
     ) -> None:
         """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
 
         Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. Up to
         `max_plans` compiled plans stay loaded. `seed` is for random operators that have none.
+        Without `chains`, no work-group waits for another, and a run takes more launches.
         """
         if isinstance(model, bytes | bytearray | memoryview):
             model = Model.from_bytes(model)
@@ -78,6 +81,7 @@ class Session:
             cache_limit_bytes,
             max_plans,
             seed,
+            chains,
         )
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]
@@ -116,6 +120,10 @@ class Session:
     def reset_state(self) -> None:
         """Puts back the first values of a TFLite file's variables, and of its LSTMs' state."""
         self._native.reset_state()
+
+    def benchmark(self, inputs: Inputs, runs: int) -> Timings:
+        """Warms up, then times `runs` runs of each kind."""
+        return Timings(*self._native.benchmark(self._arrays(inputs), runs))
 
     def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
         """Searches for faster schedules for these shapes, and keeps them in the cache."""

@@ -55,6 +55,14 @@ class DeviceInfo:
 
 
 @dataclass(frozen=True)
+class Timings:
+    latency_ms: list[float]
+    """From host inputs to host outputs."""
+    device_latency_ms: list[float]
+    """With inputs and outputs left on the device."""
+
+
+@dataclass(frozen=True)
 class TuneResult:
     tried: int
     improved: int

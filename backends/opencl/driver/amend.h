@@ -1,0 +1,14 @@
+// A driver whose binaries are PTX text, but whose compiler does not target all of the device's
+// instructions. A program has those in marked comments (emit/amended.cl). It is built, its binary
+// is amended, and it is built again from that.
+#pragma once
+
+#include <string>
+
+namespace ocellus::opencl {
+
+/// With the marked comments made code, the draft's early exits removed, and the target made the
+/// device's own.
+std::string amend_ptx(std::string ptx);
+
+}  // namespace ocellus::opencl

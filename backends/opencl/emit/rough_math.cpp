@@ -1,0 +1,57 @@
+#include "backends/opencl/emit/rough_math.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/opencl/emit/syntax.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// An error in the last place could move its result by a whole step.
+bool rounds_a_float(const Expr& node) {
+  const bool makes_steps = node->op == Op::Floor || node->op == Op::Ceil || node->op == Op::Rint ||
+                           node->op == Op::Rem || node->op == Op::ToIndex ||
+                           (node->op == Op::Cast && !is_float(node->type));
+  return makes_steps && is_float(node.operand(0)->type);
+}
+
+/// 1 + exp(x), as in a sigmoid.
+bool is_at_least_one(const Expr& x) {
+  const auto is_one = [](const Expr& term) { return term->op == Op::Literal && term->real == 1; };
+  return x->op == Op::Add && std::ranges::any_of(x->operands, is_one) &&
+         std::ranges::any_of(x->operands, [](const Expr& term) { return term->op == Op::Exp; });
+}
+
+}  // namespace
+
+bool allows_rough_math(const Work& work) {
+  const Primitive& primitive = work.primitive;
+  const TensorSlot& output = work.program.tensors[primitive.output];
+  const bool stores_halves = output.type == DataType::F16 && output.role == Role::Intermediate;
+  return work.target.device.has_tensor_cores && (stores_halves || primitive.takes_halves()) &&
+         std::ranges::none_of(nodes_of(primitive.expressions()), rounds_a_float);
+}
+
+std::optional<std::string> spell_roughly(const ExprNode& node,
+                                         const std::vector<std::string>& operands, int64_t width) {
+  if (node.type != DataType::F32) return std::nullopt;
+  const auto call = [&](std::string_view name, const std::string& arguments) {
+    return fmt::format("rough_{}({})", vector_of(name, width), arguments);
+  };
+  if (node.op == Op::Exp) return call("exp", operands[0]);
+  if (node.op == Op::Erf) return call("erf", operands[0]);
+  if (node.op == Op::Tanh) return call("tanh", operands[0]);
+  if (node.op != Op::Div) return std::nullopt;
+  const Expr& divisor = node.operands[1];
+  if (divisor->op == Op::Literal && std::isnormal(static_cast<float>(1 / divisor->real)))
+    return fmt::format("{} * {}", operands[0], spell_literal(*like(divisor, 1 / divisor->real)));
+  if (is_at_least_one(divisor))
+    return fmt::format("{} * {}", operands[0], call("reciprocal", operands[1]));
+  return call("divide", operands[0] + ", " + operands[1]);
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,15 @@
+// Where a kernel may take the functions of rough_math.cl, and how it calls them.
+#pragma once
+
+#include "backends/opencl/schedule/family.h"
+
+namespace ocellus::opencl {
+
+/// Whether its results are only as exact as halves, and no whole number is decided by a float.
+bool allows_rough_math(const Work& work);
+
+/// Nothing unless `node` has a rough form. Its operands are vectors of `width`.
+std::optional<std::string> spell_roughly(const ExprNode& node,
+                                         const std::vector<std::string>& operands, int64_t width);
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,72 @@
+#include "backends/opencl/execute/chain_table.h"
+
+#include "backends/opencl/emit/chain_step.h"
+
+namespace ocellus::opencl {
+
+size_t ChainTable::words_for(const Launch& launch) {
+  return kStepTensors + kTensorWords * launch.arguments.size() + launch.sizes.size();
+}
+
+void ChainTable::add(const Launch& launch, const std::vector<Address>& tensors) {
+  launches_.push_back(&launch);
+  const size_t start = words_.size();
+  words_.resize(start + words_for(launch));
+  cl_uint* step = &words_[start];
+  step[kStepLength] = words_for(launch);
+  step[kStepCase] = launch.chain_case.value();
+  step[kStepOrder] = launch.step_order;
+  step[kStepTensorCount] = tensors.size();
+  cl_uint* word = step + kStepTensors;
+  for (const auto& [buffer, offset, bytes_to_fetch] : tensors) {
+    *word++ = buffer;
+    *word++ = offset / kPoolAlignment;
+    *word++ = ceil_div(bytes_to_fetch, kFetchedLineBytes);
+  }
+}
+
+void ChainTable::allocate(size_t workers) {
+  // A CPU has counters for each step and worker; a GPU has a few, and then its clocks.
+  const std::vector<cl_uint> zeros(
+      std::max(kChainCounterWords * (1 + launches_.size() * (workers + 1)),
+               kFirstClockWord + words_.size()));
+  table_ = context_.allocate(static_cast<int64_t>(words_.size() * sizeof(cl_uint)));
+  counters_ = context_.allocate(static_cast<int64_t>(zeros.size() * sizeof(cl_uint)));
+  upload(counters_, zeros);
+}
+
+void ChainTable::apply(const Layout& layout) {
+  if (launches_.empty()) return;
+  cl_uint* word = words_.data();
+  for (const Launch* launch : launches_) {
+    word[kStepGroups] = layout[launch->groups];
+    word += kStepTensors;
+    for (const Binding& binding : launch->arguments) {
+      if (binding.kind == Binding::Kind::Pool)
+        word[1] = layout.pool.placements[binding.index].offset / kPoolAlignment;
+      word += kTensorWords;
+    }
+    for (const Formula size : launch->sizes) *word++ = layout[size];
+  }
+  upload(table_, words_);
+}
+
+std::vector<cl_uint> ChainTable::read_clocks(const cl::CommandQueue& queue) const {
+  std::vector<cl_uint> clocks(words_.size());
+  check(queue.enqueueReadBuffer(counters_, CL_TRUE, kFirstClockWord * sizeof(cl_uint),
+                                clocks.size() * sizeof(cl_uint), clocks.data()),
+        "download a table");
+  return clocks;
+}
+
+Place ChainTable::spare_word() const {
+  return {counters_, 2 * kChainCounterWords * static_cast<int64_t>(sizeof(cl_uint))};
+}
+
+void ChainTable::upload(const cl::Buffer& buffer, const std::vector<cl_uint>& words) const {
+  check(context_.queue().enqueueWriteBuffer(buffer, CL_TRUE, 0, words.size() * sizeof(cl_uint),
+                                            words.data()),
+        "upload a table");
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,177 @@
+// Dense float Contracts on GPUs, with both operands staged in local memory: blocked.cl.
+#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/ranking.h"
+#include "graph/primitives/index_math.h"
+
+namespace ocellus::opencl {
+namespace {
+
+int64_t count_term_quads(const Contract& contract) {
+  return contract.taps() * ceil_div(contract.depth, 4);
+}
+
+struct BlockedSchedule {
+  // One item's runs of four pixels, and vectors of four channels.
+  int64_t tile_quads = 1;
+  int64_t tile_vectors = 1;
+  // The work-group, in items along the pixels, the channels and the reduction.
+  int64_t group_quads = 1;
+  int64_t group_vectors = 1;
+  int64_t slices = 1;
+  int64_t step_vectors = 2;  ///< Of four terms.
+
+  void list(const FieldVisitor& visit) {
+    visit("tile_quads", tile_quads);
+    visit("tile_vectors", tile_vectors);
+    visit("group_quads", group_quads);
+    visit("group_vectors", group_vectors);
+    visit("slices", slices);
+    visit("step_vectors", step_vectors);
+  }
+  int64_t group_size() const { return group_quads * group_vectors * slices; }
+  int64_t pixels() const { return 4 * tile_quads * group_quads; }
+  int64_t channels() const { return 4 * tile_vectors * group_vectors; }
+  int64_t padding() const { return std::max<int64_t>(4, 32 / step_vectors); }
+  int64_t steps(const Contract& contract) const {
+    return ceil_div(count_term_quads(contract), step_vectors);
+  }
+  /// Of an item's vectors of sums: those that the slices add up at one time.
+  int64_t round_sums() const {
+    const int64_t sums = 4 * tile_quads * tile_vectors;
+    return slices == 1 ? 2 * tile_vectors : sums % 8 == 0 ? 8 : 4;
+  }
+  int64_t local_bytes() const {
+    return std::max(32 * step_vectors * (pixels() + padding() + channels()),
+                    slices > 1 ? 16 * round_sums() * group_size() : 0);
+  }
+  int64_t loads() const {
+    return ceil_div(pixels() * step_vectors, group_size()) +
+           ceil_div(channels() * step_vectors, group_size());
+  }
+  int64_t registers() const {
+    return 16 * tile_quads * tile_vectors + 8 * (tile_quads + tile_vectors) + 6 * loads() + 16;
+  }
+  Extent groups(const Contract& contract) const {
+    return contract.groups * ceil_div(contract.pixels(), pixels()) *
+           ceil_div(contract.channels, channels());
+  }
+};
+
+double estimate_cycles(const Contract& contract, const BlockedSchedule& s, const Target& target,
+                       bool is_chained) {
+  const auto real = [](int64_t x) { return static_cast<double>(x); };
+  const double warps = real(s.group_size()) / 32;
+  const double terms = real(4 * s.step_vectors / s.slices);
+  const double reads = real(s.tile_quads + s.tile_vectors);
+  const double sums = real(16 * s.tile_quads * s.tile_vectors);
+  const double step = warps * std::max((terms * (sums + reads) + 14 * real(s.loads())) / 3.4,
+                                       terms * reads * 2.6 + 9 * real(s.loads()));
+  const double stores = warps * sums * (s.slices > 1 ? 2.5 : 1.5);
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
+  const int64_t resident =
+      is_chained ? 1 : std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4);
+  const double steps = real(s.steps(contract));
+  const double busy = real(groups) * (steps * step + stores);
+  const double latency =
+      real(ceil_div(groups, resident)) * (steps * (std::max(step, 500.) + 120) + 1500 + stores);
+  return std::max(busy, latency) + 0.2 * std::min(busy, latency);
+}
+
+bool takes_blocked(const Work& work) {
+  const Capabilities& device = work.target.device;
+  if (work.target.style != Schedule::Gpu || !is_dense(work.primitive)) return false;
+  const Contract& contract = *work.primitive.contract();
+  // Tensor cores rank their schedules in other cycles. A few pixels share too little.
+  return contract.type() == DataType::F32 && has_fixed_channels(contract) &&
+         !(device.has_tensor_cores && contract.takes_halves) && !has_dear_input(contract) &&
+         device.max_group_size >= 64 && typical(contract.pixels()) >= 16 && contract.channels >= 8;
+}
+
+std::vector<Offer> offer_blocked(const Work& work, size_t count) {
+  const Contract contract = make_layer(with_taps_in_depth(work, 4)).typical;
+  const Target& target = work.target;
+  const bool is_chained = wants_chain(work);
+  const int64_t items = std::min(target.device.max_group_size, kChainGroupSize);
+  const int64_t room = target.device.local_bytes - (is_chained ? kChainLocalBytes : 64);
+  Ranking<BlockedSchedule> ranking;
+  BlockedSchedule s;
+  const auto add_groups = [&] {
+    for (s.group_quads = 2; s.group_quads <= 64; s.group_quads *= 2) {
+      for (s.group_vectors = 2; s.group_vectors <= 32; s.group_vectors *= 2) {
+        s.slices = items / (s.group_quads * s.group_vectors);
+        if (s.slices < 1 || s.slices > 16) continue;
+        for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
+             s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= 8; s.step_vectors *= 2)
+          ranking.add(estimate_cycles(contract, s, target, is_chained), s);
+      }
+    }
+  };
+  for (s.tile_quads = 1; s.tile_quads <= 2; ++s.tile_quads) {
+    // Only some devices are known to have the registers for 96 sums.
+    for (s.tile_vectors = 1; s.tile_vectors <= (target.device.has_ptx ? 3 : 2); ++s.tile_vectors)
+      add_groups();
+  }
+  return ranking.offers(count);
+}
+
+/// load_packed, which gives a step's weights in the order in which they are staged.
+void write_packed_weights(ContractWriter& writer, const BlockedSchedule& s) {
+  const Contract& contract = writer.contract();
+  const int64_t in_tap = ceil_div(contract.depth, 4);
+  // Taps that are whole steps get an axis, which leaves no division for the packer.
+  const int64_t outer_taps = in_tap % s.step_vectors == 0 ? contract.taps() : 1;
+  const int64_t blocks = ceil_div(contract.channels, s.channels());
+  const Shape shape = {contract.groups, blocks,      outer_taps, s.steps(contract) / outer_taps, 4,
+                       s.step_vectors,  s.channels()};
+  const Indices at = variables_for(shape);
+  const Expr channel = at[1] * s.channels() + at[6];
+  const Expr term = (at[2] * shape[3] + at[3]) * s.step_vectors + at[5];
+  const int packed = writer.pack_terms(shape, at[0], channel, term, at[4], 4);
+  const Shape read = {contract.groups, blocks, s.steps(contract),
+                      4 * s.step_vectors * s.channels()};
+  const Indices place = {variable(kGroup, read[0]), variable(kBlock, read[1]),
+                         variable(kDepth, read[2]), variable(kChannel, read[3])};
+  writer.functions.write_loader("load_packed", {kGroup, kBlock, kDepth, kChannel},
+                                {kChannel, read[3], 4},
+                                load(packed, DataType::F32, {flatten(place, read)}));
+}
+
+Kernel emit_blocked(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<BlockedSchedule>(parameters);
+  ContractWriter writer(work, with_taps_in_depth(work, 4));
+  const Contract& contract = writer.contract();
+  const VectorAxis channels{kChannel, contract.channels, 4};
+  const bool is_packed = has_constant_weights(work.program, contract);
+  writer.write_input_loader({kDepth, contract.depth, 4});
+  if (is_packed) {
+    write_packed_weights(writer, s);
+  } else {
+    writer.write_weight_loader(channels, s.channels() / 4);
+  }
+  writer.write_store(channels, Finishing::Apart);
+  writer.draft.define({{"TILE_QUADS", s.tile_quads},
+                       {"TILE_VECTORS", s.tile_vectors},
+                       {"GROUP_QUADS", s.group_quads},
+                       {"GROUP_VECTORS", s.group_vectors},
+                       {"SLICES", s.slices},
+                       {"STEP_VECTORS", s.step_vectors},
+                       {"PADDING", s.padding()},
+                       {"ROUND_SUMS", s.round_sums()}});
+  Needs& needs = writer.draft.needs;
+  needs.group_size = s.group_size();
+  needs.local_bytes = s.local_bytes();
+  needs.own_group = true;
+  needs.awaits_inputs = is_packed && !work.primitive.live;
+  return writer.finish(
+      "kernels/blocked/blocked.cl", s.groups(contract),
+      fmt::format("blocked: tile {}x{} in {}x{}, {} slices, steps of {}, {} groups", s.pixels(),
+                  s.channels(), 4 * s.tile_quads, 4 * s.tile_vectors, s.slices, 4 * s.step_vectors,
+                  in_words(s.groups(contract))));
+}
+
+}  // namespace
+
+extern const Family blocked_family = {"blocked", takes_blocked, offer_blocked, emit_blocked};
+
+}  // namespace ocellus::opencl

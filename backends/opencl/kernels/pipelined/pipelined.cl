@@ -1,0 +1,157 @@
+// A large sum of products on tensor cores. A work-group owns a tile of pixels by channels. Its
+// operands pass through STAGES buffers in local memory, a step of ROW_VECTORS * 8 terms in each, and
+// are copied there several steps ahead. While one group stores its tile, another multiplies.
+//
+// A team owns strips of pixels by blocks of 32 channels. With WARPGROUPS it is four warps, whose
+// strip is 64 pixels; else one warp, with 16. Either way a warp holds its sums as fragments.cl says.
+#define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
+#define STEPS CEIL_DIV(TERM_VECTORS, ROW_VECTORS)
+#define BLOCKS CEIL_DIV(VECTORS, 4)
+#define STRIP (WARPGROUPS ? 64 : 16)
+#define PIXEL_ROWS (GROUP_STRIPS * TILE_STRIPS * STRIP)
+#define CHANNEL_ROWS (GROUP_BLOCKS * TILE_BLOCKS * 32)
+#define PASS_ROWS (GROUP_SIZE / ROW_VECTORS)  // That all items together copy at once.
+
+typedef struct {
+  uint4 inputs[PIXEL_ROWS][ROW_VECTORS];
+  uint4 weights[CHANNEL_ROWS][ROW_VECTORS];
+} NAME(Stage);
+
+INLINE uint NAME(place_in_row)(uint member) {
+#if WARPGROUPS
+  return MIXED_PLACE(member / ROW_VECTORS, member % ROW_VECTORS);
+#else
+  return member % ROW_VECTORS;
+#endif
+}
+
+INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const Pixel* windows, index_t group,
+                              uint member, uint step) {
+  const uint term = ROW_VECTORS * step + member % ROW_VECTORS;
+  const bool exists = TERM_VECTORS % ROW_VECTORS == 0 || term < TERM_VECTORS;
+  const uint tap = TAP_ROWS * TAP_COLUMNS == 1        ? 0
+                   : INPUT_VECTORS % ROW_VECTORS == 0 ? step / (INPUT_VECTORS / ROW_VECTORS)
+                                                      : term / INPUT_VECTORS;
+  const uint depth = term - tap * INPUT_VECTORS;
+  UNROLL for (int pass = 0; pass < CEIL_DIV(PIXEL_ROWS, PASS_ROWS); ++pass) {
+    const uint row = member / ROW_VECTORS + pass * PASS_ROWS;
+    if ((pass + 1) * PASS_ROWS > PIXEL_ROWS && row >= PIXEL_ROWS) break;
+    __local uint4* place = &to->inputs[row][NAME(place_in_row)(member)];
+#if HAS_STORED_INPUT
+    Pixel at;
+    const bool is_inside = NAME(find_tap)(TENSORS, &at, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS) && exists;
+    start_copy(place, NAME(load_input_address)(TENSORS, at.batch, at.row, at.column, group, depth), is_inside, CACHES_INPUT);
+#else
+    *place = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
+#endif
+  }
+}
+
+INLINE void NAME(copy_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* to, index_t group, uint first_block,
+                               uint member, uint step) {
+  UNROLL for (int pass = 0; pass < CEIL_DIV(CHANNEL_ROWS, PASS_ROWS); ++pass) {
+    const uint row = member / ROW_VECTORS + pass * PASS_ROWS;
+    if ((pass + 1) * PASS_ROWS > CHANNEL_ROWS && row >= CHANNEL_ROWS) break;
+    uint block = first_block + (PASS_ROWS % 32 == 0 ? member / ROW_VECTORS / 32 + pass * (PASS_ROWS / 32) : row / 32);
+    if (BLOCKS % (CHANNEL_ROWS / 32) != 0) block = LESSER(block, (uint)BLOCKS - 1);
+    __global const uint4* first = (__global const uint4*)PACKED_WEIGHTS + (size_t)(group * BLOCKS + block) * (STEPS * 32 * ROW_VECTORS);
+    start_copy(&to->weights[row][NAME(place_in_row)(member)],
+               first + (step * 32 * ROW_VECTORS + row % 32 * ROW_VECTORS + member % ROW_VECTORS), true, false);
+  }
+}
+
+// `pixel_row` and `channel_row` are the team's first.
+INLINE void NAME(multiply)(float (*sums)[TILE_BLOCKS][4][4], __local const NAME(Stage)* stage, uint pixel_row,
+                           uint channel_row, uint lane) {
+#if WARPGROUPS
+  const ulong inputs = describe_rows(stage->inputs[pixel_row]), weights = describe_rows(stage->weights[channel_row]);
+  start_products();
+  UNROLL for (int e = 0; e < 4 * TILE_STRIPS; ++e) {
+    const int s = e % TILE_STRIPS, part = e / TILE_STRIPS;
+    NAME(multiply_rows)(sums[s], inputs + (64 * ROW_VECTORS * s + 2 * part), weights + 2 * part);
+  }
+  end_batch_of_products();
+#else
+  uint4 inputs[2 * TILE_STRIPS];
+  UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) inputs[p] = stage->inputs[pixel_row + 8 * p + lane / 4][lane % 4];
+  UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
+    const uint4 weights = stage->weights[channel_row + 8 * e + lane / 4][lane % 4];
+    UNROLL for (int s = 0; s < TILE_STRIPS; ++s) multiply_vectors(sums[s][e / 4][e % 4], inputs[2 * s], inputs[2 * s + 1], weights);
+  }
+#endif
+}
+
+BODY {
+  enum {
+    kBlockTiles = CEIL_DIV(32 * BLOCKS, CHANNEL_ROWS),
+    // With stages to spare, a step's products need not end before the next step's start.
+    kUnfinished = WARPGROUPS && STAGES > 3 ? 1 : 0,
+    kAhead = STAGES - 1 - kUnfinished,
+  };
+  const int kPixelTiles = CEIL_DIV(PIXELS, PIXEL_ROWS);
+  const uint lane = member % 32, team = member / (2 * STRIP);
+  const uint first_block = work_group % kBlockTiles * (CHANNEL_ROWS / 32);
+  const uint origin = work_group / kBlockTiles % kPixelTiles * PIXEL_ROWS;
+  const index_t group = GROUPS == 1 ? 0 : work_group / kBlockTiles / kPixelTiles;
+  const uint pixel_row = team / GROUP_BLOCKS * TILE_STRIPS * STRIP, channel_row = team % GROUP_BLOCKS * TILE_BLOCKS * 32;
+  if (origin >= LIVE_PIXELS) return;
+
+  __local NAME(Stage)* stages = scratch;
+  UNROLL for (int step = 0; step < LESSER(kAhead, STEPS); ++step) NAME(copy_weights)(TENSORS, &stages[step], group, first_block, member, step);
+  Pixel windows[CEIL_DIV(PIXEL_ROWS, PASS_ROWS)];
+  UNROLL for (int pass = 0; pass < CEIL_DIV(PIXEL_ROWS, PASS_ROWS); ++pass)
+    NAME(window_of)(TENSORS, &windows[pass], origin + member / ROW_VECTORS + pass * PASS_ROWS);
+  AWAIT_INPUTS();
+  NO_UNROLL for (uint step = 0; step < kAhead; ++step) {
+    if (step < STEPS) NAME(copy_inputs)(TENSORS, &stages[step], windows, group, member, step);
+    end_batch_of_copies();
+  }
+
+  float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
+#if WARPGROUPS
+#define PIN_SUMS() UNROLL for (int e = 0; e < 16 * TILE_STRIPS * TILE_BLOCKS; ++e) PIN(sums[e / 16 / TILE_BLOCKS][e / 16 % TILE_BLOCKS][e / 4 % 4][e % 4])
+  PIN_SUMS();
+#endif
+  NO_UNROLL for (uint step = 0, read = 0, written = kAhead; step < STEPS; ++step) {
+    AWAIT_COPIES(kAhead - 1);
+#if WARPGROUPS
+    show_to_warpgroups();
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (WARPGROUPS) NAME(multiply)(sums, &stages[read], pixel_row, channel_row, lane);
+    if (STEPS > kAhead && step + kAhead < STEPS) {
+      NAME(copy_weights)(TENSORS, &stages[written], group, first_block, member, step + kAhead);
+      NAME(copy_inputs)(TENSORS, &stages[written], windows, group, member, step + kAhead);
+    }
+    end_batch_of_copies();
+#if WARPGROUPS
+    AWAIT_PRODUCTS(kUnfinished);
+#else
+    NAME(multiply)(sums, &stages[read], pixel_row, channel_row, lane);
+#endif
+    read = read == STAGES - 1 ? 0 : read + 1;
+    written = written == STAGES - 1 ? 0 : written + 1;
+  }
+#if WARPGROUPS
+  AWAIT_PRODUCTS(0);
+  PIN_SUMS();
+#undef PIN_SUMS
+#endif
+
+  const uint first_pixel = origin + pixel_row + member % (2 * STRIP) / 32 * 16 + lane / 4;
+  const uint first_vector = 4 * first_block + channel_row / 8 + lane % 4;
+  UNROLL for (int e = 0; e < 2 * TILE_STRIPS; ++e) {
+    const uint pixel = first_pixel + STRIP * (e / 2) + 8 * (e % 2);
+    VECTOR results[TILE_BLOCKS];
+    UNROLL for (int b = 0; b < TILE_BLOCKS; ++b)
+      results[b] = NAME(finish_pixel)(TENSORS, pixel, group, first_vector + 4 * b, ROW_OF_BLOCK(sums[e / 2][b], e % 2));
+    UNROLL for (int b = 0; b < TILE_BLOCKS; ++b) NAME(store_pixel)(TENSORS, pixel, group, first_vector + 4 * b, results[b]);
+  }
+}
+#undef PASS_ROWS
+#undef CHANNEL_ROWS
+#undef PIXEL_ROWS
+#undef STRIP
+#undef BLOCKS
+#undef STEPS
+#undef TERM_VECTORS

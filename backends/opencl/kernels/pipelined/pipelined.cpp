@@ -1,0 +1,184 @@
+// Large dense Contracts that take halves, on tensor cores through local memory: pipelined.cl.
+#include "backends/opencl/kernels/tensor_cores/fragments.h"
+#include "backends/opencl/kernels/tensor_cores/operands.h"
+#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/ranking.h"
+#include "graph/base/text.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// The rest of a unit's memory is the cache on which a chain's other steps depend.
+constexpr int64_t kMostChainedBytes = 128 << 10;
+
+struct PipelinedSchedule {
+  int64_t warpgroups = 0;  ///< 1 if a team is four warps, and 0 if it is one.
+  // One team's strips of pixels, and blocks of 32 channels.
+  int64_t tile_strips = 1;
+  int64_t tile_blocks = 1;
+  // The work-group, in teams along the pixels and the channels.
+  int64_t group_strips = 1;
+  int64_t group_blocks = 1;
+  int64_t stages = 2;
+  int64_t resident = 1;  ///< Groups for which a compute unit must have registers.
+
+  void list(const FieldVisitor& visit) {
+    visit("warpgroups", warpgroups);
+    visit("tile_strips", tile_strips);
+    visit("tile_blocks", tile_blocks);
+    visit("group_strips", group_strips);
+    visit("group_blocks", group_blocks);
+    visit("stages", stages);
+    visit("resident", resident);
+  }
+  int64_t team_warps() const { return warpgroups != 0 ? 4 : 1; }
+  int64_t warps() const { return group_strips * group_blocks * team_warps(); }
+  int64_t row_vectors() const { return warpgroups != 0 ? 8 : 4; }
+  int64_t pixels() const { return 16 * team_warps() * tile_strips * group_strips; }
+  int64_t channels() const { return 32 * tile_blocks * group_blocks; }
+  int64_t stage_bytes() const { return 16 * row_vectors() * (pixels() + channels()); }
+  int64_t steps(const Contract& contract) const {
+    return ceil_div(count_term_vectors(contract), row_vectors());
+  }
+  int64_t local_bytes(const Contract& contract) const {
+    return std::min(stages, steps(contract)) * stage_bytes();
+  }
+  int64_t registers() const {
+    return 16 * tile_strips * tile_blocks + (warpgroups != 0 ? 0 : 8 * tile_strips + 16) +
+           3 * ceil_div(pixels() * row_vectors(), kWarp * warps()) + 26;
+  }
+  Extent groups(const Contract& contract) const {
+    return contract.groups * ceil_div(contract.pixels(), pixels()) *
+           ceil_div(contract.channels, channels());
+  }
+};
+
+double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const Target& target) {
+  const auto real = [](int64_t x) { return static_cast<double>(x); };
+  const Contract& contract = layer.contract;
+  const double steps = real(s.steps(contract));
+  const double outputs = real(s.pixels() * s.channels());
+  const double products = outputs * real(8 * s.row_vectors()) / (s.warpgroups != 0 ? 2048 : 1100);
+  const double copies =
+      real(s.stage_bytes()) / 44 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 8;
+  const double stores = outputs * (layer.store_cost / 100 + layer.output_bytes / 40);
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
+  const double busy = real(groups) * (steps * std::max(products, copies) + stores);
+  const double wait = std::max(150 + products, 700 / real(s.stages - (s.stages > 3 ? 2 : 1)));
+  const double latency = real(ceil_div(groups, s.resident)) * (steps * wait + 1800 + stores);
+  return std::max(busy, latency) + 0.3 * std::min(busy, latency);
+}
+
+bool takes_pipelined(const Work& work) {
+  if (!suits_tensor_cores(work)) return false;
+  const Contract& contract = *work.primitive.contract();
+  return has_constant_weights(work.program, contract) && !has_dear_input(contract);
+}
+
+/// Adds the tile with each count of stages that lets another number of groups run at once.
+void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, PipelinedSchedule s,
+                const Work& work, bool is_chained) {
+  const Capabilities& device = work.target.device;
+  const Contract& contract = layer.contract;
+  const int64_t room =
+      (s.warpgroups != 0 ? device.warpgroup_local_bytes : device.local_bytes - 64) -
+      (is_chained ? kChainLocalBytes : 0);
+  const int64_t unit_bytes = std::max(device.warpgroup_local_bytes, 2 * device.local_bytes);
+  for (const int64_t stages : {2, 3, 4, 6}) {
+    s.stages = stages;
+    const int64_t bytes = s.local_bytes(contract);
+    if (bytes > (is_chained ? std::min<int64_t>(room, kMostChainedBytes) : room) ||
+        stages > s.steps(contract) + 1)
+      break;
+    s.resident = std::min({(unit_bytes + 1024) / (bytes + 1024),
+                           2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
+    if (s.resident == 0) break;
+    if (is_chained) s.resident = 1;
+    ranking.add(estimate_cycles(layer, s, work.target), s);
+  }
+}
+
+std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
+  const LayerLoad layer = load_of(work);
+  const Capabilities& device = work.target.device;
+  const bool is_chained = wants_chain(work);
+  const int64_t blocks = ceil_div(layer.contract.channels, 32);
+  Ranking<PipelinedSchedule> ranking;
+  PipelinedSchedule s{.warpgroups = device.warpgroup_local_bytes > 0 ? 1 : 0};
+  const int64_t most_warps =
+      std::min<int64_t>(s.warpgroups != 0 ? 16 : 8, device.max_group_size / kWarp);
+  for (s.tile_strips = 1; s.tile_strips <= (s.warpgroups != 0 ? 2 : 4); s.tile_strips *= 2) {
+    for (const int64_t tile_blocks : {1, 2, 3, 4, 5, 6, 8}) {
+      s.tile_blocks = tile_blocks;
+      if (tile_blocks > blocks || s.tile_strips * tile_blocks > 8) break;
+      for (s.group_blocks = 1; s.group_blocks <= 4 && (s.group_blocks - 1) * tile_blocks < blocks;
+           s.group_blocks *= 2) {
+        for (s.group_strips = 1; s.warps() <= most_warps; ++s.group_strips) {
+          if (is_chained ? kWarp * s.warps() == kChainGroupSize : s.warps() % 4 == 0)
+            add_stages(ranking, layer, s, work, is_chained);
+        }
+      }
+    }
+  }
+  return ranking.offers(count);
+}
+
+/// The instruction names each of its sums, so it is written for the count of blocks.
+void write_warpgroup_product(Source& source, int64_t blocks) {
+  std::vector<std::string> places;
+  std::vector<std::string> sums;
+  for (int64_t i = 0; i < 16 * blocks; ++i) {
+    places.push_back(fmt::format("%{}", i));
+    sums.push_back(fmt::format("\"+f\"(sums[{}][{}][{}])", i / 16, i / 4 % 4, i % 4));
+  }
+  source.open("INLINE void NAME(multiply_rows)(float (*sums)[4][4], ulong inputs, ulong weights)");
+  source.line(
+      "__asm__ volatile(LATER \"wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, "
+      "%{}, 1, 1, 1, 0, 0;\\n\"",
+      32 * blocks, join(places), 16 * blocks, 16 * blocks + 1);
+  source.line("    : {} : \"l\"(inputs), \"l\"(weights));", join(sums));
+  source.close();
+}
+
+Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
+  const auto s = from_parameters<PipelinedSchedule>(parameters);
+  ContractWriter writer(work, with_taps_in_depth(work, 8));
+  const Contract& contract = writer.contract();
+  Draft& draft = writer.draft;
+  Needs& needs = draft.needs;
+  need_tensor_cores(needs, s.warps());
+  needs.add_helper("kernels/pipelined/copies.cl");
+  needs.local_bytes = s.local_bytes(contract);
+  needs.own_group = true;
+  needs.awaits_inputs = !work.primitive.live;
+  if (s.warpgroups != 0) {
+    needs.is_amended = true;
+    needs.most_registers = std::min<int64_t>(2048 / (s.warps() * s.resident) / 8 * 8, 255);
+    needs.add_helper("emit/amended.cl");
+    needs.add_helper("kernels/pipelined/warpgroups.cl");
+    write_warpgroup_product(draft.source, s.tile_blocks);
+  }
+  const bool is_stored = write_input_and_store(writer);
+  pack_in_steps(writer, s.row_vectors());
+  draft.define({{"WARPGROUPS", s.warpgroups},
+                {"ROW_VECTORS", s.row_vectors()},
+                {"HAS_STORED_INPUT", is_stored},
+                {"CACHES_INPUT", contract.taps() > 1 && contract.depth <= 64},
+                {"TILE_STRIPS", s.tile_strips},
+                {"TILE_BLOCKS", s.tile_blocks},
+                {"GROUP_STRIPS", s.group_strips},
+                {"GROUP_BLOCKS", s.group_blocks},
+                {"STAGES", s.stages}});
+  return writer.finish("kernels/pipelined/pipelined.cl", s.groups(contract),
+                       fmt::format("pipelined: tile {}x{} in {}x{} {}, {} stages, {} groups",
+                                   s.pixels(), s.channels(), s.group_strips, s.group_blocks,
+                                   s.warpgroups != 0 ? "warpgroups" : "warps", s.stages,
+                                   in_words(s.groups(contract))));
+}
+
+}  // namespace
+
+extern const Family pipelined_family = {"pipelined", takes_pipelined, offer_pipelined,
+                                        emit_pipelined};
+
+}  // namespace ocellus::opencl

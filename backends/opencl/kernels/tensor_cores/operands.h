@@ -1,0 +1,34 @@
+// What the two families of Contracts on tensor cores share: which layers they take, and their
+// operands, which come in vectors of 8 halves along the depth.
+#pragma once
+
+#include "backends/opencl/kernels/contract/writer.h"
+
+namespace ocellus::opencl {
+
+bool suits_tensor_cores(const Work& work);
+
+/// Of one sum, tap after tap.
+inline int64_t count_term_vectors(const Contract& contract) {
+  return contract.taps() * ceil_div(contract.depth, 8);
+}
+
+/// What the estimates of cost go by.
+struct LayerLoad {
+  Contract contract;        ///< At its typical sizes.
+  double input_cost = 1;    ///< Of a vector, where one that is only loaded costs 1.
+  double store_cost = 0;    ///< Operations for one output.
+  double output_bytes = 0;  ///< Written for one output, and read to make it.
+};
+
+LayerLoad load_of(const Work& work);
+
+/// load_input, finish_output and store_output. True if the input lies in memory as it is wanted,
+/// so that there is also a load_input_address.
+bool write_input_and_store(ContractWriter& writer);
+
+/// For each block of 32 channels, and each step of `vectors` vectors of terms, a row for each
+/// channel, in the order that fragments.cl deals them.
+void pack_in_steps(ContractWriter& writer, int64_t vectors);
+
+}  // namespace ocellus::opencl
