@@ -22,16 +22,16 @@ ARCHITECTURES = {
 PRETRAINED = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 
 
-def pictures(count: int) -> torch.Tensor:
+def pictures(count: int, side: int = 224) -> torch.Tensor:
     """Random inputs with structure at several scales, as normalised photos have."""
     layers = [
-        nn.functional.interpolate(torch.randn(count, 3, size, size), size=224, mode="bilinear")
-        for size in (1, 4, 16, 64, 224)
+        nn.functional.interpolate(torch.randn(count, 3, size, size), size=side, mode="bilinear")
+        for size in (1, 4, 16, 64, side)
     ]
     return torch.stack(layers).sum(0) * 0.6
 
 
-def calibrate(model: nn.Module) -> None:
+def calibrate(model: nn.Module, count: int = 16, side: int = 224) -> None:
     """Makes random weights behave like trained ones, so that comparing outputs means something.
 
     As initialised, residual branches are switched off by a zero scale, and batch norm's statistics
@@ -46,11 +46,14 @@ def calibrate(model: nn.Module) -> None:
             module.reset_running_stats()
         elif isinstance(module, nn.Linear):
             nn.init.normal_(module.weight, std=module.in_features**-0.5)
-            nn.init.normal_(module.bias, std=0.1)
+            if module.bias is not None:
+                nn.init.normal_(module.bias, std=0.1)
+        elif isinstance(getattr(module, "gamma", None), nn.Parameter):
+            nn.init.uniform_(module.gamma, 0.1, 0.3)
     if any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
         model.train()
         with torch.no_grad():
-            model(pictures(16))
+            model(pictures(count, side))
 
 
 def is_random(name: str, random: bool) -> bool:

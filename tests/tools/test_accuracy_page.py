@@ -55,7 +55,7 @@ def test_onnx_runtimes_sigmoid_has_an_absolute_error():
 def test_half_precision(shared, device, name, together, worst):
     if device == "reference" or (device == "cpu" and not FULL):
         pytest.skip("needs a GPU, or --full")
-    settings = Settings(shared, ROOT / "build/models", PROGRAMS, device, 1, "", 0)
+    settings = Settings(shared, ROOT / "build/models", PROGRAMS, device, 1)
     members = [each for each in half_precision.members(settings) if each[0].name.startswith(name)]
     if not members and name == "resnet18":
         pytest.skip("needs --full, which exports it")

@@ -248,8 +248,8 @@ def run(settings: Settings) -> None:
         ("pyramid", add_pyramid),
         ("detector", add_detector),
     ):
-        if settings.only in name:
+        if settings.takes(name):
             add(table, settings)
     for name, compare in (("empty", compare_empty_frame), ("bandwidth", compare_bandwidth)):
-        if settings.only in name:
+        if settings.takes(name):
             compare(settings)

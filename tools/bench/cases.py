@@ -83,6 +83,7 @@ SHARED = (
 TRACKER = Case(
     "vittrack", "vittrack.onnx", (1, 3, 256, 256), IMAGENET_MEAN, IMAGENET_STD, template_side=128
 )
+YOLOX = Case("yolox_nano", "yolox_nano.onnx", (1, 3, 416, 416), bgr=True)
 QUANTISED_ONNX = Case(
     "vww_qdq", "vww_mobilenet_qdq.onnx", (1, 3, 96, 96), std=(255,), tolerance=0.1
 )
@@ -114,6 +115,11 @@ def classifiers(folder: Path) -> list[Case]:
         Case(path.stem, path.name, (1, 3, 224, 224), IMAGENET_MEAN, IMAGENET_STD)
         for path in sorted(folder.glob("*.onnx"))
     ]
+
+
+def network(name: str, batch: int, side: int) -> Case:
+    """One that models/export_networks.py writes."""
+    return Case(name, f"{name}_x{batch}.onnx", (batch, 3, side, side), IMAGENET_MEAN, IMAGENET_STD)
 
 
 def relative_error(actual: list[Array], expected: list[Array]) -> float:

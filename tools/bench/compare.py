@@ -1,6 +1,6 @@
 """Times Ocellus beside its peers, in turns within one run, after checking its outputs.
 
-networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside PyTorch with cuDNN
+networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside torch.compile
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 startup   time to the first result and peak memory, beside ONNX Runtime
 fp16      the error of half precision
@@ -46,7 +46,15 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each runtime takes")
-    parser.add_argument("--only", default="", help="just the rows whose name holds this")
+    parser.add_argument(
+        "--only", nargs="+", default=[], help="just the rows whose name holds one of these"
+    )
+    parser.add_argument(
+        "--no-peer",
+        dest="peer",
+        action="store_false",
+        help="of the networks on a GPU: check and time Ocellus alone",
+    )
     parser.add_argument(
         "--tune",
         type=float,

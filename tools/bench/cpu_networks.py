@@ -9,6 +9,11 @@ from runners import CORES, LiteRt, OnnxRuntime, OpenVino, timer, with_exact_sigm
 from settings import Settings
 from table import Table
 
+# By models/export_networks.py, with the sides of their inputs.
+EXPORTED = dict.fromkeys(
+    ("resnet18", "resnet50", "mobilenetv2", "efficientnet_b0", "convnext_t", "vit_b16"), 224
+) | {"yolov8n": 640}
+
 
 def add(table: Table, case: Case, model: Path, settings: Settings) -> None:
     is_onnx = model.suffix == ".onnx"
@@ -39,19 +44,20 @@ def add(table: Table, case: Case, model: Path, settings: Settings) -> None:
 
 def run(settings: Settings) -> None:
     onnx, tflite = settings.shared / "onnx", settings.shared / "tflite"
-    exported = [(case, settings.exported) for case in cases.classifiers(settings.exported)]
+    exported = [
+        (cases.network(name, 1, side), settings.exported / "networks")
+        for name, side in EXPORTED.items()
+    ]
+    small = (cases.YOLOX, *cases.SHARED, cases.TRACKER)
     for title, peer, members in (
-        (
-            "float ONNX, ms",
-            "ONNX Runtime",
-            exported + [(c, onnx) for c in (*cases.SHARED, cases.TRACKER)],
-        ),
+        ("large ONNX, ms", "ONNX Runtime", exported),
+        ("small ONNX, ms", "ONNX Runtime", [(case, onnx) for case in small]),
         ("float TFLite, ms", "LiteRT", [(case, tflite) for case in cases.FLOAT_TFLITE]),
         ("quantised ONNX, ms", "ONNX Runtime", [(cases.QUANTISED_ONNX, onnx)]),
         ("quantised TFLite, ms", "LiteRT", [(case, tflite) for case in cases.QUANTISED_TFLITE]),
     ):
-        table = Table(title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds)
+        table = Table(title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds, "OpenVINO")
         for case, folder in members:
-            if settings.only in case.name:
+            if settings.takes(case.name):
                 add(table, case, folder / case.file, settings)
         table.summarise()

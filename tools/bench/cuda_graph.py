@@ -1,4 +1,4 @@
-"""The GPU peer: PyTorch with cuDNN and no TF32, batch norm folded, replayed as a CUDA graph."""
+"""The GPU peer: PyTorch without TF32, eager or compiled, replayed as a CUDA graph."""
 
 import copy
 
@@ -7,11 +7,12 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from cases import Array
-from runners import median_ms
 
 torch.backends.cudnn.benchmark = True
 torch.backends.cudnn.allow_tf32 = False
 torch.backends.cuda.matmul.allow_tf32 = False
+
+DTYPES = {"fp64": torch.float64, "fp32": torch.float32, "fp16": torch.float16}
 
 
 def fold_batch_norms(module: nn.Module) -> None:
@@ -20,24 +21,46 @@ def fold_batch_norms(module: nn.Module) -> None:
     for (name, first), (norm_name, norm) in zip(children, children[1:], strict=False):
         if isinstance(first, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
             setattr(module, name, fuse_conv_bn_eval(first, norm))
-            # timm's MobileNetV2 keeps the activation inside the norm.
+            # timm keeps some activations inside the norm.
             setattr(module, norm_name, getattr(norm, "act", nn.Identity()))
     for child in module.children():
         fold_batch_norms(child)
 
 
+def on_gpu(model: nn.Module, precision: str, layout: torch.memory_format) -> nn.Module:
+    moved = copy.deepcopy(model)
+    fold_batch_norms(moved)
+    for parameter in moved.to("cuda", DTYPES[precision]).parameters():
+        if parameter.dim() == 4:
+            parameter.data = parameter.data.contiguous(memory_format=layout)
+    return moved
+
+
+def run_plainly(model: nn.Module, tensor: Array, precision: str) -> Array:
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        moved = on_gpu(model, precision, torch.contiguous_format)
+        result = moved(torch.from_numpy(tensor).to("cuda", DTYPES[precision]))
+    output: Array = result.float().cpu().numpy()
+    return output
+
+
 class CudaGraph:
     def __init__(
-        self, model: nn.Module, tensor: Array, dtype: torch.dtype, layout: torch.memory_format
+        self,
+        model: nn.Module,
+        tensor: Array,
+        precision: str,
+        layout: torch.memory_format,
+        compiles: bool,
     ) -> None:
-        self.model = copy.deepcopy(model)
-        fold_batch_norms(self.model)
-        for parameter in self.model.to("cuda", dtype).parameters():
-            if parameter.dim() == 4:
-                parameter.data = parameter.data.contiguous(memory_format=layout)
-        self.input = torch.from_numpy(tensor).to("cuda", dtype).contiguous(memory_format=layout)
+        self.model = on_gpu(model, precision, layout)
+        self.uploaded = torch.from_numpy(tensor).to("cuda")
+        self.input = self.uploaded.to(DTYPES[precision]).contiguous(memory_format=layout)
         self.graph = torch.cuda.CUDAGraph()
         with torch.no_grad():
+            self.model(self.input)  # A detector makes its anchors at its first run.
+            if compiles:
+                self.model = torch.compile(self.model, dynamic=False, options={"freezing": True})
             for _ in range(3):
                 self.model(self.input)
             torch.cuda.synchronize()
@@ -48,20 +71,17 @@ class CudaGraph:
         self.graph.replay()
         torch.cuda.synchronize()
 
-    def outputs(self) -> list[Array]:
-        self.replay()
-        return [self.output.float().cpu().numpy()]
+    def run(self, tensor: Array) -> Array:
+        """From f32 in ordinary memory to the same. Types and layouts change on the device."""
+        self.uploaded.copy_(torch.from_numpy(tensor))
+        self.input.copy_(self.uploaded)
+        self.graph.replay()
+        output: Array = self.output.float().contiguous().cpu().numpy()
+        return output
 
 
-def run_plainly(model: nn.Module, tensor: Array) -> list[Array]:
-    """In fp32 on the CPU, as a reference."""
-    with torch.no_grad():
-        return [model(torch.from_numpy(tensor)).numpy()]
-
-
-def capture(model: nn.Module, tensor: Array, precision: str) -> CudaGraph:
-    """The faster of PyTorch's two layouts."""
-    dtype = torch.float16 if precision == "fp16" else torch.float32
-    layouts = (torch.contiguous_format, torch.channels_last)
-    graphs = (CudaGraph(model, tensor, dtype, layout) for layout in layouts)
-    return min(graphs, key=lambda graph: median_ms(graph.replay, 50))
+def capture(model: nn.Module, tensor: Array, precision: str) -> list[CudaGraph]:
+    """Eager in both layouts, and compiled, where the compiler chooses the inner ones."""
+    layouts = [torch.contiguous_format, torch.channels_last]
+    graphs = [CudaGraph(model, tensor, precision, layout, False) for layout in layouts]
+    return [*graphs, CudaGraph(model, tensor, precision, layouts[precision == "fp16"], True)]

@@ -1,49 +1,151 @@
-"""The exported classifiers on a GPU, data resident, beside PyTorch in the same precision."""
+"""Ten networks on a GPU, beside the faster of eager and compiled PyTorch in the same precision.
 
-import dataclasses
+Each network and batch has a process. All export and compile at once, and are then timed in turn.
+"""
+
+import functools
+import multiprocessing
+import os
+import statistics
 import sys
+import tempfile
+from multiprocessing.connection import Connection
+from typing import NamedTuple
 
 import cases
 import cuda_graph
-from runners import timer
+from runners import median_ms, timer
 from settings import Settings
-from table import Table
+from table import Table, Timer, take_turns
 
 sys.path.append(str(cases.ROOT / "models"))
-import export_classifiers  # noqa: E402
+import export_networks  # noqa: E402
+
+PRECISIONS = {1: ("fp16", "fp32"), 32: ("fp16",)}
+COLUMNS = ["Ocellus", "tuned", "eager", "compiled"]
+SECONDS_IN_TURN = 0.03
 
 
-def add(table: Table, case: cases.Case, precision: str, settings: Settings) -> None:
-    name = case.name.removesuffix("_random")
-    network = export_classifiers.build(name, name != case.name)
-    model = settings.exported / case.file
-    tensor = case.make_input(settings.photos())
-    expected = cuda_graph.run_plainly(network, tensor)
-    graph = cuda_graph.capture(network, tensor, precision)
-    peer_error = cases.relative_error(graph.outputs(), expected)
-    if peer_error > (1e-3 if precision == "fp32" else 0.1):
-        sys.exit(f"PyTorch's CUDA graph of {name} is off by {peer_error:.1e}")
-    runners = {"Ocellus": settings.ocellus(model, "--precision", precision)}
-    if settings.tune:
-        runners["tuned"] = settings.tuned(model, [tensor], "--precision", precision)
-    error = max(cases.relative_error(each.run(tensor), expected) for each in runners.values())
-    timers = {column: each.timer("device_latency_ms") for column, each in runners.items()}
-    timers["PyTorch"] = timer(graph.replay)
-    if precision == "fp32":
-        table.add(name, timers, error, case.tolerance)
-    else:
-        table.add(f"{name} (PyTorch's error {peer_error:.0e})", timers, error, 2 * peer_error)
+class Row(NamedTuple):
+    title: str
+    name: str
+    times: dict[str, float]
+    error: float
+    tolerance: float
+
+
+def title_of(precision: str, batch: int) -> str:
+    return f"{precision}, batch {batch}"
+
+
+class Contest:
+    """One network at one batch and precision, ready to be timed."""
+
+    def __init__(self, name: str, batch: int, precision: str, settings: Settings) -> None:
+        self.name, self.title, self.settings = name, title_of(precision, batch), settings
+        self.is_half = precision == "fp16"
+        side = export_networks.NETWORKS[name].side
+        self.tensor = cases.network(name, batch, side).make_input(settings.photos())
+        self.cache = tempfile.TemporaryDirectory()
+        self.open = functools.partial(
+            settings.module().Session,
+            export_networks.export(name, batch, settings.exported / "networks"),
+            device="gpu",
+            precision=precision,
+            cache_dir=self.cache.name,
+        )
+        self.session = self.open()
+        self.session.prepare()
+        model = export_networks.build(name)
+        self.expected = cuda_graph.run_plainly(model, self.tensor, "fp64")
+        self.peer_error = self.error_of(cuda_graph.run_plainly(model, self.tensor, precision))
+        self.graphs = cuda_graph.capture(model, self.tensor, precision) if settings.peer else []
+
+    def error_of(self, output: cases.Array) -> float:
+        return cases.relative_error([output], [self.expected])
+
+    def peers(self) -> dict[str, cuda_graph.CudaGraph]:
+        if not self.graphs:
+            return {}
+        *eager, compiled = self.graphs
+        for graph in self.graphs:
+            if not (error := self.error_of(graph.run(self.tensor))) <= 3 * self.peer_error + 1e-4:
+                sys.exit(f"PyTorch's CUDA graph of {self.name} is off by {error:.1e}")
+        fastest = min(eager, key=lambda graph: median_ms(graph.replay, 10))
+        return {"eager": fastest, "compiled": compiled}
+
+    def measure(self) -> list[Row]:
+        inputs = {"input": self.tensor}
+        sessions = {"Ocellus": self.session}
+        if self.settings.tune:
+            sessions["tuned"] = self.open()
+            sessions["tuned"].tune(inputs, self.settings.tune)
+        error = max(self.error_of(*each.run(inputs).values()) for each in sessions.values())
+        tolerance = 1.5 * self.peer_error if self.is_half else 1e-4
+        peers = self.peers()
+
+        def resident_ms(column: str) -> float:
+            return float(statistics.median(sessions[column].benchmark(inputs, 20).device_latency_ms))
+
+        timers: dict[str, Timer] = {each: functools.partial(resident_ms, each) for each in sessions}
+        timers |= {form: timer(graph.replay, SECONDS_IN_TURN) for form, graph in peers.items()}
+        tables = {self.title: timers}
+        if self.is_half:
+            runs = {column: functools.partial(each.run, inputs) for column, each in sessions.items()}
+            runs |= {form: functools.partial(each.run, self.tensor) for form, each in peers.items()}
+            tables[f"{self.title}, host to host"] = {
+                column: timer(action, SECONDS_IN_TURN) for column, action in runs.items()
+            }
+        return [
+            Row(title, self.name, take_turns(each, self.settings.rounds, 0), error, tolerance)
+            for title, each in tables.items()
+        ]
+
+
+def work(name: str, batch: int, precisions: list[str], settings: Settings, pipe: Connection) -> None:
+    contests = [Contest(name, batch, precision, settings) for precision in precisions]
+    pipe.send("ready")
+    pipe.recv()
+    pipe.send([row for contest in contests for row in contest.measure()])
+    pipe.recv()  # A process that is ending would disturb the next one's timing.
 
 
 def run(settings: Settings) -> None:
-    for precision, batch in (("fp32", 1), ("fp16", 1), ("fp16", 32)):
-        title = f"{precision}, batch {batch}, ms"
-        table = Table(title, ["Ocellus", "tuned", "PyTorch"], "PyTorch", settings.rounds)
-        for case in cases.classifiers(settings.exported):
-            if settings.only in f"{case.name} {title}" and (batch == 1 or "vit" not in case.name):
-                add(
-                    table,
-                    dataclasses.replace(case, shape=(batch, 3, 224, 224)),
-                    precision,
-                    settings,
+    os.environ |= {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    context = multiprocessing.get_context("spawn")
+    workers = []
+    for name, network in export_networks.NETWORKS.items():
+        for batch in network.batches:
+            wanted = [p for p in PRECISIONS[batch] if settings.takes(f"{name} {title_of(p, batch)}")]
+            if wanted:
+                ours, theirs = context.Pipe()
+                process = context.Process(
+                    target=work, args=(name, batch, wanted, settings, theirs), daemon=True
                 )
+                process.start()
+                theirs.close()
+                workers.append((f"{name} at batch {batch}", ours))
+
+    failures = []
+    rows: list[Row] = []
+    for is_timing in (False, True):
+        for label, pipe in list(workers):
+            try:
+                if is_timing:
+                    pipe.send("go")
+                    rows += pipe.recv()
+                else:
+                    pipe.recv()
+            except EOFError:
+                failures.append(f"the process for {label} failed")
+                workers.remove((label, pipe))
+
+    for title in sorted({row.title for row in rows}):
+        table = Table(f"{title}, ms", COLUMNS, "eager", settings.rounds, "compiled")
+        for row in (row for row in rows if row.title == title):
+            table.print_row(row.name, row.times, f"{row.error:.1e} of {row.tolerance:.1e}")
+            if not row.error <= row.tolerance:
+                failures.append(f"{row.name} is off by too much in {title}")
+        table.summarise()
+    if failures:
+        sys.exit("\n".join(failures))

@@ -45,7 +45,7 @@ def run(settings: Settings) -> None:
     print("\n| fp16 against fp32 | all outputs | the worst output |\n|---|---|---|")
     failures = []
     for case, folder in members(settings):
-        if settings.only not in case.name:
+        if not settings.takes(case.name):
             continue
         errors = measure(settings, case, folder)
         print(f"| {case.name} | {errors.together:.0e} | {errors.worst:.0e} |", flush=True)

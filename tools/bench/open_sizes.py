@@ -30,9 +30,7 @@ def resident_mebibytes() -> float:
 
 
 def run(settings: Settings) -> None:
-    sys.path.insert(0, str(settings.programs.parent / "python"))
-    import ocellus
-
+    ocellus = settings.module()
     shared = settings.shared / "onnx"
     yunet, minilm = shared / "yunet_n_dynamic.onnx", settings.exported / "minilm.onnx"
     # The plan is made for the first size, and timed at each.
@@ -43,7 +41,7 @@ def run(settings: Settings) -> None:
         "MiniLM": (minilm, [sentence(32), sentence(9), sentence(128)]),
     }
     table = Table("ms", ["open", "fixed"], "fixed", settings.rounds)
-    for name, (path, runs) in ((name, row) for name, row in rows.items() if settings.only in name):
+    for name, (path, runs) in ((name, row) for name, row in rows.items() if settings.takes(name)):
         model = ocellus.Model.load(path)
         session = ocellus.Session(model, device=settings.device)
         for arrays in runs:
@@ -71,7 +69,7 @@ def run(settings: Settings) -> None:
     ]
     batches = list(itertools.product(range(2, 12), range(2, 102)))
     for name, path, shapes in (("YuNet", yunet, frames), ("MiniLM", minilm, batches)):
-        if settings.only not in name:
+        if not settings.takes(name):
             continue
         session = ocellus.Session(path, device=settings.device)
         times, memory = [], []

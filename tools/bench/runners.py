@@ -28,14 +28,14 @@ def median_ms(action: Callable[[], object], runs: int) -> float:
     return statistics.median(times[3:]) * 1e3
 
 
-def timer(action: Callable[[], object]) -> Callable[[], float]:
-    """Times as many runs as take about a fifth of a second."""
-    runs = runs_for(median_ms(action, 1))
+def timer(action: Callable[[], object], seconds: float = 0.2) -> Callable[[], float]:
+    """Times as many runs as take about that long."""
+    runs = runs_for(median_ms(action, 1), seconds)
     return lambda: median_ms(action, runs)
 
 
-def runs_for(milliseconds: float) -> int:
-    return max(3, min(300, int(200 / milliseconds)))
+def runs_for(milliseconds: float, seconds: float = 0.2) -> int:
+    return max(3, min(300, int(1e3 * seconds / milliseconds)))
 
 
 class Ocellus:

@@ -100,9 +100,7 @@ def to_file(case: Case) -> bytes:
 
 
 def run(settings: Settings) -> None:
-    sys.path.insert(0, str(settings.programs.parent / "python"))
-    import ocellus
-
+    ocellus = settings.module()
     cases: dict[str, Callable[[], Case]] = {
         "suppression, 200 of 8,400 x 80 pass": partial(suppression, 8400, 80, 200),
         "while loop, 1,000 trips": partial(while_loop, 1000),
@@ -118,7 +116,7 @@ def run(settings: Settings) -> None:
         cases |= {f"{name}, 10^{power}": partial(make, 10**power) for power in (4, 5, 6)}
 
     table = Table("ms", ["Ocellus", "ONNX Runtime"], "ONNX Runtime", settings.rounds)
-    for name in (name for name in cases if settings.only in name):
+    for name in (name for name in cases if settings.takes(name)):
         case = cases[name]()
         ours = partial(ocellus.Session(to_file(case), device=settings.device).run, case[1])
         theirs = partial(OnnxRuntime(to_file(case), CORES).run, *case[1].values())

@@ -1,8 +1,11 @@
 """What every suite of the benchmark is given."""
 
+import importlib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cases
 from runners import Ocellus
@@ -15,8 +18,17 @@ class Settings:
     programs: Path
     device: str
     rounds: int
-    only: str
-    tune: float
+    only: Sequence[str] = ()
+    tune: float = 0
+    peer: bool = True
+
+    def takes(self, row: str) -> bool:
+        return not self.only or any(part in row for part in self.only)
+
+    def module(self) -> Any:
+        """The Python module that was built with the programs."""
+        sys.path.insert(0, str(self.programs.parent / "python"))
+        return importlib.import_module("ocellus")
 
     def photos(self, first: int = 0) -> list[Path]:
         return [

@@ -9,14 +9,25 @@ from dataclasses import dataclass, field
 Timer = Callable[[], float]
 
 
+def take_turns(timers: dict[str, Timer], rounds: int, pause: float = 0.05) -> dict[str, float]:
+    """Each one's median. The pause is for a runtime whose threads spin a while after a run."""
+    times: dict[str, list[float]] = {column: [] for column in timers}
+    for _ in range(rounds):
+        for column, timer in timers.items():
+            time.sleep(pause)
+            times[column].append(timer())
+    return {column: statistics.median(each) for column, each in times.items()}
+
+
 @dataclass
 class Table:
-    """The ratio is that of the first column to the first peer's, as the median over the rounds."""
+    """The ratio is that of the first column to the faster peer's, as they are printed."""
 
     title: str
     columns: list[str]
     peer: str
     rounds: int
+    other_peer: str = ""
     ratios: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -26,17 +37,16 @@ class Table:
     def add(self, name: str, timers: dict[str, Timer], error: float, tolerance: float) -> None:
         if not error <= tolerance:
             sys.exit(f"{name}: the outputs differ by {error:.2e}, past the {tolerance:.2e} allowed")
-        times: dict[str, list[float]] = {column: [] for column in timers}
-        for _ in range(self.rounds):
-            for column, timer in timers.items():
-                time.sleep(0.05)  # A runtime's threads spin for a while after a run.
-                times[column].append(timer())
-        pairs = zip(times[self.columns[0]], times[self.peer], strict=True)
-        self.ratios[name] = statistics.median(ours / theirs for ours, theirs in pairs)
-        cells = [f"{statistics.median(times[c]):.4g}" if c in times else "-" for c in self.columns]
-        print(
-            f"| {name} | {' | '.join(cells)} | {self.ratios[name]:.2f} | {error:.0e} |", flush=True
-        )
+        self.print_row(name, take_turns(timers, self.rounds), f"{error:.0e}")
+
+    def print_row(self, name: str, times: dict[str, float], error: str) -> None:
+        printed = {column: f"{each:.4g}" for column, each in times.items()}
+        ratio = "-"
+        if peers := [float(printed[p]) for p in (self.peer, self.other_peer) if p in printed]:
+            self.ratios[name] = float(printed[self.columns[0]]) / min(peers)
+            ratio = f"{self.ratios[name]:.2f}"
+        cells = [name, *(printed.get(column, "-") for column in self.columns), ratio, error]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
     def summarise(self) -> None:
         if ratios := self.ratios.values():

@@ -115,6 +115,6 @@ def run(settings: "Settings") -> None:
         "error",
     ]
     print(f"\n| {' | '.join(head)} |\n{'|---' * len(head)}|", flush=True)
-    for job in (name for name in JOBS if settings.only in name):
+    for job in (name for name in JOBS if settings.takes(name)):
         with tempfile.TemporaryDirectory() as caches:
             print(f"| {' | '.join(compare(settings, job, caches))} |", flush=True)
