@@ -58,6 +58,7 @@ class OpenClBackend : public Backend {
 }  // namespace opencl
 
 std::unique_ptr<Backend> make_opencl_backend(const Graph& graph, const SessionOptions& options) {
+  opencl::check_family_name(options.kernel_family);
   // The weights are hashed while the driver starts.
   auto digest =
       std::async(std::launch::async | std::launch::deferred, [&] { return GraphDigest(graph); });

@@ -26,7 +26,7 @@ struct DeviceInfo {
 /// The OpenCL devices of every platform. A position in this list selects that device.
 std::vector<DeviceInfo> list_devices();
 
-/// The family of kernel schedules. Each is plain OpenCL C 1.2 and runs on any device, slowly if it
+/// The style of kernel schedules. Each is plain OpenCL C 1.2 and runs on any device, slowly if it
 /// is the wrong one. Automatic alone may add a vendor's instructions.
 enum class Schedule : std::uint8_t {
   Automatic,
@@ -86,6 +86,8 @@ struct SessionOptions {
   /// Whether one launch may run a chain of layers, on a device that is known to allow it. Its
   /// work-groups then wait for each other, which OpenCL does not promise that they can.
   bool chains = true;
+  /// To test a driver: a family of kernels, such as "blocked", to take wherever it can run.
+  std::string kernel_family;
 };
 
 /// What a device reaches in kernels that do nothing else.

@@ -7,13 +7,16 @@
 #include <sstream>
 
 #include "runtime/model_access.h"
-#include "tests/support/testing.h"
+#include "tests/support/forced_family.h"
 #include "tools/common/files/tensor_files.h"
 
 namespace ocellus::testing {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kDebianCases = "/usr/share/libonnx-testdata/data";
+constexpr const char* kNewestCases = OCELLUS_BUILD_DIR "/onnx-cases";
 
 std::set<std::string> list_cases(const fs::path& root) {
   std::set<std::string> names;
@@ -40,9 +43,22 @@ Model with_open_dimensions(const Model& model) {
   return ModelAccess::reopen(std::move(graph));
 }
 
+Tensor read_case_tensor(const fs::path& folder, const char* kind, size_t position) {
+  return read_tensor_file(folder / "test_data_set_0" / (kind + std::to_string(position) + ".pb"));
+}
+
+/// Some families take only weights that they can pack ahead.
+Model with_constant_weights(const fs::path& folder, const Model& model) {
+  Graph graph = ModelAccess::graph(model);
+  for (size_t i = 1; i < graph.inputs.size(); ++i)
+    graph.constants.push_back({graph.inputs[i].name, read_case_tensor(folder, "input_", i)});
+  graph.inputs.resize(1);
+  return ModelAccess::reopen(std::move(graph));
+}
+
 void check_case(const fs::path& folder, const Model& model, const SessionOptions& options) {
   const auto read = [&](const char* kind, size_t position) {
-    return read_tensor_file(folder / "test_data_set_0" / (kind + std::to_string(position) + ".pb"));
+    return read_case_tensor(folder, kind, position);
   };
   std::vector<Tensor> tensors;
   std::vector<Input> inputs;
@@ -71,7 +87,11 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
     return;
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    EXPECT_TRUE(near(outputs[i], read("output_", i), 1e-5, 1e-3)) << "output " << i;
+    const Tensor expected = read("output_", i);
+    EXPECT_TRUE(options.precision == Precision::Fp32
+                    ? near(outputs[i], expected, 1e-5, 1e-3)
+                    : all_agree({outputs[i]}, {expected}, options.precision))
+        << "output " << i;
   }
 }
 
@@ -113,17 +133,48 @@ INSTANTIATE_TEST_SUITE_P(, OnnxCases,
 
 TEST_P(OnnxCases, DebiansPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases("/usr/share/libonnx-testdata/data", "refused_debian.txt", backend, part, 30);
+  check_cases(kDebianCases, "refused_debian.txt", backend, part, 30);
 }
 
 TEST_P(OnnxCases, NewestPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 100);
+  check_cases(kNewestCases, "refused_newest.txt", backend, part, 100);
 }
 
 TEST_P(OnnxCases, NewestPassWithEveryDimensionOpen) {
   const auto& [backend, part] = GetParam();
-  check_cases(OCELLUS_BUILD_DIR "/onnx-cases", "refused_newest.txt", backend, part, 90, true);
+  check_cases(kNewestCases, "refused_newest.txt", backend, part, 90, true);
+}
+
+constexpr unsigned kForcedParts = 4;
+TEST_WITH_FORCED_FAMILIES(ForcedOnnxCases, kForcedParts, "blocked", "tensor_cores", "pipelined",
+                          "warpgroups", "group_attention", "warp_attention");
+
+TEST_P(ForcedOnnxCases, PassWithFixedAndWithOpenSizes) {
+  const std::set<std::string> operators =
+      family().ends_with("attention")
+          ? std::set<std::string>{"Attention"}
+          : std::set<std::string>{"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
+  const size_t step = kForcedParts * (is_full_run() ? 1 : 20);
+  size_t position = number() * (step / kForcedParts);
+  for (const auto& [root, list] :
+       {std::pair(kDebianCases, "refused_debian.txt"), {kNewestCases, "refused_newest.txt"}}) {
+    const std::set<std::string> refused = read_list(list);
+    for (const std::string& name : list_cases(root)) {
+      if (refused.contains(name) || name.find("_expanded") != std::string::npos) continue;
+      const fs::path folder = fs::path(root) / name;
+      const Model model = import_model(folder / "model.onnx");
+      const auto has_operator = [&](const Node& node) { return operators.contains(node.op); };
+      if (std::ranges::none_of(ModelAccess::graph(model).nodes, has_operator) ||
+          position++ % step != 0)
+        continue;
+      SCOPED_TRACE(name);
+      const Model layer =
+          family().ends_with("attention") ? model : with_constant_weights(folder, model);
+      check_case(folder, layer, options());
+      check_case(folder, with_open_dimensions(layer), options());
+    }
+  }
 }
 
 }  // namespace

@@ -34,7 +34,10 @@ void plan(Graph imported, Bytes contents) {
                            .has_f64 = true,
                            .has_tensor_cores = in_halves,
                            .compute_units = 4,
-                           .max_buffer_bytes = int64_t{1} << 32},
+                           .max_buffer_bytes = int64_t{1} << 32,
+                           .has_ptx = in_halves,
+                           .lets_groups_wait = contents.size() % 5 < 3,
+                           .warpgroup_local_bytes = in_halves ? 227 << 10 : 0},
                           {}, Schedule::Automatic, in_halves ? Precision::Fp16 : Precision::Fp32);
   const Graph& graph = ModelAccess::graph(model);
   const bool is_open = contents.size() % 2 == 0 && !argument_values(graph, {shapes}).empty();

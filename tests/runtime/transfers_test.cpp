@@ -25,6 +25,22 @@ TEST_P(Transfers, RunsInFlightKeepTheirOwnResults) {
   EXPECT_TRUE(fails_with([&] { runs[0].get(); }, {"taken already"}));
 }
 
+TEST_P(Transfers, LargeOutputsOutliveLaterRunsAndTheSession) {
+  // An input of several pieces, and more outputs than there are pinned blocks.
+  constexpr int64_t kLength = 600'001;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  {
+    Session session(single_node("Identity", {filled({kLength}, 0)}).model(), options());
+    for (unsigned i = 0; i < 10; ++i) {
+      inputs.push_back(random_tensor({kLength}, i));
+      session.run({{"input0", inputs[0]}});  // Dropped, so that its block is used again.
+      outputs.push_back(session.run({{"input0", inputs[i]}})[0]);
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) EXPECT_TRUE(identical(outputs[i], inputs[i])) << i;
+}
+
 TEST_P(Transfers, PinnedInputsAndTheCallersOutputsAreUsed) {
   Session session(doubler(), options());
   const PinnedBuffer pinned = session.allocate_pinned(12);

@@ -296,7 +296,7 @@ void expect_right_at_every_size(const OpenGraph& open, const SessionOptions& opt
       EXPECT_TRUE(fails_with([&] { run(session, shape); }, {error.what()}));
       continue;
     }
-    EXPECT_TRUE(all_agree(run(session, shape), expected));
+    EXPECT_TRUE(all_agree(run(session, shape), expected, options.precision));
   }
 }
 

@@ -157,6 +157,20 @@ SessionOptions on_backend(const std::string& name) {
   return ::testing::AssertionSuccess();
 }
 
+::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
+                                     const std::vector<Tensor>& expected, Precision precision) {
+  if (precision == Precision::Fp32 || actual.size() != expected.size())
+    return all_agree(actual, expected);
+  for (size_t i = 0; i < actual.size(); ++i) {
+    double largest = 0;
+    for (const double value : to_doubles(expected[i]))
+      largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
+    ::testing::AssertionResult result = near(actual[i], expected[i], 1e-2 * largest + 1e-6);
+    if (!result) return result << " in output " << i << ", whose largest is " << largest;
+  }
+  return ::testing::AssertionSuccess();
+}
+
 ::testing::AssertionResult fails_with(const std::function<void()>& action,
                                       const std::vector<std::string>& words) {
   try {

@@ -84,6 +84,10 @@ inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expec
 ::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
                                      const std::vector<Tensor>& expected);
 
+/// For a session's outputs. In fp16 an element may be off by a hundredth of its tensor's largest.
+::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
+                                     const std::vector<Tensor>& expected, Precision precision);
+
 /// Whether `action` throws an Error whose message holds each of `words`.
 ::testing::AssertionResult fails_with(const std::function<void()>& action,
                                       const std::vector<std::string>& words);

@@ -163,11 +163,14 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
              "fp16 stores halves, and still sums in f32 (default fp32)",
              [&](int i) { session.precision = static_cast<Precision>(i); });
   add_choice(app, "--schedule", std::array<std::string_view, 4>{"auto", "cpu", "gpu", "mobile"},
-             "Force one family of portable kernels on any device",
+             "Force one style of portable kernels on any device",
              [&](int i) { session.schedule = static_cast<Schedule>(i); });
   app.add_flag_callback(
       "--no-chains", [&] { session.chains = false; },
       "Launch layers one by one, so that no work-group waits for another");
+  app.add_option("--kernel-family", session.kernel_family,
+                 "To test a driver: take this family of kernels wherever it can run")
+      ->type_name("NAME");
   app.add_option_function<std::string>(
          "--cache-dir", [&](const std::string& path) { session.cache_dir = path; },
          "Compiled kernels (default: ~/.cache/ocellus; '' for none)")

@@ -93,6 +93,7 @@ Target find_target(Context& context, const SessionOptions& options) {
   Capabilities device = query_capabilities(context.device());
   if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
   Target target = make_target(device, quirks, options.schedule, options.precision);
+  target.forced_family = options.kernel_family;
   // On a CPU a work-group is a thread.
   if (device.kind == DeviceKind::Cpu && target.has_cpu_style())
     target.device.lets_groups_wait = options.chains && quirks.chains_launches;

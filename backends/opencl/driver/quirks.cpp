@@ -26,8 +26,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .folder_variable = "POCL_CACHE_DIR",
       .folder_name = "pocl"}},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, mma.sync came with Ampere, and only
-    // Hopper
-    // has wgmma. The rates are fitted to an H200.
+    // Hopper has wgmma. The rates are fitted to an H200.
     {"NVIDIA",
      "",
      {},

@@ -33,6 +33,7 @@ struct Target {
   /// Cpu: work-groups of one item with wide register tiles. Else many small items. Never Automatic.
   Schedule style = Schedule::Cpu;
   Precision precision = Precision::Fp32;
+  std::string forced_family;  ///< If not empty, it ranks ahead of all others.
 
   bool has_cpu_style() const { return style == Schedule::Cpu; }
   bool chains() const { return device.lets_groups_wait; }

@@ -10,8 +10,9 @@ namespace ocellus::opencl {
   each(winograd)               \
   each(tensor_cores)           \
   each(pipelined)              \
-  each(blocked)                \
+  each(warpgroups)             \
   each(tiled)                  \
+  each(blocked)                \
   each(depthwise)              \
   each(warp_attention)         \
   each(group_attention)        \

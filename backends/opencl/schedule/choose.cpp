@@ -3,6 +3,8 @@
 #include <stdexcept>
 
 #include "backends/opencl/schedule/ranking.h"
+#include "graph/base/fail.h"
+#include "graph/base/text.h"
 
 namespace ocellus::opencl {
 
@@ -10,8 +12,9 @@ std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
   Ranking<KernelSchedule> ranking;
   for (const Family* family : families()) {
     if (!family->applies(work)) continue;
+    const bool is_forced = family->name == work.target.forced_family;
     for (const Offer& offer : family->offer(work, count))
-      ranking.add(offer.cost, {std::string(family->name), offer.parameters});
+      ranking.add(is_forced ? -1 : offer.cost, {std::string(family->name), offer.parameters});
   }
   std::vector<KernelSchedule> schedules;
   for (auto& [cost, schedule] : ranking.best(count)) schedules.push_back(std::move(schedule));
@@ -28,6 +31,15 @@ std::vector<KernelSchedule> choose_schedules(const Program& program, const Targe
     schedules.push_back(given ? *given : rank_schedules(work, 1)[0]);
   }
   return schedules;
+}
+
+void check_family_name(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Family* family : families()) names.emplace_back(family->name);
+  if (!name.empty() && std::ranges::count(names, name) == 0) {
+    fail(ErrorCode::InvalidInput, "there is no kernel family '{}': use one of {}", name,
+         join(names));
+  }
 }
 
 const Family& family_of(const KernelSchedule& schedule) {

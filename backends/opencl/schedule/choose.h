@@ -14,6 +14,9 @@ using Preference = std::function<std::optional<KernelSchedule>(const Work&)>;
 std::vector<KernelSchedule> choose_schedules(const Program& program, const Target& target,
                                              const Preference& preferred = {});
 
+/// Throws unless it is empty, or a family has it.
+void check_family_name(const std::string& name);
+
 const Family& family_of(const KernelSchedule& schedule);
 
 }  // namespace ocellus::opencl

@@ -1,9 +1,7 @@
 // Every kernel family under schedules that are not its first choice, as the tuner may take them.
 #include <set>
 
-#include "backends/opencl/compiler.h"
-#include "backends/opencl/driver/probes.h"
-#include "backends/opencl/execute/executor.h"
+#include "tests/support/by_hand.h"
 #include "tests/support/layers.h"
 
 namespace ocellus::testing {
@@ -14,6 +12,14 @@ TestGraph dense_layers() {
   std::string x = add_convolution(test, test.input(random_tensor({2, 19, 13, 22}, 1)), {19, 42, 3});
   x = add_convolution(test, test.add("Relu", {x}), {42, 70});
   return test.output(add_convolution(test, x, {70, 10, 3, 2, 2}));
+}
+
+/// With many tiles, and more steps than a pipeline has stages.
+TestGraph large_layers() {
+  TestGraph test;
+  const std::string x =
+      add_convolution(test, test.input(random_tensor({3, 8, 17, 15}, 1)), {8, 72});
+  return test.output(add_convolution(test, add_convolution(test, x, {72, 264, 3}), {264, 40}));
 }
 
 TestGraph depthwise_layers() {
@@ -65,11 +71,17 @@ const std::vector<FamilyCase> kFamilyCases = {
     {"staged", Schedule::Cpu, dense_layers},
     {"winograd", Schedule::Cpu, dense_layers},
     {"tiled", Schedule::Gpu, dense_layers},
+    {"blocked", Schedule::Gpu, dense_layers},
     {"tensor_cores", Schedule::Automatic, dense_layers},
+    {"pipelined", Schedule::Automatic, dense_layers},
+    {"pipelined", Schedule::Automatic, large_layers},
+    {"warpgroups", Schedule::Automatic, dense_layers},
+    {"warpgroups", Schedule::Automatic, large_layers},
     {"depthwise", Schedule::Cpu, depthwise_layers},
     {"depthwise", Schedule::Gpu, depthwise_layers},
     {"attention", Schedule::Cpu, masked_attention},
     {"attention", Schedule::Gpu, masked_attention},
+    {"group_attention", Schedule::Gpu, masked_attention},
     {"warp_attention", Schedule::Automatic, masked_attention},
     {"pyramid", Schedule::Cpu, grey_pyramid},
     {"pyramid", Schedule::Gpu, grey_pyramid},
@@ -98,22 +110,23 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   const bool takes_halves = style == Schedule::Automatic;
   SessionOptions options = on_opencl(style);
   if (takes_halves) options.precision = Precision::Fp16;
-  Context context(options);
-  Target target = find_target(context, options);
+  // A chain leaves a family fewer schedules.
+  options.chains = make != large_layers;
+  ByHand steps(make(), options);
+  Target& target = steps.target;
   if (takes_halves && !target.device.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
+  if (name == "warpgroups" && target.device.warpgroup_local_bytes == 0)
+    GTEST_SKIP() << "needs a Hopper GPU";
   if (style == Schedule::Cpu && target.device.kind != DeviceKind::Cpu)
     GTEST_SKIP() << "needs a CPU as the default device";
   // So that every machine tries the same schedules.
   target.device.compute_units = 4;
 
-  const TestGraph test = make();
-  const std::vector<Tensor> expected = test.run(on_reference());
+  const std::vector<Tensor> expected = steps.test.run(on_reference());
   DeviceTraits traits = traits_of(target);
   traits.fuses_attention = true;
-  const Plan plan = make_plan(lower(test.graph, test.shapes()).program, traits);
-  const GraphDigest digest(test.graph);
+  const Plan plan = steps.plan(traits);
   const Family& family = family_of({name});
-  Constants constants(context);
   std::set<std::string> lower_ranked;
   std::vector<size_t> ranks = {0, 1, 2, 9, 40};
   for (size_t rank = 3; is_full_run() && rank < 40; rank += 2) ranks.push_back(rank);
@@ -132,17 +145,7 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
     choose_schedules(plan.program, target, at_rank);
     if (!is_new) continue;
     SCOPED_TRACE(used);
-    const auto [compiled, program] =
-        Compiler{context, target, test.graph, digest}.compile(plan, at_rank);
-    Executor executor(context,
-                      std::make_shared<LoadedPlan>(context, constants, compiled, program.handle),
-                      std::get<Layout>(lay_out(compiled, {}, target.device.max_buffer_bytes)));
-    const Results results = executor
-                                .start({test.inputs.begin(), test.inputs.end()},
-                                       std::vector<Sink>(plan.program.outputs.size()), false)
-                                ->wait();
-    std::vector<Tensor> actual;
-    for (size_t i = 0; i < expected.size(); ++i) actual.push_back(results[i].value());
+    const std::vector<Tensor> actual = steps.run(steps.compile(plan, at_rank));
     if (takes_halves) {
       EXPECT_LT(relative_error(actual, expected), 3e-3);
     } else {

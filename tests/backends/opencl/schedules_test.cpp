@@ -1,6 +1,8 @@
 // Each family of Contract kernels, half precision, and the tuner.
 #include <cmath>
 
+#include "backends/opencl/driver/context.h"
+#include "backends/opencl/tune/tuned_schedules.h"
 #include "tests/support/layers.h"
 #include "tests/support/random_graph.h"
 
@@ -126,7 +128,7 @@ TEST_F(TensorCores, RunEachKindOfConvolution) {
   for (const auto& [batch, side] : {std::pair(1, 5), {2, 21}, {8, 130}}) {
     const Outcome outcome = outcome_of(small_classifier(batch, side), in_halves());
     EXPECT_LT(outcome.error, 2e-3) << side;
-    EXPECT_GE(outcome.count("tensor cores"), 6) << side;
+    EXPECT_GE(outcome.count("tensor cores") + outcome.count("pipelined"), 6) << side;
   }
 }
 
@@ -149,6 +151,34 @@ TEST_F(TensorCores, RunAttentionOfAnySize) {
   }
 }
 
+TEST_F(TensorCores, RoughFunctionsAreAsExactAsHalves) {
+  Values values;
+  for (int i = -1024; i < 1024; ++i) values.push_back(i * std::abs(i) / 16384.0);
+  for (double& x : values) x = to_doubles(filled({}, x, DataType::F16))[0];
+  Values identity(64);
+  for (int i = 0; i < 8; ++i) identity[9 * i] = 1;
+  for (const char* op : {"Erf", "Tanh", "Sigmoid", "Gelu", "Exp"}) {
+    TestGraph test;
+    const std::string x = test.input(f32({256, 8}, values));
+    test.output(test.add(op, {test.add("MatMul", {x, test.constant(f32({8, 8}, identity))})}));
+    EXPECT_TRUE(near(test.run(in_halves())[0], test.run(on_reference())[0], 1e-5, 1e-4)) << op;
+  }
+}
+
+TEST(Tuner, DropsWhatItProposedUnlessTheModelGains) {
+  const ScratchFolder folder;
+  opencl::Context context({.cache_dir = folder.path()});
+  const opencl::KernelSchedule schedule{"tiled", {{"width", 4}}};
+  opencl::TunedSchedules tuned(context.cache(), {});
+  for (const bool keeps : {false, true}) {
+    tuned.propose({}, schedule);
+    EXPECT_EQ(tuned.find({}), schedule);
+    tuned.settle(keeps);
+    EXPECT_EQ(tuned.find({}).has_value(), keeps);
+    EXPECT_EQ(opencl::TunedSchedules(context.cache(), {}).find({}).has_value(), keeps);
+  }
+}
+
 TEST(Tuner, KeepsResultsRightAndItsChoicesForTheNextSession) {
   const ScratchFolder cache;
   const TestGraph test = small_classifier(1, 40);
@@ -162,6 +192,7 @@ TEST(Tuner, KeepsResultsRightAndItsChoicesForTheNextSession) {
   EXPECT_EQ(warnings, "");
   EXPECT_GT(result.tried, 0U);
   EXPECT_GT(reports, 0U);
+  EXPECT_LE(result.after_ms, result.before_ms);
   EXPECT_EQ(files_in(cache.path(), ".schedule").size(), result.improved);
 
   const Outcome tuned = outcome_of(test, std::move(session));

@@ -43,7 +43,7 @@ TEST(JoinSiblings, JoinsBranchesAndKeepsTheirTensorsApart) {
 TEST(CostModel, DecidesWhatIsWorthALaunchOfItsOwn) {
   const TestGraph test = small_classifier(2, 12);
   DeviceTraits quick = kGpu;
-  quick.costs.launch_seconds = 0;
+  quick.costs.launch_seconds = quick.costs.step_seconds = 0;
   const Plan plan = planned_for(test, quick);
   EXPECT_EQ(plan.launches.size(), planned_for(test, {}).program.primitives.size());
   EXPECT_EQ(planned_for(test, kGpu).launches.size() + 3, plan.launches.size());
@@ -74,6 +74,57 @@ TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
   test.output(
       test.add("MatMul", {test.add("Softmax", {test.add("MatMul", {x, x})}, {{"axis", 1}}), x}));
   EXPECT_EQ(planned_for(test, {.fuses_attention = true}).program.primitives.size(), 3U);
+}
+
+TEST(FuseAttention, TakesScoresThatWouldNotStayCached) {
+  DeviceTraits device;
+  device.costs.cache_bytes = 32'000;
+  EXPECT_EQ(planned_for(small_transformer(37, 8, true), device).program.primitives.size(), 5U);
+}
+
+TEST(JoinSlices, MakesOneMapOfARoll) {
+  const auto count_maps = [](const std::vector<Shape>& ranges) {
+    TestGraph test;
+    const std::string x = test.input(random_tensor({3, 8}, 1));
+    std::vector<std::string> parts;
+    for (const Shape& range : ranges) {
+      parts.push_back(test.add("Slice", {x, test.constant(i64({range[0]})),
+                                         test.constant(i64({range[1]})), test.constant(i64({1}))}));
+    }
+    return planned_for(test.output(test.add("Concat", parts, {{"axis", 1}})), {})
+        .program.primitives.size();
+  };
+  EXPECT_EQ(count_maps({{3, 8}, {0, 3}}), 1U);
+  EXPECT_EQ(count_maps({{1, 2}, {2, 5}, {5, 7}}), 1U);
+  EXPECT_EQ(count_maps({{3, 8}, {0, 3}, {3, 5}}), 2U);
+  EXPECT_EQ(count_maps({{3, 8}, {1, 3}}), 2U);
+}
+
+TEST(PackPictures, GivesAFirstLayerWholeVectorsOfDepths) {
+  for (const Convolution& layer :
+       {Convolution{3, 8, 7, 2}, {3, 8, 3, 1}, {1, 4, 5, 4}, {3, 8, 9, 8}}) {
+    TestGraph test;
+    test.output(
+        add_convolution(test, test.input(random_tensor({2, layer.depth, 13, 19}, 1)), layer));
+    const Plan plan = planned_for(test, {.packs_pictures = true});
+    ASSERT_EQ(plan.program.primitives.size(), 2U);
+    EXPECT_EQ(plan.program.primitives[1].contract()->depth.present() % 8, 0);
+  }
+}
+
+TEST(SplitLongReductions, TakesAFewLongRowsInParts) {
+  DeviceTraits device = kGpu;
+  device.compute_units = 16;
+  for (const char* op : {"ReduceMean", "ReduceMax"}) {
+    // 4099 is a prime, so its last part is ragged.
+    for (const auto& [length, kernels] : {std::pair(1000, 1U), {4096, 2U}, {4099, 2U}}) {
+      TestGraph test;
+      const std::string x =
+          test.add("Sub", {test.input(random_tensor({3, length}, 1)), test.constant(f32({}, {2}))});
+      test.output(test.add(op, {x, test.constant(i64({1}))}));
+      EXPECT_EQ(planned_for(test, device).program.primitives.size(), kernels) << op << length;
+    }
+  }
 }
 
 TEST(StoreHalves, HalvesWhatLiesBetweenLayers) {

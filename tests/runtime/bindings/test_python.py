@@ -58,6 +58,12 @@ def test_outputs_are_the_callers_own():
         runs[0].get()
 
 
+def test_a_benchmark_gives_a_time_for_each_run():
+    x = noise(100)
+    timings = ocellus.Session(identity(x).SerializeToString(), chains=False).benchmark({"x": x}, 4)
+    assert len(timings.latency_ms) == len(timings.device_latency_ms) == 4
+
+
 def test_errors_have_a_code_and_survive_pickling():
     session = session_of(DOUBLE, device="reference")
     for action, code, words in (

@@ -82,10 +82,10 @@ bool takes_blocked(const Work& work) {
   const Capabilities& device = work.target.device;
   if (work.target.style != Schedule::Gpu || !is_dense(work.primitive)) return false;
   const Contract& contract = *work.primitive.contract();
-  // Tensor cores rank their schedules in other cycles. A few pixels share too little.
+  // Tensor cores rank their schedules in other cycles.
   return contract.type() == DataType::F32 && has_fixed_channels(contract) &&
          !(device.has_tensor_cores && contract.takes_halves) && !has_dear_input(contract) &&
-         device.max_group_size >= 64 && typical(contract.pixels()) >= 16 && contract.channels >= 8;
+         device.max_group_size >= 64;
 }
 
 std::vector<Offer> offer_blocked(const Work& work, size_t count) {
@@ -112,7 +112,12 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
     for (s.tile_vectors = 1; s.tile_vectors <= (target.device.has_ptx ? 3 : 2); ++s.tile_vectors)
       add_groups();
   }
-  return ranking.offers(count);
+  std::vector<Offer> offers = ranking.offers(count);
+  // A few pixels or channels share too little.
+  if (contract.pixels() < 16 || contract.channels < 8) {
+    for (Offer& offer : offers) offer.cost = kUnestimated;
+  }
+  return offers;
 }
 
 /// load_packed, which gives a step's weights in the order in which they are staged.

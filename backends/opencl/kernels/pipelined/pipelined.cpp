@@ -75,6 +75,10 @@ bool takes_pipelined(const Work& work) {
   return has_constant_weights(work.program, contract) && !has_dear_input(contract);
 }
 
+bool takes_warpgroups(const Work& work) {
+  return work.target.device.warpgroup_local_bytes > 0 && takes_pipelined(work);
+}
+
 /// Adds the tile with each count of stages that lets another number of groups run at once.
 void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, PipelinedSchedule s,
                 const Work& work, bool is_chained) {
@@ -98,13 +102,14 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
   }
 }
 
+template <bool kHasWarpgroups>
 std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
   const bool is_chained = wants_chain(work);
   const int64_t blocks = ceil_div(layer.contract.channels, 32);
   Ranking<PipelinedSchedule> ranking;
-  PipelinedSchedule s{.warpgroups = device.warpgroup_local_bytes > 0 ? 1 : 0};
+  PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
   const int64_t most_warps =
       std::min<int64_t>(s.warpgroups != 0 ? 16 : 8, device.max_group_size / kWarp);
   for (s.tile_strips = 1; s.tile_strips <= (s.warpgroups != 0 ? 2 : 4); s.tile_strips *= 2) {
@@ -178,7 +183,9 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family pipelined_family = {"pipelined", takes_pipelined, offer_pipelined,
+extern const Family pipelined_family = {"pipelined", takes_pipelined, offer_pipelined<false>,
                                         emit_pipelined};
+extern const Family warpgroups_family = {"warpgroups", takes_warpgroups, offer_pipelined<true>,
+                                         emit_pipelined};
 
 }  // namespace ocellus::opencl

@@ -1,0 +1,54 @@
+// Many layers in one launch on a GPU: emit/tickets.cl. ctest also runs these under Oclgrind.
+#include "tests/support/by_hand.h"
+#include "tests/support/layers.h"
+
+namespace ocellus::testing {
+namespace {
+
+class Tickets : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (steps_.context.device().info.platform == "Oclgrind")
+      steps_.target.device.lets_groups_wait = true;
+    if (!steps_.target.chains() || steps_.target.has_cpu_style())
+      GTEST_SKIP() << "needs an NVIDIA GPU, or Oclgrind";
+    compiled_ = steps_.compile(steps_.plan(traits_of(steps_.target)));
+    ASSERT_TRUE(compiled_.has_tickets);
+  }
+
+  void replace_in_source(const std::string& old, const std::string& text) {
+    compiled_.source.replace(compiled_.source.find(old), old.size(), text);
+  }
+
+  static SessionOptions options() {
+    return on_opencl(list_devices().at(0).platform == "Oclgrind" ? Schedule::Gpu
+                                                                 : Schedule::Automatic);
+  }
+
+  ByHand steps_{small_classifier(1, 7), options()};
+  opencl::CompiledPlan compiled_;
+};
+
+TEST_F(Tickets, EachRunLeavesTheCountersReadyForTheNext) {
+  EXPECT_TRUE(all_agree(steps_.run(compiled_, 2), steps_.test.run(on_reference())));
+}
+
+TEST_F(Tickets, AStepThatNeverEndsGivesAnError) {
+  replace_in_source("MOST_POLLS (1u << 26)", "MOST_POLLS 1000");
+  replace_in_source("release(done);", "if (ticket != 0) release(done);");
+  EXPECT_TRUE(
+      fails_with([&] { steps_.run(compiled_); }, {"stopped making progress", "--no-chains"}));
+}
+
+TEST(Chains, CanBeTurnedOff) {
+  const TestGraph test = small_classifier(1, 12);
+  SessionOptions options = on_opencl();
+  if (!ByHand(test, options).target.chains()) GTEST_SKIP() << "needs a device that has chains";
+  EXPECT_EQ(Session(test.model(), options).plan(test.feed()).launches, 1U);
+  options.chains = false;
+  EXPECT_GT(Session(test.model(), options).plan(test.feed()).launches, 5U);
+  EXPECT_TRUE(all_agree(test.run(options), test.run(on_reference())));
+}
+
+}  // namespace
+}  // namespace ocellus::testing
