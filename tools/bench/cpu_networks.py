@@ -56,8 +56,9 @@ def run(settings: Settings) -> None:
         ("quantised ONNX, ms", "ONNX Runtime", [(cases.QUANTISED_ONNX, onnx)]),
         ("quantised TFLite, ms", "LiteRT", [(case, tflite) for case in cases.QUANTISED_TFLITE]),
     ):
+        if not (taken := [member for member in members if settings.takes(member[0].name)]):
+            continue
         table = Table(title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds, "OpenVINO")
-        for case, folder in members:
-            if settings.takes(case.name):
-                add(table, case, folder / case.file, settings)
+        for case, folder in taken:
+            add(table, case, folder / case.file, settings)
         table.summarise()

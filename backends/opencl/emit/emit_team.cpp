@@ -64,9 +64,12 @@ std::string Emitter::reduce_in_team(const Expr& reduction) {
   if (team_.shuffles && reduction->type == DataType::F32) {
     needs_.add_helper("emit/warps.cl");
     needs_.granule = kWarp;
-    for (; reach < team_.size && reach * team_.spacing < kWarp; reach *= 2)
-      total = fold(total, fmt::format("{}({}, {})", vector_of("from_lane", width), total,
-                                      reach * team_.spacing));
+    for (; reach < team_.size && reach * team_.spacing < kWarp; reach *= 2) {
+      // Every lane must make the call, so it cannot stand in an arm of a maximum's `?:`.
+      const std::string theirs = declare(
+          type, fmt::format("{}({}, {})", vector_of("from_lane", width), total, reach * team_.spacing));
+      total = fold(total, theirs);
+    }
   }
   for (; reach < team_.size; reach *= kMembersInPass) {
     needs_.own_group = true;

@@ -87,12 +87,14 @@ std::vector<double> Trial::time_each() {
     launcher_->time_kernels(queue_, times);
     return {times.durations.begin() + 1, times.durations.end() - 1};
   }
+  // The spare brings the operands into the cache, as each kernel does for the next.
+  launcher_->enqueue_one(queue_, 0);
   std::vector<cl::Event> events(count_);
   for (size_t kernel = 0; kernel < count_; ++kernel) {
     try {
       launcher_->enqueue_one(queue_, 1 + kernel, &events[kernel]);
     } catch (const Error&) {
-      if (kernel == 0) throw;  // The others may need more registers than their groups can have.
+      events[kernel] = {};  // It may need more registers than its groups can have.
     }
   }
   check(queue_.finish(), "run a kernel");

@@ -84,6 +84,16 @@ TEST(Schedules, AGpuStagesADepthwiseLayer) {
   EXPECT_EQ(outcome.count("staged"), 1);
 }
 
+TEST(Schedules, ATeamFindsTheExtremesOfRowsOfAnyLength) {
+  for (const int64_t length : {16, 24, 200, 1000}) {
+    TestGraph test;
+    const std::string x = test.input(random_tensor({37, length}, 1));
+    for (const char* op : {"ReduceMax", "ReduceMin"})
+      test.output(test.add(op, {x, test.constant(i64({1}))}));
+    EXPECT_TRUE(all_agree(test.run(on_opencl()), test.run(on_reference()))) << length;
+  }
+}
+
 TEST(Schedules, TheMobileOneUsesNoLocalMemory) {
   std::string sources;
   set_log_sink([&](LogLevel, std::string_view message) { sources += message; }, LogLevel::Debug);

@@ -58,16 +58,18 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
                                                : columns.taps * s.tile_columns;
   const int64_t loads = contract.rows.taps * (inputs + columns.taps);
   const double instructions =
-      real(s.width * s.tile_columns * (contract.taps() + 8) + loads * (2 + s.width) + 60);
+      real(s.width * s.tile_columns * (contract.taps() + 12) + loads * (1 + 2 * s.width) + 60);
   const int64_t items = ceil_div(s.items(contract), target.device.compute_units);
-  const int64_t registers = s.width * (s.tile_columns + inputs + columns.taps) + 16;
-  const int64_t resident =
-      is_chained ? kChainGroupSize : std::min<int64_t>(65536 / registers, 2048);
-  const double busy = real(ceil_div(items, 128)) * instructions;
-  const double latency =
-      real(ceil_div(items, resident)) *
-      (500 * real(s.unrolls_rows != 0 ? 2 : 1 + contract.rows.taps) + 3 * instructions);
-  return std::max(busy, latency) + 0.3 * std::min(busy, latency);
+  const double rows_loaded = s.unrolls_rows != 0 ? 0.4 + 0.6 * real(contract.rows.taps) : 1;
+  const double registers =
+      0.7 * real(s.width) * (real(s.tile_columns) + real(inputs + columns.taps) * rows_loaded) + 16;
+  const double rounds = is_chained ? real(ceil_div(items, kChainGroupSize))
+                                   : std::max(real(items) / std::min(65536 / registers, 2048.), 1.);
+  // Unrolled rows wait once for their loads, but also for their instructions.
+  const double waits =
+      s.unrolls_rows != 0 ? 2 + 0.16 * real(contract.taps()) : real(1 + contract.rows.taps);
+  return std::hypot(real(ceil_div(items, 128)) * instructions,
+                    rounds * (180 * waits + 1.9 * instructions));
 }
 
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,

@@ -45,7 +45,7 @@ struct PipelinedSchedule {
   }
   int64_t registers() const {
     return 16 * tile_strips * tile_blocks + (warpgroups != 0 ? 0 : 8 * tile_strips + 16) +
-           3 * ceil_div(pixels() * row_vectors(), kWarp * warps()) + 26;
+           3 * ceil_div(pixels() * row_vectors(), kWarp * warps()) + 2 * tile_blocks + 26;
   }
   Extent groups(const Contract& contract) const {
     return contract.groups * ceil_div(contract.pixels(), pixels()) *
@@ -53,20 +53,30 @@ struct PipelinedSchedule {
   }
 };
 
-double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const Target& target) {
+/// A compute unit is bound by its groups' products and copies, or by one group's waits.
+double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const Target& target,
+                       bool is_chained) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contract& contract = layer.contract;
   const double steps = real(s.steps(contract));
-  const double outputs = real(s.pixels() * s.channels());
-  const double products = outputs * real(8 * s.row_vectors()) / (s.warpgroups != 0 ? 2048 : 1100);
+  const double blocks = real(s.tile_blocks);
+  // A narrow product of a warpgroup waits for local memory.
+  const double products = real(s.group_strips * s.group_blocks * s.tile_strips) *
+                          (s.warpgroups != 0 ? std::max(41 * blocks, 26 * (2 + blocks)) : 20 * blocks);
   const double copies =
-      real(s.stage_bytes()) / 44 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 8;
-  const double stores = outputs * (layer.store_cost / 100 + layer.output_bytes / 40);
+      real(s.stage_bytes()) / 80 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
-  const double busy = real(groups) * (steps * std::max(products, copies) + stores);
-  const double wait = std::max(150 + products, 700 / real(s.stages - (s.stages > 3 ? 2 : 1)));
-  const double latency = real(ceil_div(groups, s.resident)) * (steps * wait + 1800 + stores);
-  return std::max(busy, latency) + 0.3 * std::min(busy, latency);
+  const double busy = real(groups) * (steps * std::max(products, copies) + 25 +
+                                      layer.busy_store_cycles(real(s.pixels() * s.channels())));
+
+  const bool overlaps = s.warpgroups != 0 && s.stages > 3;
+  const double step = std::max(products + (overlaps ? 145 : 225),
+                               (560 + copies) / real(s.stages - (overlaps ? 2 : 1)));
+  // In a chain its stages take the room of the cache on which the next steps depend.
+  const double latency = real(ceil_div(groups, s.resident)) *
+                         (steps * step + (is_chained ? 3500 : 800) +
+                          layer.item_store_cycles(real(16 * s.tile_strips) * blocks));
+  return std::hypot(busy, latency);
 }
 
 bool takes_pipelined(const Work& work) {
@@ -98,7 +108,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
                            2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
     if (s.resident == 0) break;
     if (is_chained) s.resident = 1;
-    ranking.add(estimate_cycles(layer, s, work.target), s);
+    ranking.add(estimate_cycles(layer, s, work.target, is_chained), s);
   }
 }
 

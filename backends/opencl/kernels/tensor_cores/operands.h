@@ -1,4 +1,4 @@
-// What the two families of Contracts on tensor cores share: which layers they take, and their
+// What the families of Contracts on tensor cores share: which layers they take, and their
 // operands, which come in vectors of 8 halves along the depth.
 #pragma once
 
@@ -13,12 +13,22 @@ inline int64_t count_term_vectors(const Contract& contract) {
   return contract.taps() * ceil_div(contract.depth, 8);
 }
 
-/// What the estimates of cost go by.
+/// What the estimates of cost go by. Their constants are fitted to the times of many schedules on an
+/// H200, over the layers of convolutional networks and transformers.
 struct LayerLoad {
   Contract contract;        ///< At its typical sizes.
   double input_cost = 1;    ///< Of a vector, where one that is only loaded costs 1.
   double store_cost = 0;    ///< Operations for one output.
   double output_bytes = 0;  ///< Written for one output, and read to make it.
+
+  /// That a compute unit is busy with storing these outputs.
+  double busy_store_cycles(double outputs) const {
+    return outputs * (0.0075 * store_cost + 0.055 * output_bytes + 0.01);
+  }
+  /// That one item takes to store these outputs of its own.
+  double item_store_cycles(double outputs) const {
+    return outputs * (store_cost + 1.33 * output_bytes + 2.6);
+  }
 };
 
 LayerLoad load_of(const Work& work);

@@ -47,25 +47,31 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double steps =
       real(ceil_div(ceil_div(contract.taps() * ceil_div(contract.depth, 8), 4), s.slices));
   const double input_cost = layer.input_cost;
-  const double products = real(12 * s.tile_strips * s.tile_blocks);
-  const double near_loads = 16 * (real(s.tile_strips) * input_cost + real(s.tile_blocks));
+  const double strips = real(s.tile_strips);
+  const double blocks = real(s.tile_blocks);
+  const double products = 12 * strips * blocks;
+  const double near_loads = 12 * (strips * input_cost + blocks);
   const double far_loads =
-      real(s.slices) * (real(s.group_strips * s.tile_strips) * (contract.taps() > 1 ? 18 : 26) +
-                        real(s.group_blocks * s.tile_blocks) * 52);
-  const double stores = real(s.warps() * s.tile_strips * s.tile_blocks) * (s.slices > 1 ? 50 : 25);
+      real(s.slices) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 25) +
+                        real(s.group_blocks) * blocks * 33);
+  const double stores =
+      layer.busy_store_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
+      (s.slices > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
   const double busy =
       real(groups) *
-      (steps * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores);
+      (steps * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores + 20);
 
   const int64_t resident =
       is_chained ? 1 : std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32);
-  const double wait =
-      s.buffers > 1 ? 500 / real(s.buffers - 1) : 500 + 40 * input_cost * real(s.tile_strips);
+  const double wait = s.buffers > 1 ? 340 / real(s.buffers - 1) : 340 + 40 * input_cost * strips;
+  // A step of a chain finds none of its instructions cached, and each buffer adds to them.
+  const double start = 340 + (is_chained ? 60 * real(s.buffers) * (strips + blocks) : 0);
+  const double end = layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
+                     (s.slices > 1 ? 270 * strips : 0);
   const double latency =
-      real(ceil_div(groups, resident)) *
-      (steps * (wait + 4 * products) + 1200 + (s.slices > 1 ? real(400 * s.tile_strips) : 0));
-  return std::max(busy, latency) + 0.4 * std::min(busy, latency);
+      real(ceil_div(groups, resident)) * (start + steps * (wait + 5.5 * products) + end);
+  return std::hypot(busy, latency);
 }
 
 bool takes_tensor_cores(const Work& work) {
