@@ -28,7 +28,8 @@ Hash hash_setting(const Context& context, const Target& target) {
                lets_groups_wait, warpgroup_local_bytes] = target.device;
   // The other quirks follow from the device's name and the build.
   return HashBuilder()
-      .add(context.key_of(std::string(build_hash()) + target.forced_family), target.style, target.precision)
+      .add(context.key_of(std::string(build_hash()) + target.forced_family), target.style,
+           target.precision)
       .add(kind, address_bits, has_f64, has_local_memory, has_tensor_cores, vector_width,
            max_group_size, target.private_bytes(), has_ptx, lets_groups_wait, warpgroup_local_bytes)
       .finish();

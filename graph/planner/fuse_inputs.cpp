@@ -11,6 +11,8 @@
 namespace ocellus {
 namespace {
 
+constexpr int64_t kGatingLoads = 2;
+
 bool is_pointwise(const Contract& contract) {
   return contract.taps() == 1 && contract.groups.is(1) && contract.depth.is_fixed() &&
          surely_equal(contract.rows.input, contract.rows.output) &&
@@ -56,15 +58,17 @@ int64_t loads_for_element(const Program& program, const Primitive& writer) {
   // The last step of squeeze-and-excite.
   const bool is_gating = writer.is_map() && writer.value->op == Op::Mul &&
                          std::ranges::all_of(writer.value->operands, is_view);
-  return is_gating ? 2 : 0;
+  return is_gating ? kGatingLoads : 0;
 }
 
 /// Whether it is faster that `reader` computes `input`, at `loads` for each element.
 bool pays(int64_t loads, const TensorSlot& input, const Contract& reader,
           const DeviceTraits& device) {
   const CostModel& costs = device.costs;
-  // While its result stays cached, a CPU's depthwise kernel of its own is the faster.
-  if (!device.launches_are_dear) return input.bytes().present() >= costs.cache_bytes;
+  // A CPU copies its input anyway, and a gating adds little to that. But while its result stays
+  // cached, a depthwise kernel of its own is the faster.
+  if (!device.launches_are_dear)
+    return loads == kGatingLoads || input.bytes().present() >= costs.cache_bytes;
   const int64_t all = loads * element_count(input.shape).present() *
                       ceil_div(reader.channels.present(), costs.staged_channels);
   return static_cast<double>(all) / costs.loads_per_second <= costs.step_seconds;

@@ -67,7 +67,8 @@ std::string Emitter::reduce_in_team(const Expr& reduction) {
     for (; reach < team_.size && reach * team_.spacing < kWarp; reach *= 2) {
       // Every lane must make the call, so it cannot stand in an arm of a maximum's `?:`.
       const std::string theirs = declare(
-          type, fmt::format("{}({}, {})", vector_of("from_lane", width), total, reach * team_.spacing));
+          type,
+          fmt::format("{}({}, {})", vector_of("from_lane", width), total, reach * team_.spacing));
       total = fold(total, theirs);
     }
   }

@@ -2,8 +2,24 @@
 // item owns TILE_VECTORS of them, and meets the keys a block at a time. It keeps each query's largest
 // score so far, and rescales its sums when that grows, so no score is stored.
 //
-// load_query, score and store_output count the queries in vectors. load_key and load_value give one
-// float. A tile that passes the end of its axis repeats the last element, and that part is not used.
+// load_query, score and store_output count the queries in vectors. A tile that passes the end of its
+// axis repeats the last element, or takes padding, and that part is not used.
+#if ROW_WIDTH > 1
+// load_key and load_value give vectors, and a block of them is staged. Their rows may lie far apart,
+// and then all fall into the same few sets of the cache.
+#define STAGE(load, length)                                                                  \
+  NO_UNROLL for (index_t k = 0; k < CEIL_DIV(keys, TILE) * TILE; ++k) {                      \
+    for (index_t v = 0; v < CEIL_DIV(length, ROW_WIDTH); ++v)                                \
+      staged.vectors[k][v] = NAME(load)(TENSORS, head, LESSER(first_key + k, KEYS - 1), v);  \
+  }
+#define KEY(k, feature) staged.scalars[k][feature]
+#define VALUE(k, channel) staged.scalars[k][channel]
+#else
+#define STAGE(load, length)
+#define KEY(k, feature) NAME(load_key)(TENSORS, head, LESSER(first_key + (k), KEYS - 1), feature)
+#define VALUE(k, channel) NAME(load_value)(TENSORS, head, first_key + (k), LESSER(channel, CHANNELS - 1))
+#endif
+
 BODY {
   enum { kBlock = 8 * TILE, kTile = TILE * TILE_VECTORS };
   const int kParts = CEIL_DIV(VECTORS, TILE_VECTORS);
@@ -14,6 +30,10 @@ BODY {
 
   VECTOR queries[FEATURES][TILE_VECTORS], sums[CEIL_DIV(CHANNELS, TILE) * TILE][TILE_VECTORS];
   VECTOR largest[TILE_VECTORS], totals[TILE_VECTORS];
+  union {
+    ROW_VECTOR vectors[kBlock][PITCH / ROW_WIDTH];
+    float scalars[kBlock][PITCH];
+  } staged;
   NO_UNROLL for (index_t v = 0; v < TILE_VECTORS; ++v) {
     NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) queries[f][v] = NAME(load_query)(TENSORS, head, QUERY(v), f);
     for (index_t c = 0; c < CEIL_DIV(CHANNELS, TILE) * TILE; ++c) sums[c][v] = 0;
@@ -24,11 +44,12 @@ BODY {
   NO_UNROLL for (index_t first_key = 0; first_key < KEYS; first_key += kBlock) {
     const index_t keys = LESSER(kBlock, KEYS - first_key);
     VECTOR scores[kBlock][TILE_VECTORS], tile[kTile], shrink[TILE_VECTORS];
+    STAGE(load_key, FEATURES)
     NO_UNROLL for (index_t k = 0; k < keys; k += TILE) {
       UNROLL for (int e = 0; e < kTile; ++e) tile[e] = 0;
       NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) {
         UNROLL for (int e = 0; e < kTile; ++e) {
-          const VECTOR key = NAME(load_key)(TENSORS, head, LESSER(first_key + k + e / TILE_VECTORS, KEYS - 1), f);
+          const VECTOR key = KEY(k + e / TILE_VECTORS, f);
           tile[e] = fma(queries[f][e % TILE_VECTORS], key, tile[e]);
         }
       }
@@ -49,11 +70,12 @@ BODY {
       largest[v] = most;
     }
 
+    STAGE(load_value, CHANNELS)
     NO_UNROLL for (index_t c = 0; c < CHANNELS; c += TILE) {
       UNROLL for (int e = 0; e < kTile; ++e) tile[e] = 0;
       NO_UNROLL for (index_t k = 0; k < keys; ++k) {
         UNROLL for (int e = 0; e < kTile; ++e) {
-          const VECTOR value = NAME(load_value)(TENSORS, head, first_key + k, LESSER(c + e / TILE_VECTORS, CHANNELS - 1));
+          const VECTOR value = VALUE(k, c + e / TILE_VECTORS);
           tile[e] = fma(scores[k][e % TILE_VECTORS], value, tile[e]);
         }
       }
@@ -71,3 +93,6 @@ BODY {
   }
 #undef QUERY
 }
+#undef VALUE
+#undef KEY
+#undef STAGE

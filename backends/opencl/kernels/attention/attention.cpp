@@ -10,12 +10,14 @@ struct AttentionSchedule {
   int64_t tile_vectors = 1;  ///< Of queries: all that an item has.
   int64_t tile = 1;          ///< Keys, or channels, that the register tile has for each.
   int64_t group_size = 1;
+  int64_t row_width = 1;  ///< If more than 1, keys and values are staged in such vectors.
 
   void list(const FieldVisitor& visit) {
     visit("width", width);
     visit("tile_vectors", tile_vectors);
     visit("tile", tile);
     visit("group_size", group_size);
+    visit("row_width", row_width);
   }
 };
 
@@ -30,8 +32,9 @@ std::vector<Offer> offer_attention(const Work& work, size_t count) {
           AttentionSchedule{1, 1, 4, std::min<int64_t>(device.max_group_size, 64)});
     const int64_t width = std::min(device.vector_width, width_for(typical(attention.queries)));
     // A processor with vectors of 16 has twice as many registers.
-    return to_parameters(AttentionSchedule{width, typical(attention.queries) > width ? 2 : 1,
-                                           device.vector_width == 16 ? 8 : 4});
+    const int64_t tile = device.vector_width == 16 ? 8 : 4;
+    return to_parameters(AttentionSchedule{width, typical(attention.queries) > width ? 2 : 1, tile,
+                                           1, device.vector_width});
   });
 }
 
@@ -45,14 +48,20 @@ Kernel emit_attention(const Work& work, const Parameters& parameters) {
   const VectorAxis queries{kQuery, attention.queries, s.width};
   functions.write_loader("load_query", {kHead, kQuery, kFeature}, queries,
                          draft.tensors.address(attention.query));
-  functions.write_loader("load_key", {kHead, kKey, kFeature}, {kFeature, attention.features, 1},
+  functions.write_loader("load_key", {kHead, kKey, kFeature},
+                         {kFeature, attention.features, s.row_width},
                          draft.tensors.address(attention.key));
   functions.write_loader("load_value", {kHead, kKey, kValueChannel},
-                         {kValueChannel, attention.channels, 1},
+                         {kValueChannel, attention.channels, s.row_width},
                          draft.tensors.address(attention.value));
   functions.write_function_of_sum("score", {kHead, kQuery, kKey}, queries, attention.score);
   functions.write_store({kHead, kQuery, kValueChannel}, queries, work.primitive);
-  draft.define({{"TILE_VECTORS", s.tile_vectors}, {"TILE", s.tile}});
+  draft.source.define("ROW_VECTOR", functions.vector_type(s.row_width));
+  draft.define({{"TILE_VECTORS", s.tile_vectors},
+                {"TILE", s.tile},
+                {"ROW_WIDTH", s.row_width},
+                {"PITCH", round_up(std::max<int64_t>(attention.features, attention.channels),
+                                   s.row_width)}});
   const Extent items = attention.heads * ceil_div(queries.vectors(), s.tile_vectors);
   return draft.finish({"kernels/attention/attention.cl"}, ceil_div(items, s.group_size),
                       fmt::format("attention: {} queries in each of {} items",

@@ -61,8 +61,9 @@ double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const
   const double steps = real(s.steps(contract));
   const double blocks = real(s.tile_blocks);
   // A narrow product of a warpgroup waits for local memory.
-  const double products = real(s.group_strips * s.group_blocks * s.tile_strips) *
-                          (s.warpgroups != 0 ? std::max(41 * blocks, 26 * (2 + blocks)) : 20 * blocks);
+  const double products =
+      real(s.group_strips * s.group_blocks * s.tile_strips) *
+      (s.warpgroups != 0 ? std::max(41 * blocks, 26 * (2 + blocks)) : 20 * blocks);
   const double copies =
       real(s.stage_bytes()) / 80 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);

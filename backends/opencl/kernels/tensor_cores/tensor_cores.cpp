@@ -67,8 +67,9 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double wait = s.buffers > 1 ? 340 / real(s.buffers - 1) : 340 + 40 * input_cost * strips;
   // A step of a chain finds none of its instructions cached, and each buffer adds to them.
   const double start = 340 + (is_chained ? 60 * real(s.buffers) * (strips + blocks) : 0);
-  const double end = layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
-                     (s.slices > 1 ? 270 * strips : 0);
+  const double end =
+      layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
+      (s.slices > 1 ? 270 * strips : 0);
   const double latency =
       real(ceil_div(groups, resident)) * (start + steps * (wait + 5.5 * products) + end);
   return std::hypot(busy, latency);

@@ -3,7 +3,8 @@
 // channels transforms the weights, makes 36 matrix products, and transforms their results.
 //
 // The weights are transformed at each run, as they would otherwise take four times the memory. The
-// fractions of that transform are applied to the results instead, which are fewer.
+// fractions of that transform are applied to the results instead, which are fewer. They are
+// transformed CHUNK depths at a time, and used while the first-level cache has them.
 #define SPREAD_INPUTS(d, to, step)                                                     \
   {                                                                                    \
     const INPUT_VECTOR even = fma(d[2], (INPUT_VECTOR)-4, d[4]);                       \
@@ -26,16 +27,15 @@
     (to)[2 * (to_step)] = fma(c, (VECTOR)(1.0f / 6), a);                               \
     (to)[3 * (to_step)] = fma(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)];             \
   }
-// The powers 0 to 2 of the points 0, 1, -1, 2, -2 and infinity.
-__constant float NAME(powers)[6][3] = {{1, 0, 0}, {1, 1, 1},  {1, -1, 1},
-                                       {1, 2, 4}, {1, -2, 4}, {0, 0, 1}};
+// Where the weights' polynomial is evaluated. The last point is infinity.
+__constant float NAME(points)[6] = {0, 1, -1, 2, -2};
 
 BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
     // Between the 36 positions. The extra cache line keeps them out of one cache set.
     kInputStep = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
-    kWeightStep = (DEPTH + 1) * TILE_VECTORS,
+    kWeightStep = (CHUNK + 1) * TILE_VECTORS,
     kResultStep = (ITEM_TILES + 1) * TILE_VECTORS,
     kBlockBytes = 9 * DEPTH * TILE_VECTORS * WIDTH * sizeof(*PACKED_WEIGHTS),
     kBytesAhead = CEIL_DIV(kBlockBytes, 36 * DEPTH * (ITEM_TILES / TILE_PIXELS)),
@@ -79,14 +79,20 @@ BODY {
   NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
     VECTOR results[36 * kResultStep];
     __global const char* ahead = (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
-    NO_UNROLL for (index_t y = 0; y < 6; ++y) {
+    NO_UNROLL for (index_t part = 0; part < 6 * CEIL_DIV(DEPTH, CHUNK); ++part) {
+      const index_t y = part % 6, first_depth = part / 6 * CHUNK;
+      const index_t depths = DEPTH % CHUNK == 0 ? CHUNK : LESSER(CHUNK, DEPTH - first_depth);
       VECTOR weights[6 * kWeightStep];
-      const VECTOR by_top = NAME(powers)[y][0], by_middle = NAME(powers)[y][1], by_bottom = NAME(powers)[y][2];
-      NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+      const VECTOR by_middle = NAME(points)[y], by_bottom = by_middle * by_middle;
+      NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
         UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-#define TAP(row) NAME(load_weight)(TENSORS, 0, block, v, depth, row, x)
+#define TAP(row) NAME(load_weight)(TENSORS, 0, block, v, first_depth + depth, row, x)
           VECTOR g[3];
-          UNROLL for (int x = 0; x < 3; ++x) g[x] = fma(TAP(2), by_bottom, fma(TAP(1), by_middle, TAP(0) * by_top));
+          if (y % 5 == 0) {
+            UNROLL for (int x = 0; x < 3; ++x) g[x] = TAP(y / 2);
+          } else {
+            UNROLL for (int x = 0; x < 3; ++x) g[x] = fma(TAP(2), by_bottom, fma(TAP(1), by_middle, TAP(0)));
+          }
           VECTOR* to = weights + depth * TILE_VECTORS + v;
           const VECTOR outer = fma(g[2], (VECTOR)4, g[0]);
           to[0] = g[0];
@@ -100,19 +106,21 @@ BODY {
 
       NO_UNROLL for (index_t x = 0; x < 6; ++x) {
         NO_UNROLL for (index_t t = 0; t < tiles; t += TILE_PIXELS) {
-          const float* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH;
+          const float* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
+          VECTOR* kept = results + (6 * y + x) * kResultStep + t * TILE_VECTORS;
           VECTOR sums[TILE_PIXELS * TILE_VECTORS];
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
-          NO_UNROLL for (index_t depth = 0; depth < DEPTH; ++depth) {
+          if (first_depth > 0) {
+            UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = kept[e];
+          }
+          NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
             if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
             UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
               sums[e] = fma((VECTOR)corner[e / TILE_VECTORS * PITCH + depth],
                             weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS], sums[e]);
             }
           }
-          UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
-            results[(6 * y + x) * kResultStep + t * TILE_VECTORS + e] = sums[e];
-          }
+          UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) kept[e] = sums[e];
         }
       }
     }

@@ -20,6 +20,7 @@ struct WinogradSchedule {
   // One item's share.
   int64_t item_tiles = 1;
   int64_t item_blocks = 1;
+  int64_t chunk = 1;  ///< Depths whose weights are transformed at one time.
 
   void list(const FieldVisitor& visit) {
     visit("width", width);
@@ -27,6 +28,7 @@ struct WinogradSchedule {
     visit("tile_vectors", tile_vectors);
     visit("item_tiles", item_tiles);
     visit("item_blocks", item_blocks);
+    visit("chunk", chunk);
   }
   int64_t blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);
@@ -51,7 +53,13 @@ bool takes_winograd(const Work& work) {
 int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
   const int64_t block = s.tile_vectors * s.width;
   return 4 * (36 * s.item_tiles * (padded_depth(contract.depth, s.width) + block) +
-              6 * contract.depth * block);
+              6 * s.chunk * block);
+}
+
+/// So that the transformed weights leave most of the first-level cache to the inputs and the sums.
+int64_t choose_chunk(const Contract& contract, const WinogradSchedule& s) {
+  constexpr int64_t kChunkBytes = 12 << 10;
+  return std::min<int64_t>(contract.depth, kChunkBytes / (6 * 4 * s.tile_vectors * s.width));
 }
 
 double winograd_cycles(const Contract& contract, const WinogradSchedule& s, const Target& target) {
@@ -63,10 +71,12 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
                              s.item_blocks * s.tile_vectors *
                                  (s.item_tiles * kResultCycles + contract.depth * kWeightCycles);
   const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
-  double item =
-      static_cast<double>(transforms) +
-      static_cast<double>(passes) *
-          (static_cast<double>(contract.depth) * step_cycles(s.tile_pixels, s.tile_vectors) + 20);
+  // The sums are loaded and stored for each chunk.
+  const int64_t pauses =
+      ceil_div(contract.depth, s.chunk) * (4 * s.tile_pixels * s.tile_vectors + 10);
+  double item = static_cast<double>(transforms + passes * pauses) +
+                static_cast<double>(passes) * static_cast<double>(contract.depth) *
+                    step_cycles(s.tile_pixels, s.tile_vectors);
   if (stack_bytes(contract, s) > kCachedWeightBytes) item *= 1.12;
   return item *
          (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units)) + 0.15);
@@ -81,8 +91,9 @@ std::vector<Offer> offer_winograd(const Work& work, size_t count) {
   WinogradSchedule s{.width = std::min({target.device.vector_width, width_for(contract.channels),
                                         width_for(contract.depth)})};
   for (s.tile_vectors = 1; s.tile_vectors <= 4; ++s.tile_vectors) {
+    s.chunk = choose_chunk(contract, s);
     const int64_t most = std::min(most_tile_pixels(s.tile_vectors, target), tiles);
-    for (s.tile_pixels = most; s.tile_pixels >= std::max<int64_t>(most - 2, 1); --s.tile_pixels) {
+    for (s.tile_pixels = most; s.tile_pixels >= std::max<int64_t>(most / 2, 1); --s.tile_pixels) {
       Ranking<WinogradSchedule> shares;
       for (const int64_t item_tiles : part_sizes(tiles, s.tile_pixels)) {
         for (const int64_t blocks : part_sizes(s.blocks(contract), 1)) {
@@ -111,6 +122,7 @@ Kernel emit_winograd(const Work& work, const Parameters& parameters) {
                        {"TILE_VECTORS", s.tile_vectors},
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_BLOCKS", s.item_blocks},
+                       {"CHUNK", s.chunk},
                        {"PITCH", padded_depth(contract.depth, s.width)}});
   return writer.finish(
       "kernels/winograd/winograd.cl", s.items(contract),
