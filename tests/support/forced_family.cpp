@@ -26,8 +26,7 @@ void WithForcedFamily::SetUp() {
 }
 
 SessionOptions WithForcedFamily::options() {
-  static const bool is_cpu = Session(doubler(), on_opencl()).device().kind == DeviceKind::Cpu;
-  SessionOptions options = on_opencl(is_cpu ? Schedule::Gpu : Schedule::Automatic);
+  SessionOptions options = on_backend("gpu_kernels");
   options.precision = is_portable(family()) ? Precision::Fp32 : Precision::Fp16;
   options.chains = number() % 2 == 0;
   options.kernel_family = family();

@@ -112,7 +112,9 @@ SessionOptions on_opencl(Schedule schedule) {
 
 SessionOptions on_backend(const std::string& name) {
   if (name == "reference") return on_reference();
-  return on_opencl(name == "cpu_kernels" ? Schedule::Cpu : Schedule::Gpu);
+  if (name == "cpu_kernels") return on_opencl(Schedule::Cpu);
+  static const bool is_cpu = Session(doubler(), on_opencl()).device().kind == DeviceKind::Cpu;
+  return on_opencl(is_cpu ? Schedule::Gpu : Schedule::Automatic);
 }
 
 ::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
