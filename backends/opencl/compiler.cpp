@@ -51,7 +51,10 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
       for (const size_t i : launch.description.primitives) {
         // A step has its chain's group, whatever its own.
         const int64_t items = launch.chain_case ? launch.group_size : kernels[i].needs.group_size;
-        if (std::cmp_less_equal(items, limit)) continue;
+        // One that bounds its own registers fits, though a driver may give 256 for every kernel.
+        if (std::cmp_less_equal(items, limit) ||
+            (kernels[i].needs.most_registers > 0 && !launch.chain_case))
+          continue;
         log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
                              kernels[i].description, smaller.device.max_group_size));
         const Work work{program, program.primitives[i], smaller};

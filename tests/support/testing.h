@@ -54,7 +54,8 @@ SessionOptions on_reference();
 /// The default OpenCL device, without a cache.
 SessionOptions on_opencl(Schedule schedule = Schedule::Automatic);
 
-/// "reference", "cpu_kernels" or "gpu_kernels". On a GPU the last has its vendor's instructions too.
+/// "reference", "cpu_kernels" or "gpu_kernels". On a GPU the last has its vendor's instructions
+/// too.
 SessionOptions on_backend(const std::string& name);
 
 /// A test that runs on the reference backend, and under both OpenCL schedules.

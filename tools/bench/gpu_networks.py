@@ -107,7 +107,7 @@ def work(name: str, batch: int, precisions: list[str], settings: Settings, pipe:
     pipe.send("ready")
     pipe.recv()
     pipe.send([row for contest in contests for row in contest.measure()])
-    pipe.recv()  # A process that is ending would disturb the next one's timing.
+    pipe.poll(None)  # A process that is ending would disturb the next one's timing.
 
 
 def run(settings: Settings) -> None:
@@ -133,9 +133,11 @@ def run(settings: Settings) -> None:
             try:
                 if is_timing:
                     pipe.send("go")
-                    rows += pipe.recv()
+                    measured = pipe.recv()
+                    rows += measured
+                    print(*measured, sep="\n", file=sys.stderr, flush=True)
                 else:
-                    pipe.recv()
+                    print(label, "is", pipe.recv(), file=sys.stderr, flush=True)
             except EOFError:
                 failures.append(f"the process for {label} failed")
                 workers.remove((label, pipe))

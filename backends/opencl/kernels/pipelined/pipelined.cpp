@@ -63,19 +63,19 @@ double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const
   // A narrow product of a warpgroup waits for local memory.
   const double products =
       real(s.group_strips * s.group_blocks * s.tile_strips) *
-      (s.warpgroups != 0 ? std::max(41 * blocks, 26 * (2 + blocks)) : 20 * blocks);
+      (s.warpgroups != 0 ? std::max(35 * blocks, 27 * (2 + blocks)) : 24 * blocks);
   const double copies =
-      real(s.stage_bytes()) / 80 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
+      real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
   const double busy = real(groups) * (steps * std::max(products, copies) + 25 +
                                       layer.busy_store_cycles(real(s.pixels() * s.channels())));
 
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
-  const double step = std::max(products + (overlaps ? 145 : 225),
-                               (560 + copies) / real(s.stages - (overlaps ? 2 : 1)));
+  const double step = std::max(products + (overlaps ? 160 : 310),
+                               (650 + copies) / real(s.stages - (overlaps ? 2 : 1)));
   // In a chain its stages take the room of the cache on which the next steps depend.
   const double latency = real(ceil_div(groups, s.resident)) *
-                         (steps * step + (is_chained ? 3500 : 800) +
+                         (steps * step + (is_chained ? 3400 : 920) +
                           layer.item_store_cycles(real(16 * s.tile_strips) * blocks));
   return std::hypot(busy, latency);
 }

@@ -23,11 +23,11 @@ struct LayerLoad {
 
   /// That a compute unit is busy with storing these outputs.
   double busy_store_cycles(double outputs) const {
-    return outputs * (0.0075 * store_cost + 0.055 * output_bytes + 0.01);
+    return outputs * (0.0055 * store_cost + 0.035 * output_bytes + 0.01);
   }
   /// That one item takes to store these outputs of its own.
   double item_store_cycles(double outputs) const {
-    return outputs * (store_cost + 1.33 * output_bytes + 2.6);
+    return outputs * (1.1 * store_cost + 1.4 * output_bytes + 2.7);
   }
 };
 

@@ -49,11 +49,11 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double input_cost = layer.input_cost;
   const double strips = real(s.tile_strips);
   const double blocks = real(s.tile_blocks);
-  const double products = 12 * strips * blocks;
-  const double near_loads = 12 * (strips * input_cost + blocks);
+  const double products = 9 * strips * blocks;
+  const double near_loads = 11 * (strips * input_cost + blocks);
   const double far_loads =
-      real(s.slices) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 25) +
-                        real(s.group_blocks) * blocks * 33);
+      real(s.slices) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 22) +
+                        real(s.group_blocks) * blocks * 20);
   const double stores =
       layer.busy_store_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
       (s.slices > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
@@ -64,14 +64,14 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
 
   const int64_t resident =
       is_chained ? 1 : std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32);
-  const double wait = s.buffers > 1 ? 340 / real(s.buffers - 1) : 340 + 40 * input_cost * strips;
+  const double wait = s.buffers > 1 ? 410 / real(s.buffers - 1) : 410 + 40 * input_cost * strips;
   // A step of a chain finds none of its instructions cached, and each buffer adds to them.
-  const double start = 340 + (is_chained ? 60 * real(s.buffers) * (strips + blocks) : 0);
+  const double start = 340 + (is_chained ? 70 * real(s.buffers) * (strips + blocks) : 0);
   const double end =
       layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
-      (s.slices > 1 ? 270 * strips : 0);
+      (s.slices > 1 ? 320 * strips : 0);
   const double latency =
-      real(ceil_div(groups, resident)) * (start + steps * (wait + 5.5 * products) + end);
+      real(ceil_div(groups, resident)) * (start + steps * (wait + 4.8 * products) + end);
   return std::hypot(busy, latency);
 }
 
@@ -85,7 +85,7 @@ bool takes_tensor_cores(const Work& work) {
 /// Adds the tile with each work-group that the device has room for.
 void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, TensorCoreSchedule s,
                 const Target& target, bool is_chained) {
-  const int64_t most_warps = std::min<int64_t>(16, target.device.max_group_size / kWarp);
+  const int64_t most_warps = std::min<int64_t>(8, target.device.max_group_size / kWarp);
   const int64_t room = target.device.local_bytes - (is_chained ? kChainLocalBytes : 64);
   for (s.group_blocks = 1; s.group_blocks <= 8; s.group_blocks *= 2) {
     for (s.group_strips = 1; s.warps() <= most_warps; s.group_strips *= 2) {
