@@ -91,7 +91,10 @@ Target find_target(Context& context, const SessionOptions& options) {
   // The rest is for the frames of the kernel and of the driver.
   quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
   Capabilities device = query_capabilities(context.device());
+  // A session's counters are about its model.
+  const SessionCounters before = context.tally();
   if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
+  context.tally() = before;
   Target target = make_target(device, quirks, options.schedule, options.precision);
   target.forced_family = options.kernel_family;
   // On a CPU a work-group is a thread.
