@@ -12,6 +12,8 @@ namespace {
 
 /// A head's query and result must fit in registers.
 constexpr int64_t kMostFeatures = 128;
+/// An Attention loads its keys in vectors, which a narrower head would leave mostly empty.
+constexpr int64_t kLeastFeatures = 4;
 
 /// Recognises what Softmax and Attention lower to, along a Map's last axis.
 class SoftmaxMatcher {
@@ -103,12 +105,12 @@ class AttentionFuser {
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 
     const int64_t score_bytes = program_.tensors[first->output].bytes().present();
-    if (!device_.fuses_attention &&
-        score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
+    const Contract& inner = *first->contract();
+    const bool is_faster = device_.fuses_attention && inner.depth.present() >= kLeastFeatures;
+    if (!is_faster && score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
       return std::nullopt;
 
     // The two products must agree on what a group, a query and a key are.
-    const Contract& inner = *first->contract();
     const Expr key = variable(kDepth, outer.depth);
     const Indices point = {index(0), index(0), variable(kColumn, outer.columns.input),
                            variable(kGroup, outer.groups), key};

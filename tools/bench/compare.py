@@ -7,6 +7,7 @@ fp16      the error of half precision
 varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches and from warm ones
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
+attention over 197 and 2,000 tokens, beside ONNX Runtime
 """
 
 import argparse
@@ -28,7 +29,7 @@ def main() -> None:
         "suite",
         nargs="?",
         default="networks",
-        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection"],
+        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection", "attention"],
     )
     parser.add_argument(
         "--shared",

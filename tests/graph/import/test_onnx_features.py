@@ -247,7 +247,7 @@ def test_models_from_onnx_runtimes_quantiser(tools, form, per_channel):
 
 
 def test_an_encoder_layer_exported_in_parts_is_fused(tools):
-    """Its kernels: layer norm, three projections, scores, softmax, values, a layer with GELU."""
+    """Its kernels: layer norm, three projections, attention, a layer with GELU."""
     text = """
         ReduceMean x,last mean; Sub x,mean centred; Pow centred,two squares;
         ReduceMean squares,last variance; Add variance,two padded; Sqrt padded deviation;
@@ -273,7 +273,7 @@ def test_an_encoder_layer_exported_in_parts_is_fused(tools):
     }
     inputs = {"x": noise(1, 197, 192)}
     check(tools, make_model(nodes, inputs, constants), inputs)
-    assert tools.last["kernels"] == 8
+    assert tools.last["kernels"] == 6
 
 
 def test_any_tensor_can_be_an_output(tools):
