@@ -4,6 +4,7 @@
 #include "backends/opencl/driver/probes.h"
 #include "backends/opencl/plan_library.h"
 #include "backends/opencl/tune/tuner.h"
+#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace opencl {
@@ -14,7 +15,7 @@ class OpenClBackend : public Backend {
   OpenClBackend(const Graph& graph, std::future<GraphDigest> digest, const SessionOptions& options)
       : graph_(graph),
         context_(options),
-        target_(find_target(context_, options)),
+        target_(find_target(context_, options, has_integer_layers(graph))),
         digest_(digest.get()),
         compiler_{context_, target_, graph_, digest_, options.on_progress} {}
 

@@ -13,14 +13,14 @@ constexpr int64_t kInnerPoints = 8192;
 
 /// A load whose position is the sum of a part for the outer axes and one for the inner.
 struct Walk {
-  const float* elements;
+  const void* elements;
   Tensor outer;
   Tensor inner;
 };
 
 std::optional<Walk> plan_walk(const Expr& loaded, const Shape& shape, int outer_axes,
                               const TensorLookup& lookup) {
-  if (loaded->op != Op::Load || lookup(loaded->id).type() != DataType::F32) return std::nullopt;
+  if (loaded->op != Op::Load || lookup(loaded->id).type() != loaded->type) return std::nullopt;
   const Tensor& source = lookup(loaded->id);
   const Expr position = flatten(loaded->operands, source.shape());
   Shape outer = shape;
@@ -30,7 +30,7 @@ std::optional<Walk> plan_walk(const Expr& loaded, const Shape& shape, int outer_
   const Expr outer_part = substitute(position, bind_axes(variables_for(outer)));
   const Expr inner_part = position - outer_part;
   if ((inner_part->free & (bit(outer_axes) - 1)) != 0) return std::nullopt;
-  return Walk{source.values<float>().data(), tabulate(DataType::I32, outer, outer_part, lookup),
+  return Walk{source.data(), tabulate(DataType::I32, outer, outer_part, lookup),
               tabulate(DataType::I32, inner, inner_part, lookup)};
 }
 
@@ -39,15 +39,38 @@ void walk(const Walk& weights, const std::optional<Walk>& scales, const Store& s
   const std::span<const int> inner = weights.inner.values<int>();
   const std::span<const int> outer = weights.outer.values<int>();
   for (size_t row = 0, at = 0; row < outer.size(); ++row, at += inner.size()) {
-    const float* from = weights.elements + outer[row];
+    const float* from = static_cast<const float*>(weights.elements) + outer[row];
     if (!scales) {
       for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]]);
       continue;
     }
-    const float* scale = scales->elements + scales->outer.values<int>()[row];
+    const float* scale = static_cast<const float*>(scales->elements) + scales->outer.values<int>()[row];
     const int* places = scales->inner.values<int>().data();
     for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]] * scale[places[i]]);
   }
+}
+
+/// For a value that is a function of one byte, through a table of its 256 results.
+bool pack_from_bytes(const Expr& value, int outer_axes, const TensorLookup& lookup,
+                     const NewTensor& output) {
+  const std::vector<Expr> loads = find_all(value, Op::Load);
+  if (loads.size() != 1 || !is_byte(loads[0]->type) ||
+      replace(value, loads[0], number(loads[0]->type, 0))->free != 0)
+    return false;
+  const auto bytes = plan_walk(loads[0], output.tensor.shape(), outer_axes, lookup);
+  if (!bytes) return false;
+  const Tensor table = tabulate(output.tensor.type(), {256},
+                                replace(value, loads[0], cast(variable(0, 256), loads[0]->type)), lookup);
+  visit_type(table.type(), [&]<class T>(T) {
+    const auto* results = static_cast<const T*>(table.data());
+    const std::span<const int> inner = bytes->inner.values<int>();
+    T* to = output.as<T>();
+    for (const int start : bytes->outer.values<int>()) {
+      const auto* from = static_cast<const std::uint8_t*>(bytes->elements) + start;
+      for (const int place : inner) *to++ = results[from[place]];
+    }
+  });
+  return true;
 }
 
 /// Weights that are padded to whole blocks have zeros in the last block alone. Packed apart from
@@ -82,10 +105,12 @@ void pack(const Expr& value, const TensorLookup& lookup, const NewTensor& output
   for (int64_t points = 1;
        outer_axes > 0 && (points < 64 || points * shape[outer_axes - 1] <= kInnerPoints);)
     points *= shape[--outer_axes];
+  if (pack_from_bytes(value, outer_axes, lookup, output)) return;
   const auto weights = plan_walk(is_scaled ? value.operand(0) : value, shape, outer_axes, lookup);
   const auto scales =
       is_scaled ? plan_walk(value.operand(1), shape, outer_axes, lookup) : std::nullopt;
-  if (!weights || is_scaled != scales.has_value() || value_type(type) != DataType::F32) {
+  if (!weights || is_scaled != scales.has_value() || value->type != DataType::F32 ||
+ value_type(type) != DataType::F32) {
     evaluate_map(shape, value, variables_for(shape), lookup, output);
   } else if (type == DataType::F32) {
     walk(*weights, scales, [to = output.as<float>()](size_t at, float x) { to[at] = x; });

@@ -262,7 +262,8 @@ class GraphLowering : public Surroundings {
       if (node.outputs[i].empty()) continue;
       const Operand& output = outputs[i];
       if (!output) fail(ErrorCode::Unsupported, "output '{}' is not supported", node.outputs[i]);
-      scopes_.back().values[node.outputs[i]] = *output;
+      Value& named = scopes_.back().values[node.outputs[i]] = *output;
+      named.is_rescaled = named.is_rescaled || (is_float(named.type) && std::ranges::any_of(inputs, [](const Operand& x) { return x && x->is_rescaled; }));
       has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
     }
   }

@@ -16,6 +16,9 @@ struct Value {
   DataType type = DataType::F32;
   Extents shape;
   std::shared_ptr<const Factored> factored;  ///< Of a dequantised tensor.
+  /// Computed from a sum or a product of quantised tensors. Runtimes rescale those each in their
+  /// own way, so the last bit is free.
+  bool is_rescaled = false;
   bool is_finite = false;                    ///< Known to hold no infinity and no NaN.
 
   int rank() const { return static_cast<int>(shape.size()); }
@@ -31,12 +34,6 @@ struct Value {
   Expr scalar() const;
   /// A negative `position` counts from the end. Throws if there is no such axis.
   int axis(int64_t position) const;
-};
-
-/// Whole numbers held as floats, times scales that have their rank and broadcast over them.
-struct Factored {
-  Value steps;
-  Value scales;
 };
 
 /// A stored position along an axis, where a negative one counts from the end, clamped to the axis.

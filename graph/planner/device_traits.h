@@ -37,6 +37,9 @@ struct DeviceTraits {
   bool takes_serial_forms = false;
   /// Its fast Contracts load 8 neighbouring depths at once.
   bool packs_pictures = false;
+  /// How many products of integers one instruction adds to each i32 sum: 4 of a u8 and an i8, 2 of
+  /// i16s, or else 1.
+  std::int64_t dot_terms = 1;
 };
 
 }  // namespace ocellus

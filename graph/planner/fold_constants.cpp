@@ -36,6 +36,11 @@ bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
     operations += estimate_operations(program.primitives[writer]);
   }
   const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
+  // 8-bit weights less their zero point stay as they are, and are packed from there.
+  const Expr& value = program.primitives[writers[0]].value;
+  if (output.type == DataType::I32 && output.shape.size() > 1 && value && is_view(value) &&
+      std::ranges::any_of(find_all(value, Op::Load), [](const Expr& node) { return is_byte(node->type); }))
+    return false;
   return output.role == Role::Intermediate && is_fixed(output.shape) &&
          operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&
          element_count(output.shape) <= std::max(read, kAlwaysFoldedElements);

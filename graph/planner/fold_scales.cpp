@@ -5,6 +5,7 @@
 #include "graph/interpreter/evaluate.h"
 #include "graph/planner/half_range.h"
 #include "graph/planner/passes.h"
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
@@ -60,8 +61,7 @@ void fold_scales_into_weights(Program& program, const DeviceTraits& device) {
     if (contract == nullptr || contract->type() != DataType::F32 || !contract->groups.is_fixed() ||
         !program.is_constant(contract->weight))
       continue;
-    // A sum that is quantised again is one of whole numbers, and must stay exact.
-    if (!find_all(primitive.value, Op::Rint).empty()) continue;
+        if (is_quantised(primitive)) continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});
     Affine affine;
     while (const auto wider = extend(program, nodes, affine)) affine = *wider;

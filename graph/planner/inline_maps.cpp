@@ -97,11 +97,30 @@ bool starves(const Primitive& primitive, const DeviceTraits& device) {
          device.compute_units;
 }
 
+/// For each tensor, whether it is the first in 8 bits that a quantised layer's sums lead to.
+std::vector<bool> find_requantised(const Program& program) {
+  std::vector<bool> is_wide(program.tensors.size());
+  std::vector<bool> is_requantised(program.tensors.size());
+  for (const Primitive& primitive : program.primitives) {
+    const Contract* contract = primitive.contract();
+    const bool follows_sums =
+        contract != nullptr
+            ? contract->zero_points.has_value()
+            : std::ranges::any_of(primitive.reads(), [&](TensorId id) { return bool(is_wide[id]); });
+    const bool narrows = is_byte(program.tensors[primitive.output].type);
+    if (follows_sums) (narrows ? is_requantised : is_wide)[primitive.output] = true;
+  }
+  return is_requantised;
+}
+
 }  // namespace
 
 void inline_free_maps(Program& program) {
-  const auto considers = [](const Primitive& writer, size_t readers) {
-    return is_view(writer.value) || (readers == 1 && writer.value->bound == 0);
+  // Those wait for their layer's store. In a reader they would leave the sums in memory.
+  const std::vector<bool> is_requantised = find_requantised(program);
+  const auto considers = [&](const Primitive& writer, size_t readers) {
+    return is_view(writer.value) ||
+           (readers == 1 && writer.value->bound == 0 && !is_requantised[writer.output]);
   };
   inline_where(program, considers, [](const Primitive& writer, const std::vector<Change>& changes) {
     if (is_view(writer.value)) return true;

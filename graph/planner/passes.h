@@ -30,6 +30,14 @@ void inline_cheap_maps(Program& program, const DeviceTraits& device);
 /// the only reader.
 void fuse_into_stores(Program& program);
 
+/// Makes a lookup in a table of each dear function from one 8-bit value to another, and drops those
+/// that change nothing.
+void tabulate_byte_functions(Program& program);
+
+/// Gives each Contract of 8-bit tensors the operands that the device multiplies fastest, and moves
+/// what the zero points then add into its store. Every sum stays exact.
+void choose_integer_operands(Program& program, const DeviceTraits& device);
+
 /// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
 /// A scale stays in the store if halves could not hold the weights with it.
 void fold_scales_into_weights(Program& program, const DeviceTraits& device);

@@ -18,9 +18,13 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (device.takes_serial_forms) take_serial_forms(program);
   join_slices(program);
   inline_free_maps(program);
+  tabulate_byte_functions(program);
+  inline_free_maps(program);
   fuse_into_stores(program);
   inline_cheap_maps(program, device);
   fuse_into_stores(program);
+  tabulate_byte_functions(program);
+  choose_integer_operands(program, device);
   fold_scales_into_weights(program, device);
   fuse_attention(program, device);
   if (device.packs_pictures) pack_pictures(program);

@@ -27,9 +27,13 @@ double cost_of(const ExprNode& node) {
 }  // namespace
 
 bool is_view(const Expr& value) {
-  const bool is_centred = value->op == Op::Sub && value.operand(0)->op == Op::Cast &&
-                          value.operand(1)->op == Op::Literal;
-  const Expr& converted = is_centred ? value.operand(0) : value;
+  const auto is_uniform = [](const Expr& x) { return x->free == 0 && is_view(x); };
+  const bool is_scaled = value->op == Op::Mul && value.operand(1)->op == Op::Literal &&
+                         std::ranges::any_of(find_all(value, Op::Load), [](const Expr& node) { return is_byte(node->type); });
+  const Expr& steps = is_scaled ? value.operand(0) : value;
+  const bool is_centred =
+      steps->op == Op::Sub && steps.operand(0)->op == Op::Cast && is_uniform(steps.operand(1));
+  const Expr& converted = is_centred ? steps.operand(0) : steps;
   const Expr& inner = converted->op == Op::Cast ? converted.operand(0) : converted;
   if (inner->op == Op::Literal) return true;
   return (inner->op == Op::Load || inner->is_index) && find_all(inner, Op::ToIndex).empty();
@@ -73,12 +77,8 @@ double estimate_work(const Primitive& primitive) {
 bool is_quantised(const Primitive& primitive) {
   if (primitive.contract() == nullptr) return false;
   const Contract& contract = *primitive.contract();
-  const auto is_whole = [](const Expr& node) {
-    return node->op == Op::Load && is_integer(node->type);
-  };
   return contract.is_exact || contract.type() != DataType::F32 ||
-         !find_all(primitive.value, Op::Rint).empty() ||
-         std::ranges::any_of(nodes_of({contract.weight}), is_whole);
+         !find_all(primitive.value, Op::Rint).empty();
 }
 
 double estimate_operations(const Primitive& primitive) {

@@ -10,7 +10,7 @@ namespace ocellus {
 constexpr double kMaxHostOperations = 2e8;
 
 /// Whether `value` only picks an element, or computes one from its position at next to no cost.
-/// It may convert the element, and take a zero point from it.
+/// It may convert the element, and take a zero point from it. It may also scale a byte.
 bool is_view(const Expr& value);
 
 /// The axes that some reduction in `value` depends on. A kernel computes its reductions once for

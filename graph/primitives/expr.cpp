@@ -64,6 +64,24 @@ void check_type(Op op, DataType type) {
           "the operation is not defined for {}", name_of(type));
 }
 
+/// Of an f32 that is known to be a small whole number: one that was clamped and rounded.
+std::optional<Range> whole_range(const Expr& x) {
+  const auto is_whole = [](const Expr& y) {
+    return is_literal(y) && y->real == std::rint(y->real) && std::fabs(y->real) <= 1 << 20;
+  };
+  if (x->type != DataType::F32) return std::nullopt;
+  if (x->op == Op::Add && is_whole(x.operand(1))) {
+    const auto shift = static_cast<int64_t>(x.operand(1)->real);
+    const std::optional<Range> own = x.operand(0)->op == Op::Rint ? whole_range(x.operand(0)) : std::nullopt;
+    return own ? std::optional(Range{own->low + shift, own->high + shift}) : std::nullopt;
+  }
+  if (x->op != Op::Rint || x.operand(0)->op != Op::Min) return std::nullopt;
+  const Expr& high = x.operand(0).operand(0);
+  const Expr& rest = x.operand(0).operand(1);
+  if (!is_whole(high) || rest->op != Op::Max || !is_whole(rest.operand(0))) return std::nullopt;
+  return Range{static_cast<int64_t>(std::min(rest.operand(0)->real, high->real)), static_cast<int64_t>(high->real)};
+}
+
 /// `a op b`, where one operand decides it or leaves the other alone.
 Expr drop_identity(Op op, const Expr& a, const Expr& b) {
   if (a->type == DataType::Bool && (op == Op::And || op == Op::Or)) {
@@ -75,6 +93,9 @@ Expr drop_identity(Op op, const Expr& a, const Expr& b) {
   if (op == Op::Mul && is_number(a, 1)) return b;
   if ((op == Op::Add || op == Op::Sub) && is_number(b, 0)) return a;
   if (op == Op::Add && is_number(a, 0)) return b;
+  if (op == Op::Add && is_integer(a->type) && a->op == Op::Sub && a.operand(1) == b)
+    return a.operand(0);
+  if (op == Op::Sub && a->op == Op::Add && a.operand(1) == b && whole_range(a)) return a.operand(0);
   if (op == Op::Pow && is_number(b, 2)) return a * a;
   if (op == Op::Pow && is_number(b, 3)) return a * a * a;
   return {};
@@ -206,9 +227,19 @@ Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
                          std::max(yes->range.high, no->range.high)}});
 }
 
+bool fits_exactly(const Expr& x, DataType type) {
+  const std::optional<Range> range = whole_range(x);
+  return range && is_integer(type) && size_of(type) <= 2 && range->low >= lowest(type)->integer &&
+         range->high <= highest(type)->integer;
+}
+
 Expr cast(const Expr& x, DataType type) {
   type = value_type(type);
   if (x->type == type && !x->is_index) return x;
+  const bool was_widened = x->op == Op::Cast && is_byte(type) && x->type == DataType::I32;
+  if (x->op == Op::Cast && type == DataType::F32 && fits_exactly(x.operand(0), x->type))
+    return x.operand(0);
+  if (was_widened && x.operand(0)->type == type) return x.operand(0);
   return fold_or_make({.op = Op::Cast, .type = type, .operands = {x}});
 }
 

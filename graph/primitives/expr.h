@@ -16,6 +16,8 @@ constexpr DataType value_type(DataType type) {
   return type == DataType::F16 ? DataType::F32 : type;
 }
 
+constexpr bool is_byte(DataType type) { return type == DataType::U8 || type == DataType::I8; }
+
 Expr index(const Extent& value);
 /// A variable that runs from 0 to `extent` - 1.
 Expr variable(int id, const Extent& extent);
@@ -33,6 +35,8 @@ Expr apply(Op op, const Expr& a, const Expr& b);
 Expr select(const Expr& condition, const Expr& yes, const Expr& no);
 /// To an integer, a float truncates and saturates at 32 bits or more; narrower types then wrap.
 Expr cast(const Expr& x, DataType type);
+/// Whether the float `x` is known to be a whole number that the narrow integer `type` holds.
+bool fits_exactly(const Expr& x, DataType type);
 /// Both ends are included.
 struct Bounds {
   Extent low;

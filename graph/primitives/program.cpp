@@ -32,7 +32,12 @@ std::vector<Expr> Primitive::expressions() const {
     });
     return all;
   }
-  if (const Contract* product = contract()) return {product->input, product->weight, value};
+  if (const Contract* product = contract()) {
+    std::vector<Expr> all = {product->input, product->weight, value};
+    if (const auto& zeros = product->zero_points) all.insert(all.end(), {zeros->input, zeros->weight});
+    if (product->padding) all.push_back(product->padding);
+    return all;
+  }
   if (const Attention* own = attention())
     return {own->query, own->key, own->score, own->value, value};
   if (const auto* selection = std::get_if<Selection>(&kind)) {
@@ -49,6 +54,8 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
   if (auto* product = std::get_if<Contract>(&kind)) {
     product->input = change(product->input);
     product->weight = change(product->weight);
+    if (auto& zeros = product->zero_points) zeros = {change(zeros->input), change(zeros->weight)};
+    if (product->padding) product->padding = change(product->padding);
   }
   if (auto* own = std::get_if<Attention>(&kind)) {
     for (Expr* part : {&own->query, &own->key, &own->score, &own->value}) *part = change(*part);

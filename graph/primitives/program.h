@@ -62,11 +62,17 @@ enum ContractAxis : std::uint8_t {
   kTapColumn
 };
 
+/// Of a Contract in i32 whose operands are 8-bit tensors less their zero points. With these added,
+/// the input fits a u8 and the weights fit an i8.
+struct ZeroPoints {
+  Expr input;
+  Expr weight;  ///< Of the group and the channel.
+};
+
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
 ///     input(batch, source row, source column, group, depth) *
 ///     weight(group, channel, depth, tap row, tap column)
-/// in f32 or i32, where padding counts as zero. A matrix product has one tap, and a group for each
-/// matrix.
+/// in f32, or for any integers in i32. A matrix product has one tap, and a group for each matrix.
 struct Contract {
   Extent batch = 1;
   Extent groups = 1;
@@ -80,9 +86,14 @@ struct Contract {
   bool takes_halves = false;
   /// The operands are whole numbers, so the sum is exact if they are multiplied as they are.
   bool is_exact = false;
+  std::optional<ZeroPoints> zero_points;  ///< Until the planner has chosen the operands' types.
+  Expr padding;  ///< The input outside its extents, in i32 and the same everywhere. Empty for 0.
 
   Extents extents() const { return {batch, rows.output, columns.output, groups, channels}; }
-  DataType type() const { return input->type; }
+  /// Of the sum.
+  DataType type() const { return is_float(input->type) ? input->type : DataType::I32; }
+  /// How many neighbouring depths of an operand fit in 32 bits.
+  int64_t depths_in_word() const { return 4 / static_cast<int64_t>(size_of(input->type)); }
   Extent pixels() const { return batch * rows.output * columns.output; }
   int64_t taps() const { return rows.taps * columns.taps; }
   bool is_depthwise() const {

@@ -26,6 +26,13 @@ struct DeviceInfo {
 /// The OpenCL devices of every platform. A position in this list selects that device.
 std::vector<DeviceInfo> list_devices();
 
+/// What the kernels of an x86 CPU may use. Other devices do not heed it.
+enum class Instructions : std::uint8_t {
+  Best,      ///< With VNNI for quantised layers, if a probe finds it to work.
+  Avx2,      ///< As on a processor that has no more: vectors of 8, and products of 16-bit integers.
+  Portable,  ///< No instruction for integer products.
+};
+
 /// The style of kernel schedules. Each is plain OpenCL C 1.2 and runs on any device, slowly if it
 /// is the wrong one. Automatic alone may add a vendor's instructions.
 enum class Schedule : std::uint8_t {
@@ -88,6 +95,7 @@ struct SessionOptions {
   bool chains = true;
   /// To test a driver: a family of kernels, such as "blocked", to take wherever it can run.
   std::string kernel_family;
+  Instructions instructions = Instructions::Best;
 };
 
 /// What a device reaches in kernels that do nothing else.

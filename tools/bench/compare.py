@@ -1,6 +1,7 @@
 """Times Ocellus beside its peers, in turns within one run, after checking its outputs.
 
 networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside torch.compile
+quantised 8-bit networks on the CPU, beside their own runtimes, OpenVINO and their float forms
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 startup   time to the first result and peak memory, beside ONNX Runtime
 fp16      the error of half precision
@@ -29,7 +30,7 @@ def main() -> None:
         "suite",
         nargs="?",
         default="networks",
-        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection", "attention"],
+        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection", "attention", "quantised"],
     )
     parser.add_argument(
         "--shared",

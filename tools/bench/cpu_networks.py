@@ -53,8 +53,6 @@ def run(settings: Settings) -> None:
         ("large ONNX, ms", "ONNX Runtime", exported),
         ("small ONNX, ms", "ONNX Runtime", [(case, onnx) for case in small]),
         ("float TFLite, ms", "LiteRT", [(case, tflite) for case in cases.FLOAT_TFLITE]),
-        ("quantised ONNX, ms", "ONNX Runtime", [(cases.QUANTISED_ONNX, onnx)]),
-        ("quantised TFLite, ms", "LiteRT", [(case, tflite) for case in cases.QUANTISED_TFLITE]),
     ):
         if not (taken := [member for member in members if settings.takes(member[0].name)]):
             continue

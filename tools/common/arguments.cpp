@@ -165,6 +165,9 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   add_choice(app, "--schedule", std::array<std::string_view, 4>{"auto", "cpu", "gpu", "mobile"},
              "Force one style of portable kernels on any device",
              [&](int i) { session.schedule = static_cast<Schedule>(i); });
+  add_choice(app, "--instructions", std::array<std::string_view, 3>{"best", "avx2", "portable"},
+             "On an x86 CPU: keep to AVX2, or do without instructions for integer products",
+             [&](int i) { session.instructions = static_cast<Instructions>(i); });
   app.add_flag_callback(
       "--no-chains", [&] { session.chains = false; },
       "Launch layers one by one, so that no work-group waits for another");

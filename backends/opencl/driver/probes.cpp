@@ -18,6 +18,7 @@ struct Probe {
   size_t group_size = 32;
   size_t groups = 1;
   Build build = Build::Plain;
+  std::string macros = "#define HAS_PTX\n";
 };
 
 bool run_probe(Context& context, const Probe& probe, const std::string& source) {
@@ -38,7 +39,7 @@ bool run_probe(Context& context, const Probe& probe, const std::string& source) 
 }
 
 bool passes(Context& context, const Probe& probe) {
-  std::string source = fmt::format("#define HAS_PTX\n{}", embedded_file("emit/prelude.cl"));
+  std::string source = fmt::format("{}{}", probe.macros, embedded_file("emit/prelude.cl"));
   for (const std::string_view file : probe.files) source += embedded_file(file);
   const Hash key = context.key_of("result of " + source);
   if (!context.cache().find(EntryKind::Probe, key).empty()) return true;
@@ -84,9 +85,32 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
     device.warpgroup_local_bytes = quirks.warpgroup_local_bytes;
 }
 
+/// The most terms that the host's processor has an instruction for. A driver may know too little of
+/// it, and a kernel that it cannot run would end the process.
+int64_t host_dot_terms([[maybe_unused]] Instructions allowed) {
+#ifdef __x86_64__
+  if (allowed == Instructions::Portable || !__builtin_cpu_supports("avx2")) return 1;
+  const bool has_vnni = __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
+  return allowed == Instructions::Best && has_vnni ? 4 : 2;
+#else
+  return 1;
+#endif
+}
+
+int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
+  for (int64_t terms = host_dot_terms(allowed); terms > 1 && width >= 8; terms /= 2) {
+    if (passes(context, {.feature = terms == 4 ? "products of bytes" : "products of shorts",
+                         .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
+                         .group_size = 1,
+                         .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)}))
+      return terms;
+  }
+  return 1;
+}
+
 }  // namespace
 
-Target find_target(Context& context, const SessionOptions& options) {
+Target find_target(Context& context, const SessionOptions& options, bool has_integer_layers) {
   Quirks quirks = quirks_of(context.device().info);
   // The rest is for the frames of the kernel and of the driver.
   quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
@@ -94,6 +118,11 @@ Target find_target(Context& context, const SessionOptions& options) {
   // A session's counters are about its model.
   const SessionCounters before = context.tally();
   if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
+  if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
+    device.vector_width = std::min<int64_t>(device.vector_width, 8);
+  const bool has_cpu_style = options.schedule == Schedule::Automatic || options.schedule == Schedule::Cpu;
+  if (has_integer_layers && has_cpu_style && quirks.takes_host_instructions)
+    device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
   context.tally() = before;
   Target target = make_target(device, quirks, options.schedule, options.precision);
   target.forced_family = options.kernel_family;

@@ -22,6 +22,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .mixes_periodic_lanes = true,
       .spoils_narrow_loops = true,
       .confuses_items = true,
+      .takes_host_instructions = true,
       .stack_bytes = 1 << 20,
       .folder_variable = "POCL_CACHE_DIR",
       .folder_name = "pocl"}},

@@ -33,6 +33,8 @@ struct Quirks {
   bool shares_barriers = false;
   /// Its compiler vectorises the loop of a sum unless it is told not to.
   bool reorders_sums = false;
+  /// Its kernels run on the host's processor, and its compiler takes Clang's builtins and assembly.
+  bool takes_host_instructions = false;
   /// It wants small work-groups and no local memory, whatever it reports.
   bool is_mobile = false;
   /// What one work-item may keep on its stack, if the process's threads have room. 0: the usual

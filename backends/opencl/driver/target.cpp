@@ -40,7 +40,8 @@ DeviceTraits traits_of(const Target& target) {
                       .costs = {rates.launch_seconds, units * rates.operations_per_second,
                                 units * rates.loads_per_second, units * rates.bytes_per_second},
                       .takes_serial_forms = target.has_cpu_style(),
-                      .packs_pictures = device.has_tensor_cores};
+                      .packs_pictures = device.has_tensor_cores,
+.dot_terms = device.dot_terms};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
   return traits;
 }

@@ -23,6 +23,7 @@ struct Capabilities {
   /// If not 0, four warps can multiply matrices that lie in local memory, and a work-group that
   /// does so can have this much of it.
   std::int64_t warpgroup_local_bytes = 0;
+  std::int64_t dot_terms = 1;  ///< As in DeviceTraits.
 };
 
 /// A device, and how a session uses it.

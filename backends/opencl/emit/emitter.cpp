@@ -151,6 +151,10 @@ std::string Emitter::compute(const Expr& expr) {
     const auto strided = split_stride(expr.operand(0), kLane);
     const bool gathers = tensors_.type(expr->id) == DataType::U8 && width >= 8 &&
                          !(strided && strided->stride.is(1));
+    if (gathers && tensors_.size(expr->id).is(256)) {
+      needs_.add_helper("emit/look_up.cl");
+      return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
+    }
     return gathers ? gather_bytes(expr->id, expr.operand(0))
                    : spell_load(access(expr->id, expr.operand(0)));
   }
@@ -163,6 +167,9 @@ std::string Emitter::compute(const Expr& expr) {
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
+  // A driver's rint may take twenty instructions. A small number is rounded by one addition.
+  if (expr->op == Op::Rint && fits_exactly(expr, DataType::I16))
+    return fmt::format("({} + 0x1.8p23f) - 0x1.8p23f", operands[0]);
   if (const auto rough = has_rough_math_ ? spell_roughly(*expr, operands, width) : std::nullopt) {
     needs_.add_helper("emit/rough_math.cl");
     return *rough;

@@ -92,16 +92,6 @@ Value contract(Lowering& op, const Contraction& contraction) {
   return result;
 }
 
-Value summing_exactly(Lowering& op, const std::function<Value()>& lower) {
-  std::vector<Primitive>& primitives = op.around().program().primitives;
-  const size_t first = primitives.size();
-  Value result = lower();
-  for (Primitive& primitive : std::span(primitives).subspan(first)) {
-    if (auto* product = std::get_if<Contract>(&primitive.kind)) product->is_exact = true;
-  }
-  return result;
-}
-
 Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const ElementRule& a,
                         Extents b_shape, const ElementRule& b) {
   const std::string shapes = to_string(a_shape) + " by " + to_string(b_shape);

@@ -33,9 +33,6 @@ struct Contraction {
 /// A Contract for f16, f32 and i32; a plain reduction for other types.
 Value contract(Lowering& op, const Contraction& contraction);
 
-/// What `lower` gives, with the Contracts that it adds marked as sums of whole numbers.
-Value summing_exactly(Lowering& op, const std::function<Value()>& lower);
-
 /// NumPy's matmul of two operands that are given by their shapes and elements.
 Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const ElementRule& a,
                         Extents b_shape, const ElementRule& b);

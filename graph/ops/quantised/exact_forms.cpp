@@ -2,10 +2,9 @@
 //
 //   conv(a * s, b * t)    ->    conv(a, b) * (s * t)
 //
-// Sums of whole numbers below 2^24 are exact in any order, so a quantised model then gives the same
-// bits on every device. Otherwise one tie, rounded differently, would spread through the later
-// layers.
-#include "graph/ops/math/contraction.h"
+// Sums of integers are exact in any order, so a quantised model then gives the same bits on every
+// device. Otherwise one tie, rounded differently, would spread through the later layers.
+#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
@@ -31,10 +30,14 @@ Lower keeping_factors(const Lower& plain) {
     const Factored* parts = factored(op, 0, !moves_axes);
     Operand result = op.outputs()[0];
     if (parts == nullptr || !result) return;
-    const Value scales = moves_axes ? call_with(op, {parts->scales}, 1)
-                                    : op.reshape(parts->scales, Extents(result->rank(), 1));
+    const auto follow = [&](const Value& parameters) {
+      return moves_axes ? call_with(op, {parameters}, 1)
+                        : op.reshape(parameters, Extents(result->rank(), 1));
+    };
+    const auto& [values, zeros] = parts->steps;
     result->factored = std::make_shared<Factored>(
-        Factored{call_with(op, {parts->steps}, op.input_count()), scales});
+        Factored{{call_with(op, {values}, op.input_count()), zeros ? follow(*zeros) : Operand()},
+                 follow(parts->scales)});
     op.set_output(0, *result);
   };
 }
@@ -43,9 +46,22 @@ Lower averaging(const Lower& plain) {
   return [plain](Lowering& op) {
     const Factored* parts = factored(op, 0, true);
     if (parts == nullptr) return plain(op);
-    const Value means = call_with(op, {parts->steps}, op.input_count());
+    const Value& values = parts->steps.values;
+    const DataType type = op.input(0).type;
+ const Value steps = op.map(type, values.shape, [&](const Indices& at) { return cast(values(at), type); });
+    const Value means = call_with(op, {steps}, op.input_count());
     op.output(means.type, means.shape,
               [&](const Indices& at) { return means(at) * parts->scales.scalar(); });
+  };
+}
+
+Lower combining(const Lower& plain) {
+  return [plain](Lowering& op) {
+    plain(op);
+    Operand result = op.outputs()[0];
+    if (!result || !op.input(0).factored || !op.input(1).factored) return;
+    result->is_rescaled = true;
+    op.set_output(0, *result);
   };
 }
 
@@ -54,21 +70,30 @@ Lower multiplying(const Lower& plain) {
   return [plain](Lowering& op) {
     const Factored* x = factored(op, 0, true);
     const Factored* w = factored(op, 1, false);
-    if (x == nullptr || w == nullptr || w->steps.rank() < 2) return plain(op);
-    const bool convolves = op.node.op == "Conv";
-    const int channel_axis = convolves || op.node.flag("transB") ? 0 : w->steps.rank() - 1;
-    if (w->scales.size() != w->scales.shape[channel_axis] || op.node.real("beta", 1.0F) != 1)
+    if (x == nullptr || w == nullptr || w->scales.rank() < 2) return plain(op);
+    const std::string& name = op.node.op;
+    const bool convolves = name.starts_with("Conv");
+    const bool has_channel_scales =
+        w->scales.size() == w->scales.shape[channel_axis(name, w->scales, op.node.attributes)] &&
+        (name != "ConvTranspose" || op.node.integer("group", 1) == 1);
+    if ((w->scales.size() != 1 && !has_channel_scales) || op.node.real("beta", 1.0F) != 1)
       return plain(op);
-    const Value sums = summing_exactly(op, [&] { return call_with(op, {x->steps, w->steps}, 2); });
+    Attributes attributes = op.node.attributes;
+    attributes.erase("alpha");
+    const Value sums = sum_steps(op, name, x->steps, w->steps, attributes);
     const int axis = convolves ? 1 : sums.rank() - 1;
-    Value result = op.map(sums.type, sums.shape, [&](const Indices& at) {
-      return sums(at) * (x->scales.scalar() * w->scales.flat(at[axis]));
+    const Value scales = op.map(w->scales.type, {w->scales.size()}, [&](const Indices& at) {
+      return x->scales.scalar() * w->scales.flat(at[0]) * op.node.real("alpha", 1.0F);
+    });
+    Value result = op.map(scales.type, sums.shape, [&](const Indices& at) {
+      return cast(sums(at), scales.type) * scales({at[axis]});
     });
     if (op.has_input(2)) {
       const Extents along_channels = with(Extents(sums.rank(), 1), axis, sums.shape[axis]);
       result = op.call("Add",
                        {result, convolves ? op.reshape(op.input(2), along_channels) : op.input(2)});
     }
+    result.is_rescaled = true;
     op.set_output(0, result);
   };
 }
@@ -81,7 +106,8 @@ void add_exact_forms(Operators& table) {
   };
   wrap(keeping_factors, {"Transpose", "Reshape", "Flatten"});
   wrap(averaging, {"AveragePool", "GlobalAveragePool", "ReduceMean"});
-  wrap(multiplying, {"Conv", "MatMul", "Gemm"});
+  wrap(combining, {"Add", "Sub", "Mul"});
+  wrap(multiplying, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
 }
 
 }  // namespace ocellus

@@ -1,43 +1,28 @@
 // Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
-#include "graph/ops/math/contraction.h"
 #include "graph/ops/math/reductions.h"
 #include "graph/ops/nn/windows.h"
+#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
 
-/// One value for all of `x`, one for each index of `axis`, or else values that broadcast.
-Expr parameter_along(const Value& values, const Value& x, int64_t axis, const Indices& at) {
-  if (values.size() == 1) return values.scalar();
-  if (values.rank() > 1) return values.broadcast(at);
-  require(values.size() == x.shape[x.axis(axis)], "{} scales or zero points do not fit {}",
-          values.size(), to_string(x.shape));
-  return values({at[x.axis(axis)]});
-}
-
-/// `x` less its zero point. As f32 the products are faster, and exact while their sum is below
-/// 2^24.
-Value centred(Lowering& op, const Value& x, const Operand& zero, int64_t axis, DataType type) {
-  require(is_integer(x.type), "an input is {}, but must be quantised", name_of(x.type));
-  return op.map(type, x.shape, [&](const Indices& at) {
-    return zero ? cast(x(at), type) - cast(parameter_along(*zero, x, axis, at), type)
-                : cast(x(at), type);
-  });
-}
-
-Value whole_product(Lowering& op, const char* name, const std::vector<Operand>& inputs,
-                    const Attributes& attributes = {}) {
-  return summing_exactly(op, [&] { return op.call(name, inputs, attributes); });
+/// The node's input at `position`, whose zero point is another.
+Steps steps_at(Lowering& op, int position, int zero, int64_t axis) {
+  return count_steps(op, op.input(position), op.operand(zero), axis);
 }
 
 Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) {
-  return op.map(DataType::F32, sums.shape, [&](const Indices& at) {
-    return sums(at) * cast(parameter_along(scale, sums, axis, at), DataType::F32);
+  const Value scales = spread_along(op, scale, sums, axis);
+  Value real = op.map(DataType::F32, sums.shape, [&](const Indices& at) {
+    return cast(sums(at), DataType::F32) * cast(scales.broadcast(at), DataType::F32);
   });
+  real.is_rescaled = true;
+  return real;
 }
 
-Value as_float(Lowering& op, const Value& x) {
-  return op.call("Cast", {x}, {{"to", to_onnx_type(DataType::F32)}});
+Value plus_whole_bias(Lowering& op, const Value& sums, int bias, int64_t axis) {
+  if (!op.has_input(bias)) return sums;
+  return op.call("Add", {sums, spread_along(op, op.input(bias), sums, axis)});
 }
 
 void output_quantised(Lowering& op, const Value& real, int scale) {
@@ -46,24 +31,19 @@ void output_quantised(Lowering& op, const Value& real, int scale) {
 }
 
 void integer_convolution(Lowering& op) {
-  op.set_output(0, op.call("Conv",
-                           {centred(op, op.input(0), op.operand(2), 1, DataType::I32),
-                            centred(op, op.input(1), op.operand(3), 0, DataType::I32)},
-                           convolution_attributes(op)));
+  op.set_output(0, sum_steps(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 1, 3, 0),
+                             convolution_attributes(op)));
 }
 
 void quantised_convolution(Lowering& op) {
-  const Value sums = whole_product(op, "Conv",
-                                   {centred(op, op.input(0), op.operand(2), 1, DataType::F32),
-                                    centred(op, op.input(3), op.operand(5), 0, DataType::F32),
-                                    op.has_input(8) ? as_float(op, op.input(8)) : Operand()},
+  const Value products = sum_steps(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 3, 5, 0),
                                    convolution_attributes(op));
+  const Value sums = plus_whole_bias(op, products, 8, 1);
   output_quantised(op, scaled(op, sums, op.call("Mul", {op.input(1), op.input(4)}), 1), 6);
 }
 
 void integer_matmul(Lowering& op) {
-  op.set_output(0, op.call("MatMul", {centred(op, op.input(0), op.operand(2), -2, DataType::I32),
-                                      centred(op, op.input(1), op.operand(3), -1, DataType::I32)}));
+  op.set_output(0, sum_steps(op, "MatMul", steps_at(op, 0, 2, -2), steps_at(op, 1, 3, -1)));
 }
 
 struct Quantised {
@@ -73,9 +53,8 @@ struct Quantised {
 };
 
 Value real_product(Lowering& op, const Quantised& a, const Quantised& b) {
-  const Value sums = whole_product(op, "MatMul",
-                                   {centred(op, a.values, a.zero, -2, DataType::F32),
-                                    centred(op, b.values, b.zero, -1, DataType::F32)});
+  const Value sums = sum_steps(op, "MatMul", count_steps(op, a.values, a.zero, -2),
+                               count_steps(op, b.values, b.zero, -1));
   return scaled(op, scaled(op, sums, a.scale, -2), b.scale, -1);
 }
 
@@ -104,12 +83,10 @@ void dynamic_matmul(Lowering& op) {
 }
 
 void quantised_gemm(Lowering& op) {
-  const Value sums = whole_product(
-      op, "Gemm",
-      {centred(op, op.input(0), op.operand(2), 0, DataType::F32),
-       centred(op, op.input(3), op.operand(5), op.node.flag("transB") ? 0 : 1, DataType::F32),
-       op.has_input(6) ? as_float(op, op.input(6)) : Operand()},
-      op.attributes({"transA", "transB"}));
+  const Value products =
+      sum_steps(op, "Gemm", steps_at(op, 0, 2, 0), steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
+                op.attributes({"transA", "transB"}));
+  const Value sums = plus_whole_bias(op, products, 6, -1);
   const Value alpha = op.constant(make_tensor(DataType::F32, {}, {op.node.real("alpha", 1.0F)}));
   const Value real =
       scaled(op, sums, op.call("Mul", {op.call("Mul", {alpha, op.input(1)}), op.input(4)}), -1);

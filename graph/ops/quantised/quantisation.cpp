@@ -1,4 +1,4 @@
-#include "graph/ops/lowering.h"
+#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
@@ -30,13 +30,16 @@ void quantise(Lowering& op) {
   const int64_t precision = op.node.integer("precision", 0);
   const DataType quotient_type = precision == 0 ? op.input(1).type : from_onnx_type(precision);
   op.output(type, x.shape, [&](const Indices& at) {
-    Expr steps = cast(x(at), DataType::F32) / cast(parameter_at(op, 1, at), DataType::F32);
+    const Expr real = cast(x(at), DataType::F32);
+    const Expr scale = cast(parameter_at(op, 1, at), DataType::F32);
+    // A division would take longer than a shallow layer's products.
+    Expr steps = x.is_rescaled ? real * (1 / scale) : real / scale;
     if (quotient_type == DataType::F16) steps = apply(Op::RoundHalf, steps);
-    steps = apply(Op::Rint, steps);
-    if (op.has_input(2)) steps = steps + cast(parameter_at(op, 2, at), DataType::F32);
-    return cast(
-        min(max(steps, cast(lowest(type), DataType::F32)), cast(highest(type), DataType::F32)),
-        type);
+    const Expr zero = op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(steps, 0);
+    // In this order a NaN gives the lowest value, and the conversion needs no tests of its own.
+    steps = min(cast(highest(type), DataType::F32) - zero,
+                max(cast(lowest(type), DataType::F32) - zero, steps));
+    return cast(apply(Op::Rint, steps) + zero, type);
   });
 }
 
@@ -44,19 +47,16 @@ void dequantise(Lowering& op) {
   const Value x = op.input(0);
   require(is_integer(x.type), "cannot dequantise {}", name_of(x.type));
   const DataType type = output_type(op.node, op.float_input(1).type);
-  const Value steps = op.map(type, x.shape, [&](const Indices& at) {
-    return op.has_input(2) ? cast(x(at), type) - cast(parameter_at(op, 2, at), type)
-                           : cast(x(at), type);
-  });
   Value real = op.map(type, x.shape, [&](const Indices& at) {
-    return steps(at) * cast(parameter_at(op, 1, at), type);
+    const Expr zero = op.has_input(2) ? cast(parameter_at(op, 2, at), type) : number(type, 0);
+    return (cast(x(at), type) - zero) * cast(parameter_at(op, 1, at), type);
   });
   const Value scales = op.input(1);
-  if (size_of(x.type) == 1 && scales.type == type && x.size() > 0 &&
+  if (is_byte(x.type) && scales.type == type && x.size() > 0 &&
       op.node.integer("block_size", 0) == 0) {
-    Extents shape(x.rank(), 1);
-    if (scales.size() > 1) shape[x.axis(op.node.integer("axis", 1))] = scales.size();
-    real.factored = std::make_shared<Factored>(Factored{steps, op.reshape(scales, shape)});
+    const int64_t axis = op.node.integer("axis", 1);
+    real.factored = std::make_shared<Factored>(
+        Factored{count_steps(op, x, op.operand(2), axis), spread_along(op, scales, x, axis)});
   }
   op.set_output(0, real);
 }

@@ -12,7 +12,7 @@ constexpr int64_t kCachedWeightBytes = 384 << 10;
 double step_cycles(int64_t tile_pixels, int64_t tile_vectors);
 
 /// Of a register tile that is `vectors` wide.
-int64_t most_tile_pixels(int64_t vectors, const Target& target);
+int64_t most_tile_pixels(int64_t vectors, const Target& target, int64_t spare_registers = 0);
 
 /// Floats from one staged pixel to the next.
 int64_t padded_depth(int64_t depth, int64_t width);

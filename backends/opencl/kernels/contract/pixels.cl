@@ -30,11 +30,11 @@ INLINE bool NAME(find_tap)(TENSOR_PARAMETERS, Pixel* at, const Pixel* corner, in
   return !READS_PADDING || ((uint)at->row < INPUT_ROWS && (uint)at->column < INPUT_COLUMNS);
 }
 
-// The input there: 0 in the padding, and unless that term `exists`.
+// The input there. It is OUTSIDE in the padding, and unless that term `exists`.
 INLINE INPUT_VECTOR NAME(load_tap)(TENSOR_PARAMETERS, const Pixel* corner, index_t tap_row,
                                    index_t tap_column, index_t group, index_t depth, bool exists) {
   Pixel at;
-  INPUT_VECTOR input = 0;
+  INPUT_VECTOR input = OUTSIDE;
   if (NAME(find_tap)(TENSORS, &at, corner, tap_row, tap_column) && exists)
     input = NAME(load_input)(TENSORS, at.batch, at.row, at.column, group, depth);
   return input;

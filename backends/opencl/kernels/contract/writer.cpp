@@ -23,6 +23,10 @@ ContractWriter::ContractWriter(const Work& work, const Primitive& primitive)
                           ? "INT_MAX"
                           : fmt::format("(t{}[0] * {})", draft.tensors.add(primitive.live->count),
                                         draft.tensors.spell(layer_.pixels_in_live_row)));
+  const Expr& padding = contract().padding;
+  draft.source.define("OUTSIDE", padding ? "NAME(load_padding)(TENSORS, 0)" : "0");
+  if (padding)
+    functions.write_loader("load_padding", {kDepth}, {kDepth, 1, 1}, draft.tensors.address(padding));
 }
 
 Kernel ContractWriter::finish(std::string_view loops, const Extent& groups,
@@ -54,7 +58,7 @@ int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point
                                        const Expr& exists) {
   const Expr weight = substitute(contract().weight, point);
   const int number =
-      draft.tensors.add(PackedConstant{contract().takes_halves ? DataType::F16 : contract().type(),
+      draft.tensors.add(PackedConstant{contract().takes_halves ? DataType::F16 : weight->type,
                                        shape, select(exists, weight, like(weight, 0))});
   draft.source.define("PACKED_WEIGHTS", fmt::format("t{}", number));
   return number;
@@ -97,7 +101,7 @@ Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder or
   }
   const Expr channel = point[kBlock] * block + point[axis.variable];
   point[axis.variable] = min(channel, axis.extent - 1);
-  return load(add_packed_weights(shape, point, channel < axis.extent), contract().type(),
+  return load(add_packed_weights(shape, point, channel < axis.extent), contract().weight->type,
               {flatten(read, shape)});
 }
 
@@ -141,6 +145,7 @@ void ContractWriter::write_functions(VectorAxis input, VectorAxis output, int64_
   draft.source.define("MULTIPLY_ADD(a, b, c)",
                       is_float(contract().type()) ? "fma(a, b, c)" : "((a) * (b) + (c))");
   draft.source.define("WIDTH", output.width);
+  draft.source.define("AS_INPUT(x)", "(x)");
   write_input_loader(input);
   write_weight_loader(output, block_vectors, order);
   write_store(output, finishing);

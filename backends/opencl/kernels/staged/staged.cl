@@ -2,12 +2,13 @@
 // padding included. The register tile's loops then have no bounds test, and only literal offsets.
 //
 // A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
+// Narrow integers go several to a word, and each word then counts as one depth: words.h.
 BODY {
   enum {
     kPixels = TILE_ROWS * TILE_COLUMNS,
     kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
     kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
-    kChunks = DEPTH / CHUNK,
+    kChunks = WORDS / CHUNK,
     kChunkVectors = INPUT_VECTORS / kChunks,
   };
   const int kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS);
@@ -44,7 +45,7 @@ BODY {
                 NAME(load_input)(TENSORS, batch, row, column, group, chunk * kChunkVectors + v);
           }
         } else {
-          for (index_t v = 0; v < kChunkVectors; ++v) patch.vectors[y][x][v] = 0;
+          for (index_t v = 0; v < kChunkVectors; ++v) patch.vectors[y][x][v] = AS_INPUT(OUTSIDE);
         }
       }
     }
@@ -53,8 +54,8 @@ BODY {
 #if PREFETCHES
       // The tiles fetch the next weights bit by bit, so that those are cached in time.
       enum {
-        kStepBytes = TILE_VECTORS * WIDTH * sizeof(*PACKED_WEIGHTS),
-        kBlockBytes = TAP_ROWS * TAP_COLUMNS * DEPTH * kStepBytes,
+        kStepBytes = TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * sizeof(*PACKED_WEIGHTS),
+        kBlockBytes = TAP_ROWS * TAP_COLUMNS * WORDS * kStepBytes,
       };
       const index_t next = kChunks == 1 || block + 1 < end_block
                                ? (block + 1) * kBlockBytes + chunk * CHUNK * kStepBytes

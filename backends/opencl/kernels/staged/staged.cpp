@@ -1,6 +1,7 @@
 // Dense Contracts on CPUs: staged.cl.
 #include "backends/opencl/kernels/contract/cpu_model.h"
 #include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/kernels/staged/words.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -101,12 +102,16 @@ double estimate_cycles(const Contract& contract, const StagedSchedule& s, const 
 }
 
 std::vector<StagedSchedule> register_tiles(const Contract& contract, const Target& target) {
-  const int64_t width = std::min(target.device.vector_width, width_for(contract.channels));
-  const int64_t depth_width = std::min(target.device.vector_width, width_for(contract.depth));
+  // The instructions for words take whole registers, and a loader gives at most 16 depths.
+  const int64_t terms = contract.depths_in_word();
+  const int64_t widest = target.device.vector_width;
+  const int64_t width = terms > 1 ? widest : std::min(widest, width_for(contract.channels));
+  const int64_t depth_width = std::min(terms > 1 ? 16 / terms : widest, width_for(contract.depth));
   std::vector<StagedSchedule> tiles;
   for (int64_t vectors = 1; vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width));
        ++vectors) {
-    const int64_t pixels = most_tile_pixels(vectors, target);
+    // Products of shorts need a register before they are added.
+    const int64_t pixels = most_tile_pixels(vectors, target, terms == 2 ? 1 : 0);
     for (int64_t rows = 1; rows <= std::min<int64_t>(pixels, contract.rows.output); ++rows) {
       for (int64_t columns = 1;
            columns <= std::min<int64_t>(pixels / rows, contract.columns.output); ++columns) {
@@ -128,7 +133,7 @@ bool takes_staged(const Work& work) {
 /// For each of the best few register tiles, a few shares for an item. None if even one pixel's
 /// window is too large to stage.
 std::vector<Offer> offer_staged(const Work& work, size_t count) {
-  const Layer layer = make_layer(work.primitive);
+  const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contract& contract = layer.typical;
   const Target& target = work.target;
   std::vector<StagedSchedule> tiles = register_tiles(contract, target);
@@ -174,9 +179,13 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
 Kernel emit_staged(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<StagedSchedule>(parameters);
   ContractWriter writer(work);
-  const Contract& contract = writer.contract();
-  writer.write_functions({kDepth, contract.depth, s.depth_width},
-                         {kChannel, contract.channels, s.width}, s.tile_vectors);
+  const Contract contract = *with_depth_in_words(make_layer(work.primitive).primitive).contract();
+  const VectorAxis channels{kChannel, contract.channels, s.width};
+  if (contract.depths_in_word() > 1) {
+    write_word_functions(writer, s.depth_width, channels, s.tile_vectors);
+  } else {
+    writer.write_functions({kDepth, contract.depth, s.depth_width}, channels, s.tile_vectors);
+  }
   writer.draft.define({{"TILE_ROWS", s.tile_rows},
                        {"TILE_COLUMNS", s.tile_columns},
                        {"TILE_VECTORS", s.tile_vectors},
@@ -186,13 +195,15 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"PATCH_ROWS", contract.rows.span(s.item_rows)},
                        {"PATCH_COLUMNS", contract.columns.span(s.item_columns)},
                        {"PITCH", s.pitch(contract)},
-                       {"CHUNK", contract.depth / s.chunks},
+                       {"WORDS", contract.depth},
+{"DEPTHS_IN_WORD", contract.depths_in_word()},
+{"CHUNK", contract.depth / s.chunks},
                        {"PREFETCHES", s.prefetches}});
   return writer.finish(
       "kernels/staged/staged.cl", s.items(contract),
-      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items", s.tile_rows,
+      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items{}", s.tile_rows,
                   s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
-                  s.item_blocks * s.tile_vectors * s.width, s.chunks, in_words(s.items(contract))));
+                  s.item_blocks * s.tile_vectors * s.width, s.chunks, in_words(s.items(contract)), contract.depths_in_word() > 1 ? fmt::format(", dots of {}", contract.depths_in_word()) : ""));
 }
 
 }  // namespace

@@ -1,0 +1,89 @@
+#include "graph/ops/quantised/steps.h"
+
+#include <algorithm>
+#include <array>
+
+namespace ocellus {
+namespace {
+
+/// Files repeat one zero point for each channel.
+Value without_repeats(Lowering& op, const Value& zeros) {
+  const std::optional<Tensor> data = op.slot(zeros).data;
+  if (!data || zeros.size() <= 1) return zeros;
+  const std::vector<int64_t> all = to_integers(*data);
+  if (std::ranges::count(all, all[0]) < std::ssize(all)) return zeros;
+  return op.constant(make_integer_tensor(zeros.type, {}, {all[0]}));
+}
+
+}  // namespace
+
+Value spread_along(Lowering& op, const Value& values, const Value& x, int64_t axis) {
+  Extents shape(x.rank(), 1);
+  if (values.size() == 1) return op.reshape(values, shape);
+  if (values.rank() > 1) {
+    require(broadcast_shapes(values.shape, x.shape) == x.shape,
+            "scales or zero points of shape {} do not fit {}", to_string(values.shape),
+            to_string(x.shape));
+    return op.reshape(values, concatenate(Extents(x.rank() - values.rank(), 1), values.shape));
+  }
+  require(values.size() == x.shape[x.axis(axis)], "{} scales or zero points do not fit {}",
+          values.size(), to_string(x.shape));
+  return op.reshape(values, with(shape, x.axis(axis), values.size()));
+}
+
+Steps count_steps(Lowering& op, const Value& x, const Operand& zero, int64_t axis) {
+  require(is_integer(x.type), "an input is {}, but must be quantised", name_of(x.type));
+  Value zeros = spread_along(op, zero ? *zero : op.constant(make_integer_tensor(x.type, {}, {0})), x, axis);
+  if (zero && zero->size() > 1) zeros = spread_along(op, without_repeats(op, *zero), x, axis);
+  Steps steps{op.map(DataType::I32, x.shape, [&](const Indices& at) {
+    return cast(x(at), DataType::I32) - cast(zeros.broadcast(at), DataType::I32);
+  })};
+  if (is_byte(x.type)) {
+    steps.zeros = op.map(DataType::I32, zeros.shape, [&](const Indices& at) {
+      return cast(zeros(at), DataType::I32) - (x.type == DataType::U8 ? 128 : 0);
+    });
+  }
+  return steps;
+}
+
+int channel_axis(const std::string& product, const Value& weights, const Attributes& attributes) {
+  if (product == "Conv" || Node{.attributes = attributes}.flag("transB")) return 0;
+  return product == "ConvTranspose" ? 1 : weights.rank() - 1;
+}
+
+Value sum_steps(Lowering& op, const std::string& product, const Steps& input, const Steps& weights,
+                const Attributes& attributes) {
+  std::vector<Primitive>& primitives = op.around().program().primitives;
+  const size_t first = primitives.size();
+  Value sums = op.call(product, {input.values, weights.values}, attributes);
+  if (!input.zeros || !weights.zeros || input.zeros->size() != 1) return sums;
+  const Value& zeros = *weights.zeros;
+  // A transposed convolution's Contracts have other channels than it has.
+  const bool has_channel_zeros =
+      zeros.size() != 1 && product != "ConvTranspose" && zeros.rank() > 1 &&
+      zeros.size() == zeros.shape[channel_axis(product, zeros, attributes)];
+  if (zeros.size() != 1 && !has_channel_zeros) return sums;
+  for (Primitive& primitive : std::span(primitives).subspan(first)) {
+    auto* own = std::get_if<Contract>(&primitive.kind);
+    if (own == nullptr) continue;
+    Expr channel = variable(kChannel, own->channels);
+    if (product == "Conv") channel = variable(kGroup, own->groups) * own->channels + channel;
+    own->zero_points = {input.zeros->scalar() + 128,
+                        has_channel_zeros ? zeros.flat(channel) : zeros.scalar()};
+  }
+  return sums;
+}
+
+bool has_integer_layers(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
+      if (body != nullptr && has_integer_layers(**body)) return true;
+    }
+    return std::ranges::any_of(
+        std::array{"DequantizeLinear", "Integer", "QLinear", "QGemm", "QuantizeMatMul"},
+        [&](const char* word) { return node.op.find(word) != std::string::npos; });
+  });
+}
+
+}  // namespace ocellus

@@ -1,0 +1,158 @@
+// A quantised layer sums (a - za) * (w - zw) in i32. It gets one of these forms:
+//
+//   bytes:   sum(a * w) - za * sum(w) - zw * sum(a - za), where a is za in the padding
+//   shorts:  the same differences, as i16
+//   floats:  the same differences, as f32, if no sum can pass 2^24
+#include <algorithm>
+
+#include "graph/interpreter/evaluate.h"
+#include "graph/interpreter/pack.h"
+#include "graph/planner/passes.h"
+#include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus {
+namespace {
+
+/// No difference of two bytes is larger.
+constexpr int64_t kLargestStep = 255;
+constexpr int64_t kLargestExactFloat = int64_t{1} << 24;
+
+/// Of one channel's weights.
+struct WeightSums {
+  int64_t positive = 0;
+  int64_t negative = 0;
+};
+
+bool has_known_weights(const Program& program, const Contract& contract) {
+  return is_fixed({contract.groups, contract.channels, contract.depth}) &&
+         program.is_constant(contract.weight);
+}
+
+/// For each group and channel. `weight` is the contract's, or another form of it.
+std::vector<WeightSums> sum_weights(const Program& program, const Contract& contract,
+                                    const Expr& weight) {
+  const Shape shape = {contract.groups, contract.channels, contract.depth, contract.rows.taps,
+                       contract.columns.taps};
+  const Indices at = variables_for(shape);
+  const NewTensor all = allocate(DataType::I16, shape);
+  pack(substitute(cast(weight, DataType::I16), {{kGroup, at[0]}, {kChannel, at[1]}, {kDepth, at[2]}, {kTapRow, at[3]}, {kTapColumn, at[4]}}),
+       constants_of(program), all);
+  std::vector<WeightSums> sums(shape[0] * shape[1]);
+  const int64_t terms = shape[2] * contract.taps();
+  const std::int16_t* next = all.as<std::int16_t>();
+  for (WeightSums& own : sums) {
+    for (const int64_t each : std::span(next, terms)) {
+      own.positive += std::max<int64_t>(each, 0);
+      own.negative += std::min<int64_t>(each, 0);
+    }
+    next += terms;
+  }
+  return sums;
+}
+
+bool is_exact_in_floats(const Program& program, const Contract& contract) {
+  if (!contract.depth.is_fixed()) return false;
+  if (contract.depth * contract.taps() * kLargestStep * kLargestStep <= kLargestExactFloat)
+    return true;
+  // The inputs span 255 steps around 0, so the weights of one sign bound every partial sum.
+  return has_known_weights(program, contract) &&
+         std::ranges::all_of(sum_weights(program, contract, contract.weight), [](WeightSums own) {
+           return kLargestStep * std::max(own.positive, -own.negative) <= kLargestExactFloat;
+         });
+}
+
+/// The same conversion of `x`, without a step through i32 where `x` is one itself.
+Expr as_floats(const Expr& x) {
+  if (x->op == Op::Sub) return as_floats(x.operand(0)) - as_floats(x.operand(1));
+  const bool is_widened = x->op == Op::Cast && is_byte(x.operand(0)->type);
+  return cast(is_widened ? x.operand(0) : x, DataType::F32);
+}
+
+void take_floats(Primitive& primitive, Contract& contract) {
+  contract.input = as_floats(contract.input);
+  contract.weight = as_floats(contract.weight);
+  contract.is_exact = true;
+  const Expr whole = cast(accumulator(), DataType::I32);
+  primitive.value = replace(replace(primitive.value, accumulator(DataType::I32), whole),
+                            cast(whole, DataType::F32), accumulator());
+}
+
+/// A Map of the sum of the inputs under each window.
+Primitive sum_windows(Program& program, const Primitive& primitive) {
+  const Contract& contract = *primitive.contract();
+  const Extents shape = {contract.batch, contract.rows.output, contract.columns.output,
+                         contract.groups};
+  const Indices at = variables_for(shape);
+  const Extents terms = {contract.rows.taps, contract.columns.taps, contract.depth};
+  const Indices term = variables_for(terms, kFirstBoundVariable);
+  const Expr row = contract.rows.source(at[kRow], term[0]);
+  const Expr column = contract.columns.source(at[kColumn], term[1]);
+  const auto sum_along = [&](int axis, const Expr& body) {
+    return terms[axis].is(1) ? body : reduce(Op::Add, kFirstBoundVariable + axis, body, index(terms[axis]));
+  };
+  const Expr pixel = sum_along(
+      2, substitute(contract.input, {{kRow, to_index(row, {0, contract.rows.input - 1})},
+                                     {kColumn, to_index(column, {0, contract.columns.input - 1})},
+                                     {kDepth, term[2]}}));
+  const Expr is_inside = within(row, contract.rows.input) & within(column, contract.columns.input);
+  return {.output = program.add_tensor(DataType::I32, shape),
+          .extents = shape,
+          .store = at,
+          .value = sum_along(0, sum_along(1, select(is_inside, pixel, like(pixel, 0)))),
+          .nodes = primitive.nodes};
+}
+
+/// Gives the Map that must run first, if the weights have a zero point.
+std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Contract& contract,
+                                    const ZeroPoints& zeros) {
+  const Expr weight = cast(contract.weight + zeros.weight, DataType::I8);
+  const Expr zero = number(DataType::I32, 0);
+  Expr sum = accumulator(DataType::I32);
+  if (zeros.input != zero) {
+    std::vector<int64_t> totals;
+    for (const auto& [positive, negative] : sum_weights(program, contract, weight))
+      totals.push_back(static_cast<std::int32_t>(positive + negative));
+    const TensorId id = program.add_constant(
+        make_integer_tensor(DataType::I32, {contract.groups, contract.channels}, totals));
+    const Indices at = {variable(kGroup, contract.groups), variable(kChannel, contract.channels)};
+    sum = sum - zeros.input * load(id, DataType::I32, at);
+    contract.padding = zeros.input;
+  }
+  std::optional<Primitive> windows;
+  if (zeros.weight != zero) {
+    windows = sum_windows(program, primitive);
+    sum = sum - zeros.weight * load(windows->output, DataType::I32, windows->store);
+  }
+  contract.input = cast(contract.input + zeros.input, DataType::U8);
+  contract.weight = weight;
+  primitive.value = replace(primitive.value, accumulator(DataType::I32), sum);
+  return windows;
+}
+
+}  // namespace
+
+void choose_integer_operands(Program& program, const DeviceTraits& device) {
+  std::vector<Primitive> all;
+  for (Primitive& primitive : program.primitives) {
+    auto* contract = std::get_if<Contract>(&primitive.kind);
+    if (const auto zeros = contract != nullptr ? std::exchange(contract->zero_points, {}) : std::nullopt) {
+      const bool takes_dots = has_known_weights(program, *contract) && contract->depth > 1;
+      if (takes_dots && device.dot_terms == 4 && zeros->input->free == 0 &&
+          program.is_constant(zeros->weight)) {
+        if (auto windows = take_bytes(program, primitive, *contract, *zeros))
+          all.push_back(*std::move(windows));
+      } else if (takes_dots && device.dot_terms == 2) {
+        contract->input = cast(contract->input, DataType::I16);
+        contract->weight = cast(contract->weight, DataType::I16);
+      } else if (is_exact_in_floats(program, *contract)) {
+        take_floats(primitive, *contract);
+      }
+    }
+    all.push_back(std::move(primitive));
+  }
+  program.primitives = std::move(all);
+  remove_dead_code(program);
+}
+
+}  // namespace ocellus
