@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp quantise/*.cpp)
 add_sources(ocellus_objects ${sources})
 set_source_files_properties(version.cpp TARGET_DIRECTORY ocellus_objects
                             PROPERTIES COMPILE_DEFINITIONS OCELLUS_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,7 @@ add_library(ocellus_cli STATIC)
 add_sources(ocellus_cli ${sources})
 target_link_libraries(ocellus_cli PUBLIC ocellus_files PRIVATE CLI11::CLI11)
 
-add_executable(convert-model convert_model/main.cpp)
+add_executable(convert-model convert_model/main.cpp convert_model/calibration.cpp)
 target_link_libraries(convert-model PRIVATE ocellus_cli)
 
 file(GLOB sources CONFIGURE_DEPENDS run_model/*.cpp)

@@ -31,6 +31,7 @@ LAYERS = [
     "backends/opencl/tune/",
     "backends/opencl/",
     "runtime/",
+    "runtime/quantise/",
     "runtime/import/",
     "runtime/bindings/",
     "tools/common/",

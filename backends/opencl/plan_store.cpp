@@ -31,7 +31,8 @@ Hash hash_setting(const Context& context, const Target& target) {
       .add(context.key_of(std::string(build_hash()) + target.forced_family), target.style,
            target.precision)
       .add(kind, address_bits, has_f64, has_local_memory, has_tensor_cores, vector_width,
-           max_group_size, target.private_bytes(), has_ptx, lets_groups_wait, warpgroup_local_bytes, dot_terms)
+           max_group_size, target.private_bytes(), has_ptx, lets_groups_wait, warpgroup_local_bytes,
+           dot_terms)
       .finish();
 }
 

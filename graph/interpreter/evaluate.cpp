@@ -33,10 +33,12 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
                              contract.depth};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
-  const Tensor inputs = tabulate(contract.type(), input_shape, cast(input, contract.type()), lookup);
+  const Tensor inputs =
+      tabulate(contract.type(), input_shape, cast(input, contract.type()), lookup);
   const std::vector<T> padding(
       contract.padding ? (contract.groups * contract.depth).present() : 0,
-      contract.padding ? tabulate(contract.type(), {}, contract.padding, lookup).values<T>()[0] : 0);
+      contract.padding ? tabulate(contract.type(), {}, contract.padding, lookup).values<T>()[0]
+                       : 0);
 
   const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
                               contract.channels};
@@ -44,7 +46,8 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Expr weight = substitute(
       contract.weight,
       {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
-  const Tensor weights = tabulate(contract.type(), weight_shape, cast(weight, contract.type()), lookup);
+  const Tensor weights =
+      tabulate(contract.type(), weight_shape, cast(weight, contract.type()), lookup);
 
   const NewTensor result = allocate(contract.type(), fixed(contract.extents()));
   const int64_t pixel_size = contract.groups * contract.depth;
@@ -60,9 +63,9 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
       const bool is_outside = y < 0 || y >= rows.input || x < 0 || x >= columns.input;
       if (is_outside && padding.empty()) continue;
       const int64_t source = (image * rows.input + y) * columns.input + x;
-      accumulate_tap(contract, is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
-                     weights.values<T>().data() + tap * pixel_size * contract.channels,
-                     sums.data());
+      accumulate_tap(
+          contract, is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
+          weights.values<T>().data() + tap * pixel_size * contract.channels, sums.data());
     }
     for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }

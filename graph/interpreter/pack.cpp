@@ -44,7 +44,8 @@ void walk(const Walk& weights, const std::optional<Walk>& scales, const Store& s
       for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]]);
       continue;
     }
-    const float* scale = static_cast<const float*>(scales->elements) + scales->outer.values<int>()[row];
+    const float* scale =
+        static_cast<const float*>(scales->elements) + scales->outer.values<int>()[row];
     const int* places = scales->inner.values<int>().data();
     for (size_t i = 0; i < inner.size(); ++i) store(at + i, from[inner[i]] * scale[places[i]]);
   }
@@ -55,12 +56,13 @@ bool pack_from_bytes(const Expr& value, int outer_axes, const TensorLookup& look
                      const NewTensor& output) {
   const std::vector<Expr> loads = find_all(value, Op::Load);
   if (loads.size() != 1 || !is_byte(loads[0]->type) ||
-      replace(value, loads[0], number(loads[0]->type, 0))->free != 0)
+      replace(value, loads[0], accumulator(loads[0]->type))->free != 0)
     return false;
   const auto bytes = plan_walk(loads[0], output.tensor.shape(), outer_axes, lookup);
   if (!bytes) return false;
-  const Tensor table = tabulate(output.tensor.type(), {256},
-                                replace(value, loads[0], cast(variable(0, 256), loads[0]->type)), lookup);
+  const Tensor table =
+      tabulate(output.tensor.type(), {256},
+               replace(value, loads[0], cast(variable(0, 256), loads[0]->type)), lookup);
   visit_type(table.type(), [&]<class T>(T) {
     const auto* results = static_cast<const T*>(table.data());
     const std::span<const int> inner = bytes->inner.values<int>();
@@ -110,7 +112,7 @@ void pack(const Expr& value, const TensorLookup& lookup, const NewTensor& output
   const auto scales =
       is_scaled ? plan_walk(value.operand(1), shape, outer_axes, lookup) : std::nullopt;
   if (!weights || is_scaled != scales.has_value() || value->type != DataType::F32 ||
- value_type(type) != DataType::F32) {
+      value_type(type) != DataType::F32) {
     evaluate_map(shape, value, variables_for(shape), lookup, output);
   } else if (type == DataType::F32) {
     walk(*weights, scales, [to = output.as<float>()](size_t at, float x) { to[at] = x; });

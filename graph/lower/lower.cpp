@@ -263,7 +263,10 @@ class GraphLowering : public Surroundings {
       const Operand& output = outputs[i];
       if (!output) fail(ErrorCode::Unsupported, "output '{}' is not supported", node.outputs[i]);
       Value& named = scopes_.back().values[node.outputs[i]] = *output;
-      named.is_rescaled = named.is_rescaled || (is_float(named.type) && std::ranges::any_of(inputs, [](const Operand& x) { return x && x->is_rescaled; }));
+      named.is_rescaled =
+          named.is_rescaled ||
+          (is_float(named.type) &&
+           std::ranges::any_of(inputs, [](const Operand& x) { return x && x->is_rescaled; }));
       has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
     }
   }

@@ -19,7 +19,7 @@ struct Value {
   /// Computed from a sum or a product of quantised tensors. Runtimes rescale those each in their
   /// own way, so the last bit is free.
   bool is_rescaled = false;
-  bool is_finite = false;                    ///< Known to hold no infinity and no NaN.
+  bool is_finite = false;  ///< Known to hold no infinity and no NaN.
 
   int rank() const { return static_cast<int>(shape.size()); }
   Extent size() const { return element_count(shape); }

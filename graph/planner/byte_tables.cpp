@@ -29,8 +29,8 @@ Sources find_sources(const Program& program, const std::vector<Expr>& nodes) {
       if (const auto found = sources.find(operand); found != sources.end())
         own.push_back(found->second);
     }
-    const bool has_one = is_function && !own.empty() && own[0] &&
-                         std::ranges::count(own, own[0]) == std::ssize(own);
+    const bool has_one =
+        is_function && !own.empty() && own[0] && std::ranges::count(own, own[0]) == std::ssize(own);
     sources[node] = has_one ? own[0] : is_byte(node->type) ? node : Expr();
   }
   return sources;

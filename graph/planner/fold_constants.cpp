@@ -39,7 +39,8 @@ bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
   // 8-bit weights less their zero point stay as they are, and are packed from there.
   const Expr& value = program.primitives[writers[0]].value;
   if (output.type == DataType::I32 && output.shape.size() > 1 && value && is_view(value) &&
-      std::ranges::any_of(find_all(value, Op::Load), [](const Expr& node) { return is_byte(node->type); }))
+      std::ranges::any_of(find_all(value, Op::Load),
+                          [](const Expr& node) { return is_byte(node->type); }))
     return false;
   return output.role == Role::Intermediate && is_fixed(output.shape) &&
          operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&

@@ -80,7 +80,9 @@ void fuse_into_inputs(Program& program, const DeviceTraits& device) {
   const Uses uses(program);
   for (Primitive& reader : program.primitives) {
     auto* contract = std::get_if<Contract>(&reader.kind);
-    if (contract == nullptr || !is_pointwise(*contract) || is_quantised(reader) || !is_view(contract->input)) continue;
+    if (contract == nullptr || !is_pointwise(*contract) || is_quantised(reader) ||
+        !is_view(contract->input))
+      continue;
     const std::vector<Expr> loads = find_all(contract->input, Op::Load);
     if (loads.empty()) continue;
     const TensorId id = loads[0]->id;

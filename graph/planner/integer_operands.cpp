@@ -36,7 +36,11 @@ std::vector<WeightSums> sum_weights(const Program& program, const Contract& cont
                        contract.columns.taps};
   const Indices at = variables_for(shape);
   const NewTensor all = allocate(DataType::I16, shape);
-  pack(substitute(cast(weight, DataType::I16), {{kGroup, at[0]}, {kChannel, at[1]}, {kDepth, at[2]}, {kTapRow, at[3]}, {kTapColumn, at[4]}}),
+  pack(substitute(cast(weight, DataType::I16), {{kGroup, at[0]},
+                                                {kChannel, at[1]},
+                                                {kDepth, at[2]},
+                                                {kTapRow, at[3]},
+                                                {kTapColumn, at[4]}}),
        constants_of(program), all);
   std::vector<WeightSums> sums(shape[0] * shape[1]);
   const int64_t terms = shape[2] * contract.taps();
@@ -89,7 +93,9 @@ Primitive sum_windows(Program& program, const Primitive& primitive) {
   const Expr row = contract.rows.source(at[kRow], term[0]);
   const Expr column = contract.columns.source(at[kColumn], term[1]);
   const auto sum_along = [&](int axis, const Expr& body) {
-    return terms[axis].is(1) ? body : reduce(Op::Add, kFirstBoundVariable + axis, body, index(terms[axis]));
+    return terms[axis].is(1)
+               ? body
+               : reduce(Op::Add, kFirstBoundVariable + axis, body, index(terms[axis]));
   };
   const Expr pixel = sum_along(
       2, substitute(contract.input, {{kRow, to_index(row, {0, contract.rows.input - 1})},
@@ -110,13 +116,16 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
   const Expr zero = number(DataType::I32, 0);
   Expr sum = accumulator(DataType::I32);
   if (zeros.input != zero) {
+    // A zero point that only a run gives is applied in the store.
+    const bool is_known = zeros.input->op == Op::Literal;
     std::vector<int64_t> totals;
     for (const auto& [positive, negative] : sum_weights(program, contract, weight))
-      totals.push_back(static_cast<std::int32_t>(positive + negative));
+      totals.push_back(
+          static_cast<std::int32_t>((positive + negative) * (is_known ? zeros.input->integer : 1)));
     const TensorId id = program.add_constant(
         make_integer_tensor(DataType::I32, {contract.groups, contract.channels}, totals));
     const Indices at = {variable(kGroup, contract.groups), variable(kChannel, contract.channels)};
-    sum = sum - zeros.input * load(id, DataType::I32, at);
+    sum = sum - (is_known ? like(sum, 1) : zeros.input) * load(id, DataType::I32, at);
     contract.padding = zeros.input;
   }
   std::optional<Primitive> windows;
@@ -136,7 +145,8 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (const auto zeros = contract != nullptr ? std::exchange(contract->zero_points, {}) : std::nullopt) {
+    if (const auto zeros =
+            contract != nullptr ? std::exchange(contract->zero_points, {}) : std::nullopt) {
       const bool takes_dots = has_known_weights(program, *contract) && contract->depth > 1;
       if (takes_dots && device.dot_terms == 4 && zeros->input->free == 0 &&
           program.is_constant(zeros->weight)) {

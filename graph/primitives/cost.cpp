@@ -29,7 +29,8 @@ double cost_of(const ExprNode& node) {
 bool is_view(const Expr& value) {
   const auto is_uniform = [](const Expr& x) { return x->free == 0 && is_view(x); };
   const bool is_scaled = value->op == Op::Mul && value.operand(1)->op == Op::Literal &&
-                         std::ranges::any_of(find_all(value, Op::Load), [](const Expr& node) { return is_byte(node->type); });
+                         std::ranges::any_of(find_all(value, Op::Load),
+                                             [](const Expr& node) { return is_byte(node->type); });
   const Expr& steps = is_scaled ? value.operand(0) : value;
   const bool is_centred =
       steps->op == Op::Sub && steps.operand(0)->op == Op::Cast && is_uniform(steps.operand(1));

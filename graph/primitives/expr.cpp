@@ -72,14 +72,16 @@ std::optional<Range> whole_range(const Expr& x) {
   if (x->type != DataType::F32) return std::nullopt;
   if (x->op == Op::Add && is_whole(x.operand(1))) {
     const auto shift = static_cast<int64_t>(x.operand(1)->real);
-    const std::optional<Range> own = x.operand(0)->op == Op::Rint ? whole_range(x.operand(0)) : std::nullopt;
+    const std::optional<Range> own =
+        x.operand(0)->op == Op::Rint ? whole_range(x.operand(0)) : std::nullopt;
     return own ? std::optional(Range{own->low + shift, own->high + shift}) : std::nullopt;
   }
   if (x->op != Op::Rint || x.operand(0)->op != Op::Min) return std::nullopt;
   const Expr& high = x.operand(0).operand(0);
   const Expr& rest = x.operand(0).operand(1);
   if (!is_whole(high) || rest->op != Op::Max || !is_whole(rest.operand(0))) return std::nullopt;
-  return Range{static_cast<int64_t>(std::min(rest.operand(0)->real, high->real)), static_cast<int64_t>(high->real)};
+  return Range{static_cast<int64_t>(std::min(rest.operand(0)->real, high->real)),
+               static_cast<int64_t>(high->real)};
 }
 
 /// `a op b`, where one operand decides it or leaves the other alone.

@@ -34,7 +34,8 @@ std::vector<Expr> Primitive::expressions() const {
   }
   if (const Contract* product = contract()) {
     std::vector<Expr> all = {product->input, product->weight, value};
-    if (const auto& zeros = product->zero_points) all.insert(all.end(), {zeros->input, zeros->weight});
+    if (const auto& zeros = product->zero_points)
+      all.insert(all.end(), {zeros->input, zeros->weight});
     if (product->padding) all.push_back(product->padding);
     return all;
   }

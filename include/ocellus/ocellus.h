@@ -5,6 +5,7 @@
 #include <ocellus/error.h>
 #include <ocellus/log.h>
 #include <ocellus/model.h>
+#include <ocellus/quantise.h>
 #include <ocellus/session.h>
 #include <ocellus/tensor.h>
 #include <ocellus/verify.h>

@@ -107,6 +107,19 @@ std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Argumen
   }
 }
 
+CLI::Option* add_device_option(CLI::App& app, SessionOptions& session) {
+  return app
+      .add_option("--device", session.device,
+                  "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
+      ->type_name("D")
+      ->check([](const std::string& name) {
+        const bool known =
+            name == "gpu" || name == "cpu" || name == "reference" ||
+            (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
+        return known ? "" : "unknown device '" + name + "': use gpu, cpu, reference or an index";
+      });
+}
+
 }  // namespace
 
 std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** argv) {
@@ -119,6 +132,16 @@ std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** arg
   app.add_option("-o,--output", arguments.output, "The file to write")
       ->required()
       ->type_name("OUT.ocel");
+  CLI::Option* quantise =
+      app.add_option("--quantise,--quantize", arguments.calibration_folder,
+                     "Make the layers 8-bit, calibrated on these pictures or .npy files")
+          ->type_name("FOLDER");
+  app.add_option("--wanted-error", arguments.wanted_error,
+                 "Leave the worst layers in float, to come within this (default 2)")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0.0, 100.0).description(""))
+      ->needs(quantise);
+  add_device_option(app, arguments.session)->needs(quantise);
   add_model_options(app, arguments.model);
   return parse(app, argc, argv, arguments);
 }
@@ -150,15 +173,7 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   app.add_flag("--draw", arguments.draw,
                "Draw the outputs boxes, points and mask on the input, as drawn.png")
       ->needs(output);
-  app.add_option("--device", session.device,
-                 "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
-      ->type_name("D")
-      ->check([](const std::string& name) {
-        const bool known =
-            name == "gpu" || name == "cpu" || name == "reference" ||
-            (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
-        return known ? "" : "unknown device '" + name + "': use gpu, cpu, reference or an index";
-      });
+  add_device_option(app, session);
   add_choice(app, "--precision", std::array<std::string_view, 2>{"fp32", "fp16"},
              "fp16 stores halves, and still sums in f32 (default fp32)",
              [&](int i) { session.precision = static_cast<Precision>(i); });

@@ -32,6 +32,9 @@ struct ModelArguments {
 struct ConvertArguments {
   ModelArguments model;
   std::string output;
+  std::optional<std::string> calibration_folder;
+  double wanted_error = 2;  ///< In percent.
+  SessionOptions session;   ///< For quantising.
 };
 
 struct RunArguments {

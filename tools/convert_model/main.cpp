@@ -2,6 +2,7 @@
 #include "graph/base/files.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
+#include "tools/convert_model/calibration.h"
 
 namespace ocellus::cli {
 namespace {
@@ -27,6 +28,7 @@ void convert(const ConvertArguments& arguments) {
       shape.push_back(dimension.size.value_or(1));
     model = model.with_labels(read_labels(arguments.model.labels, count_classes(shape)));
   }
+  if (arguments.calibration_folder) model = quantise_on_folder(model, arguments);
   model.save(arguments.output);
   fmt::print("{}wrote    {} ({} of weights)\n", describe_interface(model), arguments.output,
              format_bytes(static_cast<double>(model.weight_bytes())));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "graph/base/fail.h"
@@ -12,6 +11,7 @@
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
+#include "tools/common/folders.h"
 
 namespace ocellus::cli {
 namespace {
@@ -45,24 +45,7 @@ Stream open_stream(const std::string& path, const RunArguments& arguments,
     stream.video.emplace(path, raw);
     return stream;
   }
-  std::vector<std::string> entries;
-  for (const auto& entry : std::filesystem::directory_iterator(path))
-    entries.push_back(entry.path());
-  std::ranges::sort(entries, [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  for (const std::filesystem::path entry : entries) {
-    // Hidden files include the twins that macOS leaves beside each picture.
-    const char* reason = is_directory(entry, error)                   ? "it is a folder"
-                         : entry.filename().string().starts_with('.') ? "it is hidden"
-                         : is_picture_file(entry)                     ? nullptr
-                                                  : "its extension is not a picture's";
-    if (reason == nullptr) {
-      stream.pictures.push_back(entry);
-    } else {
-      log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
-    }
-  }
+  stream.pictures = list_folder(path, is_picture_file, "a picture's");
   require(!stream.pictures.empty(), "the folder has no .png, .jpg, .webp, .bmp or .tif pictures");
   return stream;
 }

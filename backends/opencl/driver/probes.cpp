@@ -99,10 +99,11 @@ int64_t host_dot_terms([[maybe_unused]] Instructions allowed) {
 
 int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
   for (int64_t terms = host_dot_terms(allowed); terms > 1 && width >= 8; terms /= 2) {
-    if (passes(context, {.feature = terms == 4 ? "products of bytes" : "products of shorts",
-                         .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
-                         .group_size = 1,
-                         .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)}))
+    if (passes(context,
+               {.feature = terms == 4 ? "products of bytes" : "products of shorts",
+                .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
+                .group_size = 1,
+                .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)}))
       return terms;
   }
   return 1;
@@ -120,7 +121,8 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
   if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
     device.vector_width = std::min<int64_t>(device.vector_width, 8);
-  const bool has_cpu_style = options.schedule == Schedule::Automatic || options.schedule == Schedule::Cpu;
+  const bool has_cpu_style =
+      options.schedule == Schedule::Automatic || options.schedule == Schedule::Cpu;
   if (has_integer_layers && has_cpu_style && quirks.takes_host_instructions)
     device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
   context.tally() = before;

@@ -41,7 +41,7 @@ DeviceTraits traits_of(const Target& target) {
                                 units * rates.loads_per_second, units * rates.bytes_per_second},
                       .takes_serial_forms = target.has_cpu_style(),
                       .packs_pictures = device.has_tensor_cores,
-.dot_terms = device.dot_terms};
+                      .dot_terms = device.dot_terms};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
   return traits;
 }

@@ -96,8 +96,11 @@ std::string Emitter::reduce(const Expr& reduction) {
   if (team_.size == 1 && !count->varies && width_of(reduction) == 1) {
     int64_t width = reduction_width_;
     while (width > typical(Extent(count))) width /= 2;
+    // A wide exp repays the gathering of its lanes.
+    const bool pays = has_contiguous_load(body, reduction->id) ||
+                      (width >= 8 && !find_all(body, Op::Exp).empty());
     if (width >= 4 && body->type != DataType::Bool && can_vectorise({body}, reduction->id) &&
-        has_contiguous_load(body, reduction->id)) {
+        pays) {
       return reduce_along_vectors(reduction, width);
     }
   }

@@ -84,6 +84,8 @@ std::string spell_cast(const ExprNode& from, DataType to, std::string x, int64_t
 
 std::string spell_to_index(const ExprNode& node, const std::string& x, int64_t width) {
   const ExprNode& from = *node.operands[0];
+  if (from.type == DataType::U8 && node.range.low <= 0 && node.range.high >= 255)
+    return convert(width == 1 ? "index_t" : "int", x, width);
   const std::string type = register_type(from, width);
   const bool is_unsigned = !is_float(from.type) && !is_signed_integer(from.type);
   const int64_t low = is_unsigned ? std::max<int64_t>(node.range.low, 0) : node.range.low;

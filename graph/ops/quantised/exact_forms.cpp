@@ -48,7 +48,8 @@ Lower averaging(const Lower& plain) {
     if (parts == nullptr) return plain(op);
     const Value& values = parts->steps.values;
     const DataType type = op.input(0).type;
- const Value steps = op.map(type, values.shape, [&](const Indices& at) { return cast(values(at), type); });
+    const Value steps =
+        op.map(type, values.shape, [&](const Indices& at) { return cast(values(at), type); });
     const Value means = call_with(op, {steps}, op.input_count());
     op.output(means.type, means.shape,
               [&](const Indices& at) { return means(at) * parts->scales.scalar(); });

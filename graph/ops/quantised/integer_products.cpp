@@ -46,13 +46,13 @@ void integer_matmul(Lowering& op) {
   op.set_output(0, sum_steps(op, "MatMul", steps_at(op, 0, 2, -2), steps_at(op, 1, 3, -1)));
 }
 
-struct Quantised {
+struct QuantisedOperand {
   Value values;
   Value scale;
   Operand zero;
 };
 
-Value real_product(Lowering& op, const Quantised& a, const Quantised& b) {
+Value real_product(Lowering& op, const QuantisedOperand& a, const QuantisedOperand& b) {
   const Value sums = sum_steps(op, "MatMul", count_steps(op, a.values, a.zero, -2),
                                count_steps(op, b.values, b.zero, -1));
   return scaled(op, scaled(op, sums, a.scale, -2), b.scale, -1);
@@ -83,9 +83,9 @@ void dynamic_matmul(Lowering& op) {
 }
 
 void quantised_gemm(Lowering& op) {
-  const Value products =
-      sum_steps(op, "Gemm", steps_at(op, 0, 2, 0), steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
-                op.attributes({"transA", "transB"}));
+  const Value products = sum_steps(op, "Gemm", steps_at(op, 0, 2, 0),
+                                   steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
+                                   op.attributes({"transA", "transB"}));
   const Value sums = plus_whole_bias(op, products, 6, -1);
   const Value alpha = op.constant(make_tensor(DataType::F32, {}, {op.node.real("alpha", 1.0F)}));
   const Value real =

@@ -35,7 +35,8 @@ void quantise(Lowering& op) {
     // A division would take longer than a shallow layer's products.
     Expr steps = x.is_rescaled ? real * (1 / scale) : real / scale;
     if (quotient_type == DataType::F16) steps = apply(Op::RoundHalf, steps);
-    const Expr zero = op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(steps, 0);
+    const Expr zero =
+        op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(steps, 0);
     // In this order a NaN gives the lowest value, and the conversion needs no tests of its own.
     steps = min(cast(highest(type), DataType::F32) - zero,
                 max(cast(lowest(type), DataType::F32) - zero, steps));

@@ -33,7 +33,8 @@ Value spread_along(Lowering& op, const Value& values, const Value& x, int64_t ax
 
 Steps count_steps(Lowering& op, const Value& x, const Operand& zero, int64_t axis) {
   require(is_integer(x.type), "an input is {}, but must be quantised", name_of(x.type));
-  Value zeros = spread_along(op, zero ? *zero : op.constant(make_integer_tensor(x.type, {}, {0})), x, axis);
+  Value zeros =
+      spread_along(op, zero ? *zero : op.constant(make_integer_tensor(x.type, {}, {0})), x, axis);
   if (zero && zero->size() > 1) zeros = spread_along(op, without_repeats(op, *zero), x, axis);
   Steps steps{op.map(DataType::I32, x.shape, [&](const Indices& at) {
     return cast(x(at), DataType::I32) - cast(zeros.broadcast(at), DataType::I32);

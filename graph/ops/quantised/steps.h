@@ -19,8 +19,8 @@ struct Factored {
   Value scales;
 };
 
-/// One value for all of `x`, one for each index of `axis`, or else values that broadcast. The result
-/// has the rank of `x`.
+/// One value for all of `x`, one for each index of `axis`, or else values that broadcast. The
+/// result has the rank of `x`.
 Value spread_along(Lowering& op, const Value& values, const Value& x, int64_t axis);
 
 /// `zero` is spread along `axis`.

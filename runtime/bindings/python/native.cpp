@@ -96,6 +96,24 @@ nb::tuple describe_device(const DeviceInfo& device) {
                         device.memory_bytes);
 }
 
+nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, double wanted_error,
+                      const std::string& device) {
+  const auto get = [&](size_t number) {
+    std::map<std::string, Tensor> tensors;
+    for (const auto& [name, view] : to_inputs(samples[number]))
+      tensors.emplace(name, Tensor(std::get<TensorView>(view)));
+    return tensors;
+  };
+  const Quantised result = [&] {
+    const nb::gil_scoped_release unlocked;
+    return quantise(model, {samples.size(), get}, {wanted_error, {.device = device}});
+  }();
+  nb::list layers;
+  for (const auto& [name, error, stays_float] : result.layers)
+    layers.append(nb::make_tuple(to_text(name), error, stays_float));
+  return nb::make_tuple(result.model, result.error, layers);
+}
+
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static(
@@ -130,6 +148,7 @@ void bind_model(nb::module_& module) {
       .def("with_inputs", &Model::with_inputs)
       .def("with_outputs", &Model::with_outputs)
       .def("with_labels", &Model::with_labels)
+      .def("quantise", &quantise_on)
       .def("with_source",
            [](const Model& model, const FrameSource& source) { return with_source(model, source); })
       .def("with_preprocessing",

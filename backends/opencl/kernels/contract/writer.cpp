@@ -26,7 +26,8 @@ ContractWriter::ContractWriter(const Work& work, const Primitive& primitive)
   const Expr& padding = contract().padding;
   draft.source.define("OUTSIDE", padding ? "NAME(load_padding)(TENSORS, 0)" : "0");
   if (padding)
-    functions.write_loader("load_padding", {kDepth}, {kDepth, 1, 1}, draft.tensors.address(padding));
+    functions.write_loader("load_padding", {kDepth}, {kDepth, 1, 1},
+                           draft.tensors.address(padding));
 }
 
 Kernel ContractWriter::finish(std::string_view loops, const Extent& groups,

@@ -196,14 +196,17 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"PATCH_COLUMNS", contract.columns.span(s.item_columns)},
                        {"PITCH", s.pitch(contract)},
                        {"WORDS", contract.depth},
-{"DEPTHS_IN_WORD", contract.depths_in_word()},
-{"CHUNK", contract.depth / s.chunks},
+                       {"DEPTHS_IN_WORD", contract.depths_in_word()},
+                       {"CHUNK", contract.depth / s.chunks},
                        {"PREFETCHES", s.prefetches}});
   return writer.finish(
       "kernels/staged/staged.cl", s.items(contract),
       fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items{}", s.tile_rows,
                   s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
-                  s.item_blocks * s.tile_vectors * s.width, s.chunks, in_words(s.items(contract)), contract.depths_in_word() > 1 ? fmt::format(", dots of {}", contract.depths_in_word()) : ""));
+                  s.item_blocks * s.tile_vectors * s.width, s.chunks, in_words(s.items(contract)),
+                  contract.depths_in_word() > 1
+                      ? fmt::format(", dots of {}", contract.depths_in_word())
+                      : ""));
 }
 
 }  // namespace

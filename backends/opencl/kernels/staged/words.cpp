@@ -30,9 +30,13 @@ void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t blo
   const Contract& contract = writer.contract();
   const int64_t terms = contract.depths_in_word();
   const int64_t block = block_vectors * channels.width;
-  const Shape shape = {contract.groups,       ceil_div(contract.channels, block),
-                       contract.rows.taps,    contract.columns.taps,
-                       ceil_div(contract.depth, terms), block, terms};
+  const Shape shape = {contract.groups,
+                       ceil_div(contract.channels, block),
+                       contract.rows.taps,
+                       contract.columns.taps,
+                       ceil_div(contract.depth, terms),
+                       block,
+                       terms};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * block + at[5];
   const Expr depth = at[4] * terms + at[6];
@@ -47,7 +51,9 @@ void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t blo
   source.open(
       "INLINE VECTOR NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
       "index_t channel, index_t depth, index_t tap_row, index_t tap_column)");
-  source.line("const index_t tap = ((group * {} + block) * TAP_ROWS + tap_row) * TAP_COLUMNS + tap_column;", shape[1]);
+  source.line(
+      "const index_t tap = ((group * {} + block) * TAP_ROWS + tap_row) * TAP_COLUMNS + tap_column;",
+      shape[1]);
   source.line("return ((__global const VECTOR*)PACKED_WEIGHTS)[(tap * {} + depth) * {} + channel];",
               shape[4], block_vectors);
   source.close();
@@ -66,8 +72,9 @@ void write_word_functions(ContractWriter& writer, int64_t input_words, VectorAxi
   Draft& draft = writer.draft;
   draft.needs.add_helper("kernels/staged/dots.cl");
   draft.source.define("SCALAR", "int");
-  draft.source.define("MULTIPLY_ADD", fmt::format("add_dots_{}_{}", writer.contract().depths_in_word(),
-                                                  channels.width));
+  draft.source.define(
+      "MULTIPLY_ADD",
+      fmt::format("add_dots_{}_{}", writer.contract().depths_in_word(), channels.width));
   draft.source.define("WIDTH", channels.width);
   write_input_words(writer, input_words);
   write_weight_words(writer, channels, block_vectors);

@@ -13,6 +13,7 @@ from ._onnxruntime import (
     get_device,
     set_default_logger_severity,
 )
+from ._quantise import Quantised, QuantisedLayer, quantise
 from ._session import PendingOutputs, Session, list_devices
 from ._types import DeviceInfo, Error, SessionCounters, TensorInfo, Timings, TuneResult
 
@@ -26,6 +27,8 @@ __all__ = [
     "Model",
     "NodeArg",
     "PendingOutputs",
+    "Quantised",
+    "QuantisedLayer",
     "RunOptions",
     "Session",
     "SessionCounters",
@@ -37,5 +40,6 @@ __all__ = [
     "get_device",
     "list_devices",
     "list_signatures",
+    "quantise",
     "set_default_logger_severity",
 ]

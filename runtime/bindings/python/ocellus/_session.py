@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,25 @@ def _by_name(
         for name, output in zip(names, outputs, strict=True)
         if output is not None
     }
+
+
+def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple[str, str, Array]]:
+    if not isinstance(inputs, Mapping):
+        raise Error(f"give the inputs as a dict, with the keys {list(dtypes)}")
+    arrays = []
+    for name, value in inputs.items():
+        array = np.asarray(value, None if hasattr(value, "dtype") else dtypes.get(name))
+        dtype = array.dtype.newbyteorder("=")
+        if dtype not in TYPE_NAMES:
+            raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
+        is_usable = array.flags.aligned and all(
+            s >= 0 and s % array.itemsize == 0 for s in array.strides
+        )
+        if dtype != array.dtype or not is_usable:
+            array = np.array(array, dtype, order="C")
+        # As plain bits, which every version of NumPy can hand over.
+        arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
+    return arrays
 
 
 class PendingOutputs:
@@ -103,11 +122,11 @@ class Session:
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
         """An array must have the input's type, and may have any strides. Lists are converted."""
-        return _by_name(self._outputs, self._native.run(self._arrays(inputs)))
+        return _by_name(self._outputs, self._native.run(to_arrays(inputs, self._dtypes)))
 
     def submit(self, inputs: Inputs) -> PendingOutputs:
         """Starts a run, and returns once the inputs have been read."""
-        return PendingOutputs(self._native.submit(self._arrays(inputs)), self._outputs)
+        return PendingOutputs(self._native.submit(to_arrays(inputs, self._dtypes)), self._outputs)
 
     def prepare(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None:
         """Compiles ahead of the first run. An input whose shape is fixed may be left out."""
@@ -123,26 +142,8 @@ class Session:
 
     def benchmark(self, inputs: Inputs, runs: int) -> Timings:
         """Warms up, then times `runs` runs of each kind."""
-        return Timings(*self._native.benchmark(self._arrays(inputs), runs))
+        return Timings(*self._native.benchmark(to_arrays(inputs, self._dtypes), runs))
 
     def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
         """Searches for faster schedules for these shapes, and keeps them in the cache."""
-        return TuneResult(*self._native.tune(self._arrays(inputs), seconds))
-
-    def _arrays(self, inputs: Inputs) -> list[tuple[str, str, Array]]:
-        if not isinstance(inputs, Mapping):
-            raise Error(f"give the inputs as a dict, with the keys {list(self._dtypes)}")
-        arrays = []
-        for name, value in inputs.items():
-            array = np.asarray(value, None if hasattr(value, "dtype") else self._dtypes.get(name))
-            dtype = array.dtype.newbyteorder("=")
-            if dtype not in TYPE_NAMES:
-                raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
-            is_usable = array.flags.aligned and all(
-                s >= 0 and s % array.itemsize == 0 for s in array.strides
-            )
-            if dtype != array.dtype or not is_usable:
-                array = np.array(array, dtype, order="C")
-            # As plain bits, which every version of NumPy can hand over.
-            arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
-        return arrays
+        return TuneResult(*self._native.tune(to_arrays(inputs, self._dtypes), seconds))

@@ -1,0 +1,27 @@
+// The layers of a graph that can be quantised.
+#pragma once
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+/// A convolution or a matrix product of a computed tensor and constant f32 weights.
+struct FloatLayer {
+  size_t node = 0;
+  Tensor weights;
+  std::optional<int> channel_axis;  ///< Of the weights, if each output channel can have a scale.
+  /// Its input, and each tensor from which that is only picked, back to the one that is computed.
+  /// They all get that one's scale, so that none is stored in float or rounded twice.
+  std::vector<std::string> inputs;
+  bool is_last = false;  ///< No other layer reads what follows from it.
+
+  const std::string& source() const { return inputs.back(); }
+};
+
+std::vector<FloatLayer> find_float_layers(const Graph& graph);
+
+/// Drops the nodes and constants that neither an output nor `pending` needs. The nodes may be in
+/// any order.
+void remove_unused(Graph& graph, std::vector<std::string> pending = {});
+
+}  // namespace ocellus

@@ -1,0 +1,84 @@
+#include "tools/convert_model/calibration.h"
+
+#include <ocellus/quantise.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "graph/base/fail.h"
+#include "runtime/model_access.h"
+#include "tools/common/common.h"
+#include "tools/common/files/tensor_files.h"
+#include "tools/common/folders.h"
+
+namespace ocellus::cli {
+namespace {
+
+constexpr size_t kListedLayers = 5;
+
+std::vector<std::string> list_samples(const std::string& folder) {
+  const auto is_sample = [](const std::filesystem::path& file) {
+    return is_picture_file(file) || lower_case_extension(file) == ".npy";
+  };
+  std::vector<std::string> files = list_folder(folder, is_sample, "a picture's or .npy");
+  require(!files.empty(), "the folder has no pictures and no .npy files to calibrate on");
+  const auto pictures = std::ranges::count_if(files, is_picture_file);
+  require(pictures == 0 || pictures == std::ssize(files),
+          "the folder has both pictures and .npy files: keep one kind");
+  return files;
+}
+
+/// On a terminal one line is rewritten. Elsewhere each stage gets a line.
+void show_stage(const QuantiseProgress& progress) {
+  if (isatty(STDERR_FILENO) == 0) {
+    if (progress.done == 0) fmt::print(stderr, "convert-model: {}\n", progress.stage);
+    return;
+  }
+  fmt::print(stderr, "\r\x1b[K");
+  if (progress.done + 1 < progress.total)
+    fmt::print(stderr, "Quantising, {}: {}/{} ", progress.stage, progress.done, progress.total);
+}
+
+void print_errors(const Quantised& result, size_t samples) {
+  const auto in_float = std::ranges::count(result.layers, true, &QuantisedLayer::stays_float);
+  fmt::print("layers   {} quantised, {} left in float\n", std::ssize(result.layers) - in_float,
+             in_float);
+  fmt::print("error    {:.2f}% against the float model, in its last layers, on {} sample(s)\n",
+             100 * result.error, samples);
+  const char* head = "worst";
+  for (const auto& [name, error, stays_float] :
+       std::span(result.layers).first(std::min(kListedLayers, result.layers.size()))) {
+    fmt::print("{:<8} {:.2f}% {}{}\n", std::exchange(head, ""), 100 * error, printable(name),
+               stays_float ? ", so it is left in float" : "");
+  }
+}
+
+}  // namespace
+
+Model quantise_on_folder(const Model& model, const ConvertArguments& arguments) {
+  const std::string& folder = arguments.calibration_folder.value();
+  const std::vector<std::string> files = in_context(folder, [&] { return list_samples(folder); });
+  const bool has_pictures = is_picture_file(files[0]);
+  // Pictures decode to RGB, whatever the camera will deliver.
+  const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
+  const Model fed = has_pictures ? apply_preprocessing(model, {}, {}, FrameSource()) : model;
+  require(fed.inputs().size() == 1,
+          "a folder gives samples of one input, and the model has {}: use the C++ or Python API",
+          fed.inputs().size());
+  const TensorInfo& input = fed.inputs()[0];
+  const auto read = [&](size_t number) {
+    const Tensor tensor = read_tensor_file(files[number]);
+    in_context(files[number], [&] { check_input(input, tensor.type(), tensor.shape()); });
+    return std::map<std::string, Tensor>{{input.name, tensor}};
+  };
+  const Quantised result = quantise(fed, {files.size(), read},
+                                    {.wanted_error = arguments.wanted_error / 100,
+                                     .session = arguments.session,
+                                     .on_progress = show_stage});
+  print_errors(result, files.size());
+  const bool has_other_source =
+      has_pictures && !frames.empty() && frames[0].source != FrameSource();
+  return has_other_source ? with_source(result.model, frames[0].source) : result.model;
+}
+
+}  // namespace ocellus::cli
