@@ -38,7 +38,7 @@ struct DeviceTraits {
   /// Its fast Contracts load 8 neighbouring depths at once.
   bool packs_pictures = false;
   /// How many products of integers one instruction adds to each i32 sum: 4 of a u8 and an i8, 2 of
-  /// i16s, or else 1.
+  /// i16s, or else 1. A device that has 4 has 2 as well.
   std::int64_t dot_terms = 1;
 };
 

@@ -16,6 +16,7 @@ namespace {
 
 /// No difference of two bytes is larger.
 constexpr int64_t kLargestStep = 255;
+constexpr int64_t kLeastSummedDepth = 32;
 constexpr int64_t kLargestExactFloat = int64_t{1} << 24;
 
 /// Of one channel's weights.
@@ -148,11 +149,14 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
     if (const auto zeros =
             contract != nullptr ? std::exchange(contract->zero_points, {}) : std::nullopt) {
       const bool takes_dots = has_known_weights(program, *contract) && contract->depth > 1;
-      if (takes_dots && device.dot_terms == 4 && zeros->input->free == 0 &&
+      // The sums of shallow windows would take longer than bytes save.
+      const bool suits_bytes = takes_dots && (zeros->weight == number(DataType::I32, 0) ||
+                                              contract->depth >= kLeastSummedDepth);
+      if (suits_bytes && device.dot_terms == 4 && zeros->input->free == 0 &&
           program.is_constant(zeros->weight)) {
         if (auto windows = take_bytes(program, primitive, *contract, *zeros))
           all.push_back(*std::move(windows));
-      } else if (takes_dots && device.dot_terms == 2) {
+      } else if (takes_dots && device.dot_terms >= 2) {
         contract->input = cast(contract->input, DataType::I16);
         contract->weight = cast(contract->weight, DataType::I16);
       } else if (is_exact_in_floats(program, *contract)) {

@@ -98,15 +98,15 @@ int64_t host_dot_terms([[maybe_unused]] Instructions allowed) {
 }
 
 int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
-  for (int64_t terms = host_dot_terms(allowed); terms > 1 && width >= 8; terms /= 2) {
-    if (passes(context,
-               {.feature = terms == 4 ? "products of bytes" : "products of shorts",
-                .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
-                .group_size = 1,
-                .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)}))
-      return terms;
-  }
-  return 1;
+  const auto has = [&](int64_t terms) {
+    return terms <= host_dot_terms(allowed) && width >= 8 &&
+           passes(context,
+                  {.feature = terms == 4 ? "products of bytes" : "products of shorts",
+                   .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
+                   .group_size = 1,
+                   .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)});
+  };
+  return !has(2) ? 1 : has(4) ? 4 : 2;
 }
 
 }  // namespace

@@ -54,7 +54,9 @@ def test_model_agrees_with_litert(tools, shared, device, name):
         assert (ours.get("scale", [0])[0], ours.get("zero_point", [0])[0]) == theirs["quantization"]
     if name in QUANTISED:
         assert described["weight_bytes"] < source.stat().st_size
-        assert device == "reference" or tools.last["kernels"] <= 32
+        # Where weights have a zero point, each of 15 dense layers may sum its windows first.
+        window_sums = 15 if name.endswith("uint8") else 0
+        assert device == "reference" or tools.last["kernels"] <= 32 + window_sums
 
 
 @pytest.mark.parametrize("name", QUANTISED)

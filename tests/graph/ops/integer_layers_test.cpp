@@ -156,7 +156,7 @@ TEST_P(RandomQuantisedGraph, GivesTheReferencesIntegersEverywhere) {
 
 TEST(IntegerLayers, EachFormOfThePlannerGivesTheReferencesIntegers) {
   for (unsigned seed = 0; seed < 150; ++seed) {
-    QuantisedGraph graph(1000 + seed, 12);
+    QuantisedGraph graph(1000 + seed, seed % 5 == 0 ? 60 : 12);
     for (int step = 0; step < 3; ++step) graph.add_any();
     const TestGraph test = graph.finish();
     const Tensor expected = test.run(on_reference())[0];
