@@ -24,7 +24,7 @@ bool reads_picture(const Program& program, const Primitive& primitive) {
 }
 
 /// Gives the copy, and has `reader` read it.
-Primitive pack(Program& program, Primitive& reader) {
+Primitive pack_picture(Program& program, Primitive& reader) {
   auto& contract = std::get<Contract>(reader.kind);
   const Window columns = contract.columns;
   const int64_t channels = contract.depth;
@@ -69,7 +69,7 @@ Primitive pack(Program& program, Primitive& reader) {
 void pack_pictures(Program& program) {
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
-    if (reads_picture(program, primitive)) all.push_back(pack(program, primitive));
+    if (reads_picture(program, primitive)) all.push_back(pack_picture(program, primitive));
     all.push_back(std::move(primitive));
   }
   program.primitives = std::move(all);

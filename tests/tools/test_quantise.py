@@ -144,7 +144,9 @@ def quantised_on_crops(tools, photos, path, **preprocessing):
 
 def test_resnet18_keeps_its_top_classes(tools, photos):
     path = ROOT / "build/models/resnet18.onnx"
-    sessions = quantised_on_crops(tools, photos, path, mean=cases.IMAGENET_MEAN, std=cases.IMAGENET_STD)
+    sessions = quantised_on_crops(
+        tools, photos, path, mean=cases.IMAGENET_MEAN, std=cases.IMAGENET_STD
+    )
     for photo in photos:
         feed = {sessions[0].model.inputs[0].name: np.asarray(photo)[None]}
         expected, actual = (next(iter(each.run(feed).values())).argmax() for each in sessions)
@@ -177,7 +179,9 @@ def test_yolox_keeps_its_detections(tools, photos, shared):
         photo.thumbnail((416, 416))
         frame = np.full((1, 416, 416, 3), 114, np.uint8)
         frame[0, : photo.height, : photo.width] = photo
-        expected, actual = (detections(each.run({"images": frame})["output"][0]) for each in sessions)
+        expected, actual = (
+            detections(each.run({"images": frame})["output"][0]) for each in sessions
+        )
         assert len(expected) > 0
         for (label, box), (other, found) in zip(expected, actual, strict=True):
             assert label == other

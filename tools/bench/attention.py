@@ -11,8 +11,8 @@ from settings import Settings
 from table import Table
 
 MODEL = """<ir_version: 9, opset_import: ["": 19]>
-attention (float[1, 6, N, 64] q, float[1, 6, N, 64] k, float[1, 6, N, 64] v) => (float[1, 6, N, 64] y)
-<float scale = {0.125}> {
+attention (float[1, 6, N, 64] q, float[1, 6, N, 64] k, float[1, 6, N, 64] v)
+=> (float[1, 6, N, 64] y) <float scale = {0.125}> {
     across = Transpose <perm = [0, 1, 3, 2]> (k)
     products = MatMul(q, across)
     scores = Mul(products, scale)

@@ -34,7 +34,9 @@ def main() -> None:
         )
         axes.axvline(1, color="black", linewidth=0.8, zorder=0)
         axes.set(
-            title=title, xlabel="untuned latency over the faster peer's; lower is better", xlim=(0, 1.2)
+            title=title,
+            xlabel="untuned latency over the faster peer's; lower is better",
+            xlim=(0, 1.2),
         )
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)

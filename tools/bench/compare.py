@@ -30,7 +30,17 @@ def main() -> None:
         "suite",
         nargs="?",
         default="networks",
-        choices=["networks", "camera", "startup", "fp16", "varying", "sizes", "selection", "attention", "quantised"],
+        choices=[
+            "networks",
+            "camera",
+            "startup",
+            "fp16",
+            "varying",
+            "sizes",
+            "selection",
+            "attention",
+            "quantised",
+        ],
     )
     parser.add_argument(
         "--shared",

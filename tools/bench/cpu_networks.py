@@ -56,7 +56,9 @@ def run(settings: Settings) -> None:
     ):
         if not (taken := [member for member in members if settings.takes(member[0].name)]):
             continue
-        table = Table(title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds, "OpenVINO")
+        table = Table(
+            title, ["Ocellus", "tuned", peer, "OpenVINO"], peer, settings.rounds, "OpenVINO"
+        )
         for case, folder in taken:
             add(table, case, folder / case.file, settings)
         table.summarise()

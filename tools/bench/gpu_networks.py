@@ -85,13 +85,17 @@ class Contest:
         peers = self.peers()
 
         def resident_ms(column: str) -> float:
-            return float(statistics.median(sessions[column].benchmark(inputs, 20).device_latency_ms))
+            return float(
+                statistics.median(sessions[column].benchmark(inputs, 20).device_latency_ms)
+            )
 
         timers: dict[str, Timer] = {each: functools.partial(resident_ms, each) for each in sessions}
         timers |= {form: timer(graph.replay, SECONDS_IN_TURN) for form, graph in peers.items()}
         tables = {self.title: timers}
         if self.is_half:
-            runs = {column: functools.partial(each.run, inputs) for column, each in sessions.items()}
+            runs = {
+                column: functools.partial(each.run, inputs) for column, each in sessions.items()
+            }
             runs |= {form: functools.partial(each.run, self.tensor) for form, each in peers.items()}
             tables[f"{self.title}, host to host"] = {
                 column: timer(action, SECONDS_IN_TURN) for column, action in runs.items()
@@ -102,7 +106,9 @@ class Contest:
         ]
 
 
-def work(name: str, batch: int, precisions: list[str], settings: Settings, pipe: Connection) -> None:
+def work(
+    name: str, batch: int, precisions: list[str], settings: Settings, pipe: Connection
+) -> None:
     contests = [Contest(name, batch, precision, settings) for precision in precisions]
     pipe.send("ready")
     pipe.recv()
@@ -116,7 +122,9 @@ def run(settings: Settings) -> None:
     workers = []
     for name, network in export_networks.NETWORKS.items():
         for batch in network.batches:
-            wanted = [p for p in PRECISIONS[batch] if settings.takes(f"{name} {title_of(p, batch)}")]
+            wanted = [
+                p for p in PRECISIONS[batch] if settings.takes(f"{name} {title_of(p, batch)}")
+            ]
             if wanted:
                 ours, theirs = context.Pipe()
                 process = context.Process(

@@ -3,7 +3,6 @@
 import itertools
 import re
 import statistics
-import sys
 import time
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,6 @@
 """Quantised networks on the CPU, beside their float forms, their own runtimes and OpenVINO."""
 
+import contextlib
 import functools
 from pathlib import Path
 
@@ -52,17 +53,21 @@ def add(table: Table, case: Case, model: Path, settings: Settings, original: Pat
         theirs, expected = expected, OnnxRuntime(original, CORES).run(*inputs)
         tolerance = 1.25 * cases.relative_error(theirs, expected)
     error = cases.relative_error(ocellus.run(*inputs), expected)
-    timers = {"Ocellus": ocellus.timer("latency_ms"), PEER: timer(functools.partial(peer.run, *inputs))}
-    try:
+    timers = {
+        "Ocellus": ocellus.timer("latency_ms"),
+        PEER: timer(functools.partial(peer.run, *inputs)),
+    }
+    with contextlib.suppress(ImportError, RuntimeError):  # Its column then stays empty.
         timers["OpenVINO"] = timer(functools.partial(OpenVino(model, CORES, inputs).run, *inputs))
-    except (ImportError, RuntimeError):
-        pass  # Its column stays empty.
     table.add(case.name, timers, error, tolerance)
 
 
 def compare_with_float(table: Table, case: Case, pair: dict[str, Path], settings: Settings) -> None:
     for instructions in ("best", "avx2"):
-        runners = {form: settings.ocellus(path, "--instructions", instructions) for form, path in pair.items()}
+        runners = {
+            form: settings.ocellus(path, "--instructions", instructions)
+            for form, path in pair.items()
+        }
         for runner in runners.values():
             runner.run(*case.make_inputs(settings.photos()))
         timers = {form: runner.timer("latency_ms") for form, runner in runners.items()}

@@ -1,6 +1,5 @@
 """Suppression, TopK, scatters and a while loop beside ONNX Runtime, from 10^4 to 10^6 elements."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 

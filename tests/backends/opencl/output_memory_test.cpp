@@ -5,11 +5,9 @@
 namespace ocellus::testing {
 namespace {
 
-using opencl::OutputMemory;
-
 TEST(OutputMemory, UsesABlockAgainOnlyOnceItIsDropped) {
   opencl::Context context(on_opencl());
-  OutputMemory memory(context);
+  opencl::OutputMemory memory(context);
   auto first = memory.take(1'000'000);
   const std::byte* place = first.get();
   const auto second = memory.take(1'000'000);
@@ -20,12 +18,13 @@ TEST(OutputMemory, UsesABlockAgainOnlyOnceItIsDropped) {
 
 TEST(OutputMemory, StaysWithinItsLimits) {
   opencl::Context context(on_opencl());
-  OutputMemory memory(context);
-  EXPECT_EQ(memory.take(OutputMemory::kLeastBytes - 1), nullptr);
-  EXPECT_EQ(memory.take(OutputMemory::kMostBytes + 1), nullptr);
-  std::vector<std::shared_ptr<std::byte>> held(OutputMemory::kMostBlocks);
-  for (auto& block : held) EXPECT_NE(block = memory.take(OutputMemory::kLeastBytes), nullptr);
-  EXPECT_EQ(memory.take(OutputMemory::kLeastBytes), nullptr);
+  opencl::OutputMemory memory(context);
+  EXPECT_EQ(memory.take(opencl::OutputMemory::kLeastBytes - 1), nullptr);
+  EXPECT_EQ(memory.take(opencl::OutputMemory::kMostBytes + 1), nullptr);
+  std::vector<std::shared_ptr<std::byte>> held(opencl::OutputMemory::kMostBlocks);
+  for (auto& block : held)
+    EXPECT_NE(block = memory.take(opencl::OutputMemory::kLeastBytes), nullptr);
+  EXPECT_EQ(memory.take(opencl::OutputMemory::kLeastBytes), nullptr);
 }
 
 }  // namespace

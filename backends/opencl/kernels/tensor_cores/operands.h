@@ -13,8 +13,9 @@ inline int64_t count_term_vectors(const Contract& contract) {
   return contract.taps() * ceil_div(contract.depth, 8);
 }
 
-/// What the estimates of cost go by. Their constants are fitted to the times of many schedules on
-/// an H200, over the layers of convolutional networks and transformers.
+/// What the estimates of cost go by. Their constants are fitted to the times of many schedules,
+/// over the layers of convolutional networks and transformers, on the device of the quirk table's
+/// rates.
 struct LayerLoad {
   Contract contract;        ///< At its typical sizes.
   double input_cost = 1;    ///< Of a vector, where one that is only loaded costs 1.
