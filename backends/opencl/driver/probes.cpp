@@ -87,10 +87,11 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
 
 /// The most terms that the host's processor has an instruction for. A driver may know too little of
 /// it, and a kernel that it cannot run would end the process.
-int64_t host_dot_terms([[maybe_unused]] Instructions allowed) {
+int64_t host_dot_terms([[maybe_unused]] Instructions allowed, [[maybe_unused]] int64_t width) {
 #ifdef __x86_64__
   if (allowed == Instructions::Portable || !__builtin_cpu_supports("avx2")) return 1;
-  const bool has_vnni = __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
+  const bool has_vnni =
+      width == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
   return allowed == Instructions::Best && has_vnni ? 4 : 2;
 #else
   return 1;
@@ -99,7 +100,7 @@ int64_t host_dot_terms([[maybe_unused]] Instructions allowed) {
 
 int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
   const auto has = [&](int64_t terms) {
-    return terms <= host_dot_terms(allowed) && width >= 8 &&
+    return terms <= host_dot_terms(allowed, width) && width >= 8 &&
            passes(context,
                   {.feature = terms == 4 ? "products of bytes" : "products of shorts",
                    .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
