@@ -256,4 +256,20 @@ def quantised_gemm(draw, name):
     ], attributes
 
 
+@makes(MAKERS, "MatMulNBits")
+def packed_product(draw, name):
+    bits, block = draw.pick((4, 4, 8)), draw.pick((16, 32))
+    depth, columns = draw.number(1, 80), draw.number(1, 20)
+    blocks = -(-depth // block)
+    zeros = draw.whole("uint8", columns, -(-blocks * bits // 8))
+    return [
+        draw.floats(*draw.shape(1, 2), depth),
+        draw.whole("uint8", columns, blocks, block * bits // 8),
+        draw.scale(columns, blocks),
+        draw.maybe(zeros),
+        None,
+        draw.maybe(draw.floats(columns)),
+    ], {"K": depth, "N": columns, "bits": bits, "block_size": block}
+
+
 NAMES = sorted(MAKERS)

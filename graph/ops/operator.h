@@ -74,6 +74,7 @@ void add_losses(Operators& table);
 void add_matrix_products(Operators& table);
 void add_movement(Operators& table);
 void add_normalisations(Operators& table);
+void add_packed_weights(Operators& table);
 void add_pooling(Operators& table);
 void add_pyramid(Operators& table);
 void add_quantisation(Operators& table);

@@ -83,8 +83,9 @@ TensorInfo read_info(const onnx::ValueInfo& stored) {
 struct Importer {
   std::filesystem::path path;
   std::map<std::string, int> opsets;
+  std::set<std::string> widened;  ///< The constants that had 4 bits.
 
-  Attribute read(onnx::Attribute& stored) const {
+  Attribute read(onnx::Attribute& stored) {
     switch (type_of(stored)) {
       case kFloat: return stored.f();
       case kInt: return stored.i();
@@ -102,7 +103,7 @@ struct Importer {
     }
   }
 
-  Node read(onnx::Node& stored) const {
+  Node read(onnx::Node& stored) {
     Node node{.op = operator_name(stored),
               .inputs = {stored.input().begin(), stored.input().end()},
               .outputs = {stored.output().begin(), stored.output().end()},
@@ -111,6 +112,11 @@ struct Importer {
       const auto opset = opsets.find(is_standard(stored.domain()) ? "" : stored.domain());
       require(opset != opsets.end(), "the file gives no opset for it; it may be cut short");
       node.opset = opset->second;
+      // Any other operator could tell the bytes from what they stand for.
+      for (const std::string& input : node.inputs) {
+        if (widened.contains(input) && stored.op_type() != "DequantizeLinear")
+          fail(ErrorCode::Unsupported, "'{}' has 4 bits, which only DequantizeLinear takes", input);
+      }
       for (onnx::Attribute& attribute : *stored.mutable_attribute()) {
         // A hint about memory in opsets before 6, with no effect on results.
         if (attribute.name() != "consumed_inputs")
@@ -121,14 +127,19 @@ struct Importer {
     return node;
   }
 
-  Graph read(onnx::Graph& stored) const {
+  Tensor read_weights(onnx::Tensor& stored) {
+    const std::optional<Tensor> bytes = take_nibbles(stored, path);
+    if (bytes) widened.insert(stored.name());
+    return bytes ? *bytes : take_onnx_tensor(stored, path);
+  }
+
+  Graph read(onnx::Graph& stored) {
     Graph graph;
     std::set<std::string> weights;
     for (onnx::Tensor& tensor : *stored.mutable_initializer()) {
       weights.insert(tensor.name());
-      graph.constants.push_back({tensor.name(), in_context("constant '" + tensor.name() + "'", [&] {
-                                   return take_onnx_tensor(tensor, path);
-                                 })});
+      graph.constants.push_back({tensor.name(), in_context("constant '" + tensor.name() + "'",
+                                                           [&] { return read_weights(tensor); })});
     }
     for (onnx::SparseTensor& tensor : *stored.mutable_sparse_initializer()) {
       const std::string name = tensor.values().name();

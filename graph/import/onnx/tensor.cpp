@@ -5,6 +5,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
+#include "graph/import/nibbles.h"
 
 namespace ocellus {
 namespace {
@@ -74,12 +75,9 @@ Tensor from_field(const Field& field, DataType type, const Shape& shape) {
   return result.tensor;
 }
 
-}  // namespace
-
-Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& model) {
+Tensor take_elements(onnx::Tensor& stored, DataType type, const Shape& shape,
+                     const fs::path& model) {
   constexpr int kExternal = 1;
-  const DataType type = from_onnx_type(stored.data_type());
-  const Shape shape(stored.dims().begin(), stored.dims().end());
   if (stored.data_location() == kExternal) return read_external(stored, type, shape, model);
   if (!stored.raw_data().empty()) {
     check_size(type, shape, stored.raw_data().size());
@@ -94,6 +92,24 @@ Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& model) {
     case DataType::U64: return from_field(stored.uint64_data(), type, shape);
     default: return from_field(stored.int32_data(), type, shape);
   }
+}
+
+}  // namespace
+
+Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& model) {
+  return take_elements(stored, from_onnx_type(stored.data_type()),
+                       {stored.dims().begin(), stored.dims().end()}, model);
+}
+
+std::optional<Tensor> take_nibbles(onnx::Tensor& stored, const fs::path& model) {
+  constexpr int kUnsigned = 21;
+  constexpr int kSigned = 22;
+  if (stored.data_type() != kUnsigned && stored.data_type() != kSigned) return std::nullopt;
+  const Shape shape(stored.dims().begin(), stored.dims().end());
+  const Tensor pairs =
+      take_elements(stored, DataType::U8, {ceil_div(element_count(shape), 2)}, model);
+  return widen_nibbles(pairs.bytes(), stored.data_type() == kSigned ? DataType::I8 : DataType::U8,
+                       shape);
 }
 
 Tensor take_sparse_tensor(onnx::SparseTensor& stored, const fs::path& model) {

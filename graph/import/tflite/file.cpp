@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graph/base/fail.h"
+#include "graph/import/nibbles.h"
 
 namespace ocellus::tflite {
 namespace {
@@ -42,6 +43,13 @@ constexpr std::array<std::string_view, 23> kTypeNames = {
 std::string type_name(int code) {
   return code >= 0 && code < std::ssize(kTypeNames) ? std::string(kTypeNames[code])
                                                     : std::to_string(code);
+}
+
+/// The type that holds the elements of a constant of 4 bits.
+std::optional<DataType> widened_type(const Tensor& source) {
+  const std::string name = type_name(source.type());
+  if (name != "int4" && name != "uint4") return std::nullopt;
+  return name == "int4" ? DataType::I8 : DataType::U8;
 }
 
 }  // namespace
@@ -140,7 +148,10 @@ TensorInfo Tensors::info(int64_t tensor) const {
     for (const int64_t extent : signature.empty() ? to_list(source.shape()) : signature) {
       dimensions.push_back(extent < 0 ? Dimension{} : Dimension{extent});
     }
-    TensorInfo result{names_[tensor], from_tflite_type(source.type()), dimensions};
+    const auto widened =
+        file_.buffer(source.buffer()).empty() ? std::nullopt : widened_type(source);
+    TensorInfo result{names_[tensor], widened ? *widened : from_tflite_type(source.type()),
+                      dimensions};
     const Quantization* steps = source.quantization();
     if (steps == nullptr || !is_integer(result.type)) return result;
     if (steps->details_kind() != 0)
@@ -169,6 +180,12 @@ std::optional<ocellus::Tensor> Tensors::data(int64_t tensor) const {
     const Shape shape = to_list(source.shape());
     const bool is_sparse = source.sparsity() != nullptr;
     if (bytes.empty() && !is_sparse) return std::nullopt;
+    if (const auto widened = widened_type(source); widened && !is_sparse) {
+      const int64_t pairs = ceil_div(element_count(shape), 2);
+      require(std::ssize(bytes) >= pairs, "{} of 4 bits needs {} bytes of data, but has {}",
+              to_string(shape), pairs, bytes.size());
+      return widen_nibbles(bytes, *widened, shape);
+    }
     const DataType type = from_tflite_type(source.type());
     if (is_sparse) return densify(*source.sparsity(), type, shape, bytes);
     const size_t needed = element_count(shape) * size_of(type);

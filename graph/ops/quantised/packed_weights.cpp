@@ -1,0 +1,81 @@
+// ONNX Runtime's operators on weights of 2, 4 or 8 bits, with a scale for each block of a row.
+#include <bit>
+
+#include "graph/ops/lowering.h"
+
+namespace ocellus {
+namespace {
+
+/// Element `position` of a row that starts at byte `first`. The first of a byte is in its low bits.
+Expr unpack_field(const Value& bytes, const Expr& first, const Expr& position, int64_t bits) {
+  const int64_t in_byte = 8 / bits;
+  Expr byte = bytes.flat(first + position / in_byte);
+  if (bits == 8) return byte;
+  return apply(Op::ShiftRight, byte, cast(position % in_byte * bits, DataType::U8)) &
+         ((1 << bits) - 1);
+}
+
+/// The weights as [N, K]: inputs 1 to 4 are their steps, scales, zero points and blocks' numbers.
+Value unpack_rows(Lowering& op) {
+  const int64_t rows = op.node.integer("N");
+  const int64_t depth = op.node.integer("K");
+  const int64_t bits = op.node.integer("bits", 4);
+  const int64_t block = op.node.integer("block_size");
+  element_count(Shape{rows, depth});
+  if (bits != 2 && bits != 4 && bits != 8)
+    fail(ErrorCode::Unsupported, "weights of {} bits are not supported", bits);
+  require(std::has_single_bit<uint64_t>(block) && block <= kMaxElements,
+          "block_size {} is not a power of 2", block);
+  const int64_t blocks = ceil_div(depth, block);
+  const auto sized = [&](int position, int64_t count) {
+    Value value = op.input(position);
+    require(value.size() == count, "input '{}' has shape {}, but needs {} elements",
+            op.node.inputs[position], to_string(value.shape), count);
+    return value;
+  };
+  const int64_t row_bytes = blocks * block * bits / 8;
+  const Value steps = sized(1, rows * row_bytes);
+  require(steps.type == DataType::U8, "the weights are {}, but must be u8", name_of(steps.type));
+  const Value scales = sized(2, rows * blocks);
+  require(scales.type == op.float_input(0).type, "the scales are {}, but the input is {}",
+          name_of(scales.type), name_of(op.input(0).type));
+
+  Operand zeros = op.operand(3);
+  if (zeros && zeros->type == DataType::U8) {
+    const int64_t zero_bytes = ceil_div(blocks * bits, 8);
+    const Value packed = sized(3, rows * zero_bytes);
+    zeros = op.map(DataType::U8, {rows, blocks}, [&](const Indices& at) {
+      return unpack_field(packed, at[0] * zero_bytes, at[1], bits);
+    });
+  } else if (zeros) {
+    zeros = sized(3, rows * blocks);
+  }
+  const Operand numbers = op.has_input(4) ? Operand(op.input_of_rank(4, 1)) : std::nullopt;
+  require(!numbers || (is_integer(numbers->type) && numbers->size() >= depth),
+          "g_idx needs an integer for each of {} depths", depth);
+  return op.map(scales.type, {rows, depth}, [&](const Indices& at) {
+    const Expr place =
+        at[0] * blocks + (numbers ? to_index((*numbers)({at[1]}), {0, blocks - 1}) : at[1] / block);
+    const Expr step = cast(unpack_field(steps, at[0] * row_bytes, at[1], bits), DataType::F32);
+    const Expr zero = zeros ? cast(zeros->flat(place), DataType::F32) : like(step, 1 << (bits - 1));
+    return cast((step - zero) * cast(scales.flat(place), DataType::F32), scales.type);
+  });
+}
+
+/// `accuracy_level` only allows coarser arithmetic, which is not used.
+void multiply_packed(Lowering& op) {
+  const Value product = op.call("MatMul", {op.input(0), op.call("Transpose", {unpack_rows(op)})});
+  op.set_output(0, op.has_input(5) ? op.call("Add", {product, op.input(5)}) : product);
+}
+
+}  // namespace
+
+void add_packed_weights(Operators& table) {
+  table.insert({"com.microsoft.MatMulNBits",
+                {{3, 6},
+                 {required(at_least("K", 1)), required(at_least("N", 1)), "bits",
+                  required(at_least("block_size", 16)), "accuracy_level"},
+                 multiply_packed}});
+}
+
+}  // namespace ocellus
