@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ocellus/plan.h>
+#include <ocellus/self_test.h>
 
 #include <chrono>
 #include <variant>
@@ -34,6 +35,11 @@ class Run {
  public:
   virtual ~Run() = default;
   virtual Results wait() = 0;
+};
+
+struct FinishedRun : Run {
+  Results results;
+  Results wait() override { return results; }
 };
 
 /// Milliseconds of one run. Those of the kernels are by the device's clock, from the first's start.
@@ -90,6 +96,11 @@ class Backend {
 // The graph must outlive the backend.
 std::unique_ptr<Backend> make_reference_backend(const Graph& graph);
 std::unique_ptr<Backend> make_opencl_backend(const Graph& graph, const SessionOptions& options);
+
+/// What the reference backend's compile() gives.
+CompiledSegment compile_for_reference(const Graph& graph, const SegmentKey& key);
+/// All of a self-test but the speeds of layers.
+SelfTest check_opencl_device(SessionOptions options);
 
 template <class Action>
 double milliseconds_of(const Action& action) {

@@ -27,6 +27,7 @@ void append_segment(PlanInfo& all, const PlanInfo& segment) {
   all.launches += segment.launches;
   all.pool_bytes += segment.pool_bytes;
   all.peak_live_bytes += segment.peak_live_bytes;
+  all.constant_bytes += segment.constant_bytes;
 }
 
 std::pair<DataType, Shape> type_and_shape(const Feed& feed) {

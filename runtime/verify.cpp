@@ -26,7 +26,7 @@ std::optional<double> excess(const Tensor& actual, const Tensor& expected, Preci
   }
   const double relative = std::sqrt(error / size);
   if (is_float(type) &&
-      relative > (type == DataType::F16 || precision == Precision::Fp16 ? 1e-2 : 1e-4))
+      relative > (type == DataType::F16 || precision != Precision::Fp32 ? 1e-2 : 1e-4))
     return relative;
   return std::nullopt;
 }

@@ -91,3 +91,9 @@ def identity(array):
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def in_pairs(values):
+    """Values of 4 bits, two to a byte, the first in the low bits."""
+    low = np.append(values.ravel(), [0] * (values.size % 2)).astype(np.int64) & 15
+    return (low[0::2] | low[1::2] << 4).astype(np.uint8)

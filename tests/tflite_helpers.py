@@ -7,6 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from helpers import in_pairs
+
 TYPES = {name.lower(): code for name, code in vars(schema.TensorType).items() if name.isupper()}
 
 
@@ -23,6 +25,7 @@ class Tensor:
     sparse: tuple | None = None
     is_handle: bool = False
     name: str = ""
+    has_nibbles: bool = False
 
 
 def const(values, dtype=None, **fields):
@@ -50,6 +53,8 @@ def store(tensor, name, buffers):
     )
     if tensor.is_constant:
         data, stored.sparsity = tensor.sparse or (tensor.values, None)
+        if tensor.has_nibbles:
+            data, stored.type = in_pairs(data), TYPES["int4"]
         stored.buffer = len(buffers)
         buffers.append(filled(schema.BufferT, data=np.frombuffer(data.tobytes(), np.uint8)))
     if tensor.scale:

@@ -35,8 +35,13 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
                                                         const Preference& preferred) const {
   const Program& program = plan.program;
   if (program.sizes) program.sizes->set_origin("a kernel");
-  std::vector<Kernel> kernels =
-      emit_kernels(program, target, choose_schedules(program, target, preferred));
+  const auto approved = [&](const auto& choose) {
+    std::vector<KernelSchedule> schedules = choose();
+    while (approves && !approves(program, schedules)) schedules = choose();
+    return schedules;
+  };
+  std::vector<Kernel> kernels = emit_kernels(
+      program, target, approved([&] { return choose_schedules(program, target, preferred); }));
   for (size_t i = 0; i < kernels.size(); ++i)
     check_doubles(*this, program.primitives[i], kernels[i]);
   while (true) {
@@ -58,7 +63,11 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
         log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
                              kernels[i].description, smaller.device.max_group_size));
         const Work work{program, program.primitives[i], smaller};
-        kernels[i] = emit_kernel(work, rank_schedules(work, 1)[0]);
+        const auto choose = [&] {
+          smaller.refused_families = target.refused_families;
+          return rank_schedules(work, 1);
+        };
+        kernels[i] = emit_kernel(work, approved(choose)[0]);
         fits = false;
       }
     }

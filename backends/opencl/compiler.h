@@ -13,6 +13,9 @@ struct Compiler {
   const Graph& graph;
   const GraphDigest& digest;
   std::function<void(const CompileProgress&)> on_progress;
+  /// If set, it sees a program's schedules before they are used. It may change the target, and ask
+  /// by false that they be chosen again.
+  std::function<bool(const Program&, const std::vector<KernelSchedule>&)> approves;
 
   /// A kernel's own limit on its work-group is known only once it is built. One that passes it is
   /// scheduled again with smaller groups; the others stay as they are.

@@ -1,9 +1,12 @@
 #include <future>
 
+#include "backends/opencl/check/checker.h"
+#include "backends/opencl/check/host_segment.h"
 #include "backends/opencl/driver/ceilings.h"
 #include "backends/opencl/driver/probes.h"
 #include "backends/opencl/plan_library.h"
 #include "backends/opencl/tune/tuner.h"
+#include "graph/base/log.h"
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
@@ -17,12 +20,26 @@ class OpenClBackend : public Backend {
         context_(options),
         target_(find_target(context_, options, has_integer_layers(graph))),
         digest_(digest.get()),
-        compiler_{context_, target_, graph_, digest_, options.on_progress} {}
+        compiler_{context_,
+                  target_,
+                  graph_,
+                  digest_,
+                  options.on_progress,
+                  std::bind_front(&Checker::approves, &checker_)} {}
 
   const DeviceInfo& device() const override { return context_.device().info; }
   SessionCounters counters() const override { return context_.counters(); }
 
-  CompiledSegment compile(const SegmentKey& key) override { return library_.find(key); }
+  CompiledSegment compile(const SegmentKey& key) override {
+    try {
+      return library_.find(key);
+    } catch (const NoFamilyLeft&) {
+      log_warning(
+          "the device has no right kernel for a layer, so the model runs on the host, in the slow "
+          "reference backend");
+      return compile_for_host(context_, graph_, key);
+    }
+  }
 
   DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
     return context_.allocate_tensor(type, shape);
@@ -35,6 +52,7 @@ class OpenClBackend : public Backend {
   TuneProgress tune(const std::vector<SegmentKey>& segments, const TuneOptions& options) override {
     std::vector<Plan> plans;
     for (const SegmentKey& key : segments) plans.push_back(library_.plan(key).first);
+    for (const Plan& plan : plans) checker_.vet_alternatives(plan.program);
     library_.forget();
     return Tuner{context_, constants_, digest_, target_, tuned_}.search(plans, options);
   }
@@ -46,10 +64,11 @@ class OpenClBackend : public Backend {
  private:
   const Graph& graph_;
   Context context_;
-  const Target target_;
+  Target target_;
   const GraphDigest digest_;
-  const Compiler compiler_;
   const Hash setting_ = hash_setting(context_, target_);
+  Checker checker_{context_, target_, setting_};
+  const Compiler compiler_;
   Constants constants_{context_};
   TunedSchedules tuned_{context_.cache(), setting_};
   PlanLibrary library_{compiler_, constants_, tuned_, setting_};

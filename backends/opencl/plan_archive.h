@@ -29,7 +29,8 @@ OCELLUS_ARCHIVE(TensorInfo, name, type, shape, scale, zero_point, mean, std)
 OCELLUS_ARCHIVE(KernelInfo, kind, nodes, operators, shape, schedule, operations, bytes, reads,
                 writes)
 OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)
-OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes)
+OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes,
+                constant_bytes)
 OCELLUS_ARCHIVE(Handover, segment, output)
 OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts, loop, loop_state,
                 loop_collections, resident_inputs, takes_random_state, cut)
@@ -85,7 +86,7 @@ OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_ter
 OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
 OCELLUS_ARCHIVE(Binding, kind, index)
 OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers,
-                chain_case, step_order, description)
+                chain_case, step_order, description, images)
 OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
 
 /// Without its sources, which PlanStore finds elsewhere.

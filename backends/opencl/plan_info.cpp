@@ -8,6 +8,10 @@ SizedInfo describe_for_any_size(const Graph& graph, const Plan& plan, bool is_la
   for (const Launch& launch : compiled.launches) kernels.push_back(launch.description);
   const PlanDescription described = describe_plan(graph, plan, kernels, is_last);
   SizedInfo result{described.info};
+  for (const auto* constants : {&compiled.own_constants, &compiled.shared_constants}) {
+    for (const PackedConstant& constant : *constants)
+      result.info.constant_bytes += constant.bytes();
+  }
   if (!compiled.has_run_time_sizes) return result;
 
   const Program& program = plan.program;

@@ -22,11 +22,6 @@ Tensor& elements_of(const DeviceTensor& tensor) {
   fail(ErrorCode::Unsupported, "the reference backend has no kernels to {}", action);
 }
 
-struct FinishedRun : Run {
-  Results results;
-  Results wait() override { return results; }
-};
-
 class ReferenceExecutable : public Executable {
  public:
   explicit ReferenceExecutable(Program program) : program_(std::move(program)) {}
@@ -72,16 +67,7 @@ class ReferenceBackend : public Backend {
   SessionCounters counters() const override { return {}; }
 
   CompiledSegment compile(const SegmentKey& key) override {
-    auto [program, boundary] = lower_for_these_sizes(graph_, key);
-    if (boundary.wanted_input) return {boundary};
-    Plan plan = make_unfused_plan(std::move(program));
-    std::vector<KernelDescription> kernels;
-    for (const PlannedLaunch& launch : plan.launches)
-      kernels.push_back({{launch.first}, "interpreted"});
-    PlanInfo info = describe_plan(graph_, plan, kernels, boundary.complete).info;
-    info.launches = kernels.size();
-    return {boundary, std::move(info),
-            std::make_unique<ReferenceExecutable>(std::move(plan.program))};
+    return compile_for_reference(graph_, key);
   }
 
   DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
@@ -101,6 +87,19 @@ class ReferenceBackend : public Backend {
 };
 
 }  // namespace
+
+CompiledSegment compile_for_reference(const Graph& graph, const SegmentKey& key) {
+  auto [program, boundary] = lower_for_these_sizes(graph, key);
+  if (boundary.wanted_input) return {boundary};
+  Plan plan = make_unfused_plan(std::move(program));
+  std::vector<KernelDescription> kernels;
+  for (const PlannedLaunch& launch : plan.launches)
+    kernels.push_back({{launch.first}, "interpreted"});
+  PlanInfo info = describe_plan(graph, plan, kernels, boundary.complete).info;
+  info.launches = kernels.size();
+  return {boundary, std::move(info),
+          std::make_unique<ReferenceExecutable>(std::move(plan.program))};
+}
 
 std::unique_ptr<Backend> make_reference_backend(const Graph& graph) {
   return std::make_unique<ReferenceBackend>(graph);

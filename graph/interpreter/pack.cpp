@@ -1,6 +1,7 @@
 #include "graph/interpreter/pack.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -51,25 +52,43 @@ void walk(const Walk& weights, const std::optional<Walk>& scales, const Store& s
   }
 }
 
-/// For a value that is a function of one byte, through a table of its 256 results.
+/// For a value that is a function of one byte or of two, through a table of its results.
 bool pack_from_bytes(const Expr& value, int outer_axes, const TensorLookup& lookup,
                      const NewTensor& output) {
   const std::vector<Expr> loads = find_all(value, Op::Load);
-  if (loads.size() != 1 || !is_byte(loads[0]->type) ||
-      replace(value, loads[0], accumulator(loads[0]->type))->free != 0)
-    return false;
-  const auto bytes = plan_walk(loads[0], output.tensor.shape(), outer_axes, lookup);
-  if (!bytes) return false;
-  const Tensor table =
-      tabulate(output.tensor.type(), {256},
-               replace(value, loads[0], cast(variable(0, 256), loads[0]->type)), lookup);
+  if (loads.empty() || loads.size() > 2) return false;
+  const Shape cases(loads.size(), 256);
+  if (loads.size() == 2 && std::cmp_less(output.tensor.size(), element_count(cases))) return false;
+  std::vector<Walk> walks;
+  Expr rest = value;
+  Expr function = value;
+  for (const Expr& byte : loads) {
+    const auto own = plan_walk(byte, output.tensor.shape(), outer_axes, lookup);
+    if (!own || !is_byte(byte->type)) return false;
+    rest = replace(rest, byte, load(-1 - static_cast<int>(walks.size()), byte->type, {}));
+    function =
+        replace(function, byte, cast(variable(static_cast<int>(walks.size()), 256), byte->type));
+    walks.push_back(*own);
+  }
+  if (rest->free != 0) return false;
+  const Tensor table = tabulate(output.tensor.type(), cases, function, lookup);
   visit_type(table.type(), [&]<class T>(T) {
     const auto* results = static_cast<const T*>(table.data());
-    const std::span<const int> inner = bytes->inner.values<int>();
+    const std::span<const int> first = walks.front().inner.values<int>();
+    const std::span<const int> last = walks.back().inner.values<int>();
+    const auto start_of = [](const Walk& own, size_t row) {
+      return static_cast<const std::uint8_t*>(own.elements) + own.outer.values<int>()[row];
+    };
     T* to = output.as<T>();
-    for (const int start : bytes->outer.values<int>()) {
-      const auto* from = static_cast<const std::uint8_t*>(bytes->elements) + start;
-      for (const int place : inner) *to++ = results[from[place]];
+    for (size_t row = 0; std::cmp_less(row, walks[0].outer.size()); ++row) {
+      const std::uint8_t* high = start_of(walks.front(), row);
+      const std::uint8_t* low = start_of(walks.back(), row);
+      if (walks.size() == 1) {
+        for (const int place : last) *to++ = results[low[place]];
+      } else {
+        for (size_t i = 0; i < last.size(); ++i)
+          *to++ = results[256 * high[first[i]] + low[last[i]]];
+      }
     }
   });
   return true;

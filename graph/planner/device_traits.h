@@ -38,8 +38,12 @@ struct DeviceTraits {
   /// Its fast Contracts load 8 neighbouring depths at once.
   bool packs_pictures = false;
   /// How many products of integers one instruction adds to each i32 sum: 4 of a u8 and an i8, 2 of
-  /// i16s, or else 1. A device that has 4 has 2 as well.
+  /// i16s, or else 1.
   std::int64_t dot_terms = 1;
+  /// Whether a device that has 4 lacks 2.
+  bool dots_only_bytes = false;
+  /// Whether its bytes must both be i8.
+  bool has_signed_dots = false;
 };
 
 }  // namespace ocellus

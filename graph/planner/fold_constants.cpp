@@ -24,7 +24,20 @@ void use_literals(const Program& program, Primitive& primitive) {
   });
 }
 
-bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
+/// Whether it only serves, perhaps through views, as a Contract's weights or as a table of rows.
+bool serves_as_weights(const Program& program, const Uses& uses, TensorId id) {
+  return program.tensors[id].role == Role::Intermediate && uses.writers[id].size() == 1 &&
+         std::ranges::all_of(uses.readers[id], [&](int position) {
+           const Primitive& reader = program.primitives[position];
+           if (const Contract* contract = reader.contract())
+             return loads_of(contract->input, id).empty();
+           if (!reader.is_map() || reader.value->bound != 0) return false;
+           return is_view(reader.value) ? serves_as_weights(program, uses, reader.output)
+                                        : !find_all(reader.value, Op::ToIndex).empty();
+         });
+}
+
+bool is_worth_folding(const Program& program, const Uses& uses, const std::vector<int>& writers) {
   int64_t read = 0;
   double operations = 0;
   for (const int writer : writers) {
@@ -36,11 +49,13 @@ bool is_worth_folding(const Program& program, const std::vector<int>& writers) {
     operations += estimate_operations(program.primitives[writer]);
   }
   const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
-  // 8-bit weights less their zero point stay as they are, and are packed from there.
+  // Quantised weights stay as they are, as steps or as floats, and are packed from there.
   const Expr& value = program.primitives[writers[0]].value;
   if (output.type == DataType::I32 && output.shape.size() > 1 && value && is_view(value) &&
-      std::ranges::any_of(find_all(value, Op::Load),
-                          [](const Expr& node) { return is_byte(node->type); }))
+      loads_bytes(value))
+    return false;
+  if (find_quantised_weights(program, value) &&
+      serves_as_weights(program, uses, program.primitives[writers[0]].output))
     return false;
   return output.role == Role::Intermediate && is_fixed(output.shape) &&
          operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&
@@ -71,7 +86,7 @@ void fold_constants(Program& program) {
     use_literals(program, program.primitives[position]);
     const TensorId id = program.primitives[position].output;
     const std::vector<int>& writers = uses.writers[id];
-    if (position != writers.back() || !is_worth_folding(program, writers)) continue;
+    if (position != writers.back() || !is_worth_folding(program, uses, writers)) continue;
     TensorSlot& slot = program.tensors[id];
     const NewTensor result = allocate(slot.type, fixed(slot.shape));
     for (const int writer : writers)

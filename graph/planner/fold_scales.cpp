@@ -61,7 +61,7 @@ void fold_scales_into_weights(Program& program, const DeviceTraits& device) {
     if (contract == nullptr || contract->type() != DataType::F32 || !contract->groups.is_fixed() ||
         !program.is_constant(contract->weight))
       continue;
-    if (is_quantised(primitive)) continue;
+    if (is_quantised(primitive) || find_quantised_weights(program, contract->weight)) continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});
     Affine affine;
     while (const auto wider = extend(program, nodes, affine)) affine = *wider;

@@ -26,14 +26,20 @@ struct Change {
 
 using Judge = std::function<bool(const Primitive& writer, const std::vector<Change>& changes)>;
 
-std::optional<Primitive> substitute_into(const Primitive& reader, const Primitive& writer) {
+/// Reading quantised weights where they lie saves more than their arithmetic costs.
+bool is_free(const Program& program, const Primitive& writer) {
+  return is_view(writer.value) || find_quantised_weights(program, writer.value);
+}
+
+std::optional<Primitive> substitute_into(const Program& program, const Primitive& reader,
+                                         const Primitive& writer) {
   const bool selects = std::holds_alternative<Selection>(reader.kind);
   if (reader.is_special() && !(selects && is_view(writer.value))) return std::nullopt;
   if (const Contract* contract = reader.contract()) {
     // An operand is loaded once for each tile that uses it, so it takes views alone.
     const bool is_operand = !loads_of(contract->input, writer.output).empty() ||
                             !loads_of(contract->weight, writer.output).empty();
-    if (writer.value->bound != 0 || (is_operand && !is_view(writer.value))) return std::nullopt;
+    if (writer.value->bound != 0 || (is_operand && !is_free(program, writer))) return std::nullopt;
   }
   const Expr body = rename_bound_variables(writer.value, selects ? 0 : reader.value->bound);
   if (!body) return std::nullopt;
@@ -74,7 +80,7 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
     }
     std::vector<Change> changes;
     for (const int reader : own_readers) {
-      auto merged = substitute_into(program.primitives[reader], writer);
+      auto merged = substitute_into(program, program.primitives[reader], writer);
       if (!merged) break;
       changes.push_back({&program.primitives[reader], *std::move(merged)});
     }
@@ -119,16 +125,17 @@ void inline_free_maps(Program& program) {
   // Those wait for their layer's store. In a reader they would leave the sums in memory.
   const std::vector<bool> is_requantised = find_requantised(program);
   const auto considers = [&](const Primitive& writer, size_t readers) {
-    return is_view(writer.value) ||
+    return is_free(program, writer) ||
            (readers == 1 && writer.value->bound == 0 && !is_requantised[writer.output]);
   };
-  inline_where(program, considers, [](const Primitive& writer, const std::vector<Change>& changes) {
-    if (is_view(writer.value)) return true;
-    // A Map ahead of a reduction waits: the store that feeds it may take it for nothing.
-    const Primitive& reader = *changes[0].before;
-    return reader.value->bound == 0 && loads_of(reader.value, writer.output).size() == 1 &&
-           surely_at_most(element_count(reader.extents), element_count(writer.extents));
-  });
+  inline_where(
+      program, considers, [&](const Primitive& writer, const std::vector<Change>& changes) {
+        if (is_free(program, writer)) return true;
+        // A Map ahead of a reduction waits: the store that feeds it may take it for nothing.
+        const Primitive& reader = *changes[0].before;
+        return reader.value->bound == 0 && loads_of(reader.value, writer.output).size() == 1 &&
+               surely_at_most(element_count(reader.extents), element_count(writer.extents));
+      });
 }
 
 void inline_cheap_maps(Program& program, const DeviceTraits& device) {

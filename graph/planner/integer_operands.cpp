@@ -112,7 +112,8 @@ Primitive sum_windows(Program& program, const Primitive& primitive) {
 
 /// Gives the Map that must run first, if the weights have a zero point.
 std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Contract& contract,
-                                    const ZeroPoints& zeros) {
+                                    ZeroPoints zeros, bool is_signed) {
+  if (is_signed) zeros.input = zeros.input - 128;
   const Expr weight = cast(contract.weight + zeros.weight, DataType::I8);
   const Expr zero = number(DataType::I32, 0);
   Expr sum = accumulator(DataType::I32);
@@ -134,7 +135,7 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
     windows = sum_windows(program, primitive);
     sum = sum - zeros.weight * load(windows->output, DataType::I32, windows->store);
   }
-  contract.input = cast(contract.input + zeros.input, DataType::U8);
+  contract.input = cast(contract.input + zeros.input, is_signed ? DataType::I8 : DataType::U8);
   contract.weight = weight;
   primitive.value = replace(primitive.value, accumulator(DataType::I32), sum);
   return windows;
@@ -154,9 +155,10 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
                                               contract->depth >= kLeastSummedDepth);
       if (suits_bytes && device.dot_terms == 4 && zeros->input->free == 0 &&
           program.is_constant(zeros->weight)) {
-        if (auto windows = take_bytes(program, primitive, *contract, *zeros))
+        if (auto windows =
+                take_bytes(program, primitive, *contract, *zeros, device.has_signed_dots))
           all.push_back(*std::move(windows));
-      } else if (takes_dots && device.dot_terms >= 2) {
+      } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
         contract->input = cast(contract->input, DataType::I16);
         contract->weight = cast(contract->weight, DataType::I16);
       } else if (is_exact_in_floats(program, *contract)) {

@@ -11,6 +11,7 @@ namespace ocellus {
 void remove_dead_code(Program& program);
 
 /// Evaluates primitives that read constants alone, and turns single constants into literals.
+/// Quantised weights are left as they are.
 void fold_constants(Program& program);
 
 /// Replaces each Map that has a serial form by that, and so drops the Maps that led up to it.
@@ -19,8 +20,8 @@ void take_serial_forms(Program& program);
 /// Makes one Map of the slices of a tensor that a concat puts together again, in order or rolled.
 void join_slices(Program& program);
 
-/// Substitutes views into their readers, and element-wise Maps into their only reader. Neither
-/// adds arithmetic.
+/// Substitutes views and quantised weights into their readers, and element-wise Maps into their
+/// only reader.
 void inline_free_maps(Program& program);
 
 /// Substitutes a Map or a Reduce into its readers where recomputing it costs less than storing it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "graph/primitives/products.h"
 #include "graph/primitives/rewrite.h"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr size_t kMaxKernelNodes = 400;
 constexpr size_t kMaxKernelTensors = 24;
+/// Fewer weights stay cached as floats too.
+constexpr int64_t kLeastPackedBytes = 4096;
 constexpr Variables kAxes = bit(kFirstBoundVariable) - 1;
 
 double cost_of(const ExprNode& node) {
@@ -28,9 +31,8 @@ double cost_of(const ExprNode& node) {
 
 bool is_view(const Expr& value) {
   const auto is_uniform = [](const Expr& x) { return x->free == 0 && is_view(x); };
-  const bool is_scaled = value->op == Op::Mul && value.operand(1)->op == Op::Literal &&
-                         std::ranges::any_of(find_all(value, Op::Load),
-                                             [](const Expr& node) { return is_byte(node->type); });
+  const bool is_scaled =
+      value->op == Op::Mul && value.operand(1)->op == Op::Literal && loads_bytes(value);
   const Expr& steps = is_scaled ? value.operand(0) : value;
   const bool is_centred =
       steps->op == Op::Sub && steps.operand(0)->op == Op::Cast && is_uniform(steps.operand(1));
@@ -38,6 +40,22 @@ bool is_view(const Expr& value) {
   const Expr& inner = converted->op == Op::Cast ? converted.operand(0) : converted;
   if (inner->op == Op::Literal) return true;
   return (inner->op == Op::Load || inner->is_index) && find_all(inner, Op::ToIndex).empty();
+}
+
+bool loads_bytes(const Expr& value) {
+  return std::ranges::any_of(find_all(value, Op::Load),
+                             [](const Expr& node) { return is_byte(node->type); });
+}
+
+std::optional<Expr> find_quantised_weights(const Program& program, const Expr& value) {
+  if (!value || value->type != DataType::F32 || value->bound != 0 || !loads_bytes(value) ||
+      !program.is_constant(value) || !find_all(value, Op::ToIndex).empty())
+    return std::nullopt;
+  const auto elements = [&](const Expr& node) { return program.tensors[node->id].data->size(); };
+  const Expr largest = std::ranges::max(find_all(value, Op::Load), {}, elements);
+  if (!is_byte(largest->type) || std::cmp_less(elements(largest), kLeastPackedBytes))
+    return std::nullopt;
+  return largest;
 }
 
 Variables reduction_axes(const Expr& value) {

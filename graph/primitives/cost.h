@@ -13,6 +13,13 @@ constexpr double kMaxHostOperations = 2e8;
 /// It may convert the element, and take a zero point from it. It may also scale a byte.
 bool is_view(const Expr& value);
 
+/// Whether `value` loads an 8-bit tensor.
+bool loads_bytes(const Expr& value);
+
+/// If `value` gives floats from many constant bytes, and from smaller constants such as their
+/// scales: the load of those bytes.
+std::optional<Expr> find_quantised_weights(const Program& program, const Expr& value);
+
 /// The axes that some reduction in `value` depends on. A kernel computes its reductions once for
 /// each point of these, and shares them along the other axes: the row.
 Variables reduction_axes(const Expr& value);

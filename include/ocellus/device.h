@@ -21,15 +21,16 @@ struct DeviceInfo {
   std::string driver;
   std::int64_t compute_units = 0;
   std::int64_t memory_bytes = 0;
+  std::string vendor;
 };
 
 /// The OpenCL devices of every platform. A position in this list selects that device.
 std::vector<DeviceInfo> list_devices();
 
-/// What the kernels of an x86 CPU may use. Other devices do not heed it.
+/// What the kernels of quantised layers may use.
 enum class Instructions : std::uint8_t {
-  Best,      ///< With VNNI for quantised layers, if a probe finds it to work.
-  Avx2,      ///< As on a processor that has no more: vectors of 8, and products of 16-bit integers.
+  Best,      ///< VNNI, or a GPU's dot product of bytes, if a probe finds it to work.
+  Avx2,      ///< On x86, as if it had no more: vectors of 8, and products of 16-bit integers.
   Portable,  ///< No instruction for integer products.
 };
 
@@ -45,6 +46,16 @@ enum class Schedule : std::uint8_t {
 enum class Precision : std::uint8_t {
   Fp32,
   Fp16,  ///< Weights and activations are stored as halves. Sums are still taken in f32.
+  /// Convolutions and matrix products may also multiply in half, and add four products at a time to
+  /// a sum in f32. On a device where that gains nothing, it is Fp16.
+  Fp16Fast,
+};
+
+/// When each family of kernels is compared with the reference backend, before its first use.
+enum class SelfCheck : std::uint8_t {
+  Automatic,  ///< Unless Ocellus's own tests have run on this device and driver.
+  Always,
+  Never,
 };
 
 class DeviceMemory;
@@ -96,6 +107,10 @@ struct SessionOptions {
   /// To test a driver: a family of kernels, such as "blocked", to take wherever it can run.
   std::string kernel_family;
   Instructions instructions = Instructions::Best;
+  SelfCheck self_check = SelfCheck::Automatic;
+  /// For a GPU that also draws a desktop. If not 0, a kernel that would take longer is split into
+  /// several launches, and the session's queue has a low priority where the driver offers that.
+  double max_launch_ms = 0;
 };
 
 /// What a device reaches in kernels that do nothing else.

@@ -6,6 +6,7 @@
 #include <ocellus/log.h>
 #include <ocellus/model.h>
 #include <ocellus/quantise.h>
+#include <ocellus/self_test.h>
 #include <ocellus/session.h>
 #include <ocellus/tensor.h>
 #include <ocellus/verify.h>

@@ -35,6 +35,7 @@ struct PlanInfo {
   std::vector<TensorInfo> outputs;
   std::int64_t pool_bytes = 0;
   std::int64_t peak_live_bytes = 0;  ///< The least that the pool could be.
+  std::int64_t constant_bytes = 0;   ///< The weights and tables, as they lie on an OpenCL device.
 };
 
 /// Milliseconds, one for each run.

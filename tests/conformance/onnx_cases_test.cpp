@@ -147,8 +147,9 @@ TEST_P(OnnxCases, NewestPassWithEveryDimensionOpen) {
 }
 
 constexpr unsigned kForcedParts = 4;
-TEST_WITH_FORCED_FAMILIES(ForcedOnnxCases, kForcedParts, "blocked", "tensor_cores", "pipelined",
-                          "warpgroups", "group_attention", "warp_attention");
+TEST_WITH_FORCED_FAMILIES(ForcedOnnxCases, kForcedParts, "blocked", "direct", "images", "broadcast",
+                          "tensor_cores", "pipelined", "warpgroups", "group_attention",
+                          "warp_attention");
 
 TEST_P(ForcedOnnxCases, PassWithFixedAndWithOpenSizes) {
   const std::set<std::string> operators =

@@ -1,104 +1,6 @@
-// Failures of the OpenCL driver. This file's functions stand in front of the loader's, for the
-// whole test program, and pass every call on unless a fault is due.
-#include <dlfcn.h>
-
-#include <atomic>
-
-#include "backends/opencl/driver/api.h"
+// Failures of the OpenCL driver.
 #include "tests/support/layers.h"
-
-namespace {
-
-/// The call of `function` that fails once `calls_left` others have gone through.
-struct Fault {
-  std::string_view function;
-  std::atomic<int> calls_left = -1;
-} fault;
-/// To buffers, programs, kernels, queues and events.
-std::atomic<long> references = 0;
-
-/// If not 0, the most items in a work-group of a kernel that has local memory.
-size_t items_with_local_memory = 0;
-
-bool is_due(std::string_view function) {
-  return function == fault.function && fault.calls_left-- == 0;
-}
-
-#define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
-#define CREATOR(Handle, function, parameters, ...)                        \
-  Handle function parameters {                                            \
-    static const auto real = REAL(function);                              \
-    if (is_due(#function)) return *status = CL_OUT_OF_RESOURCES, nullptr; \
-    Handle made = real(__VA_ARGS__, status);                              \
-    references += made != nullptr ? 1 : 0;                                \
-    return made;                                                          \
-  }
-#define ACTION(function, parameters, change, ...)      \
-  cl_int function parameters {                         \
-    static const auto real = REAL(function);           \
-    if (is_due(#function)) return CL_OUT_OF_RESOURCES; \
-    const cl_int status = real(__VA_ARGS__);           \
-    references += status == CL_SUCCESS ? (change) : 0; \
-    return status;                                     \
-  }
-#define COUNTED(Name, Handle)                  \
-  ACTION(clRetain##Name, (Handle own), 1, own) \
-  ACTION(clRelease##Name, (Handle own), -1, own)
-#define WAITS cl_uint count, const cl_event *after, cl_event *event
-#define COMMAND(function, parameters, ...) \
-  ACTION(function, parameters, event != nullptr ? 1 : 0, __VA_ARGS__, count, after, event)
-
-}  // namespace
-
-// clang-format off
-extern "C" {
-COUNTED(MemObject, cl_mem)
-COUNTED(Program, cl_program)
-COUNTED(Kernel, cl_kernel)
-COUNTED(CommandQueue, cl_command_queue)
-COUNTED(Event, cl_event)
-CREATOR(cl_mem, clCreateBuffer, (cl_context c, cl_mem_flags f, size_t n, void* p, cl_int* status), c, f, n, p)
-CREATOR(cl_command_queue, clCreateCommandQueue,
-        (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int* status), c, d, p)
-CREATOR(cl_kernel, clCreateKernel, (cl_program p, const char* name, cl_int* status), p, name)
-CREATOR(cl_program, clCreateProgramWithSource,
-        (cl_context c, cl_uint n, const char** text, const size_t* sizes, cl_int* status), c, n, text, sizes)
-CREATOR(cl_program, clCreateProgramWithBinary,
-        (cl_context c, cl_uint n, const cl_device_id* d, const size_t* sizes, const unsigned char** code,
-         cl_int* each, cl_int* status), c, n, d, sizes, code, each)
-ACTION(clBuildProgram, (cl_program p, cl_uint n, const cl_device_id* d, const char* options,
-                        void (*notify)(cl_program, void*), void* data), 0, p, n, d, options, notify, data)
-ACTION(clSetKernelArg, (cl_kernel k, cl_uint i, size_t n, const void* value), 0, k, i, n, value)
-ACTION(clFlush, (cl_command_queue q), 0, q)
-ACTION(clWaitForEvents, (cl_uint n, const cl_event* events), 0, n, events)
-COMMAND(clEnqueueNDRangeKernel, (cl_command_queue q, cl_kernel k, cl_uint n, const size_t* o,
-                                 const size_t* g, const size_t* l, WAITS), q, k, n, o, g, l)
-COMMAND(clEnqueueWriteBuffer,
-        (cl_command_queue q, cl_mem m, cl_bool b, size_t o, size_t n, const void* p, WAITS), q, m, b, o, n, p)
-COMMAND(clEnqueueReadBuffer,
-        (cl_command_queue q, cl_mem m, cl_bool b, size_t o, size_t n, void* p, WAITS), q, m, b, o, n, p)
-COMMAND(clEnqueueMarkerWithWaitList, (cl_command_queue q, WAITS), q)
-
-void* clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool b, cl_map_flags f, size_t o, size_t n, WAITS,
-                         cl_int* status) {
-  static const auto real = REAL(clEnqueueMapBuffer);
-  if (is_due("clEnqueueMapBuffer")) return *status = CL_OUT_OF_RESOURCES, nullptr;
-  references += event != nullptr ? 1 : 0;
-  return real(q, m, b, f, o, n, count, after, event, status);
-}
-
-cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_group_info name, size_t n, void* value,
-                                size_t* size) {
-  static const auto real = REAL(clGetKernelWorkGroupInfo);
-  const cl_int status = real(k, d, name, n, value, size);
-  cl_ulong local_bytes = 0;
-  real(k, d, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
-  if (name == CL_KERNEL_WORK_GROUP_SIZE && items_with_local_memory > 0 && local_bytes >= 256)
-    *static_cast<size_t*>(value) = items_with_local_memory;
-  return status;
-}
-}
-// clang-format on
+#include "tests/support/test_driver.h"
 
 namespace ocellus::testing {
 namespace {
@@ -123,8 +25,8 @@ TEST_P(Faults, EachGivesAnErrorLeaksNothingAndLeavesTheSessionUsable) {
   const bool hits_builds = std::string_view(GetParam()).find("Program") != std::string_view::npos;
   int failures = 0;
   for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu}) {
-    for (int call = 0; call == 0 || fault.calls_left < 0; ++call) {
-      const long before = references;
+    for (int call = 0; call == 0 || driver.calls_left < 0; ++call) {
+      const long before = driver.references;
       {
         std::optional<Session> session;
         const auto run = [&] {
@@ -133,16 +35,16 @@ TEST_P(Faults, EachGivesAnErrorLeaksNothingAndLeavesTheSessionUsable) {
                                                   .schedule = schedule});
           EXPECT_TRUE(same(session->submit(test.feed()).get()[0], f32({1, 2}, {4, 12})));
         };
-        fault.function = GetParam();
-        fault.calls_left = call;
+        driver.failing_function = GetParam();
+        driver.calls_left = call;
         const bool has_failed =
             fails_with([&] { run(), run(); }, {"OpenCL could not", "out of device resources"});
-        fault.function = {};
-        ASSERT_EQ(has_failed, fault.calls_left < 0) << "call " << call;
+        driver.failing_function = {};
+        ASSERT_EQ(has_failed, driver.calls_left < 0) << "call " << call;
         failures += has_failed ? 1 : 0;
         run();
       }
-      ASSERT_EQ(references, before) << "call " << call;
+      ASSERT_EQ(driver.references, before) << "call " << call;
     }
   }
   EXPECT_GT(failures, 0);
@@ -158,10 +60,10 @@ TEST(SmallDevice, AKernelThatIsTooLargeIsScheduledAgainAlone) {
   std::vector<Tensor> results;
   std::string sources[2];
   for (const size_t most : {0, 24}) {
-    items_with_local_memory = most;
+    driver.items_with_local_memory = most;
     sources[most > 0 ? 1 : 0] =
         log_of([&] { results = test.run(on_opencl(Schedule::Gpu)); }, LogLevel::Debug);
-    items_with_local_memory = 0;
+    driver.items_with_local_memory = 0;
     EXPECT_TRUE(all_agree(results, test.run(on_reference())));
   }
   EXPECT_EQ(sources[0].find("KERNEL(16)"), std::string::npos);

@@ -5,8 +5,12 @@
 namespace ocellus::testing {
 namespace {
 
-bool is_portable(const std::string& family) {
-  return family == "blocked" || family == "group_attention";
+bool is_direct(const std::string& family) {
+  return family == "direct" || family == "images" || family == "broadcast";
+}
+
+bool is_on_tensor_cores(const std::string& family) {
+  return family == "tensor_cores" || family == "pipelined" || family.starts_with("warp");
 }
 
 opencl::Capabilities probe_in_halves() {
@@ -18,16 +22,22 @@ opencl::Capabilities probe_in_halves() {
 
 }  // namespace
 
+std::string lack_for(const std::string& family, const opencl::Capabilities& device) {
+  if (is_on_tensor_cores(family) && !device.has_tensor_cores) return "needs tensor cores";
+  if (family == "warpgroups" && device.warpgroup_local_bytes == 0) return "needs a Hopper GPU";
+  if (family == "images" && device.image_texels == 0) return "needs images";
+  return family == "broadcast" && !device.has_sub_groups ? "needs sub-groups" : "";
+}
+
 void WithForcedFamily::SetUp() {
   static const opencl::Capabilities device = probe_in_halves();
-  if (!is_portable(family()) && !device.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
-  if (family() == "warpgroups" && device.warpgroup_local_bytes == 0)
-    GTEST_SKIP() << "needs a Hopper GPU";
+  if (const std::string lack = lack_for(family(), device); !lack.empty()) GTEST_SKIP() << lack;
 }
 
 SessionOptions WithForcedFamily::options() {
   SessionOptions options = on_backend("gpu_kernels");
-  options.precision = is_portable(family()) ? Precision::Fp32 : Precision::Fp16;
+  if (is_on_tensor_cores(family())) options.precision = Precision::Fp16;
+  if (is_direct(family()) && number() % 2 == 1) options.precision = Precision::Fp16Fast;
   options.chains = number() % 2 == 0;
   options.kernel_family = family();
   return options;

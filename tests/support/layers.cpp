@@ -3,26 +3,6 @@
 #include <cmath>
 
 namespace ocellus::testing {
-namespace {
-
-std::string add_weights(TestGraph& test, const Shape& shape, int64_t terms) {
-  Values values = to_doubles(random_tensor(shape, test.graph.constants.size()));
-  for (double& x : values) x *= std::sqrt(3 / static_cast<double>(terms));
-  return test.constant(f32(shape, values));
-}
-
-}  // namespace
-
-std::string add_convolution(TestGraph& test, const std::string& x, const Convolution& layer) {
-  const int64_t depth = layer.depth / layer.groups;
-  const std::string weights = add_weights(test, {layer.channels, depth, layer.taps, layer.taps},
-                                          depth * layer.taps * layer.taps);
-  return test.add("Conv", {x, weights, add_weights(test, {layer.channels}, 30)},
-                  {{"pads", Shape(4, layer.taps / 2 * layer.dilation)},
-                   {"strides", Shape(2, layer.stride)},
-                   {"dilations", Shape(2, layer.dilation)},
-                   {"group", layer.groups}});
-}
 
 TestGraph small_classifier(int64_t batch, int64_t side) {
   TestGraph test;

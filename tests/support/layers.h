@@ -5,18 +5,6 @@
 
 namespace ocellus::testing {
 
-struct Convolution {
-  int64_t depth;
-  int64_t channels;
-  int64_t taps = 1;
-  int64_t stride = 1;
-  int64_t groups = 1;
-  int64_t dilation = 1;
-};
-
-/// Padded, with a bias, and with weights that keep the signal's size.
-std::string add_convolution(TestGraph& test, const std::string& x, const Convolution& layer);
-
 /// A stem, a depthwise and a pointwise layer, a gate, two branches and a classifier.
 TestGraph small_classifier(int64_t batch, int64_t side);
 

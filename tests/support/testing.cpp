@@ -29,46 +29,8 @@ Tensor counting(const Shape& shape, DataType type) {
   return make_integer_tensor(type, shape, values);
 }
 
-Tensor random_tensor(const Shape& shape, unsigned seed, DataType type) {
-  std::mt19937 random(seed);
-  Values values(element_count(shape));
-  const unsigned range = type == DataType::Bool ? 2 : 100;
-  for (double& value : values) {
-    value = is_float(type) ? static_cast<double>(random()) * 0x1p-31 - 1
-                           : static_cast<double>(random() % range);
-  }
-  return make_tensor(type, shape, values);
-}
-
-std::string TestGraph::input(const Tensor& tensor) {
-  graph.inputs.push_back(
-      {"input" + std::to_string(inputs.size()), tensor.type(), to_dimensions(tensor.shape())});
-  inputs.push_back(tensor);
-  return graph.inputs.back().name;
-}
-
-std::string TestGraph::constant(const Tensor& tensor) {
-  graph.constants.push_back({"constant" + std::to_string(graph.constants.size()), tensor});
-  return graph.constants.back().name;
-}
-
-std::vector<std::string> TestGraph::add_many(size_t outputs, const std::string& op,
-                                             const std::vector<std::string>& operands,
-                                             const Attributes& attributes) {
-  Node node{op, operands, {}, attributes, op + std::to_string(graph.nodes.size())};
-  while (node.outputs.size() < outputs)
-    node.outputs.push_back(node.name + ":" + std::to_string(node.outputs.size()));
-  graph.nodes.push_back(node);
-  return node.outputs;
-}
-
-std::string TestGraph::add(const std::string& op, const std::vector<std::string>& operands,
-                           const Attributes& attributes) {
-  return add_many(1, op, operands, attributes)[0];
-}
-
 TestGraph& TestGraph::output(const std::string& name) {
-  graph.outputs.push_back({name});
+  add_output(name);
   return *this;
 }
 
@@ -78,12 +40,6 @@ std::vector<Input> TestGraph::feed() const {
   std::vector<Input> named;
   for (size_t i = 0; i < inputs.size(); ++i) named.push_back({graph.inputs[i].name, inputs[i]});
   return named;
-}
-
-std::vector<Shape> TestGraph::shapes() const {
-  std::vector<Shape> list;
-  for (const Tensor& tensor : inputs) list.push_back(tensor.shape());
-  return list;
 }
 
 std::vector<Tensor> TestGraph::run(const SessionOptions& options) const {

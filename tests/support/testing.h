@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <random>
 
-#include "graph/model/graph.h"
+#include "graph/model/sample_graph.h"
 
 namespace ocellus::testing {
 
-using Attributes = decltype(Node::attributes);
+using Attributes = SampleGraph::Attributes;
 using Values = std::vector<double>;
 
 Tensor f32(const Shape& shape, const Values& values);
@@ -19,27 +19,12 @@ Tensor i64(const Shape& values);
 Tensor filled(const Shape& shape, double value, DataType type = DataType::F32);
 /// 0, 1, 2 and so on.
 Tensor counting(const Shape& shape, DataType type = DataType::F32);
-/// Floats in [-1, 1), or integers in [0, 100).
-Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType::F32);
 
-/// A graph under construction, and a tensor for each of its inputs.
-struct TestGraph {
-  Graph graph;
-  std::vector<Tensor> inputs;
-
-  // Each returns the new tensor's name.
-  std::string input(const Tensor& tensor);
-  std::string constant(const Tensor& tensor);
-  std::string add(const std::string& op, const std::vector<std::string>& operands,
-                  const Attributes& attributes = {});
-  std::vector<std::string> add_many(size_t outputs, const std::string& op,
-                                    const std::vector<std::string>& operands,
-                                    const Attributes& attributes = {});
+struct TestGraph : SampleGraph {
   TestGraph& output(const std::string& name);
 
   Model model() const;
   std::vector<Input> feed() const;
-  std::vector<Shape> shapes() const;
   std::vector<Tensor> run(const SessionOptions& options) const;
 };
 

@@ -1,4 +1,4 @@
-"""How far --precision fp16 moves the outputs of the pretrained models, on the photos."""
+"""How far fp16 and fp16-fast move the outputs of the pretrained models, on the photos."""
 
 import sys
 from pathlib import Path
@@ -28,8 +28,13 @@ def members(settings: Settings) -> list[tuple[cases.Case, Path]]:
     ]
 
 
-def measure(settings: Settings, case: cases.Case, folder: Path) -> Errors:
-    runners = [settings.ocellus(folder / case.file, "--precision", p) for p in ("fp16", "fp32")]
+def measure(settings: Settings, case: cases.Case, folder: Path, precision: str = "fp16") -> Errors:
+    # A CPU's own kernels never multiply in half.
+    style = "mobile" if precision == "fp16-fast" and settings.device == "cpu" else "auto"
+    runners = [
+        settings.ocellus(folder / case.file, "--precision", precision, "--schedule", style),
+        settings.ocellus(folder / case.file),
+    ]
     together, worst, changes_class = 0.0, 0.0, False
     for first in range(len(cases.PHOTOS)):
         halves, floats = (each.run(*case.make_inputs(settings.photos(first))) for each in runners)
@@ -42,16 +47,18 @@ def measure(settings: Settings, case: cases.Case, folder: Path) -> Errors:
 
 
 def run(settings: Settings) -> None:
-    print("\n| fp16 against fp32 | all outputs | the worst output |\n|---|---|---|")
+    print("\n| against fp32 | precision | all outputs | the worst output |\n|---|---|---|---|")
     failures = []
     for case, folder in members(settings):
         if not settings.takes(case.name):
             continue
-        errors = measure(settings, case, folder)
-        print(f"| {case.name} | {errors.together:.0e} | {errors.worst:.0e} |", flush=True)
-        if errors.changes_class:
-            failures.append(f"{case.name} gives a photo another class")
-        if errors.together > 1e-2:
-            failures.append(f"{case.name} is off by more than 1e-2")
+        for precision in ("fp16", "fp16-fast"):
+            errors = measure(settings, case, folder, precision)
+            figures = f"{errors.together:.1e} | {errors.worst:.1e}"
+            print(f"| {case.name} | {precision} | {figures} |", flush=True)
+            if errors.changes_class:
+                failures.append(f"{case.name} in {precision} gives a photo another class")
+            if errors.together > 1e-2:
+                failures.append(f"{case.name} in {precision} is off by more than 1e-2")
     if failures:
         sys.exit("\n".join(failures))

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "graph/base/text.h"
+#include "runtime/option_names.h"
 #include "tools/common/common.h"
 #include "tools/common/files/frame_stream.h"
 
@@ -174,18 +175,25 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
                "Draw the outputs boxes, points and mask on the input, as drawn.png")
       ->needs(output);
   add_device_option(app, session);
-  add_choice(app, "--precision", std::array<std::string_view, 2>{"fp32", "fp16"},
-             "fp16 stores halves, and still sums in f32 (default fp32)",
+  add_choice(app, "--precision", kPrecisionNames,
+             "fp16 stores halves, and fp16-fast multiplies in half too (default fp32)",
              [&](int i) { session.precision = static_cast<Precision>(i); });
   add_choice(app, "--schedule", std::array<std::string_view, 4>{"auto", "cpu", "gpu", "mobile"},
              "Force one style of portable kernels on any device",
              [&](int i) { session.schedule = static_cast<Schedule>(i); });
   add_choice(app, "--instructions", std::array<std::string_view, 3>{"best", "avx2", "portable"},
-             "On an x86 CPU: keep to AVX2, or do without instructions for integer products",
+             "Keep an x86 CPU to AVX2, or do without instructions for integer products",
              [&](int i) { session.instructions = static_cast<Instructions>(i); });
   app.add_flag_callback(
       "--no-chains", [&] { session.chains = false; },
       "Launch layers one by one, so that no work-group waits for another");
+  add_choice(app, "--self-check", kSelfCheckNames,
+             "Check kernels before their first use (default auto: on untested drivers)",
+             [&](int i) { session.self_check = static_cast<SelfCheck>(i); });
+  app.add_option("--max-launch-ms", session.max_launch_ms,
+                 "Split kernels that take longer, for a GPU that also draws a desktop")
+      ->type_name("MS")
+      ->check(CLI::Range(0.0, 1e6).description(""));
   app.add_option("--kernel-family", session.kernel_family,
                  "To test a driver: take this family of kernels wherever it can run")
       ->type_name("NAME");
@@ -222,10 +230,13 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
                "Compare with the reference backend, and name the first node that differs");
   app.add_flag("--info", arguments.info, "Describe the model, and do not run it");
   app.add_flag("--list-devices", arguments.list_devices, "List the OpenCL devices");
+  app.add_flag("--self-test", arguments.self_test, "Check and time the device, without a model")
+      ->excludes("MODEL");
   app.add_flag("--json", arguments.json, "Print one JSON object, and nothing else");
   add_model_options(app, arguments.model);
   app.callback([&] {
-    if (arguments.model.path.empty() && !arguments.list_devices) throw CLI::RequiredError("MODEL");
+    if (arguments.model.path.empty() && !arguments.list_devices && !arguments.self_test)
+      throw CLI::RequiredError("MODEL");
   });
   return parse(app, argc, argv, arguments);
 }

@@ -54,6 +54,7 @@ struct RunArguments {
   bool verify = false;
   bool info = false;
   bool list_devices = false;
+  bool self_test = false;
   bool json = false;
 
   bool takes_random_inputs() const {

@@ -143,6 +143,12 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
     fmt::print("{}", arguments.json ? to_json(result) : to_text(result));
   };
   if (arguments.list_devices) return print(list_devices());
+  if (arguments.self_test) {
+    const SelfTest test = self_test(arguments.session);
+    print(test);
+    if (!test.passed()) throw Error(ErrorCode::Device, "some kernels fail on this device");
+    return;
+  }
   // A driver takes about as long to start as a large model takes to read, so it starts meanwhile.
   std::future<std::vector<DeviceInfo>> driver;
   if (!arguments.info && arguments.session.device != "reference")

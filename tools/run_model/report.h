@@ -1,7 +1,10 @@
 // What run-model found, and its two ways of saying so.
 #pragma once
 
+#include <ocellus/self_test.h>
 #include <ocellus/session.h>
+
+#include "runtime/option_names.h"
 
 namespace ocellus::cli {
 
@@ -55,10 +58,12 @@ struct FrameReport {
 std::string to_text(const Report& report);
 std::string to_text(const ModelReport& report);
 std::string to_text(const std::vector<DeviceInfo>& devices);
+std::string to_text(const SelfTest& test);
 
 std::string to_json(const Report& report);
 std::string to_json(const ModelReport& report);
 std::string to_json(const std::vector<DeviceInfo>& devices);
+std::string to_json(const SelfTest& test);
 
 std::string to_json(const FrameReport& frame);
 
@@ -73,5 +78,8 @@ inline double giga_rate(double amount, double milliseconds) {
 }
 
 std::string_view name_of(DeviceKind kind);
+inline std::string_view name_of(Precision precision) {
+  return kPrecisionNames.at(static_cast<size_t>(precision));
+}
 
 }  // namespace ocellus::cli

@@ -1,3 +1,5 @@
+#include <ocellus/version.h>
+
 #include <nlohmann/json.hpp>
 
 #include <charconv>
@@ -32,6 +34,16 @@ Json describe(const std::vector<TensorInfo>& tensors) {
     list.back()["zero_point"] = tensor.zero_point;
   }
   return list;
+}
+
+Json describe(const DeviceInfo& device) {
+  return {{"name", device.name},
+          {"kind", name_of(device.kind)},
+          {"platform", device.platform},
+          {"driver", device.driver},
+          {"compute_units", device.compute_units},
+          {"memory_bytes", device.memory_bytes},
+          {"vendor", device.vendor}};
 }
 
 Json describe(const Spread& time) {
@@ -105,6 +117,7 @@ std::string to_json(const Report& report) {
                {"programs_compiled", report.counters.programs_compiled},
                {"pool_bytes", report.plan.pool_bytes},
                {"peak_live_bytes", report.plan.peak_live_bytes},
+               {"constant_bytes", report.plan.constant_bytes},
                {"first_result_ms", report.first_result_ms}};
   if (report.latency) {
     root["latency_ms"] = describe(report.latency->first);
@@ -190,15 +203,40 @@ std::string to_json(const ModelReport& report) {
 std::string to_json(const std::vector<DeviceInfo>& devices) {
   Json list = Json::array();
   for (const DeviceInfo& device : devices) {
-    list.push_back({{"index", list.size()},
-                    {"name", device.name},
-                    {"kind", name_of(device.kind)},
-                    {"platform", device.platform},
-                    {"driver", device.driver},
-                    {"compute_units", device.compute_units},
-                    {"memory_bytes", device.memory_bytes}});
+    list.push_back({{"index", list.size()}});
+    list.back().update(describe(device));
   }
   return dump({{"devices", list}});
+}
+
+std::string to_json(const SelfTest& test) {
+  Json checks = Json::array();
+  for (const FamilyCheck& check : test.checks) {
+    checks.push_back({{"family", check.family},
+                      {"precision", name_of(check.precision)},
+                      {"passed", check.passed},
+                      {"error", check.error},
+                      {"problem", check.problem}});
+  }
+  Json layers = Json::array();
+  for (const LayerSpeed& layer : test.layers) {
+    layers.push_back({{"layer", layer.layer},
+                      {"precision", name_of(layer.precision)},
+                      {"schedule", layer.schedule},
+                      {"time_ms", layer.milliseconds},
+                      {"gflops", giga_rate(layer.operations, layer.milliseconds)},
+                      {"gigabytes_per_second", giga_rate(layer.bytes, layer.milliseconds)}});
+  }
+  return dump({{"version", version()},
+               {"device", describe(test.device)},
+               {"features", test.features},
+               {"passed", test.passed()},
+               {"checks", checks},
+               {"unused_families", test.unused_families},
+               {"ceilings",
+                {{"gflops", test.ceilings.gflops},
+                 {"gigabytes_per_second", test.ceilings.gigabytes_per_second}}},
+               {"layers", layers}});
 }
 
 }  // namespace ocellus::cli

@@ -39,9 +39,10 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
   // Larger than any cache.
   const int64_t bytes =
       context.device().info.memory_bytes >= (int64_t{4} << 30) ? 128 << 20 : 32 << 20;
-  const cl::Program program = context.program_for(
-      fmt::format("#define VECTOR float{}\n#define RUN {}\n#define CHAINS {}\n#define STEPS {}\n{}",
-                  width, run, kChains, steps, embedded_file("driver/ceilings.cl")));
+  const cl::Program program = context.program_for(fmt::format(
+      "#define VECTOR float{}\n#define RUN {}\n#define CHAINS {}\n#define STEPS {}\n{}{}{}", width,
+      run, kChains, steps, macros_of(target), embedded_file("emit/prelude.cl"),
+      embedded_file("driver/ceilings.cl")));
   const cl::CommandQueue queue = context.make_profiling_queue();
   const cl::Buffer from = context.allocate(bytes);
   const cl::Buffer to = context.allocate(bytes);

@@ -1,6 +1,8 @@
 #include "backends/opencl/driver/context.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <mutex>
 
 #include "backends/driver_life.h"
@@ -41,6 +43,29 @@ std::shared_ptr<cl::Context> context_for(const cl::Device& device) {
   return context;
 }
 
+/// A low priority takes two extensions, as OpenCL 1.2 itself has no list of a queue's properties.
+cl::CommandQueue make_main_queue(const cl::Context& context, const Device& device, bool gives_way) {
+  const auto create_with_properties =
+      reinterpret_cast<decltype(&clCreateCommandQueueWithPropertiesKHR)>(
+          gives_way && device.has_extension("cl_khr_priority_hints")
+              ? clGetExtensionFunctionAddressForPlatform(
+                    device.handle.getInfo<CL_DEVICE_PLATFORM>(),
+                    "clCreateCommandQueueWithPropertiesKHR")
+              : nullptr);
+  if (create_with_properties == nullptr) {
+    if (gives_way) log_info("the driver offers no queue of low priority");
+    return create<cl::CommandQueue>("create a queue", context, device.handle,
+                                    cl_command_queue_properties{0});
+  }
+  const std::array<cl_queue_properties_khr, 3> properties = {CL_QUEUE_PRIORITY_KHR,
+                                                             CL_QUEUE_PRIORITY_LOW_KHR, 0};
+  cl_int status = CL_SUCCESS;
+  cl::CommandQueue queue(
+      create_with_properties(context(), device.handle(), properties.data(), &status));
+  check(status, "create a queue");
+  return queue;
+}
+
 std::vector<unsigned char> binary_of(const cl::Program& program) {
   // An application's context may have other devices, for which nothing was built.
   for (auto& binary : program.getInfo<CL_PROGRAM_BINARIES>()) {
@@ -62,10 +87,13 @@ Context::Context(const SessionOptions& options)
       shares_memory_(device_.handle.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE &&
                      options.schedule != Schedule::Gpu),
       queue_(options.queue ? options.queue->handle
-                           : create<cl::CommandQueue>("create a queue", *context_, device_.handle,
-                                                      cl_command_queue_properties{0})),
+                           : make_main_queue(*context_, device_, options.max_launch_ms > 0)),
+      max_launch_ms_(options.max_launch_ms),
       build_options_(build_options_for(device_.handle)),
       cache_(options.cache_dir, options.cache_limit_bytes) {
+  if (std::isnan(max_launch_ms_) || max_launch_ms_ < 0)
+    fail(ErrorCode::InvalidInput, "max_launch_ms is {}: give a time, or 0 for no bound",
+         max_launch_ms_);
   log_info(fmt::format("using {} ({}, driver {})", device_.info.name, device_.info.platform,
                        device_.info.driver));
 }
@@ -103,6 +131,13 @@ cl::Buffer Context::allocate(int64_t bytes, cl_mem_flags flags) {
   return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
                             CL_MEM_READ_WRITE | flags,
                             static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
+}
+
+cl::Image1DBuffer Context::view_as_image(const cl::Buffer& buffer, DataType type) const {
+  const cl::ImageFormat format(CL_RGBA, type == DataType::F16 ? CL_HALF_FLOAT : CL_FLOAT);
+  return create<cl::Image1DBuffer>("create an image", *context_, cl_mem_flags{CL_MEM_READ_ONLY},
+                                   format, buffer.getInfo<CL_MEM_SIZE>() / (4 * size_of(type)),
+                                   buffer);
 }
 
 std::byte* Context::map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const {

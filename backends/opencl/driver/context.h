@@ -34,6 +34,8 @@ class Context {
   cl::CommandQueue make_profiling_queue() const;
   /// Waits for every queue, and ignores failures.
   void drain() const;
+  /// As in SessionOptions.
+  double max_launch_ms() const { return max_launch_ms_; }
   DiskCache& cache() { return cache_; }
 
   SessionCounters counters() const;
@@ -41,6 +43,8 @@ class Context {
   void count_wait() { ++waits_; }
 
   cl::Buffer allocate(int64_t bytes, cl_mem_flags flags = 0);
+  /// Each texel is four elements of f16 or f32.
+  cl::Image1DBuffer view_as_image(const cl::Buffer& buffer, DataType type) const;
   std::byte* map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const;
   DeviceTensor allocate_tensor(DataType type, const Shape& shape);
   /// Throws if the tensor belongs to another context.
@@ -70,6 +74,7 @@ class Context {
   bool has_foreign_queue_;
   bool shares_memory_;
   cl::CommandQueue queue_;
+  double max_launch_ms_;
   cl::CommandQueue upload_queue_;
   cl::CommandQueue download_queue_;
   std::string build_options_;

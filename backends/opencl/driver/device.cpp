@@ -74,13 +74,19 @@ void check(cl_int status, std::string_view action) {
   fail(ErrorCode::Device, "OpenCL could not {}: {} (status {})", action, explain(status), status);
 }
 
+bool Device::has_extension(std::string_view name) const {
+  const std::string all = fmt::format(" {} ", handle.getInfo<CL_DEVICE_EXTENSIONS>());
+  return !name.empty() && all.find(fmt::format(" {} ", name)) != std::string::npos;
+}
+
 Device describe_device(const cl::Device& handle) {
   const cl::Platform platform(handle.getInfo<CL_DEVICE_PLATFORM>());
   return {handle,
           {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
            platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
            handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>())}};
+           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
+           handle.getInfo<CL_DEVICE_VENDOR>()}};
 }
 
 Device choose_device(const std::string& wanted) {
@@ -128,6 +134,14 @@ Capabilities query_capabilities(const Device& device) {
 #endif
   const size_t items = std::min(handle.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
                                 handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]);
+  const Quirks quirks = quirks_of(device.info);
+  cl_uint wave_size = 32;
+  if (device.has_extension(quirks.wave_extension))
+    check(handle.getInfo(quirks.wave_query, &wave_size), "ask about the device");
+  // The bindings lack this query's type.
+  size_t texels = 0;
+  if (handle.getInfo<CL_DEVICE_IMAGE_SUPPORT>() == CL_TRUE)
+    handle.getInfo(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, &texels);
   return {.kind = device.info.kind,
           .address_bits = handle.getInfo<CL_DEVICE_ADDRESS_BITS>(),
           .has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
@@ -136,7 +150,13 @@ Capabilities query_capabilities(const Device& device) {
           .vector_width = std::bit_floor(width),
           .max_group_size = static_cast<int64_t>(std::bit_floor(items)),
           .local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
-          .max_buffer_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>())};
+          .max_buffer_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
+          .has_halves = device.has_extension("cl_khr_fp16"),
+          .divides_exactly = (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
+                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+          .has_sub_groups = device.has_extension(quirks.sub_group_extension),
+          .wave_size = wave_size,
+          .image_texels = static_cast<int64_t>(std::min<size_t>(texels, INT32_MAX))};
 }
 
 }  // namespace opencl

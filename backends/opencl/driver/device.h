@@ -10,6 +10,8 @@ namespace ocellus::opencl {
 struct Device {
   cl::Device handle;
   DeviceInfo info;
+
+  bool has_extension(std::string_view name) const;
 };
 
 Device describe_device(const cl::Device& handle);

@@ -68,7 +68,7 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
                        {"emit/halves.cl", "emit/warps.cl", "kernels/tensor_cores/fragments.cl",
                         "kernels/pipelined/copies.cl", "kernels/tensor_cores/probe.cl"}});
   if (!device.has_ptx) return;
-  device.has_tensor_cores = options.precision == Precision::Fp16;
+  device.has_tensor_cores = options.precision != Precision::Fp32;
   // It has more groups than can run at once.
   device.lets_groups_wait = options.chains && quirks.chains_launches &&
                             passes(context, {"chains of layers",
@@ -89,7 +89,7 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
 /// it, and a kernel that it cannot run would end the process.
 int64_t host_dot_terms([[maybe_unused]] Instructions allowed, [[maybe_unused]] int64_t width) {
 #ifdef __x86_64__
-  if (allowed == Instructions::Portable || !__builtin_cpu_supports("avx2")) return 1;
+  if (!__builtin_cpu_supports("avx2")) return 1;
   const bool has_vnni =
       width == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
   return allowed == Instructions::Best && has_vnni ? 4 : 2;
@@ -103,11 +103,39 @@ int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
     return terms <= host_dot_terms(allowed, width) && width >= 8 &&
            passes(context,
                   {.feature = terms == 4 ? "products of bytes" : "products of shorts",
-                   .files = {"kernels/staged/dots.cl", "kernels/staged/probe.cl"},
+                   .files = {"kernels/contract/host_dots.cl", "kernels/contract/dots_probe.cl"},
                    .group_size = 1,
                    .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)});
   };
   return !has(2) ? 1 : has(4) ? 4 : 2;
+}
+
+/// Takes the first product of bytes that the device offers and gets right. A CPU that stands in for
+/// a GPU has the portable one, which no GPU would gain by.
+void probe_byte_dots(Context& context, Target& target) {
+  const Device& device = context.device();
+  const bool is_mobile = target.style == Schedule::Mobile;
+  for (const auto& [form, is_offered, is_signed] :
+       {std::tuple(ByteDots::Ptx, target.device.has_ptx, false),
+        {ByteDots::Khronos, device.has_extension("cl_khr_integer_dot_product"), false},
+        {ByteDots::Accumulating, device.has_extension("cl_arm_integer_dot_product_accumulate_int8"),
+         true},
+        {ByteDots::Separate, device.has_extension("cl_arm_integer_dot_product_int8"), true},
+        {ByteDots::Portable, device.info.kind == DeviceKind::Cpu, is_mobile}}) {
+    Target tried = target;
+    tried.device.dot_terms = 4;
+    tried.device.byte_dots = form;
+    tried.device.has_signed_dots = is_signed;
+    if (is_offered &&
+        passes(context,
+               {.feature = "products of bytes",
+                .files = {"kernels/contract/byte_dots.cl", "kernels/contract/dots_probe.cl"},
+                .group_size = 1,
+                .macros = macros_of(tried) + "#define TERMS 4\n#define WIDTH 4\n"})) {
+      target = tried;
+      return;
+    }
+  }
 }
 
 }  // namespace
@@ -122,16 +150,24 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
   if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
     device.vector_width = std::min<int64_t>(device.vector_width, 8);
-  const bool has_cpu_style =
-      options.schedule == Schedule::Automatic || options.schedule == Schedule::Cpu;
-  if (has_integer_layers && has_cpu_style && quirks.takes_host_instructions)
-    device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
-  context.tally() = before;
   Target target = make_target(device, quirks, options.schedule, options.precision);
+  if (has_integer_layers && options.instructions != Instructions::Portable) {
+    if (!target.has_cpu_style()) {
+      probe_byte_dots(context, target);
+    } else if (quirks.takes_host_instructions) {
+      target.device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
+    }
+  }
+  context.tally() = before;
   target.forced_family = options.kernel_family;
+  target.checks_itself = options.self_check == SelfCheck::Automatic
+                             ? !quirks.is_tested
+                             : options.self_check == SelfCheck::Always;
   // On a CPU a work-group is a thread.
   if (device.kind == DeviceKind::Cpu && target.has_cpu_style())
     target.device.lets_groups_wait = options.chains && quirks.chains_launches;
+  target.splits_launches = options.max_launch_ms > 0;
+  if (target.splits_launches) target.device.lets_groups_wait = false;
   return target;
 }
 

@@ -1,21 +1,30 @@
 // The one place where a vendor or a driver is known by name.
 #include "backends/opencl/driver/quirks.h"
 
+#include <algorithm>
+#include <array>
+
 namespace ocellus::opencl {
 namespace {
 
+using Words = std::array<std::string_view, 4>;
+
 struct KnownDriver {
   std::string_view platform;  ///< How its name starts.
-  std::string_view device;    ///< A word in its name.
+  Words device;               ///< If there are any, one of these is in its name or its vendor's.
   std::optional<DeviceKind> kind;
   Quirks quirks;
 };
 
-/// The first row that matches is taken.
+constexpr std::string_view kPinningExtension = "cl_intel_required_subgroup_size";
+constexpr std::string_view kPinningAttribute = "intel_reqd_sub_group_size";
+
+/// The first row that matches is taken. The GPUs' rows hold under Mesa's drivers too, which give
+/// them other names, and report global local memory for all.
 constexpr KnownDriver kKnownDrivers[] = {
     // PoCL. Version 3.1 computes wrongly with barriers in two branches of one kernel.
     {"Portable",
-     "",
+     {},
      DeviceKind::Cpu,
      {.chains_launches = true,
       .has_slow_math = true,
@@ -29,7 +38,7 @@ constexpr KnownDriver kKnownDrivers[] = {
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, mma.sync came with Ampere, and only
     // Hopper has wgmma. The rates are fitted to an H200.
     {"NVIDIA",
-     "",
+     {},
      {},
      {.chains_launches = true,
       .shares_barriers = true,
@@ -37,24 +46,84 @@ constexpr KnownDriver kKnownDrivers[] = {
       .first_with_tensor_cores = 8,
       .generation_with_warpgroups = 9,
       .warpgroup_local_bytes = 227 << 10,
-      .rates = {6e-6, 6.3e11, 1.515e10, 3.2e10}}},
+      .rates = {6e-6, 6.3e11, 1.515e10, 3.2e10},
+      .has_fast_fma = true}},
     // Version 2026.22 also gives a wrong sum where it vectorises negated terms.
-    {"Intel", "", DeviceKind::Cpu, {.reorders_sums = true}},
-    {"Oclgrind", "", {}, {.shares_barriers = true}},
-    {"", "Mali", {}, {.is_mobile = true}},
-    {"", "Adreno", {}, {.is_mobile = true}},
+    {"Intel",
+     {},
+     DeviceKind::Cpu,
+     {.reorders_sums = true,
+      .has_fast_fma = true,
+      .sub_group_extension = kPinningExtension,
+      .sub_group_attribute = kPinningAttribute}},
+    {"Oclgrind", {}, {}, {.shares_barriers = true}},
+    // An item has 64 registers at most.
+    {"",
+     {"Mali", "Immortalis"},
+     {},
+     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{4, 1}, {4, 2}, 16}}},
+    // Only what is read through an image passes through the nearest cache.
+    {"",
+     {"Adreno", "QUALCOMM", "Qualcomm", "freedreno"},
+     {},
+     {.is_mobile = true,
+      .launches_between_flushes = 16,
+      .tiles = {{2, 2}, {4, 2}, 128},
+      .favourite_family = "images"}},
+    // Its compute units are execution units.
+    {"",
+     {"Intel"},
+     DeviceKind::Gpu,
+     {.has_fast_fma = true,
+      .has_local_memory = true,
+      .units_in_core = 16,
+      .launches_between_flushes = 2,
+      .sub_group_extension = kPinningExtension,
+      .sub_group_attribute = kPinningAttribute,
+      .tiles = {{1, 4}, {1, 4}, 32, 1},
+      .favourite_family = "broadcast"}},
+    // The query is CL_DEVICE_WAVEFRONT_WIDTH_AMD. What a whole wave loads takes scalar registers.
+    {"",
+     {"AMD", "Advanced Micro Devices", "Radeon"},
+     DeviceKind::Gpu,
+     {.has_local_memory = true,
+      .launches_between_flushes = 2,
+      .wave_extension = "cl_amd_device_attribute_query",
+      .wave_query = 0x4043,
+      .tiles = {{4, 2}, {4, 4}, 0, 1}}},
 };
+
+struct TestedDriver {
+  // How the platform's name and the driver's version start.
+  std::string_view platform;
+  std::string_view version;
+  Words device;
+  std::optional<DeviceKind> kind;
+};
+
+constexpr TestedDriver kTestedDrivers[] = {
+    {"Portable", "3.1", {}, DeviceKind::Cpu}, {"NVIDIA", "580.", {"H100", "H200"}}, {"Oclgrind"}};
+
+bool matches(const auto& row, const DeviceInfo& device) {
+  const std::string names = device.name + " " + device.vendor;
+  const auto is_named = [&](std::string_view word) {
+    return !word.empty() && names.find(word) != std::string::npos;
+  };
+  return device.platform.starts_with(row.platform) &&
+         row.kind.value_or(device.kind) == device.kind &&
+         (row.device[0].empty() || std::ranges::any_of(row.device, is_named));
+}
 
 }  // namespace
 
 Quirks quirks_of(const DeviceInfo& device) {
-  for (const KnownDriver& known : kKnownDrivers) {
-    if (device.platform.starts_with(known.platform) &&
-        device.name.find(known.device) != std::string::npos &&
-        known.kind.value_or(device.kind) == device.kind)
-      return known.quirks;
-  }
-  return {};
+  const auto* known = std::ranges::find_if(
+      kKnownDrivers, [&](const KnownDriver& row) { return matches(row, device); });
+  Quirks quirks = known != std::end(kKnownDrivers) ? known->quirks : Quirks();
+  quirks.is_tested = std::ranges::any_of(kTestedDrivers, [&](const TestedDriver& row) {
+    return matches(row, device) && device.driver.starts_with(row.version);
+  });
+  return quirks;
 }
 
 }  // namespace ocellus::opencl

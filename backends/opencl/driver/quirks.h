@@ -14,6 +14,20 @@ struct UnitRates {
   double step_seconds = 2e-6;  ///< From one kernel of a chain to the next.
 };
 
+/// What one item of the `direct` family computes: pixels by vectors of four channels.
+struct ItemTile {
+  std::int64_t pixels = 4;
+  std::int64_t vectors = 1;
+};
+
+/// The schedules of that family that are known to suit a kind of GPU.
+struct DirectTiles {
+  ItemTile floats = {4, 1};
+  ItemTile halves = {4, 2};
+  std::int64_t group_size = 64;    ///< 0 for one wave.
+  std::int64_t group_vectors = 4;  ///< Its items along the channels. With 1, all load one weight.
+};
+
 struct Quirks {
   /// A launch is slow, and a work-group that has started goes on while another waits for it. One
   /// launch then runs a chain of kernels: emit/chain.cl on a CPU, and emit/tickets.cl on a GPU.
@@ -53,6 +67,25 @@ struct Quirks {
   /// folder's usual name among the user's caches.
   std::string_view folder_variable;
   std::string_view folder_name;
+  /// fma is one instruction, though its compiler may not say so.
+  bool has_fast_fma = false;
+  /// It has local memory of its own, whatever it reports.
+  bool has_local_memory = false;
+  /// How many of the compute units that it reports share their local memory.
+  std::int64_t units_in_core = 1;
+  /// If not 0, it waits for a flush to start on a queue, and wants one after this many launches.
+  std::int64_t launches_between_flushes = 0;
+  /// If it has this extension, the query that gives how many items run as one.
+  std::string_view wave_extension;
+  std::uint32_t wave_query = 0;
+  /// If it has this extension, the attribute that gives a kernel sub-groups of a chosen size.
+  std::string_view sub_group_extension;
+  std::string_view sub_group_attribute;
+  DirectTiles tiles;
+  /// The family for large Contracts, until the self-check has timed them.
+  std::string_view favourite_family;
+  /// The project's tests have run on this device and version of the driver.
+  bool is_tested = false;
 };
 
 Quirks quirks_of(const DeviceInfo& device);

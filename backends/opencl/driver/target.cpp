@@ -1,5 +1,7 @@
 #include "backends/opencl/driver/target.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace ocellus::opencl {
@@ -10,6 +12,8 @@ std::int64_t Target::private_bytes() const {
 }
 
 Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Precision precision) {
+  device.has_local_memory = device.has_local_memory || quirks.has_local_memory;
+  device.compute_units = (device.compute_units - 1) / quirks.units_in_core + 1;
   if (style == Schedule::Automatic) {
     const bool is_mobile = quirks.is_mobile || !device.has_local_memory;
     style = device.kind == DeviceKind::Cpu ? Schedule::Cpu
@@ -18,9 +22,38 @@ Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Pr
   }
   if (style == Schedule::Mobile) {
     device.local_bytes = 0;
-    device.max_group_size = std::min<std::int64_t>(device.max_group_size, 64);
+    device.max_group_size =
+        std::min(device.max_group_size, std::max<std::int64_t>(quirks.tiles.group_size, 64));
   }
-  return {device, quirks, style, precision};
+  Target target{device, quirks, style, precision};
+  target.favourite_family = quirks.favourite_family;
+  // No other family multiplies in half.
+  if (target.favourite_family.empty() && target.multiplies_halves() && !target.has_cpu_style())
+    target.favourite_family = "direct";
+  return target;
+}
+
+std::string macros_of(const Target& target) {
+  const Capabilities& device = target.device;
+  const Quirks& quirks = target.quirks;
+  // 64-bit indices spare a 64-bit CPU a sign extension at each access.
+  const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
+  std::string macros;
+  for (const auto& [name, holds] : {std::pair("WIDE_INDICES", is_wide),
+                                    {"HAS_PTX", device.has_ptx},
+                                    {"HAS_HALVES", target.multiplies_halves()},
+                                    {"HAS_SIGNED_DOTS", device.has_signed_dots},
+                                    {"HAS_FAST_FMA", quirks.has_fast_fma},
+                                    {"HAS_SLOW_MATH", quirks.has_slow_math},
+                                    {"MIXES_PERIODIC_LANES", quirks.mixes_periodic_lanes},
+                                    {"SPOILS_NARROW_LOOPS", quirks.spoils_narrow_loops},
+                                    {"CONFUSES_ITEMS", quirks.confuses_items},
+                                    {"REORDERS_SUMS", quirks.reorders_sums}}) {
+    if (holds) macros += fmt::format("#define {}\n", name);
+  }
+  if (device.byte_dots != ByteDots::None)
+    macros += fmt::format("#define BYTE_DOTS {}\n", static_cast<int>(device.byte_dots));
+  return macros;
 }
 
 DeviceTraits traits_of(const Target& target) {
@@ -34,14 +67,16 @@ DeviceTraits traits_of(const Target& target) {
                       .max_buffer_bytes = device.max_buffer_bytes,
                       .launches_are_dear = !target.has_cpu_style(),
                       .stages_inputs = target.style != Schedule::Mobile,
-                      .stores_halves = target.precision == Precision::Fp16,
+                      .stores_halves = target.precision != Precision::Fp32,
                       .fuses_attention = target.has_cpu_style() ||
                                          (device.local_bytes > 0 && device.max_group_size >= 256),
                       .costs = {rates.launch_seconds, units * rates.operations_per_second,
                                 units * rates.loads_per_second, units * rates.bytes_per_second},
                       .takes_serial_forms = target.has_cpu_style(),
                       .packs_pictures = device.has_tensor_cores,
-                      .dot_terms = device.dot_terms};
+                      .dot_terms = device.dot_terms,
+                      .dots_only_bytes = device.byte_dots != ByteDots::None,
+                      .has_signed_dots = device.has_signed_dots};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
   return traits;
 }

@@ -1,10 +1,15 @@
 // A device as plain data: all that planning, scheduling and emitting know of it.
 #pragma once
 
+#include <set>
+
 #include "backends/opencl/driver/quirks.h"
 #include "graph/planner/device_traits.h"
 
 namespace ocellus::opencl {
+
+/// How an item multiplies four bytes by four: kernels/contract/byte_dots.cl.
+enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating, Separate };
 
 /// What a device answers to queries and probes.
 struct Capabilities {
@@ -23,7 +28,14 @@ struct Capabilities {
   /// If not 0, four warps can multiply matrices that lie in local memory, and a work-group that
   /// does so can have this much of it.
   std::int64_t warpgroup_local_bytes = 0;
-  std::int64_t dot_terms = 1;  ///< As in DeviceTraits.
+  std::int64_t dot_terms = 1;           ///< As in DeviceTraits.
+  ByteDots byte_dots = ByteDots::None;  ///< Outside the CPU's style.
+  bool has_signed_dots = false;         ///< As in DeviceTraits.
+  bool has_halves = false;              ///< It computes with them.
+  bool divides_exactly = true;          ///< Its quotients of f32 are correctly rounded.
+  bool has_sub_groups = false;          ///< Of a size that a kernel can choose.
+  std::int64_t wave_size = 32;          ///< The items that run as one.
+  std::int64_t image_texels = 0;        ///< The most in an image over a buffer; 0 without images.
 };
 
 /// A device, and how a session uses it.
@@ -35,8 +47,15 @@ struct Target {
   Schedule style = Schedule::Cpu;
   Precision precision = Precision::Fp32;
   std::string forced_family;  ///< If not empty, it ranks ahead of all others.
+  /// If not empty, the family for Contracts that are large enough to fill the device with it.
+  std::string favourite_family;
+  std::set<std::string, std::less<>> refused_families;  ///< They have failed the self-check.
+  bool checks_itself = false;
+  /// Whether a kernel's work-groups may be spread over several launches.
+  bool splits_launches = false;
 
   bool has_cpu_style() const { return style == Schedule::Cpu; }
+  bool multiplies_halves() const { return precision == Precision::Fp16Fast && device.has_halves; }
   bool chains() const { return device.lets_groups_wait; }
   /// What one item may keep on its stack.
   std::int64_t private_bytes() const;
@@ -45,6 +64,9 @@ struct Target {
 };
 
 Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Precision precision);
+
+/// The macros that tell the .cl files of the device.
+std::string macros_of(const Target& target);
 
 /// What the planner is told.
 DeviceTraits traits_of(const Target& target);

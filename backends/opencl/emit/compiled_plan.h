@@ -45,6 +45,8 @@ struct Launch {
   std::optional<int> chain_case;
   int step_order = 0;
   KernelDescription description;
+  /// The arguments whose buffers it takes as images too, after the sizes, with their types.
+  std::vector<std::pair<size_t, DataType>> images;
 };
 
 /// A tensor that constants are packed from: one of the model's, or one that was folded from them.

@@ -25,6 +25,11 @@ Kernel Draft::finish(std::initializer_list<std::string_view> files, const Extent
     parameters.push_back(fmt::format("const index_t s{}", number));
     names.push_back(fmt::format("s{}", number));
   }
+  for (const int number : needs.images) {
+    parameters.push_back(
+        fmt::format("__read_only image1d_buffer_t image{0}, const uint texel{0}", number));
+    names.push_back(fmt::format("image{0}, texel{0}", number));
+  }
   source.define("GROUP_SIZE", needs.group_size);
   source.define("PARAMETERS(qualifier)", join(parameters));
   source.define("TENSORS", join(names));

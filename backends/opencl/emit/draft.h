@@ -9,7 +9,9 @@ namespace ocellus::opencl {
 /// A kernel while it is being written.
 struct Draft {
   explicit Draft(const Work& work)
-      : tensors(work.program, work.primitive.output), has_rough_math(allows_rough_math(work)) {}
+      : tensors(work.program, work.primitive.output),
+        has_rough_math(allows_rough_math(work)),
+        mends_quotients(must_mend_quotients(work)) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
   void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
@@ -22,6 +24,9 @@ struct Draft {
   KernelTensors tensors;
   Needs needs;
   bool has_rough_math;
+  bool mends_quotients;
+  /// While it is set, vectors of four are read through images wherever they can be.
+  bool reads_images = false;
 };
 
 /// A count for a kernel's description, which holds at every size.

@@ -47,7 +47,7 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
         return width > 1 ? vector(body.operand(i)) : value(body.operand(i));
       };
       const std::string first = factor(0);
-      next = fmt::format("fma({}, {}, {})", first, factor(1), total);
+      next = fmt::format("FMA({}, {}, {})", first, factor(1), total);
     } else {
       next = fold(reduction, total, value(body), width);
     }

@@ -41,6 +41,8 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       tensors_(draft.tensors),
       needs_(draft.needs),
       has_rough_math_(draft.has_rough_math),
+      mends_quotients_(draft.mends_quotients),
+      reads_images_(draft.reads_images),
       reduction_width_(reduction_width),
       team_(team),
       blocks_(1) {}
@@ -156,7 +158,7 @@ std::string Emitter::compute(const Expr& expr) {
       return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
     }
     return gathers ? gather_bytes(expr->id, expr.operand(0))
-                   : spell_load(access(expr->id, expr.operand(0)));
+                   : load_elements(access(expr->id, expr.operand(0)));
   }
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) {
@@ -174,6 +176,10 @@ std::string Emitter::compute(const Expr& expr) {
     needs_.add_helper("emit/rough_math.cl");
     return *rough;
   }
+  if (mends_quotients_ && expr->op == Op::Div && expr->type == DataType::F32) {
+    needs_.add_helper("emit/division.cl");
+    return fmt::format("{}({})", vector_of("divide_exactly", width), join(operands));
+  }
   if (expr->op == Op::Exp || expr->op == Op::Erf || expr->op == Op::Tanh)
     needs_.add_helper("emit/math.cl");
   if ((expr->op == Op::Sin || expr->op == Op::Cos || expr->op == Op::Tan) && width > 1 &&
@@ -182,6 +188,16 @@ std::string Emitter::compute(const Expr& expr) {
     return "own_" + spell_operation(*expr, operands, width);
   }
   return spell_operation(*expr, operands, width);
+}
+
+std::string Emitter::load_elements(const Access& from) {
+  if (!reads_images_ || from.lanes != 4 || !from.is_aligned || !tensors_.can_be_image(from.tensor))
+    return spell_load(from);
+  needs_.add_helper("emit/images.cl");
+  needs_.images.insert(from.tensor);
+  return fmt::format("READ_{0}(image{1}, texel{1}, {2})",
+                     from.type == DataType::F16 ? "HALVES" : "FLOATS", from.tensor,
+                     from.offsets[0]);
 }
 
 std::string Emitter::gather_bytes(int tensor, const Expr& offset) {

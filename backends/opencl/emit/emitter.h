@@ -102,6 +102,7 @@ class Emitter {
   /// Nothing unless the host computes `expr`, from run-time sizes.
   std::optional<std::string> from_host(const Expr& expr);
   std::string compute(const Expr& expr);
+  std::string load_elements(const Access& from);
   /// emit/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
   Access access(int tensor, const Expr& offset);
@@ -121,6 +122,8 @@ class Emitter {
   KernelTensors& tensors_;
   Needs& needs_;
   bool has_rough_math_;
+  bool mends_quotients_;
+  bool reads_images_;
   int64_t reduction_width_;
   Team team_;
   std::vector<Block> blocks_;

@@ -31,7 +31,7 @@ Kernel emit_kernel(const Work& work, const KernelSchedule& schedule) {
   const Capabilities& device = work.target.device;
   const int64_t room = needs.is_amended ? device.warpgroup_local_bytes : device.local_bytes;
   kernel.fits_chain =
-      wants_chain(work) &&
+      wants_chain(work) && !needs.has_own_entry() &&
       (needs.local_bytes == 0 || needs.local_bytes + kChainLocalBytes <= room) &&
       (needs.own_group ? needs.group_size == kChainGroupSize : needs.group_size <= kChainGroupSize);
   return kernel;

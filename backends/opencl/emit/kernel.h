@@ -37,6 +37,13 @@ struct Needs {
   int64_t most_registers = 0;
   /// Whether its body has AWAIT_INPUTS ahead of all that another kernel may write or read.
   bool awaits_inputs = false;
+  /// The arguments that it takes as images too, after its sizes.
+  std::set<int> images;
+  /// Whether its work-group must be one sub-group.
+  bool is_sub_group = false;
+
+  /// Whether its entry point has more than buffers and numbers, and so serves no other kernel.
+  bool has_own_entry() const { return !images.empty() || is_sub_group; }
 
   void add_helper(std::string_view file);
   /// Makes room for the local memory of another kernel in the same entry point.

@@ -28,6 +28,12 @@ int KernelTensors::add(PackedConstant constant) {
   return static_cast<int>(types_.size() - 1);
 }
 
+bool KernelTensors::can_be_image(int number) const {
+  const auto* id = std::get_if<TensorId>(&arguments_[number]);
+  return number != 0 && value_type(types_[number]) == DataType::F32 &&
+         (id == nullptr || program_.tensors[*id].role == Role::Intermediate);
+}
+
 Extent KernelTensors::size(int number) const {
   const auto* id = std::get_if<TensorId>(&arguments_[number]);
   return element_count(id != nullptr ? program_.tensors[*id].shape

@@ -25,6 +25,8 @@ class KernelTensors {
   std::string spell(const Extent& extent);
 
   DataType type(int number) const { return types_[number]; }
+  /// Whether it is only read, has f16 or f32, and lies in the pool or among the constants.
+  bool can_be_image(int number) const;
   /// In elements.
   Extent size(int number) const;
   const std::vector<Argument>& arguments() const { return arguments_; }

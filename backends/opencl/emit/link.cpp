@@ -30,7 +30,7 @@ size_t room_for(const Kernel& kernel) {
 
 bool can_share(const Needs& host, const Needs& guest, const Target& target) {
   // All would then get the local memory of the largest, and few groups would run at once.
-  if (host.group_size % guest.granule != 0 || host.is_amended) return false;
+  if (host.group_size % guest.granule != 0 || host.is_amended || host.has_own_entry()) return false;
   return !host.own_group || (target.quirks.shares_barriers &&
                              (!guest.own_group || guest.group_size == host.group_size));
 }
@@ -96,20 +96,8 @@ class Linker {
   }
 
   void add_helpers(bool chains) {
-    const Capabilities& device = target_.device;
-    // 64-bit indices spare a 64-bit CPU a sign extension at each access.
-    const bool is_wide = device.kind == DeviceKind::Cpu && device.address_bits == 64;
-    for (const auto& [name, holds] : {std::pair("CHAINED", chains && !result_.has_tickets),
-                                      {"TICKETS", result_.has_tickets},
-                                      {"WIDE_INDICES", is_wide},
-                                      {"HAS_PTX", device.has_ptx},
-                                      {"HAS_SLOW_MATH", target_.quirks.has_slow_math},
-                                      {"MIXES_PERIODIC_LANES", target_.quirks.mixes_periodic_lanes},
-                                      {"SPOILS_NARROW_LOOPS", target_.quirks.spoils_narrow_loops},
-                                      {"CONFUSES_ITEMS", target_.quirks.confuses_items},
-                                      {"REORDERS_SUMS", target_.quirks.reorders_sums}}) {
-      if (holds) result_.source += fmt::format("#define {}\n", name);
-    }
+    if (chains) result_.source += result_.has_tickets ? "#define TICKETS\n" : "#define CHAINED\n";
+    result_.source += macros_of(target_);
     Needs all{.helpers = {"emit/prelude.cl"}};
     if (result_.has_tickets) all.add_helper("emit/waiting.cl");
     for (const Kernel& kernel : kernels_) {
@@ -237,7 +225,10 @@ class Linker {
     if (const int64_t registers = kernels_[leader].needs.most_registers; registers > 0)
       body.line("  LIMIT_REGISTERS({});", registers);
     if (launch.local_bytes > 0) body.line("  {}", declare_scratch(all));
-    body.line("  const uint group = get_group_id(0), member = get_local_id(0);");
+    // Only an item's number takes in a launch's offset.
+    body.line("  const uint group = {}, member = get_local_id(0);",
+              target_.splits_launches ? fmt::format("get_global_id(0) / {}", launch.group_size)
+                                      : "get_group_id(0)");
     for (const size_t i : members) {
       const Kernel& kernel = kernels_[i];
       std::vector<std::string> tensors;
@@ -260,6 +251,12 @@ class Linker {
         launch.arguments.push_back(binding);
       }
       for (const Expr& size : kernel.sizes) tensors.push_back(take_size(size));
+      for (const int number : kernel.needs.images) {
+        const DataType type = type_of(kernel.arguments[number]);
+        tensors.push_back(
+            fmt::format("image{0}, offset{0} * {1}", number, kPoolAlignment / (4 * size_of(type))));
+        launch.images.emplace_back(number, type);
+      }
       const std::string call = fmt::format("k{}_run({}, ", functions_[i], join(tensors));
       const std::string group = fmt::format("group - {}", take_size(index(groups)));
       const Extent items = kernel.groups * kernel.needs.group_size;
@@ -282,12 +279,18 @@ class Linker {
       parameters.push_back(fmt::format("uint offset{}", i));
     for (size_t i = 0; i < launch.sizes.size(); ++i)
       parameters.push_back(fmt::format("int size{}", i));
+    for (const auto& [number, type] : launch.images)
+      parameters.push_back(fmt::format("__read_only image1d_buffer_t image{}", number));
     launch.groups = formulas_.add(groups);
     const std::string text =
         fmt::format("({}) {{\n{}}}\n", join(parameters, ",\n    "), body.finish());
     const auto [entry, is_new] =
         entries_.try_emplace(text, fmt::format("launch{}", entries_.size()));
     launch.name = entry->second;
+    if (is_new && kernels_[leader].needs.is_sub_group) {
+      result_.source += fmt::format("\n__attribute__(({}({})))", target_.quirks.sub_group_attribute,
+                                    launch.group_size);
+    }
     if (is_new)
       result_.source += fmt::format("\nKERNEL({}) {}{}", launch.group_size, launch.name, text);
     launch.description.schedule = join(schedules, "; ");

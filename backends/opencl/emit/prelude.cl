@@ -1,8 +1,18 @@
 // Coordinates and quantisation must round alike on every device, so a product joins a sum only
-// where fma() says so.
+// where FMA says so.
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#ifdef HAS_HALVES
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+// Without an instruction for it, fma() is emulated, and takes ten times as long.
+#if defined(HAS_FAST_FMA) || defined(FP_FAST_FMAF) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define FMA fma
+#else
+#define FMA mad
 #endif
 
 #ifdef WIDE_INDICES
@@ -16,14 +26,17 @@ typedef int index_t;
 #define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
-// LINKAGE, which is INLINE unless the driver has a quirk.
+// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets
+// its LINKAGE, which is INLINE unless the driver has a quirk.
 #ifdef TICKETS
 // A step may start before the earlier ones are done, if it then waits where it needs them.
-#define BODY_PLACE const uint work_group, const uint member, __local void* scratch, volatile __global uint* done, const uint awaited
-#define AWAIT_INPUTS() if (awaited > 0) await(done, awaited, member)
+#define BODY_PLACE                                                                               \
+  const uint work_group, const uint member, __local void *scratch, volatile __global uint *done, \
+      const uint awaited
+#define AWAIT_INPUTS() \
+  if (awaited > 0) await(done, awaited, member)
 #else
-#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
+#define BODY_PLACE const uint work_group, const uint member, __local void *scratch
 #define AWAIT_INPUTS() (void)0
 #endif
 #ifdef CHAINED
@@ -72,7 +85,8 @@ typedef struct {
   index_t batch, row, column;
 } Pixel;
 // Pixels are numbered along each row, then down each image. The tests are known when compiling. The
-// result is not returned, as the simulator in the tests cannot inline a function that returns a struct.
+// result is not returned, as the simulator in the tests cannot inline a function that returns a
+// struct.
 INLINE void decode_pixel(Pixel* pixel, uint number, uint batch, uint rows, uint columns) {
   pixel->batch = batch == 1 ? 0 : number / (rows * columns);
   pixel->row = number / columns % rows;

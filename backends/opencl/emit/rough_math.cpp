@@ -36,6 +36,15 @@ bool allows_rough_math(const Work& work) {
          std::ranges::none_of(nodes_of(primitive.expressions()), rounds_a_float);
 }
 
+bool must_mend_quotients(const Work& work) {
+  if (work.target.device.divides_exactly) return false;
+  return std::ranges::any_of(work.program.primitives, [&](const Primitive& other) {
+    return (other.output == work.primitive.output ||
+            std::ranges::count(other.reads(), work.primitive.output) > 0) &&
+           std::ranges::any_of(nodes_of(other.expressions()), rounds_a_float);
+  });
+}
+
 std::optional<std::string> spell_roughly(const ExprNode& node,
                                          const std::vector<std::string>& operands, int64_t width) {
   if (node.type != DataType::F32) return std::nullopt;

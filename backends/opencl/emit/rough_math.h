@@ -8,6 +8,10 @@ namespace ocellus::opencl {
 /// Whether its results are only as exact as halves, and no whole number is decided by a float.
 bool allows_rough_math(const Work& work);
 
+/// Whether the device divides inexactly, and this kernel or one that reads it makes integers of
+/// floats: emit/division.cl.
+bool must_mend_quotients(const Work& work);
+
 /// Nothing unless `node` has a rough form. Its operands are vectors of `width`.
 std::optional<std::string> spell_roughly(const ExprNode& node,
                                          const std::vector<std::string>& operands, int64_t width);

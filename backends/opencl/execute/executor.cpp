@@ -161,8 +161,7 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
       check(queue.enqueueBarrierWithWaitList(&sent), "order a run");
     }
     bind(parcel, feeds, sinks);
-    plan_->launcher.enqueue_all(queue);
-    context_.tally().launches += static_cast<int64_t>(plan_->launcher.launches());
+    context_.tally().launches += plan_->launcher.enqueue_all(queue);
     copy_out(parcel, sinks);
     std::vector<cl::Event> computed(1);
     if (is_split) {

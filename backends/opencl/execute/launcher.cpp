@@ -37,6 +37,7 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       pool_tensors_(plan.pool_tensors.size()),
       has_tickets_(plan.has_tickets),
       workers_(plan.chain_buffers > 0 ? count_workers(context.device()) : 0),
+      launches_between_flushes_(quirks_of(context.device().info).launches_between_flushes),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
       shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
       pool_(plan.pool.buffers.size()),
@@ -75,14 +76,26 @@ Launcher::Location Launcher::locate(const Binding& binding) const {
   return Place{*constant.buffer, constant.offset};
 }
 
+const cl::Image1DBuffer& Launcher::image_of(const cl::Buffer& buffer, DataType type) {
+  cl::Image1DBuffer& image = images_[{buffer(), type}];
+  if (image() == nullptr) image = context_.view_as_image(buffer, type);
+  return image;
+}
+
 void Launcher::add_entry(const cl::Program& program, size_t launch) {
   const Launch& own = launches_[launch];
   entries_.push_back({create<cl::Kernel>("create a kernel", program, own.name.c_str()), 0,
                       static_cast<size_t>(own.group_size), launch, launch + 1});
   const cl_uint buffers = std::ranges::max(own.buffers) + 1;
-  for (cl_uint argument = 0; argument < own.arguments.size(); ++argument)
-    set({entries_.size() - 1, static_cast<cl_uint>(own.buffers[argument]), buffers + argument},
-        locate(own.arguments[argument]));
+  for (cl_uint argument = 0; argument < own.arguments.size(); ++argument) {
+    Use use{entries_.size() - 1, static_cast<cl_uint>(own.buffers[argument]), buffers + argument};
+    auto position = static_cast<cl_uint>(buffers + own.arguments.size() + own.sizes.size());
+    for (const auto& [number, type] : own.images) {
+      if (number == argument) use.image = {position, type};
+      ++position;
+    }
+    set(use, locate(own.arguments[argument]));
+  }
   words_before_.push_back(chains_.end());
 }
 
@@ -136,6 +149,7 @@ void Launcher::set_steps(Entry& entry, size_t first, size_t end) {
 void Launcher::apply(const Layout& layout) {
   for (size_t i = 0; i < pool_.size(); ++i) {
     if (layout.pool.buffers[i] > pool_bytes_[i]) {
+      std::erase_if(images_, [&](const auto& image) { return image.first.first == pool_[i](); });
       pool_[i] = context_.allocate(layout.pool.buffers[i]);
       pool_bytes_[i] = layout.pool.buffers[i];
     }
@@ -154,6 +168,10 @@ void Launcher::apply(const Layout& layout) {
         static_cast<cl_uint>(std::ranges::max(launch.buffers) + 1 + launch.arguments.size());
     for (const Formula size : launch.sizes)
       set_argument(entry.kernel, position++, static_cast<cl_uint>(layout[size]));
+    if (context_.max_launch_ms() == 0) continue;
+    Shape sizes = layout.shape(launch.sizes);
+    if (sizes != entry.sizes) entry.pace = {};
+    entry.sizes = std::move(sizes);
   }
   chains_.apply(layout);
 }
@@ -163,6 +181,9 @@ void Launcher::set(const Use& use, const Location& location) {
     set_argument(entries_[use.entry].kernel, use.buffer, place->buffer);
     set_argument(entries_[use.entry].kernel, use.offset,
                  static_cast<cl_uint>(place->offset / kPoolAlignment));
+    if (const auto& image = use.image)
+      set_argument(entries_[use.entry].kernel, image->first,
+                   image_of(place->buffer, image->second));
   } else {
     slots_[std::get<size_t>(location)].uses.push_back(use);
   }
@@ -176,15 +197,31 @@ void Launcher::bind(size_t port, const Place& place) {
   own.place = place;
 }
 
-void Launcher::enqueue_all(const cl::CommandQueue& queue) {
-  for (const Entry& launch : entries_) {
+int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
+  int64_t count = 0;
+  for (Entry& launch : entries_) {
+    if (context_.max_launch_ms() > 0) {
+      count += launch.pace.enqueue(context_, queue, launch.kernel, launch.items / launch.group_size,
+                                   launch.group_size);
+      continue;
+    }
     check(queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.items, launch.group_size),
           "launch a kernel");
+    ++count;
+    if (launches_between_flushes_ > 0 && count % launches_between_flushes_ == 0)
+      check(queue.flush(), "start a run");
   }
+  return count;
 }
 
 void Launcher::enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event) {
   Entry& launch = *std::ranges::upper_bound(entries_, kernel, {}, &Entry::end);
+  if (context_.max_launch_ms() > 0 && event == nullptr) {
+    // Its time may include the driver's compiling, so that pace is not kept.
+    Pace().enqueue(context_, queue, launch.kernel, launch.items / launch.group_size,
+                   launch.group_size);
+    return;
+  }
   if (is_chain(launch)) set_steps(launch, kernel, kernel + 1);
   const cl_int status = queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.items,
                                                    launch.group_size, nullptr, event);

@@ -3,6 +3,7 @@
 #include "backends/backend.h"
 #include "backends/opencl/execute/chain_table.h"
 #include "backends/opencl/execute/constants.h"
+#include "backends/opencl/execute/pace.h"
 
 namespace ocellus::opencl {
 
@@ -18,8 +19,9 @@ class Launcher {
   void bind(size_t port, const Place& place);
   /// The word that a run sets if it gave up waiting, in a plan that has tickets.
   void bind_status(const Place& place) { bind(slots_.size() - 1, place); }
-  void enqueue_all(const cl::CommandQueue& queue);
-  /// One of the plan's launches, even if it is a step of a chain.
+  /// Gives the count of launches.
+  int64_t enqueue_all(const cl::CommandQueue& queue);
+  /// One of the plan's launches, even if it is a step of a chain. With an event it is never split.
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
   /// Runs on a profiling queue, and gives `times` the start and duration of each of those.
   void time_kernels(const cl::CommandQueue& queue, RunTimes& times);
@@ -33,12 +35,16 @@ class Launcher {
     size_t group_size = 1;
     size_t first = 0;
     size_t end = 0;
+    Pace pace;
+    std::vector<int64_t> sizes;  ///< Those that the pace is for.
   };
   /// An entry, and the positions of a tensor's buffer and offset among its arguments.
   struct Use {
     size_t entry;
     cl_uint buffer;
     cl_uint offset;
+    /// If it takes the buffer as an image too: that position, and the type.
+    std::optional<std::pair<cl_uint, DataType>> image;
   };
   /// A place that may change.
   struct Slot {
@@ -51,6 +57,7 @@ class Launcher {
   bool is_chain(const Entry& entry) const { return launches_[entry.first].chain_case.has_value(); }
   Location locate(const Binding& binding) const;
   void set(const Use& use, const Location& location);
+  const cl::Image1DBuffer& image_of(const cl::Buffer& buffer, DataType type);
   void add_entry(const cl::Program& program, size_t launch);
   /// Takes as many launches from `first` on as one chain can, and gives the buffers that they use.
   std::vector<Location> add_chain(const CompiledPlan& plan, const cl::Program& program,
@@ -66,10 +73,12 @@ class Launcher {
   size_t pool_tensors_;
   bool has_tickets_;
   size_t workers_;
+  int64_t launches_between_flushes_;
   std::vector<ResidentConstant> own_constants_;
   std::vector<ResidentConstant> shared_constants_;
   std::vector<cl::Buffer> pool_;
   std::vector<int64_t> pool_bytes_;
+  std::map<std::pair<cl_mem, DataType>, cl::Image1DBuffer> images_;
   std::vector<Entry> entries_;
   /// The ports, the pool's tensors, the pool's buffers, and the status.
   std::vector<Slot> slots_;

@@ -13,6 +13,9 @@ namespace ocellus::opencl {
   each(warpgroups)             \
   each(tiled)                  \
   each(blocked)                \
+  each(direct)                 \
+  each(images)                 \
+  each(broadcast)              \
   each(depthwise)              \
   each(warp_attention)         \
   each(group_attention)        \

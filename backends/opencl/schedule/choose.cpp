@@ -11,13 +11,14 @@ namespace ocellus::opencl {
 std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
   Ranking<KernelSchedule> ranking;
   for (const Family* family : families()) {
-    if (!family->applies(work)) continue;
+    if (work.target.refused_families.contains(family->name) || !family->applies(work)) continue;
     const bool is_forced = family->name == work.target.forced_family;
     for (const Offer& offer : family->offer(work, count))
       ranking.add(is_forced ? -1 : offer.cost, {std::string(family->name), offer.parameters});
   }
   std::vector<KernelSchedule> schedules;
   for (auto& [cost, schedule] : ranking.best(count)) schedules.push_back(std::move(schedule));
+  if (schedules.empty() && !work.target.refused_families.empty()) throw NoFamilyLeft();
   if (schedules.empty()) throw std::logic_error("no kernel family takes a primitive");
   return schedules;
 }
@@ -28,7 +29,9 @@ std::vector<KernelSchedule> choose_schedules(const Program& program, const Targe
   for (const Primitive& primitive : program.primitives) {
     const Work work{program, primitive, target};
     const std::optional<KernelSchedule> given = preferred ? preferred(work) : std::nullopt;
-    schedules.push_back(given ? *given : rank_schedules(work, 1)[0]);
+    schedules.push_back(given && !target.refused_families.contains(given->family)
+                            ? *given
+                            : rank_schedules(work, 1)[0]);
   }
   return schedules;
 }

@@ -1,9 +1,16 @@
 // The schedule step: from the families' offers to one schedule for each primitive.
 #pragma once
 
+#include <ocellus/error.h>
+
 #include "backends/opencl/schedule/family.h"
 
 namespace ocellus::opencl {
+
+/// Every family that could run a primitive has failed the self-check.
+struct NoFamilyLeft : Error {
+  NoFamilyLeft() : Error(ErrorCode::Device, "the device fails the self-check of a kernel") {}
+};
 
 /// Up to `count` schedules of all the families that apply, cheapest first. There is at least one.
 std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "backends/difference.h"
 #include "backends/opencl/emit/link.h"
 #include "graph/base/fail.h"
 
@@ -126,7 +127,7 @@ std::vector<double> Trial::seconds() {
   return result;
 }
 
-std::vector<double> Trial::output_of(size_t kernel) {
+Tensor Trial::output_of(size_t kernel) {
   const NewTensor result = allocate(output_.type, present(output_.shape));
   check(queue_.enqueueCopyBuffer(initial_output_, output_buffer_, 0, 0, output_.bytes().present()),
         "copy a tensor");
@@ -134,22 +135,13 @@ std::vector<double> Trial::output_of(size_t kernel) {
   check(
       queue_.enqueueReadBuffer(output_buffer_, CL_TRUE, 0, output_.bytes().present(), result.data),
       "download a tensor");
-  return to_doubles(result.tensor);
+  return result.tensor;
 }
 
 bool Trial::agree(size_t kernel, size_t other) {
-  const std::vector<double> ours = output_of(kernel);
-  const std::vector<double> theirs = output_of(other);
-  double largest = 0;
-  for (const double x : theirs)
-    largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : largest;
-  const double allowed =
-      !is_float(output_.type)
-          ? 1
-          : largest * (takes_halves_ || output_.type == DataType::F16 ? 2e-3 : 1e-4);
-  return std::ranges::equal(ours, theirs, [&](double a, double b) {
-    return a == b || (std::isnan(a) && std::isnan(b)) || std::fabs(a - b) <= allowed;
-  });
+  const bool has_halves = takes_halves_ || output_.type == DataType::F16;
+  const double allowed = !is_float(output_.type) ? 1 : has_halves ? 2e-3 : 1e-4;
+  return largest_difference(output_of(kernel), output_of(other)) <= allowed;
 }
 
 }  // namespace ocellus::opencl

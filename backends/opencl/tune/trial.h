@@ -19,7 +19,7 @@ class Trial {
  private:
   /// One run of each, in milliseconds.
   std::vector<double> time_each();
-  std::vector<double> output_of(size_t kernel);
+  Tensor output_of(size_t kernel);
 
   TensorSlot output_;
   cl::CommandQueue queue_;

@@ -13,6 +13,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
 #include "runtime/import/frames.h"
+#include "runtime/option_names.h"
 
 namespace ocellus::python {
 namespace {
@@ -93,7 +94,7 @@ nb::tuple describe_device(const DeviceInfo& device) {
   constexpr std::array<std::string_view, 4> kKinds = {"gpu", "cpu", "other", "reference"};
   return nb::make_tuple(to_text(device.name), to_text(name_in(kKinds, device.kind)),
                         to_text(device.platform), to_text(device.driver), device.compute_units,
-                        device.memory_bytes);
+                        device.memory_bytes, device.vendor);
 }
 
 nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, double wanted_error,
@@ -174,9 +175,10 @@ void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::new_([](const Model& model, const std::string& device, const std::string& precision,
                        const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
-                       size_t max_plans, std::optional<std::uint64_t> seed, bool chains) {
-             const auto chosen = choose<Precision>(
-                 "precision", std::array<std::string_view, 2>{"fp32", "fp16"}, precision);
+                       size_t max_plans, std::optional<std::uint64_t> seed, bool chains,
+                       const std::string& self_check, double max_launch_ms) {
+             const auto chosen = choose<Precision>("precision", kPrecisionNames, precision);
+             const auto when = choose<SelfCheck>("self_check", kSelfCheckNames, self_check);
              const nb::gil_scoped_release unlocked;
              return Session(model, {.device = device,
                                     .precision = chosen,
@@ -184,10 +186,12 @@ void bind_session(nb::module_& module) {
                                     .cache_limit_bytes = cache_limit,
                                     .max_plans = max_plans,
                                     .seed = seed,
-                                    .chains = chains});
+                                    .chains = chains,
+                                    .self_check = when,
+                                    .max_launch_ms = max_launch_ms});
            }),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-           nb::arg().none(), nb::arg())
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def("device", [](const Session& session) { return describe_device(session.device()); })
       .def(
           "counters",

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tests/support/by_hand.h"
+#include "tests/support/forced_family.h"
 #include "tests/support/layers.h"
 
 namespace ocellus::testing {
@@ -72,6 +73,9 @@ const std::vector<FamilyCase> kFamilyCases = {
     {"winograd", Schedule::Cpu, dense_layers},
     {"tiled", Schedule::Gpu, dense_layers},
     {"blocked", Schedule::Gpu, dense_layers},
+    {"direct", Schedule::Mobile, dense_layers},
+    {"images", Schedule::Mobile, dense_layers},
+    {"broadcast", Schedule::Gpu, dense_layers},
     {"tensor_cores", Schedule::Automatic, dense_layers},
     {"pipelined", Schedule::Automatic, dense_layers},
     {"pipelined", Schedule::Automatic, large_layers},
@@ -114,11 +118,10 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   options.chains = make != large_layers;
   ByHand steps(make(), options);
   Target& target = steps.target;
-  if (takes_halves && !target.device.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
-  if (name == "warpgroups" && target.device.warpgroup_local_bytes == 0)
-    GTEST_SKIP() << "needs a Hopper GPU";
   if (style == Schedule::Cpu && target.device.kind != DeviceKind::Cpu)
     GTEST_SKIP() << "needs a CPU as the default device";
+  if (const std::string lack = lack_for(name, target.device); !lack.empty()) GTEST_SKIP() << lack;
+  target.forced_family = name;
   // So that every machine tries the same schedules.
   target.device.compute_units = 4;
 

@@ -6,8 +6,8 @@
 namespace ocellus::testing {
 namespace {
 
-TEST_WITH_FORCED_FAMILIES(ForcedContracts, is_full_run() ? 60U : 4U, "blocked", "tensor_cores",
-                          "pipelined", "warpgroups");
+TEST_WITH_FORCED_FAMILIES(ForcedContracts, is_full_run() ? 60U : 4U, "blocked", "direct", "images",
+                          "broadcast", "tensor_cores", "pipelined", "warpgroups");
 
 TEST_P(ForcedContracts, ARandomGraphAgreesWithTheReference) {
   const TestGraph test = random_graph(500 + number());

@@ -47,6 +47,15 @@ TEST(SimulatedOnce, FusedLayersAndSelectionRunClean) {
     EXPECT_TRUE(all_agree(test.run(on_opencl(schedule)), test.run(on_reference())));
 }
 
+TEST(SimulatedOnce, RegisterTilesRunClean) {
+  const TestGraph test = small_classifier(1, 7);
+  for (const char* family : {"direct", "images"}) {
+    SessionOptions options = on_opencl(Schedule::Mobile);
+    options.kernel_family = family;
+    EXPECT_TRUE(all_agree(test.run(options), test.run(on_reference())));
+  }
+}
+
 TEST_P(Simulated, VisionOperatorsRunClean) {
   const int64_t n = GetParam();
   TestGraph test;

@@ -141,7 +141,12 @@ void expect_everywhere(const TestGraph& test, const Tensor& expected) {
     options.instructions = instructions;
     EXPECT_TRUE(same(test.run(options)[0], expected)) << static_cast<int>(instructions);
   }
-  EXPECT_TRUE(same(test.run(on_backend("gpu_kernels"))[0], expected));
+  SessionOptions options = on_backend("gpu_kernels");
+  for (const char* family : {"", "blocked"}) {
+    options.kernel_family = family;
+    EXPECT_TRUE(same(test.run(options)[0], expected)) << family;
+  }
+  EXPECT_TRUE(same(test.run(on_opencl(Schedule::Mobile))[0], expected));
 }
 
 using RandomQuantisedGraph = ::testing::TestWithParam<unsigned>;

@@ -1,5 +1,6 @@
-// Dense float Contracts on GPUs, with both operands staged in local memory: blocked.cl.
-#include "backends/opencl/kernels/contract/writer.h"
+// Dense Contracts of floats or bytes on GPUs, with both operands staged in local memory:
+// blocked.cl.
+#include "backends/opencl/kernels/contract/words.h"
 #include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/index_math.h"
@@ -61,7 +62,7 @@ struct BlockedSchedule {
 double estimate_cycles(const Contract& contract, const BlockedSchedule& s, const Target& target,
                        bool is_chained) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double warps = real(s.group_size()) / 32;
+  const double warps = real(round_up(s.group_size(), target.device.wave_size)) / 32;
   const double terms = real(4 * s.step_vectors / s.slices);
   const double reads = real(s.tile_quads + s.tile_vectors);
   const double sums = real(16 * s.tile_quads * s.tile_vectors);
@@ -83,13 +84,13 @@ bool takes_blocked(const Work& work) {
   if (work.target.style != Schedule::Gpu || !is_dense(work.primitive)) return false;
   const Contract& contract = *work.primitive.contract();
   // Tensor cores rank their schedules in other cycles.
-  return contract.type() == DataType::F32 && has_fixed_channels(contract) &&
-         !(device.has_tensor_cores && contract.takes_halves) && !has_dear_input(contract) &&
-         device.max_group_size >= 64;
+  return (contract.type() == DataType::F32 || contract.depths_in_word() == 4) &&
+         has_fixed_channels(contract) && !(device.has_tensor_cores && contract.takes_halves) &&
+         !has_dear_input(contract) && device.max_group_size >= 64;
 }
 
 std::vector<Offer> offer_blocked(const Work& work, size_t count) {
-  const Contract contract = make_layer(with_taps_in_depth(work, 4)).typical;
+  const Contract contract = make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
   const Target& target = work.target;
   const bool is_chained = wants_chain(work);
   const int64_t items = std::min(target.device.max_group_size, kChainGroupSize);
@@ -100,7 +101,10 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
     for (s.group_quads = 2; s.group_quads <= 64; s.group_quads *= 2) {
       for (s.group_vectors = 2; s.group_vectors <= 32; s.group_vectors *= 2) {
         s.slices = items / (s.group_quads * s.group_vectors);
-        if (s.slices < 1 || s.slices > 16) continue;
+        // Where a wave is wide, its items must all read one term of the step.
+        const bool parts_waves = target.device.wave_size > kWarp &&
+                                 s.group_quads * s.group_vectors < target.device.wave_size;
+        if (s.slices < 1 || s.slices > 16 || parts_waves) continue;
         for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
              s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= 8; s.step_vectors *= 2)
           ranking.add(estimate_cycles(contract, s, target, is_chained), s);
@@ -120,37 +124,49 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
   return offers;
 }
 
-/// load_packed, which gives a step's weights in the order in which they are staged.
-void write_packed_weights(ContractWriter& writer, const BlockedSchedule& s) {
-  const Contract& contract = writer.contract();
+/// LOAD_PACKED, which gives a step's weights in the order in which they are staged.
+void write_packed_weights(ContractWriter& writer, const Contract& contract,
+                          const BlockedSchedule& s) {
+  const int64_t in_word = contract.depths_in_word();
   const int64_t in_tap = ceil_div(contract.depth, 4);
   // Taps that are whole steps get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % s.step_vectors == 0 ? contract.taps() : 1;
   const int64_t blocks = ceil_div(contract.channels, s.channels());
-  const Shape shape = {contract.groups, blocks,      outer_taps, s.steps(contract) / outer_taps, 4,
-                       s.step_vectors,  s.channels()};
+  const Shape shape = {contract.groups, blocks,       outer_taps, s.steps(contract) / outer_taps, 4,
+                       s.step_vectors,  s.channels(), in_word};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * s.channels() + at[6];
   const Expr term = (at[2] * shape[3] + at[3]) * s.step_vectors + at[5];
-  const int packed = writer.pack_terms(shape, at[0], channel, term, at[4], 4);
+  const int packed =
+      writer.pack_terms(shape, at[0], channel, term, at[4] * in_word + at[7], 4 * in_word);
   const Shape read = {contract.groups, blocks, s.steps(contract),
                       4 * s.step_vectors * s.channels()};
+  if (in_word > 1) {
+    return writer.draft.source.define("LOAD_PACKED(group, block, step, place)",
+                                      fmt::format("((__global const int4*)PACKED_WEIGHTS)[((group "
+                                                  "* {} + block) * {} + step) * {} + place]",
+                                                  read[1], read[2], read[3] / 4));
+  }
   const Indices place = {variable(kGroup, read[0]), variable(kBlock, read[1]),
                          variable(kDepth, read[2]), variable(kChannel, read[3])};
   writer.functions.write_loader("load_packed", {kGroup, kBlock, kDepth, kChannel},
                                 {kChannel, read[3], 4},
                                 load(packed, DataType::F32, {flatten(place, read)}));
+  writer.draft.source.define("LOAD_PACKED(group, block, step, place)",
+                             "NAME(load_packed)(TENSORS, group, block, step, place)");
 }
 
 Kernel emit_blocked(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<BlockedSchedule>(parameters);
   ContractWriter writer(work, with_taps_in_depth(work, 4));
-  const Contract& contract = writer.contract();
+  const Contract contract = *with_depth_in_words({.kind = writer.contract()}).contract();
   const VectorAxis channels{kChannel, contract.channels, 4};
-  const bool is_packed = has_constant_weights(work.program, contract);
-  writer.write_input_loader({kDepth, contract.depth, 4});
+  const bool is_packed =
+      has_constant_weights(work.program, contract) && !find_narrow_weights(work.program, contract);
+  contract.depths_in_word() > 1 ? write_input_words(writer, work.target, 4, 4)
+                                : writer.write_input_loader({kDepth, contract.depth, 4});
   if (is_packed) {
-    write_packed_weights(writer, s);
+    write_packed_weights(writer, contract, s);
   } else {
     writer.write_weight_loader(channels, s.channels() / 4);
   }

@@ -108,8 +108,8 @@ Primitive with_taps_in_depth(const Work& work, int64_t width) {
       substitute(contract.input, {{kRow, to_index(row, {0, rows.input - 1})},
                                   {kColumn, to_index(column, {0, columns.input - 1})},
                                   {kDepth, at[2]}});
-  contract.input =
-      select(within(row, rows.input) & within(column, columns.input), input, like(input, 0));
+  contract.input = select(within(row, rows.input) & within(column, columns.input), input,
+                          contract.padding ? cast(contract.padding, input->type) : like(input, 0));
   contract.weight =
       substitute(contract.weight, {{kTapRow, at[0]}, {kTapColumn, at[1]}, {kDepth, at[2]}});
   contract.depth = element_count(window);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/interpreter/row_evaluator.h"
 #include "graph/primitives/index_math.h"
 
 namespace ocellus::opencl {
@@ -24,7 +25,7 @@ ContractWriter::ContractWriter(const Work& work, const Primitive& primitive)
                           : fmt::format("(t{}[0] * {})", draft.tensors.add(primitive.live->count),
                                         draft.tensors.spell(layer_.pixels_in_live_row)));
   const Expr& padding = contract().padding;
-  draft.source.define("OUTSIDE", padding ? "NAME(load_padding)(TENSORS, 0)" : "0");
+  draft.source.define("OUTSIDE", padding ? "AS_INPUT(NAME(load_padding)(TENSORS, 0))" : "0");
   if (padding)
     functions.write_loader("load_padding", {kDepth}, {kDepth, 1, 1},
                            draft.tensors.address(padding));
@@ -55,14 +56,18 @@ Kernel ContractWriter::finish(std::string_view loops, const Extent& groups,
   return draft.finish({"kernels/contract/pixels.cl", loops}, groups, std::move(description));
 }
 
+int ContractWriter::add_packed(PackedConstant weights) {
+  const int number = draft.tensors.add(std::move(weights));
+  draft.source.define("PACKED_WEIGHTS", fmt::format("t{}", number));
+  return number;
+}
+
 int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point,
                                        const Expr& exists) {
   const Expr weight = substitute(contract().weight, point);
-  const int number =
-      draft.tensors.add(PackedConstant{contract().takes_halves ? DataType::F16 : weight->type,
-                                       shape, select(exists, weight, like(weight, 0))});
-  draft.source.define("PACKED_WEIGHTS", fmt::format("t{}", number));
-  return number;
+  const DataType type = contract().takes_halves ? DataType::F16 : weight->type;
+  draft.source.define("WEIGHT_BITS", 8 * size_of(type));
+  return add_packed({type, shape, select(exists, weight, like(weight, 0))});
 }
 
 int ContractWriter::pack_terms(const Shape& shape, const Expr& group, const Expr& channel,
@@ -81,15 +86,57 @@ int ContractWriter::pack_terms(const Shape& shape, const Expr& group, const Expr
       (channel < own.channels) & (depth < own.depth) & (vector < own.taps() * in_tap));
 }
 
+/// With its channels side by side, as the steps have them.
+Expr ContractWriter::pack_parameter(const Expr& parameter, int64_t even_depths, int64_t block) {
+  const Contract& own = contract();
+  const Tensor& source = program_.tensors[parameter->id].data.value();
+  // Files repeat one zero point for each channel.
+  const std::span<const std::byte> bytes = source.bytes();
+  if (std::ranges::equal(bytes.subspan(size_of(source.type())),
+                         bytes.first(bytes.size() - size_of(source.type()))))
+    return element_of(source, 0);
+  const Shape shape = {own.groups, ceil_div(own.channels, block), ceil_div(own.depth, even_depths),
+                       block};
+  const Indices at = variables_for(shape);
+  const int number = draft.tensors.add(PackedConstant{
+      source.type(), shape,
+      substitute(parameter, {{kGroup, at[0]},
+                             {kDepth, at[2] * even_depths},
+                             {kChannel, min(at[1] * block + at[3], own.channels - 1)}})});
+  return load(number, parameter->type,
+              {flatten({variable(kGroup, shape[0]), variable(kBlock, shape[1]),
+                        variable(kDepth, own.depth) / even_depths, variable(kChannel, block)},
+                       shape)});
+}
+
+/// The weight, from the packed `steps` and from packed copies of all else that it loads.
+Expr ContractWriter::dequantise(const NarrowWeights& narrow, const Expr& steps, int64_t block) {
+  const Extent& channels = contract().channels;
+  const std::function<Expr(const Expr&)> visit = [&](const Expr& node) {
+    if (node == narrow.steps) return cast(steps, node->type);
+    if (node->op == Op::Cast && node.operand(0) == narrow.steps) return cast(steps, node->type);
+    if (node->op == Op::Load) return pack_parameter(node, narrow.parameters.at(node), block);
+    if (node->op == Op::Variable && node->id == kChannel)
+      return variable(kBlock, ceil_div(channels, block)) * block + variable(kChannel, block);
+    Indices operands;
+    for (const Expr& operand : node->operands) operands.push_back(visit(operand));
+    return operands.empty() ? node : rebuild(node, operands);
+  };
+  return visit(contract().weight);
+}
+
 /// Constant weights are packed in the order in which they are read, in blocks of `block` channels.
 /// Returns the load of channel `axis` within block kBlock.
 Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder order) {
+  const std::optional<NarrowWeights> narrow = find_narrow_weights(program_, contract());
+  const int64_t together = narrow && narrow->bits == 4 ? 2 : 1;
+  const Expr depth = variable(kDepth, contract().depth);
   std::vector<std::pair<int, int64_t>> axes = {
       {kGroup, axis.variable == kGroup ? Extent(1) : contract().groups},
       {kBlock, ceil_div(axis.extent, block)},
       {kTapRow, contract().rows.taps},
       {kTapColumn, contract().columns.taps},
-      {kDepth, contract().depth},
+      {kDepth, ceil_div(contract().depth, together)},
       {axis.variable, block}};
   if (order == WeightOrder::DepthThenTaps) std::rotate(&axes[2], &axes[4], &axes[5]);
   Shape shape;
@@ -98,12 +145,25 @@ Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder or
   for (const auto& [id, extent] : axes) {
     point[id] = variable(static_cast<int>(shape.size()), extent);
     shape.push_back(extent);
-    read.push_back(variable(id, extent));
+    read.push_back(id == kDepth ? depth / together : variable(id, extent));
   }
   const Expr channel = point[kBlock] * block + point[axis.variable];
+  const Expr exists = channel < axis.extent;
   point[axis.variable] = min(channel, axis.extent - 1);
-  return load(add_packed_weights(shape, point, channel < axis.extent), contract().weight->type,
-              {flatten(read, shape)});
+  if (!narrow)
+    return load(add_packed_weights(shape, point, exists), contract().weight->type,
+                {flatten(read, shape)});
+
+  const auto step = [&](int64_t within) {
+    Bindings own = point;
+    own[kDepth] = min(point[kDepth] * together + within, contract().depth - 1);
+    return substitute(narrow->steps, own);
+  };
+  const Expr byte = together == 1 ? step(0) : NarrowWeights::join(step(0), step(1));
+  draft.source.define("WEIGHT_BITS", narrow->bits);
+  const int number = add_packed({byte->type, shape, select(exists, byte, like(byte, 0))});
+  return dequantise(*narrow, narrow->pick(load(number, byte->type, {flatten(read, shape)}), depth),
+                    block);
 }
 
 void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
@@ -129,11 +189,17 @@ void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
 }
 
 void ContractWriter::write_store(VectorAxis axis, Finishing finishing) {
+  // What a store loads is read once, and would gain nothing by an image.
+  draft.reads_images = false;
   functions.write_store({kBatch, kRow, kColumn, kGroup, kChannel}, axis, layer_.primitive,
                         finishing);
 }
 
 void ContractWriter::write_input_loader(VectorAxis axis) {
+  draft.source.define("SCALAR", functions.vector_type(1));
+  draft.source.define("MULTIPLY_ADD(a, b, c)",
+                      is_float(contract().type()) ? "FMA(a, b, c)" : "((a) * (b) + (c))");
+  draft.source.define("AS_INPUT(x)", "(x)");
   draft.source.define("INPUT_VECTOR", functions.vector_type(axis.width));
   draft.define({{"INPUT_WIDTH", axis.width}, {"INPUT_VECTORS", axis.vectors()}});
   functions.write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, axis,
@@ -142,11 +208,7 @@ void ContractWriter::write_input_loader(VectorAxis axis) {
 
 void ContractWriter::write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
                                      WeightOrder order, Finishing finishing) {
-  draft.source.define("SCALAR", functions.vector_type(1));
-  draft.source.define("MULTIPLY_ADD(a, b, c)",
-                      is_float(contract().type()) ? "fma(a, b, c)" : "((a) * (b) + (c))");
   draft.source.define("WIDTH", output.width);
-  draft.source.define("AS_INPUT(x)", "(x)");
   write_input_loader(input);
   write_weight_loader(output, block_vectors, order);
   write_store(output, finishing);

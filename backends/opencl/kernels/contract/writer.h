@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/opencl/emit/function_writer.h"
-#include "backends/opencl/kernels/contract/layer.h"
+#include "backends/opencl/kernels/contract/narrow_weights.h"
 
 namespace ocellus::opencl {
 
@@ -21,7 +21,8 @@ class ContractWriter {
 
   const Contract& contract() const { return layer_.contract(); }
 
-  /// load_input, load_weight and store_output. Defines PACKED_WEIGHTS if they are constant.
+  /// load_input, load_weight and store_output. Defines PACKED_WEIGHTS and WEIGHT_BITS if they are
+  /// constant.
   void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
                        WeightOrder order = WeightOrder::TapsThenDepth,
                        Finishing finishing = Finishing::InStore);
@@ -43,7 +44,10 @@ class ContractWriter {
   Kernel finish(std::string_view loops, const Extent& groups, std::string description);
 
  private:
+  int add_packed(PackedConstant weights);
   Expr pack_weights(VectorAxis axis, int64_t block, WeightOrder order);
+  Expr dequantise(const NarrowWeights& narrow, const Expr& steps, int64_t block);
+  Expr pack_parameter(const Expr& parameter, int64_t even_depths, int64_t block);
 
   const Program& program_;
   Layer layer_;

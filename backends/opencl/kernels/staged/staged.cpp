@@ -1,7 +1,6 @@
 // Dense Contracts on CPUs: staged.cl.
 #include "backends/opencl/kernels/contract/cpu_model.h"
-#include "backends/opencl/kernels/contract/writer.h"
-#include "backends/opencl/kernels/staged/words.h"
+#include "backends/opencl/kernels/contract/words.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -179,13 +178,15 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
 Kernel emit_staged(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<StagedSchedule>(parameters);
   ContractWriter writer(work);
-  const Contract contract = *with_depth_in_words(make_layer(work.primitive).primitive).contract();
-  const VectorAxis channels{kChannel, contract.channels, s.width};
-  if (contract.depths_in_word() > 1) {
-    write_word_functions(writer, s.depth_width, channels, s.tile_vectors);
-  } else {
-    writer.write_functions({kDepth, contract.depth, s.depth_width}, channels, s.tile_vectors);
-  }
+  const Contract contract = *with_depth_in_words({.kind = writer.contract()}).contract();
+  write_word_functions(writer, work.target, s.depth_width, s.width, s.tile_vectors);
+  // Dequantising takes as long as the products of a few pixels.
+  const int64_t weight_bytes =
+      4 * contract.taps() * (contract.depth / s.chunks) * s.tile_vectors * s.width;
+  const bool stages_weights =
+      find_narrow_weights(work.program, writer.contract()) &&
+      s.item_rows * s.item_columns > 2 * s.tile_rows * s.tile_columns &&
+      private_bytes(contract, s) + weight_bytes <= work.target.private_bytes();
   writer.draft.define({{"TILE_ROWS", s.tile_rows},
                        {"TILE_COLUMNS", s.tile_columns},
                        {"TILE_VECTORS", s.tile_vectors},
@@ -198,6 +199,7 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"WORDS", contract.depth},
                        {"DEPTHS_IN_WORD", contract.depths_in_word()},
                        {"CHUNK", contract.depth / s.chunks},
+                       {"STAGES_WEIGHTS", stages_weights},
                        {"PREFETCHES", s.prefetches}});
   return writer.finish(
       "kernels/staged/staged.cl", s.items(contract),

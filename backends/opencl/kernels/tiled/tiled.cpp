@@ -1,5 +1,5 @@
 // Dense Contracts on GPUs, and on any device where no other family has a schedule: tiled.cl.
-#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/kernels/contract/words.h"
 #include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/ranking.h"
 
@@ -141,16 +141,22 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
   }
 }
 
-bool takes_tiled(const Work& work) { return is_dense(work.primitive); }
+bool takes_tiled(const Work& work) {
+  return is_dense(work.primitive) || (work.primitive.contract() != nullptr &&
+                                      work.target.refused_families.contains("depthwise"));
+}
 
 std::vector<Offer> offer_tiled(const Work& work, size_t count) {
-  Contract contract = make_layer(work.primitive).typical;
+  Contract contract = make_layer(with_depth_in_words(work.primitive)).typical;
   // An odd depth is loaded one by one, as a run-time depth must be.
   if (!work.primitive.contract()->depth.is_fixed()) contract.depth = contract.depth / 2 * 2 + 1;
   const Target& target = work.target;
   Ranking<TiledSchedule> ranking;
   if (target.has_cpu_style()) {
-    const int64_t width = std::min(target.device.vector_width, width_for(contract.channels));
+    // The instructions for words take whole registers.
+    const int64_t widest = target.device.vector_width;
+    const int64_t width =
+        contract.depths_in_word() > 1 ? widest : std::min(widest, width_for(contract.channels));
     ranking.add(
         0, {width, 1, std::min<int64_t>(contract.pixels(), 6), contract.channels > width ? 2 : 1});
   } else {
@@ -169,8 +175,8 @@ Kernel emit_tiled(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<TiledSchedule>(parameters);
   ContractWriter writer(work);
   const Contract& contract = writer.contract();
-  writer.write_functions({kDepth, contract.depth, s.depth_width},
-                         {kChannel, contract.channels, s.width}, s.tile_vectors * s.group_vectors);
+  write_word_functions(writer, work.target, s.depth_width, s.width,
+                       s.tile_vectors * s.group_vectors);
   writer.draft.define({{"TILE_PIXELS", s.tile_pixels},
                        {"TILE_VECTORS", s.tile_vectors},
                        {"GROUP_VECTORS", s.group_vectors},

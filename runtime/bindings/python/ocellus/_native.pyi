@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-_Device: TypeAlias = tuple[str, str, str, str, int, int]
+_Device: TypeAlias = tuple[str, str, str, str, int, int, str]
 _Path: TypeAlias = str | PathLike[str]
 _Inputs: TypeAlias = list[tuple[str, str, NDArray[Any]]]
 _Outputs: TypeAlias = list[tuple[str, list[int], NDArray[Any]] | None]
@@ -66,6 +66,8 @@ class Session:
         max_plans: int,
         seed: int | None,
         chains: bool,
+        self_check: str,
+        max_launch_ms: float,
         /,
     ) -> None: ...
     def device(self) -> _Device: ...

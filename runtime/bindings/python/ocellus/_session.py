@@ -14,6 +14,7 @@ from ._types import (
     Error,
     Path,
     Precision,
+    SelfCheck,
     SessionCounters,
     Timings,
     TuneResult,
@@ -82,12 +83,16 @@ class Session:
         max_plans: int = 16,
         seed: int | None = None,
         chains: bool = True,
+        self_check: SelfCheck = "auto",
+        max_launch_ms: float = 0,
     ) -> None:
         """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
 
         Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. Up to
         `max_plans` compiled plans stay loaded. `seed` is for random operators that have none.
         Without `chains`, no work-group waits for another, and a run takes more launches.
+        `self_check` says when kernels are compared with the reference before their first use;
+        "auto" is on untested drivers. Kernels that would pass `max_launch_ms` are split.
         """
         if isinstance(model, bytes | bytearray | memoryview):
             model = Model.from_bytes(model)
@@ -101,6 +106,8 @@ class Session:
             max_plans,
             seed,
             chains,
+            self_check,
+            max_launch_ms,
         )
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]

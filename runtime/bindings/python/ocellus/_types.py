@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Path = str | PathLike[str]
-Precision = Literal["fp32", "fp16"]
+Precision = Literal["fp32", "fp16", "fp16-fast"]
+SelfCheck = Literal["auto", "always", "never"]
 PixelFormat = Literal["rgb", "bgr", "grey", "nv12", "nv21", "i420", "yuyv", "uyvy"]
 YuvMatrix = Literal["bt601", "bt709", "bt2020"]
 YuvRange = Literal["limited", "full"]
@@ -52,6 +53,7 @@ class DeviceInfo:
     driver: str
     compute_units: int
     memory_bytes: int
+    vendor: str = ""
 
 
 @dataclass(frozen=True)

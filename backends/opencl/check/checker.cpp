@@ -1,0 +1,99 @@
+#include "backends/opencl/check/checker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/opencl/check/comparison.h"
+#include "backends/opencl/check/contest.h"
+#include "backends/opencl/kernels/contract/layer.h"
+#include "graph/base/fail.h"
+#include "graph/base/log.h"
+
+namespace ocellus::opencl {
+
+Hash Checker::key_for(std::string_view subject) const {
+  return HashBuilder().add(setting_, hash_bytes(bytes_of(subject))).finish();
+}
+
+// An entry ends in a full stop, since an empty one would count as missing.
+std::optional<std::string> Checker::recall(std::string_view subject) const {
+  const std::vector<unsigned char> entry =
+      context_.cache().find(EntryKind::Probe, key_for(subject));
+  if (entry.empty()) return std::nullopt;
+  return std::string(entry.begin(), entry.end() - 1);
+}
+
+void Checker::remember(std::string_view subject, const std::string& verdict) {
+  context_.cache().store(EntryKind::Probe, key_for(subject), bytes_of(verdict + "."));
+}
+
+bool Checker::vet(std::set<std::string> names) {
+  // Every case has maps, so their fault would be blamed on any other family.
+  names.insert("map");
+  std::map<std::string, std::string> problems;
+  std::vector<std::string> unknown;
+  for (const std::string& name : names) {
+    if (vetted_.contains(name)) continue;
+    const std::optional<std::string> problem = recall(name);
+    problems[name] = problem.value_or("");
+    if (!problem) unknown.push_back(name);
+  }
+  for (const FamilyCheck& check : check_families(context_, target_, unknown)) {
+    if (check.passed) log_info(fmt::format("the {} kernels pass the self-check", check.family));
+    problems[check.family] = check.problem;
+    remember(check.family, check.problem);
+  }
+  const size_t refused = target_.refused_families.size();
+  for (const auto& [name, problem] : problems) {
+    vetted_.insert(name);
+    if (problem.empty()) continue;
+    log_warning(
+        fmt::format("the kernel family '{}' fails the self-check on {}, and is not used: {}", name,
+                    context_.device().info.name, problem));
+    target_.refused_families.insert(name);
+  }
+  return target_.refused_families.size() == refused;
+}
+
+void Checker::choose_favourite() {
+  constexpr std::string_view kSubject = "the favourite family";
+  std::optional<std::string> winner = recall(kSubject);
+  if (!winner) {
+    std::vector<std::string> names = contenders(target_);
+    while (!vet({names.begin(), names.end()})) names = contenders(target_);
+    winner = names.empty() ? target_.favourite_family : hold_contest(context_, target_);
+    remember(kSubject, *winner);
+  }
+  target_.favourite_family = *winner;
+}
+
+bool Checker::approves(const Program& program, const std::vector<KernelSchedule>& schedules) {
+  if (!target_.checks_itself) return true;
+  // A session's counters are about its model.
+  const SessionCounters before = context_.tally();
+  std::set<std::string> names;
+  for (const KernelSchedule& schedule : schedules) names.insert(schedule.family);
+  bool stands = vet(names);
+  if (stands && std::ranges::any_of(program.primitives, is_dense) &&
+      !std::exchange(has_chosen_favourite_, true)) {
+    choose_favourite();
+    stands = false;
+  }
+  context_.tally() = before;
+  return stands;
+}
+
+void Checker::vet_alternatives(const Program& program) {
+  std::vector<KernelSchedule> alternatives;
+  do {
+    alternatives.clear();
+    for (const Primitive& primitive : program.primitives) {
+      for (const Family* family : families()) {
+        if (family->applies({program, primitive, target_}))
+          alternatives.push_back({std::string(family->name)});
+      }
+    }
+  } while (!approves(program, alternatives));
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,123 @@
+#include "backends/opencl/check/comparison.h"
+
+#include <algorithm>
+
+#include "backends/difference.h"
+#include "backends/opencl/check/cases.h"
+#include "backends/opencl/compiler.h"
+#include "backends/opencl/execute/executor.h"
+#include "graph/base/fail.h"
+#include "graph/interpreter/evaluate.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// The cases of several families, in one graph.
+class Cases {
+ public:
+  Cases(const Target& target, const std::vector<std::string>& names) : target_(target) {
+    for (const std::string& name : names) {
+      add_case(sample_, name, target);
+      family_of_node_.resize(sample_.graph.nodes.size(), name);
+      family_of_output_.resize(sample_.graph.outputs.size(), name);
+    }
+    lowered_ = lower(sample_.graph, sample_.shapes()).program;
+    DeviceTraits traits = traits_of(target);
+    traits.fuses_attention = true;  // Any device does so for more tokens than a case has.
+    plan_ = make_plan(lowered_, traits);
+  }
+
+  /// Whether the family gets a part of its own case.
+  bool uses(const std::string& family) const {
+    return std::ranges::any_of(plan_.program.primitives, [&](const Primitive& primitive) {
+      return owner_of(primitive) == family && schedule_for(primitive).family == family;
+    });
+  }
+
+  void run(Context& context) {
+    const GraphDigest digest(sample_.graph);
+    const auto [compiled, program] = Compiler{context, target_, sample_.graph, digest}.compile(
+        plan_, [&](const Work& work) { return schedule_for(work.primitive); });
+    Constants constants(context);
+    Executor executor(context,
+                      std::make_shared<LoadedPlan>(context, constants, compiled, program.handle),
+                      std::get<Layout>(lay_out(compiled, {}, target_.device.max_buffer_bytes)));
+    const std::vector<Tensor>& inputs = sample_.inputs;
+    const std::vector<Sink> sinks(compiled.ports.size() - compiled.input_count);
+    actual_ = executor.start({inputs.begin(), inputs.end()}, sinks, false)->wait();
+    expected_ = evaluate(lowered_, {inputs.begin(), inputs.end()});
+  }
+
+  FamilyCheck judge(const std::string& family) const {
+    FamilyCheck check{.family = family, .precision = target_.precision, .passed = true};
+    for (size_t i = 0; i < family_of_output_.size(); ++i) {
+      if (family_of_output_[i] != family) continue;
+      const double error = largest_difference(actual_[i].value(), expected_[i]);
+      check.error = std::max(check.error, error);
+      if (error <= allowed_in(expected_[i].type())) continue;
+      check.passed = false;
+      check.problem = is_float(expected_[i].type())
+                          ? fmt::format("its results are wrong by {:.3g}%", 100 * error)
+                          : fmt::format("its integers are wrong by {}", error);
+    }
+    return check;
+  }
+
+ private:
+  std::string owner_of(const Primitive& primitive) const {
+    return primitive.nodes.empty() ? "" : family_of_node_[primitive.nodes[0]];
+  }
+
+  KernelSchedule schedule_for(const Primitive& primitive) const {
+    Target forced = target_;
+    forced.forced_family = owner_of(primitive);
+    return rank_schedules({plan_.program, primitive, forced}, 1)[0];
+  }
+
+  double allowed_in(DataType type) const {
+    // A byte may have been rounded from a float. Wider integers are positions and counts.
+    if (!is_float(type)) return size_of(type) == 1 ? 1 : 0;
+    return target_.precision == Precision::Fp32 ? 1e-4 : 1e-2;
+  }
+
+  const Target& target_;
+  SampleGraph sample_;
+  std::vector<std::string> family_of_node_;
+  std::vector<std::string> family_of_output_;
+  Program lowered_;
+  Plan plan_;
+  Results actual_;
+  std::vector<Tensor> expected_;
+};
+
+std::vector<FamilyCheck> check_together(Context& context, const Target& target,
+                                        const std::vector<std::string>& names) {
+  std::vector<FamilyCheck> checks;
+  try {
+    Cases cases(target, names);
+    cases.run(context);
+    for (const std::string& name : names) checks.push_back(cases.judge(name));
+  } catch (const Error& error) {
+    for (const std::string& name : names)
+      checks.push_back({.family = name, .precision = target.precision, .problem = error.what()});
+  }
+  return checks;
+}
+
+}  // namespace
+
+std::vector<FamilyCheck> check_families(Context& context, const Target& target,
+                                        const std::vector<std::string>& names) {
+  std::vector<std::string> usable = names;
+  std::erase_if(usable, [&](const std::string& name) { return !Cases(target, {name}).uses(name); });
+  if (usable.empty()) return {};
+  std::vector<FamilyCheck> checks = check_together(context, target, usable);
+  // One kernel can keep a whole program from building, or write over another's tensors.
+  for (FamilyCheck& check : checks) {
+    if (!check.passed && usable.size() > 1)
+      check = check_together(context, target, {check.family})[0];
+  }
+  return checks;
+}
+
+}  // namespace ocellus::opencl

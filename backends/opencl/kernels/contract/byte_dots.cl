@@ -1,0 +1,36 @@
+// add_dots_4_WIDTH adds to each sum the products of the four bytes in a word of `inputs` and in one
+// of `weights`. The weights are i8, and so are the inputs under HAS_SIGNED_DOTS; else those are u8.
+// BYTE_DOTS is a ByteDots, of driver/target.h.
+#if BYTE_DOTS == 4
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
+#elif BYTE_DOTS == 5
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#endif
+
+INLINE int add_dots_4_1(int inputs, int weights, int sum) {
+#if BYTE_DOTS == 2
+  __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(inputs), "r"(weights));
+  return sum;
+#elif BYTE_DOTS == 3
+  return dot_acc_sat_4x8packed_us_int(as_uint(inputs), as_uint(weights), sum);
+#elif BYTE_DOTS == 4
+  return arm_dot_acc(as_char4(inputs), as_char4(weights), sum);
+#elif BYTE_DOTS == 5
+  return sum + arm_dot(as_char4(inputs), as_char4(weights));
+#else
+#ifdef HAS_SIGNED_DOTS
+  const int4 products = convert_int4(as_char4(inputs)) * convert_int4(as_char4(weights));
+#else
+  const int4 products = convert_int4(as_uchar4(inputs)) * convert_int4(as_char4(weights));
+#endif
+  return sum + products.x + products.y + products.z + products.w;
+#endif
+}
+INLINE int2 add_dots_4_2(int2 inputs, int2 weights, int2 sums) {
+  return (int2)(add_dots_4_1(inputs.x, weights.x, sums.x),
+                add_dots_4_1(inputs.y, weights.y, sums.y));
+}
+INLINE int4 add_dots_4_4(int4 inputs, int4 weights, int4 sums) {
+  return (int4)(add_dots_4_2(inputs.lo, weights.lo, sums.lo),
+                add_dots_4_2(inputs.hi, weights.hi, sums.hi));
+}

@@ -1,0 +1,76 @@
+#include "backends/opencl/kernels/contract/narrow_weights.h"
+
+#include <algorithm>
+
+#include "graph/primitives/cost.h"
+#include "graph/primitives/rewrite.h"
+
+namespace ocellus::opencl {
+namespace {
+
+/// The largest 8-bit part of `weight` that loads nothing but `bytes`.
+Expr find_steps(const Expr& weight, const Expr& bytes) {
+  Expr steps = bytes;
+  for (const Expr& node : nodes_of({weight})) {
+    if (is_byte(node->type) && find_all(node, Op::Load) == Indices{bytes}) steps = node;
+  }
+  return steps;
+}
+
+bool fit_in_nibbles(const Program& program, const Expr& steps) {
+  if (steps->op == Op::And) {
+    return steps->type == DataType::U8 && std::ranges::any_of(steps->operands, [](const Expr& x) {
+             return x->op == Op::Literal && x->integer < 16;
+           });
+  }
+  if (steps->op != Op::Load) return false;
+  const int raised = steps->type == DataType::I8 ? 8 : 0;
+  return std::ranges::all_of(program.tensors[steps->id].data->bytes(), [&](std::byte step) {
+    return ((std::to_integer<int>(step) + raised) & 0xf0) == 0;
+  });
+}
+
+/// For how many neighbouring depths `parameter` stays the same. 0 if that is too few to save
+/// memory.
+int64_t count_even_depths(const Contract& contract, const Expr& parameter) {
+  if (parameter->depends_on(kTapRow) || parameter->depends_on(kTapColumn)) return 0;
+  if (!parameter->depends_on(kDepth)) return contract.depth;
+  for (int64_t run = 1024; run >= 8; run /= 2) {
+    const Expr depth =
+        variable(kDepth, std::max<int64_t>(contract.depth / run, 1)) * run + variable(kTapRow, run);
+    if (!substitute(parameter, {{kDepth, depth}})->depends_on(kTapRow)) return run;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Expr NarrowWeights::join(const Expr& even, const Expr& odd) {
+  return (cast(even, DataType::U8) & 15) | apply(Op::ShiftLeft, cast(odd, DataType::U8), 4);
+}
+
+Expr NarrowWeights::pick(const Expr& byte, const Expr& depth) const {
+  if (bits == 8) return byte;
+  // In i32, where nothing has to be brought back into a byte's range.
+  const Expr wide = cast(byte, DataType::I32);
+  const Expr place = cast(depth % 2 * 4, DataType::I32);
+  if (steps->type == DataType::U8) return apply(Op::ShiftRight, wide, place) & 15;
+  return apply(Op::ShiftRight, apply(Op::ShiftLeft, wide, 28 - place), 28);
+}
+
+std::optional<NarrowWeights> find_narrow_weights(const Program& program, const Contract& contract) {
+  if (!has_constant_weights(program, contract) || contract.is_depthwise() || contract.is_exact)
+    return std::nullopt;
+  const std::optional<Expr> bytes = find_quantised_weights(program, contract.weight);
+  if (!bytes) return std::nullopt;
+  NarrowWeights narrow{find_steps(contract.weight, *bytes)};
+  const Expr rest = replace(contract.weight, narrow.steps, accumulator(narrow.steps->type));
+  for (const Expr& parameter : find_all(rest, Op::Load)) {
+    narrow.parameters[parameter] = count_even_depths(contract, parameter);
+    if (narrow.parameters[parameter] == 0) return std::nullopt;
+  }
+  if (fit_in_nibbles(program, narrow.steps)) narrow.bits = 4;
+  return narrow;
+}
+
+}  // namespace ocellus::opencl

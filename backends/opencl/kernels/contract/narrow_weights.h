@@ -1,0 +1,27 @@
+// Quantised weights of a float Contract. They stay 4 or 8 bits wide on the device, and a kernel
+// dequantises them as it loads them.
+#pragma once
+
+#include <unordered_map>
+
+#include "backends/opencl/kernels/contract/layer.h"
+
+namespace ocellus::opencl {
+
+/// The parts of a Contract's weight.
+struct NarrowWeights {
+  Expr steps;  ///< u8 or i8.
+  int64_t bits = 8;
+  /// Its other loads, such as scales and zero points. Each stays the same for this many depths.
+  std::unordered_map<Expr, int64_t, Expr::Hasher> parameters;
+
+  /// One byte from the steps of two depths.
+  static Expr join(const Expr& even, const Expr& odd);
+  /// The step at `depth`, from that byte.
+  Expr pick(const Expr& byte, const Expr& depth) const;
+};
+
+/// Nothing if the weights are floats, or are better made floats ahead.
+std::optional<NarrowWeights> find_narrow_weights(const Program& program, const Contract& contract);
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,86 @@
+#include "backends/opencl/kernels/contract/words.h"
+
+#include "backends/opencl/emit/syntax.h"
+#include "graph/primitives/index_math.h"
+
+namespace ocellus::opencl {
+namespace {
+
+void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t block_vectors) {
+  const Contract& contract = writer.contract();
+  const int64_t terms = contract.depths_in_word();
+  const int64_t block = block_vectors * channels.width;
+  const Shape shape = {contract.groups,
+                       ceil_div(contract.channels, block),
+                       contract.rows.taps,
+                       contract.columns.taps,
+                       ceil_div(contract.depth, terms),
+                       block,
+                       terms};
+  const Indices at = variables_for(shape);
+  const Expr channel = at[1] * block + at[5];
+  const Expr depth = at[4] * terms + at[6];
+  writer.add_packed_weights(shape,
+                            {{kGroup, at[0]},
+                             {kChannel, min(channel, contract.channels - 1)},
+                             {kDepth, min(depth, contract.depth - 1)},
+                             {kTapRow, at[2]},
+                             {kTapColumn, at[3]}},
+                            (channel < contract.channels) & (depth < contract.depth));
+  Source& source = writer.draft.source;
+  source.open(
+      "INLINE VECTOR NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
+      "index_t channel, index_t depth, index_t tap_row, index_t tap_column)");
+  source.line(
+      "const index_t tap = ((group * {} + block) * TAP_ROWS + tap_row) * TAP_COLUMNS + tap_column;",
+      shape[1]);
+  source.line("return ((__global const VECTOR*)PACKED_WEIGHTS)[(tap * {} + depth) * {} + channel];",
+              shape[4], block_vectors);
+  source.close();
+}
+
+}  // namespace
+
+Primitive with_depth_in_words(Primitive primitive) {
+  auto& contract = std::get<Contract>(primitive.kind);
+  contract.depth = ceil_div(contract.depth, contract.depths_in_word());
+  return primitive;
+}
+
+void write_input_words(ContractWriter& writer, const Target& target, int64_t words, int64_t width) {
+  const Contract& contract = writer.contract();
+  const VectorAxis depths{kDepth, contract.depth, words * contract.depths_in_word()};
+  Source& source = writer.draft.source;
+  writer.draft.needs.add_helper(target.has_cpu_style() ? "kernels/contract/host_dots.cl"
+                                                       : "kernels/contract/byte_dots.cl");
+  source.define("SCALAR", "int");
+  source.define("MULTIPLY_ADD", fmt::format("add_dots_{}_{}", contract.depths_in_word(), width));
+  // Lanes past the last depth may hold anything, as their weights are 0.
+  writer.functions.write_loader("load_depths", {kBatch, kRow, kColumn, kGroup, kDepth}, depths,
+                                writer.draft.tensors.address(contract.input));
+  source.define("INPUT_VECTOR", vector_of("int", words));
+  source.define("AS_INPUT(x)",
+                fmt::format("as_{}(convert_{}(({})(x)))", vector_of("int", words),
+                            vector_of(storage_type(contract.input->type), depths.width),
+                            vector_of("int", depths.width)));
+  writer.draft.define({{"INPUT_WIDTH", words}, {"INPUT_VECTORS", depths.vectors()}});
+  source.open(
+      "INLINE INPUT_VECTOR NAME(load_input)(TENSOR_PARAMETERS, index_t batch, index_t row, "
+      "index_t column, index_t group, index_t depth)");
+  source.line("return AS_INPUT(NAME(load_depths)(TENSORS, batch, row, column, group, depth));");
+  source.close();
+}
+
+void write_word_functions(ContractWriter& writer, const Target& target, int64_t input_words,
+                          int64_t width, int64_t block_vectors) {
+  const Contract& contract = writer.contract();
+  const VectorAxis channels{kChannel, contract.channels, width};
+  if (contract.depths_in_word() == 1)
+    return writer.write_functions({kDepth, contract.depth, input_words}, channels, block_vectors);
+  writer.draft.source.define("WIDTH", width);
+  write_input_words(writer, target, input_words, width);
+  write_weight_words(writer, channels, block_vectors);
+  writer.write_store(channels);
+}
+
+}  // namespace ocellus::opencl

@@ -1,0 +1,47 @@
+// Graphs that are put together in code, with seeded random tensors: for the self-check and the
+// tests.
+#pragma once
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+/// Floats in [-1, 1), or integers in [0, 100).
+Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType::F32);
+
+/// A graph under construction, and a tensor for each of its inputs.
+struct SampleGraph {
+  using Attributes = decltype(Node::attributes);
+
+  Graph graph;
+  std::vector<Tensor> inputs;
+
+  // Each returns the new tensor's name.
+  std::string input(const Tensor& tensor);
+  std::string constant(const Tensor& tensor);
+  std::string add(const std::string& op, const std::vector<std::string>& operands,
+                  const Attributes& attributes = {});
+  std::vector<std::string> add_many(size_t outputs, const std::string& op,
+                                    const std::vector<std::string>& operands,
+                                    const Attributes& attributes = {});
+  void add_output(const std::string& name) { graph.outputs.push_back({name}); }
+
+  std::vector<Shape> shapes() const;
+};
+
+/// Random weights that keep a signal's size in a sum of `terms`.
+std::string add_weights(SampleGraph& sample, const Shape& shape, int64_t terms);
+
+struct Convolution {
+  int64_t depth;
+  int64_t channels;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t groups = 1;
+  int64_t dilation = 1;
+};
+
+/// Padded, and with a bias.
+std::string add_convolution(SampleGraph& sample, const std::string& x, const Convolution& layer);
+
+}  // namespace ocellus

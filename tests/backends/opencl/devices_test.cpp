@@ -1,0 +1,103 @@
+// What differs among GPUs: how they are recognised, half arithmetic, division and bounded launches.
+#include <cmath>
+
+#include "backends/opencl/driver/probes.h"
+#include "tests/support/by_hand.h"
+#include "tests/support/layers.h"
+
+namespace ocellus::testing {
+namespace {
+
+opencl::Target target_for(const std::string& name, const std::string& vendor,
+                          const std::string& platform) {
+  const DeviceInfo info{
+      .name = name, .kind = DeviceKind::Gpu, .platform = platform, .vendor = vendor};
+  // Mesa reports global local memory for every GPU.
+  return opencl::make_target({.kind = DeviceKind::Gpu, .has_local_memory = platform != "rusticl"},
+                             opencl::quirks_of(info), Schedule::Automatic, Precision::Fp32);
+}
+
+TEST(Recognition, HoldsUnderTheMakersNamesAndMesas) {
+  for (const auto& [name, vendor, platform, style, favourite] :
+       std::vector<std::tuple<std::string, std::string, std::string, Schedule, std::string>>{
+           {"Mali-G610 r0p0", "ARM", "ARM Platform", Schedule::Mobile, ""},
+           {"Mali-G610 (Panfrost)", "Arm", "rusticl", Schedule::Mobile, ""},
+           {"QUALCOMM", "QUALCOMM", "QUALCOMM Snapdragon(TM)", Schedule::Mobile, "images"},
+           {"FD660", "Qualcomm", "rusticl", Schedule::Mobile, "images"},
+           {"Intel(R) Iris(R) Xe Graphics", "Intel(R) Corporation", "Intel(R) OpenCL Graphics",
+            Schedule::Gpu, "broadcast"},
+           {"Mesa Intel(R) Xe Graphics (TGL GT2)", "Intel", "rusticl", Schedule::Gpu, "broadcast"},
+           {"gfx90c", "Advanced Micro Devices, Inc.", "AMD Accelerated Parallel Processing",
+            Schedule::Gpu, ""},
+           {"AMD Radeon Graphics (radeonsi, renoir)", "AMD", "rusticl", Schedule::Gpu, ""},
+           {"V3D 7.1", "Broadcom", "rusticl", Schedule::Mobile, ""}}) {
+    const opencl::Target target = target_for(name, vendor, platform);
+    EXPECT_EQ(target.style, style) << name;
+    EXPECT_EQ(target.favourite_family, favourite) << name;
+    EXPECT_FALSE(target.quirks.is_tested) << name;
+  }
+}
+
+TEST(Recognition, AnotherVersionOfATestedDriverIsUntested) {
+  DeviceInfo info{
+      .kind = DeviceKind::Cpu, .platform = "Portable Computing Language", .driver = "3.1+debian"};
+  EXPECT_TRUE(opencl::quirks_of(info).is_tested);
+  info.driver = "7.1";
+  EXPECT_FALSE(opencl::quirks_of(info).is_tested);
+}
+
+TEST(HalfArithmetic, StaysCloseOrIsPlainFp16) {
+  const TestGraph test = small_classifier(1, 13);
+  SessionOptions options = on_opencl(Schedule::Mobile);
+  options.precision = Precision::Fp16;
+  const std::vector<Tensor> stored = test.run(options);
+  options.precision = Precision::Fp16Fast;
+  const std::vector<Tensor> multiplied = test.run(options);
+  EXPECT_LT(relative_error(multiplied, test.run(on_reference())), 3e-3);
+  opencl::Context context(options);
+  EXPECT_EQ(identical(multiplied[0], stored[0]),
+            !opencl::find_target(context, options).device.has_halves);
+}
+
+TEST(Division, IsMendedWhereATieDecidesAnInteger) {
+  // Each quotient is exactly k + 1/2.
+  Values halves;
+  for (int k = 0; k < 100; ++k) halves.push_back(7 * (k + 0.5));
+  TestGraph test;
+  const std::string x = test.input(f32({100}, halves));
+  test.output(test.add("QuantizeLinear", {x, test.input(f32({}, {7}))}));
+  ByHand steps(test, on_opencl(Schedule::Gpu));
+  steps.target.device.divides_exactly = false;
+  opencl::CompiledPlan compiled = steps.compile(steps.plan(traits_of(steps.target)));
+  // As on a device whose quotients are two units in the last place too large.
+  const size_t place = compiled.source.find("(a, b, a / b)");
+  ASSERT_NE(place, std::string::npos);
+  compiled.source.replace(place, 13, "(a, b, a / b * (1 + 0x1p-22f))");
+  EXPECT_TRUE(same(steps.run(compiled)[0], test.run(on_reference())[0]));
+}
+
+TEST(BoundedLaunches, SplitKernelsAndChangeNoResult) {
+  const TestGraph test = small_classifier(2, 21);
+  const std::vector<Tensor> expected = test.run(on_reference());
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Mobile}) {
+    SessionOptions options = on_opencl(schedule);
+    options.max_launch_ms = 1e-9;  // No launch keeps to that, so each takes one work-group.
+    Session session(test.model(), options);
+    for (int run = 0; run < 2; ++run) {
+      const int64_t before = session.counters().launches;
+      const Outputs outputs = session.run(test.feed());
+      EXPECT_TRUE(all_agree({outputs.begin(), outputs.end()}, expected));
+      EXPECT_GT(session.counters().launches - before,
+                std::ssize(session.plan(test.feed()).kernels));
+    }
+  }
+}
+
+TEST(BoundedLaunches, ABoundThatIsNoTimeIsRefused) {
+  for (const double bound : {-1.0, std::nan("")})
+    EXPECT_TRUE(
+        fails_with([&] { Session(doubler(), {.max_launch_ms = bound}); }, {"max_launch_ms"}));
+}
+
+}  // namespace
+}  // namespace ocellus::testing

@@ -1,0 +1,104 @@
+#include "tests/support/test_driver.h"
+
+#include <dlfcn.h>
+
+#include <array>
+
+#include "backends/opencl/driver/api.h"
+
+namespace {
+
+using ocellus::testing::driver;
+
+bool is_due(std::string_view function) {
+  return function == driver.failing_function && driver.calls_left-- == 0;
+}
+
+struct EditedSource {
+  explicit EditedSource(std::string source) : text(std::move(source)) {
+    if (driver.edit_source) driver.edit_source(text);
+    strings[0] = text.c_str();
+  }
+
+  std::string text;
+  std::array<const char*, 1> strings{};
+};
+
+#define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
+#define CREATOR(Handle, function, parameters, ...)                        \
+  Handle function parameters {                                            \
+    static const auto real = REAL(function);                              \
+    if (is_due(#function)) return *status = CL_OUT_OF_RESOURCES, nullptr; \
+    Handle made = real(__VA_ARGS__, status);                              \
+    driver.references += made != nullptr ? 1 : 0;                         \
+    return made;                                                          \
+  }
+#define ACTION(function, parameters, change, ...)             \
+  cl_int function parameters {                                \
+    static const auto real = REAL(function);                  \
+    if (is_due(#function)) return CL_OUT_OF_RESOURCES;        \
+    const cl_int status = real(__VA_ARGS__);                  \
+    driver.references += status == CL_SUCCESS ? (change) : 0; \
+    return status;                                            \
+  }
+#define COUNTED(Name, Handle)                  \
+  ACTION(clRetain##Name, (Handle own), 1, own) \
+  ACTION(clRelease##Name, (Handle own), -1, own)
+#define WAITS cl_uint count, const cl_event *after, cl_event *event
+#define COMMAND(function, parameters, ...) \
+  ACTION(function, parameters, event != nullptr ? 1 : 0, __VA_ARGS__, count, after, event)
+
+}  // namespace
+
+// clang-format off
+extern "C" {
+COUNTED(MemObject, cl_mem)
+COUNTED(Program, cl_program)
+COUNTED(Kernel, cl_kernel)
+COUNTED(CommandQueue, cl_command_queue)
+COUNTED(Event, cl_event)
+CREATOR(cl_mem, clCreateBuffer, (cl_context c, cl_mem_flags f, size_t n, void* p, cl_int* status), c, f, n, p)
+CREATOR(cl_command_queue, clCreateCommandQueue,
+        (cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int* status), c, d, p)
+CREATOR(cl_kernel, clCreateKernel, (cl_program p, const char* name, cl_int* status), p, name)
+CREATOR(cl_mem, clCreateImage, (cl_context c, cl_mem_flags f, const cl_image_format* form, const cl_image_desc* size,
+                                void* p, cl_int* status), c, f, form, size, p)
+CREATOR(cl_program, clCreateProgramWithSource,
+        (cl_context c, cl_uint, const char** text, const size_t* sizes, cl_int* status),
+        c, 1, EditedSource({text[0], sizes[0]}).strings.data(), nullptr)
+CREATOR(cl_program, clCreateProgramWithBinary,
+        (cl_context c, cl_uint n, const cl_device_id* d, const size_t* sizes, const unsigned char** code,
+         cl_int* each, cl_int* status), c, n, d, sizes, code, each)
+ACTION(clBuildProgram, (cl_program p, cl_uint n, const cl_device_id* d, const char* options,
+                        void (*notify)(cl_program, void*), void* data), 0, p, n, d, options, notify, data)
+ACTION(clSetKernelArg, (cl_kernel k, cl_uint i, size_t n, const void* value), 0, k, i, n, value)
+ACTION(clFlush, (cl_command_queue q), 0, q)
+ACTION(clWaitForEvents, (cl_uint n, const cl_event* events), 0, n, events)
+COMMAND(clEnqueueNDRangeKernel, (cl_command_queue q, cl_kernel k, cl_uint n, const size_t* o,
+                                 const size_t* g, const size_t* l, WAITS), q, k, n, o, g, l)
+COMMAND(clEnqueueWriteBuffer,
+        (cl_command_queue q, cl_mem m, cl_bool b, size_t o, size_t n, const void* p, WAITS), q, m, b, o, n, p)
+COMMAND(clEnqueueReadBuffer,
+        (cl_command_queue q, cl_mem m, cl_bool b, size_t o, size_t n, void* p, WAITS), q, m, b, o, n, p)
+COMMAND(clEnqueueMarkerWithWaitList, (cl_command_queue q, WAITS), q)
+
+void* clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool b, cl_map_flags f, size_t o, size_t n, WAITS,
+                         cl_int* status) {
+  static const auto real = REAL(clEnqueueMapBuffer);
+  if (is_due("clEnqueueMapBuffer")) return *status = CL_OUT_OF_RESOURCES, nullptr;
+  driver.references += event != nullptr ? 1 : 0;
+  return real(q, m, b, f, o, n, count, after, event, status);
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_group_info name, size_t n, void* value,
+                                size_t* size) {
+  static const auto real = REAL(clGetKernelWorkGroupInfo);
+  const cl_int status = real(k, d, name, n, value, size);
+  cl_ulong local_bytes = 0;
+  real(k, d, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
+  if (name == CL_KERNEL_WORK_GROUP_SIZE && driver.items_with_local_memory > 0 && local_bytes >= 256)
+    *static_cast<size_t*>(value) = driver.items_with_local_memory;
+  return status;
+}
+}
+// clang-format on
