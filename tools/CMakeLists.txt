@@ -17,6 +17,10 @@ add_executable(run-model)
 add_sources(run-model ${sources})
 target_link_libraries(run-model PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
 
+# For tools/dev cross-check.
+add_executable(kernel-source EXCLUDE_FROM_ALL cross_check/main.cpp cross_check/devices.cpp)
+target_link_libraries(kernel-source PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
+
 if(SKBUILD)
   install(TARGETS run-model convert-model DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
