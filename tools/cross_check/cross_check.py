@@ -65,7 +65,7 @@ def check(arguments: argparse.Namespace, job: tuple[str, str, Path]) -> tuple[st
     cells = (device, precision, model.stem, len(usages), registers, spilling, cost)
     lines = ["| " + " | ".join(map(str, cells)) + " |"]
     lines += [
-        f"    {name}: {usage.registers} registers, {usage.spills} spilled; {program.schedules[name]}"
+        f"    {name}: {usage.registers} registers, {usage.spills} spills; {program.schedules[name]}"
         for name, usage in usages.items()
         if arguments.kernels or usage.spills > 0
     ]

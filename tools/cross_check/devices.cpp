@@ -20,6 +20,7 @@ DescribedDevice gpu(const std::string& name, std::int64_t units, std::int64_t gr
 DescribedDevice intel(const std::string& name, std::int64_t units, std::int64_t group_size) {
   DescribedDevice device = gpu(name, units, group_size, 64 << 10);
   device.capabilities.has_sub_groups = true;
+  device.capabilities.wave_size = 8;
   return device;
 }
 

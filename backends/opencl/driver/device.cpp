@@ -138,6 +138,12 @@ Capabilities query_capabilities(const Device& device) {
   cl_uint wave_size = 32;
   if (device.has_extension(quirks.wave_extension))
     check(handle.getInfo(quirks.wave_query, &wave_size), "ask about the device");
+  const bool has_sub_groups = device.has_extension(quirks.sub_group_extension);
+  if (has_sub_groups && quirks.sub_group_sizes_query != 0) {
+    std::vector<size_t> sizes;
+    check(handle.getInfo(quirks.sub_group_sizes_query, &sizes), "ask about the device");
+    if (!sizes.empty()) wave_size = static_cast<cl_uint>(std::ranges::min(sizes));
+  }
   // The bindings lack this query's type.
   size_t texels = 0;
   if (handle.getInfo<CL_DEVICE_IMAGE_SUPPORT>() == CL_TRUE)
@@ -154,7 +160,7 @@ Capabilities query_capabilities(const Device& device) {
           .has_halves = device.has_extension("cl_khr_fp16"),
           .divides_exactly = (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
                               CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .has_sub_groups = device.has_extension(quirks.sub_group_extension),
+          .has_sub_groups = has_sub_groups,
           .wave_size = wave_size,
           .image_texels = static_cast<int64_t>(std::min<size_t>(texels, INT32_MAX))};
 }

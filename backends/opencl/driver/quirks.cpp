@@ -57,6 +57,10 @@ constexpr KnownDriver kKnownDrivers[] = {
       .sub_group_extension = kPinningExtension,
       .sub_group_attribute = kPinningAttribute}},
     {"Oclgrind", {}, {}, {.shares_barriers = true}},
+    // Mesa's driver for CPUs runs items in the lanes of vectors. It takes minutes to compile a
+    // CPU's
+    // register tiles, and ends any loop after 65,535 trips.
+    {"", {"llvmpipe"}, {}, {.is_mobile = true}},
     // An item has 64 registers at most.
     {"",
      {"Mali", "Immortalis"},
@@ -70,7 +74,8 @@ constexpr KnownDriver kKnownDrivers[] = {
       .launches_between_flushes = 16,
       .tiles = {{2, 2}, {4, 2}, 128},
       .favourite_family = "images"}},
-    // Its compute units are execution units.
+    // Its compute units are execution units. The query is CL_DEVICE_SUB_GROUP_SIZES_INTEL. Once one
+    // kernel of a program asks for sub-groups of 16, the compiler gives the others that too.
     {"",
      {"Intel"},
      DeviceKind::Gpu,
@@ -80,6 +85,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .launches_between_flushes = 2,
       .sub_group_extension = kPinningExtension,
       .sub_group_attribute = kPinningAttribute,
+      .sub_group_sizes_query = 0x4108,
       .tiles = {{1, 4}, {1, 4}, 32, 1},
       .favourite_family = "broadcast"}},
     // The query is CL_DEVICE_WAVEFRONT_WIDTH_AMD. What a whole wave loads takes scalar registers.

@@ -49,7 +49,7 @@ struct Quirks {
   bool reorders_sums = false;
   /// Its kernels run on the host's processor, and its compiler takes Clang's builtins and assembly.
   bool takes_host_instructions = false;
-  /// It wants small work-groups and no local memory, whatever it reports.
+  /// It wants small work-groups of small items and no local memory, whatever it reports.
   bool is_mobile = false;
   /// What one work-item may keep on its stack, if the process's threads have room. 0: the usual
   /// amount for its kind of device.
@@ -81,6 +81,9 @@ struct Quirks {
   /// If it has this extension, the attribute that gives a kernel sub-groups of a chosen size.
   std::string_view sub_group_extension;
   std::string_view sub_group_attribute;
+  /// If not 0, the query that lists those sizes. A sub-group's items share its registers, so the
+  /// kernels that need many ask for the least.
+  std::uint32_t sub_group_sizes_query = 0;
   DirectTiles tiles;
   /// The family for large Contracts, until the self-check has timed them.
   std::string_view favourite_family;

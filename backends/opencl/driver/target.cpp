@@ -15,10 +15,10 @@ Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Pr
   device.has_local_memory = device.has_local_memory || quirks.has_local_memory;
   device.compute_units = (device.compute_units - 1) / quirks.units_in_core + 1;
   if (style == Schedule::Automatic) {
-    const bool is_mobile = quirks.is_mobile || !device.has_local_memory;
-    style = device.kind == DeviceKind::Cpu ? Schedule::Cpu
-            : is_mobile                    ? Schedule::Mobile
-                                           : Schedule::Gpu;
+    style = quirks.is_mobile                 ? Schedule::Mobile
+            : device.kind == DeviceKind::Cpu ? Schedule::Cpu
+            : device.has_local_memory        ? Schedule::Gpu
+                                             : Schedule::Mobile;
   }
   if (style == Schedule::Mobile) {
     device.local_bytes = 0;

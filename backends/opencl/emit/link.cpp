@@ -199,6 +199,17 @@ class Linker {
     return total <= kMostSmallBytes;
   }
 
+  std::string sub_group_attribute(const std::vector<size_t>& members) const {
+    const Needs& needs = kernels_[members[0]].needs;
+    const auto multiplies = [&](size_t i) { return !program_.primitives[i].factors().empty(); };
+    const bool wants_registers = target_.device.has_sub_groups &&
+                                 target_.quirks.sub_group_sizes_query != 0 &&
+                                 std::ranges::any_of(members, multiplies);
+    if (!needs.is_sub_group && !wants_registers) return "";
+    return fmt::format("\n__attribute__(({}({})))", target_.quirks.sub_group_attribute,
+                       needs.is_sub_group ? needs.group_size : target_.device.wave_size);
+  }
+
   void add_launch(const std::vector<size_t>& members) {
     const size_t leader = std::ranges::max(members, {}, [&](size_t i) {
       return std::pair(kernels_[i].needs.own_group, kernels_[i].needs.group_size);
@@ -287,10 +298,7 @@ class Linker {
     const auto [entry, is_new] =
         entries_.try_emplace(text, fmt::format("launch{}", entries_.size()));
     launch.name = entry->second;
-    if (is_new && kernels_[leader].needs.is_sub_group) {
-      result_.source += fmt::format("\n__attribute__(({}({})))", target_.quirks.sub_group_attribute,
-                                    launch.group_size);
-    }
+    if (is_new) result_.source += sub_group_attribute(members);
     if (is_new)
       result_.source += fmt::format("\nKERNEL({}) {}{}", launch.group_size, launch.name, text);
     launch.description.schedule = join(schedules, "; ");

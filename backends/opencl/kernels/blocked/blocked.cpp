@@ -95,6 +95,8 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
   const bool is_chained = wants_chain(work);
   const int64_t items = std::min(target.device.max_group_size, kChainGroupSize);
   const int64_t room = target.device.local_bytes - (is_chained ? kChainLocalBytes : 64);
+  // The mask of each load at the padding takes scalar registers, and more of them in a wide wave.
+  const int64_t most_loads = target.device.wave_size > kWarp ? 4 : 8;
   Ranking<BlockedSchedule> ranking;
   BlockedSchedule s;
   const auto add_groups = [&] {
@@ -106,7 +108,8 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
                                  s.group_quads * s.group_vectors < target.device.wave_size;
         if (s.slices < 1 || s.slices > 16 || parts_waves) continue;
         for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
-             s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= 8; s.step_vectors *= 2)
+             s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
+             s.step_vectors *= 2)
           ranking.add(estimate_cycles(contract, s, target, is_chained), s);
       }
     }

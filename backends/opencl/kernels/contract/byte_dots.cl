@@ -1,7 +1,10 @@
 // add_dots_4_WIDTH adds to each sum the products of the four bytes in a word of `inputs` and in one
 // of `weights`. The weights are i8, and so are the inputs under HAS_SIGNED_DOTS; else those are u8.
 // BYTE_DOTS is a ByteDots, of driver/target.h.
-#if BYTE_DOTS == 4
+#if BYTE_DOTS == 3 && !defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
+// Clang declares it only from OpenCL C 2.0 on.
+int __attribute__((overloadable, const)) dot_acc_sat_4x8packed_us_int(uint, uint, int);
+#elif BYTE_DOTS == 4
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
 #elif BYTE_DOTS == 5
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
