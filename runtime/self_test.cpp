@@ -73,6 +73,7 @@ SelfTest self_test(const SessionOptions& options) {
   if (options.device == "reference")
     fail(ErrorCode::Unsupported, "the reference backend has no kernels to test");
   SelfTest test = check_opencl_device(options);
+  if (test.ceilings.gflops == 0) return test;
   SessionOptions timed = options;
   timed.cache_dir = "";
   if (!test.passed()) timed.self_check = SelfCheck::Always;

@@ -30,9 +30,9 @@ struct SelfTest {
   std::vector<std::string> features;  ///< What the device has that kernels can use, in words.
   std::vector<FamilyCheck> checks;
   std::vector<std::string> unused_families;  ///< They are for other kinds of device.
-  Ceilings ceilings;
-  std::vector<LayerSpeed>
-      layers;  ///< In each precision in which the families that they need passed.
+  Ceilings ceilings;                         ///< 0 if the driver cannot time a kernel.
+  /// In each precision. None if they cannot be timed, or have no right kernels.
+  std::vector<LayerSpeed> layers;
 
   bool passed() const {
     return std::all_of(checks.begin(), checks.end(),

@@ -32,6 +32,7 @@ DescribedDevice radeon(std::int64_t units, std::int64_t wave_size) {
 
 DescribedDevice mobile(const std::string& name, std::int64_t units) {
   DescribedDevice device = gpu(name, units, 256, 32 << 10);
+  device.info.platform = "rusticl";
   device.capabilities.divides_exactly = false;
   return device;
 }

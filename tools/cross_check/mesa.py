@@ -29,7 +29,7 @@ def read_mali(listing: str) -> Usage:
     jumps = [(i, re.search(r"BRANCH.*offset:-(\d+)", line)) for i, line in enumerate(code)]
     return Usage(
         1 + max(map(int, re.findall(r"\br(\d+)", " ".join(code)))),
-        int(re.findall(r"(\d+):\d+ spills", summary)[0]),
+        int(re.findall(r"(\d+):\d+ spills", summary)[0]) + text.count("@store_scratch"),
         cost_of_product(counts[i + 1 - int(jump[1]) : i + 1] for i, jump in jumps if jump),
     )
 

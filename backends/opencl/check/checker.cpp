@@ -57,6 +57,7 @@ bool Checker::vet(std::set<std::string> names) {
 
 void Checker::choose_favourite() {
   constexpr std::string_view kSubject = "the favourite family";
+  if (!context_.device().has_clock()) return;
   std::optional<std::string> winner = recall(kSubject);
   if (!winner) {
     std::vector<std::string> names = contenders(target_);

@@ -45,7 +45,8 @@ SelfTest check_opencl_device(SessionOptions options) {
   for (const Precision precision : {Precision::Fp32, Precision::Fp16, Precision::Fp16Fast}) {
     options.precision = precision;
     const opencl::Target target = opencl::find_target(context, options, true);
-    if (precision == Precision::Fp32) test.ceilings = opencl::measure_ceilings(context, target);
+    if (precision == Precision::Fp32 && context.device().has_clock())
+      test.ceilings = opencl::measure_ceilings(context, target);
     if (precision == Precision::Fp16Fast && !target.multiplies_halves()) continue;
     test.features = opencl::features_of(target);
     for (FamilyCheck& check : opencl::check_families(context, target, names))

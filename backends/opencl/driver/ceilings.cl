@@ -9,8 +9,7 @@ __kernel void multiply_add(__global VECTOR* to, float factor) {
   VECTOR sums[CHAINS];
   _Pragma("unroll") for (int i = 0; i < CHAINS; ++i) sums[i] = i + (float)get_global_id(0);
   for (int step = 0; step < STEPS; ++step) {
-    _Pragma("unroll") for (int i = 0; i < CHAINS; ++i) sums[i] =
-        FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
+    _Pragma("unroll") for (int i = 0; i < CHAINS; ++i) sums[i] = FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
   }
   _Pragma("unroll") for (int i = 1; i < CHAINS; ++i) sums[0] += sums[i];
   to[get_global_id(0)] = sums[0];

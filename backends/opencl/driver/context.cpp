@@ -99,6 +99,8 @@ Context::Context(const SessionOptions& options)
 }
 
 cl::CommandQueue Context::make_profiling_queue() const {
+  if (!device_.has_clock())
+    fail(ErrorCode::Unsupported, "the driver of {} cannot time a kernel", device_.info.name);
   return create<cl::CommandQueue>("create a queue", *context_, device_.handle,
                                   cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
 }

@@ -11,6 +11,8 @@ struct Device {
   cl::Device handle;
   DeviceInfo info;
 
+  /// Whether its events tell how long a kernel took.
+  bool has_clock() const { return handle.getInfo<CL_DEVICE_PROFILING_TIMER_RESOLUTION>() > 0; }
   bool has_extension(std::string_view name) const;
 };
 

@@ -61,11 +61,11 @@ constexpr KnownDriver kKnownDrivers[] = {
     // CPU's
     // register tiles, and ends any loop after 65,535 trips.
     {"", {"llvmpipe"}, {}, {.is_mobile = true}},
-    // An item has 64 registers at most.
+    // An item has 64 registers at most, and its sums are f32 in every precision.
     {"",
      {"Mali", "Immortalis"},
      {},
-     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{4, 1}, {4, 2}, 16}}},
+     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{2, 2}, {4, 1}, 16}}},
     // Only what is read through an image passes through the nearest cache.
     {"",
      {"Adreno", "QUALCOMM", "Qualcomm", "freedreno"},
@@ -126,6 +126,7 @@ Quirks quirks_of(const DeviceInfo& device) {
   const auto* known = std::ranges::find_if(
       kKnownDrivers, [&](const KnownDriver& row) { return matches(row, device); });
   Quirks quirks = known != std::end(kKnownDrivers) ? known->quirks : Quirks();
+  quirks.ignores_unrolling = device.platform == "rusticl";
   quirks.is_tested = std::ranges::any_of(kTestedDrivers, [&](const TestedDriver& row) {
     return matches(row, device) && device.driver.starts_with(row.version);
   });

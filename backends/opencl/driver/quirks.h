@@ -87,6 +87,8 @@ struct Quirks {
   DirectTiles tiles;
   /// The family for large Contracts, until the self-check has timed them.
   std::string_view favourite_family;
+  /// Its compiler unrolls loops by its own measure, whatever a kernel asks.
+  bool ignores_unrolling = false;
   /// The project's tests have run on this device and version of the driver.
   bool is_tested = false;
 };

@@ -48,6 +48,7 @@ std::string macros_of(const Target& target) {
                                     {"MIXES_PERIODIC_LANES", quirks.mixes_periodic_lanes},
                                     {"SPOILS_NARROW_LOOPS", quirks.spoils_narrow_loops},
                                     {"CONFUSES_ITEMS", quirks.confuses_items},
+                                    {"IGNORES_UNROLLING", quirks.ignores_unrolling},
                                     {"REORDERS_SUMS", quirks.reorders_sums}}) {
     if (holds) macros += fmt::format("#define {}\n", name);
   }

@@ -27,6 +27,7 @@ struct Draft {
   bool mends_quotients;
   /// While it is set, vectors of four are read through images wherever they can be.
   bool reads_images = false;
+  bool multiplies_halves = false;
 };
 
 /// A count for a kernel's description, which holds at every size.

@@ -82,6 +82,34 @@ void FunctionWriter::write_vector_function(std::string_view name, Axes axes, Vec
 void FunctionWriter::write_loader(std::string_view name, Axes axes, VectorAxis axis,
                                   const Expr& value) {
   write_vector_function(name, axes, axis, value, /*takes_sum=*/false);
+  if (draft_.multiplies_halves) write_loader_in_halves(name, axes, axis, value);
+}
+
+void FunctionWriter::write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis,
+                                            const Expr& value) {
+  const std::string type = vector_of("half", axis.width);
+  const std::optional<Expr> offset = axis.width == 4 ? offset_of_halves(value, axis) : std::nullopt;
+  Emitter emitter(draft_);
+  open(emitter, fmt::format("{} NAME({}_halves)", type, name), axes);
+  // Not every compiler drops a conversion to float and back. Mesa crashes on a texel without one.
+  if (!offset || draft_.needs.images.contains(value->id)) {
+    draft_.source.line("return convert_{}(NAME({})(TENSORS, {}));", type, name, spell(axes));
+  } else {
+    draft_.source.line("return *(__global const half4*)(t{} + (uint)({}));", value->id,
+                       emitter.value(*offset));
+  }
+  emitter.close();
+}
+
+std::optional<Expr> FunctionWriter::offset_of_halves(const Expr& value, VectorAxis axis) const {
+  if (value->op != Op::Load || draft_.tensors.type(value->id) != DataType::F16) return std::nullopt;
+  return vector_offset(value.operand(0), axis);
+}
+
+std::string FunctionWriter::spell(Axes axes) const {
+  std::vector<std::string_view> names;
+  for (const int id : axes) names.push_back(names_[id]);
+  return join(names);
 }
 
 void FunctionWriter::write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis,
@@ -95,10 +123,7 @@ bool FunctionWriter::write_half_loader(std::string_view name, Axes axes, int var
                                        int64_t extent, const Expr& value) {
   const Expr addressed = draft_.tensors.address(value);
   const VectorAxis axis{variable_id, extent, 8};
-  const std::optional<Expr> offset =
-      addressed->op == Op::Load && draft_.tensors.type(addressed->id) == DataType::F16
-          ? vector_offset(addressed.operand(0), axis)
-          : std::nullopt;
+  const std::optional<Expr> offset = offset_of_halves(addressed, axis);
   Emitter emitter(draft_);
   if (offset) {
     open(emitter, fmt::format("__global const uint4* NAME({}_address)", name), axes);
@@ -109,13 +134,11 @@ bool FunctionWriter::write_half_loader(std::string_view name, Axes axes, int var
     draft_.needs.add_helper("emit/halves.cl");
     write_loader(fmt::format("{}_floats", name), axes, axis, addressed);
   }
-  std::vector<std::string_view> names;
-  for (const int id : axes) names.push_back(names_[id]);
   open(emitter, fmt::format("uint4 NAME({})", name), axes);
   if (offset) {
-    draft_.source.line("return *NAME({}_address)(TENSORS, {});", name, join(names));
+    draft_.source.line("return *NAME({}_address)(TENSORS, {});", name, spell(axes));
   } else {
-    draft_.source.line("return to_halves8(NAME({}_floats)(TENSORS, {}));", name, join(names));
+    draft_.source.line("return to_halves8(NAME({}_floats)(TENSORS, {}));", name, spell(axes));
   }
   emitter.close();
   return offset.has_value();

@@ -21,7 +21,8 @@ class FunctionWriter {
 
   std::string vector_type(int64_t width) const;
 
-  /// Gives a vector of `value`, whose loads are addressed.
+  /// Gives a vector of `value`, whose loads are addressed. In a kernel that multiplies halves,
+  /// NAME_halves gives the same as halves.
   void write_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// Gives 8 halves along `variable`, as a uint4. `value` is not addressed yet, here and below.
   /// If they lie in memory just so, it returns true, and also writes NAME_address.
@@ -52,6 +53,10 @@ class FunctionWriter {
   void write_cases(Emitter& emitter, VectorAxis axis, const Expr& root, const Body& body);
   void write_vector_function(std::string_view name, Axes axes, VectorAxis axis, const Expr& value,
                              bool takes_sum);
+  void write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
+  /// Of a vector of `value`, if that is just halves which lie side by side and aligned.
+  std::optional<Expr> offset_of_halves(const Expr& value, VectorAxis axis) const;
+  std::string spell(Axes axes) const;
   /// Stands for the parameter `sum`.
   Expr sum_along(VectorAxis axis) const;
 

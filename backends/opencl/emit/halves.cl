@@ -8,8 +8,7 @@ INLINE uint to_halves2(float2 x) {
 INLINE float2 from_halves2(uint bits) {
   float low, high;
   __asm__("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-          : "=f"(low), "=f"(high)
-          : "r"(bits));
+      : "=f"(low), "=f"(high) : "r"(bits));
   return (float2)(low, high);
 }
 INLINE uint2 to_halves4(float4 x) { return (uint2)(to_halves2(x.lo), to_halves2(x.hi)); }
@@ -21,7 +20,6 @@ INLINE float8 from_halves8(uint4 x) { return (float8)(from_halves4(x.lo), from_h
 #define STORE_HALVES4(x, address) *(__global uint2*)(address) = to_halves4(x)
 #define STORE_HALVES8(x, address) *(__global uint4*)(address) = to_halves8(x)
 #elif defined(HAS_HALVES)
-// A compiler drops these conversions where a kernel converts back.
 #define LOAD_HALVES4(address) convert_float4(*(__global const half4*)(address))
 #define LOAD_HALVES8(address) convert_float8(*(__global const half8*)(address))
 #define STORE_HALVES4(x, address) *(__global half4*)(address) = convert_half4(x)

@@ -26,17 +26,14 @@ typedef int index_t;
 #define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets
-// its LINKAGE, which is INLINE unless the driver has a quirk.
+// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
+// LINKAGE, which is INLINE unless the driver has a quirk.
 #ifdef TICKETS
 // A step may start before the earlier ones are done, if it then waits where it needs them.
-#define BODY_PLACE                                                                               \
-  const uint work_group, const uint member, __local void *scratch, volatile __global uint *done, \
-      const uint awaited
-#define AWAIT_INPUTS() \
-  if (awaited > 0) await(done, awaited, member)
+#define BODY_PLACE const uint work_group, const uint member, __local void* scratch, volatile __global uint* done, const uint awaited
+#define AWAIT_INPUTS() if (awaited > 0) await(done, awaited, member)
 #else
-#define BODY_PLACE const uint work_group, const uint member, __local void *scratch
+#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
 #define AWAIT_INPUTS() (void)0
 #endif
 #ifdef CHAINED
@@ -49,6 +46,14 @@ typedef int index_t;
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+// A compiler that heeds neither cannot unroll a loop of TRIPS, as it does not know their count.
+#ifdef IGNORES_UNROLLING
+#define TRIPS(count) ((count) > 1 ? (count) - 1 + (int)get_work_dim() : (count))
+#else
+#define TRIPS(count) (count)
+#endif
+// Sets `to` to element `i`, and leaves the array in registers even if the loop over `i` is not unrolled.
+#define PICK(to, array, count, i) UNROLL for (int each = 0; each < (count); ++each) to = each == (i) ? array[each] : to
 // For a reduction's loop, whose terms must be added in order.
 #ifdef REORDERS_SUMS
 #define IN_ORDER _Pragma("clang loop vectorize(disable)")
@@ -82,11 +87,11 @@ typedef int index_t;
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 
 typedef struct {
+  index_t unused;  // Mesa keeps a struct in memory if its first member is used.
   index_t batch, row, column;
 } Pixel;
 // Pixels are numbered along each row, then down each image. The tests are known when compiling. The
-// result is not returned, as the simulator in the tests cannot inline a function that returns a
-// struct.
+// result is not returned, as the simulator in the tests cannot inline a function that returns a struct.
 INLINE void decode_pixel(Pixel* pixel, uint number, uint batch, uint rows, uint columns) {
   pixel->batch = batch == 1 ? 0 : number / (rows * columns);
   pixel->row = number / columns % rows;

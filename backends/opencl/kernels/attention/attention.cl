@@ -1,24 +1,23 @@
 // Attention with the queries along the vectors, so that the softmax needs nothing across lanes. An
-// item owns TILE_VECTORS of them, and meets the keys a block at a time. It keeps each query's
-// largest score so far, and rescales its sums when that grows, so no score is stored.
+// item owns TILE_VECTORS of them, and meets the keys a block at a time. It keeps each query's largest
+// score so far, and rescales its sums when that grows, so no score is stored.
 //
-// load_query, score and store_output count the queries in vectors. A tile that passes the end of
-// its axis repeats the last element, or takes padding, and that part is not used.
+// load_query, score and store_output count the queries in vectors. A tile that passes the end of its
+// axis repeats the last element, or takes padding, and that part is not used.
 #if ROW_WIDTH > 1
-// load_key and load_value give vectors, and a block of them is staged. Their rows may lie far
-// apart, and then all fall into the same few sets of the cache.
-#define STAGE(load, length)                                                                 \
-  NO_UNROLL for (index_t k = 0; k < CEIL_DIV(keys, TILE) * TILE; ++k) {                     \
-    for (index_t v = 0; v < CEIL_DIV(length, ROW_WIDTH); ++v)                               \
-      staged.vectors[k][v] = NAME(load)(TENSORS, head, LESSER(first_key + k, KEYS - 1), v); \
+// load_key and load_value give vectors, and a block of them is staged. Their rows may lie far apart,
+// and then all fall into the same few sets of the cache.
+#define STAGE(load, length)                                                                  \
+  NO_UNROLL for (index_t k = 0; k < CEIL_DIV(keys, TILE) * TILE; ++k) {                      \
+    for (index_t v = 0; v < CEIL_DIV(length, ROW_WIDTH); ++v)                                \
+      staged.vectors[k][v] = NAME(load)(TENSORS, head, LESSER(first_key + k, KEYS - 1), v);  \
   }
 #define KEY(k, feature) staged.scalars[k][feature]
 #define VALUE(k, channel) staged.scalars[k][channel]
 #else
 #define STAGE(load, length)
 #define KEY(k, feature) NAME(load_key)(TENSORS, head, LESSER(first_key + (k), KEYS - 1), feature)
-#define VALUE(k, channel) \
-  NAME(load_value)(TENSORS, head, first_key + (k), LESSER(channel, CHANNELS - 1))
+#define VALUE(k, channel) NAME(load_value)(TENSORS, head, first_key + (k), LESSER(channel, CHANNELS - 1))
 #endif
 
 BODY {
@@ -36,8 +35,7 @@ BODY {
     float scalars[kBlock][PITCH];
   } staged;
   NO_UNROLL for (index_t v = 0; v < TILE_VECTORS; ++v) {
-    NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) queries[f][v] =
-        NAME(load_query)(TENSORS, head, QUERY(v), f);
+    NO_UNROLL for (index_t f = 0; f < FEATURES; ++f) queries[f][v] = NAME(load_query)(TENSORS, head, QUERY(v), f);
     for (index_t c = 0; c < CEIL_DIV(CHANNELS, TILE) * TILE; ++c) sums[c][v] = 0;
     largest[v] = -INFINITY;
     totals[v] = 0;
@@ -55,8 +53,7 @@ BODY {
           tile[e] = FMA(queries[f][e % TILE_VECTORS], key, tile[e]);
         }
       }
-      UNROLL for (int e = 0; e < kTile; ++e) scores[k + e / TILE_VECTORS][e % TILE_VECTORS] =
-          tile[e];
+      UNROLL for (int e = 0; e < kTile; ++e) scores[k + e / TILE_VECTORS][e % TILE_VECTORS] = tile[e];
     }
 
     NO_UNROLL for (index_t v = 0; v < TILE_VECTORS; ++v) {
@@ -67,8 +64,7 @@ BODY {
       }
       const VECTOR shift = most == -INFINITY ? (VECTOR)0 : most;
       VECTOR total = 0;
-      NO_UNROLL for (index_t k = 0; k < keys; ++k) total += scores[k][v] =
-          exp(scores[k][v] - shift);
+      NO_UNROLL for (index_t k = 0; k < keys; ++k) total += scores[k][v] = exp(scores[k][v] - shift);
       shrink[v] = exp(largest[v] - shift);
       totals[v] = FMA(totals[v], shrink[v], total);
       largest[v] = most;
@@ -93,8 +89,7 @@ BODY {
   NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - first); ++v) {
     VECTOR total = totals[v];
     if (ALLOWS_NO_KEYS) total = total == 0 ? (VECTOR)1 : total;
-    NO_UNROLL for (index_t c = 0; c < CHANNELS; ++c)
-        NAME(store_output)(TENSORS, head, first + v, c, sums[c][v] / total);
+    NO_UNROLL for (index_t c = 0; c < CHANNELS; ++c) NAME(store_output)(TENSORS, head, first + v, c, sums[c][v] / total);
   }
 #undef QUERY
 }

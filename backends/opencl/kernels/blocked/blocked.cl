@@ -3,13 +3,13 @@
 // step is loaded into registers while this one is multiplied.
 //
 // An item owns TILE_QUADS runs of four pixels by TILE_VECTORS vectors of channels. So that a small
-// layer still fills the device, each step's terms are dealt out to SLICES layers of items. A term
-// is a float or a word of four bytes, and a VECTOR has four lanes.
+// layer still fills the device, each step's terms are dealt out to SLICES layers of items. A term is a
+// float or a word of four bytes, and a VECTOR has four lanes.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
 #define STEPS CEIL_DIV(TERM_VECTORS, STEP_VECTORS)
 #define GROUP_PIXELS (4 * TILE_QUADS * GROUP_QUADS)
 #define ROW_VECTORS (TILE_VECTORS * GROUP_VECTORS)
-#define INPUT_PASSES CEIL_DIV(GROUP_PIXELS* STEP_VECTORS, GROUP_SIZE)
+#define INPUT_PASSES CEIL_DIV(GROUP_PIXELS * STEP_VECTORS, GROUP_SIZE)
 #define WEIGHT_PASSES CEIL_DIV(4 * STEP_VECTORS * ROW_VECTORS, GROUP_SIZE)
 
 // Lane d of vector v is term d * STEP_VECTORS + v. With that and the padding, the items that store
@@ -19,37 +19,31 @@ typedef struct {
   VECTOR weights[4 * STEP_VECTORS * ROW_VECTORS];
 } NAME(Stage);
 
-INLINE void NAME(fetch_inputs)(TENSOR_PARAMETERS, VECTOR* inputs, const Pixel* windows,
-                               index_t group, uint member, uint step) {
+INLINE void NAME(fetch_inputs)(TENSOR_PARAMETERS, VECTOR* inputs, const Pixel* windows, index_t group, uint member, uint step) {
   const uint term = step * STEP_VECTORS + member % STEP_VECTORS;
   const uint tap = TAP_ROWS * TAP_COLUMNS == 1 ? 0 : term / INPUT_VECTORS;
   UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass) {
-    inputs[pass] = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS,
-                                  group, term - tap * INPUT_VECTORS,
+    inputs[pass] = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, term - tap * INPUT_VECTORS,
                                   TERM_VECTORS % STEP_VECTORS == 0 || term < TERM_VECTORS);
   }
 }
 
-INLINE void NAME(fetch_weights)(TENSOR_PARAMETERS, VECTOR* weights, index_t group, index_t block,
-                                uint member, uint step) {
+INLINE void NAME(fetch_weights)(TENSOR_PARAMETERS, VECTOR* weights, index_t group, index_t block, uint member, uint step) {
   UNROLL for (int pass = 0; pass < WEIGHT_PASSES; ++pass) {
     const uint place = LESSER(member + pass * GROUP_SIZE, (uint)4 * STEP_VECTORS * ROW_VECTORS - 1);
 #ifdef LOAD_PACKED
     weights[pass] = LOAD_PACKED(group, block, step, place);
 #else
     const uint term = step * STEP_VECTORS + place / ROW_VECTORS % STEP_VECTORS;
-    const uint tap = term / INPUT_VECTORS,
-               depth = 4 * (term % INPUT_VECTORS) + place / ROW_VECTORS / STEP_VECTORS;
+    const uint tap = term / INPUT_VECTORS, depth = 4 * (term % INPUT_VECTORS) + place / ROW_VECTORS / STEP_VECTORS;
     weights[pass] = 0;
     if (term < TERM_VECTORS && depth < DEPTH)
-      weights[pass] = NAME(load_weight)(TENSORS, group, block, place % ROW_VECTORS, depth,
-                                        tap / TAP_COLUMNS, tap % TAP_COLUMNS);
+      weights[pass] = NAME(load_weight)(TENSORS, group, block, place % ROW_VECTORS, depth, tap / TAP_COLUMNS, tap % TAP_COLUMNS);
 #endif
   }
 }
 
-INLINE void NAME(stage)(__local NAME(Stage) * to, const VECTOR* inputs, const VECTOR* weights,
-                        uint member) {
+INLINE void NAME(stage)(__local NAME(Stage)* to, const VECTOR* inputs, const VECTOR* weights, uint member) {
   UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass) {
     const uint pixel = (member + pass * GROUP_SIZE) / STEP_VECTORS;
     if ((pass + 1) * GROUP_SIZE > GROUP_PIXELS * STEP_VECTORS && pixel >= GROUP_PIXELS) break;
@@ -62,9 +56,7 @@ INLINE void NAME(stage)(__local NAME(Stage) * to, const VECTOR* inputs, const VE
   }
   UNROLL for (int pass = 0; pass < WEIGHT_PASSES; ++pass) {
     const uint place = member + pass * GROUP_SIZE;
-    if ((pass + 1) * GROUP_SIZE <= 4 * STEP_VECTORS * ROW_VECTORS ||
-        place < 4 * STEP_VECTORS * ROW_VECTORS)
-      to->weights[place] = weights[pass];
+    if ((pass + 1) * GROUP_SIZE <= 4 * STEP_VECTORS * ROW_VECTORS || place < 4 * STEP_VECTORS * ROW_VECTORS) to->weights[place] = weights[pass];
   }
 }
 
@@ -78,8 +70,7 @@ BODY {
   const uint place = member % kSliceItems, slice = SLICES == 1 ? 0 : member / kSliceItems;
   // Neighbours cover 8 vectors at most, so that they read few different ones of each operand.
   enum { kRun = GROUP_VECTORS % 8 == 0 ? 8 : GROUP_VECTORS };
-  const uint quad = place / kRun % GROUP_QUADS,
-             vector = place % kRun + place / kRun / GROUP_QUADS * kRun;
+  const uint quad = place / kRun % GROUP_QUADS, vector = place % kRun + place / kRun / GROUP_QUADS * kRun;
   const index_t block = work_group % kBlocks;
   const uint origin = work_group / kBlocks % kPixelTiles * GROUP_PIXELS;
   const index_t group = GROUPS == 1 ? 0 : work_group / kBlocks / kPixelTiles;
@@ -90,8 +81,8 @@ BODY {
   VECTOR next_inputs[INPUT_PASSES], next_weights[WEIGHT_PASSES], sums[kSums];
   UNROLL for (int e = 0; e < kSums; ++e) sums[e] = 0;
   Pixel windows[INPUT_PASSES];
-  UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass) NAME(window_of)(
-      TENSORS, &windows[pass], origin + (member + pass * GROUP_SIZE) / STEP_VECTORS);
+  UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass)
+    NAME(window_of)(TENSORS, &windows[pass], origin + (member + pass * GROUP_SIZE) / STEP_VECTORS);
   NAME(fetch_weights)(TENSORS, next_weights, group, block, member, 0);
   AWAIT_INPUTS();
   NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member, 0);
@@ -102,17 +93,14 @@ BODY {
     // The barrier keeps a compiler from putting these off. The last step loads itself again, which
     // spares the loop a branch.
     if (STEPS > 1) {
-      NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member,
-                         LESSER(step + 1, (uint)STEPS - 1));
-      NAME(fetch_weights)(TENSORS, next_weights, group, block, member,
-                          LESSER(step + 1, (uint)STEPS - 1));
+      NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member, LESSER(step + 1, (uint)STEPS - 1));
+      NAME(fetch_weights)(TENSORS, next_weights, group, block, member, LESSER(step + 1, (uint)STEPS - 1));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     _Pragma("unroll 8") for (int own = 0; own < 4 * STEP_VECTORS / SLICES; ++own) {
       const uint term = own * SLICES + slice;
       VECTOR weights[TILE_VECTORS];
-      UNROLL for (int v = 0; v < TILE_VECTORS; ++v) weights[v] =
-          stage->weights[term * ROW_VECTORS + v * GROUP_VECTORS + vector];
+      UNROLL for (int v = 0; v < TILE_VECTORS; ++v) weights[v] = stage->weights[term * ROW_VECTORS + v * GROUP_VECTORS + vector];
       UNROLL for (int q = 0; q < TILE_QUADS; ++q) {
         const VECTOR inputs = stage->inputs[term][q * GROUP_QUADS + quad];
         const SCALAR lanes[4] = {inputs.x, inputs.y, inputs.z, inputs.w};
@@ -125,24 +113,21 @@ BODY {
   }
 
   // The sums are finished ROUND_SUMS at a time, and each slice takes its share of those.
-#define PIXEL_OF(e) \
-  (origin + 4 * ((e) / (4 * TILE_VECTORS) * GROUP_QUADS + quad) + (e) / TILE_VECTORS % 4)
+#define PIXEL_OF(e) (origin + 4 * ((e) / (4 * TILE_VECTORS) * GROUP_QUADS + quad) + (e) / TILE_VECTORS % 4)
 #define VECTOR_OF(e) (block * ROW_VECTORS + (e) % TILE_VECTORS * GROUP_VECTORS + vector)
   enum { kShare = CEIL_DIV(ROUND_SUMS, SLICES) };
   VECTOR results[kSums / ROUND_SUMS][kShare];
   UNROLL for (int round = 0; round < kSums / ROUND_SUMS; ++round) {
 #if SLICES > 1
-    __local VECTOR(*partial)[SLICES][kSliceItems] = scratch;
+    __local VECTOR (*partial)[SLICES][kSliceItems] = scratch;
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int e = 0; e < ROUND_SUMS; ++e) partial[e][slice][place] =
-        sums[round * ROUND_SUMS + e];
+    UNROLL for (int e = 0; e < ROUND_SUMS; ++e) partial[e][slice][place] = sums[round * ROUND_SUMS + e];
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     UNROLL for (int i = 0; i < kShare; ++i) {
 #if SLICES > 1
       results[round][i] = 0;
-      UNROLL for (int other = 0; other < SLICES; ++other) results[round][i] +=
-          partial[LESSER(i * SLICES + slice, (uint)ROUND_SUMS - 1)][other][place];
+      UNROLL for (int other = 0; other < SLICES; ++other) results[round][i] += partial[LESSER(i * SLICES + slice, (uint)ROUND_SUMS - 1)][other][place];
 #else
       results[round][i] = sums[round * ROUND_SUMS + i];
 #endif
@@ -151,13 +136,11 @@ BODY {
   UNROLL for (int round = 0; round < kSums / ROUND_SUMS; ++round) {
     UNROLL for (int i = 0; i < kShare; ++i) {
       const uint e = round * ROUND_SUMS + LESSER(i * SLICES + slice, (uint)ROUND_SUMS - 1);
-      results[round][i] =
-          NAME(finish_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
+      results[round][i] = NAME(finish_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
     }
     UNROLL for (int i = 0; i < kShare; ++i) {
       const uint e = round * ROUND_SUMS + i * SLICES + slice;
-      if (ROUND_SUMS % SLICES == 0 || i * SLICES + slice < ROUND_SUMS)
-        NAME(store_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
+      if (ROUND_SUMS % SLICES == 0 || i * SLICES + slice < ROUND_SUMS) NAME(store_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
     }
   }
 }

@@ -34,7 +34,7 @@ BODY {
 #elif GROUP_SIZE > 1
         NO_UNROLL
 #endif
-        for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+        for (index_t tap_row = 0; tap_row < (UNROLLS_ROWS ? TAP_ROWS : TRIPS(TAP_ROWS)); ++tap_row) {
           const index_t row = y * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
           const bool row_inside = row >= 0 && row < INPUT_ROWS;
           if (!UNROLLS_ROWS && !row_inside) continue;
@@ -76,7 +76,9 @@ BODY {
 #endif
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) {
           if ((HAS_FIXED_COLUMNS && (kTiles - 1) * TILE_COLUMNS + p < COLUMNS) || x + p < COLUMNS) {
-            NAME(store_output)(TENSORS, batch, y, x + p, group, 0, sums[p]);
+            VECTOR sum = 0;
+            PICK(sum, sums, TILE_COLUMNS, p);
+            NAME(store_output)(TENSORS, batch, y, x + p, group, 0, sum);
           }
         }
       }

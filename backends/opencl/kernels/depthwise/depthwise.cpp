@@ -77,14 +77,16 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
   const Target& target = work.target;
   const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups));
   // A mobile GPU has few registers for an item.
-  const int64_t most_sums = target.style == Schedule::Mobile ? 16 : 32;
+  const bool is_mobile = target.style == Schedule::Mobile;
   DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.max_group_size, 128)};
   for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups));
        s.width *= 2) {
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
       s.tile_columns = columns;
-      if (columns > contract.columns.output || s.width * columns > most_sums) continue;
-      const bool may_unroll = s.width * columns * contract.taps() <= 400;
+      if (columns > contract.columns.output || s.width * columns > 32) continue;
+      if (is_mobile && (s.width > 4 || (columns > 1 && contract.columns.span(columns) > 6)))
+        continue;
+      const bool may_unroll = !is_mobile && s.width * columns * contract.taps() <= 400;
       for (s.unrolls_rows = 0; s.unrolls_rows <= (may_unroll ? 1 : 0); ++s.unrolls_rows)
         ranking.add(estimate_gpu_cycles(contract, s, target, wants_chain(work)), s);
     }
@@ -109,7 +111,9 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
   const Contract& contract = writer.contract();
   const VectorAxis groups{kGroup, contract.groups, s.width};
   writer.write_functions(groups, groups, groups.vectors(), WeightOrder::TapsThenDepth,
-                         s.group_size > 1 ? Finishing::Apart : Finishing::InStore);
+                         s.group_size > 1 && work.target.style != Schedule::Mobile
+                             ? Finishing::Apart
+                             : Finishing::InStore);
   writer.draft.define({{"TILE_COLUMNS", s.tile_columns},
                        {"ITEM_ROWS", s.item_rows},
                        {"ITEM_TILES", s.item_tiles},

@@ -45,7 +45,8 @@ struct DirectSchedule {
 };
 
 bool multiplies_halves(const Work& work) {
-  return work.target.multiplies_halves() && work.primitive.takes_halves();
+  return work.target.multiplies_halves() && work.primitive.takes_halves() &&
+         has_constant_weights(work.program, *work.primitive.contract());
 }
 
 /// Whether an image can span any buffer that the plan's tensors may lie in.
@@ -141,15 +142,11 @@ std::vector<Offer> offer_direct(const Work& work, size_t count) {
 }
 
 void define_operands(Source& source, const DirectSchedule& s, bool in_halves) {
-  const auto define = [&](std::string_view name, std::string_view plain, int64_t width) {
-    const std::string halves = vector_of("half", width);
-    source.define(name, in_halves ? halves : plain);
-    source.define(fmt::format("TO_{}", name), in_halves ? "convert_" + halves : "");
-  };
   source.define("IN_HALVES", in_halves ? 1 : 0);
-  source.define("TERM", in_halves ? "half" : "SCALAR");
-  define("TERMS", "INPUT_VECTOR", s.depth_width);
-  define("FACTORS", "VECTOR", s.width);
+  source.define("TERMS", in_halves ? vector_of("half", s.depth_width) : "INPUT_VECTOR");
+  source.define("LOAD_TERMS", in_halves ? "NAME(load_input_halves)" : "NAME(load_input)");
+  source.define("FACTORS", in_halves ? vector_of("half", s.width) : "VECTOR");
+  source.define("LOAD_FACTORS", in_halves ? "NAME(load_weight_halves)" : "NAME(load_weight)");
   source.define("TO_SUMS", "convert_" + vector_of("float", s.width));
 }
 
@@ -160,6 +157,7 @@ Kernel emit_direct(const Work& work, const Parameters& parameters) {
   const Contract& contract = writer.contract();
   Draft& draft = writer.draft;
   draft.reads_images = kLoading == Loading::Images;
+  draft.multiplies_halves = multiplies_halves(work);
   write_word_functions(writer, work.target, s.depth_width, s.width,
                        s.tile_vectors * s.group_vectors);
   define_operands(draft.source, s, multiplies_halves(work));

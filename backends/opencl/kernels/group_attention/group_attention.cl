@@ -1,7 +1,6 @@
-// Attention for GPUs with local memory. A work-group of 16 rows of 16 items owns TILE_QUERIES
-// queries for each row, and meets the keys in blocks of TILE_KEYS for each column. It keeps each
-// query's largest score so far, and rescales its sums when that grows, so only one block's scores
-// exist.
+// Attention for GPUs with local memory. A work-group of 16 rows of 16 items owns TILE_QUERIES queries
+// for each row, and meets the keys in blocks of TILE_KEYS for each column. It keeps each query's
+// largest score so far, and rescales its sums when that grows, so only one block's scores exist.
 //
 // load_query, load_key and load_value each give 4 floats.
 BODY {
@@ -15,8 +14,7 @@ BODY {
   };
   // An odd pitch puts neighbouring rows into different banks. Keys and values take turns.
   typedef struct {
-    float4 queries[kQueries][PITCH], operands[kKeys][PITCH], powers[kQueries][kKeys / 4 + 1],
-        ends[kQueries][4];
+    float4 queries[kQueries][PITCH], operands[kKeys][PITCH], powers[kQueries][kKeys / 4 + 1], ends[kQueries][4];
   } Memory;
   __local Memory* memory = scratch;
   const int kParts = CEIL_DIV(QUERIES, kQueries);
@@ -25,21 +23,18 @@ BODY {
 #define QUERY(in_group) LESSER(first_query + (in_group), QUERIES - 1)
 #define KEY(in_block) LESSER(first_key + (in_block), KEYS - 1)
 #define PLACE(pass, count) LESSER((index_t)member + 256 * (pass), (count) - 1)
-#define LOAD_KEYS()                                                                           \
-  UNROLL for (int p = 0; p < kKeyPasses; ++p) {                                               \
-    const index_t place = PLACE(p, kKeys * kFeatureVectors);                                  \
-    keys[p] =                                                                                 \
-        NAME(load_key)(TENSORS, head, KEY(place / kFeatureVectors), place % kFeatureVectors); \
+#define LOAD_KEYS()                                                                                      \
+  UNROLL for (int p = 0; p < kKeyPasses; ++p) {                                                          \
+    const index_t place = PLACE(p, kKeys * kFeatureVectors);                                             \
+    keys[p] = NAME(load_key)(TENSORS, head, KEY(place / kFeatureVectors), place % kFeatureVectors);      \
   }
 
   index_t first_key = 0;
   float4 keys[kKeyPasses], values[kValuePasses], sums[TILE_QUERIES][kOwnVectors];
   LOAD_KEYS();
   UNROLL for (int p = 0; p < CEIL_DIV(kQueries * kFeatureVectors, 256); ++p) {
-    const index_t place = member + 256 * p, query = place / kFeatureVectors,
-                  vector = place % kFeatureVectors;
-    if (query < kQueries)
-      memory->queries[query][vector] = NAME(load_query)(TENSORS, head, QUERY(query), vector);
+    const index_t place = member + 256 * p, query = place / kFeatureVectors, vector = place % kFeatureVectors;
+    if (query < kQueries) memory->queries[query][vector] = NAME(load_query)(TENSORS, head, QUERY(query), vector);
   }
   float largest[TILE_QUERIES], totals[TILE_QUERIES];
   UNROLL for (int q = 0; q < TILE_QUERIES; ++q) {
@@ -51,8 +46,7 @@ BODY {
   do {
     UNROLL for (int p = 0; p < kKeyPasses; ++p) {
       const index_t place = member + 256 * p;
-      if (place < kKeys * kFeatureVectors)
-        memory->operands[place / kFeatureVectors][place % kFeatureVectors] = keys[p];
+      if (place < kKeys * kFeatureVectors) memory->operands[place / kFeatureVectors][place % kFeatureVectors] = keys[p];
     }
     UNROLL for (int p = 0; p < kValuePasses; ++p) {
       const index_t place = PLACE(p, kKeys * VECTORS);
@@ -61,12 +55,10 @@ BODY {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     float scores[TILE_QUERIES][TILE_KEYS];
-    UNROLL for (int e = 0; e < TILE_QUERIES * TILE_KEYS; ++e) scores[e / TILE_KEYS][e % TILE_KEYS] =
-        0;
+    UNROLL for (int e = 0; e < TILE_QUERIES * TILE_KEYS; ++e) scores[e / TILE_KEYS][e % TILE_KEYS] = 0;
     _Pragma("unroll 4") for (int f = 0; f < kFeatureVectors; ++f) {
       UNROLL for (int e = 0; e < TILE_QUERIES * TILE_KEYS; ++e) {
-        const float4 a = memory->queries[row + 16 * (e / TILE_KEYS)][f],
-                     b = memory->operands[column + 16 * (e % TILE_KEYS)][f];
+        const float4 a = memory->queries[row + 16 * (e / TILE_KEYS)][f], b = memory->operands[column + 16 * (e % TILE_KEYS)][f];
         float* score = &scores[e / TILE_KEYS][e % TILE_KEYS];
         *score = FMA(a.w, b.w, FMA(a.z, b.z, FMA(a.y, b.y, FMA(a.x, b.x, *score))));
       }
@@ -74,8 +66,7 @@ BODY {
     UNROLL for (int q = 0; q < TILE_QUERIES; ++q) {
       float most = largest[q];
       UNROLL for (int k = 0; k < TILE_KEYS; ++k) {
-        scores[q][k] =
-            NAME(score)(TENSORS, head, QUERY(row + 16 * q), KEY(column + 16 * k), scores[q][k]);
+        scores[q][k] = NAME(score)(TENSORS, head, QUERY(row + 16 * q), KEY(column + 16 * k), scores[q][k]);
         if (first_key + column + 16 * k >= KEYS) scores[q][k] = -INFINITY;
         most = fmax(most, scores[q][k]);
       }
@@ -119,8 +110,7 @@ BODY {
     barrier(CLK_LOCAL_MEM_FENCE);
   } while (first_key < KEYS);
 
-  UNROLL for (int q = 0; q < TILE_QUERIES;
-              ++q)((__local float*)memory->ends[row + 16 * q])[column] = totals[q];
+  UNROLL for (int q = 0; q < TILE_QUERIES; ++q) ((__local float*)memory->ends[row + 16 * q])[column] = totals[q];
   barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int q = 0; q < TILE_QUERIES; ++q) {
     __local const float4* ends = memory->ends[row + 16 * q];
@@ -129,8 +119,7 @@ BODY {
     const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : 1 / total;
     UNROLL for (int v = 0; v < kOwnVectors; ++v) {
       if (first_query + row + 16 * q < QUERIES && column + 16 * v < VECTORS)
-        NAME(store_output)(TENSORS, head, first_query + row + 16 * q, column + 16 * v,
-                           sums[q][v] * scale);
+        NAME(store_output)(TENSORS, head, first_query + row + 16 * q, column + 16 * v, sums[q][v] * scale);
     }
   }
 #undef LOAD_KEYS

@@ -27,8 +27,7 @@ BODY {
   const index_t end_block = LESSER(first_block + ITEM_BLOCKS, kBlocks);
   // An item at the edge stages only what its tiles reach.
   const index_t patch_rows = PATCH_ROWS - (ITEM_ROWS - rows) / TILE_ROWS * TILE_ROWS * ROW_STRIDE;
-  const index_t patch_columns =
-      PATCH_COLUMNS - (ITEM_COLUMNS - columns) / TILE_COLUMNS * TILE_COLUMNS * COLUMN_STRIDE;
+  const index_t patch_columns = PATCH_COLUMNS - (ITEM_COLUMNS - columns) / TILE_COLUMNS * TILE_COLUMNS * COLUMN_STRIDE;
 
   union {
     INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
@@ -61,11 +60,9 @@ BODY {
       const index_t next = kChunks == 1 || block + 1 < end_block
                                ? (block + 1) * kBlockBytes + chunk * CHUNK * kStepBytes
                                : first_block * kBlockBytes + (chunk + 1) * CHUNK * kStepBytes;
-      __global const char* ahead =
-          (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
+      __global const char* ahead = (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
 #endif
-#define WEIGHTS(v) \
-  NAME(load_weight)(TENSORS, group, block, v, chunk * CHUNK + depth, tap_row, tap_column)
+#define WEIGHTS(v) NAME(load_weight)(TENSORS, group, block, v, chunk * CHUNK + depth, tap_row, tap_column)
 #if STAGES_WEIGHTS
       VECTOR dequantised[TAP_ROWS * TAP_COLUMNS][CHUNK][TILE_VECTORS];
       NO_UNROLL for (index_t tap = 0; tap < TAP_ROWS * TAP_COLUMNS; ++tap) {
@@ -79,20 +76,17 @@ BODY {
 #endif
       NO_UNROLL for (index_t y = 0; y < rows; y += TILE_ROWS) {
         NO_UNROLL for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
-          const index_t tile =
-              (block - first_block) * kTiles + y / TILE_ROWS * kTilesInRow + x / TILE_COLUMNS;
-          VECTOR(*finished)[TILE_VECTORS] = kept[kChunks > 1 ? tile : 0];
+          const index_t tile = (block - first_block) * kTiles + y / TILE_ROWS * kTilesInRow + x / TILE_COLUMNS;
+          VECTOR (*finished)[TILE_VECTORS] = kept[kChunks > 1 ? tile : 0];
           VECTOR sums[kPixels][TILE_VECTORS];
           UNROLL for (int p = 0; p < kPixels; ++p) {
-            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] =
-                chunk > 0 ? finished[p][v] : 0;
+            UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = chunk > 0 ? finished[p][v] : 0;
           }
           NO_UNROLL for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
             NO_UNROLL for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
               const SCALAR* corner =
                   patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
-                                   x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) *
-                                      PITCH;
+                                   x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * PITCH;
               NO_UNROLL for (index_t depth = 0; depth < CHUNK; ++depth) {
 #if PREFETCHES
                 PREFETCH(ahead);

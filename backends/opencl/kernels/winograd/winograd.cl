@@ -5,27 +5,27 @@
 // The weights are transformed at each run, as they would otherwise take four times the memory. The
 // fractions of that transform are applied to the results instead, which are fewer. The weights are
 // transformed CHUNK depths at a time, and used while the first-level cache has them.
-#define SPREAD_INPUTS(d, to, step)                                        \
-  {                                                                       \
-    const INPUT_VECTOR even = FMA(d[2], (INPUT_VECTOR) - 4, d[4]);        \
-    const INPUT_VECTOR odd = FMA(d[1], (INPUT_VECTOR) - 4, d[3]);         \
-    (to)[0] = FMA(d[0], (INPUT_VECTOR)4, even - d[2]);                    \
-    (to)[1 * (step)] = even + odd;                                        \
-    (to)[2 * (step)] = even - odd;                                        \
-    (to)[3 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)2, d[4] - d[2]);    \
-    (to)[4 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR) - 2, d[4] - d[2]); \
-    (to)[5 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR) - 4, d[5] - d[3]); \
+#define SPREAD_INPUTS(d, to, step)                                                     \
+  {                                                                                    \
+    const INPUT_VECTOR even = FMA(d[2], (INPUT_VECTOR)-4, d[4]);                       \
+    const INPUT_VECTOR odd = FMA(d[1], (INPUT_VECTOR)-4, d[3]);                        \
+    (to)[0] = FMA(d[0], (INPUT_VECTOR)4, even - d[2]);                                 \
+    (to)[1 * (step)] = even + odd;                                                     \
+    (to)[2 * (step)] = even - odd;                                                     \
+    (to)[3 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)2, d[4] - d[2]);                 \
+    (to)[4 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)-2, d[4] - d[2]);                \
+    (to)[5 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)-4, d[5] - d[3]);                \
   }
-#define GATHER_RESULTS(m, step, to, to_step)                               \
-  {                                                                        \
-    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * (-1.0f / 6);    \
-    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * (-1.0f / 6);    \
-    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                    \
-    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                    \
-    (to)[0] = FMA((m)[0], (VECTOR)0.25f, FMA(c, (VECTOR)(1.0f / 24), a));  \
-    (to)[1 * (to_step)] = FMA(d, (VECTOR)(1.0f / 12), b);                  \
-    (to)[2 * (to_step)] = FMA(c, (VECTOR)(1.0f / 6), a);                   \
-    (to)[3 * (to_step)] = FMA(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)]; \
+#define GATHER_RESULTS(m, step, to, to_step)                                           \
+  {                                                                                    \
+    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * (-1.0f / 6);                \
+    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * (-1.0f / 6);                \
+    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                                \
+    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                                \
+    (to)[0] = FMA((m)[0], (VECTOR)0.25f, FMA(c, (VECTOR)(1.0f / 24), a));              \
+    (to)[1 * (to_step)] = FMA(d, (VECTOR)(1.0f / 12), b);                              \
+    (to)[2 * (to_step)] = FMA(c, (VECTOR)(1.0f / 6), a);                               \
+    (to)[3 * (to_step)] = FMA(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)];             \
   }
 // Where the weights' polynomial is evaluated. The last point is infinity.
 __constant float NAME(points)[6] = {0, 1, -1, 2, -2};
@@ -76,11 +76,9 @@ BODY {
     }
   }
 
-  NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks);
-                 ++block) {
+  NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
     VECTOR results[36 * kResultStep];
-    __global const char* ahead =
-        (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
+    __global const char* ahead = (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
     NO_UNROLL for (index_t part = 0; part < 6 * CEIL_DIV(DEPTH, CHUNK); ++part) {
       const index_t y = part % 6, first_depth = part / 6 * CHUNK;
       const index_t depths = DEPTH % CHUNK == 0 ? CHUNK : LESSER(CHUNK, DEPTH - first_depth);
@@ -93,8 +91,7 @@ BODY {
           if (y % 5 == 0) {
             UNROLL for (int x = 0; x < 3; ++x) g[x] = TAP(y / 2);
           } else {
-            UNROLL for (int x = 0; x < 3; ++x) g[x] =
-                FMA(TAP(2), by_bottom, FMA(TAP(1), by_middle, TAP(0)));
+            UNROLL for (int x = 0; x < 3; ++x) g[x] = FMA(TAP(2), by_bottom, FMA(TAP(1), by_middle, TAP(0)));
           }
           VECTOR* to = weights + depth * TILE_VECTORS + v;
           const VECTOR outer = FMA(g[2], (VECTOR)4, g[0]);
@@ -109,8 +106,7 @@ BODY {
 
       NO_UNROLL for (index_t x = 0; x < 6; ++x) {
         NO_UNROLL for (index_t t = 0; t < tiles; t += TILE_PIXELS) {
-          const float* corner =
-              inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
+          const float* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
           VECTOR* kept = results + (6 * y + x) * kResultStep + t * TILE_VECTORS;
           VECTOR sums[TILE_PIXELS * TILE_VECTORS];
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
@@ -120,9 +116,8 @@ BODY {
           NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
             if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
             UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
-              sums[e] =
-                  FMA((VECTOR)corner[e / TILE_VECTORS * PITCH + depth],
-                      weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS], sums[e]);
+              sums[e] = FMA((VECTOR)corner[e / TILE_VECTORS * PITCH + depth],
+                            weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS], sums[e]);
             }
           }
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) kept[e] = sums[e];
@@ -135,15 +130,15 @@ BODY {
       NAME(first_of_part)(TENSORS, &at, first_tile + t, 4, 4);
       NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
         VECTOR half_done[4][6];
-        NO_UNROLL for (index_t x = 0; x < 6; ++x){GATHER_RESULTS(
-            results + x * kResultStep + t * TILE_VECTORS + v, 6 * kResultStep, &half_done[0][x],
-            6)} NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - at.row); ++y) {
+        NO_UNROLL for (index_t x = 0; x < 6; ++x) {
+          GATHER_RESULTS(results + x * kResultStep + t * TILE_VECTORS + v, 6 * kResultStep, &half_done[0][x], 6)
+        }
+        NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - at.row); ++y) {
           VECTOR outputs[4];
           GATHER_RESULTS(half_done[y], 1, outputs, 1)
           UNROLL for (int x = 0; x < 4; ++x) {
             if (COLUMNS % 4 == 0 || at.column + x < COLUMNS)
-              NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0,
-                                 block * TILE_VECTORS + v, outputs[x]);
+              NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0, block * TILE_VECTORS + v, outputs[x]);
           }
         }
       }
