@@ -4,7 +4,7 @@ networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside t
 quantised 8-bit networks on the CPU, beside their own runtimes, OpenVINO and their float forms
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 startup   time to the first result and peak memory, beside ONNX Runtime
-fp16      the error of half precision
+fp16      the errors of fp16 and fp16-fast
 varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches and from warm ones
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
