@@ -4,6 +4,6 @@ set_source_files_properties(version.cpp TARGET_DIRECTORY ocellus_objects
                             PROPERTIES COMPILE_DEFINITIONS OCELLUS_VERSION="${PROJECT_VERSION}")
 
 if(OCELLUS_BUILD_TOOLS)
-  file(GLOB sources CONFIGURE_DEPENDS import/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS import/*.cpp import/detectors/*.cpp)
   add_sources(ocellus_import_objects ${sources})
 endif()

@@ -4,7 +4,7 @@ add_sources(ocellus_files ${sources})
 target_link_libraries(ocellus_files PUBLIC ocellus_import_static
   PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF ${OCELLUS_WEBP_DEMUX} ${OCELLUS_WEBP} ${OCELLUS_STB})
 
-file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp common/video/*.cpp)
 add_library(ocellus_cli STATIC)
 add_sources(ocellus_cli ${sources})
 target_link_libraries(ocellus_cli PUBLIC ocellus_files PRIVATE CLI11::CLI11)

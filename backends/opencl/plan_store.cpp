@@ -36,7 +36,7 @@ Hash hash_setting(const Context& context, const Target& target) {
            max_group_size, target.private_bytes(), has_ptx, lets_groups_wait, warpgroup_local_bytes,
            dot_terms)
       .add(byte_dots, has_signed_dots, has_halves, divides_exactly, has_sub_groups, wave_size,
-           image_texels)
+           image_texels > 0)
       .finish();
 }
 

@@ -36,6 +36,8 @@ void select_in_list(const Selection& selection, int64_t list, const TensorLookup
     const std::vector<float> ends = column(selection.box[end]);
     for (size_t i = 0; i < ends.size(); ++i) boxes[i][end] = ends[i];
   }
+  const std::vector<int64_t> kinds =
+      to_integers(table(DataType::I32, {candidates}, selection.kind));
   const int64_t limit = table(DataType::I64, {}, selection.limit).values<int64_t>()[0];
   const float threshold = table(DataType::F32, {}, selection.overlap_threshold).values<float>()[0];
 
@@ -50,8 +52,9 @@ void select_in_list(const Selection& selection, int64_t list, const TensorLookup
     const int winner = pending[0];
     state[1 + rank] = winner;
     std::erase_if(pending, [&](int i) {
-      const bool is_removed =
-          i == winner || overlap(boxes[winner], boxes[i], selection.over_smaller_area) > threshold;
+      const bool is_removed = i == winner || (kinds[i] == kinds[winner] &&
+                                              overlap(boxes[winner], boxes[i],
+                                                      selection.over_smaller_area) > threshold);
       if (is_removed && selection.finds_owners) owners[i] = rank;
       return is_removed;
     });

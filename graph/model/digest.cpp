@@ -7,6 +7,7 @@ namespace ocellus {
 
 GraphDigest::GraphDigest(Graph graph) {
   graph.labels.clear();
+  graph.metadata.clear();
   for (TensorInfo& input : graph.inputs) input.shape.reset();
   for (TensorInfo& output : graph.outputs) {
     output.type = {};

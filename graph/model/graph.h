@@ -66,6 +66,8 @@ struct Graph {
   std::vector<std::string> labels;
   /// Whether its inputs' fixed extents are mere defaults, as in a TFLite file. This is not stored.
   bool has_default_sizes = false;
+  /// What its file says of a detector: graph/import/metadata_keys.h.
+  std::map<std::string, std::string, std::less<>> metadata;
 };
 
 /// The type that ONNX's TensorProto.DataType `code` names, as Cast's `to` holds it.

@@ -103,9 +103,15 @@ Graph read_graph(const schema::Graph& stored, const MappedFile& weights) {
     });
     return node;
   };
-  return {read_each(stored.inputs(), read_info), read_each(stored.outputs(), read_info),
-          read_each(stored.constants(), read_constant), read_each(stored.nodes(), read_node),
-          read_each(stored.labels(), read_text)};
+  const auto entries = read_each(stored.metadata(), [](const schema::Entry* entry) {
+    return std::pair(read_text(entry->name()), read_text(entry->text()));
+  });
+  return {.inputs = read_each(stored.inputs(), read_info),
+          .outputs = read_each(stored.outputs(), read_info),
+          .constants = read_each(stored.constants(), read_constant),
+          .nodes = read_each(stored.nodes(), read_node),
+          .labels = read_each(stored.labels(), read_text),
+          .metadata = {entries.begin(), entries.end()}};
 }
 
 }  // namespace

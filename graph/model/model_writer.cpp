@@ -101,13 +101,19 @@ struct Writer {
                               write_each(node.attributes));
   }
 
+  flatbuffers::Offset<schema::Entry> write(const std::pair<const std::string, std::string>& entry) {
+    const auto name = write(entry.first);
+    return schema::CreateEntry(builder, name, write(entry.second));
+  }
+
   flatbuffers::Offset<schema::Graph> write(const Graph& graph) {
     const auto inputs = write_each(graph.inputs);
     const auto outputs = write_each(graph.outputs);
     const auto constants = write_each(graph.constants);
     const auto nodes = write_each(graph.nodes);
-    return schema::CreateGraph(builder, inputs, outputs, constants, nodes,
-                               write_each(graph.labels));
+    const auto labels = write_each(graph.labels);
+    return schema::CreateGraph(builder, inputs, outputs, constants, nodes, labels,
+                               graph.metadata.empty() ? 0 : write_each(graph.metadata));
   }
 
   /// Valid while this lives.

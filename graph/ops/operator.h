@@ -60,6 +60,7 @@ void add_activations(Operators& table);
 void add_arithmetic(Operators& table);
 void add_attention(Operators& table);
 void add_boxes(Operators& table);
+void add_fits(Operators& table);
 void add_contributed(Operators& table);
 void add_control_flow(Operators& table);
 void add_convolutions(Operators& table);

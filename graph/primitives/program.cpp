@@ -44,7 +44,8 @@ std::vector<Expr> Primitive::expressions() const {
   if (const auto* selection = std::get_if<Selection>(&kind)) {
     const auto& [top, left, bottom, right] = selection->box;
     return {
-        selection->score, top, left, bottom, right, selection->limit, selection->overlap_threshold};
+        selection->score, top, left, bottom, right, selection->limit, selection->overlap_threshold,
+        selection->kind};
   }
   if (const auto* sort = std::get_if<Sort>(&kind)) return {sort->precedes};
   if (is_special()) return {};
@@ -63,7 +64,8 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
   }
   if (auto* recurrence = std::get_if<Recurrence>(&kind)) recurrence->transform_expressions(change);
   if (auto* selection = std::get_if<Selection>(&kind)) {
-    for (Expr* part : {&selection->score, &selection->limit, &selection->overlap_threshold})
+    for (Expr* part :
+         {&selection->score, &selection->limit, &selection->overlap_threshold, &selection->kind})
       *part = change(*part);
     for (Expr& end : selection->box) end = change(end);
   }

@@ -178,6 +178,7 @@ struct Selection {
   // Of kList and kCandidate.
   Expr score;               ///< NaN for one that takes no part.
   std::array<Expr, 4> box;  ///< The low ends along both axes, then the high ends.
+  Expr kind = index(0);     ///< A winner removes only candidates of its own kind.
 
   Extent owners_at() const { return 1 + capacity; }
   Extent scratch_at() const { return owners_at() + (finds_owners ? candidates : Extent(0)); }

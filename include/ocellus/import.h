@@ -55,6 +55,7 @@ enum class Fit : std::uint8_t {
   Stretch,
   Letterbox,  ///< All of the frame, centred between two bars.
   Crop,       ///< As much of its centre as fits.
+  Corner,     ///< All of the frame, in the top left corner.
 };
 
 /// How a network wants its pictures.
@@ -71,6 +72,11 @@ struct Preprocessing {
   float pad = 0;  ///< The level of a letterbox's bars, on the 0..255 scale.
   /// Average all the pixels under each sample when shrinking, as Pillow and torchvision do.
   bool antialias = false;
+  /// Round the fitted frame's size and place to whole pixels of the network's image.
+  bool whole_pixels = false;
+  /// Take any number of frames of one size in a run, along the planes' first axis. The outputs then
+  /// have a row for each.
+  bool batch = false;
 };
 
 /// A model whose image inputs take frames of any size. In one kernel they are converted to RGB,
@@ -80,5 +86,30 @@ Model with_preprocessing(const Model& model, const Preprocessing& preprocessing)
 
 /// For a model that takes frames already, such as a recipe: one that takes them in another format.
 Model with_source(const Model& model, const FrameSource& source);
+
+enum class DetectorFamily : std::uint8_t {
+  Yolo,  ///< Ultralytics' exports, for detection, pose and segmentation.
+  Yolox,
+  Detr,  ///< DETR and RT-DETR.
+};
+
+/// How to make a pipeline of a detector's network. What is unset is as is usual for its family.
+struct Detection {
+  DetectorFamily family = DetectorFamily::Yolo;
+  std::optional<float> score;             ///< A box's score must be above this.
+  std::optional<float> iou;               ///< A box that overlaps a better one by more is removed.
+  std::optional<std::int64_t> max_boxes;  ///< In a frame.
+  bool across_classes = false;            ///< Whether a box removes those of other classes too.
+  bool full_masks = false;                ///< Masks have the frame's size, and not the network's.
+  std::optional<Preprocessing> preprocessing;
+};
+
+/// What the family's networks are trained with. Start from this to change a part of it.
+Preprocessing usual_preprocessing(const Model& network, DetectorFamily family);
+
+/// A model from frames to `boxes`, `scores` and `classes`; and `points` or `masks` if the network
+/// has that task, and `frames` for a batch. Its constants `score_threshold` and `iou_threshold` can
+/// be made inputs by Model::with_inputs.
+Model with_detection(const Model& network, const Detection& detection);
 
 }  // namespace ocellus

@@ -25,7 +25,7 @@ class Model {
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
-  /// The names of the first output's classes, if they are stored.
+  /// The names of the first output's classes, or of a detector's, if they are stored.
   const std::vector<std::string>& labels() const;
   /// How many nodes there are of each operator.
   std::map<std::string, std::size_t> operator_counts() const;

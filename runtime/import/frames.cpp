@@ -67,8 +67,9 @@ std::vector<FrameInput> find_frame_inputs(const Graph& graph) {
       return (node.op == "YuvToRgb" || node.op == kPixelsToRgb) && node.inputs[0] == input.name &&
              std::ranges::all_of(node.inputs, is_input);
     });
-    if (converter != graph.nodes.end())
-      frames.push_back(describe_converter(graph, converter - graph.nodes.begin()));
+    if (converter == graph.nodes.end()) continue;
+    frames.push_back(describe_converter(graph, converter - graph.nodes.begin()));
+    frames.back().is_batch = input.shape && !input.shape->empty() && !input.shape->front().size;
   }
   if (!frames.empty()) return frames;
   for (const TensorInfo& input : graph.inputs) {
@@ -78,7 +79,7 @@ std::vector<FrameInput> find_frame_inputs(const Graph& graph) {
 }
 
 Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const std::string& name,
-                 const FrameSource& source, const std::string& rgb) {
+                 const FrameSource& source, const std::string& rgb, bool is_batch) {
   Node node{.op = std::string(kPixelsToRgb),
             .outputs = {rgb},
             .attributes = {{"format", name_in(kPixelFormatNames, source.format)}}};
@@ -93,9 +94,11 @@ Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const
   for (const Shape& shape : plane_shapes(source.format, {})) {
     const std::string part = planes.empty() ? "" : "half_";
     node.inputs.push_back(name + plane_suffixes(source.format)[planes.size()]);
-    planes.push_back(
-        {node.inputs.back(), DataType::U8,
-         std::vector<Dimension>{{1}, {{}, part + "height"}, {{}, part + "width"}, {shape[3]}}});
+    planes.push_back({node.inputs.back(), DataType::U8,
+                      std::vector<Dimension>{is_batch ? Dimension{{}, "batch"} : Dimension{1},
+                                             {{}, part + "height"},
+                                             {{}, part + "width"},
+                                             {shape[3]}}});
   }
   std::vector<TensorInfo> inputs;
   for (const TensorInfo& input : graph.inputs) {
@@ -114,6 +117,13 @@ void redirect_input(Graph& graph, const std::string& from, const std::string& to
   }
 }
 
+void rename_tensor(Graph& graph, const std::string& from, const std::string& to) {
+  redirect_input(graph, from, to);
+  for (Constant& constant : graph.constants) {
+    if (constant.name == from) constant.name = to;
+  }
+}
+
 Model with_source(const Model& model, const FrameInput& frame, const FrameSource& source) {
   if (frame.source == source) return model;
   Graph graph = ModelAccess::graph(model);
@@ -128,7 +138,8 @@ Model with_source(const Model& model, const FrameInput& frame, const FrameSource
     }
     // The new input takes the frame's name, which a description may have given to a tensor.
     if (frame.planes[0] != frame.name) redirect_input(graph, frame.name, frame.name + "/converted");
-    Node converter = take_frames(graph, frame.planes, frame.name, source, old.outputs[0]);
+    Node converter =
+        take_frames(graph, frame.planes, frame.name, source, old.outputs[0], frame.is_batch);
     converter.attributes["order"] = old.text("order", "rgb");
     old = converter;
   } else {

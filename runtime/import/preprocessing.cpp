@@ -1,4 +1,4 @@
-#include <ocellus/import.h>
+#include "runtime/import/preprocessing.h"
 
 #include <algorithm>
 #include <cmath>
@@ -49,10 +49,14 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
                      const Preprocessing& how) {
   if (image.height && image.width) {
     const Shape size = {*image.height, *image.width};
-    const std::string box = chain.prefix + "box";
-    chain.graph.nodes.push_back(
-        {"FitBox", {chain.last}, {box}, {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}});
-    chain.add("CropResize", {box},
+    Node fit{"FitBox",
+             {chain.last},
+             {chain.prefix + "box"},
+             {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}};
+    if (how.whole_pixels) fit.attributes["whole_pixels"] = 1;
+    if (how.batch) fit.outputs.push_back(chain.prefix + "numbers");
+    chain.graph.nodes.push_back(fit);
+    chain.add("CropResize", fit.outputs,
               {{"size", size},
                {"sampling", "half_pixel"},
                {"extrapolation", how.pad},
@@ -91,7 +95,23 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
   }
 }
 
-void preprocess_input(Graph& graph, const std::string& name, const Preprocessing& how) {
+/// Has the network run on each frame of a batch, and gives its outputs a row for each.
+void join_samples(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.op == "ocellus.EachSample" || node.op == "ocellus.JoinSamples")
+      node.attributes["depth"] = std::min<int64_t>(node.integer("depth"), INT32_MAX) + 1;
+  }
+  for (TensorInfo& output : graph.outputs) {
+    const std::string name = output.name;
+    rename_tensor(graph, name, name + "/sample");
+    graph.nodes.push_back({"ocellus.JoinSamples", {name + "/sample"}, {name}, {{"depth", 0}}});
+    output.name = name;
+    output.shape.reset();
+  }
+}
+
+PreprocessedInput preprocess_input(Graph& graph, const std::string& name,
+                                   const Preprocessing& how) {
   const size_t position = position_of(graph.inputs, name, "input");
   const TensorInfo input = graph.inputs[position];
   const std::optional<ImageInput> image = as_image(input);
@@ -101,17 +121,19 @@ void preprocess_input(Graph& graph, const std::string& name, const Preprocessing
   }
   const std::string prefix = name + "/preprocessing/";
   redirect_input(graph, name, prefix + "result");
-  graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame"));
+  graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame", how.batch));
   if (image->channels == 3)
     graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
   Chain chain{graph, prefix, prefix + "frame"};
   convert_picture(chain, input, *image, how);
+  if (how.batch) chain.add("ocellus.EachSample", {}, {{"depth", 0}});
   graph.nodes.back().outputs[0] = prefix + "result";
   // Where the network leaves an extent open nothing is stretched, so the other must match.
   if (auto& shape = graph.inputs[position].shape; shape && !(image->height && image->width)) {
     (*shape)[1].size = image->height;
     (*shape)[2].size = image->width;
   }
+  return {prefix + "frame", prefix + "box"};
 }
 
 }  // namespace
@@ -127,8 +149,7 @@ std::optional<ImageInput> as_image(const TensorInfo& input) {
   return std::nullopt;
 }
 
-Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
-  Graph graph = ModelAccess::graph(model);
+std::vector<PreprocessedInput> add_preprocessing(Graph& graph, const Preprocessing& preprocessing) {
   std::vector<std::string> names = preprocessing.inputs;
   for (const TensorInfo& input : graph.inputs) {
     if (preprocessing.inputs.empty() && as_image(input)) names.push_back(input.name);
@@ -145,7 +166,17 @@ Model with_preprocessing(const Model& model, const Preprocessing& preprocessing)
          "none");
   }
   graph.has_default_sizes = false;
-  for (const std::string& name : names) preprocess_input(graph, name, preprocessing);
+  if (preprocessing.batch) join_samples(graph);
+  std::vector<PreprocessedInput> inputs;
+  inputs.reserve(names.size());
+  for (const std::string& name : names)
+    inputs.push_back(preprocess_input(graph, name, preprocessing));
+  return inputs;
+}
+
+Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
+  Graph graph = ModelAccess::graph(model);
+  add_preprocessing(graph, preprocessing);
   return ModelAccess::make(std::move(graph));
 }
 

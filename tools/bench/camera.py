@@ -165,6 +165,40 @@ def add_detector(table: Table, settings: Settings) -> None:
     )
 
 
+def add_yolo(table: Table, settings: Settings) -> None:
+    """Its weights are random, so the threshold is set where 100 candidates pass."""
+    packed, planes = nv12_frame(settings, "astronaut.png")
+    model = settings.exported / "networks/yolov8n_x1.onnx"
+    network = OnnxRuntime(model, CORES)
+
+    def predict() -> Array:
+        small = cv2.resize(cv2.cvtColor(packed, cv2.COLOR_YUV2RGB_NV12), (640, 360))
+        fitted = cv2.copyMakeBorder(small, 140, 140, 0, 0, cv2.BORDER_CONSTANT, value=(114,) * 3)
+        columns: Array = network.run(cv2.dnn.blobFromImage(fitted, 1 / 255))[0][0]
+        return columns
+
+    least = float(np.sort(predict()[4:].max(0))[-100])
+
+    def on_host() -> Array:
+        columns = predict()
+        rows = columns[:, columns[4:].max(0) > least].T
+        scores: Array = rows[:, 4:].max(1)
+        rectangles = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]]).tolist()
+        classes = rows[:, 4:].argmax(1).tolist()
+        return scores[
+            list(cv2.dnn.NMSBoxesBatched(rectangles, scores.tolist(), classes, least, 0.7))
+        ]
+
+    cv2.ocl.setUseOpenCL(False)
+    flags = ["--detect", "yolo", "--score", str(least), "--source", "nv12"]
+    ocellus = settings.ocellus(model, conversion=flags)
+    error = cases.relative_error([ocellus.run(*planes)[1][:10]], [on_host()[:10]])
+    timers = {"Ocellus": ocellus.timer("latency_ms"), table.peer: timer(on_host)}
+    table.add(
+        "YOLOv8n from 1080p to boxes; OpenCV and ONNX Runtime on the CPU", timers, error, 1e-2
+    )
+
+
 def compare_empty_frame(settings: Settings) -> None:
     planes = nv12_frame(settings, "astronaut.png")[1]
     empty = [np.full_like(plane, 128) for plane in planes]
@@ -247,6 +281,7 @@ def run(settings: Settings) -> None:
         ("front", add_front_end),
         ("pyramid", add_pyramid),
         ("detector", add_detector),
+        ("yolo", add_yolo),
     ):
         if settings.takes(name):
             add(table, settings)

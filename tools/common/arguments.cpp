@@ -25,6 +25,88 @@ CLI::Option* add_choice(CLI::App& app, const std::string& flag,
       ->type_name(join(words, "|"));
 }
 
+void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
+  const auto set = [&model](auto Preprocessing::* field, const auto& value) {
+    model.edits.emplace_back([=](Preprocessing& how) { how.*field = value; });
+  };
+  const std::string group = "Preprocessing, put in front of the model's image input";
+  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
+                               const char* help) {
+    app.add_option_function<std::vector<float>>(
+           flag, [=](const auto& values) { set(field, values); }, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("A,B,C")
+        ->group(group);
+  };
+  add_numbers("--mean", &Preprocessing::mean,
+              "Subtracted, on the 0..255 scale (default: the file's, or 0)");
+  add_numbers("--std", &Preprocessing::std, "Then divided by (default: the file's, or 1)");
+  add_choice(app, "--order", kOrderNames,
+             "The network's channel order, which --mean and --std follow",
+             [=](int i) { set(&Preprocessing::order, static_cast<ChannelOrder>(i)); })
+      ->group(group);
+  add_choice(app, "--fit", kFitNames, "How a frame gets the network's size (default stretch)",
+             [=](int i) { set(&Preprocessing::fit, static_cast<Fit>(i)); })
+      ->group(group);
+  app.add_option_function<float>(
+         "--pad", [=](float level) { set(&Preprocessing::pad, level); },
+         "The level of a letterbox's bars (default 0)")
+      ->check(CLI::Range(0.0, 255.0).description(""))
+      ->type_name("LEVEL")
+      ->group(group);
+  app.add_flag_function(
+         "--antialias,!--no-antialias", [=](int64_t on) { set(&Preprocessing::antialias, on > 0); },
+         "Shrink as Pillow and torchvision do")
+      ->group(group);
+  app.add_flag_callback(
+         "--batch", [=] { set(&Preprocessing::batch, true); },
+         "Take any number of frames of one size in a run")
+      ->group(group);
+  add_choice(app, "--source", kPixelFormatNames, "The format of the frames", [&](int i) {
+    model.source = static_cast<PixelFormat>(i);
+  })->group(group);
+  add_choice(app, "--matrix", kMatrixNames, "Of YUV frames (default bt601)", [&](int i) {
+    model.matrix = static_cast<YuvMatrix>(i);
+  })->group(group);
+  add_choice(app, "--range", kRangeNames, "Of YUV frames (default limited)", [&](int i) {
+    model.range = static_cast<YuvRange>(i);
+  })->group(group);
+}
+
+void add_detection_options(CLI::App& app, ModelArguments& model) {
+  const std::string group = "Detection, put around a detector's network";
+  Detection& detection = model.detection;
+  CLI::Option* detect =
+      add_choice(app, "--detect", kFamilyNames, "Go from frames to boxes, scores and classes",
+                 [&](int i) {
+                   model.detects = true;
+                   detection.family = static_cast<DetectorFamily>(i);
+                 })
+          ->group(group);
+  const auto add_threshold = [&](const char* flag, std::optional<float>& value, const char* help) {
+    app.add_option(flag, value, help)
+        ->type_name("X")
+        ->check(CLI::Range(0.0, 1.0).description(""))
+        ->group(group);
+  };
+  add_threshold("--score", detection.score, "A box's score must be above this");
+  add_threshold("--iou", detection.iou, "A box that overlaps a better one by more is removed");
+  app.add_option("--max-boxes", detection.max_boxes, "In a frame (default 300; 100 with masks)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000).description(""))
+      ->needs(detect)
+      ->group(group);
+  app.add_flag("--across-classes", detection.across_classes,
+               "Let a box remove those of other classes too")
+      ->needs(detect)
+      ->group(group);
+  app.add_flag("--full-masks", detection.full_masks,
+               "Give masks the frame's size, and not the network's")
+      ->needs(detect)
+      ->group(group);
+}
+
 void add_model_options(CLI::App& app, ModelArguments& model) {
   app.set_version_flag("--version", "Ocellus " + std::string(version()));
   app.get_formatter()->column_width(34);
@@ -51,51 +133,11 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
                  "Of a TFLite file: the one to run, with its names for inputs and outputs")
       ->type_name("NAME");
   app.add_option("--labels", model.labels,
-                 "The names of the first output's classes, one on each line")
+                 "The names of the first output's classes, or a detector's, one on each line")
       ->type_name("FILE");
 
-  const auto settings = [&model]() -> Preprocessing& {
-    if (!model.preprocessing) model.preprocessing = Preprocessing{.mean = {}, .std = {}};
-    return *model.preprocessing;
-  };
-  const std::string group = "Preprocessing, put in front of the model's image input";
-  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
-                               const char* help) {
-    app.add_option_function<std::vector<float>>(
-           flag, [=](const auto& values) { settings().*field = values; }, help)
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->type_name("A,B,C")
-        ->group(group);
-  };
-  add_numbers("--mean", &Preprocessing::mean,
-              "Subtracted, on the 0..255 scale (default: the file's, or 0)");
-  add_numbers("--std", &Preprocessing::std, "Then divided by (default: the file's, or 1)");
-  add_choice(app, "--order", kOrderNames,
-             "The network's channel order, which --mean and --std follow",
-             [=](int i) { settings().order = static_cast<ChannelOrder>(i); })
-      ->group(group);
-  add_choice(app, "--fit", kFitNames, "How a frame gets the network's size (default stretch)",
-             [=](int i) { settings().fit = static_cast<Fit>(i); })
-      ->group(group);
-  app.add_option_function<float>(
-         "--pad", [=](float level) { settings().pad = level; },
-         "The level of a letterbox's bars (default 0)")
-      ->check(CLI::Range(0.0, 255.0).description(""))
-      ->type_name("LEVEL")
-      ->group(group);
-  app.add_flag_callback(
-         "--antialias", [=] { settings().antialias = true; }, "Shrink as Pillow and torchvision do")
-      ->group(group);
-  add_choice(app, "--source", kPixelFormatNames, "The format of the frames", [&](int i) {
-    model.source = static_cast<PixelFormat>(i);
-  })->group(group);
-  add_choice(app, "--matrix", kMatrixNames, "Of YUV frames (default bt601)", [&](int i) {
-    model.matrix = static_cast<YuvMatrix>(i);
-  })->group(group);
-  add_choice(app, "--range", kRangeNames, "Of YUV frames (default limited)", [&](int i) {
-    model.range = static_cast<YuvRange>(i);
-  })->group(group);
+  add_preprocessing_options(app, model);
+  add_detection_options(app, model);
 }
 
 template <class Arguments>
@@ -157,7 +199,8 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
       ->type_name("");
   app.add_option("-i,--input", arguments.inputs,
                  "An input, in the model's order or by name: .npy, .pb, a picture; or a stream: "
-                 ".y4m, raw frames, - for standard input, a folder of pictures")
+                 "a video, a camera, an RTSP address, raw frames, - for standard input, a folder "
+                 "of pictures")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
   app.add_option_function<std::string>(
@@ -172,7 +215,7 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
                                        "Write output_0.npy, ...; a picture as .png too")
                             ->type_name("DIR");
   app.add_flag("--draw", arguments.draw,
-               "Draw the outputs boxes, points and mask on the input, as drawn.png")
+               "Draw boxes, points and masks on the input, as drawn.png or drawn.mp4")
       ->needs(output);
   add_device_option(app, session);
   add_choice(app, "--precision", kPrecisionNames,

@@ -16,13 +16,23 @@ struct ModelArguments {
   std::vector<std::string> tensors;  ///< To give as outputs, after the model's own.
   ImportOptions import;
   std::string labels;
-  /// If a flag for it was given, other than those of the source.
-  std::optional<Preprocessing> preprocessing;
+  /// What each flag for the preprocessing changes, other than those of the source.
+  std::vector<std::function<void(Preprocessing&)>> edits;
   std::optional<PixelFormat> source;
   std::optional<YuvMatrix> matrix;
   std::optional<YuvRange> range;
 
-  /// `usual`, with whatever the flags say instead.
+  bool detects = false;
+  /// Its thresholds hold without `detects` too, for a model that is a detector already.
+  Detection detection;
+
+  /// A detector's is a part of the model as it is opened.
+  bool adds_preprocessing() const { return !edits.empty() && !detects; }
+  // Each is `usual`, with whatever the flags say instead.
+  Preprocessing preprocessing_or(Preprocessing usual) const {
+    for (const auto& edit : edits) edit(usual);
+    return usual;
+  }
   FrameSource source_or(const FrameSource& usual) const {
     return {source.value_or(usual.format), matrix.value_or(usual.matrix),
             range.value_or(usual.range)};

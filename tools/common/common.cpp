@@ -5,15 +5,61 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::cli {
+namespace {
+
+Model with_tensors(const Model& model, const std::vector<std::string>& tensors) {
+  if (tensors.empty()) return model;
+  std::vector<std::string> outputs;
+  for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
+  outputs.insert(outputs.end(), tensors.begin(), tensors.end());
+  return model.with_outputs(outputs);
+}
+
+Preprocessing edited(const Preprocessing& usual, const ModelArguments& arguments) {
+  Preprocessing how = arguments.preprocessing_or(usual);
+  const auto are_fractions = [](const std::vector<float>& values) {
+    return !values.empty() &&
+           std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
+  };
+  if (are_fractions(how.mean) && are_fractions(how.std))
+    log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
+  return how;
+}
+
+Model make_detector(const Model& network, const ModelArguments& arguments) {
+  Detection detection = arguments.detection;
+  detection.preprocessing = edited(usual_preprocessing(network, detection.family), arguments);
+  return with_detection(network, detection);
+}
+
+/// Applies --score and --iou to a model that --detect has made earlier.
+Model with_thresholds(const Model& model, const ModelArguments& arguments) {
+  const std::array given = {arguments.detection.score, arguments.detection.iou};
+  if (!given[0] && !given[1]) return model;
+  Graph graph = ModelAccess::graph(model);
+  for (size_t i = 0; i < given.size(); ++i) {
+    const std::optional<float> value = given[i];
+    if (!value) continue;
+    const auto constant = std::ranges::find(graph.constants, kThresholdNames[i], &Constant::name);
+    require(constant != graph.constants.end() && !std::isnan(*value),
+            "--score and --iou need a number, and --detect or a model that was converted with it");
+    constant->tensor = make_tensor(DataType::F32, {}, {*value});
+  }
+  return ModelAccess::make(std::move(graph));
+}
+
+}  // namespace
 
 std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::string& text) {
   const size_t equals = text.rfind('=');
@@ -43,11 +89,9 @@ Model open_model(const ModelArguments& arguments) {
       }
       require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
     }
-    if (arguments.tensors.empty()) return model.with_shapes(shapes);
-    std::vector<std::string> outputs;
-    for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
-    outputs.insert(outputs.end(), arguments.tensors.begin(), arguments.tensors.end());
-    return model.with_outputs(outputs).with_shapes(shapes);
+    if (arguments.detects)
+      return with_tensors(make_detector(model.with_shapes(shapes), arguments), arguments.tensors);
+    return with_thresholds(with_tensors(model, arguments.tensors).with_shapes(shapes), arguments);
   });
 }
 
@@ -62,18 +106,11 @@ size_t count_classes(const Shape& shape) {
 Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
                           const std::vector<std::string>& inputs,
                           const std::optional<FrameSource>& source) {
-  Preprocessing how = arguments.preprocessing.value_or(Preprocessing());
+  Preprocessing how =
+      arguments.adds_preprocessing() ? edited({.mean = {}, .std = {}}, arguments) : Preprocessing();
   how.inputs = inputs;
   how.source = source.value_or(arguments.source_or({}));
-  if (arguments.preprocessing) {
-    const auto are_fractions = [](const std::vector<float>& values) {
-      return !values.empty() &&
-             std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
-    };
-    if (are_fractions(how.mean) && are_fractions(how.std))
-      log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
-    return with_preprocessing(model, how);
-  }
+  if (arguments.adds_preprocessing()) return with_preprocessing(model, how);
   if (!source && !arguments.source && !arguments.matrix && !arguments.range) return model;
   const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
   Model result = model;

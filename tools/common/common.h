@@ -19,7 +19,8 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
                           const std::vector<std::string>& inputs = {},
                           const std::optional<FrameSource>& source = {});
 
-/// Imports the model and applies --shape and --tensor, but not the preprocessing.
+/// Imports the model and applies --shape, --tensor and the flags of detection, but not the source,
+/// nor any other model's preprocessing.
 Model open_model(const ModelArguments& arguments);
 
 /// Runs `action`, and turns a failure into a message on standard error and an exit status. The

@@ -1,5 +1,6 @@
 #include "graph/base/fail.h"
 #include "graph/base/files.h"
+#include "runtime/import/detectors/detection.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 #include "tools/convert_model/calibration.h"
@@ -18,7 +19,9 @@ void convert(const ConvertArguments& arguments) {
   const Model network = open_model(arguments.model);
   Model model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
-  if (!arguments.model.labels.empty()) {
+  if (!arguments.model.labels.empty() && is_detector(model)) {
+    model = model.with_labels(read_labels(arguments.model.labels, count_detector_classes(model)));
+  } else if (!arguments.model.labels.empty()) {
     require(model.outputs().at(0).shape.has_value(),
             "{}: the number of classes is not known, so fix the inputs' sizes with --shape",
             arguments.model.labels);

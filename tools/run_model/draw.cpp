@@ -5,11 +5,11 @@
 
 #include "graph/base/fail.h"
 #include "runtime/model_access.h"
+#include "tools/run_model/canvas.h"
 
 namespace ocellus::cli {
 namespace {
 
-using Colour = std::array<double, 3>;
 constexpr Colour kBoxColour = {0, 230, 90};
 constexpr Colour kPointColour = {0, 220, 255};
 constexpr Colour kMaskColour = {255, 0, 160};
@@ -22,72 +22,114 @@ Mark mark_of(const TensorInfo& output) {
   return output.name.ends_with("mask") ? Mark::Mask : Mark::None;
 }
 
-struct Canvas {
-  std::uint8_t* pixels;
-  int64_t height;
-  int64_t width;
+void draw_boxes(const Canvas& canvas, const Tensor& boxes) {
+  require(!boxes.shape().empty() && boxes.shape().back() == 4, "boxes must be [N, 4], not {}",
+          to_string(boxes.shape()));
+  const std::vector<double> all = to_doubles(boxes);
+  for (size_t i = 0; i < all.size(); i += 4) canvas.outline(&all[i], kBoxColour);
+}
 
-  void blend(int64_t y, int64_t x, const Colour& colour, double opacity) const {
-    for (int channel = 0; channel < 3; ++channel) {
-      std::uint8_t& level = pixels[(y * width + x) * 3 + channel];
-      level = std::lround(level + (colour[channel] - level) * opacity);
+double reach_of_points(const Canvas& canvas, int64_t count) {
+  return canvas.pen() * (count > 32 ? 0.5 : 2);
+}
+
+void draw_points(const Canvas& canvas, const Tensor& points) {
+  const Shape& shape = points.shape();
+  require(shape.size() >= 2 && shape.back() >= 2, "points must be [N, K, 2 or more], not {}",
+          to_string(shape));
+  const double reach = reach_of_points(canvas, shape[shape.size() - 2]);
+  const std::vector<double> all = to_doubles(points);
+  for (size_t i = 0; i < all.size(); i += shape.back())
+    canvas.fill(all[i], all[i + 1], all[i], all[i + 1], reach, kPointColour);
+}
+
+void draw_mask(const Canvas& canvas, const Tensor& mask) {
+  Shape sides = mask.shape();
+  std::erase(sides, 1);
+  require(sides.size() == 2 && mask.size() > 0, "a mask must be one plane, not {}",
+          to_string(mask.shape()));
+  const double factor = mask.type() == DataType::U8 ? 1 : 255;
+  std::vector<std::uint8_t> levels;
+  for (const double level : to_doubles(mask))
+    levels.push_back(level > 0 ? std::lround(std::min(level * factor, 255.0)) : 0);
+  canvas.tint(levels.data(), sides[0], sides[1], kMaskColour);
+}
+
+/// Hues a golden angle apart, so that neighbouring classes differ most.
+Colour colour_of(int64_t kind) {
+  const double hue = 6 * std::fmod(0.4 + 0.381966 * std::fabs(static_cast<double>(kind)), 1);
+  const auto level = [&](double shift) {
+    return std::round(40 +
+                      215 * std::clamp(std::fabs(std::fmod(hue + shift, 6) - 3) - 1, 0.0, 1.0));
+  };
+  return {level(0), level(4), level(2)};
+}
+
+/// A third field is a confidence. 17 points are taken for COCO's body, and are joined.
+void draw_skeleton(const Canvas& canvas, const Detected& found) {
+  constexpr size_t kBodyPoints = 17;
+  constexpr std::pair<int, int> kLimbs[] = {
+      {0, 1}, {0, 2},  {1, 3},  {2, 4},  {3, 5},   {4, 6},   {5, 6},   {5, 7},   {7, 9},
+      {6, 8}, {8, 10}, {5, 11}, {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
+  const auto& points = found.points;
+  const auto is_seen = [](const std::vector<double>& point) {
+    return point.size() < 3 || point[2] >= 0.5;
+  };
+  for (const auto& [from, to] : kLimbs) {
+    if (points.size() == kBodyPoints && is_seen(points[from]) && is_seen(points[to]))
+      canvas.line(points[from][0], points[from][1], points[to][0], points[to][1],
+                  colour_of(found.kind));
+  }
+  for (const std::vector<double>& point : points) {
+    if (is_seen(point))
+      canvas.fill(point[0], point[1], point[0], point[1],
+                  reach_of_points(canvas, std::ssize(points)), kPointColour);
+  }
+}
+
+void draw_masks(const Canvas& canvas, const Tensor& masks,
+                const std::vector<Detected>& detections) {
+  const Shape& shape = masks.shape();
+  require(masks.type() == DataType::U8 && shape.size() == 3 && shape[0] == std::ssize(detections) &&
+              shape[1] > 0 && shape[2] > 0,
+          "masks must be u8 [boxes, h, w], not {} {}", name_of(masks.type()), to_string(shape));
+  for (int64_t i = 0; i < shape[0]; ++i)
+    canvas.tint(&masks.values<std::uint8_t>()[i * shape[1] * shape[2]], shape[1], shape[2],
+                colour_of(detections[i].kind));
+}
+
+/// The best is drawn last, on top.
+void draw_detections(const Canvas& canvas, const std::vector<Detected>& detections) {
+  for (size_t i = detections.size(); i-- > 0;) {
+    canvas.outline(detections[i].box.data(), colour_of(detections[i].kind));
+    draw_skeleton(canvas, detections[i]);
+  }
+  for (size_t i = detections.size(); i-- > 0;) {
+    const Detected& found = detections[i];
+    canvas.caption(fmt::format("{} {:.2f}", found.name(), found.score), found.box[0], found.box[1],
+                   colour_of(found.kind));
+  }
+}
+
+void draw_result(const Canvas& canvas, const Result& result) {
+  for (const Mark layer : {Mark::Mask, Mark::Boxes, Mark::Points}) {
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
+      const std::string& name = result.infos[i].name;
+      const Tensor& output = result.outputs[i];
+      in_context(fmt::format("cannot draw output '{}'", name), [&] {
+        if (result.detections && layer == Mark::Mask && name == "masks")
+          draw_masks(canvas, output, *result.detections);
+        if (mark_of(result.infos[i]) != layer ||
+            (result.detections && (name == "boxes" || name == "points")))
+          return;
+        if (layer == Mark::Mask) draw_mask(canvas, output);
+        if (layer == Mark::Boxes) draw_boxes(canvas, output);
+        if (layer == Mark::Points) draw_points(canvas, output);
+      });
     }
   }
-
-  /// Fills the rectangle between two corners, widened by `reach` all round.
-  void fill(double x0, double y0, double x1, double y1, double reach, const Colour& colour) const {
-    if (!std::isfinite(x0 + y0 + x1 + y1)) return;
-    const auto edge = [](double at, int64_t extent) {
-      return std::lround(std::clamp(at, 0.0, static_cast<double>(extent)));
-    };
-    for (int64_t y = edge(std::min(y0, y1) - reach, height);
-         y < edge(std::max(y0, y1) + reach, height); ++y) {
-      for (int64_t x = edge(std::min(x0, x1) - reach, width);
-           x < edge(std::max(x0, x1) + reach, width); ++x)
-        blend(y, x, colour, 1);
-    }
-  }
-
-  double pen() const { return std::max(1.0, static_cast<double>(std::min(height, width)) / 500); }
-
-  void draw_boxes(const Tensor& boxes) const {
-    require(!boxes.shape().empty() && boxes.shape().back() == 4, "boxes must be [N, 4], not {}",
-            to_string(boxes.shape()));
-    const std::vector<double> all = to_doubles(boxes);
-    for (size_t i = 0; i < all.size(); i += 4) {
-      const double* box = &all[i];
-      for (const int side : {0, 2}) {
-        fill(box[side], box[1], box[side], box[3], pen(), kBoxColour);
-        fill(box[0], box[side + 1], box[2], box[side + 1], pen(), kBoxColour);
-      }
-    }
-  }
-
-  void draw_points(const Tensor& points) const {
-    const Shape& shape = points.shape();
-    require(shape.size() >= 2 && shape.back() >= 2, "points must be [N, K, 2 or more], not {}",
-            to_string(shape));
-    const double reach = pen() * (shape[shape.size() - 2] > 32 ? 0.5 : 2);
-    const std::vector<double> all = to_doubles(points);
-    for (size_t i = 0; i < all.size(); i += shape.back())
-      fill(all[i], all[i + 1], all[i], all[i + 1], reach, kPointColour);
-  }
-
-  void draw_mask(const Tensor& mask) const {
-    Shape sides = mask.shape();
-    std::erase(sides, 1);
-    require(sides.size() == 2 && mask.size() > 0, "a mask must be one plane, not {}",
-            to_string(mask.shape()));
-    const std::vector<double> levels = to_doubles(mask);
-    const double full = mask.type() == DataType::U8 ? 255 : 1;
-    for (int64_t y = 0; y < height; ++y) {
-      for (int64_t x = 0; x < width; ++x) {
-        const double level = levels[y * sides[0] / height * sides[1] + x * sides[1] / width] / full;
-        if (level > 0) blend(y, x, kMaskColour, 0.45 * std::min(level, 1.0));
-      }
-    }
-  }
-};
+  if (result.detections) draw_detections(canvas, *result.detections);
+}
 
 FrameInput frame_of(const Model& model) {
   const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
@@ -109,9 +151,9 @@ Model rgb_converter(const FrameSource& source) {
 }  // namespace
 
 Painter::Painter(const Model& model, const SessionOptions& options)
-    : model_(model), frame_(frame_of(model)), converter_(rgb_converter(frame_.source), options) {}
+    : frame_(frame_of(model)), converter_(rgb_converter(frame_.source), options) {}
 
-Tensor Painter::draw(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs) {
+Tensor Painter::draw(const std::vector<Input>& inputs, const Result& result) {
   std::vector<Input> planes;
   for (const std::string& name : frame_.planes) {
     planes.push_back({converter_.model().inputs()[planes.size()].name,
@@ -122,17 +164,8 @@ Tensor Painter::draw(const std::vector<Input>& inputs, const std::vector<Tensor>
                            : converter_.run(planes)[0];
   const NewTensor picture = allocate(DataType::U8, plain.shape());
   copy_densely(plain, picture.data);
-  const Canvas canvas{picture.as<std::uint8_t>(), plain.shape()[1], plain.shape()[2]};
-  for (const Mark layer : {Mark::Mask, Mark::Boxes, Mark::Points}) {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (mark_of(model_.outputs()[i]) != layer) continue;
-      in_context(fmt::format("cannot draw output '{}'", model_.outputs()[i].name), [&] {
-        if (layer == Mark::Mask) canvas.draw_mask(outputs[i]);
-        if (layer == Mark::Boxes) canvas.draw_boxes(outputs[i]);
-        if (layer == Mark::Points) canvas.draw_points(outputs[i]);
-      });
-    }
-  }
+  require(plain.shape()[0] == 1, "--draw takes one frame at a time, not {}", plain.shape()[0]);
+  draw_result({picture.as<std::uint8_t>(), plain.shape()[1], plain.shape()[2]}, result);
   return picture.tensor;
 }
 

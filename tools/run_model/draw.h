@@ -4,20 +4,20 @@
 #include <ocellus/session.h>
 
 #include "runtime/import/frames.h"
+#include "tools/run_model/report.h"
 
 namespace ocellus::cli {
 
-/// Draws the outputs whose names end in "boxes", "points", "landmarks" or "mask".
+/// Draws detections, and the outputs whose names end in "boxes", "points", "landmarks" or "mask".
 class Painter {
  public:
   /// Throws if the model takes no frame, or has no such output.
   Painter(const Model& model, const SessionOptions& options);
 
   /// An RGB picture.
-  Tensor draw(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs);
+  Tensor draw(const std::vector<Input>& inputs, const Result& result);
 
  private:
-  Model model_;
   FrameInput frame_;
   Session converter_;  ///< From that frame to RGB.
 };

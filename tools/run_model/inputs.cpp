@@ -7,11 +7,13 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 #include "tools/common/folders.h"
+#include "tools/common/video/video_reader.h"
 
 namespace ocellus::cli {
 namespace {
@@ -24,19 +26,19 @@ std::optional<PixelFormat> format_by_extension(const std::string& path) {
                            : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
 }
 
-bool is_stream(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
-  const std::string extension = lower_case_extension(path);
-  return path == "-" || is_directory(status) || is_fifo(status) || extension == ".y4m" ||
-         extension == ".yuv" || extension == ".raw" || format_by_extension(path);
-}
-
 Stream open_stream(const std::string& path, const RunArguments& arguments,
                    const FrameSource& usual) {
-  Stream stream{path};
+  Stream stream{without_password(path)};
   std::error_code error;
-  if (!std::filesystem::is_directory(path, error)) {
+  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  if (is_video(path) && !is_directory(status) && !is_fifo(status)) {
+    require(!arguments.model.source && !arguments.frame_size,
+            "a video has its own format and size, so leave out --source and --frame-size");
+    stream.video.emplace(open_video(path));
+    stream.is_decoded = true;
+    return stream;
+  }
+  if (!is_directory(status)) {
     std::optional<StreamFormat> raw;
     std::optional<PixelFormat> format =
         arguments.model.source ? arguments.model.source : format_by_extension(path);
@@ -62,24 +64,34 @@ Model with_given_constants(const Model& model, const std::vector<std::string>& g
   return model.with_inputs(names);
 }
 
+/// Has the job give the thresholds that flags may set as inputs, so that others compile nothing.
+void feed_thresholds(Job& job, const ModelArguments& arguments) {
+  if (!arguments.detects && !arguments.detection.score && !arguments.detection.iou) return;
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : ModelAccess::graph(job.model).constants) {
+    if (std::ranges::count(kThresholdNames, name) == 0) continue;
+    names.push_back(name);
+    job.tensors.emplace(name, tensor);
+  }
+  job.model = job.model.with_inputs(names);
+}
+
 /// The file for each input; empty where there is none. Unnamed files fill the gaps in order.
 std::vector<std::string> match_files(const Model& model, const std::vector<std::string>& given) {
   std::vector<std::string> files(model.inputs().size());
   std::vector<std::string> unnamed;
   for (const std::string& text : given) {
-    const size_t equals = text.find('=');
-    std::error_code ignored;
-    if (equals == std::string::npos || std::filesystem::exists(text, ignored)) {
+    auto [name, path] = split_input(text);
+    if (path == text) {
       unnamed.push_back(text);
       continue;
     }
-    std::string name = text.substr(0, equals);
     for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
       if (frame.name == name) name = frame.planes[0];
     }
     std::string& file = files[position_of(model.inputs(), name, "input")];
     require(file.empty(), "input '{}' is given twice", name);
-    file = text.substr(equals + 1);
+    file = path;
   }
   for (const std::string& text : unnamed) {
     // A picture or a stream stands for all the planes of a frame.
@@ -166,8 +178,17 @@ FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
   const StreamFormat& format = stream.video->format();
   const std::optional<YuvRange> range = arguments.range ? arguments.range : format.range;
   const bool is_limited_grey = format.pixels == PixelFormat::Grey && range == YuvRange::Limited;
-  return {format.pixels, arguments.matrix.value_or(usual.matrix), range.value_or(usual.range),
-          is_limited_grey};
+  const YuvMatrix matrix = arguments.matrix.value_or(format.matrix.value_or(usual.matrix));
+  constexpr int64_t kLeastHdRows = 720;
+  if (stream.video->is_y4m() && format.pixels == PixelFormat::I420 && !arguments.matrix &&
+      !format.matrix && matrix == YuvMatrix::Bt601 &&
+      std::min(format.size.height, format.size.width) >= kLeastHdRows) {
+    log_warning(
+        fmt::format("{}: the stream names no colour matrix, so BT.601 is taken; most HD video "
+                    "needs --matrix bt709",
+                    stream.path));
+  }
+  return {format.pixels, matrix, range.value_or(usual.range), is_limited_grey};
 }
 
 std::string in_words(const FrameSource& source) {
@@ -195,8 +216,9 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
     });
   };
   if (is_stream(file)) {
-    require(!job.stream, "{}: only one input can be a stream", file);
-    job.stream = in_context(file, [&] { return open_stream(file, arguments, frame.source); });
+    require(!job.stream, "{}: only one input can take streams", without_password(file));
+    job.stream = in_context(without_password(file),
+                            [&] { return open_stream(file, arguments, frame.source); });
     const FrameSource source = source_of(*job.stream, arguments.model, frame.source);
     if (frame.converter && source != frame.source) {
       job.stream->adaptation = fmt::format("the model is made for {} frames, and the stream has {}",
@@ -214,16 +236,53 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
   }
   const bool fits = !frame.converter && input.std.empty() && input.type == DataType::U8 &&
                     accepts(input, tensor.shape());
-  if (arguments.model.preprocessing || !fits) adapt({});
+  if (arguments.model.adds_preprocessing() || !fits) adapt({});
   job.tensors.emplace(frame.name, tensor);
 }
 
 }  // namespace
 
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  const std::string extension = lower_case_extension(path);
+  return path == "-" || is_directory(status) || is_fifo(status) || extension == ".y4m" ||
+         extension == ".yuv" || extension == ".raw" || format_by_extension(path) || is_video(path);
+}
+
+std::pair<std::string, std::string> split_input(const std::string& text) {
+  const size_t equals = text.find('=');
+  std::error_code ignored;
+  if (equals == std::string::npos || is_rtsp_address(text) ||
+      std::filesystem::exists(text, ignored))
+    return {"", text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::vector<Input> Stream::planes_in(const std::byte* frame) const {
+  std::vector<Input> list;
+  for (const Shape& shape :
+       plane_shapes(video.value().format().pixels, video.value().format().size)) {
+    list.push_back({planes.at(list.size()), TensorView(DataType::U8, frame, shape)});
+    frame += element_count(shape);
+  }
+  return list;
+}
+
 std::vector<Input> Job::inputs() const {
   std::vector<Input> list;
   for (const auto& [name, tensor] : tensors) list.push_back({name, tensor});
   return list;
+}
+
+Model model_for_batches(const Job& job, const RunArguments& arguments) {
+  const FrameInput frame = frame_at(job.model, job.stream.value().planes[0]);
+  if (frame.is_batch || !arguments.model.detects) return job.model;
+  ModelArguments batched = arguments.model;
+  batched.edits.emplace_back([](Preprocessing& how) { how.batch = true; });
+  Job other{with_source(with_given_constants(open_model(batched), arguments.inputs), frame.source)};
+  feed_thresholds(other, batched);
+  return other.model;
 }
 
 Job prepare_job(const RunArguments& arguments) {
@@ -258,6 +317,7 @@ Job prepare_job(const RunArguments& arguments) {
         random_tensor(input, plane != planes.end() ? std::optional(plane->second) : std::nullopt));
     job.has_random_input = true;
   }
+  feed_thresholds(job, arguments.model);
   return job;
 }
 

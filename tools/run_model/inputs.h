@@ -13,7 +13,11 @@ struct Stream {
   std::vector<std::string> planes;
   std::optional<FrameStream> video;
   std::vector<std::string> pictures;  ///< If it is a folder.
-  std::string adaptation;  ///< Why the model was changed for it, if it took other frames.
+  std::string adaptation;   ///< Why the model was changed for it, if it took other frames.
+  bool is_decoded = false;  ///< By FFmpeg.
+
+  /// Views of a video's frame.
+  std::vector<Input> planes_in(const std::byte* frame) const;
 };
 
 /// A model, with any preprocessing in front, and a tensor for each of its inputs but a stream's.
@@ -26,7 +30,13 @@ struct Job {
   std::vector<Input> inputs() const;
 };
 
+bool is_stream(const std::string& path);
+/// "[NAME=]FILE" taken apart.
+std::pair<std::string, std::string> split_input(const std::string& text);
+
 /// Reads the files of -i, and matches them to the model's inputs.
 Job prepare_job(const RunArguments& arguments);
+/// The job's model, or one like it that takes several of its stream's frames, if there can be one.
+Model model_for_batches(const Job& job, const RunArguments& arguments);
 
 }  // namespace ocellus::cli

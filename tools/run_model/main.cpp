@@ -9,6 +9,7 @@
 #include "graph/base/fail.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
+#include "tools/run_model/cameras.h"
 #include "tools/run_model/inputs.h"
 #include "tools/run_model/report.h"
 #include "tools/run_model/results.h"
@@ -74,6 +75,7 @@ void check_warm(const Model& model, const std::vector<Input>& inputs,
 void warm_open_sizes(const std::vector<Input>& inputs, const RunArguments& arguments) {
   ModelArguments unfixed = arguments.model;
   unfixed.shapes.clear();
+  if (unfixed.detects) return;  // It has one size in any case.
   const Model model = open_model(unfixed);
   const auto is_taken = [&](const Input& input) {
     const auto own = std::ranges::find(model.inputs(), input.name, &TensorInfo::name);
@@ -133,7 +135,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
   }
   if (arguments.profile) report.profile = session.profile(inputs, std::max(arguments.bench, 20));
   report.counters = session.counters();
-  report.result = writer.finish(inputs, outputs, arguments.output_folder);
+  report.result = writer.finish(inputs, {outputs.begin(), outputs.end()}, arguments.output_folder);
   if (!arguments.output_folder.empty()) write_diagrams(report, arguments);
   return report;
 }
@@ -153,6 +155,7 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
   std::future<std::vector<DeviceInfo>> driver;
   if (!arguments.info && arguments.session.device != "reference")
     driver = std::async(std::launch::async | std::launch::deferred, list_devices);
+  if (has_several_streams(arguments)) return run_cameras(arguments);
   Job job = prepare_job(arguments);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
   SessionOptions options = arguments.session;

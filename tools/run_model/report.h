@@ -5,6 +5,7 @@
 #include <ocellus/session.h>
 
 #include "runtime/option_names.h"
+#include "tools/run_model/detections.h"
 
 namespace ocellus::cli {
 
@@ -26,7 +27,8 @@ struct Result {
   std::vector<TensorInfo> infos;  ///< With the shapes that came out.
   std::vector<Tensor> outputs;
   std::vector<RankedClass> top;
-  std::vector<std::string> files;  ///< Those written.
+  std::vector<std::string> files;                   ///< Those written.
+  std::optional<std::vector<Detected>> detections;  ///< Of a detector.
 };
 
 struct Report {
@@ -53,6 +55,7 @@ struct FrameReport {
   std::string file;
   std::string error;
   Result result;
+  std::optional<std::size_t> stream;  ///< Its place among several.
 };
 
 std::string to_text(const Report& report);

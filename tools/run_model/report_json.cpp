@@ -98,7 +98,25 @@ Json list_values(const Tensor& tensor) {
   return items[0];
 }
 
+Json describe(const Detected& found) {
+  const auto list = [](std::span<const double> numbers) {
+    Json items = Json::array();
+    for (const double x : numbers) items.push_back(briefly(static_cast<float>(x)));
+    return items;
+  };
+  Json entry = {{"class", found.kind}};
+  if (!found.label.empty()) entry["label"] = found.label;
+  entry["score"] = briefly(static_cast<float>(found.score));
+  entry["box"] = list(found.box);
+  for (const std::vector<double>& point : found.points) entry["points"].push_back(list(point));
+  return entry;
+}
+
 void add_classes_and_files(Json& root, const Result& result) {
+  if (result.detections) {
+    root["detections"] = Json::array();
+    for (const Detected& found : *result.detections) root["detections"].push_back(describe(found));
+  }
   for (const RankedClass& best : result.top) {
     Json entry = {{"sample", best.sample}, {"index", best.index}, {"score", best.score}};
     if (!best.label.empty()) entry["label"] = best.label;
@@ -147,6 +165,7 @@ std::string to_json(const Report& report) {
 
 std::string to_json(const FrameReport& frame) {
   Json root = {{"frame", frame.number}};
+  if (frame.stream) root["stream"] = *frame.stream;
   if (!frame.file.empty()) root["file"] = frame.file;
   if (!frame.error.empty()) {
     root["error"] = frame.error;

@@ -109,6 +109,10 @@ std::string to_text(const Report& report) {
                         best.label.empty() ? fmt::format("class {}", best.index)
                                            : fmt::format("{} ({})", best.label, best.index));
   }
+  for (const Detected& found : result.detections.value_or(std::vector<Detected>())) {
+    text += fmt::format("found    {:.2f} {} at {:.0f} {:.0f} {:.0f} {:.0f}\n", found.score,
+                        found.name(), found.box[0], found.box[1], found.box[2], found.box[3]);
+  }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
   for (const std::string& file : result.files) text += fmt::format("wrote    {}\n", file);
   text += fmt::format("start    first result after {:.0f} ms{}\n", report.first_result_ms,

@@ -5,14 +5,28 @@
 #include <numeric>
 
 #include "graph/base/fail.h"
+#include "runtime/import/detectors/detection.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 
 namespace ocellus::cli {
 
+void create_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    fail(ErrorCode::Io, "{}: cannot create the folder: {}", folder.string(), error.message());
+}
+
 ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments)
-    : model_(model), arguments_(arguments) {
-  if (arguments.model.labels.empty()) labels_ = model.labels();
+    : model_(model), arguments_(arguments), detects_(is_detector(model)) {
+  if (arguments.model.labels.empty()) {
+    labels_ = model.labels();
+  } else if (detects_) {
+    labels_ = read_labels(arguments.model.labels, count_detector_classes(model));
+  }
+  require(!detects_ || arguments.top == 0,
+          "--top ranks a classifier's output: for a detector use --max-boxes");
   if (arguments.draw) painter_.emplace(model, arguments.session);
 }
 
@@ -40,25 +54,24 @@ std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
   return top;
 }
 
-Result ResultWriter::finish(const std::vector<Input>& inputs, const Outputs& outputs,
+Result ResultWriter::finish(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs,
                             const std::filesystem::path& folder) {
-  Result result{.infos = model_.outputs(), .outputs = {outputs.begin(), outputs.end()}};
+  Result result{.infos = model_.outputs(), .outputs = outputs};
   for (size_t i = 0; i < outputs.size(); ++i) {
     result.infos[i].type = outputs[i].type();
     result.infos[i].shape = to_dimensions(outputs[i].shape());
   }
-  if (arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty())
+  if (detects_) {
+    result.detections = list_detections(result.infos, outputs, labels_);
+  } else if (arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty()) {
     result.top = rank_classes(outputs[0]);
+  }
   if (folder.empty()) return result;
-  const auto drawn =
-      painter_ ? std::optional(painter_->draw(inputs, result.outputs)) : std::nullopt;
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    fail(ErrorCode::Io, "{}: cannot create the folder: {}", folder.string(), error.message());
+  const auto drawn = painter_ ? std::optional(painter_->draw(inputs, result)) : std::nullopt;
+  create_folder(folder);
   for (size_t i = 0; i < outputs.size(); ++i) {
     write_npy(result.files.emplace_back(folder / fmt::format("output_{}.npy", i)), outputs[i]);
-    if (const auto picture = as_picture(outputs[i]))
+    if (const auto picture = detects_ ? std::nullopt : as_picture(outputs[i]))
       write_png(result.files.emplace_back(folder / fmt::format("output_{}.png", i)), *picture);
   }
   if (drawn) write_png(result.files.emplace_back(folder / "drawn.png"), *drawn);

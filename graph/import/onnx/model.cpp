@@ -2,6 +2,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
+#include "graph/import/metadata_keys.h"
 #include "graph/import/onnx/functions.h"
 #include "graph/import/onnx/sequences.h"
 #include "graph/import/onnx/tensor.h"
@@ -188,7 +189,12 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
     importer.opsets.emplace(is_standard(set.domain()) ? "" : set.domain(), set.version());
   }
   if (model.ir_version() < 3) importer.opsets.emplace("", 1);
-  return importer.read(*model.mutable_graph());
+  Graph graph = importer.read(*model.mutable_graph());
+  for (const onnx::Entry& entry : model.metadata_props()) {
+    if (std::ranges::count(kMetadataKeys, entry.key()) > 0)
+      graph.metadata[entry.key()] = entry.value();
+  }
+  return graph;
 }
 
 }  // namespace ocellus

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/import/metadata_keys.h"
 
 namespace ocellus::tflite {
 namespace {
@@ -17,7 +19,7 @@ constexpr int kAxisLabels = 2;
 constexpr size_t kMostLabelBytes = 64 << 20;
 
 /// Attached files lie in a zip archive at the model's end.
-std::string read_attached(Bytes model, const std::string& name) {
+std::optional<std::string> read_attached(Bytes model, const std::string& name) {
   zlib_filefunc_def access{};
   fill_fopen_filefunc(&access);
   access.opaque = &model;
@@ -27,10 +29,9 @@ std::string read_attached(Bytes model, const std::string& name) {
   };
   const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2("", &access), unzClose);
   unz_file_info entry{};
-  require(archive && unzLocateFile(archive.get(), name.c_str(), 1) == UNZ_OK &&
-              unzGetCurrentFileInfo(archive.get(), &entry, nullptr, 0, nullptr, 0, nullptr, 0) ==
-                  UNZ_OK,
-          "'{}' is not attached", name);
+  if (!archive || unzLocateFile(archive.get(), name.c_str(), 1) != UNZ_OK ||
+      unzGetCurrentFileInfo(archive.get(), &entry, nullptr, 0, nullptr, 0, nullptr, 0) != UNZ_OK)
+    return std::nullopt;
   std::string text(std::min<size_t>(entry.uncompressed_size, kMostLabelBytes), '\0');
   require(unzOpenCurrentFile(archive.get()) == UNZ_OK &&
               std::cmp_equal(unzReadCurrentFile(archive.get(), text.data(), text.size()),
@@ -46,7 +47,9 @@ void take_labels(const File& file, const PortNotes& notes, Graph& graph) {
   if (found == files.end()) return;
   const std::string name = flatbuffers::GetString((*found)->name());
   std::vector<std::string> labels;
-  std::istringstream lines(read_attached(file.contents(), name));
+  const std::optional<std::string> text = read_attached(file.contents(), name);
+  require(text.has_value(), "'{}' is not attached", name);
+  std::istringstream lines(text.value_or(""));
   for (std::string line; std::getline(lines, line);)
     labels.push_back(line.substr(0, line.find_last_not_of('\r') + 1));
   const std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
@@ -80,17 +83,36 @@ void take_notes(const File& file, Bytes stored, int64_t subgraph, Graph& graph) 
   if (!outputs.empty() && !graph.outputs.empty()) take_labels(file, *outputs[0], graph);
 }
 
+/// Ultralytics attaches this to its exports.
+void take_json(const File& file, Graph& graph) {
+  const std::optional<std::string> text = read_attached(file.contents(), "metadata.json");
+  if (!text) return;
+  const auto is_shallow = [](int depth, auto, auto&) { return depth <= 2; };
+  const auto all = nlohmann::json::parse(*text, is_shallow, /*allow_exceptions=*/false);
+  require(all.is_object(), "'metadata.json' is no JSON object");
+  for (const auto& [key, value] : all.items()) {
+    if (std::ranges::count(kMetadataKeys, key) > 0)
+      graph.metadata[key] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  if (!graph.metadata.empty()) graph.metadata["format"] = "tflite";
+}
+
+void warn_of_failure(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    log_warning(fmt::format("the model's metadata is not all used: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 void read_metadata(const File& file, int64_t subgraph, Graph& graph) {
   for (const Metadata* entry : tables_of(file.model().metadata())) {
-    if (flatbuffers::GetString(entry->name()) != "TFLITE_METADATA") continue;
-    try {
-      take_notes(file, file.buffer(entry->buffer()), subgraph, graph);
-    } catch (const Error& error) {
-      log_warning(fmt::format("the model's metadata is not all used: {}", error.what()));
-    }
+    if (flatbuffers::GetString(entry->name()) == "TFLITE_METADATA")
+      warn_of_failure([&] { take_notes(file, file.buffer(entry->buffer()), subgraph, graph); });
   }
+  warn_of_failure([&] { take_json(file, graph); });
 }
 
 }  // namespace ocellus::tflite

@@ -213,6 +213,7 @@ void add_normalisations(Operators& table) {
        {1, {"alpha", "beta", "bias", required(at_least("size", 1))}, local_response_normalisation}},
       {"NormalizePlanarYUV", {3, {one_of("layout", {"nchw", "nhwc"})}, normalise_planar_yuv}},
   });
+  table.emplace("Normalize", table.at("NormalizePlanarYUV"));
 }
 
 }  // namespace ocellus

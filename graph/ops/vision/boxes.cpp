@@ -47,27 +47,6 @@ Shape size_attribute(const Node& node) {
   return size;
 }
 
-void fit_box(Lowering& op) {
-  const Extents image = op.input_of_rank(0, 4).shape;
-  const Shape size = size_attribute(op.node);
-  require(image[1] > 0 && image[2] > 0, "the image {} has no pixels", to_string(image));
-  const std::string fit = op.node.text("fit", "letterbox");
-  if (fit == "stretch")
-    return op.set_output(0, op.constant(make_tensor(kReal, {1, 4}, {0, 0, 1, 1})));
-  // What depends on sizes alone is computed on the host, so these doubles need none on the device.
-  const auto ratio = [&](int axis) {
-    return size[axis] / cast(index(image[1 + axis]), DataType::F64);
-  };
-  const Expr zoom = fit == "crop" ? max(ratio(0), ratio(1)) : min(ratio(0), ratio(1));
-  op.output(kReal, {1, 4}, [&](const Indices& at) {
-    const auto end = [&](int axis, double sign) {
-      return cast((1 + sign * (ratio(axis) / zoom)) / 2, kReal);
-    };
-    return select(at[1] < 2, select(equal(at[1], 0), end(0, -1), end(1, -1)),
-                  select(equal(at[1], 2), end(0, 1), end(1, 1)));
-  });
-}
-
 /// Anchors in the order of layer, row, column and place in the cell.
 void anchors(Lowering& op) {
   const Value image = op.input_of_rank(0, 4);
@@ -250,12 +229,13 @@ void to_pixels(Lowering& op) {
   const Value x = op.input(0);
   const Value image = op.input_of_rank(1, 4);
   const bool are_boxes = x.rank() == 2 && x.shape[1] == 4;
-  require(x.type == kReal && (are_boxes || (x.rank() == 3 && x.shape[2] == 2)),
-          "it takes f32 boxes [N, 4] or points [N, K, 2], not {} {}", name_of(x.type),
+  require(x.type == kReal && (are_boxes || (x.rank() == 3 && x.shape[2] >= 2)),
+          "it takes f32 boxes [N, 4] or points [N, K, 2 or more], not {} {}", name_of(x.type),
           to_string(x.shape));
   op.output(kReal, x.shape, [&](const Indices& at) {
     const Expr axis = 1 - at.back() % 2;
-    return x(are_boxes ? Indices{at[0], at[1] / 2 * 2 + axis} : at) * side_of(image, axis);
+    if (are_boxes) return x({at[0], at[1] / 2 * 2 + axis}) * side_of(image, axis);
+    return select(at[2] < 2, x(at) * side_of(image, axis), x(at));
   });
 }
 
@@ -264,7 +244,6 @@ void to_pixels(Lowering& op) {
 void add_boxes(Operators& table) {
   const AttributeRule size = required(at_least("size", 1));
   table.insert({
-      {"FitBox", {1, {size, one_of("fit", {"letterbox", "crop", "stretch"})}, fit_box}},
       {"Anchors",
        {{1, Arity::kAny},
         {required(at_least("strides", 1)), at_least("per_cell", 1), "sizes", "offset"},

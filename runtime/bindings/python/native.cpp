@@ -115,6 +115,32 @@ nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, do
   return nb::make_tuple(result.model, result.error, layers);
 }
 
+/// What is empty or unset stays as is usual.
+struct PreprocessingEdits {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  std::optional<std::string> order;
+  std::vector<std::string> inputs;
+  FrameSource source;
+  std::optional<std::string> fit;
+  std::optional<float> pad;
+  std::optional<bool> antialias;
+  bool batch;
+
+  Preprocessing applied_to(Preprocessing how) const {
+    if (!mean.empty()) how.mean = mean;
+    if (!deviation.empty()) how.std = deviation;
+    if (order) how.order = choose<ChannelOrder>("order", kOrderNames, *order);
+    if (fit) how.fit = choose<Fit>("fit", kFitNames, *fit);
+    how.inputs = inputs;
+    how.source = source;
+    how.pad = pad.value_or(how.pad);
+    how.antialias = antialias.value_or(how.antialias);
+    how.batch = batch;
+    return how;
+  }
+};
+
 void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static(
@@ -153,14 +179,26 @@ void bind_model(nb::module_& module) {
       .def("with_source",
            [](const Model& model, const FrameSource& source) { return with_source(model, source); })
       .def("with_preprocessing",
-           [](const Model& model, const std::vector<float>& mean,
-              const std::vector<float>& deviation, const std::string& order,
-              const std::vector<std::string>& inputs, const FrameSource& source,
-              const std::string& fit, float pad, bool antialias) {
-             return with_preprocessing(
-                 model, {mean, deviation, choose<ChannelOrder>("order", kOrderNames, order), inputs,
-                         source, choose<Fit>("fit", kFitNames, fit), pad, antialias});
-           });
+           [](const Model& model, const PreprocessingEdits& edits) {
+             return with_preprocessing(model, edits.applied_to({.mean = {}, .std = {}}));
+           })
+      .def(
+          "with_detection",
+          [](const Model& model, const std::string& family, std::optional<float> score,
+             std::optional<float> iou, std::optional<int64_t> max_boxes, bool across_classes,
+             bool full_masks, const PreprocessingEdits& edits) {
+            const auto chosen = choose<DetectorFamily>("family", kFamilyNames, family);
+            return with_detection(model, {chosen, score, iou, max_boxes, across_classes, full_masks,
+                                          edits.applied_to(usual_preprocessing(model, chosen))});
+          },
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg());
+  nb::class_<PreprocessingEdits>(module, "Preprocessing")
+      .def(nb::init<std::vector<float>, std::vector<float>, std::optional<std::string>,
+                    std::vector<std::string>, FrameSource, std::optional<std::string>,
+                    std::optional<float>, std::optional<bool>, bool>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none(), nb::arg());
   nb::class_<FrameSource>(module, "FrameSource").def(nb::new_(&to_source));
 }
 

@@ -39,6 +39,41 @@ TEST_P(Detection, ManyCandidatesGiveTheReferencesWinners) {
   EXPECT_TRUE(all_agree(run(test), test.run(on_reference())));
 }
 
+TEST_P(Detection, ABoxRemovesOnlyThoseOfItsClassInItsFrame) {
+  TestGraph test;
+  const std::string one = test.add("Unsqueeze", {test.input(boxes()), test.constant(i64({0}))});
+  const std::vector<std::string> kept = test.add_many(
+      5, "SelectBoxes",
+      {test.add("Concat", {one, one, one}, {{"axis", 0}}),
+       test.input(f32({3, 4}, {0.5, 0.75, 0, 0, 0, 0, 0, 0, 0.75, 0.5, 0, 1})), "",
+       test.input(make_tensor(DataType::I32, {3, 4}, {7, 7, 7, 7, 0, 0, 0, 0, 1, 2, 3, 4})),
+       test.input(f32({}, {0.1}))},
+      {{"capacity", 3}});
+  test.graph.nodes.back().outputs[2].clear();
+  const std::vector<Tensor> y = run(test.output(kept[1]).output(kept[3]).output(kept[4]));
+  EXPECT_TRUE(same(y[0], f32({4}, {0.75, 1, 0.75, 0.5})));
+  EXPECT_TRUE(same(y[1], make_tensor(DataType::I32, {4}, {7, 4, 1, 2})));
+  EXPECT_TRUE(same(y[2], make_tensor(DataType::I32, {4}, {0, 2, 2, 2})));
+}
+
+TEST_P(Detection, AFitIsUndone) {
+  const auto in_frame = [&](const Attributes& fit, const Tensor& x) {
+    TestGraph test;
+    const std::string frame = test.input(filled({1, 11, 20, 1}, 0));
+    const std::string back = test.add("UndoFit", {test.input(x), test.add("FitBox", {frame}, fit)},
+                                      {{"size", Shape{10, 10}}});
+    return run(test.output(test.add("ToPixels", {back, frame})))[0];
+  };
+  const Shape size = {10, 10};
+  const Tensor box = f32({1, 4}, {3, 1, 9, 5});
+  // The frame takes 5.5 rows, or 6 whole ones.
+  EXPECT_TRUE(near(in_frame({{"size", size}}, box), f32({1, 4}, {2, 1.5, 10, 11})));
+  EXPECT_TRUE(
+      near(in_frame({{"size", size}, {"fit", "corner"}}, box), f32({1, 4}, {2, 6, 10, 11})));
+  EXPECT_TRUE(near(in_frame({{"size", size}, {"whole_pixels", 1}}, f32({1, 1, 3}, {1, 5, 1.5})),
+                   f32({1, 1, 3}, {2, 5.5, 1.5})));
+}
+
 TEST_P(Detection, AnchorsDecodeInEachCoding) {
   TestGraph test;
   const std::string image = test.input(filled({1, 8, 16, 1}, 0));

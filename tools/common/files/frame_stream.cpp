@@ -40,6 +40,11 @@ StreamFormat parse_header(const std::string& line) {
   for (std::string word; words >> word;) {
     if (word[0] == 'W') format.size.width = parse_side(word.substr(1));
     if (word[0] == 'H') format.size.height = parse_side(word.substr(1));
+    if (const size_t colon = word.find(':'); word[0] == 'F' && colon != std::string::npos) {
+      const std::pair rate(parse_side(word.substr(1, colon - 1)),
+                           parse_side(word.substr(colon + 1)));
+      if (rate.first > 0 && rate.second > 0) format.rate = rate;
+    }
     if (word == "XCOLORRANGE=FULL") format.range = YuvRange::Full;
     if (word == "XCOLORRANGE=LIMITED") format.range = YuvRange::Limited;
     if (word == "Cmono") {
@@ -61,8 +66,9 @@ StreamFormat parse_header(const std::string& line) {
 FrameStream::FrameStream(const std::string& path, const std::optional<StreamFormat>& raw)
     : FrameStream(open_stream(path), raw) {}
 
-FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw)
-    : file_(std::move(file)) {
+FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw,
+                         std::function<void()> at_end)
+    : at_end_(std::move(at_end)), file_(std::move(file)) {
   std::string start(kSignature.size(), '\0');
   start.resize(take(start.data(), start.size()));
   require(!start.empty(), "the stream is empty");
@@ -91,6 +97,7 @@ size_t FrameStream::take(void* destination, size_t bytes) {
   const size_t late =
       std::fread(static_cast<char*>(destination) + early, 1, bytes - early, file_.get());
   if (std::ferror(file_.get()) != 0) fail(ErrorCode::Io, "cannot read: {}", std::strerror(errno));
+  if (early + late < bytes && at_end_) at_end_();
   return early + late;
 }
 

@@ -11,7 +11,10 @@ namespace ocellus {
 struct StreamFormat {
   PixelFormat pixels = PixelFormat::I420;
   FrameSize size;
-  std::optional<YuvRange> range;  ///< If the stream says.
+  // If the stream says.
+  std::optional<YuvRange> range;
+  std::optional<YuvMatrix> matrix;
+  std::pair<int64_t, int64_t> rate = {25, 1};  ///< Frames, in so many seconds.
 };
 
 class FrameStream {
@@ -20,9 +23,12 @@ class FrameStream {
 
   /// "-" is standard input. `raw` describes the frames unless the stream has a Y4M header.
   FrameStream(const std::string& path, const std::optional<StreamFormat>& raw);
-  FrameStream(File file, const std::optional<StreamFormat>& raw);
+  /// `at_end` is called when the file has no more, and may throw to say why.
+  FrameStream(File file, const std::optional<StreamFormat>& raw, std::function<void()> at_end = {});
 
   const StreamFormat& format() const { return format_; }
+  void set_matrix(std::optional<YuvMatrix> matrix) { format_.matrix = matrix; }
+  bool is_y4m() const { return is_y4m_; }
   size_t frame_bytes() const { return frame_bytes_; }
   /// Known for a file, but not for a pipe.
   std::optional<int64_t> frame_count() const { return frame_count_; }
@@ -41,6 +47,7 @@ class FrameStream {
   /// Nothing at the end of the stream.
   std::optional<std::string> take_line();
 
+  std::function<void()> at_end_;
   File file_;
   std::string unread_;  ///< What was read to look for a header.
   bool is_y4m_ = false;

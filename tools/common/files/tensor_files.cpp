@@ -55,7 +55,8 @@ std::optional<Tensor> as_picture(const Tensor& tensor) {
   return picture.tensor;
 }
 
-std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes) {
+std::vector<std::string> read_labels(const std::filesystem::path& path,
+                                     std::optional<size_t> classes) {
   return in_context(path.string(), [&] {
     const MappedFile file = map_file(path);
     std::string_view text = file.text();
@@ -72,7 +73,8 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, size_t c
       text.remove_prefix(
           std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
     }
-    if (labels.size() == classes + 1) {
+    if (!classes) return labels;
+    if (labels.size() == *classes + 1) {
       // A stray blank line would otherwise shift every label before it.
       const auto blank = std::find(labels.begin() + 1, labels.end(), "");
       require(blank == labels.end() || labels[0].empty() ||
@@ -82,7 +84,7 @@ std::vector<std::string> read_labels(const std::filesystem::path& path, size_t c
       labels.erase(labels.begin());
     }
     require(labels.size() == classes, "it has {} labels, but the model has {} classes",
-            labels.size(), classes);
+            labels.size(), *classes);
     return labels;
   });
 }

@@ -16,8 +16,9 @@ std::optional<Tensor> as_picture(const Tensor& tensor);
 void write_png(const std::filesystem::path& path, const TensorView& picture);
 
 /// One line for each class, apart from comments, which start with '#'. A file with one line more
-/// starts with a background line, which is dropped.
-std::vector<std::string> read_labels(const std::filesystem::path& path, size_t classes);
+/// starts with a background line, which is dropped. Without `classes`, any number will do.
+std::vector<std::string> read_labels(const std::filesystem::path& path,
+                                     std::optional<size_t> classes);
 
 Tensor decode_npy(const MappedFile& file);
 

@@ -51,12 +51,13 @@ BODY {
     if (winner < 0) break;
     if (member == 0) state[1 + rank] = winner;
     const float4 box = NAME(box)(TENSORS, list, winner);
+    const int kind = NAME(kind)(TENSORS, list, winner);
     const int before = length;
     length = 0;
     best = (int2)(-1, 0);
     for (int place = 0; place < before; ++place) {
       const int i = lists[member + GROUP_SIZE * place];
-      if (i == winner || NAME(overlap)(box, NAME(box)(TENSORS, list, i)) > threshold) {
+      if (i == winner || (NAME(kind)(TENSORS, list, i) == kind && NAME(overlap)(box, NAME(box)(TENSORS, list, i)) > threshold)) {
         if (FINDS_OWNERS) owners[i] = rank;
       } else {
         lists[member + GROUP_SIZE * length++] = i;

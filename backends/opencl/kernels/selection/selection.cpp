@@ -37,6 +37,7 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
   write("INLINE float NAME(threshold)(TENSOR_PARAMETERS, index_t list)",
         selection.overlap_threshold);
   write("INLINE float NAME(score)(TENSOR_PARAMETERS, index_t list, index_t i)", selection.score);
+  write("INLINE int NAME(kind)(TENSOR_PARAMETERS, index_t list, index_t i)", selection.kind);
   emitter.open("INLINE float4 NAME(box)(TENSOR_PARAMETERS, index_t list, index_t i)");
   std::array<std::string, 4> ends;
   for (size_t i = 0; i < ends.size(); ++i) ends[i] = value(selection.box[i]);

@@ -46,9 +46,12 @@ BODY {
     --length;
     NAME(sink)(heap, length, 0, vload2(length, heap));
     const float4 box = NAME(box)(TENSORS, list, best);
+    const int kind = NAME(kind)(TENSORS, list, best);
     int earlier = 0;
-    while (earlier < rank && !(NAME(overlap)(NAME(box)(TENSORS, list, state[1 + earlier]), box) > threshold))
-      ++earlier;
+    for (; earlier < rank; ++earlier) {
+      const int winner = state[1 + earlier];
+      if (NAME(kind)(TENSORS, list, winner) == kind && NAME(overlap)(NAME(box)(TENSORS, list, winner), box) > threshold) break;
+    }
     if (earlier == rank) state[1 + rank++] = best;
   }
   state[0] = rank;

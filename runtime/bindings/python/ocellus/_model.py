@@ -7,12 +7,22 @@ from typing import Literal
 import numpy as np
 
 from . import _native
-from ._types import DTYPES, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange
+from ._types import DTYPES, Fit, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange
 
 
 def list_signatures(path: Path) -> list[str]:
     """The signatures of a TFLite file. Other formats have none."""
     return _native.list_signatures(path)
+
+
+def _levels(
+    mean: float | Sequence[float], std: float | Sequence[float]
+) -> tuple[list[float], list[float]]:
+    means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
+    if means and deviations and all(0 < value < 1 for value in means + deviations):
+        message = "mean and std are on the 0..255 scale: multiply those for 0..1 by 255"
+        warnings.warn(message, stacklevel=3)
+    return means, deviations
 
 
 class Model:
@@ -62,7 +72,7 @@ class Model:
 
     @property
     def labels(self) -> list[str]:
-        """The names of the first output's classes, if they are stored."""
+        """The names of the first output's classes, or of a detector's, if they are stored."""
         return self._native.labels()
 
     @property
@@ -106,22 +116,53 @@ class Model:
         source: PixelFormat = "rgb",
         matrix: YuvMatrix = "bt601",
         range: YuvRange = "limited",
-        fit: Literal["stretch", "letterbox", "crop"] = "stretch",
+        fit: Fit = "stretch",
         pad: float = 0,
         antialias: bool = False,
+        batch: bool = False,
     ) -> Model:
         """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags.
 
         `mean` and `std` are on the 0..255 scale, in the network's channel `order`. By default
         they are those of the file's metadata, or else 0 and 1.
         """
-        means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
-        if means and deviations and all(0 < value < 1 for value in means + deviations):
-            message = "mean and std are on the 0..255 scale: multiply those for 0..1 by 255"
-            warnings.warn(message, stacklevel=2)
         frames = _native.FrameSource(source, matrix, range)
+        how = _native.Preprocessing(
+            *_levels(mean, std), order, inputs, frames, fit, pad, antialias, batch
+        )
+        return Model(self._native.with_preprocessing(how))
+
+    def with_detection(
+        self,
+        family: Literal["yolo", "yolox", "detr"],
+        *,
+        score: float | None = None,
+        iou: float | None = None,
+        max_boxes: int | None = None,
+        across_classes: bool = False,
+        full_masks: bool = False,
+        mean: float | Sequence[float] = (),
+        std: float | Sequence[float] = (),
+        order: Literal["rgb", "bgr"] | None = None,
+        source: PixelFormat = "rgb",
+        matrix: YuvMatrix = "bt601",
+        range: YuvRange = "limited",
+        fit: Fit | None = None,
+        pad: float | None = None,
+        antialias: bool | None = None,
+        batch: bool = False,
+    ) -> Model:
+        """Takes u8 frames, and gives boxes, scores and classes; and points or masks by its task.
+
+        The arguments are convert-model's flags. What is left out is as is usual for the family.
+        `with_inputs(["score_threshold", "iou_threshold"])` lets each run give its own thresholds.
+        """
+        frames = _native.FrameSource(source, matrix, range)
+        how = _native.Preprocessing(
+            *_levels(mean, std), order, (), frames, fit, pad, antialias, batch
+        )
         return Model(
-            self._native.with_preprocessing(
-                means, deviations, order, inputs, frames, fit, pad, antialias
+            self._native.with_detection(
+                family, score, iou, max_boxes, across_classes, full_masks, how
             )
         )

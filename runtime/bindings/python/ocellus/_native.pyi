@@ -39,18 +39,33 @@ class Model:
         self, samples: Sequence[_Inputs], wanted_error: float, device: str, /
     ) -> tuple[Model, float, list[tuple[str, float, bool]]]: ...
     def with_source(self, source: FrameSource, /) -> Model: ...
-    def with_preprocessing(
+    def with_preprocessing(self, how: Preprocessing, /) -> Model: ...
+    def with_detection(
+        self,
+        family: str,
+        score: float | None,
+        iou: float | None,
+        max_boxes: int | None,
+        across_classes: bool,
+        full_masks: bool,
+        how: Preprocessing,
+        /,
+    ) -> Model: ...
+
+class Preprocessing:
+    def __init__(
         self,
         mean: list[float],
         std: list[float],
-        order: str,
+        order: str | None,
         inputs: Sequence[str],
         source: FrameSource,
-        fit: str,
-        pad: float,
-        antialias: bool,
+        fit: str | None,
+        pad: float | None,
+        antialias: bool | None,
+        batch: bool,
         /,
-    ) -> Model: ...
+    ) -> None: ...
 
 class PendingOutputs:
     def get(self) -> _Outputs: ...

@@ -1,0 +1,181 @@
+// From a frame to a network's image, and the network's results back to the frame:
+// docs/detection.md.
+#include "graph/ops/tensor/algorithms.h"
+
+namespace ocellus {
+namespace {
+
+Shape height_and_width(const Node& node, const std::optional<Shape>& usual = {}) {
+  Shape size = node.integers("size", usual);
+  require(size.size() == 2, "'size' must be [height, width]");
+  return size;
+}
+
+/// `axis` is an index: 0 for y, and 1 for x.
+Expr pick_side(const Extents& sides, const Expr& axis) {
+  return select(equal(axis, 0), cast(index(sides[0]), DataType::F32),
+                cast(index(sides[1]), DataType::F32));
+}
+
+/// The low and the high end of the view along one axis. What depends on sizes alone is computed on
+/// the host, so these doubles need none on the device.
+std::array<Expr, 2> span_of_view(const Node& node, const Extents& image, int axis) {
+  const Shape size = height_and_width(node);
+  const std::string fit = node.text("fit", "letterbox");
+  const auto side = [&](int which) { return cast(index(image[1 + which]), DataType::F64); };
+  const auto ratio = [&](int which) { return size[which] / side(which); };
+  const Expr zoom = fit == "crop" ? max(ratio(0), ratio(1)) : min(ratio(0), ratio(1));
+  if (!node.flag("whole_pixels")) {
+    const Expr length = ratio(axis) / zoom;
+    if (fit == "corner") return {like(length, 0), length};
+    return {(1 - length) / 2, (1 + length) / 2};
+  }
+  // YOLOX rounds down, and Ultralytics to the nearest. The side that fills the image must stay
+  // whole.
+  const Expr exact = side(axis) * zoom;
+  const Expr fitted =
+      max(fit == "corner" ? apply(Op::Floor, exact + 1e-6) : apply(Op::Rint, exact), 1);
+  const Expr bar = fit == "corner" ? like(fitted, 0) : apply(Op::Floor, (size[axis] - fitted) / 2);
+  return {-bar / fitted, (size[axis] - bar) / fitted};
+}
+
+void fit_box(Lowering& op) {
+  const Extents image = op.input_of_rank(0, 4).shape;
+  height_and_width(op.node);
+  require(image[1] > 0 && image[2] > 0, "the image {} has no pixels", to_string(image));
+  const Extent boxes = op.wants_output(1) ? image[0] : Extent(1);
+  if (op.wants_output(1)) {
+    op.set_output(1, op.map(DataType::I32, {boxes},
+                            [](const Indices& at) { return cast(at[0], DataType::I32); }));
+  }
+  if (op.node.text("fit", "letterbox") == "stretch") {
+    const Value whole = op.constant(make_tensor(DataType::F32, {1, 4}, {0, 0, 1, 1}));
+    if (boxes.is(1)) return op.set_output(0, whole);
+    return op.output(DataType::F32, {boxes, 4},
+                     [&](const Indices& at) { return whole({index(0), at[1]}); });
+  }
+  op.output(DataType::F32, {boxes, 4}, [&](const Indices& at) {
+    const auto end = [&](int axis, int which) {
+      return cast(span_of_view(op.node, image, axis)[which], DataType::F32);
+    };
+    return select(at[1] < 2, select(equal(at[1], 0), end(0, 0), end(1, 0)),
+                  select(equal(at[1], 2), end(0, 1), end(1, 1)));
+  });
+}
+
+/// All the frames of a batch have one size, so the first view serves for all.
+struct View {
+  View(const Lowering& op, int position) : boxes(op.input_of_rank(position, 2)) {
+    require(boxes.type == DataType::F32 && boxes.shape[0] > 0 && boxes.shape[1] == 4,
+            "the view must be f32 [1, 4], not {} {}", name_of(boxes.type), to_string(boxes.shape));
+  }
+  Expr start(const Expr& axis) const { return boxes({index(0), axis}); }
+  Expr length(const Expr& axis) const { return boxes({index(0), axis + 2}) - start(axis); }
+
+  Value boxes;
+};
+
+void make_boxes(Lowering& op) {
+  const Value rows = op.float_input(0);
+  require(rows.rank() >= 2 && rows.shape.back() >= 4, "it takes rows [..., N, 4 or more], not {}",
+          to_string(rows.shape));
+  const Shape size = height_and_width(op.node, Shape{1, 1});
+  const int last = rows.rank() - 1;
+  op.output(DataType::F32, with(rows.shape, last, 4), [&](const Indices& at) {
+    const Expr axis = at[last] % 2;
+    const Expr first = cast(rows(with(at, last, 1 - axis)), DataType::F32);
+    const Expr second = cast(rows(with(at, last, 3 - axis)), DataType::F32);
+    const Expr end = op.node.text("coding") == "corners"
+                         ? select(at[last] < 2, first, second)
+                         : select(at[last] < 2, first - second * 0.5, first + second * 0.5);
+    return end / pick_side({size[0], size[1]}, axis);
+  });
+}
+
+void undo_fit(Lowering& op) {
+  const Value x = op.input(0);
+  const View view(op, 1);
+  const Shape size = height_and_width(op.node, Shape{1, 1});
+  const bool are_boxes = x.rank() == 2 && x.shape[1] == 4;
+  require(x.type == DataType::F32 && (are_boxes || (x.rank() == 3 && x.shape[2] >= 2)),
+          "it takes f32 boxes [N, 4] or points [N, K, 2 or more], not {} {}", name_of(x.type),
+          to_string(x.shape));
+  op.output(DataType::F32, x.shape, [&](const Indices& at) {
+    const Expr axis = are_boxes ? at[1] % 2 : 1 - at[2] % 2;
+    Expr place = view.start(axis) + x(at) / pick_side({size[0], size[1]}, axis) * view.length(axis);
+    if (op.node.flag("clip", true)) place = clamp(place, 0, 1);
+    return are_boxes ? place : select(at[2] < 2, place, x(at));
+  });
+}
+
+/// f32 [N, h, w]: each box's own sum of its frame's prototypes.
+Value mix_prototypes(Lowering& op) {
+  const Value weights = op.input_of_rank(0, 2);
+  const Value prototypes = op.input_of_rank(1, 4);
+  require(weights.type == DataType::F32 && prototypes.type == DataType::F32 &&
+              prototypes.shape[1] == weights.shape[1] && prototypes.size() > 0,
+          "weights {} {} and prototypes {} {} must be f32 [N, C] and [B, C, h, w]",
+          name_of(weights.type), to_string(weights.shape), name_of(prototypes.type),
+          to_string(prototypes.shape));
+  const Operand frames = op.operand(5);
+  require(frames ? frames->type == DataType::I32 && frames->shape == Extents{weights.shape[0]}
+                 : prototypes.shape[0] == 1,
+          "the prototypes of a batch need each box's frame, as i32 [{}]", weights.shape[0]);
+  const Extents shape = {weights.shape[0], prototypes.shape[2], prototypes.shape[3]};
+  return op.map(DataType::F32, shape, [&](const Indices& at) {
+    const Expr frame = frames ? position_at(*frames, {at[0]}, prototypes.shape[0]) : index(0);
+    return op.reduce(Op::Add, {weights.shape[1]}, [&](const Indices& kind) {
+      return weights({at[0], kind[0]}) * prototypes({frame, kind[0], at[1], at[2]});
+    });
+  });
+}
+
+void box_masks(Lowering& op) {
+  const Value levels = mix_prototypes(op);
+  const Value boxes = op.input(2);
+  require(boxes.type == DataType::F32 && boxes.shape == Extents{levels.shape[0], 4},
+          "boxes must be f32 [{}, 4], not {} {}", levels.shape[0], name_of(boxes.type),
+          to_string(boxes.shape));
+  const View view(op, 3);
+  Extents sides = slice(op.input_of_rank(4, 4).shape, 1, 3);
+  if (op.node.has("size")) sides = {height_and_width(op.node)[0], height_and_width(op.node)[1]};
+  op.output(DataType::U8, concatenate({levels.shape[0]}, sides), [&](const Indices& at) {
+    Expr is_inside = boolean(true);
+    const auto blend = [&](int axis, const std::function<Expr(const Expr&)>& read) {
+      const Expr which = index(axis);
+      const Expr pixel = cast(at[1 + axis], DataType::F32);
+      const Expr side = pick_side(sides, which);
+      is_inside = is_inside & (pixel >= boxes({at[0], which}) * side) &
+                  (pixel < boxes({at[0], which + 2}) * side);
+      const Extent last = levels.shape[1 + axis] - 1;
+      const Expr shown = ((pixel + 0.5) / side - view.start(which)) / view.length(which);
+      const Expr place = clamp(shown * levels.shape[1 + axis] - 0.5, 0, last);
+      const Expr low = apply(Op::Floor, place);
+      const Expr first = read(to_index(low, {0, last}));
+      return first + (read(to_index(low + 1, {0, last})) - first) * (place - low);
+    };
+    const Expr level = blend(0, [&](const Expr& y) {
+      return blend(1, [&](const Expr& x) { return levels({at[0], y, x}); });
+    });
+    return select(is_inside & (level > 0), number(DataType::U8, 255), number(DataType::U8, 0));
+  });
+}
+
+}  // namespace
+
+void add_fits(Operators& table) {
+  const AttributeRule size = at_least("size", 1);
+  table.insert({
+      {"FitBox",
+       {1,
+        {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels"},
+        fit_box,
+        {1, 2}}},
+      {"MakeBoxes",
+       {1, {required(one_of("coding", {"centre_size", "corners"})), size}, make_boxes}},
+      {"UndoFit", {2, {size, "clip"}, undo_fit}},
+      {"BoxMasks", {{5, 6}, {size}, box_masks}},
+  });
+}
+
+}  // namespace ocellus

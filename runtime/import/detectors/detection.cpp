@@ -1,0 +1,177 @@
+// A detector's pipeline: preprocessing, the network, its family's head, selection, and the way back
+// to the frame's pixels.
+#include "runtime/import/detectors/detection.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "graph/base/fail.h"
+#include "runtime/import/detectors/head.h"
+#include "runtime/import/frames.h"
+#include "runtime/import/preprocessing.h"
+#include "runtime/model_access.h"
+
+namespace ocellus {
+namespace {
+
+constexpr std::string_view kClassCountKey = "classes";
+
+/// With one input, of a fixed shape.
+Graph with_fixed_image(const Model& model, DetectorFamily family) {
+  Graph graph = ModelAccess::graph(model);
+  if (is_detector(model))
+    fail(ErrorCode::InvalidInput, "it is a whole detector already, and needs no family");
+  const std::optional<ImageInput> image =
+      graph.inputs.empty() ? std::nullopt : as_image(graph.inputs[0]);
+  const bool has_mask = graph.inputs.size() == 2 && graph.inputs[1].name == "pixel_mask";
+  if (!image || graph.inputs.size() > (has_mask ? 2U : 1U)) {
+    std::string inputs;
+    for (const TensorInfo& input : graph.inputs)
+      inputs += fmt::format(" '{}' {},", input.name, to_string(input));
+    fail(ErrorCode::InvalidInput, "it takes{} where one image such as [1, 3, 640, 640] is expected",
+         inputs);
+  }
+  Shape usual = DetectorMetadata(graph).size;
+  if (usual.empty())
+    usual.assign(2, family == DetectorFamily::Detr && !is_deformable(graph) ? 800 : 640);
+  const int64_t height = image->height.value_or(usual[0]);
+  const int64_t width = image->width.value_or(usual[1]);
+  graph.inputs[0].shape =
+      to_dimensions(image->channels_first ? Shape{1, image->channels, height, width}
+                                          : Shape{1, height, width, image->channels});
+  if (has_mask) {
+    // DETR's says which pixels are no padding.
+    const TensorInfo mask = graph.inputs[1];
+    Shape shape = {1, height, width};
+    for (size_t axis = 1; mask.shape && axis < std::min<size_t>(mask.shape->size(), 3); ++axis)
+      shape[axis] = (*mask.shape)[axis].size.value_or(shape[axis]);
+    graph.constants.push_back(
+        {mask.name, make_integer_tensor(mask.type, shape, Shape(element_count(shape), 1))});
+    graph.inputs.pop_back();
+  }
+  return ModelAccess::graph(ModelAccess::make(std::move(graph)));
+}
+
+void check_settings(const Detection& detection) {
+  for (const auto& [name, value] : {std::pair("score", detection.score), {"iou", detection.iou}}) {
+    if (const float given = value.value_or(0); std::isnan(given) || given < 0 || given > 1)
+      fail(ErrorCode::InvalidInput, "{} is {}, but must be from 0 to 1", name, given);
+  }
+  if (const int64_t most = detection.max_boxes.value_or(1); most < 1)
+    fail(ErrorCode::InvalidInput, "max_boxes is {}, but must be at least 1", most);
+}
+
+void take_names(Network& network, const Head& head) {
+  const std::vector<std::string>& names = network.metadata.names;
+  require(names.empty() || std::ssize(names) == head.class_count,
+          "its metadata names {} classes, but its output has {}", names.size(), head.class_count);
+  Graph& graph = network.graph;
+  if (!names.empty()) graph.labels = names;
+  graph.metadata.clear();
+  if (head.class_count > 0)
+    graph.metadata.emplace(kClassCountKey, std::to_string(head.class_count));
+}
+
+/// From the head's candidates, of each frame, to the outputs.
+void add_selection(Network& network, const Head& head, const Detection& detection,
+                   const PreprocessedInput& input, bool is_batch) {
+  Graph& graph = network.graph;
+  const std::array<float, 2> thresholds = {detection.score.value_or(head.score),
+                                           detection.iou.value_or(head.iou)};
+  for (size_t i = 0; i < thresholds.size(); ++i)
+    graph.constants.push_back(
+        {kThresholdNames[i], make_tensor(DataType::F32, {}, {thresholds[i]})});
+  const auto rows_of = [&](const std::string& name) {
+    return is_batch || name.empty() ? name : network.add("Squeeze", {name, network.integers({0})});
+  };
+  const std::string extras = head.extras.empty() ? "" : "detection/extras";
+  const std::string frames = is_batch ? "frames" : "";
+  Node selection{"SelectBoxes",
+                 {rows_of(head.boxes), head.scores, rows_of(head.extras), head.classes,
+                  kThresholdNames[0], kThresholdNames[1]},
+                 {"detection/selected", "scores", extras, "classes", frames},
+                 {{"capacity", detection.max_boxes.value_or(head.prototypes.empty() ? 300 : 100)},
+                  {"across_classes", int64_t{detection.across_classes}}}};
+  graph.nodes.push_back(std::move(selection));
+  const std::string boxes = network.add("UndoFit", {"detection/selected", input.view});
+  graph.nodes.push_back({"ToPixels", {boxes, input.frame}, {"boxes"}});
+  graph.outputs = {{"boxes"}, {"scores"}, {"classes"}};
+  if (!head.point_shape.empty()) {
+    std::string points = network.add(
+        "Reshape", {extras, network.integers({0, head.point_shape[0], head.point_shape[1]})});
+    points = network.add("UndoFit", {points, input.view}, {{"size", head.point_units}});
+    graph.nodes.push_back({"ToPixels", {points, input.frame}, {"points"}});
+    graph.outputs.push_back({"points"});
+  }
+  if (!head.prototypes.empty()) {
+    graph.nodes.push_back(
+        {"BoxMasks", {extras, head.prototypes, boxes, input.view, input.frame, frames}, {"masks"}});
+    if (!detection.full_masks) graph.nodes.back().attributes["size"] = network.size;
+    graph.outputs.push_back({"masks"});
+  }
+  if (is_batch) graph.outputs.push_back({frames});
+}
+
+}  // namespace
+
+Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
+  constexpr float kGrey = 114;
+  if (family == DetectorFamily::Yolo)
+    return {.std = {255}, .fit = Fit::Letterbox, .pad = kGrey, .whole_pixels = true};
+  if (family == DetectorFamily::Yolox)
+    return {.order = ChannelOrder::Bgr, .fit = Fit::Corner, .pad = kGrey, .whole_pixels = true};
+  // Those with two outputs come from libraries that resize with Pillow.
+  if (is_deformable(ModelAccess::graph(network)))
+    return {.std = {255}, .antialias = network.outputs().size() > 1};
+  return {
+      .mean = {123.675F, 116.28F, 103.53F}, .std = {58.395F, 57.12F, 57.375F}, .antialias = true};
+}
+
+Model with_detection(const Model& network, const Detection& detection) {
+  check_settings(detection);
+  Graph fixed = with_fixed_image(network, detection.family);
+  for (const std::string name : {"boxes", "scores", "classes", "points", "masks", "frames",
+                                 kThresholdNames[0], kThresholdNames[1]}) {
+    if (name == fixed.inputs[0].name) fixed.inputs[0].name += "/network";
+    rename_tensor(fixed, name, name + "/network");
+  }
+  Network whole(std::move(fixed));
+  const Head head = detection.family == DetectorFamily::Yolo    ? add_yolo_head(whole)
+                    : detection.family == DetectorFamily::Yolox ? add_yolox_head(whole)
+                                                                : add_detr_head(whole);
+  if (detection.full_masks && head.prototypes.empty())
+    fail(ErrorCode::InvalidInput, "full masks are asked for, but the network gives no masks");
+  take_names(whole, head);
+  whole.graph.outputs.clear();
+  for (const std::string& name :
+       {head.boxes, head.scores, head.classes, head.extras, head.prototypes}) {
+    if (!name.empty()) whole.graph.outputs.push_back({name});
+  }
+  const Preprocessing how =
+      detection.preprocessing.value_or(usual_preprocessing(network, detection.family));
+  add_selection(whole, head, detection, add_preprocessing(whole.graph, how)[0], how.batch);
+  return ModelAccess::make(std::move(whole.graph));
+}
+
+bool is_detector(const Model& model) {
+  const auto selects_classes = [](const Node& node) {
+    return node.op == "SelectBoxes" && node.inputs.size() > 3 && !node.inputs[3].empty();
+  };
+  const auto gives = [&](std::string_view name) {
+    return std::ranges::count(model.outputs(), name, &TensorInfo::name) > 0;
+  };
+  return gives("boxes") && gives("scores") && gives("classes") &&
+         std::ranges::any_of(ModelAccess::graph(model).nodes, selects_classes);
+}
+
+std::optional<size_t> count_detector_classes(const Model& model) {
+  const auto& metadata = ModelAccess::graph(model).metadata;
+  const auto found = metadata.find(kClassCountKey);
+  if (found == metadata.end()) return std::nullopt;
+  size_t count = 0;
+  std::from_chars(found->second.data(), found->second.data() + found->second.size(), count);
+  return count;
+}
+
+}  // namespace ocellus

@@ -1,0 +1,19 @@
+// What a detector's file says of it.
+#pragma once
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+struct DetectorMetadata {
+  explicit DetectorMetadata(const Graph& graph);
+
+  std::string task;  ///< "detect", "pose", "segment" or another. Empty if the file does not say.
+  std::vector<std::string> names;
+  Shape size;         ///< The height and width that it was exported for, or nothing.
+  Shape point_shape;  ///< How many points a box has, and how many fields each; or nothing.
+  bool needs_no_suppression;
+  bool is_tflite;
+};
+
+}  // namespace ocellus

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ocellus/import.h>
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+/// The names of the tensors that lead from a frame to a network's input.
+struct PreprocessedInput {
+  std::string frame;  ///< f32 [N, H, W, 3].
+  std::string view;   ///< From FitBox, if the network has a size.
+};
+
+/// What with_preprocessing does, for each input in turn.
+std::vector<PreprocessedInput> add_preprocessing(Graph& graph, const Preprocessing& preprocessing);
+
+}  // namespace ocellus

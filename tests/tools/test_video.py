@@ -1,0 +1,194 @@
+"""Video through FFmpeg, in and out, and several streams at once."""
+
+import json
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import frames
+from detectors import CELLS, Candidates, yolo
+from helpers import PROGRAMS, identity
+from rtsp_server import RtspServer
+
+pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+GREEN = (0, 180, 0)
+BEST = Candidates.draw(CELLS).chances.max()
+
+
+def encode(name, colours, size=(64, 48), matrix="bt709", levels="tv", tags=True, flags=()):
+    pixels = b"".join(bytes(np.broadcast_to(c, 3).tolist()) * size[0] * size[1] for c in colours)
+    command = ["ffmpeg", "-v", "error", "-y", "-f", "rawvideo", "-pix_fmt", "rgb24"]
+    command += ["-s", "{}x{}".format(*size), "-r", "30", "-i", "-", "-bf", "0", "-qp", "1"]
+    command += ["-vf", f"scale=out_color_matrix={matrix}:out_range={levels},format=yuv420p"]
+    command += ["-colorspace", matrix, "-color_range", levels] * tags
+    subprocess.run([*command, *flags, f"file:{name}"], input=pixels, check=True)
+    return name
+
+
+def probe(path):
+    command = ["ffprobe", "-v", "error", "-count_frames", "-show_streams", "-of", "json", path]
+    return json.loads(subprocess.check_output(command))["streams"][0]
+
+
+@pytest.fixture
+def copier(tools):
+    return tools.save(identity(np.zeros((1, 2, 2, 3), np.float32)))
+
+
+@pytest.fixture
+def detector(tools):
+    return [tools.save(yolo()), "--detect", "yolo"]
+
+
+def lines_of(result, stream=None):
+    lines = map(json.loads, result.stdout.splitlines())
+    return [line for line in lines if line.get("stream") == stream]
+
+
+def colours_of(result, stream=None):
+    return np.array([line["outputs"][0]["values"][0][0][0] for line in lines_of(result, stream)])
+
+
+def levels_of(lines):
+    """The detector's best score follows a frame's level."""
+    return [255 * line["detections"][0]["score"] / BEST for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("name", "matrix", "levels"),
+    [("a.mp4", "bt709", "tv"), ("a.mkv", "bt470bg", "tv"), ("a.MOV", "bt709", "pc")],
+)
+def test_colours_follow_the_stream(tools, copier, name, matrix, levels):
+    encode(name, [GREEN, (200, 30, 90)], matrix=matrix, levels=levels)
+    result = tools.run_model(copier, "-i", name, "--std", 1)
+    np.testing.assert_allclose(colours_of(result), [GREEN, (200, 30, 90)], atol=3)
+
+
+def test_a_flag_overrides_the_stream_and_hd_without_a_matrix_is_warned_of(tools, copier):
+    wrong = tools.run_model(copier, "-i", encode("a.mp4", [GREEN]), "--std", 1, "--matrix", "bt601")
+    np.testing.assert_allclose(colours_of(wrong), [(14, 212, 6)], atol=3)
+    for name in ("hd.y4m", "hd.mp4"):
+        encode(name, [GREEN], (1280, 720), tags=False)
+        assert "--matrix bt709" in tools.run_model(copier, "-i", name, "--std", 1).stderr
+        told = tools.run_model(copier, "-i", name, "--std", 1, "--matrix", "bt709")
+        assert "--matrix" not in told.stderr
+        np.testing.assert_allclose(colours_of(told), [GREEN], atol=3)
+
+
+@pytest.mark.parametrize("name", ["-y.mp4", "concat:a.mp4", "a $(touch b); %d 'é'.mp4", "x=1.mp4"])
+def test_a_name_is_only_a_name(tools, copier, name):
+    result = tools.run_model(copier, f"--input={encode(name, [GREEN])}", "--std", 1)
+    assert len(lines_of(result)) == 1
+    assert not Path("b").exists()
+
+
+def test_what_cannot_be_read_says_why(tools, copier):
+    flags = ("--std", 1)
+    assert "install it" in tools.refusal(
+        copier, "-i", encode("a.mp4", [GREEN]), *flags, PATH="/none"
+    )
+    assert "No such file" in tools.refusal(copier, "-i", "absent.mp4", *flags)
+    Path("text.mkv").write_text("no video")
+    assert "text.mkv: FFmpeg cannot read it" in tools.refusal(copier, "-i", "text.mkv", *flags)
+    assert "--source" in tools.refusal(copier, "-i", "a.mp4", "--source", "nv12", *flags)
+
+
+def test_a_cut_video_keeps_its_earlier_frames_and_their_drawing(tools, detector):
+    whole = Path(encode("a.mkv", range(120, 250, 2), flags=("-g", "1"))).read_bytes()
+    Path("a.mkv").write_bytes(whole[: len(whole) * 3 // 5])
+    result = tools.run_model(*detector, "-i", "a.mkv", "--draw", "-o", "out", status=1)
+    assert "a.mkv: the video is damaged or cut short" in result.stderr
+    levels = levels_of(lines_of(result))
+    assert 20 < len(levels) < 65
+    np.testing.assert_allclose(levels, range(120, 120 + 2 * len(levels), 2), atol=2)
+    assert int(probe("out/drawn.mp4")["nb_read_frames"]) == len(levels)
+
+
+def test_a_change_of_size_is_announced(tools, copier):
+    parts = [
+        encode("part.h264", [c] * 3, size) and Path("part.h264").read_bytes()
+        for c, size in ((50, (64, 48)), (200, (128, 80)))
+    ]
+    Path("a.h264").write_bytes(b"".join(parts))
+    result = tools.run_model(copier, "-i", "a.h264", "--std", 1)
+    assert "changes to 128x80 at frame 3; results stay in the pixels of 64x48" in result.stderr
+    np.testing.assert_allclose(colours_of(result)[:, 0], [50] * 3 + [200] * 3, atol=2)
+
+
+def test_a_stream_is_drawn_as_one_video(tools, detector):
+    encode("a.y4m", [200] * 7, (321, 181))
+    result = tools.run_model(*detector, "-i", "a.y4m", "--draw", "-o", "out", "--max-boxes", 1)
+    assert [path.name for path in Path("out").iterdir()] == ["drawn.mp4"]
+    video = probe("out/drawn.mp4")
+    assert (video["nb_read_frames"], video["r_frame_rate"], video["width"]) == ("7", "30/1", 322)
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", "out/drawn.mp4", "-frames", "1", "a.png"], check=True
+    )
+    x0, y0, _, y1 = lines_of(result)[0]["detections"][0]["box"]
+    assert np.ptp(np.array(Image.open("a.png"))[round((y0 + y1) / 2), round(x0)]) > 60
+
+
+def test_ctrl_c_leaves_a_whole_video(tools, detector):
+    header, frame = frames.to_y4m([frames.to_nv12(np.zeros((48, 64, 3), np.uint8))]).split(b"\n", 1)
+    command = [
+        PROGRAMS / "run-model",
+        *detector,
+        "-i",
+        "-",
+        "--draw",
+        "-o",
+        "out",
+        "--cache-dir",
+        "",
+    ]
+    with subprocess.Popen(command, stdin=-1, stdout=-1, bufsize=0) as process:
+        process.stdin.write(header + b"\n" + frame)
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        process.stdin.write(frame * 3)
+        assert process.wait(60) == 0
+    assert probe("out/drawn.mp4")["nb_read_frames"] in ("1", "2")
+
+
+def test_an_rtsp_camera_is_read_and_its_password_is_not_shown(tools, copier):
+    server = RtspServer(Path(encode("a.h264", [GREEN] * 40)).read_bytes())
+    address = f"rtsp://user:secret@{server.address}/live?channel=1"
+    result = tools.run_model(copier, "-i", address, "--std", 1)
+    assert server.requests[0].startswith(f"OPTIONS rtsp://{server.address}/live?channel=1")
+    assert len(lines_of(result)) >= 39
+    np.testing.assert_allclose(colours_of(result)[-1], GREEN, atol=3)
+    refusal = tools.refusal(copier, "-i", address, "--std", 1)
+    assert "Connection refused" in refusal
+    assert "secret" not in refusal
+
+
+def test_cameras_go_on_when_one_ends_fails_or_is_missing(tools, detector):
+    levels = [range(130, 250, 4), range(250, 200, -10), range(140, 200, 5), range(150, 240, 9)]
+    encode("0.mp4", levels[0])
+    encode("1.mkv", levels[1])
+    encode("2.mp4", levels[2], (96, 32))
+    Path("3.y4m").write_bytes(Path(encode("3.y4m", levels[3])).read_bytes()[:-9])
+    names = ["0.mp4", "1.mkv", "2.mp4", "3.y4m", "absent.mp4"]
+    flags = [*(f"-i{name}" for name in names), "--matrix", "bt709", "--draw", "-o", "out"]
+    result = tools.run_model(*detector, *flags, status=1)
+    assert "2 of 5 streams failed" in result.stderr
+    assert "No such file" in lines_of(result, 4)[0]["error"]
+    assert "ends inside frame 9" in lines_of(result, 3)[-1]["error"]
+    for stream, expected in enumerate([*levels[:3], levels[3][:-1]]):
+        lines = lines_of(result, stream)[: len(expected)]
+        assert [line["frame"] for line in lines] == list(range(len(expected)))
+        np.testing.assert_allclose(levels_of(lines), expected, atol=2)
+        assert int(probe(f"out/stream_{stream}/drawn.mp4")["nb_read_frames"]) == len(expected)
+
+
+@pytest.mark.parametrize("flags", [(), ("--batch",)])
+def test_any_model_takes_several_streams(tools, copier, flags):
+    videos = [encode("a.mp4", [10, 20, 30]), encode("b.mp4", [200, 210])]
+    result = tools.run_model(copier, "-i", videos[0], "-i", videos[1], "--std", 1, *flags)
+    np.testing.assert_allclose(colours_of(result, 0)[:, 0], [10, 20, 30], atol=2)
+    np.testing.assert_allclose(colours_of(result, 1)[:, 0], [200, 210], atol=2)

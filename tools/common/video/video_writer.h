@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+
+#include "tools/common/files/frame_stream.h"
+#include "tools/common/video/ffmpeg.h"
+
+namespace ocellus::cli {
+
+/// Has FFmpeg encode pictures as an .mp4 file, which gets its name once it is whole.
+class VideoWriter {
+ public:
+  /// Of `format`, the size and the rate count.
+  VideoWriter(const std::filesystem::path& path, const StreamFormat& format);
+
+  /// RGB u8.
+  void write(const Tensor& picture);
+  void finish();
+
+ private:
+  [[noreturn]] void give_up();
+
+  std::filesystem::path path_;
+  std::filesystem::path unfinished_;
+  bool has_frames_ = false;
+  std::string error_;
+  Ffmpeg process_;
+};
+
+}  // namespace ocellus::cli
