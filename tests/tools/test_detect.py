@@ -299,7 +299,7 @@ def test_yolox_finds_what_its_manifest_says(tools, shared, precision):
     for name, things in {
         "astronaut": [("person", 0.93, [11, 20, 369, 507])],
         "cat": [("cat", 0.62, None)],
-        "coffee": [("cup", 0.90, [162, 16, 421, 295]), ("dining table", 0.74, None)],
+        "coffee": [("cup", 0.90, [162, 16, 421, 295]), ("diningtable", 0.74, None)],
     }.items():
         report = tools.report(
             "m.ocel", "-i", shared / f"images/{name}.png", "--precision", precision

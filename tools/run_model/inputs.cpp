@@ -220,7 +220,7 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
     job.stream = in_context(without_password(file),
                             [&] { return open_stream(file, arguments, frame.source); });
     const FrameSource source = source_of(*job.stream, arguments.model, frame.source);
-    if (frame.converter && source != frame.source) {
+    if (frame.converter && source != frame.source && !arguments.model.detects) {
       job.stream->adaptation = fmt::format("the model is made for {} frames, and the stream has {}",
                                            in_words(frame.source), in_words(source));
     }
