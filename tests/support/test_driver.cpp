@@ -8,15 +8,15 @@
 
 namespace {
 
-using ocellus::testing::driver;
+ocellus::testing::TestDriver& settings = ocellus::testing::driver;
 
 bool is_due(std::string_view function) {
-  return function == driver.failing_function && driver.calls_left-- == 0;
+  return function == settings.failing_function && settings.calls_left-- == 0;
 }
 
 struct EditedSource {
   explicit EditedSource(std::string source) : text(std::move(source)) {
-    if (driver.edit_source) driver.edit_source(text);
+    if (settings.edit_source) settings.edit_source(text);
     strings[0] = text.c_str();
   }
 
@@ -30,16 +30,16 @@ struct EditedSource {
     static const auto real = REAL(function);                              \
     if (is_due(#function)) return *status = CL_OUT_OF_RESOURCES, nullptr; \
     Handle made = real(__VA_ARGS__, status);                              \
-    driver.references += made != nullptr ? 1 : 0;                         \
+    settings.references += made != nullptr ? 1 : 0;                       \
     return made;                                                          \
   }
-#define ACTION(function, parameters, change, ...)             \
-  cl_int function parameters {                                \
-    static const auto real = REAL(function);                  \
-    if (is_due(#function)) return CL_OUT_OF_RESOURCES;        \
-    const cl_int status = real(__VA_ARGS__);                  \
-    driver.references += status == CL_SUCCESS ? (change) : 0; \
-    return status;                                            \
+#define ACTION(function, parameters, change, ...)               \
+  cl_int function parameters {                                  \
+    static const auto real = REAL(function);                    \
+    if (is_due(#function)) return CL_OUT_OF_RESOURCES;          \
+    const cl_int status = real(__VA_ARGS__);                    \
+    settings.references += status == CL_SUCCESS ? (change) : 0; \
+    return status;                                              \
   }
 #define COUNTED(Name, Handle)                  \
   ACTION(clRetain##Name, (Handle own), 1, own) \
@@ -86,7 +86,7 @@ void* clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool b, cl_map_flags f
                          cl_int* status) {
   static const auto real = REAL(clEnqueueMapBuffer);
   if (is_due("clEnqueueMapBuffer")) return *status = CL_OUT_OF_RESOURCES, nullptr;
-  driver.references += event != nullptr ? 1 : 0;
+  settings.references += event != nullptr ? 1 : 0;
   return real(q, m, b, f, o, n, count, after, event, status);
 }
 
@@ -96,8 +96,8 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_grou
   const cl_int status = real(k, d, name, n, value, size);
   cl_ulong local_bytes = 0;
   real(k, d, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
-  if (name == CL_KERNEL_WORK_GROUP_SIZE && driver.items_with_local_memory > 0 && local_bytes >= 256)
-    *static_cast<size_t*>(value) = driver.items_with_local_memory;
+  if (name == CL_KERNEL_WORK_GROUP_SIZE && settings.items_with_local_memory > 0 && local_bytes >= 256)
+    *static_cast<size_t*>(value) = settings.items_with_local_memory;
   return status;
 }
 }

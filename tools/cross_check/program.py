@@ -48,8 +48,9 @@ def make_program(tool: Path, model: Path, device: str, precision: str, family: s
     )
 
 
-def run(*command: str | Path) -> str:
-    """All that it prints."""
+def run(*words: object) -> str:
+    """All that the command prints."""
+    command = [str(word) for word in words]
     result = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )

@@ -73,7 +73,8 @@ void Canvas::tint(const std::uint8_t* levels, int64_t rows, int64_t columns,
     const std::uint8_t* row = levels + y * rows / height * columns;
     if (std::all_of(row, row + columns, std::logical_not())) continue;
     for (int64_t x = 0; x < width; ++x) {
-      const double opacity = kOpacity * (row[x * columns / width] / 255.0);
+      const int strength = row[x * columns / width];
+      const double opacity = kOpacity * (strength / 255.0);
       for (int channel = 0; opacity > 0 && channel < 3; ++channel) {
         std::uint8_t& level = pixels[(y * width + x) * 3 + channel];
         level = std::lround(level + (colour[channel] - level) * opacity);

@@ -84,7 +84,7 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
       s.tile_columns = columns;
       if (columns > contract.columns.output || s.width * columns > 32) continue;
-      if (is_mobile && (s.width > 4 || (columns > 1 && contract.columns.span(columns) > 6)))
+      if (is_mobile && (s.width > 4 || (columns > 1 && contract.columns.span(columns) > 5)))
         continue;
       const bool may_unroll = !is_mobile && s.width * columns * contract.taps() <= 400;
       for (s.unrolls_rows = 0; s.unrolls_rows <= (may_unroll ? 1 : 0); ++s.unrolls_rows)
