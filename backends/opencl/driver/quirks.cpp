@@ -58,8 +58,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .sub_group_attribute = kPinningAttribute}},
     {"Oclgrind", {}, {}, {.shares_barriers = true}},
     // Mesa's driver for CPUs runs items in the lanes of vectors. It takes minutes to compile a
-    // CPU's
-    // register tiles, and ends any loop after 65,535 trips.
+    // CPU's register tiles, and version 22.3 gets their depthwise kernel wrong.
     {"", {"llvmpipe"}, {}, {.is_mobile = true}},
     // An item has 64 registers at most, and its sums are f32 in every precision.
     {"",
