@@ -47,7 +47,8 @@ void hand_out_results(const Model& model, BatchQueue& queue) {
   const Closer closer{queue};
   for (Batch* batch = nullptr; (batch = queue.wait_for_front()) != nullptr; queue.pop()) {
     auto& pending = batch->pending;
-    const std::optional<Outputs> outputs = pending ? std::optional(pending->get()) : std::nullopt;
+    const std::optional<Outputs> outputs =
+        pending.valid() ? std::optional(pending.get()) : std::nullopt;
     for (int64_t i = 0; i < std::ssize(batch->frames); ++i) {
       const Frame& frame = batch->frames[i];
       if (outputs) {
@@ -61,6 +62,15 @@ void hand_out_results(const Model& model, BatchQueue& queue) {
 }
 
 }  // namespace
+
+std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs,
+                               const StreamOutput& output) {
+  if (!output.is_one_of_several() || session.device().kind != DeviceKind::Cpu)
+    return std::async(std::launch::deferred, &PendingOutputs::get, session.submit(inputs));
+  static std::mutex turn;
+  const std::lock_guard lock(turn);
+  return std::async(std::launch::deferred, [outputs = session.run(inputs)] { return outputs; });
+}
 
 void run_batches(const Model& model, const std::function<void(BatchQueue&)>& submit) {
   BatchQueue queue;

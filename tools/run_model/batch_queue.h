@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <future>
 
 #include "tools/run_model/stream_output.h"
 
@@ -24,7 +25,7 @@ struct Frame {
 /// The frames of one run.
 struct Batch {
   std::vector<Frame> frames;
-  std::optional<PendingOutputs> pending;
+  std::future<Outputs> pending;  ///< Not valid for a frame that has an error.
 };
 
 /// A batch stays in it until its results are out, since its buffer is in use until then.
@@ -70,6 +71,11 @@ struct Closer {
   BatchQueue& queue;
   ~Closer() { queue.close(); }
 };
+
+/// On a CPU the sessions of several streams take turns. Nothing is gained by running them together,
+/// and PoCL 3.1 can abort if two of them have the same kernels.
+std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs,
+                               const StreamOutput& output);
 
 /// Calls `submit`, which fills the queue, and meanwhile hands each frame's results to its output.
 /// If that throws, the results of the earlier frames are out first.

@@ -121,7 +121,7 @@ void pass_in_batches(Session& session, const std::vector<Input>& others,
       if (batch.frames.empty()) continue;
       std::vector<Input> inputs = stack_planes(batch.frames);
       inputs.insert(inputs.end(), others.begin(), others.end());
-      batch.pending = session.submit(inputs);
+      batch.pending = start_run(session, inputs, *streams[0].output);
       queue.push(std::move(batch));
     }
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "graph/base/fail.h"
 #include "runtime/model_access.h"
@@ -159,9 +160,15 @@ Tensor Painter::draw(const std::vector<Input>& inputs, const Result& result) {
     planes.push_back({converter_.model().inputs()[planes.size()].name,
                       std::ranges::find(inputs, name, &Input::name)->tensor});
   }
+  const auto convert = [&] {
+    // PoCL 3.1 can abort if the painters of several streams run this kernel at once.
+    static std::mutex turn;
+    const std::lock_guard lock(turn);
+    return converter_.run(planes)[0];
+  };
   const Tensor plain = frame_.source.format == PixelFormat::Rgb
                            ? borrow(std::get<TensorView>(planes[0].tensor))
-                           : converter_.run(planes)[0];
+                           : convert();
   const NewTensor picture = allocate(DataType::U8, plain.shape());
   copy_densely(plain, picture.data);
   require(plain.shape()[0] == 1, "--draw takes one frame at a time, not {}", plain.shape()[0]);

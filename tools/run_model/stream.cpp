@@ -23,7 +23,7 @@ void submit_video(Session& session, const Job& job, FrameStream& video,
     Frame frame{.output = &output, .number = number, .inputs = job.inputs()};
     for (Input& plane : job.stream.value().planes_in(buffers[number % buffers.size()].data()))
       frame.inputs.push_back(std::move(plane));
-    queue.push({{frame}, session.submit(frame.inputs)});
+    queue.push({{frame}, start_run(session, frame.inputs, output)});
   }
 }
 
@@ -35,11 +35,11 @@ void submit_pictures(Session& session, const Job& job, StreamOutput& output, Bat
                 .number = number,
                 .file = stream.pictures[number],
                 .inputs = job.inputs()};
-    std::optional<PendingOutputs> pending;
+    std::future<Outputs> pending;
     try {
       frame.inputs.push_back(
           {stream.planes[0], frame.memory.emplace(read_tensor_file(frame.file))});
-      pending = session.submit(frame.inputs);
+      pending = start_run(session, frame.inputs, output);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Device) throw;
       frame.error = error.what();
