@@ -64,7 +64,7 @@ constexpr KnownDriver kKnownDrivers[] = {
     {"",
      {"Mali", "Immortalis"},
      {},
-     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{2, 2}, {4, 1}, 16}}},
+     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{2, 1}, {4, 1}, 16}}},
     // Only what is read through an image passes through the nearest cache.
     {"",
      {"Adreno", "QUALCOMM", "Qualcomm", "freedreno"},
