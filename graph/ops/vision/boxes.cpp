@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/ops/lowering.h"
+#include "graph/ops/vision/geometry.h"
 
 namespace ocellus {
 namespace {
@@ -37,14 +37,7 @@ Value box_list(const Lowering& op, int position) {
 
 /// An image's height or width, by the index `axis`.
 Expr side_of(const Value& image, const Expr& axis) {
-  return select(equal(axis, 0), cast(index(image.shape[1]), kReal),
-                cast(index(image.shape[2]), kReal));
-}
-
-Shape size_attribute(const Node& node) {
-  Shape size = node.integers("size");
-  require(size.size() == 2, "'size' must be [height, width]");
-  return size;
+  return pick_side(slice(image.shape, 1, 3), axis);
 }
 
 /// Anchors in the order of layer, row, column and place in the cell.
@@ -180,7 +173,7 @@ void align_boxes(Lowering& op) {
   const Value boxes = box_list(op, 0);
   const Value points = point_list(op, 1, boxes.shape[0]);
   const Value image = op.input_of_rank(2, 4);
-  const Shape size = size_attribute(op.node);
+  const Shape size = height_and_width(op.node);
   const Shape ends = op.node.integers("level", Shape{0, 1});
   require(ends.size() == 2 && std::max(ends[0], ends[1]) < points.shape[1],
           "'level' must name two of the {} points", points.shape[1]);
@@ -228,10 +221,7 @@ void warp_points(Lowering& op) {
 void to_pixels(Lowering& op) {
   const Value x = op.input(0);
   const Value image = op.input_of_rank(1, 4);
-  const bool are_boxes = x.rank() == 2 && x.shape[1] == 4;
-  require(x.type == kReal && (are_boxes || (x.rank() == 3 && x.shape[2] >= 2)),
-          "it takes f32 boxes [N, 4] or points [N, K, 2 or more], not {} {}", name_of(x.type),
-          to_string(x.shape));
+  const bool are_boxes = holds_boxes(x);
   op.output(kReal, x.shape, [&](const Indices& at) {
     const Expr axis = 1 - at.back() % 2;
     if (are_boxes) return x({at[0], at[1] / 2 * 2 + axis}) * side_of(image, axis);

@@ -1,6 +1,8 @@
 #include "graph/ops/vision/crops.h"
 #include <cmath>
 
+#include "graph/ops/vision/geometry.h"
+
 namespace ocellus {
 
 Crops::Region Crops::region(const Expr& crop) const {
@@ -39,8 +41,7 @@ Crops crops_of(const Lowering& op, const Extents& region, std::string_view regio
             "the batch index must be i32 [{}], not {} {}", count, name_of(batch->type),
             to_string(batch->shape));
   }
-  const Shape size = op.node.integers("size");
-  require(size.size() == 2, "'size' must be [height, width]");
+  const Shape size = height_and_width(op.node);
   return {image,
           regions,
           op.operand(2),

@@ -1,21 +1,10 @@
 // From a frame to a network's image, and the network's results back to the frame:
 // docs/detection.md.
 #include "graph/ops/tensor/algorithms.h"
+#include "graph/ops/vision/geometry.h"
 
 namespace ocellus {
 namespace {
-
-Shape height_and_width(const Node& node, const std::optional<Shape>& usual = {}) {
-  Shape size = node.integers("size", usual);
-  require(size.size() == 2, "'size' must be [height, width]");
-  return size;
-}
-
-/// `axis` is an index: 0 for y, and 1 for x.
-Expr pick_side(const Extents& sides, const Expr& axis) {
-  return select(equal(axis, 0), cast(index(sides[0]), DataType::F32),
-                cast(index(sides[1]), DataType::F32));
-}
 
 /// The low and the high end of the view along one axis. What depends on sizes alone is computed on
 /// the host, so these doubles need none on the device.
@@ -96,10 +85,7 @@ void undo_fit(Lowering& op) {
   const Value x = op.input(0);
   const View view(op, 1);
   const Shape size = height_and_width(op.node, Shape{1, 1});
-  const bool are_boxes = x.rank() == 2 && x.shape[1] == 4;
-  require(x.type == DataType::F32 && (are_boxes || (x.rank() == 3 && x.shape[2] >= 2)),
-          "it takes f32 boxes [N, 4] or points [N, K, 2 or more], not {} {}", name_of(x.type),
-          to_string(x.shape));
+  const bool are_boxes = holds_boxes(x);
   op.output(DataType::F32, x.shape, [&](const Indices& at) {
     const Expr axis = are_boxes ? at[1] % 2 : 1 - at[2] % 2;
     Expr place = view.start(axis) + x(at) / pick_side({size[0], size[1]}, axis) * view.length(axis);
