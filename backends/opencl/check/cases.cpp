@@ -35,7 +35,8 @@ void add_dense(const SeededSample& seeded) {
   sample.add_output(sample.add("Relu", {add_convolution(sample, x, {20, 42, 3})}));
 }
 
-void add_integer_layer(SampleGraph& sample) {
+void add_integer_layer(const SeededSample& seeded) {
+  SampleGraph& sample = seeded.sample;
   const auto scalar = [&](DataType type, double value) {
     return sample.constant(make_tensor(type, {}, {value}));
   };
@@ -44,8 +45,8 @@ void add_integer_layer(SampleGraph& sample) {
                       {steps, scalar(DataType::F32, scale), scalar(type, zero)});
   };
   // Both operands have values on each side of their types' middles.
-  const auto spread = [](const Shape& shape, DataType type, double low) {
-    std::vector<double> values = to_doubles(random_tensor(shape, 1, DataType::U8));
+  const auto spread = [&](const Shape& shape, DataType type, double low) {
+    std::vector<double> values = to_doubles(random_tensor(shape, seeded.seed, DataType::U8));
     for (double& x : values) x = low + std::floor(x * 2.5);
     return make_tensor(type, shape, values);
   };
@@ -132,8 +133,9 @@ void add_case(SampleGraph& sample, std::string_view family, const Target& target
   const auto* found = std::ranges::find(kCases, family, &Case::family);
   if (found == std::end(kCases))
     throw std::logic_error("the self-check has no case for " + std::string(family));
-  found->add({sample, static_cast<unsigned>(100 * (found - kCases))});
-  if (found->multiplies_integers && target.device.dot_terms > 1) add_integer_layer(sample);
+  const SeededSample seeded{sample, static_cast<unsigned>(100 * (found - kCases))};
+  found->add(seeded);
+  if (found->multiplies_integers && target.device.dot_terms > 1) add_integer_layer(seeded);
 }
 
 }  // namespace ocellus::opencl
