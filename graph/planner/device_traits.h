@@ -44,6 +44,8 @@ struct DeviceTraits {
   bool dots_only_bytes = false;
   /// Whether its bytes must both be i8.
   bool has_signed_dots = false;
+  /// Its fast Contracts of bytes copy 16 neighbouring depths at once, whether u8 or i8.
+  bool copies_bytes = false;
 };
 
 }  // namespace ocellus

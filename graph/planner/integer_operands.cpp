@@ -110,6 +110,12 @@ Primitive sum_windows(Program& program, const Primitive& primitive) {
           .nodes = primitive.nodes};
 }
 
+/// Whether the steps of its input are i8.
+bool is_stored_signed(const Contract& contract) {
+  const Expr& steps = contract.input->op == Op::Sub ? contract.input.operand(0) : contract.input;
+  return steps->op == Op::Cast && steps.operand(0)->type == DataType::I8;
+}
+
 /// Gives the Map that must run first, if the weights have a zero point.
 std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Contract& contract,
                                     ZeroPoints zeros, bool is_signed) {
@@ -155,8 +161,9 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
                                               contract->depth >= kLeastSummedDepth);
       if (suits_bytes && device.dot_terms == 4 && zeros->input->free == 0 &&
           program.is_constant(zeros->weight)) {
-        if (auto windows =
-                take_bytes(program, primitive, *contract, *zeros, device.has_signed_dots))
+        const bool is_signed =
+            device.has_signed_dots || (device.copies_bytes && is_stored_signed(*contract));
+        if (auto windows = take_bytes(program, primitive, *contract, *zeros, is_signed))
           all.push_back(*std::move(windows));
       } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
         contract->input = cast(contract->input, DataType::I16);

@@ -1,8 +1,10 @@
 // A picture has too few channels for a vector of depths. It is copied so that the pixels of one
-// stride lie together, and the convolution then moves by one such vector at a time.
+// stride, or of several, lie together, and the convolution then takes one such vector for each tap.
 //
 //   y = conv(x[3, h, w], 7x7, stride 2)    ->    t[h, w / 2, 8] = x, and zeros
 //                                                y = conv(t, 7x4, strides 2 and 1)
+#include <algorithm>
+
 #include "graph/planner/half_range.h"
 #include "graph/planner/passes.h"
 #include "graph/primitives/cost.h"
@@ -12,31 +14,42 @@
 namespace ocellus {
 namespace {
 
-constexpr int64_t kVector = 8;
+/// The depths that the device loads at once for it, or 0.
+int64_t vector_for(const Program& program, const Primitive& primitive, const DeviceTraits& device) {
+  const Contract& contract = *primitive.contract();
+  if (contract.depths_in_word() == 4) return device.copies_bytes ? 16 : 0;
+  return device.packs_pictures && !is_quantised(primitive) &&
+                 survives_as_halves(program, contract.weight)
+             ? 8
+             : 0;
+}
 
-bool reads_picture(const Program& program, const Primitive& primitive) {
+bool may_read_picture(const Program& program, const Primitive& primitive) {
   const Contract* contract = primitive.contract();
   return contract != nullptr && contract->groups.is(1) && contract->depth.is_fixed() &&
-         contract->depth < kVector && contract->taps() > 1 && contract->columns.dilation == 1 &&
-         contract->columns.stride <= contract->columns.taps && !is_quantised(primitive) &&
-         !program.tensors[primitive.output].count && program.is_constant(contract->weight) &&
-         survives_as_halves(program, contract->weight);
+         contract->depth < 16 && contract->taps() > 1 && contract->columns.dilation == 1 &&
+         contract->columns.stride <= contract->columns.taps &&
+         !program.tensors[primitive.output].count && program.is_constant(contract->weight);
 }
 
 /// Gives the copy, and has `reader` read it.
-Primitive pack_picture(Program& program, Primitive& reader) {
+Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
   auto& contract = std::get<Contract>(reader.kind);
   const Window columns = contract.columns;
   const int64_t channels = contract.depth;
-  const int64_t taps = ceil_div(columns.taps, columns.stride);
-  const int64_t depth = round_up(columns.stride * channels, kVector);
-  // The pixel within the stride, and its channel. A long stride is read in vectors along the row.
+  const int64_t strides = std::clamp<int64_t>(vector / (columns.stride * channels), 1,
+                                              ceil_div(columns.taps, columns.stride));
+  const int64_t span = strides * columns.stride;
+  const int64_t taps = ceil_div(columns.taps, span);
+  const int64_t depth = round_up(span * channels, vector);
+  // The pixel within the span, and its channel. A long span is read in vectors along the row.
   const auto split = [&](const Expr& place) {
-    return columns.stride % kVector == 0 ? std::pair(place % columns.stride, place / columns.stride)
-                                         : std::pair(place / channels, place % channels);
+    return span % 8 == 0 ? std::pair(place % span, place / span)
+                         : std::pair(place / channels, place % channels);
   };
 
-  const Extents shape = {contract.batch, contract.rows.input, columns.output + (taps - 1), depth};
+  const Extents shape = {contract.batch, contract.rows.input, columns.output + (taps - 1) * strides,
+                         depth};
   const Indices at = variables_for(shape);
   const auto [pixel, channel] = split(at[3]);
   const Expr column = at[2] * columns.stride + pixel - columns.pad;
@@ -44,32 +57,40 @@ Primitive pack_picture(Program& program, Primitive& reader) {
       substitute(contract.input, {{kBatch, at[0]},
                                   {kRow, at[1]},
                                   {kColumn, to_index(column, {0, columns.input - 1})},
-                                  {kDepth, channel}});
-  Primitive copy{.output = program.add_tensor(DataType::F32, shape),
-                 .extents = shape,
-                 .store = at,
-                 .value = select((pixel < columns.stride) & within(column, columns.input), element,
-                                 like(element, 0)),
-                 .nodes = reader.nodes};
+                                  {kDepth, min(channel, channels - 1)}});
+  const DataType type = element->type;
+  Primitive copy{
+      .output = program.add_tensor(type, shape),
+      .extents = shape,
+      .store = at,
+      .value = select((at[3] < span * channels) & within(column, columns.input), element,
+                      contract.padding ? cast(contract.padding, type) : like(element, 0)),
+      .nodes = reader.nodes};
 
-  const auto [own_pixel, own_channel] = split(variable(kDepth, depth));
-  const Expr tap = variable(kTapColumn, taps) * columns.stride + own_pixel;
-  const Expr weight = substitute(contract.weight,
-                                 {{kTapColumn, min(tap, columns.taps - 1)}, {kDepth, own_channel}});
+  const Expr place = variable(kDepth, depth);
+  const auto [own_pixel, own_channel] = split(place);
+  const Expr tap = variable(kTapColumn, taps) * span + own_pixel;
+  const Expr weight = substitute(contract.weight, {{kTapColumn, min(tap, columns.taps - 1)},
+                                                   {kDepth, min(own_channel, channels - 1)}});
   contract.weight =
-      select((own_pixel < columns.stride) & (tap < columns.taps), weight, like(weight, 0));
-  contract.input = load(copy.output, DataType::F32, {at[0], at[1], at[2], variable(kDepth, depth)});
+      select((place < span * channels) & (tap < columns.taps), weight, like(weight, 0));
+  contract.input = load(copy.output, type, {at[0], at[1], at[2], place});
   contract.depth = depth;
-  contract.columns = {.input = shape[2], .output = columns.output, .taps = taps};
+  contract.columns = {
+      .input = shape[2], .output = columns.output, .taps = taps, .dilation = strides};
   return copy;
 }
 
 }  // namespace
 
-void pack_pictures(Program& program) {
+void pack_pictures(Program& program, const DeviceTraits& device) {
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
-    if (reads_picture(program, primitive)) all.push_back(pack_picture(program, primitive));
+    if (may_read_picture(program, primitive)) {
+      const int64_t vector = vector_for(program, primitive, device);
+      if (primitive.contract()->depth < vector)
+        all.push_back(pack_picture(program, primitive, vector));
+    }
     all.push_back(std::move(primitive));
   }
   program.primitives = std::move(all);

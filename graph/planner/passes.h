@@ -51,7 +51,7 @@ void fuse_attention(Program& program, const DeviceTraits& device);
 void fuse_into_inputs(Program& program, const DeviceTraits& device);
 
 /// Gives a convolution with few input channels a copy of its input that has whole vectors of them.
-void pack_pictures(Program& program);
+void pack_pictures(Program& program, const DeviceTraits& device);
 
 /// Takes a long reduction with few rows in parts, so that many compute units share it.
 void split_long_reductions(Program& program, const DeviceTraits& device);

@@ -29,9 +29,13 @@ std::string lack_for(const std::string& family, const opencl::Capabilities& devi
   return family == "broadcast" && !device.has_sub_groups ? "needs sub-groups" : "";
 }
 
-void WithForcedFamily::SetUp() {
+std::string lack_for(const std::string& family) {
   static const opencl::Capabilities device = probe_in_halves();
-  if (const std::string lack = lack_for(family(), device); !lack.empty()) GTEST_SKIP() << lack;
+  return lack_for(family, device);
+}
+
+void WithForcedFamily::SetUp() {
+  if (const std::string lack = lack_for(family()); !lack.empty()) GTEST_SKIP() << lack;
 }
 
 SessionOptions WithForcedFamily::options() {

@@ -8,6 +8,8 @@ namespace ocellus::testing {
 
 /// Why the device cannot run the family. Empty if it can.
 std::string lack_for(const std::string& family, const opencl::Capabilities& device);
+/// Of the device that the tests run on.
+std::string lack_for(const std::string& family);
 
 /// The parameters are the family, and a seed or a part of the cases. The test is skipped on a
 /// device that cannot run the family.

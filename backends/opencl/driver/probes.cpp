@@ -57,7 +57,7 @@ bool passes(Context& context, const Probe& probe) {
 
 /// Sets what a device of a known generation can do through inline PTX.
 void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& options,
-               Capabilities& device) {
+               bool has_integer_layers, Capabilities& device) {
   cl_uint generation = 0;
   if (quirks.generation_query == 0 ||
       context.device().handle.getInfo(quirks.generation_query, &generation) != CL_SUCCESS ||
@@ -75,7 +75,8 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
                                              {"emit/waiting.cl", "emit/waiting_probe.cl"},
                                              32,
                                              static_cast<size_t>(40 * device.compute_units)});
-  if (device.has_tensor_cores && generation == quirks.generation_with_warpgroups &&
+  if ((device.has_tensor_cores || has_integer_layers) &&
+      generation == quirks.generation_with_warpgroups &&
       passes(context, {"warpgroup products",
                        {"emit/halves.cl", "emit/amended.cl", "kernels/pipelined/copies.cl",
                         "kernels/pipelined/warpgroups.cl", "kernels/pipelined/probe.cl"},
@@ -147,7 +148,8 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
   Capabilities device = query_capabilities(context.device());
   // A session's counters are about its model.
   const SessionCounters before = context.tally();
-  if (options.schedule == Schedule::Automatic) probe_ptx(context, quirks, options, device);
+  if (options.schedule == Schedule::Automatic)
+    probe_ptx(context, quirks, options, has_integer_layers, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
     device.vector_width = std::min<int64_t>(device.vector_width, 8);
   Target target = make_target(device, quirks, options.schedule, options.precision);

@@ -77,7 +77,8 @@ DeviceTraits traits_of(const Target& target) {
                       .packs_pictures = device.has_tensor_cores,
                       .dot_terms = device.dot_terms,
                       .dots_only_bytes = device.byte_dots != ByteDots::None,
-                      .has_signed_dots = device.has_signed_dots};
+                      .has_signed_dots = device.has_signed_dots,
+                      .copies_bytes = device.byte_dots == ByteDots::Ptx};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
   return traits;
 }

@@ -16,8 +16,8 @@ struct Capabilities {
   DeviceKind kind = DeviceKind::Cpu;
   std::int64_t address_bits = 32;
   bool has_f64 = false;
-  bool has_local_memory = true;  ///< Of its own, and faster than global memory.
-  bool has_tensor_cores = false;
+  bool has_local_memory = true;   ///< Of its own, and faster than global memory.
+  bool has_tensor_cores = false;  ///< For halves. Bytes take them wherever it `has_ptx`.
   std::int64_t compute_units = 1;
   std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
   std::int64_t max_group_size = 64;  ///< A power of two.

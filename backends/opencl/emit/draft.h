@@ -11,7 +11,8 @@ struct Draft {
   explicit Draft(const Work& work)
       : tensors(work.program, work.primitive.output),
         has_rough_math(allows_rough_math(work)),
-        mends_quotients(must_mend_quotients(work)) {}
+        mends_quotients(must_mend_quotients(work)),
+        has_ptx(work.target.device.has_ptx) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
   void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
@@ -25,6 +26,7 @@ struct Draft {
   Needs needs;
   bool has_rough_math;
   bool mends_quotients;
+  bool has_ptx;
   /// While it is set, vectors of four are read through images wherever they can be.
   bool reads_images = false;
   bool multiplies_halves = false;

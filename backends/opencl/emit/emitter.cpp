@@ -36,12 +36,20 @@ std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis) {
   return strided->rest;
 }
 
+std::optional<Expr> find_stored_vector(const KernelTensors& tensors, const Expr& value,
+                                       const VectorAxis& axis) {
+  if (value->op != Op::Load || (tensors.type(value->id) != DataType::F16 && !is_byte(value->type)))
+    return std::nullopt;
+  return vector_offset(value.operand(0), axis);
+}
+
 Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
     : source_(draft.source),
       tensors_(draft.tensors),
       needs_(draft.needs),
       has_rough_math_(draft.has_rough_math),
       mends_quotients_(draft.mends_quotients),
+      has_ptx_(draft.has_ptx),
       reads_images_(draft.reads_images),
       reduction_width_(reduction_width),
       team_(team),
@@ -160,6 +168,7 @@ std::string Emitter::compute(const Expr& expr) {
     return gathers ? gather_bytes(expr->id, expr.operand(0))
                    : load_elements(access(expr->id, expr.operand(0)));
   }
+  if (const auto step = compute_step(expr)) return *step;
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) {
     operands.push_back(width > 1 ? vector(operand) : value(operand));
@@ -169,9 +178,6 @@ std::string Emitter::compute(const Expr& expr) {
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
-  // A driver's rint may take twenty instructions. A small number is rounded by one addition.
-  if (expr->op == Op::Rint && fits_exactly(expr, DataType::I16))
-    return fmt::format("({} + 0x1.8p23f) - 0x1.8p23f", operands[0]);
   if (const auto rough = has_rough_math_ ? spell_roughly(*expr, operands, width) : std::nullopt) {
     needs_.add_helper("emit/rough_math.cl");
     return *rough;
@@ -190,7 +196,20 @@ std::string Emitter::compute(const Expr& expr) {
   return spell_operation(*expr, operands, width);
 }
 
+bool Emitter::moves_words(const Access& access) {
+  if (!has_ptx_ || !is_byte(access.type) || !access.is_aligned || access.lanes < 4 ||
+      access.lanes != width_for(access.lanes))
+    return false;
+  needs_.add_helper("emit/bytes.cl");
+  return true;
+}
+
 std::string Emitter::load_elements(const Access& from) {
+  if (moves_words(from)) {
+    return fmt::format("from_bytes{}(*(__global const {}*)(t{} + ({})), {})", from.lanes,
+                       vector_of("uint", from.lanes / 4), from.tensor, from.offsets[0],
+                       from.type == DataType::I8);
+  }
   if (!reads_images_ || from.lanes != 4 || !from.is_aligned || !tensors_.can_be_image(from.tensor))
     return spell_load(from);
   needs_.add_helper("emit/images.cl");
@@ -239,9 +258,12 @@ Access Emitter::access(int tensor, const Expr& offset) {
 
 void Emitter::store(const Expr& offset, const Expr& expr) {
   const std::string stored = vector(expr);
-  for (const std::string& statement : spell_store(access(0, offset), stored)) {
-    source_.line("{}", statement);
+  const Access to = access(0, offset);
+  if (moves_words(to)) {
+    return source_.line("*(__global {}*)(t0 + ({})) = to_bytes{}({});",
+                        vector_of("uint", to.lanes / 4), to.offsets[0], to.lanes, stored);
   }
+  for (const std::string& statement : spell_store(to, stored)) source_.line("{}", statement);
 }
 
 }  // namespace ocellus::opencl

@@ -33,6 +33,10 @@ struct VectorAxis {
 /// variable counts vectors.
 std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis);
 
+/// Likewise, if `value` is just an addressed load of halves or bytes.
+std::optional<Expr> find_stored_vector(const KernelTensors& tensors, const Expr& value,
+                                       const VectorAxis& axis);
+
 /// A variable that counts the whole vectors along an axis. Of a run-time extent there may be none,
 /// so then it is only known to be below that extent.
 inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
@@ -102,6 +106,8 @@ class Emitter {
   /// Nothing unless the host computes `expr`, from run-time sizes.
   std::optional<std::string> from_host(const Expr& expr);
   std::string compute(const Expr& expr);
+  /// Whether they are bytes that emit/bytes.cl moves.
+  bool moves_words(const Access& access);
   std::string load_elements(const Access& from);
   /// emit/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
@@ -114,6 +120,10 @@ class Emitter {
   std::string reduce_along_vectors(const Expr& reduction, int64_t width);
   std::string fold_lanes(const Expr& reduction, std::string partial, int64_t width);
 
+  // In emit_steps.cpp.
+  std::optional<std::string> compute_step(const Expr& expr);
+  std::string round_to_integer(const Expr& steps);
+
   // In emit_team.cpp.
   std::string fold_own_share(const Expr& reduction);
   std::string reduce_in_team(const Expr& reduction);
@@ -123,6 +133,7 @@ class Emitter {
   Needs& needs_;
   bool has_rough_math_;
   bool mends_quotients_;
+  bool has_ptx_;
   bool reads_images_;
   int64_t reduction_width_;
   Team team_;

@@ -88,7 +88,8 @@ void FunctionWriter::write_loader(std::string_view name, Axes axes, VectorAxis a
 void FunctionWriter::write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis,
                                             const Expr& value) {
   const std::string type = vector_of("half", axis.width);
-  const std::optional<Expr> offset = axis.width == 4 ? offset_of_halves(value, axis) : std::nullopt;
+  const std::optional<Expr> offset =
+      axis.width == 4 ? find_stored_vector(draft_.tensors, value, axis) : std::nullopt;
   Emitter emitter(draft_);
   open(emitter, fmt::format("{} NAME({}_halves)", type, name), axes);
   // Not every compiler drops a conversion to float and back. Mesa crashes on a texel without one.
@@ -99,11 +100,6 @@ void FunctionWriter::write_loader_in_halves(std::string_view name, Axes axes, Ve
                        emitter.value(*offset));
   }
   emitter.close();
-}
-
-std::optional<Expr> FunctionWriter::offset_of_halves(const Expr& value, VectorAxis axis) const {
-  if (value->op != Op::Load || draft_.tensors.type(value->id) != DataType::F16) return std::nullopt;
-  return vector_offset(value.operand(0), axis);
 }
 
 std::string FunctionWriter::spell(Axes axes) const {
@@ -119,26 +115,34 @@ void FunctionWriter::write_function_of_sum(std::string_view name, Axes axes, Vec
                         /*takes_sum=*/true);
 }
 
-bool FunctionWriter::write_half_loader(std::string_view name, Axes axes, int variable_id,
-                                       int64_t extent, const Expr& value) {
+bool FunctionWriter::write_narrow_loader(std::string_view name, Axes axes, VectorAxis axis,
+                                         const Expr& value) {
   const Expr addressed = draft_.tensors.address(value);
-  const VectorAxis axis{variable_id, extent, 8};
-  const std::optional<Expr> offset = offset_of_halves(addressed, axis);
+  const std::optional<Expr> offset = find_stored_vector(draft_.tensors, addressed, axis);
+  const bool is_half = axis.width == 8;
+  Source& source = draft_.source;
   Emitter emitter(draft_);
   if (offset) {
     open(emitter, fmt::format("__global const uint4* NAME({}_address)", name), axes);
-    draft_.source.line("return (__global const uint4*)(t{} + {});", addressed->id,
-                       emitter.value(*offset));
+    source.line("return (__global const uint4*)(t{} + {});", addressed->id, emitter.value(*offset));
     emitter.close();
   } else {
-    draft_.needs.add_helper("emit/halves.cl");
-    write_loader(fmt::format("{}_floats", name), axes, axis, addressed);
+    draft_.needs.add_helper(is_half ? "emit/halves.cl" : "emit/bytes.cl");
+    write_loader(fmt::format("{}_wide", name), axes, {axis.variable, axis.extent, 8}, addressed);
   }
   open(emitter, fmt::format("uint4 NAME({})", name), axes);
+  const std::string wide = fmt::format("NAME({}_wide)(TENSORS, {})", name, spell(axes));
   if (offset) {
-    draft_.source.line("return *NAME({}_address)(TENSORS, {});", name, spell(axes));
+    source.line("return *NAME({}_address)(TENSORS, {});", name, spell(axes));
+  } else if (is_half) {
+    source.line("return to_halves8({});", wide);
   } else {
-    draft_.source.line("return to_halves8(NAME({}_floats)(TENSORS, {}));", name, spell(axes));
+    // Bytes past the axis's end may be anything, as their weights are 0.
+    source.line("{} *= 2;", names_[axis.variable]);
+    source.line("const uint2 low = to_bytes8({});", wide);
+    source.line("{0} = min({0} + 1, (index_t){1});", names_[axis.variable],
+                draft_.tensors.spell(ceil_div(axis.extent, 8) - 1));
+    source.line("return (uint4)(low, to_bytes8({}));", wide);
   }
   emitter.close();
   return offset.has_value();
@@ -151,7 +155,9 @@ void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& pr
   const Expr offset = draft_.tensors.output_offset(primitive.store);
   Expr value =
       replace(draft_.tensors.address(primitive.value), accumulator(type_), sum_along(axis));
-  if (finishing == Finishing::Apart && value->type == type_) {
+  // Bytes are held as int.
+  const bool fits_sum = value->type == type_ || (is_byte(value->type) && type_ == DataType::I32);
+  if (finishing == Finishing::Apart && fits_sum) {
     draft_.source.define("FINISHES_APART", 1);
     write_vector_function("finish_output", axes, axis, std::exchange(value, sum_along(axis)),
                           /*takes_sum=*/true);

@@ -24,10 +24,9 @@ class FunctionWriter {
   /// Gives a vector of `value`, whose loads are addressed. In a kernel that multiplies halves,
   /// NAME_halves gives the same as halves.
   void write_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
-  /// Gives 8 halves along `variable`, as a uint4. `value` is not addressed yet, here and below.
-  /// If they lie in memory just so, it returns true, and also writes NAME_address.
-  bool write_half_loader(std::string_view name, Axes axes, int variable, int64_t extent,
-                         const Expr& value);
+  /// Gives 8 halves or 16 bytes along the axis, as a uint4. `value` is not addressed yet, here and
+  /// below. If they lie in memory just so, it returns true, and also writes NAME_address.
+  bool write_narrow_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// Takes a vector `sum` too, and gives `value` with that as its accumulator.
   void write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// store_output, which takes a `sum` likewise, and stores the primitive's value. Defines VECTOR,
@@ -54,8 +53,6 @@ class FunctionWriter {
   void write_vector_function(std::string_view name, Axes axes, VectorAxis axis, const Expr& value,
                              bool takes_sum);
   void write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
-  /// Of a vector of `value`, if that is just halves which lie side by side and aligned.
-  std::optional<Expr> offset_of_halves(const Expr& value, VectorAxis axis) const;
   std::string spell(Axes axes) const;
   /// Stands for the parameter `sum`.
   Expr sum_along(VectorAxis axis) const;

@@ -238,9 +238,7 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
   const ExprNode& first = *node.operands[0];
   switch (node.op) {
     case Op::Select: return fmt::format("{} ? {} : {}", x, operands[1], operands[2]);
-    case Op::Cast:
-      return fits_exactly(node.operands[0], node.type) ? convert("int", x, width)
-                                                       : spell_cast(first, node.type, x, width);
+    case Op::Cast: return spell_cast(first, node.type, x, width);
     case Op::ToIndex: return spell_to_index(node, x, width);
     case Op::Sum: return spell_sum(node, operands);
     case Op::FloorDiv:

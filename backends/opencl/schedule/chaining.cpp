@@ -11,11 +11,11 @@ bool wants_chain(const Work& work) {
       target.device.max_group_size < kChainGroupSize)
     return false;
   const CostModel costs = traits_of(target).costs;
-  const bool on_tensor_cores = target.device.has_tensor_cores && primitive.takes_halves();
   // With so few items on a compute unit, a step reaches about half of the bandwidth.
-  const double seconds = std::max(
-      2 * estimate_traffic(work.program, primitive) / costs.bytes_per_second,
-      estimate_operations(primitive) / costs.operations_per_second / (on_tensor_cores ? 3 : 1));
+  const double seconds =
+      std::max(2 * estimate_traffic(work.program, primitive) / costs.bytes_per_second,
+               estimate_operations(primitive) / costs.operations_per_second /
+                   (is_on_tensor_cores(work) ? 3 : 1));
   return seconds <= 2 * costs.launch_seconds;
 }
 

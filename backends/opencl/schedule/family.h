@@ -18,6 +18,15 @@ struct Work {
   const Target& target;
 };
 
+/// Whether its operands are of a type that the device's tensor cores take.
+inline bool is_on_tensor_cores(const Work& work) {
+  const Capabilities& device = work.target.device;
+  const Contract* contract = work.primitive.contract();
+  return contract != nullptr && contract->depths_in_word() == 4
+             ? device.has_ptx
+             : device.has_tensor_cores && work.primitive.takes_halves();
+}
+
 /// The cost of a schedule that has no estimate. It ranks behind all that have one.
 constexpr double kUnestimated = std::numeric_limits<double>::infinity();
 

@@ -56,10 +56,8 @@ struct Pooling {
 void max_pool(Lowering& op) {
   const Pooling pool(op);
   const Value& x = pool.x;
-  // The edge is a tap of every such window that reaches past it, so reading it twice is harmless.
-  const bool edge_is_tap = std::ranges::all_of(pool.windows, [](const PaddedWindow& window) {
-    return window.dilation == 1 && surely_at_most(max(window.pad, window.pad_end), window.taps - 1);
-  });
+  // Reading the edge twice is then harmless.
+  const bool edge_is_tap = std::ranges::all_of(pool.windows, &PaddedWindow::has_edge_as_tap);
   const Value largest = op.map(x.type, pool.shape, [&](const Indices& at) {
     return pool.fold(Op::Max, at, x, !edge_is_tap);
   });

@@ -16,6 +16,11 @@ Shape spatial_attribute(const Node& node, std::string_view name, size_t count, i
 
 struct PaddedWindow : Window {
   Extent pad_end = 0;
+
+  /// Whether each window that reaches past the input has a tap on its edge.
+  bool has_edge_as_tap() const {
+    return dilation == 1 && surely_at_most(max(pad, pad_end), taps - 1);
+  }
 };
 
 /// A window for each spatial extent of `input`.

@@ -4,6 +4,9 @@
 //
 // Sums of integers are exact in any order, so a quantised model then gives the same bits on every
 // device. Otherwise one tie, rounded differently, would spread through the later layers.
+#include <algorithm>
+
+#include "graph/ops/nn/windows.h"
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
@@ -37,7 +40,8 @@ Lower keeping_factors(const Lower& plain) {
     const auto& [values, zeros] = parts->steps;
     result->factored = std::make_shared<Factored>(
         Factored{{call_with(op, {values}, op.input_count()), zeros ? follow(*zeros) : Operand()},
-                 follow(parts->scales)});
+                 follow(parts->scales),
+                 parts->has_positive_scales});
     op.set_output(0, *result);
   };
 }
@@ -53,6 +57,23 @@ Lower averaging(const Lower& plain) {
     const Value means = call_with(op, {steps}, op.input_count());
     op.output(means.type, means.shape,
               [&](const Indices& at) { return means(at) * parts->scales.scalar(); });
+  };
+}
+
+/// The largest step is that of the largest value. A dilated window may hold no value at all.
+Lower maximising(const Lower& plain) {
+  return [plain](Lowering& op) {
+    const Factored* parts = factored(op, 0, true);
+    if (parts == nullptr || !parts->has_positive_scales || op.input(0).rank() < 3 ||
+        op.wants_output(1) ||
+        !std::ranges::all_of(
+            make_windows(op.node, slice(op.input(0).shape, 2), op.node.integers("kernel_shape")),
+            &PaddedWindow::has_edge_as_tap))
+      return plain(op);
+    const Value largest = call_with(op, {parts->steps.values}, 1);
+    op.output(op.input(0).type, largest.shape, [&](const Indices& at) {
+      return cast(largest(at), op.input(0).type) * parts->scales.scalar();
+    });
   };
 }
 
@@ -107,6 +128,7 @@ void add_exact_forms(Operators& table) {
   };
   wrap(keeping_factors, {"Transpose", "Reshape", "Flatten"});
   wrap(averaging, {"AveragePool", "GlobalAveragePool", "ReduceMean"});
+  wrap(maximising, {"MaxPool"});
   wrap(combining, {"Add", "Sub", "Mul"});
   wrap(multiplying, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
 }

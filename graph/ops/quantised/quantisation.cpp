@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
@@ -56,8 +58,11 @@ void dequantise(Lowering& op) {
   if (is_byte(x.type) && scales.type == type && x.size() > 0 &&
       op.node.integer("block_size", 0) == 0) {
     const int64_t axis = op.node.integer("axis", 1);
-    real.factored = std::make_shared<Factored>(
-        Factored{count_steps(op, x, op.operand(2), axis), spread_along(op, scales, x, axis)});
+    const std::optional<Tensor> known = op.slot(scales).data;
+    const bool are_positive =
+        known && std::ranges::all_of(to_doubles(*known), [](double x) { return x > 0; });
+    real.factored = std::make_shared<Factored>(Factored{
+        count_steps(op, x, op.operand(2), axis), spread_along(op, scales, x, axis), are_positive});
   }
   op.set_output(0, real);
 }

@@ -17,6 +17,7 @@ struct Steps {
 struct Factored {
   Steps steps;
   Value scales;
+  bool has_positive_scales = false;  ///< Known to.
 };
 
 /// One value for all of `x`, one for each index of `axis`, or else values that broadcast. The

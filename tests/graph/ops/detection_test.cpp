@@ -33,10 +33,16 @@ TEST_P(Detection, WeightedSelectionAveragesAGroup) {
 }
 
 TEST_P(Detection, ManyCandidatesGiveTheReferencesWinners) {
-  const TestGraph test =
-      single_node("SelectBoxes", {random_tensor({3001, 4}, 1), random_tensor({3001}, 2)},
-                  {{"capacity", 50}, {"iou_threshold", 0.2F}}, 2);
-  EXPECT_TRUE(all_agree(run(test), test.run(on_reference())));
+  // A GPU sorts the 600 that pass the higher threshold in local memory.
+  for (const float least : {-1.0F, 0.6F}) {
+    for (const std::string mode : {"hard", "weighted"}) {
+      const TestGraph test = single_node(
+          "SelectBoxes", {random_tensor({3001, 4}, 1), random_tensor({3001}, 2)},
+          {{"capacity", 50}, {"iou_threshold", 0.2F}, {"score_threshold", least}, {"mode", mode}},
+          2);
+      EXPECT_TRUE(all_agree(run(test), test.run(on_reference()))) << least << ' ' << mode;
+    }
+  }
 }
 
 TEST_P(Detection, ABoxRemovesOnlyThoseOfItsClassInItsFrame) {

@@ -5,7 +5,7 @@
 #include "graph/lower/lower.h"
 #include "graph/planner/plan.h"
 #include "graph/primitives/rewrite.h"
-#include "tests/support/testing.h"
+#include "tests/support/forced_family.h"
 
 namespace ocellus::testing {
 namespace {
@@ -21,8 +21,9 @@ Tensor random_bytes(const Shape& shape, unsigned seed, DataType type) {
 /// Builds a graph in QDQ form, with random types and zero points.
 class QuantisedGraph {
  public:
-  QuantisedGraph(unsigned seed, int64_t largest)
-      : random_(seed), largest_(largest), channels_(pick(1, largest)) {
+  /// Most counts of channels are multiples of `granule`.
+  QuantisedGraph(unsigned seed, int64_t largest, int64_t granule = 1)
+      : random_(seed), largest_(largest), granule_(granule), channels_(pick(1, largest)) {
     const DataType type = any_type();
     const Shape shape = {pick(1, 2), channels_, pick(3, 9), pick(3, 14)};
     last_ = test.add("DequantizeLinear",
@@ -30,6 +31,7 @@ class QuantisedGraph {
   }
 
   void convolve(const std::string& op, int64_t groups, int64_t channels) {
+    if (groups == 1) channels = round_up(channels, granule_);
     const int64_t taps = pick(1, 3);
     const bool is_transposed = op == "ConvTranspose";
     const Shape shape = is_transposed ? Shape{channels_, channels, taps, taps}
@@ -45,7 +47,7 @@ class QuantisedGraph {
 
   void multiply() {
     const std::string rows = test.add("Transpose", {last_}, {{"perm", Shape{0, 2, 3, 1}}});
-    const int64_t channels = pick(1, largest_);
+    const int64_t channels = round_up(pick(1, largest_), granule_);
     const std::string sums =
         test.add("MatMul", {rows, weights({channels_, channels}, 1, channels_)});
     channels_ = channels;
@@ -129,6 +131,7 @@ class QuantisedGraph {
 
   std::mt19937 random_;
   int64_t largest_;
+  int64_t granule_;
   int64_t channels_;
   std::string last_;
   std::string bytes_;
@@ -142,7 +145,8 @@ void expect_everywhere(const TestGraph& test, const Tensor& expected) {
     EXPECT_TRUE(same(test.run(options)[0], expected)) << static_cast<int>(instructions);
   }
   SessionOptions options = on_backend("gpu_kernels");
-  for (const char* family : {"", "blocked"}) {
+  for (const char* family : {"", "tiled", "blocked", "tensor_cores", "pipelined", "warpgroups"}) {
+    if (!lack_for(family).empty()) continue;
     options.kernel_family = family;
     EXPECT_TRUE(same(test.run(options)[0], expected)) << family;
   }
@@ -153,7 +157,8 @@ using RandomQuantisedGraph = ::testing::TestWithParam<unsigned>;
 INSTANTIATE_TEST_SUITE_P(, RandomQuantisedGraph, ::testing::Range(0U, is_full_run() ? 120U : 6U));
 
 TEST_P(RandomQuantisedGraph, GivesTheReferencesIntegersEverywhere) {
-  QuantisedGraph graph(GetParam(), 70);
+  // Tensor cores copy vectors of 16 depths as they are stored.
+  QuantisedGraph graph(GetParam(), 70, GetParam() % 2 == 0 ? 1 : 16);
   for (int step = 0; step < 4; ++step) graph.add_any();
   const TestGraph test = graph.finish();
   expect_everywhere(test, test.run(on_reference())[0]);
@@ -165,10 +170,11 @@ TEST(IntegerLayers, EachFormOfThePlannerGivesTheReferencesIntegers) {
     for (int step = 0; step < 3; ++step) graph.add_any();
     const TestGraph test = graph.finish();
     const Tensor expected = test.run(on_reference())[0];
-    for (const int64_t terms : {1, 2, 4}) {
-      const Plan plan = make_plan(lower(test.graph, test.shapes()).program, {.dot_terms = terms});
+    for (const auto& [terms, copies] : {std::pair(1, false), {2, false}, {4, false}, {4, true}}) {
+      const Plan plan = make_plan(lower(test.graph, test.shapes()).program,
+                                  {.dot_terms = terms, .copies_bytes = copies});
       EXPECT_TRUE(same(evaluate(plan.program, {test.inputs[0]})[0], expected))
-          << seed << ' ' << terms;
+          << seed << ' ' << terms << ' ' << copies;
     }
   }
 }
@@ -190,6 +196,18 @@ TEST(IntegerLayers, ASumPast2To24IsExact) {
     expect_everywhere(test,
                       make_integer_tensor(DataType::I32, {1, 2, 1, 3},
                                           {2 * tap, 3 * tap, 2 * tap, 2 * tap, 3 * tap, 2 * tap}));
+  }
+}
+
+TEST(IntegerLayers, APoolingTakesTheLargestValueWhateverTheScalesSign) {
+  for (const auto& [scale, largest] : {std::pair(0.5, 95.0), {-0.5, 4.5}}) {
+    TestGraph test;
+    const std::string x =
+        test.add("DequantizeLinear",
+                 {test.input(make_integer_tensor(DataType::U8, {1, 1, 1, 3}, {1, 200, 7})),
+                  test.constant(f32({}, {scale})), test.constant(filled({}, 10, DataType::U8))});
+    test.output(test.add("MaxPool", {x}, {{"kernel_shape", Shape{1, 3}}}));
+    expect_everywhere(test, f32({1, 1, 1, 1}, {largest}));
   }
 }
 

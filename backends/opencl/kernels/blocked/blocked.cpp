@@ -85,8 +85,8 @@ bool takes_blocked(const Work& work) {
   const Contract& contract = *work.primitive.contract();
   // Tensor cores rank their schedules in other cycles.
   return (contract.type() == DataType::F32 || contract.depths_in_word() == 4) &&
-         has_fixed_channels(contract) && !(device.has_tensor_cores && contract.takes_halves) &&
-         !has_dear_input(contract) && device.max_group_size >= 64;
+         has_fixed_channels(contract) && !is_on_tensor_cores(work) && !has_dear_input(contract) &&
+         device.max_group_size >= 64;
 }
 
 std::vector<Offer> offer_blocked(const Work& work, size_t count) {

@@ -29,11 +29,20 @@ INLINE int add_dots_4_1(int inputs, int weights, int sum) {
   return sum + products.x + products.y + products.z + products.w;
 #endif
 }
-INLINE int2 add_dots_4_2(int2 inputs, int2 weights, int2 sums) {
-  return (int2)(add_dots_4_1(inputs.x, weights.x, sums.x),
-                add_dots_4_1(inputs.y, weights.y, sums.y));
+#define DEFINE_WIDER(name)                                                                               \
+  INLINE int2 name##_2(int2 inputs, int2 weights, int2 sums) {                                           \
+    return (int2)(name##_1(inputs.x, weights.x, sums.x), name##_1(inputs.y, weights.y, sums.y));         \
+  }                                                                                                      \
+  INLINE int4 name##_4(int4 inputs, int4 weights, int4 sums) {                                           \
+    return (int4)(name##_2(inputs.lo, weights.lo, sums.lo), name##_2(inputs.hi, weights.hi, sums.hi));   \
+  }
+DEFINE_WIDER(add_dots_4)
+
+#if BYTE_DOTS == 2
+// Here the inputs may be of either type.
+INLINE int add_signed_dots_4_1(int inputs, int weights, int sum) {
+  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(inputs), "r"(weights));
+  return sum;
 }
-INLINE int4 add_dots_4_4(int4 inputs, int4 weights, int4 sums) {
-  return (int4)(add_dots_4_2(inputs.lo, weights.lo, sums.lo),
-                add_dots_4_2(inputs.hi, weights.hi, sums.hi));
-}
+DEFINE_WIDER(add_signed_dots_4)
+#endif

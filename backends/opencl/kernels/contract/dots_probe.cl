@@ -13,4 +13,7 @@ KERNEL(1) probe(__global int* words) {
   const Vector sums = JOINED(add_dots_, TERMS, _, WIDTH)(
       (Vector)(0x0001ffff + unknown), (Vector)(0x057f8080 + unknown), (Vector)(1 << 25));
   words[0] = all(sums == (1 << 25) + (TERMS == 4 ? -2 * ALL_ONES * 128 + 127 : 32640 + 1407));
+#if BYTE_DOTS == 2
+  words[0] &= add_signed_dots_4_1(0x0001ffff + unknown, 0x057f8080 + unknown, 0) == 2 * 128 + 127;
+#endif
 }

@@ -54,7 +54,9 @@ void write_input_words(ContractWriter& writer, const Target& target, int64_t wor
   writer.draft.needs.add_helper(target.has_cpu_style() ? "kernels/contract/host_dots.cl"
                                                        : "kernels/contract/byte_dots.cl");
   source.define("SCALAR", "int");
-  source.define("MULTIPLY_ADD", fmt::format("add_dots_{}_{}", contract.depths_in_word(), width));
+  const bool is_other_type = contract.input->type == DataType::I8 && !target.device.has_signed_dots;
+  source.define("MULTIPLY_ADD", fmt::format("add_{}dots_{}_{}", is_other_type ? "signed_" : "",
+                                            contract.depths_in_word(), width));
   // Lanes past the last depth may hold anything, as their weights are 0.
   writer.functions.write_loader("load_depths", {kBatch, kRow, kColumn, kGroup, kDepth}, depths,
                                 writer.draft.tensors.address(contract.input));

@@ -176,8 +176,11 @@ bool takes_map(const Work& work) { return work.primitive.is_map(); }
 std::vector<Offer> offer_map(const Work& work, size_t count) {
   KernelTensors tensors(work.program, work.primitive.output);
   const LoopNest nest = nest_of(work.primitive, tensors);
+  const DataType type = work.program.tensors[work.primitive.output].type;
   const MapLoad load{estimate_work(work.primitive),
-                     work.program.tensors[work.primitive.output].type == DataType::F16,
+                     type == DataType::F16                         ? 8
+                     : is_byte(type) && work.target.device.has_ptx ? 16
+                                                                   : 4,
                      wants_chain(work)};
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));

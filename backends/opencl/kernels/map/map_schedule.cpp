@@ -158,7 +158,7 @@ MapSchedule for_single_items(const LoopNest& nest, int64_t rows, const MapLoad& 
   const int64_t least_items =
       load.is_chained ? target.items_to_fill() / 8 : target.items_to_fill() / 2;
   const int last = static_cast<int>(nest.extents.size()) - 1;
-  for (const int64_t width : {load.stores_halves ? 8 : 4, 4}) {
+  for (int64_t width = load.widest_store; width >= 4; width /= 2) {
     if (rows < width * least_items || last < 0) continue;
     const VectorAxis axis{last, nest.extents[last], width};
     // Lanes that are gathered still share their indices, and the store.

@@ -42,8 +42,8 @@ MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule);
 
 /// What a schedule goes by, besides the nest.
 struct MapLoad {
-  double work = 0;  ///< The estimate for all of it.
-  bool stores_halves = false;
+  double work = 0;           ///< The estimate for all of it.
+  int64_t widest_store = 4;  ///< The elements that one instruction can store.
   bool is_chained = false;
 };
 

@@ -1,12 +1,12 @@
 // A large sum of products on tensor cores. A work-group owns a tile of pixels by channels. Its
-// operands pass through STAGES buffers in local memory, a step of ROW_VECTORS * 8 terms in each, and
+// operands pass through STAGES buffers in local memory, a step of ROW_VECTORS vectors in each, and
 // are copied there several steps ahead. While one group stores its tile, another multiplies.
 //
 // A team owns strips of pixels by blocks of 32 channels. With WARPGROUPS it is four warps, whose
 // strip is 64 pixels; else one warp, with 16. Either way a warp holds its sums as fragments.cl says.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
 #define STEPS CEIL_DIV(TERM_VECTORS, ROW_VECTORS)
-#define BLOCKS CEIL_DIV(VECTORS, 4)
+#define BLOCKS (CEIL_DIV(VECTORS, 4) * VECTOR_BLOCKS)
 #define STRIP (WARPGROUPS ? 64 : 16)
 #define PIXEL_ROWS (GROUP_STRIPS * TILE_STRIPS * STRIP)
 #define CHANNEL_ROWS (GROUP_BLOCKS * TILE_BLOCKS * 32)
@@ -40,7 +40,11 @@ INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const 
 #if HAS_STORED_INPUT
     Pixel at;
     const bool is_inside = NAME(find_tap)(TENSORS, &at, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS) && exists;
-    start_copy(place, NAME(load_input_address)(TENSORS, at.batch, at.row, at.column, group, depth), is_inside, CACHES_INPUT);
+    // A copy can only fill with zeros.
+    if (FILLS_PADDING && READS_PADDING && !is_inside)
+      *place = OUTSIDE;
+    else
+      start_copy(place, NAME(load_input_address)(TENSORS, at.batch, at.row, at.column, group, depth), is_inside, CACHES_INPUT);
 #else
     *place = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
 #endif
@@ -61,7 +65,7 @@ INLINE void NAME(copy_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* to, index
 }
 
 // `pixel_row` and `channel_row` are the team's first.
-INLINE void NAME(multiply)(float (*sums)[TILE_BLOCKS][4][4], __local const NAME(Stage)* stage, uint pixel_row,
+INLINE void NAME(multiply)(SUM (*sums)[TILE_BLOCKS][4][4], __local const NAME(Stage)* stage, uint pixel_row,
                            uint channel_row, uint lane) {
 #if WARPGROUPS
   const ulong inputs = describe_rows(stage->inputs[pixel_row]), weights = describe_rows(stage->weights[channel_row]);
@@ -76,8 +80,17 @@ INLINE void NAME(multiply)(float (*sums)[TILE_BLOCKS][4][4], __local const NAME(
   UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) inputs[p] = stage->inputs[pixel_row + 8 * p + lane / 4][lane % 4];
   UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
     const uint4 weights = stage->weights[channel_row + 8 * e + lane / 4][lane % 4];
-    UNROLL for (int s = 0; s < TILE_STRIPS; ++s) multiply_vectors(sums[s][e / 4][e % 4], inputs[2 * s], inputs[2 * s + 1], weights);
+    UNROLL for (int s = 0; s < TILE_STRIPS; ++s) MULTIPLY_VECTORS(sums[s][e / 4][e % 4], inputs[2 * s], inputs[2 * s + 1], weights);
   }
+#endif
+}
+
+// An item's sums for one pixel, in VECTOR_BLOCKS blocks.
+INLINE VECTOR NAME(vector_of)(SUM (*blocks)[4][4], int lower) {
+#if VECTOR_BLOCKS == 2
+  return (VECTOR)(ROW_OF_BLOCK(blocks[0], lower), ROW_OF_BLOCK(blocks[1], lower));
+#else
+  return (VECTOR)(ROW_OF_BLOCK(blocks[0], lower));
 #endif
 }
 
@@ -107,9 +120,9 @@ BODY {
     end_batch_of_copies();
   }
 
-  float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
+  SUM sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
 #if WARPGROUPS
-#define PIN_SUMS() UNROLL for (int e = 0; e < 16 * TILE_STRIPS * TILE_BLOCKS; ++e) PIN(sums[e / 16 / TILE_BLOCKS][e / 16 % TILE_BLOCKS][e / 4 % 4][e % 4])
+#define PIN_SUMS() UNROLL for (int e = 0; e < 16 * TILE_STRIPS * TILE_BLOCKS; ++e) PIN(SUM_REGISTER, sums[e / 16 / TILE_BLOCKS][e / 16 % TILE_BLOCKS][e / 4 % 4][e % 4])
   PIN_SUMS();
 #endif
   NO_UNROLL for (uint step = 0, read = 0, written = kAhead; step < STEPS; ++step) {
@@ -139,15 +152,23 @@ BODY {
 #endif
 
   const uint first_pixel = origin + pixel_row + member % (2 * STRIP) / 32 * 16 + lane / 4;
-  const uint first_vector = 4 * first_block + channel_row / 8 + lane % 4;
-  UNROLL for (int e = 0; e < 2 * TILE_STRIPS; ++e) {
-    const uint pixel = first_pixel + STRIP * (e / 2) + 8 * (e % 2);
-    VECTOR results[TILE_BLOCKS];
-    UNROLL for (int b = 0; b < TILE_BLOCKS; ++b)
-      results[b] = NAME(finish_pixel)(TENSORS, pixel, group, first_vector + 4 * b, ROW_OF_BLOCK(sums[e / 2][b], e % 2));
-    UNROLL for (int b = 0; b < TILE_BLOCKS; ++b) NAME(store_pixel)(TENSORS, pixel, group, first_vector + 4 * b, results[b]);
+  const uint first_vector = (4 * first_block + channel_row / 8) / VECTOR_BLOCKS + lane % 4;
+  // Outputs are finished some at a time, so that their loads overlap: a pixel's, or for bytes those
+  // that share their channels' scales.
+  enum { kRows = 2 * TILE_STRIPS, kVectors = TILE_BLOCKS / VECTOR_BLOCKS, kTogether = VECTOR_BLOCKS == 1 ? kVectors : kRows };
+#define OWN_ROW (VECTOR_BLOCKS == 1 ? turn : i)
+#define OWN_VECTOR (VECTOR_BLOCKS == 1 ? i : turn)
+#define PLACE first_pixel + STRIP * (OWN_ROW / 2) + 8 * (OWN_ROW % 2), group, first_vector + 4 * OWN_VECTOR
+  UNROLL for (int turn = 0; turn < kRows * kVectors / kTogether; ++turn) {
+    VECTOR results[kTogether];
+    UNROLL for (int i = 0; i < kTogether; ++i)
+      results[i] = NAME(finish_pixel)(TENSORS, PLACE, NAME(vector_of)(&sums[OWN_ROW / 2][VECTOR_BLOCKS * OWN_VECTOR], OWN_ROW % 2));
+    UNROLL for (int i = 0; i < kTogether; ++i) NAME(store_pixel)(TENSORS, PLACE, results[i]);
   }
 }
+#undef PLACE
+#undef OWN_VECTOR
+#undef OWN_ROW
 #undef PASS_ROWS
 #undef CHANNEL_ROWS
 #undef PIXEL_ROWS

@@ -1,4 +1,5 @@
-// Large dense Contracts that take halves, on tensor cores through local memory: pipelined.cl.
+// Large dense Contracts that take halves or bytes, on tensor cores through local memory:
+// pipelined.cl.
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/chaining.h"
@@ -140,25 +141,28 @@ std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
 }
 
 /// The instruction names each of its sums, so it is written for the count of blocks.
-void write_warpgroup_product(Source& source, int64_t blocks) {
+void write_warpgroup_product(Source& source, const Contract& contract, int64_t blocks) {
   std::vector<std::string> places;
   std::vector<std::string> sums;
   for (int64_t i = 0; i < 16 * blocks; ++i) {
     places.push_back(fmt::format("%{}", i));
-    sums.push_back(fmt::format("\"+f\"(sums[{}][{}][{}])", i / 16, i / 4 % 4, i % 4));
+    sums.push_back(fmt::format("SUM_REGISTER(sums[{}][{}][{}])", i / 16, i / 4 % 4, i % 4));
   }
-  source.open("INLINE void NAME(multiply_rows)(float (*sums)[4][4], ulong inputs, ulong weights)");
+  const bool in_bytes = multiplies_bytes(contract);
+  source.define("SUM_REGISTER", in_bytes ? "\"+r\"" : "\"+f\"");
+  source.open("INLINE void NAME(multiply_rows)(SUM (*sums)[4][4], ulong inputs, ulong weights)");
   source.line(
-      "__asm__ volatile(LATER \"wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, "
-      "%{}, 1, 1, 1, 0, 0;\\n\"",
-      32 * blocks, join(places), 16 * blocks, 16 * blocks + 1);
+      "__asm__ volatile(LATER \"wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, {};\\n\"",
+      32 * blocks,
+      in_bytes ? fmt::format("k32.s32.{}.s8", byte_type_of(contract)) : "k16.f32.f16.f16",
+      join(places), 16 * blocks, 16 * blocks + 1, in_bytes ? "1" : "1, 1, 1, 0, 0");
   source.line("    : {} : \"l\"(inputs), \"l\"(weights));", join(sums));
   source.close();
 }
 
 Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<PipelinedSchedule>(parameters);
-  ContractWriter writer(work, with_taps_in_depth(work, 8));
+  ContractWriter writer(work, in_vectors(work));
   const Contract& contract = writer.contract();
   Draft& draft = writer.draft;
   Needs& needs = draft.needs;
@@ -167,24 +171,30 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   needs.local_bytes = s.local_bytes(contract);
   needs.own_group = true;
   needs.awaits_inputs = !work.primitive.live;
+  // An item stores 16 bytes at once, so that four fill half a line of the cache.
+  const bool stores_bytes = is_byte(work.program.tensors[work.primitive.output].type);
+  const int64_t vector_blocks =
+      multiplies_bytes(contract) && stores_bytes && s.tile_blocks % 2 == 0 ? 2 : 1;
+  const bool is_stored = write_input_and_store(writer, vector_blocks);
   if (s.warpgroups != 0) {
     needs.is_amended = true;
     needs.most_registers = std::min<int64_t>(2048 / (s.warps() * s.resident) / 8 * 8, 255);
     needs.add_helper("emit/amended.cl");
     needs.add_helper("kernels/pipelined/warpgroups.cl");
-    write_warpgroup_product(draft.source, s.tile_blocks);
+    write_warpgroup_product(draft.source, contract, s.tile_blocks);
   }
-  const bool is_stored = write_input_and_store(writer);
-  pack_in_steps(writer, s.row_vectors());
-  draft.define({{"WARPGROUPS", s.warpgroups},
-                {"ROW_VECTORS", s.row_vectors()},
-                {"HAS_STORED_INPUT", is_stored},
-                {"CACHES_INPUT", contract.taps() > 1 && contract.depth <= 64},
-                {"TILE_STRIPS", s.tile_strips},
-                {"TILE_BLOCKS", s.tile_blocks},
-                {"GROUP_STRIPS", s.group_strips},
-                {"GROUP_BLOCKS", s.group_blocks},
-                {"STAGES", s.stages}});
+  pack_in_steps(writer, s.row_vectors(), vector_blocks);
+  draft.define(
+      {{"WARPGROUPS", s.warpgroups},
+       {"ROW_VECTORS", s.row_vectors()},
+       {"VECTOR_BLOCKS", vector_blocks},
+       {"HAS_STORED_INPUT", is_stored},
+       {"CACHES_INPUT", contract.taps() > 1 && contract.depth <= 8 * depths_in_vector(contract)},
+       {"TILE_STRIPS", s.tile_strips},
+       {"TILE_BLOCKS", s.tile_blocks},
+       {"GROUP_STRIPS", s.group_strips},
+       {"GROUP_BLOCKS", s.group_blocks},
+       {"STAGES", s.stages}});
   return writer.finish("kernels/pipelined/pipelined.cl", s.groups(contract),
                        fmt::format("pipelined: tile {}x{} in {}x{} {}, {} stages, {} groups",
                                    s.pixels(), s.channels(), s.group_strips, s.group_blocks,

@@ -1,5 +1,6 @@
-// How much two boxes overlap, from 0 to 1.
+// How two candidates compare.
 
+// From 0 to 1.
 INLINE float NAME(overlap)(float4 a, float4 b) {
   const float height = (b.z < a.z ? b.z : a.z) - (a.x < b.x ? b.x : a.x);
   const float width = (b.w < a.w ? b.w : a.w) - (a.y < b.y ? b.y : a.y);
@@ -9,3 +10,6 @@ INLINE float NAME(overlap)(float4 a, float4 b) {
   const float common = height * width;
   return common / (OVER_SMALLER_AREA ? (second < first ? second : first) : first + second - common);
 }
+
+// An offer is a candidate's number, and the bits of its score.
+INLINE bool NAME(beats)(int2 a, int2 b) { return as_float(a.y) > as_float(b.y) || (as_float(a.y) == as_float(b.y) && a.x < b.x); }

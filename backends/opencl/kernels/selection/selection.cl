@@ -2,16 +2,12 @@
 // in play, so after the first pass the work goes by how many passed the threshold. In each round
 // the items offer their best, all agree on the winner, and each strikes out what that overlaps.
 
-// An offer is a candidate's number, or -1, and the bits of its score.
-INLINE int2 NAME(better)(int2 a, int2 b) {
-  const bool wins = as_float(b.y) > as_float(a.y) || (as_float(b.y) == as_float(a.y) && b.x < a.x);
-  return b.x >= 0 && (a.x < 0 || wins) ? b : a;
-}
+// Here an offer's number may be -1, for none.
+INLINE int2 NAME(better)(int2 a, int2 b) { return b.x >= 0 && (a.x < 0 || NAME(beats)(b, a)) ? b : a; }
 
-BODY {
+// Gives the count of winners.
+INLINE int NAME(select_many)(TENSOR_PARAMETERS, index_t list, uint member, __global int* state) {
   enum { kFan = GROUP_SIZE < 16 ? GROUP_SIZE : 16 };
-  const index_t list = work_group;
-  __global int* state = t0 + list * ROW;
   __global int* owners = state + 1 + CAPACITY;
   __global int* lists = state + SCRATCH_AT;
   const float threshold = NAME(threshold)(TENSORS, list);
@@ -65,7 +61,19 @@ BODY {
       }
     }
   }
-  if (member != 0) return;
-  state[0] = rank;
-  for (; rank < CAPACITY; ++rank) state[1 + rank] = -1;
+  return rank;
+}
+
+BODY {
+  const index_t list = work_group;
+  __global int* state = t0 + list * ROW;
+#if SHORT_LIST > 0
+  const int count = NAME(gather)(TENSORS, scratch, list, member, state + 1 + CAPACITY);
+  const int won = count <= SHORT_LIST ? NAME(select_few)(TENSORS, scratch, count, list, member, state + 1, state + 1 + CAPACITY)
+                                      : NAME(select_many)(TENSORS, list, member, state);
+#else
+  const int won = NAME(select_many)(TENSORS, list, member, state);
+#endif
+  if (member == 0) state[0] = won;
+  for (int rank = won + member; rank < CAPACITY; rank += GROUP_SIZE) state[1 + rank] = -1;
 }

@@ -5,6 +5,10 @@
 namespace ocellus::opencl {
 namespace {
 
+/// The entries of short_list.cl, and the local memory that they take.
+constexpr int64_t kShortList = 768;
+constexpr int64_t kShortListBytes = 32 * kShortList + 16;
+
 bool takes_selection(const Work& work) {
   return std::holds_alternative<Selection>(work.primitive.kind);
 }
@@ -23,6 +27,8 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
   Draft draft(work);
   draft.needs.group_size = team;
   draft.needs.own_group = team > 1;
+  const bool has_short_list = team > 1 && work.target.device.local_bytes >= kShortListBytes + 64;
+  if (has_short_list) draft.needs.local_bytes = kShortListBytes;
   Source& source = draft.source;
   Emitter emitter(draft);
   emitter.bind(kList, "list");
@@ -49,11 +55,12 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
                 {"SCRATCH_AT", selection.scratch_at()},
                 {"ROW", selection.size()},
                 {"BLOCK", 64},
+                {"SHORT_LIST", has_short_list ? kShortList : 0},
                 {"OVER_SMALLER_AREA", selection.over_smaller_area},
                 {"FINDS_OWNERS", selection.finds_owners}});
   const bool takes_heap = team == 1 && !selection.finds_owners;
   return draft.finish(
-      {"kernels/selection/overlap.cl",
+      {"kernels/selection/overlap.cl", "kernels/selection/short_list.cl",
        takes_heap ? "kernels/selection/selection_heap.cl" : "kernels/selection/selection.cl"},
       selection.lists,
       takes_heap ? "selection from a heap" : fmt::format("selection by {} items", team));

@@ -1,10 +1,6 @@
 // Greedy suppression by one item. The candidates that take part go into a heap, with their scores.
 // Each that comes off it is compared with the winners so far, until there are enough of those.
-
-// An entry is a candidate's number, and the bits of its score.
-INLINE bool NAME(beats)(int2 a, int2 b) {
-  return as_float(a.y) > as_float(b.y) || (as_float(a.y) == as_float(b.y) && a.x < b.x);
-}
+// Its entries are offers, as in overlap.cl.
 
 INLINE void NAME(sink)(__global int* heap, index_t length, index_t place, int2 entry) {
   for (index_t child = 2 * place + 1; child < length; child = 2 * place + 1) {

@@ -15,6 +15,20 @@ INLINE void multiply_vectors(float* sums, uint4 a_upper, uint4 a_lower, uint4 b)
   multiply_fragments(sums, a_upper.lo, a_lower.lo, b.lo);
   multiply_fragments(sums, a_upper.hi, a_lower.hi, b.hi);
 }
+// Likewise for a depth of 64 bytes, where `a` is u8 or i8, and `b` is i8. A word holds four depths.
+#define MULTIPLY_BYTES(type, sums, a_upper, a_lower, b)                  \
+  __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." type ".s8.s32 " \
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"  \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])       \
+      : "r"(a_upper.x), "r"(a_lower.x), "r"(a_upper.y), "r"(a_lower.y), "r"(b.x), "r"(b.y))
+INLINE void multiply_u8_vectors(int* sums, uint4 a_upper, uint4 a_lower, uint4 b) {
+  MULTIPLY_BYTES("u8", sums, a_upper.lo, a_lower.lo, b.lo);
+  MULTIPLY_BYTES("u8", sums, a_upper.hi, a_lower.hi, b.hi);
+}
+INLINE void multiply_s8_vectors(int* sums, uint4 a_upper, uint4 a_lower, uint4 b) {
+  MULTIPLY_BYTES("s8", sums, a_upper.lo, a_lower.lo, b.lo);
+  MULTIPLY_BYTES("s8", sums, a_upper.hi, a_lower.hi, b.hi);
+}
 // Of an 8x8 matrix of halves.
 INLINE uint transpose_fragment(uint x) {
   __asm__ volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(x));
@@ -22,7 +36,6 @@ INLINE uint transpose_fragment(uint x) {
 }
 // Four 16x8 products make a block of 32 channels, dealt so that an item's sums are neighbours.
 #define CHANNEL_IN_BLOCK(product, column) (8 * ((column) / 2) + 2 * (product) + (column) % 2)
-#define ROW_OF_BLOCK(sums, lower)                                                            \
-  (float8)(sums[0][2 * (lower)], sums[0][2 * (lower) + 1], sums[1][2 * (lower)],             \
-           sums[1][2 * (lower) + 1], sums[2][2 * (lower)], sums[2][2 * (lower) + 1],         \
-           sums[3][2 * (lower)], sums[3][2 * (lower) + 1])
+#define ROW_OF_BLOCK(sums, lower)                                                                 \
+  sums[0][2 * (lower)], sums[0][2 * (lower) + 1], sums[1][2 * (lower)], sums[1][2 * (lower) + 1], \
+  sums[2][2 * (lower)], sums[2][2 * (lower) + 1], sums[3][2 * (lower)], sums[3][2 * (lower) + 1]

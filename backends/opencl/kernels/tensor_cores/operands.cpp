@@ -7,13 +7,12 @@
 namespace ocellus::opencl {
 
 bool suits_tensor_cores(const Work& work) {
-  if (!work.target.device.has_tensor_cores || !is_dense(work.primitive)) return false;
-  const Contract& contract = *work.primitive.contract();
-  return has_fixed_channels(contract) && contract.takes_halves;
+  return is_on_tensor_cores(work) && is_dense(work.primitive) &&
+         has_fixed_channels(*work.primitive.contract());
 }
 
 LayerLoad load_of(const Work& work) {
-  const Layer layer = make_layer(with_taps_in_depth(work, 8));
+  const Layer layer = make_layer(in_vectors(work));
   const Contract& contract = layer.contract();
   KernelTensors tensors(work.program, work.primitive.output);
   const Expr input = tensors.address(contract.input);
@@ -22,7 +21,8 @@ LayerLoad load_of(const Work& work) {
     return vector_offset(node.operand(0), {kDepth, contract.depth, 8}).has_value();
   });
   const bool is_stored =
-      loads_vectors && input->op == Op::Load && tensors.type(input->id) == DataType::F16;
+      find_stored_vector(tensors, input, {kDepth, contract.depth, depths_in_vector(contract)})
+          .has_value();
   LayerLoad load{layer.typical, is_stored                  ? 1.
                                 : has_dear_input(contract) ? 14.
                                 : loads_vectors            ? 3.
@@ -39,35 +39,47 @@ LayerLoad load_of(const Work& work) {
   return load;
 }
 
-bool write_input_and_store(ContractWriter& writer) {
+bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks) {
   const Contract& contract = writer.contract();
-  const bool is_stored =
-      writer.functions.write_half_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth},
-                                         kDepth, contract.depth, contract.input);
-  writer.write_store({kChannel, contract.channels, 8}, Finishing::Apart);
-  writer.draft.source.define("INPUT_VECTOR", "uint4");
-  writer.draft.define({{"INPUT_VECTORS", ceil_div(contract.depth, 8)}});
+  const VectorAxis depths{kDepth, contract.depth, depths_in_vector(contract)};
+  const bool is_stored = writer.functions.write_narrow_loader(
+      "load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, depths, contract.input);
+  writer.write_store({kChannel, contract.channels, 8 * vector_blocks}, Finishing::Apart);
+  Source& source = writer.draft.source;
+  source.define("INPUT_VECTOR", "uint4");
+  source.define("INPUT_VECTORS", depths.vectors().present());
+  source.define("SUM", writer.functions.vector_type(1));
+  source.define("SUM4", writer.functions.vector_type(4));
+  source.define("FILLS_PADDING", contract.padding ? 1 : 0);
+  if (multiplies_bytes(contract)) {
+    source.define("AS_INPUT(x)", "((uint4)(((x) & 255) * 0x01010101u))");
+    source.define("MULTIPLY_VECTORS", fmt::format("multiply_{}_vectors", byte_type_of(contract)));
+  } else {
+    source.define("MULTIPLY_VECTORS", "multiply_vectors");
+  }
   return is_stored;
 }
 
-void pack_in_steps(ContractWriter& writer, int64_t vectors) {
+void pack_in_steps(ContractWriter& writer, int64_t vectors, int64_t vector_blocks) {
   const Contract& contract = writer.contract();
-  const int64_t in_tap = ceil_div(contract.depth, 8);
+  const int64_t depths = depths_in_vector(contract);
+  const int64_t in_tap = ceil_div(contract.depth, depths);
   // Taps that are whole steps get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % vectors == 0 ? contract.taps() : 1;
   const Shape shape = {contract.groups,
-                       ceil_div(contract.channels, 32),
+                       round_up(ceil_div(contract.channels, 32), vector_blocks),
                        outer_taps,
                        ceil_div(count_term_vectors(contract), vectors) / outer_taps,
                        4,
                        4,
                        2,
                        vectors,
-                       8};
+                       depths};
   const Indices at = variables_for(shape);
-  const Expr channel = at[1] * 32 + at[5] * 8 + at[4] * 2 + at[6];
+  const Expr channel = (at[1] / vector_blocks * 4 + at[5]) * (8 * vector_blocks) +
+                       at[1] % vector_blocks * 8 + at[4] * 2 + at[6];
   const Expr term = (at[2] * shape[3] + at[3]) * vectors + at[7];
-  writer.pack_terms(shape, at[0], channel, term, at[8], 8);
+  writer.pack_terms(shape, at[0], channel, term, at[8], depths);
 }
 
 }  // namespace ocellus::opencl

@@ -1,5 +1,5 @@
 // What the families of Contracts on tensor cores share: which layers they take, and their
-// operands, which come in vectors of 8 halves along the depth.
+// operands, which come in vectors of 8 halves or 16 bytes along the depth.
 #pragma once
 
 #include "backends/opencl/kernels/contract/writer.h"
@@ -8,9 +8,25 @@ namespace ocellus::opencl {
 
 bool suits_tensor_cores(const Work& work);
 
+inline bool multiplies_bytes(const Contract& contract) { return contract.depths_in_word() == 4; }
+
+inline int64_t depths_in_vector(const Contract& contract) {
+  return multiplies_bytes(contract) ? 16 : 8;
+}
+
+/// Of an input of bytes, as PTX names it.
+inline std::string_view byte_type_of(const Contract& contract) {
+  return contract.input->type == DataType::U8 ? "u8" : "s8";
+}
+
+/// The form of the work's primitive that these families run.
+inline Primitive in_vectors(const Work& work) {
+  return with_taps_in_depth(work, depths_in_vector(*work.primitive.contract()));
+}
+
 /// Of one sum, tap after tap.
 inline int64_t count_term_vectors(const Contract& contract) {
-  return contract.taps() * ceil_div(contract.depth, 8);
+  return contract.taps() * ceil_div(contract.depth, depths_in_vector(contract));
 }
 
 /// What the estimates of cost go by. Their constants are fitted to the times of many schedules,
@@ -34,12 +50,13 @@ struct LayerLoad {
 
 LayerLoad load_of(const Work& work);
 
-/// load_input, finish_output and store_output. True if the input lies in memory as it is wanted,
-/// so that there is also a load_input_address.
-bool write_input_and_store(ContractWriter& writer);
+/// load_input, finish_output, store_output, and the macros SUM, SUM4 and MULTIPLY_VECTORS. True if
+/// the input lies in memory as it is wanted, so that there is also a load_input_address.
+bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks = 1);
 
 /// For each block of 32 channels, and each step of `vectors` vectors of terms, a row for each
-/// channel, in the order that fragments.cl deals them.
-void pack_in_steps(ContractWriter& writer, int64_t vectors);
+/// channel, in the order that fragments.cl deals them. An item's sums in `vector_blocks` blocks are
+/// neighbours.
+void pack_in_steps(ContractWriter& writer, int64_t vectors, int64_t vector_blocks = 1);
 
 }  // namespace ocellus::opencl

@@ -3,6 +3,9 @@
 INLINE float left(int row, int depth) { return (row * 3 + depth) % 7 - 3; }
 INLINE float right(int depth, int column) { return (depth * 5 + column * 2) % 9 - 4; }
 #define PAIR(matrix, row, first) to_halves2((float2)(matrix(row, first), matrix(row, first + 1)))
+INLINE uint byte(int row, int depth) { return (row * 37 + depth * (2 * row + 11)) & 255; }
+INLINE uint word(int row, int i) { return byte(row, 4 * i) | byte(row, 4 * i + 1) << 8 | byte(row, 4 * i + 2) << 16 | byte(row, 4 * i + 3) << 24; }
+INLINE uint4 bytes(int row, int i) { return (uint4)(word(row, 4 * i), word(row, 4 * i + 1), word(row, 4 * i + 2), word(row, 4 * i + 3)); }
 
 KERNEL(32) probe(volatile __global uint* words) {
   __local uint4 copied[32];
@@ -17,9 +20,20 @@ KERNEL(32) probe(volatile __global uint* words) {
     for (int depth = 0; depth < 16; ++depth) expected += left(g + e / 2 * 8, depth) * right(depth, t + e % 2);
     count += sums[e] == expected;
   }
+  int totals[2][4] = {};
+  multiply_u8_vectors(totals[0], bytes(g, lane % 4), bytes(g + 8, lane % 4), bytes(g + 16, lane % 4));
+  multiply_s8_vectors(totals[1], bytes(g, lane % 4), bytes(g + 8, lane % 4), bytes(g + 16, lane % 4));
+  for (int e = 0; e < 4; ++e) {
+    for (int depth = 0; depth < 64; ++depth) {
+      const int a = byte(g + e / 2 * 8, depth), b = (char)byte(16 + t + e % 2, depth);
+      totals[0][e] -= a * b;
+      totals[1][e] -= (char)a * b;
+    }
+    count += totals[0][e] == 0 && totals[1][e] == 0;
+  }
   copied[lane] = 1;
   start_copy(&copied[lane], (__global const uint4*)words + 8, lane % 2, lane % 4 < 2);
   end_batch_of_copies();
   AWAIT_COPIES(0);
-  if (count == 5 && all(copied[lane] == 0)) atomic_inc(words);
+  if (count == 9 && all(copied[lane] == 0)) atomic_inc(words);
 }

@@ -1,8 +1,8 @@
 // A sum of products on tensor cores. A warp owns strips of 16 pixels by blocks of 32 channels, and
-// loads its operands straight into the registers that the instruction wants, BUFFERS - 1 steps of 32
-// terms ahead. As in tiled.cl, a small layer deals its steps out to SLICES warps.
+// loads its operands straight into the registers that the instruction wants, BUFFERS - 1 steps of four
+// vectors ahead. As in tiled.cl, a small layer deals its steps out to SLICES warps.
 //
-// Here load_input and load_weight give 8 halves along the depth.
+// Here load_input and load_weight give a vector of 8 halves or 16 bytes along the depth.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
 #define STEPS CEIL_DIV(TERM_VECTORS, 4)
 #define OWN_STEPS CEIL_DIV(STEPS, SLICES)
@@ -24,6 +24,8 @@ INLINE void NAME(fetch)(TENSOR_PARAMETERS, NAME(Operands)* to, const Pixel* wind
   const uint depth = term - tap * INPUT_VECTORS;
   UNROLL for (int p = 0; p < (inputs ? 2 * TILE_STRIPS : 0); ++p) {
     to->inputs[p] = NAME(load_tap)(TENSORS, &windows[p], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, depth, exists);
+    // A step past the last has that one's weights, and the padding of bytes need not be 0.
+    if (FILLS_PADDING && !exists) to->inputs[p] = 0;
   }
   UNROLL for (int e = 0; e < (weights ? 4 * TILE_BLOCKS : 0); ++e) {
     const uint block = LESSER(first_block + e / 4, (uint)BLOCKS - 1);
@@ -38,10 +40,10 @@ INLINE void NAME(fetch)(TENSOR_PARAMETERS, NAME(Operands)* to, const Pixel* wind
   }
 }
 
-INLINE void NAME(multiply)(float (*sums)[TILE_BLOCKS][4][4], const NAME(Operands)* step) {
+INLINE void NAME(multiply)(SUM (*sums)[TILE_BLOCKS][4][4], const NAME(Operands)* step) {
   UNROLL for (int s = 0; s < TILE_STRIPS; ++s) {
     UNROLL for (int e = 0; e < 4 * TILE_BLOCKS; ++e) {
-      multiply_vectors(sums[s][e / 4][e % 4], step->inputs[2 * s], step->inputs[2 * s + 1], step->weights[e / 4][e % 4]);
+      MULTIPLY_VECTORS(sums[s][e / 4][e % 4], step->inputs[2 * s], step->inputs[2 * s + 1], step->weights[e / 4][e % 4]);
     }
   }
 }
@@ -65,7 +67,7 @@ BODY {
   Pixel windows[2 * TILE_STRIPS];
   UNROLL for (int p = 0; p < 2 * TILE_STRIPS; ++p) NAME(window_of)(TENSORS, &windows[p], first_pixel + 8 * p);
 
-  float sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
+  SUM sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
   NAME(Operands) operands[BUFFERS];
 #define FETCH_SOME(buffer, own_step, inputs, weights) \
   NAME(fetch)(TENSORS, &operands[buffer], windows, group, first_block, lane, (own_step) * SLICES + slice, inputs, weights)
@@ -88,15 +90,15 @@ BODY {
 #define PLACE(e) first_pixel + 16 * s + 8 * ((e) % 2), group, 4 * (first_block + (e) / 2) + lane % 4
   UNROLL for (int s = 0; s < TILE_STRIPS; ++s) {
     enum { kShare = CEIL_DIV(2 * TILE_BLOCKS, SLICES) };
-    float8 results[kShare];
+    VECTOR results[kShare];
 #if SLICES == 1
-    UNROLL for (int e = 0; e < kShare; ++e) results[e] = ROW_OF_BLOCK(sums[s][e / 2], e % 2);
+    UNROLL for (int e = 0; e < kShare; ++e) results[e] = (VECTOR)(ROW_OF_BLOCK(sums[s][e / 2], e % 2));
 #else
-    __local float4 (*partial)[2][SLICES][kSliceItems] = scratch;
+    __local SUM4 (*partial)[2][SLICES][kSliceItems] = scratch;
     const uint place = member % kSliceItems;
     if (s > 0) barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int e = 0; e < 2 * TILE_BLOCKS; ++e) {
-      const float8 own = ROW_OF_BLOCK(sums[s][e / 2], e % 2);
+      const VECTOR own = (VECTOR)(ROW_OF_BLOCK(sums[s][e / 2], e % 2));
       partial[e][0][slice][place] = own.lo;
       partial[e][1][slice][place] = own.hi;
     }
@@ -105,7 +107,7 @@ BODY {
     UNROLL for (int i = 0; i < kShare; ++i) {
       const uint e = LESSER(i * SLICES + slice, (uint)2 * TILE_BLOCKS - 1);
       results[i] = 0;
-      UNROLL for (int other = 0; other < SLICES; ++other) results[i] += (float8)(partial[e][0][other][place], partial[e][1][other][place]);
+      UNROLL for (int other = 0; other < SLICES; ++other) results[i] += (VECTOR)(partial[e][0][other][place], partial[e][1][other][place]);
     }
 #endif
     UNROLL for (int i = 0; i < kShare; ++i) results[i] = NAME(finish_pixel)(TENSORS, PLACE(i * SLICES + slice), results[i]);

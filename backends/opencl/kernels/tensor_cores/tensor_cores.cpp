@@ -1,4 +1,4 @@
-// Dense Contracts that take halves, on tensor cores: tensor_cores.cl.
+// Dense Contracts that take halves or bytes, on tensor cores: tensor_cores.cl.
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/chaining.h"
@@ -44,8 +44,7 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
                    bool is_chained) {
   const Contract& contract = layer.contract;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double steps =
-      real(ceil_div(ceil_div(contract.taps() * ceil_div(contract.depth, 8), 4), s.slices));
+  const double steps = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.slices));
   const double input_cost = layer.input_cost;
   const double strips = real(s.tile_strips);
   const double blocks = real(s.tile_blocks);
@@ -122,7 +121,7 @@ std::vector<Offer> offer_tensor_cores(const Work& work, size_t count) {
 
 Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<TensorCoreSchedule>(parameters);
-  ContractWriter writer(work, with_taps_in_depth(work, 8));
+  ContractWriter writer(work, in_vectors(work));
   const Contract& contract = writer.contract();
   Draft& draft = writer.draft;
   need_tensor_cores(draft.needs, s.warps());
@@ -133,9 +132,9 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
     pack_in_steps(writer, 4);
     draft.needs.awaits_inputs = !work.primitive.live;
   } else {
-    writer.functions.write_half_loader("load_weight",
-                                       {kGroup, kChannel, kDepth, kTapRow, kTapColumn}, kDepth,
-                                       contract.depth, contract.weight);
+    writer.functions.write_narrow_loader("load_weight",
+                                         {kGroup, kChannel, kDepth, kTapRow, kTapColumn},
+                                         {kDepth, contract.depth, 8}, contract.weight);
   }
   draft.define({{"TILE_STRIPS", s.tile_strips},
                 {"TILE_BLOCKS", s.tile_blocks},

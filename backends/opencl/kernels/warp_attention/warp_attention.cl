@@ -118,7 +118,7 @@ BODY {
     const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : rough_reciprocal(total);
     UNROLL for (int b = 0; b < kBlocks; ++b) {
       if (stores && first_query + 8 * row < QUERIES && 4 * b + part < VECTORS)
-        NAME(store_output)(TENSORS, head, QUERY(row), 4 * b + part, ROW_OF_BLOCK(sums[row / 2][b], row % 2) * scale);
+        NAME(store_output)(TENSORS, head, QUERY(row), 4 * b + part, (VECTOR)(ROW_OF_BLOCK(sums[row / 2][b], row % 2)) * scale);
     }
   }
 #undef ADD_PRODUCT

@@ -75,12 +75,12 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
   draft.needs.own_group = s.slices > 1;
   draft.define({{"STRIPS", s.strips}, {"SLICES", s.slices}});
   FunctionWriter functions = start_attention(draft, attention);
-  functions.write_half_loader("load_query", {kHead, kQuery, kFeature}, kFeature, attention.features,
-                              attention.query);
-  functions.write_half_loader("load_key", {kHead, kKey, kFeature}, kFeature, attention.features,
-                              attention.key);
-  functions.write_half_loader("load_value", {kHead, kKey, kValueChannel}, kValueChannel,
-                              attention.channels, attention.value);
+  functions.write_narrow_loader("load_query", {kHead, kQuery, kFeature},
+                                {kFeature, attention.features, 8}, attention.query);
+  functions.write_narrow_loader("load_key", {kHead, kKey, kFeature},
+                                {kFeature, attention.features, 8}, attention.key);
+  functions.write_narrow_loader("load_value", {kHead, kKey, kValueChannel},
+                                {kValueChannel, attention.channels, 8}, attention.value);
   functions.write_function_of_sum("score", {kHead, kQuery, kKey}, {kQuery, attention.queries, 1},
                                   attention.score);
   functions.write_store({kHead, kQuery, kValueChannel}, {kValueChannel, attention.channels, 8},
