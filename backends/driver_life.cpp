@@ -1,6 +1,7 @@
 #include "backends/driver_life.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -20,7 +21,7 @@ void watch_for_exit() {
   struct Watch {
     ~Watch() { exiting = true; }
   };
-  if (gettid() == getpid()) {
+  if (syscall(SYS_gettid) == getpid()) {
     static thread_local const Watch watch;
   }
 }

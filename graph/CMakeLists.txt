@@ -2,7 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      base/*.cpp model/*.cpp primitives/*.cpp interpreter/*.cpp ops/*.cpp lower/*.cpp planner/*.cpp)
 add_sources(ocellus_objects ${sources})
 target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
-target_link_libraries(ocellus_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog)
+target_link_libraries(ocellus_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only)
 
 if(OCELLUS_BUILD_TOOLS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)

@@ -13,9 +13,13 @@ add_executable(static-session runtime/static_session.cpp)
 target_link_libraries(static-session PRIVATE ocellus::import)
 
 # Built elsewhere, and named here so that they are linted.
-add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp fuzz/main.cpp)
+add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp ../examples/detect_c/detect.c fuzz/main.cpp)
 set_target_properties(example PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example PRIVATE ocellus_files)
+if(OCELLUS_ONNXRUNTIME_HEADERS)
+  target_sources(example PRIVATE ../examples/onnxruntime/classify.cpp)
+  target_include_directories(example SYSTEM PRIVATE ${OCELLUS_ONNXRUNTIME_HEADERS})
+endif()
 add_test(NAME static-session COMMAND static-session ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
 
 # A few processes rather than one for each test: starting an OpenCL compiler takes a second.
@@ -25,7 +29,7 @@ foreach(shard RANGE 3)
 endforeach()
 
 if(OCELLUS_SANITISERS)
-  foreach(suites "Session.*:Threads.*:Log.*:LifeCycle.SessionsOnTwo*" "Transfers.*:Application.*:Cache.*:StoredPlans.Every*:StoredPlans.ADamaged*")
+  foreach(suites "Session.*:CApi.*:Threads.*:Log.*:LifeCycle.SessionsOnTwo*" "Transfers.*:Application.*:Cache.*:StoredPlans.Every*:StoredPlans.ADamaged*")
     string(REGEX MATCH "^[A-Za-z]+" name ${suites})
     add_test(NAME sanitised-${name} COMMAND ocellus-tests --gtest_brief=1 --gtest_filter=${suites})
     set_tests_properties(sanitised-${name} PROPERTIES

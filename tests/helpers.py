@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = Path(os.environ.get("OCELLUS_PROGRAMS", ROOT / "build/bin"))
+HAS_PROVIDER = (ROOT / "build/libocellus_onnxruntime.so").exists()
 FULL = "OCELLUS_FULL_TESTS" in os.environ
 
 

@@ -58,6 +58,16 @@ struct Constant {
   Tensor tensor;
 };
 
+/// What an ONNX file says of itself, with no effect on results.
+struct FileNotes {
+  std::map<std::string, std::string> fields;  ///< Under ONNX Runtime's names for them.
+  std::map<std::string, std::string> entries;
+  std::optional<int64_t> version;
+  std::vector<TensorInfo> replaceable;  ///< The constants that it lists as inputs too.
+  /// An input's name, an axis, and what that denotes.
+  std::vector<std::tuple<std::string, size_t, std::string>> denotations;
+};
+
 struct Graph {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -68,6 +78,7 @@ struct Graph {
   bool has_default_sizes = false;
   /// What its file says of a detector: graph/import/metadata_keys.h.
   std::map<std::string, std::string, std::less<>> metadata;
+  FileNotes notes;  ///< These are not stored.
 };
 
 /// The type that ONNX's TensorProto.DataType `code` names, as Cast's `to` holds it.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "graph/model/graph.h"
+#include "runtime/option_names.h"
 
 namespace ocellus {
 
@@ -17,20 +18,6 @@ constexpr std::array<std::string_view, 2> kRangeNames = {"limited", "full"};
 constexpr std::array<std::string_view, 2> kOrderNames = {"rgb", "bgr"};
 constexpr std::array<std::string_view, 4> kFitNames = {"stretch", "letterbox", "crop", "corner"};
 constexpr std::array<std::string_view, 3> kFamilyNames = {"yolo", "yolox", "detr"};
-
-template <class Enum, size_t Count>
-std::optional<Enum> enum_named(const std::array<std::string_view, Count>& names,
-                               std::string_view name) {
-  for (size_t i = 0; i < Count; ++i) {
-    if (names[i] == name) return static_cast<Enum>(i);
-  }
-  return std::nullopt;
-}
-
-template <class Enum, size_t Count>
-std::string name_in(const std::array<std::string_view, Count>& names, Enum value) {
-  return std::string(names.at(static_cast<size_t>(value)));
-}
 
 struct FrameSize {
   int64_t width = 0;

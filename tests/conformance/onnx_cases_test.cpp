@@ -73,6 +73,14 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
     EXPECT_TRUE(near(outputs[0], filled(drawn.shape(), 0, drawn.type()), 1));
     return;
   }
+  // Likewise which elements are dropped. random_test.cpp checks how many, and what the others
+  // become.
+  if (folder.filename().string().starts_with("test_training_dropout") &&
+      to_doubles(tensors[1])[0] > 0) {
+    for (size_t i = 0; i < outputs.size(); ++i)
+      EXPECT_EQ(outputs[i].shape(), read("output_", i).shape());
+    return;
+  }
   // Older suites align the last corner to a fractional size. ONNX Runtime, and the same cases in
   // the newest suite, align it to the whole one, which ends the first row as the input's ends.
   const std::string name = folder.filename();

@@ -10,12 +10,15 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 
-def write_tensors(folder, kind, values):
-    for position, value in enumerate(values):
-        if isinstance(value, np.ndarray | np.generic):
+def write_tensors(folder, kind, values, infos):
+    for position, (value, info) in enumerate(zip(values, infos, strict=False)):
+        if info.type.HasField("sequence_type"):
+            value = numpy_helper.from_list(value)
+        elif info.type.HasField("optional_type"):
+            value = numpy_helper.from_optional(value)
+        elif not isinstance(value, onnx.TensorProto):
             value = numpy_helper.from_array(np.asarray(value))
-        if isinstance(value, onnx.TensorProto):  # A case with sequences is refused unread.
-            (folder / f"{kind}_{position}.pb").write_bytes(value.SerializeToString())
+        (folder / f"{kind}_{position}.pb").write_bytes(value.SerializeToString())
 
 
 def main(destination):
@@ -25,8 +28,8 @@ def main(destination):
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save(case.model, folder.parent / "model.onnx")
         inputs, outputs = case.data_sets[0]
-        write_tensors(folder, "input", inputs)
-        write_tensors(folder, "output", outputs)
+        write_tensors(folder, "input", inputs, case.model.graph.input)
+        write_tensors(folder, "output", outputs, case.model.graph.output)
 
 
 if __name__ == "__main__":

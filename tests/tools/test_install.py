@@ -77,6 +77,19 @@ def test_the_cmake_package_and_pkg_config_build_the_example(prefix, finds_the_fa
     finds_the_face("./a.out", LD_LIBRARY_PATH=str(files.parent))
 
 
+def test_the_c_example_builds_as_c99(prefix, finds_the_face):
+    (files,) = prefix.rglob("pkgconfig")
+    source = ROOT / "examples/detect_c/detect.c"
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror $(pkg-config --cflags --libs ocellus)"
+    run("sh", "-c", f'eval "cc {source} {flags}"', PKG_CONFIG_PATH=str(files))
+    finds_the_face("./a.out", LD_LIBRARY_PATH=str(files.parent))
+
+
+def test_the_licence_and_the_notices_are_installed(prefix):
+    assert "the Ocellus authors" in (prefix / "share/doc/ocellus/copyright").read_text()
+    assert "BSD" in (prefix / "share/doc/ocellus/third-party/libcereal-dev.txt").read_text()
+
+
 def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     headers = "".join(file.read_text() for file in prefix.glob("include/ocellus/*.h"))
 
@@ -87,6 +100,9 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     own = symbols("libocellus_import.so", "--defined-only")
     lent = set(symbols("libocellus_import.so", "--undefined-only"))
     everything = symbols("libocellus.so", "--defined-only") + own
+    in_c = {name for name in everything if name.startswith("ocellus_")}
+    assert in_c == set(re.findall(r"(ocellus_\w+)\(", headers))
+    everything = [name for name in everything if name not in in_c]
     exported = "\n".join(everything)
     assert all(
         re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines()
@@ -99,6 +115,8 @@ def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
     parameters = r"\([^;{]*(?:= \{\}[^;{]*)*\)(?: const)?;"
     declaration = r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
     for name in re.findall(declaration, code, re.M):
+        if name in in_c:
+            continue
         assert re.search(rf"::{name}[(\[]", exported), name
     assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
 
@@ -138,7 +156,7 @@ def test_the_installed_importer_works_beside_the_runtime(prefix):
 def test_the_deb_holds_all_that_the_example_needs(tools, finds_the_face):
     run("cpack", "--config", ROOT / "build/CPackConfig.cmake", "-B", tools.folder)
     (package,) = Path().glob("*.deb")
-    assert "libspdlog" in run("dpkg-deb", "--field", package, "Depends")
+    assert "libfmt" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, "root")
     finds_the_face(build(EXAMPLE, f"-DCMAKE_PREFIX_PATH={tools.folder}/root/usr"))
     assert "boxes" in run("root/usr/bin/run-model", "faces.ocel", "--info")

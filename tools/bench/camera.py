@@ -20,6 +20,7 @@ from table import Table
 
 RECIPES = cases.ROOT / "models/recipes"
 RESIDENT = "device_latency_ms"
+YOLO_TOLERANCE = 1e-2
 
 
 def node(op: str, inputs: str, outputs: str, **attributes: object) -> dict[str, object]:
@@ -165,38 +166,41 @@ def add_detector(table: Table, settings: Settings) -> None:
     )
 
 
-def add_yolo(table: Table, settings: Settings) -> None:
-    """Its weights are random, so the threshold is set where 100 candidates pass."""
-    packed, planes = nv12_frame(settings, "astronaut.png")
-    model = settings.exported / "networks/yolov8n_x1.onnx"
-    network = OnnxRuntime(model, CORES)
+class YoloOnHost:
+    """The weights are random, so the threshold is set where 100 candidates of the frame pass."""
 
-    def predict() -> Array:
-        small = cv2.resize(cv2.cvtColor(packed, cv2.COLOR_YUV2RGB_NV12), (640, 360))
+    def __init__(self, network: OnnxRuntime, frame: Array) -> None:
+        cv2.ocl.setUseOpenCL(False)
+        self.network, self.frame = network, frame
+        self.least = float(np.sort(self.predict()[4:].max(0))[-100])
+
+    def predict(self) -> Array:
+        small = cv2.resize(cv2.cvtColor(self.frame, cv2.COLOR_YUV2RGB_NV12), (640, 360))
         fitted = cv2.copyMakeBorder(small, 140, 140, 0, 0, cv2.BORDER_CONSTANT, value=(114,) * 3)
-        columns: Array = network.run(cv2.dnn.blobFromImage(fitted, 1 / 255))[0][0]
+        columns: Array = self.network.run(cv2.dnn.blobFromImage(fitted, 1 / 255))[0][0]
         return columns
 
-    least = float(np.sort(predict()[4:].max(0))[-100])
-
-    def on_host() -> Array:
-        columns = predict()
-        rows = columns[:, columns[4:].max(0) > least].T
+    def find_scores(self) -> Array:
+        columns = self.predict()
+        rows = columns[:, columns[4:].max(0) > self.least].T
         scores: Array = rows[:, 4:].max(1)
         rectangles = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]]).tolist()
         classes = rows[:, 4:].argmax(1).tolist()
         return scores[
-            list(cv2.dnn.NMSBoxesBatched(rectangles, scores.tolist(), classes, least, 0.7))
+            list(cv2.dnn.NMSBoxesBatched(rectangles, scores.tolist(), classes, self.least, 0.7))
         ]
 
-    cv2.ocl.setUseOpenCL(False)
-    flags = ["--detect", "yolo", "--score", str(least), "--source", "nv12"]
+
+def add_yolo(table: Table, settings: Settings) -> None:
+    packed, planes = nv12_frame(settings, "astronaut.png")
+    model = settings.exported / "networks/yolov8n_x1.onnx"
+    peer = YoloOnHost(OnnxRuntime(model, CORES), packed)
+    flags = ["--detect", "yolo", "--score", str(peer.least), "--source", "nv12"]
     ocellus = settings.ocellus(model, conversion=flags)
-    error = cases.relative_error([ocellus.run(*planes)[1][:10]], [on_host()[:10]])
-    timers = {"Ocellus": ocellus.timer("latency_ms"), table.peer: timer(on_host)}
-    table.add(
-        "YOLOv8n from 1080p to boxes; OpenCV and ONNX Runtime on the CPU", timers, error, 1e-2
-    )
+    error = cases.relative_error([ocellus.run(*planes)[1][:10]], [peer.find_scores()[:10]])
+    timers = {"Ocellus": ocellus.timer("latency_ms"), table.peer: timer(peer.find_scores)}
+    title = "YOLOv8n from 1080p to boxes; OpenCV and ONNX Runtime on the CPU"
+    table.add(title, timers, error, YOLO_TOLERANCE)
 
 
 def compare_empty_frame(settings: Settings) -> None:

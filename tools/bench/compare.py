@@ -1,8 +1,10 @@
 """Times Ocellus beside its peers, in turns within one run, after checking its outputs.
 
 networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside torch.compile
-quantised 8-bit networks on the CPU, beside their own runtimes, OpenVINO and their float forms
+quantised 8-bit networks beside their float forms; on the CPU also their own runtimes and OpenVINO
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
+frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
+provider  through ONNX Runtime with the execution provider, beside a Session
 startup   time to the first result and peak memory, beside ONNX Runtime
 fp16      the errors of fp16 and fp16-fast
 varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches and from warm ones
@@ -33,6 +35,8 @@ def main() -> None:
         choices=[
             "networks",
             "camera",
+            "frames",
+            "provider",
             "startup",
             "fp16",
             "varying",
@@ -94,6 +98,8 @@ def main() -> None:
     # Imported on demand, since each needs other peers installed.
     modules = {
         "networks": f"{settings.device}_networks",
+        "quantised": "gpu_quantised" if settings.device == "gpu" else "quantised",
+        "frames": "frame_rate",
         "fp16": "half_precision",
         "sizes": "open_sizes",
     }

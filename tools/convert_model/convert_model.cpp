@@ -1,6 +1,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/files.h"
 #include "runtime/import/detectors/detection.h"
+#include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 #include "tools/convert_model/calibration.h"
@@ -38,11 +39,11 @@ void convert(const ConvertArguments& arguments) {
 }
 
 }  // namespace
-}  // namespace ocellus::cli
 
-int main(int argc, char** argv) {
-  using namespace ocellus::cli;
+int convert_model(int argc, char** argv) {
   const auto parsed = parse_convert_arguments(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   return run_tool("convert-model", [&] { convert(std::get<ConvertArguments>(parsed)); });
 }
+
+}  // namespace ocellus::cli

@@ -7,6 +7,7 @@
 #include <future>
 
 #include "graph/base/fail.h"
+#include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 #include "tools/run_model/cameras.h"
@@ -178,12 +179,12 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
 }
 
 }  // namespace
-}  // namespace ocellus::cli
 
-int main(int argc, char** argv) {
-  using namespace ocellus::cli;
+int run_model(int argc, char** argv) {
   const Clock::time_point start = process_start();
   const auto parsed = parse_run_arguments(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   return run_tool("run-model", [&] { run_and_print(std::get<RunArguments>(parsed), start); });
 }
+
+}  // namespace ocellus::cli

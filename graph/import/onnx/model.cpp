@@ -4,8 +4,10 @@
 #include "graph/import/importers.h"
 #include "graph/import/metadata_keys.h"
 #include "graph/import/onnx/functions.h"
+#include "graph/import/onnx/notes.h"
 #include "graph/import/onnx/sequences.h"
 #include "graph/import/onnx/tensor.h"
+#include "graph/import/onnx_node.h"
 #include "graph/lower/validate.h"
 
 namespace ocellus {
@@ -118,13 +120,10 @@ struct Importer {
         if (widened.contains(input) && stored.op_type() != "DequantizeLinear")
           fail(ErrorCode::Unsupported, "'{}' has 4 bits, which only DequantizeLinear takes", input);
       }
-      for (onnx::Attribute& attribute : *stored.mutable_attribute()) {
-        // A hint about memory in opsets before 6, with no effect on results.
-        if (attribute.name() != "consumed_inputs")
-          node.attributes.emplace(attribute.name(), read(attribute));
-      }
+      for (onnx::Attribute& attribute : *stored.mutable_attribute())
+        node.attributes.emplace(attribute.name(), read(attribute));
     });
-    if (node.op == "Resize") node.attributes.emplace("whole_extent", int64_t{1});
+    adapt_onnx_node(node);
     return node;
   }
 
@@ -190,9 +189,9 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
   }
   if (model.ir_version() < 3) importer.opsets.emplace("", 1);
   Graph graph = importer.read(*model.mutable_graph());
-  for (const onnx::Entry& entry : model.metadata_props()) {
-    if (std::ranges::count(kMetadataKeys, entry.key()) > 0)
-      graph.metadata[entry.key()] = entry.value();
+  graph.notes = read_notes(model, graph.constants);
+  for (const auto& [key, value] : graph.notes.entries) {
+    if (std::ranges::count(kMetadataKeys, key) > 0) graph.metadata[key] = value;
   }
   return graph;
 }

@@ -29,7 +29,7 @@ std::optional<std::string> read_attached(Bytes model, const std::string& name) {
   };
   const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2("", &access), unzClose);
   unz_file_info entry{};
-  if (!archive || unzLocateFile(archive.get(), name.c_str(), 1) != UNZ_OK ||
+  if (!archive || unzLocateFile(archive.get(), name.c_str(), {}) != UNZ_OK ||
       unzGetCurrentFileInfo(archive.get(), &entry, nullptr, 0, nullptr, 0, nullptr, 0) != UNZ_OK)
     return std::nullopt;
   std::string text(std::min<size_t>(entry.uncompressed_size, kMostLabelBytes), '\0');

@@ -75,11 +75,26 @@ void cast_to(Lowering& op, DataType type) {
   });
 }
 
+void drop_randomly(Lowering& op) {
+  const Value x = op.float_input(0);
+  Attributes attributes = {{"dtype", to_onnx_type(DataType::F32)}};
+  if (op.node.has("seed")) attributes.emplace("seed", static_cast<float>(op.node.integer("seed")));
+  const Value draws = op.call("RandomUniformLike", {x}, attributes);
+  const Expr ratio =
+      op.has_input(1) ? cast(op.input(1).scalar(), DataType::F32) : number(DataType::F32, 0.5);
+  const Value kept =
+      op.map(DataType::Bool, x.shape, [&](const Indices& at) { return ratio <= draws(at); });
+  op.output(x.type, x.shape, [&](const Indices& at) {
+    return x(at) * cast(kept(at), x.type) * cast(1 / (1 - ratio), x.type);
+  });
+  op.set_output(1, kept);
+}
+
 void dropout(Lowering& op) {
   const Value x = op.input(0);
   if (op.has_input(2) && op.known_integers(2) != Shape{0} &&
       (!op.has_input(1) || to_doubles(op.known(op.input(1))) != std::vector{0.0})) {
-    fail(ErrorCode::Unsupported, "training mode is not supported");
+    return drop_randomly(op);
   }
   op.set_output(0, x);
   const DataType mask = op.node.opset < 10 ? x.type : DataType::Bool;

@@ -84,5 +84,20 @@ TEST(RandomSeeds, EachNodeAndRunDrawsAnewAndASeedRepeatsThem) {
   EXPECT_FALSE(verify(test.model(), {}, on_opencl()));
 }
 
+TEST_P(RandomOperators, DropoutInTrainingModeDropsItsShareAndScalesTheRest) {
+  TestGraph test;
+  for (const std::string& name :
+       test.add_many(2, "Dropout",
+                     {test.input(filled({4000}, 3)), test.constant(f32({}, {0.75})),
+                      test.constant(filled({}, 1, DataType::Bool))},
+                     {{"seed", 5}}))
+    test.output(name);
+  const std::vector<Tensor> outputs = run(test);
+  Values kept = to_doubles(outputs[1]);
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(kept, 1)), 1000, 120);
+  for (double& x : kept) x *= 12;
+  EXPECT_TRUE(same(outputs[0], f32({4000}, kept)));
+}
+
 }  // namespace
 }  // namespace ocellus::testing

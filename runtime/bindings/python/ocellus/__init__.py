@@ -1,32 +1,64 @@
 """Runs neural networks, and the camera work around them, on any OpenCL device."""
 
 from . import _native
+from ._install import install, provider_path
+from ._log import set_log_sink
 from ._model import Model, list_signatures
 from ._onnxruntime import (
     ExecutionMode,
+    ExecutionOrder,
     GraphOptimizationLevel,
     InferenceSession,
+    IOBinding,
+    ModelMetadata,
     NodeArg,
+    OrtValue,
     RunOptions,
     SessionOptions,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_all_providers,
     get_available_providers,
+    get_build_info,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_seed,
 )
 from ._quantise import Quantised, QuantisedLayer, quantise
 from ._session import PendingOutputs, Session, list_devices
-from ._types import DeviceInfo, Error, SessionCounters, TensorInfo, Timings, TuneResult
+from ._types import (
+    DeviceInfo,
+    Difference,
+    Error,
+    KernelInfo,
+    Plan,
+    Profile,
+    SessionCounters,
+    TensorInfo,
+    Timings,
+    TuneResult,
+)
 
 __version__ = _native.version
 __all__ = [
     "DeviceInfo",
+    "Difference",
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
+    "KernelInfo",
     "Model",
+    "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "PendingOutputs",
+    "Plan",
+    "Profile",
     "Quantised",
     "QuantisedLayer",
     "RunOptions",
@@ -36,10 +68,20 @@ __all__ = [
     "TensorInfo",
     "Timings",
     "TuneResult",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "install",
     "list_devices",
     "list_signatures",
+    "preload_dlls",
+    "provider_path",
     "quantise",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_log_sink",
+    "set_seed",
 ]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from . import _native
-from ._types import DTYPES, Fit, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange
+from ._types import Fit, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange, to_info
 
 
 def list_signatures(path: Path) -> list[str]:
@@ -64,11 +64,11 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return [TensorInfo(x[0], DTYPES[x[1]], *x[2:]) for x in self._native.inputs()]
+        return list(map(to_info, self._native.inputs()))
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return [TensorInfo(y[0], DTYPES[y[1]], *y[2:]) for y in self._native.outputs()]
+        return list(map(to_info, self._native.outputs()))
 
     @property
     def labels(self) -> list[str]:

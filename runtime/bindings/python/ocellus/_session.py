@@ -1,8 +1,9 @@
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
 from ._model import Model
@@ -11,13 +12,18 @@ from ._types import (
     TYPE_NAMES,
     Array,
     DeviceInfo,
+    Difference,
     Error,
+    KernelInfo,
     Path,
+    Plan,
     Precision,
+    Profile,
     SelfCheck,
     SessionCounters,
     Timings,
     TuneResult,
+    to_info,
 )
 
 Inputs = Mapping[str, ArrayLike]
@@ -38,12 +44,21 @@ def _by_name(
     }
 
 
+def _to_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> Array:
+    if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "__dlpack__"):
+        return np.asarray(value, None if hasattr(value, "dtype") else dtype)
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as error:
+        raise Error(f"input '{name}' must be a plain tensor in host memory: {error}") from error
+
+
 def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple[str, str, Array]]:
     if not isinstance(inputs, Mapping):
         raise Error(f"give the inputs as a dict, with the keys {list(dtypes)}")
     arrays = []
     for name, value in inputs.items():
-        array = np.asarray(value, None if hasattr(value, "dtype") else dtypes.get(name))
+        array = _to_array(name, value, dtypes.get(name))
         dtype = array.dtype.newbyteorder("=")
         if dtype not in TYPE_NAMES:
             raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
@@ -60,8 +75,9 @@ def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple
 class PendingOutputs:
     """A run that is under way."""
 
-    def __init__(self, native: _native.PendingOutputs, names: list[str]) -> None:
+    def __init__(self, native: _native.PendingOutputs, names: list[str], inputs: object) -> None:
         self._native = native
+        self._inputs = inputs  # Pinned ones are read during the run.
         self._names = names
 
     def get(self) -> dict[str, Array]:
@@ -97,8 +113,7 @@ class Session:
         if isinstance(model, bytes | bytearray | memoryview):
             model = Model.from_bytes(model)
         self._model = model if isinstance(model, Model) else Model.load(model)
-        self._native = _native.Session(
-            self._model._native,
+        self._options = _native.SessionOptions(
             str(device),
             precision,
             cache_dir,
@@ -109,6 +124,7 @@ class Session:
             self_check,
             max_launch_ms,
         )
+        self._native = _native.Session(self._model._native, self._options)
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]
 
@@ -128,12 +144,23 @@ class Session:
         return SessionCounters(*self._native.counters())
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
-        """An array must have the input's type, and may have any strides. Lists are converted."""
+        """An array must have the input's type, and may have any strides. Lists are converted.
+
+        A host tensor of another library is read through DLPack, without a copy.
+        """
         return _by_name(self._outputs, self._native.run(to_arrays(inputs, self._dtypes)))
 
     def submit(self, inputs: Inputs) -> PendingOutputs:
-        """Starts a run, and returns once the inputs have been read."""
-        return PendingOutputs(self._native.submit(to_arrays(inputs, self._dtypes)), self._outputs)
+        """Starts a run. An input may be changed on return, or after get() if it is pinned."""
+        arrays = to_arrays(inputs, self._dtypes)
+        return PendingOutputs(self._native.submit(arrays), self._outputs, arrays)
+
+    def allocate_pinned(self, shape: Sequence[int], dtype: DTypeLike = np.uint8) -> Array:
+        """An array that the device reads directly, which saves a copy on a discrete GPU."""
+        if any(extent < 0 for extent in shape):
+            raise Error(f"shape {list(shape)} has a negative extent")
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        return self._native.allocate_pinned(size).view(dtype).reshape(shape)
 
     def prepare(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None:
         """Compiles ahead of the first run. An input whose shape is fixed may be left out."""
@@ -150,6 +177,23 @@ class Session:
     def benchmark(self, inputs: Inputs, runs: int) -> Timings:
         """Warms up, then times `runs` runs of each kind."""
         return Timings(*self._native.benchmark(to_arrays(inputs, self._dtypes), runs))
+
+    def plan(self, inputs: Inputs) -> Plan:
+        """The kernels and the memory that these inputs take."""
+        kernels, outputs, *counts = self._native.plan(to_arrays(inputs, self._dtypes))
+        return Plan([KernelInfo(*each) for each in kernels], list(map(to_info, outputs)), *counts)
+
+    def profile(self, inputs: Inputs, runs: int = 10) -> Profile:
+        """Times the transfers, and each kernel of the plan."""
+        return Profile(*self._native.profile(to_arrays(inputs, self._dtypes), runs))
+
+    def verify(self, inputs: Inputs) -> Difference | None:
+        """Runs on this device and on the reference backend, and finds the first node that differs.
+
+        Floats agree within a relative L2 error of 1e-4, or 1e-2 in half precision.
+        """
+        found = _native.verify(self._model._native, to_arrays(inputs, self._dtypes), self._options)
+        return Difference(*found) if found else None
 
     def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
         """Searches for faster schedules for these shapes, and keeps them in the cache."""

@@ -46,6 +46,10 @@ class TensorInfo:
     std: list[float] = field(default_factory=list)
 
 
+def to_info(fields: tuple[Any, ...]) -> TensorInfo:
+    return TensorInfo(fields[0], DTYPES[fields[1]], *fields[2:])
+
+
 @dataclass(frozen=True)
 class DeviceInfo:
     name: str
@@ -84,3 +88,56 @@ class SessionCounters:
     downloads: int
     launches: int
     waits: int
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    kind: str
+    nodes: list[str]
+    """The names of those that are fused into it."""
+    operators: list[str]
+    shape: list[int]
+    schedule: str
+    operations: float
+    """An estimate of its arithmetic."""
+    bytes: float
+    """An estimate of what it must read and write."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model runs for one set of input shapes."""
+
+    kernels: list[KernelInfo]
+    outputs: list[TensorInfo]
+    launches: int
+    pool_bytes: int
+    peak_live_bytes: int
+    constant_bytes: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Where the time of a run goes. Each time is a median, and each count is that of one run."""
+
+    upload_ms: float
+    compute_ms: float
+    download_ms: float
+    kernel_ms: list[float]
+    """For each of the plan's kernels."""
+    uploads: int
+    downloads: int
+    waits: int
+    ceiling_gflops: float
+    """What the device reaches in a kernel that does nothing else."""
+    ceiling_gigabytes_per_second: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Where a device's results part from the reference backend's."""
+
+    node: str
+    tensor: str
+    error: float
+    """The relative L2 error. Infinite if the shapes differ, or an integer does."""

@@ -1,0 +1,121 @@
+#include "runtime/bindings/onnxruntime/provider.h"
+
+#include <algorithm>
+
+#include "runtime/bindings/onnxruntime/part.h"
+#include "runtime/bindings/onnxruntime/partition.h"
+#include "runtime/option_names.h"
+
+namespace ocellus::provider {
+namespace {
+
+/// ONNX Runtime checks the bodies of an inlined function again, and then refuses a fused node.
+bool is_from_function(Ort::ConstNode node) {
+  return std::ranges::any_of(node.GetOutputs(), [](Ort::ConstValueInfo value) {
+    return value != nullptr && value.GetName().starts_with("_inlfunc_");
+  });
+}
+
+}  // namespace
+
+ProviderOptions read_options(const OrtSessionOptions& stored) {
+  constexpr std::string_view kPrefix = "ep.ocellusexecutionprovider.";
+  OrtKeyValuePairs* entries = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(&stored, &entries));
+  ProviderOptions options;
+  for (const auto& [entry, value] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
+    if (!entry.starts_with(kPrefix)) continue;
+    const std::string key = entry.substr(kPrefix.size());
+    if (key == "device") {
+      options.session.device = value;
+    } else if (key == "precision") {
+      options.session.precision = choose<Precision>(key, kPrecisionNames, value);
+    } else if (key == "cache_dir") {
+      options.session.cache_dir = value;
+    } else if (key == "report") {
+      options.report = value;
+    } else {
+      fail(ErrorCode::InvalidInput,
+           "{} has no option '{}'; it takes device, precision, cache_dir and report", kProviderName,
+           key);
+    }
+  }
+  return options;
+}
+
+Provider::Provider(ProviderOptions options, const OrtLogger& logger)
+    : OrtEp{.ort_version_supported = kApiVersion},
+      options_(std::move(options)),
+      logger_(&logger),
+      support_(options_.session) {
+  GetName = [](const OrtEp*) noexcept { return kProviderName; };
+  GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
+    return as_status([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), *claims); });
+  };
+  Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, size_t count,
+               OrtNodeComputeInfo** parts, OrtNode**) noexcept {
+    return as_status([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, parts); });
+  };
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** parts, size_t count) noexcept {
+    for (OrtNodeComputeInfo* part : std::span(parts, count)) delete static_cast<Part*>(part);
+  };
+  OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
+    auto* own = static_cast<Provider*>(self);
+    return as_status([&] { std::call_once(own->reported_, &Provider::report, own); });
+  };
+}
+
+bool Provider::takes(Ort::ConstNode node) {
+  if (!node.GetEpName().empty()) return false;
+  const std::optional<std::string> refusal = support_.refusal_of(node);
+  if (refusal) {
+    const std::string message = fmt::format("Ocellus leaves node '{}' ({}): {}", node.GetName(),
+                                            node.GetOperatorType(), *refusal);
+    Ort::ThrowOnError(logger_.LogMessage(ORT_LOGGING_LEVEL_INFO, __FILE_NAME__, __LINE__, __func__,
+                                         message.c_str()));
+  }
+  return !refusal;
+}
+
+void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
+  // Bodies are offered first. One whose If or Loop will be taken whole must stay as it is.
+  const Ort::ConstNode parent = graph.GetParentNode();
+  if (parent != nullptr && !support_.refusal_of(parent)) return;
+  const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
+  if (parent != nullptr && std::ranges::any_of(nodes, is_from_function)) return;
+  std::vector<bool> taken;
+  size_t left = 0;
+  for (const Ort::ConstNode& node : nodes) {
+    taken.push_back(takes(node));
+    left += !taken.back() && node.GetEpName() != kProviderName ? 1 : 0;
+  }
+  if (parent == nullptr) nodes_left_ = left;
+  const OrtNodeFusionOptions fusion{kApiVersion, /*drop_constant_initializers=*/true};
+  for (const std::vector<const OrtNode*>& part : partition(nodes, taken))
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(&claims, part.data(),
+                                                                        part.size(), &fusion));
+}
+
+void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
+                       OrtNodeComputeInfo** parts) {
+  std::vector<std::unique_ptr<Part>> made;
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    made.push_back(std::make_unique<Part>(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]),
+                                          options_.session));
+    device_ = made.back()->device().name;
+  }
+  parts_ += made.size();
+  for (size_t i = 0; i < made.size(); ++i) parts[i] = made[i].release();
+}
+
+void Provider::report() const {
+  if (options_.report.empty()) return;
+  std::string where = parts_ > 0 ? device_ : "ONNX Runtime alone";
+  if (parts_ > 0 && nodes_left_ > 0) {
+    where += fmt::format(" in {} part{}, and {} of its nodes on ONNX Runtime", parts_,
+                         parts_ > 1 ? "s" : "", nodes_left_);
+  }
+  fmt::print(stderr, "ocellus: {} runs on {}\n", options_.report, where);
+}
+
+}  // namespace ocellus::provider

@@ -1,0 +1,156 @@
+#include <ocellus/import.h>
+
+#include "runtime/bindings/python/native.h"
+#include "runtime/import/frames.h"
+#include "runtime/model_access.h"
+
+namespace ocellus::python {
+namespace {
+
+FrameSource to_source(const std::string& format, const std::string& matrix,
+                      const std::string& range) {
+  return {choose<PixelFormat>("source", kPixelFormatNames, format),
+          choose<YuvMatrix>("matrix", kMatrixNames, matrix),
+          choose<YuvRange>("range", kRangeNames, range)};
+}
+
+nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, double wanted_error,
+                      const std::string& device) {
+  const auto get = [&](size_t number) {
+    std::map<std::string, Tensor> tensors;
+    for (const auto& [name, view] : to_inputs(samples[number]))
+      tensors.emplace(name, Tensor(std::get<TensorView>(view)));
+    return tensors;
+  };
+  const Quantised result = [&] {
+    const nb::gil_scoped_release unlocked;
+    return quantise(model, {samples.size(), get}, {wanted_error, {.device = device}});
+  }();
+  nb::list layers;
+  for (const auto& [name, error, stays_float] : result.layers)
+    layers.append(nb::make_tuple(to_text(name), error, stays_float));
+  return nb::make_tuple(result.model, result.error, layers);
+}
+
+/// What is empty or unset stays as is usual.
+struct PreprocessingEdits {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  std::optional<std::string> order;
+  std::vector<std::string> inputs;
+  FrameSource source;
+  std::optional<std::string> fit;
+  std::optional<float> pad;
+  std::optional<bool> antialias;
+  bool batch;
+
+  Preprocessing applied_to(Preprocessing how) const {
+    if (!mean.empty()) how.mean = mean;
+    if (!deviation.empty()) how.std = deviation;
+    if (order) how.order = choose<ChannelOrder>("order", kOrderNames, *order);
+    if (fit) how.fit = choose<Fit>("fit", kFitNames, *fit);
+    how.inputs = inputs;
+    how.source = source;
+    how.pad = pad.value_or(how.pad);
+    how.antialias = antialias.value_or(how.antialias);
+    how.batch = batch;
+    return how;
+  }
+};
+
+nb::tuple describe_notes(const Model& model) {
+  const FileNotes& notes = ModelAccess::graph(model).notes;
+  const auto to_dict = [](const std::map<std::string, std::string>& texts) {
+    nb::dict all;
+    for (const auto& [key, text] : texts) all[to_text(key)] = to_text(text);
+    return all;
+  };
+  return nb::make_tuple(to_dict(notes.fields), to_dict(notes.entries), notes.version,
+                        describe(notes.replaceable));
+}
+
+using Sizes = std::map<std::string, int64_t>;
+
+/// Fixes the open dimensions that have these names or denotations.
+Model with_dimensions(const Model& model, const Sizes& by_name, const Sizes& by_denotation) {
+  Graph graph = ModelAccess::graph(model);
+  const auto fix = [](Dimension& dimension, const Sizes& sizes, const std::string& key) {
+    if (const auto found = sizes.find(key); found != sizes.end() && !dimension.size)
+      dimension = {found->second};
+  };
+  for (TensorInfo& input : graph.inputs) {
+    if (!input.shape) continue;
+    for (Dimension& dimension : *input.shape) fix(dimension, by_name, dimension.name);
+    for (const auto& [name, axis, denotation] : graph.notes.denotations) {
+      if (name == input.name) fix(input.shape->at(axis), by_denotation, denotation);
+    }
+  }
+  return ModelAccess::make(std::move(graph));
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& path, const std::vector<std::filesystem::path>& folders,
+             const std::string& signature) { return import_model(path, {folders, signature}); },
+          WithoutLock())
+      .def_static("from_bytes",
+                  [](const nb::bytes& contents) {
+                    const std::span bytes(static_cast<const std::byte*>(contents.data()),
+                                          contents.size());
+                    const nb::gil_scoped_release unlocked;
+                    return import_bytes(bytes);
+                  })
+      .def("to_bytes",
+           [](const Model& model) {
+             const std::vector<std::byte> bytes = model.to_bytes();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("save", &Model::save, WithoutLock())
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("labels",
+           [](const Model& model) {
+             nb::list labels;
+             for (const std::string& label : model.labels()) labels.append(to_text(label));
+             return labels;
+           })
+      .def("operator_counts", &Model::operator_counts)
+      .def("weight_bytes", &Model::weight_bytes)
+      .def("notes", &describe_notes)
+      .def("with_dimensions", &with_dimensions)
+      .def("with_shapes", &Model::with_shapes)
+      .def("with_inputs", &Model::with_inputs)
+      .def("with_outputs", &Model::with_outputs)
+      .def("with_labels", &Model::with_labels)
+      .def("quantise", &quantise_on)
+      .def("with_source",
+           [](const Model& model, const FrameSource& source) { return with_source(model, source); })
+      .def("with_preprocessing",
+           [](const Model& model, const PreprocessingEdits& edits) {
+             return with_preprocessing(model, edits.applied_to({.mean = {}, .std = {}}));
+           })
+      .def(
+          "with_detection",
+          [](const Model& model, const std::string& family, std::optional<float> score,
+             std::optional<float> iou, std::optional<int64_t> max_boxes, bool across_classes,
+             bool full_masks, const PreprocessingEdits& edits) {
+            const auto chosen = choose<DetectorFamily>("family", kFamilyNames, family);
+            return with_detection(model, {chosen, score, iou, max_boxes, across_classes, full_masks,
+                                          edits.applied_to(usual_preprocessing(model, chosen))});
+          },
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg());
+  nb::class_<PreprocessingEdits>(module, "Preprocessing")
+      .def(nb::init<std::vector<float>, std::vector<float>, std::optional<std::string>,
+                    std::vector<std::string>, FrameSource, std::optional<std::string>,
+                    std::optional<float>, std::optional<bool>, bool>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none(), nb::arg());
+  nb::class_<FrameSource>(module, "FrameSource").def(nb::new_(&to_source));
+}
+
+}  // namespace ocellus::python

@@ -1,0 +1,150 @@
+#include "runtime/bindings/python/native.h"
+#include "runtime/option_names.h"
+
+namespace ocellus::python {
+namespace {
+
+template <class Action>
+auto unlocked(const Action& action) {
+  const nb::gil_scoped_release released;
+  return action();
+}
+
+SessionOptions to_options(const std::string& device, const std::string& precision,
+                          const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
+                          size_t max_plans, std::optional<std::uint64_t> seed, bool chains,
+                          const std::string& self_check, double max_launch_ms) {
+  return {.device = device,
+          .precision = choose<Precision>("precision", kPrecisionNames, precision),
+          .cache_dir = cache,
+          .cache_limit_bytes = cache_limit,
+          .max_plans = max_plans,
+          .seed = seed,
+          .chains = chains,
+          .self_check = choose<SelfCheck>("self_check", kSelfCheckNames, self_check),
+          .max_launch_ms = max_launch_ms};
+}
+
+/// An array over the memory, which keeps a copy of its `owner`.
+template <class Owner>
+nb::ndarray<nb::numpy, std::uint8_t> to_bytes(const Owner& owner, void* data, size_t size) {
+  const nb::capsule held(new Owner(owner),
+                         [](void* own) noexcept { delete static_cast<Owner*>(own); });
+  return {data, {size}, held};
+}
+
+/// For each output its type, its shape, and its bytes without a copy; None if it stayed on the
+/// device.
+nb::list to_list(const Outputs& outputs) {
+  nb::list list;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs.is_on_host(i)) {
+      list.append(nb::none());
+      continue;
+    }
+    const Tensor& tensor = outputs[i];
+    // Each run's tensors are new, so the caller may write to them.
+    list.append(
+        nb::make_tuple(to_text(name_of(tensor.type())), tensor.shape(),
+                       to_bytes(tensor, const_cast<void*>(tensor.data()), tensor.bytes().size())));
+  }
+  return list;
+}
+
+nb::tuple describe_plan(const PlanInfo& plan) {
+  nb::list kernels;
+  for (const KernelInfo& kernel : plan.kernels) {
+    nb::list nodes;
+    for (const std::string& node : kernel.nodes) nodes.append(to_text(node));
+    kernels.append(nb::make_tuple(kernel.kind, nodes, kernel.operators, kernel.shape,
+                                  kernel.schedule, kernel.operations, kernel.bytes));
+  }
+  return nb::make_tuple(kernels, describe(plan.outputs), plan.launches, plan.pool_bytes,
+                        plan.peak_live_bytes, plan.constant_bytes);
+}
+
+nb::tuple take_profile(Session& session, const Arrays& arrays, int runs) {
+  const Profile own = unlocked([&] { return session.profile(to_inputs(arrays), runs); });
+  return nb::make_tuple(own.upload_ms, own.compute_ms, own.download_ms, own.kernel_ms, own.uploads,
+                        own.downloads, own.waits, own.ceilings.gflops,
+                        own.ceilings.gigabytes_per_second);
+}
+
+nb::object find_difference(const Model& model, const Arrays& arrays,
+                           const SessionOptions& options) {
+  const std::optional<Difference> found =
+      unlocked([&] { return verify(model, to_inputs(arrays), options); });
+  if (!found) return nb::none();
+  return nb::make_tuple(to_text(found->node), to_text(found->tensor), found->error);
+}
+
+}  // namespace
+
+void bind_session(nb::module_& module) {
+  nb::class_<PendingOutputs>(module, "PendingOutputs").def("get", [](PendingOutputs& shared) {
+    // Taken while the lock is held, so that two threads cannot both wait for it.
+    return to_list([pending = std::move(shared)]() mutable {
+      const nb::gil_scoped_release unlocked;
+      return pending.get();
+    }());
+  });
+  nb::class_<SessionOptions>(module, "SessionOptions")
+      .def(nb::new_(&to_options), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("verify", &find_difference);
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const Model&, const SessionOptions&>(), WithoutLock())
+      .def("device", [](const Session& session) { return describe_device(session.device()); })
+      .def(
+          "counters",
+          [](const Session& session) {
+            const SessionCounters all = session.counters();
+            return std::tuple(all.programs_compiled, all.programs_loaded, all.device_allocations,
+                              all.uploads, all.downloads, all.launches, all.waits);
+          },
+          WithoutLock())
+      .def(
+          "prepare", [](Session& session, const InputShapes& shapes) { session.prepare(shapes); },
+          WithoutLock())
+      .def(
+          "feed_back",
+          [](Session& session, const std::string& output, const std::string& input) {
+            session.feed_back(output, input);
+          },
+          WithoutLock())
+      .def("reset_state", &Session::reset_state, WithoutLock())
+      .def("allocate_pinned",
+           [](Session& session, size_t bytes) {
+             const PinnedBuffer buffer = unlocked([&] { return session.allocate_pinned(bytes); });
+             return to_bytes(buffer, buffer.data(), bytes);
+           })
+      .def(
+          "submit",
+          [](Session& session, const Arrays& arrays) { return session.submit(to_inputs(arrays)); },
+          WithoutLock())
+      .def("run",
+           [](Session& session, const Arrays& arrays) {
+             return to_list(unlocked([&] { return session.run(to_inputs(arrays)); }));
+           })
+      .def(
+          "benchmark",
+          [](Session& session, const Arrays& arrays, int runs) {
+            const Timings timings = session.benchmark(to_inputs(arrays), runs);
+            return std::tuple(timings.latency_ms, timings.device_latency_ms);
+          },
+          WithoutLock())
+      .def("plan",
+           [](Session& session, const Arrays& arrays) {
+             return describe_plan(unlocked([&] { return session.plan(to_inputs(arrays)); }));
+           })
+      .def("profile", &take_profile)
+      .def(
+          "tune",
+          [](Session& session, const Arrays& arrays, double seconds) {
+            const TuneResult result = session.tune(to_inputs(arrays), {seconds});
+            return std::tuple(result.tried, result.improved, result.before_ms, result.after_ms);
+          },
+          WithoutLock());
+}
+
+}  // namespace ocellus::python

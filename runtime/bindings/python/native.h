@@ -1,0 +1,32 @@
+// What the files of the native module share.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+#include <ocellus/ocellus.h>
+
+namespace ocellus::python {
+
+namespace nb = nanobind;
+using WithoutLock = nb::call_guard<nb::gil_scoped_release>;
+using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+/// Each input's name, the name of its type, and its elements.
+using Arrays = std::vector<std::tuple<std::string, std::string, Array>>;
+
+/// Names come from the model, and need not be valid UTF-8.
+nb::object to_text(std::string_view text);
+std::vector<Input> to_inputs(const Arrays& arrays);
+nb::list describe(const std::vector<TensorInfo>& tensors);
+nb::tuple describe_device(const DeviceInfo& device);
+
+void bind_model(nb::module_& module);
+void bind_session(nb::module_& module);
+
+}  // namespace ocellus::python

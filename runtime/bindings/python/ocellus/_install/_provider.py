@@ -1,0 +1,64 @@
+"""Gives each of ONNX Runtime's own sessions the execution provider."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._onnxruntime._functions import PROVIDER
+from .._onnxruntime._session import options_for_provider
+from .._types import Error
+from ._report import name_of
+
+LIBRARY = Path(__file__).parents[1] / "libocellus_onnxruntime.so"
+
+
+def provider_path() -> str:
+    """The library for ONNX Runtime's register_execution_provider_library."""
+    if not LIBRARY.exists():
+        message = "this Ocellus was built without ONNX Runtime's headers, so it has no provider"
+        raise Error(message, "unsupported")
+    return str(LIBRARY)
+
+
+def takes_plugins(runtime: Any) -> bool:
+    version = getattr(runtime, "__version__", "0.0")
+    return tuple(map(int, version.split(".")[:2])) >= (1, 23)
+
+
+def add_to_sessions(runtime: Any, options: Mapping[str, str]) -> None:
+    """The class is changed in place, since a program may have imported it already."""
+    if all(device.ep_name != PROVIDER for device in runtime.get_ep_devices()):
+        runtime.register_execution_provider_library(PROVIDER, provider_path())
+    sessions = runtime.InferenceSession
+    create, set_providers = sessions.__init__, sessions.set_providers
+
+    def chosen(session: Any, providers: Any, provider_options: Any) -> list[object]:
+        own = {**options, "report": session._ocellus_name}
+        own |= options_for_provider(providers, provider_options)
+        return [(PROVIDER, own), "CPUExecutionProvider"]
+
+    @functools.wraps(create)
+    def create_on_ocellus(
+        self: Any,
+        path_or_bytes: object,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        **keywords: object,
+    ) -> None:
+        self._ocellus_name = name_of(path_or_bytes)
+        # ONNX Runtime would answer a missing device by running everything on its CPU.
+        keywords["enable_fallback"] = 0
+        create(
+            self, path_or_bytes, sess_options, chosen(self, providers, provider_options), **keywords
+        )
+
+    @functools.wraps(set_providers)
+    def stay_on_ocellus(
+        self: Any, providers: object = None, provider_options: object = None
+    ) -> None:
+        self.__dict__.setdefault("_ocellus_name", name_of(None))
+        set_providers(self, chosen(self, providers, provider_options))
+
+    sessions.__init__, sessions.set_providers = create_on_ocellus, stay_on_ocellus

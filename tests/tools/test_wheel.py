@@ -1,0 +1,99 @@
+"""The wheel that `tools/dev wheel` has left in dist, in a fresh Debian root."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from helpers import FULL, ROOT
+
+WHEELS = sorted(ROOT.glob("dist/*.whl"))
+pytestmark = pytest.mark.skipif(not (FULL and WHEELS), reason="needs --full, and tools/dev wheel")
+# Each release has another Python: 3.12 is conda-forge's, in Debian 12; Debian 13 has 3.13.
+RELEASES = {"bookworm": "3.12", "trixie": "3.13"}
+SCRIPT = """import numpy, onnxruntime
+session = onnxruntime.InferenceSession("/shared/onnx/ultraface_rfb_320.onnx")
+print(round(float(session.run(None, {"input": numpy.zeros((1, 3, 240, 320), "f4")})[0].sum())))"""
+
+
+def test_it_is_one_small_wheel_with_its_notices():
+    (wheel,) = WHEELS
+    assert wheel.name.endswith("-cp312-abi3-manylinux_2_28_x86_64.whl")
+    assert wheel.stat().st_size < 15e6
+    archive = zipfile.ZipFile(wheel)
+    (metadata,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+    assert "License-Expression: MIT" in archive.read(metadata).decode()
+    notices = " ".join(name for name in archive.namelist() if ".dist-info/licenses/" in name)
+    for name in ("licenses/LICENSE", "libprotobuf", "ocl-icd", "nanobind", "onnxruntime", "cereal"):
+        assert name in notices
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change the root folder")
+@pytest.mark.parametrize("release", RELEASES)
+def test_it_runs_a_model_with_nothing_but_a_driver(release, tmp_path, shared):
+    root = tmp_path / "root"
+
+    def outside(*command):
+        subprocess.run(list(map(str, command)), check=True)
+
+    def inside(command, status=0):
+        start = (
+            "mount -t proc proc $0/proc && mount --rbind /dev $0/dev && mount --rbind /sys $0/sys"
+        )
+        enter = 'exec chroot $0 env -i HOME=/root PATH=/venv/bin:/usr/sbin:/usr/bin sh -c "$1"'
+        words = ["unshare", "--mount", "sh", "-c", f"{start} && {enter}", root, command]
+        done = subprocess.run(words, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    version = RELEASES[release]
+    packages = "pocl-opencl-icd" + (",python3-venv" if release == "trixie" else "")
+    outside("mmdebstrap", "--quiet", "--variant=apt", f"--include={packages}", release, root)
+    if release == "bookworm":
+        outside(
+            "micromamba",
+            "create",
+            "-qy",
+            "-c",
+            "conda-forge",
+            "-p",
+            root / "usr/local",
+            "--relocate-prefix",
+            "/usr/local",
+            f"python={version}",
+        )
+    outside(
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "-q",
+        "--only-binary=:all:",
+        f"--python-version={version}",
+        "-d",
+        root / "wheels",
+        "numpy",
+        "onnxruntime",
+    )
+    outside("cp", "-r", shared, root / "shared")
+    outside("cp", *WHEELS, root / "wheels")
+    (root / "app.py").write_text(SCRIPT)
+    inside(f"PATH=/usr/local/bin:$PATH python{version} -m venv /venv")
+    inside("pip install --no-index --find-links /wheels ocellus")
+
+    inside("convert-model /shared/onnx/yolox_nano.onnx --detect yolox -o m.ocel")
+    found = inside(
+        "run-model m.ocel -i /shared/images/astronaut.png --labels /shared/images/coco_labels.txt"
+    )
+    assert "person" in found
+    for installed in ("", "onnxruntime"):
+        inside(f"pip install --no-index --find-links /wheels numpy {installed}")
+        printed = inside("python -m ocellus run app.py")
+        # Each of the 4,420 anchors has two scores, which add up to 1.
+        assert printed.startswith("4420\n")
+        assert "ultraface_rfb_320.onnx runs on" in printed
+    inside("rm -r /etc/OpenCL /usr/lib/*/libOpenCL*")
+    for command in ("run-model m.ocel --bench 1", "python -m ocellus run app.py"):
+        assert "install your GPU's OpenCL driver" in inside(command, status=1)

@@ -1,0 +1,50 @@
+# Read by tools/dev. Builds a manylinux wheel with conda-forge's compiler, against glibc 2.28.
+
+# The C++ libraries are builds that need no newer libstdc++ than such a system has. Ocellus's own code
+# does, and so has it linked in.
+wheel_packages=(
+  gxx_linux-64=13 sysroot_linux-64=2.28 python=3.12 pip patchelf
+  libprotobuf=3.21.9=h6239696_0 fmt=9.1.0=h924138e_0 lerc=4.0.0=h27087fc_0 spdlog=1.11
+  flatbuffers xxhash libjpeg-turbo libpng libtiff libwebp-base minizip=1.2 zlib
+  cereal cli11 nlohmann_json
+)
+
+build_wheel() {
+  local work=$root/build-wheel tools=$root/build-conda/wheel loader=$root/build-conda/loader
+  local compiler=$tools/bin/x86_64-conda-linux-gnu
+  if [[ $(uname -m) != x86_64 ]] || ! command -v micromamba >/dev/null; then
+    say "The wheel is built on x86-64, with micromamba on the PATH: see docs/install.md"
+    exit 1
+  fi
+  apt_install cmake ninja-build opencl-clhpp-headers libstb-dev libgemmlowp-dev
+  get_onnxruntime
+  conda_install "$tools" "${wheel_packages[@]}"
+  # So that it looks for drivers in the system's /etc.
+  conda_install "$loader" --relocate-prefix / ocl-icd
+  "$tools/bin/python" -m pip install --quiet --root-user-action ignore --requirement "$root/tools/requirements/wheel.txt"
+
+  # conda-forge lacks these headers, and the rest of /usr/include must stay out of sight.
+  rm -rf "$work/first" "$root/dist"
+  mkdir -p "$work/include"
+  ln -sf /usr/include/{CL,stb,gemmlowp} "$work/include"
+  [[ -e $work/stb.o ]] ||
+    "$compiler-gcc" -O2 -fPIC -x c -DSTB_IMAGE_IMPLEMENTATION -c "$work/include/stb/stb_image.h" -o "$work/stb.o"
+  "$tools/bin/python" "$root/tools/wheel/gather_notices.py" "$work/notices" "$tools" "$loader"
+
+  say "Building the wheel"
+  CC=$compiler-gcc CXX=$compiler-g++ CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
+    CXXFLAGS="-ffunction-sections -fdata-sections -ffile-prefix-map=$root=. -isystem $work/include" \
+    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-rpath-link,$tools/lib" \
+    "$tools/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$work/first" "$root" \
+    -Cbuild-dir="$work/cmake" -Ccmake.define.CMAKE_PREFIX_PATH="$tools" \
+    -Ccmake.define.CMAKE_IGNORE_PREFIX_PATH='/usr;/;/usr/local' \
+    -Ccmake.define.OCELLUS_{OPENCL_HPP,GEMMLOWP}="$work/include" -Ccmake.define.OCELLUS_STB="$work/stb.o" \
+    -Ccmake.define.OCELLUS_FLATBUFFERS="$tools/lib/libflatbuffers.a" \
+    -Ccmake.define.OpenCL_INCLUDE_DIR="$work/include" -Ccmake.define.OpenCL_LIBRARY="$loader/lib/libOpenCL.so" \
+    -Ccmake.define.OCELLUS_ONNXRUNTIME_HEADERS="$onnxruntime/include/onnxruntime/core/session" \
+    -Ccmake.define.OCELLUS_NOTICES="$work/notices"
+  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$tools/lib:$loader/lib \
+    "$tools/bin/auditwheel" repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir "$root/dist" "$work"/first/*.whl
+  "$tools/bin/python" "$root/tools/wheel/gather_notices.py" --check "$root"/dist/*.whl "$tools" "$loader"
+  say "Wrote dist/$(ls "$root/dist")"
+}
