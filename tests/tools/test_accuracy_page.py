@@ -35,7 +35,9 @@ def test_counts_of_onnx_cases(row, root, suites):
     refused = names & set(listed.read_text().split())
     outdated = "|resize_downsample_scales_.*align_corners" if root == DEBIAN else ""
     others = [
-        name for name in names - refused if re.match(f"node/test_(bernoulli|training_dropout(?!_zero){outdated})", name)
+        name
+        for name in names - refused
+        if re.match(f"node/test_(bernoulli|training_dropout(?!_zero){outdated})", name)
     ]
     counts = (len(names) - len(refused) - len(others), len(refused), len(others))
     (line,) = (line for line in PAGE.splitlines() if line.startswith(f"| {row}"))

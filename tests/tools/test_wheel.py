@@ -59,9 +59,9 @@ def test_it_runs_a_model_with_nothing_but_a_driver(release, tmp_path, shared):
             "-c",
             "conda-forge",
             "-p",
-            root / "usr/local",
+            root / "opt/python",
             "--relocate-prefix",
-            "/usr/local",
+            "/opt/python",
             f"python={version}",
         )
     outside(
@@ -80,7 +80,7 @@ def test_it_runs_a_model_with_nothing_but_a_driver(release, tmp_path, shared):
     outside("cp", "-r", shared, root / "shared")
     outside("cp", *WHEELS, root / "wheels")
     (root / "app.py").write_text(SCRIPT)
-    inside(f"PATH=/usr/local/bin:$PATH python{version} -m venv /venv")
+    inside(f"PATH=/opt/python/bin:$PATH python{version} -m venv /venv")
     inside("pip install --no-index --find-links /wheels ocellus")
 
     inside("convert-model /shared/onnx/yolox_nano.onnx --detect yolox -o m.ocel")
@@ -94,6 +94,6 @@ def test_it_runs_a_model_with_nothing_but_a_driver(release, tmp_path, shared):
         # Each of the 4,420 anchors has two scores, which add up to 1.
         assert printed.startswith("4420\n")
         assert "ultraface_rfb_320.onnx runs on" in printed
-    inside("rm -r /etc/OpenCL /usr/lib/*/libOpenCL*")
-    for command in ("run-model m.ocel --bench 1", "python -m ocellus run app.py"):
+    inside("rm -rf /etc/OpenCL /usr/lib/*/libOpenCL*")
+    for command in ("run-model m.ocel -i shared/images/cat.png", "python -m ocellus run app.py"):
         assert "install your GPU's OpenCL driver" in inside(command, status=1)

@@ -122,9 +122,11 @@ class Linker {
     const bool is_called =
         evades_quirk || (is_step && target_.device.has_ptx && !kernel.needs.is_amended);
     result_.source += fmt::format(
-        "\n// {}\n#define NAME(part) k{}_##part\n#define LINKAGE {}\n{}#undef LINKAGE\n#undef "
+        "\n// {}\n#define NAME(part) k{}_##part\n#define IS_CALLED {:d}\n#define LINKAGE "
+        "{}\n{}#undef LINKAGE\n#undef IS_CALLED\n#undef "
         "NAME\n",
-        kernel.description, entry->second, is_called ? "CALLED" : "INLINE", kernel.source);
+        kernel.description, entry->second, is_called, is_called ? "CALLED" : "INLINE",
+        kernel.source);
   }
 
   DataType type_of(const Argument& argument) const {

@@ -26,8 +26,8 @@ typedef int index_t;
 #define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker sets its
-// LINKAGE, which is INLINE unless the driver has a quirk.
+// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker says
+// whether it IS_CALLED, and sets its LINKAGE to match.
 #ifdef TICKETS
 // A step may start before the earlier ones are done, if it then waits where it needs them.
 #define BODY_PLACE const uint work_group, const uint member, __local void* scratch, volatile __global uint* done, const uint awaited
@@ -38,6 +38,18 @@ typedef int index_t;
 #endif
 #ifdef CHAINED
 #define BODY CALLED void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
+#elif defined(TICKETS) && defined(HAS_PTX)
+// The items of a warp meet again before a step returns. The assembler would otherwise give branches
+// a return each, and let one overwrite a register that the whole warp shares and another still needs.
+#define BODY                                                                \
+  INLINE void NAME(work)(PARAMETERS(), BODY_PLACE);                         \
+  LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE) {                        \
+    uint lanes;                                                             \
+    if (IS_CALLED) __asm__ volatile("activemask.b32 %0;" : "=r"(lanes));    \
+    NAME(work)(TENSORS, work_group, member, scratch, done, awaited);        \
+    if (IS_CALLED) __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes));    \
+  }                                                                         \
+  INLINE void NAME(work)(PARAMETERS(), BODY_PLACE)
 #else
 #define BODY LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE)
 #endif

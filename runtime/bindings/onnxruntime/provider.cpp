@@ -1,7 +1,5 @@
 #include "runtime/bindings/onnxruntime/provider.h"
 
-#include <algorithm>
-
 #include "runtime/bindings/onnxruntime/part.h"
 #include "runtime/bindings/onnxruntime/partition.h"
 #include "runtime/option_names.h"
@@ -9,11 +7,11 @@
 namespace ocellus::provider {
 namespace {
 
-/// ONNX Runtime checks the bodies of an inlined function again, and then refuses a fused node.
-bool is_from_function(Ort::ConstNode node) {
-  return std::ranges::any_of(node.GetOutputs(), [](Ort::ConstValueInfo value) {
-    return value != nullptr && value.GetName().starts_with("_inlfunc_");
-  });
+/// Any other node with a body is a function. ONNX Runtime inlines it later, and then refuses a body
+/// that has a fused node.
+bool keeps_its_bodies(Ort::ConstNode node) {
+  const std::string op = node.GetOperatorType();
+  return node.GetDomain().empty() && (op == "If" || op == "Loop" || op == "Scan");
 }
 
 }  // namespace
@@ -80,9 +78,8 @@ bool Provider::takes(Ort::ConstNode node) {
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
   // Bodies are offered first. One whose If or Loop will be taken whole must stay as it is.
   const Ort::ConstNode parent = graph.GetParentNode();
-  if (parent != nullptr && !support_.refusal_of(parent)) return;
+  if (parent != nullptr && (!keeps_its_bodies(parent) || !support_.refusal_of(parent))) return;
   const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
-  if (parent != nullptr && std::ranges::any_of(nodes, is_from_function)) return;
   std::vector<bool> taken;
   size_t left = 0;
   for (const Ort::ConstNode& node : nodes) {

@@ -153,14 +153,24 @@ void expect_everywhere(const TestGraph& test, const Tensor& expected) {
   EXPECT_TRUE(same(test.run(on_opencl(Schedule::Mobile))[0], expected));
 }
 
+TestGraph random_quantised_graph(unsigned seed) {
+  // Tensor cores copy vectors of 16 depths as they are stored.
+  QuantisedGraph graph(seed, 70, seed % 2 == 0 ? 1 : 16);
+  for (int step = 0; step < 4; ++step) graph.add_any();
+  return graph.finish();
+}
+
 using RandomQuantisedGraph = ::testing::TestWithParam<unsigned>;
 INSTANTIATE_TEST_SUITE_P(, RandomQuantisedGraph, ::testing::Range(0U, is_full_run() ? 120U : 6U));
 
 TEST_P(RandomQuantisedGraph, GivesTheReferencesIntegersEverywhere) {
-  // Tensor cores copy vectors of 16 depths as they are stored.
-  QuantisedGraph graph(GetParam(), 70, GetParam() % 2 == 0 ? 1 : 16);
-  for (int step = 0; step < 4; ++step) graph.add_any();
-  const TestGraph test = graph.finish();
+  const TestGraph test = random_quantised_graph(GetParam());
+  expect_everywhere(test, test.run(on_reference())[0]);
+}
+
+// The two branches of such a store must not share a register of the warp: BODY, in prelude.cl.
+TEST(IntegerLayers, AGroupedLayerWithARaggedStoreRunsInAChain) {
+  const TestGraph test = random_quantised_graph(58);
   expect_everywhere(test, test.run(on_reference())[0]);
 }
 
