@@ -3,6 +3,7 @@
 #include "backends/opencl/emit/kernel_tensors.h"
 #include "backends/opencl/emit/rough_math.h"
 #include "backends/opencl/emit/source.h"
+#include "graph/primitives/cost.h"
 
 namespace ocellus::opencl {
 
@@ -12,7 +13,9 @@ struct Draft {
       : tensors(work.program, work.primitive.output),
         has_rough_math(allows_rough_math(work)),
         mends_quotients(must_mend_quotients(work)),
-        has_ptx(work.target.device.has_ptx) {}
+        has_ptx(work.target.device.has_ptx),
+        passes_scales(work.target.has_cpu_style() && work.target.chains() &&
+                      is_quantised(work.primitive)) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
   void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
@@ -27,6 +30,9 @@ struct Draft {
   bool has_rough_math;
   bool mends_quotients;
   bool has_ptx;
+  /// Scales and zero points are arguments, so that layers which differ only in those share a
+  /// function.
+  bool passes_scales;
   /// While it is set, vectors of four are read through images wherever they can be.
   bool reads_images = false;
   bool multiplies_halves = false;

@@ -1,4 +1,5 @@
 // The steps of a quantisation, rint(min(high, max(low, x))) + zero, in fewer instructions.
+#include <bit>
 #include <cmath>
 
 #include "backends/opencl/emit/emitter.h"
@@ -16,6 +17,16 @@ bool is_plain_limit(const Expr& expr) {
 
 }  // namespace
 
+std::string Emitter::spell_constant(const Expr& literal) {
+  const bool is_real = literal->type == DataType::F32;
+  if (!passes_scales_ || literal->is_index || !(is_real || literal->type == DataType::I32) ||
+      (is_real ? literal->real == 0 : literal->integer == 0))
+    return spell_literal(*literal);
+  const int64_t bits =
+      is_real ? std::bit_cast<std::int32_t>(static_cast<float>(literal->real)) : literal->integer;
+  return fmt::format("as_{}((int){})", register_type(*literal, 1), tensors_.add_size(index(bits)));
+}
+
 std::string Emitter::round_to_integer(const Expr& steps) {
   const int64_t width = width_of(steps);
   const bool is_shifted = steps->op == Op::Add;
@@ -29,7 +40,7 @@ std::string Emitter::round_to_integer(const Expr& steps) {
   }
   // The sum has the integer in its low bits.
   return fmt::format("as_{}({} + 0x1.8p23f) - {}", vector_of("int", width), value(clamped),
-                     0x4B400000 - zero);
+                     value(number(DataType::I32, static_cast<double>(0x4B400000 - zero))));
 }
 
 std::optional<std::string> Emitter::compute_step(const Expr& expr) {

@@ -50,6 +50,7 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       has_rough_math_(draft.has_rough_math),
       mends_quotients_(draft.mends_quotients),
       has_ptx_(draft.has_ptx),
+      passes_scales_(draft.passes_scales),
       reads_images_(draft.reads_images),
       reduction_width_(reduction_width),
       team_(team),
@@ -133,7 +134,7 @@ std::string Emitter::value(const Expr& expr) {
     fail(ErrorCode::Unsupported, "an index does not fit in 32 bits");
   }
   needs_.doubles = needs_.doubles || expr->type == DataType::F64;
-  if (expr->op == Op::Literal) return spell_literal(*expr);
+  if (expr->op == Op::Literal) return spell_constant(expr);
   if (const auto given = from_host(expr)) return *given;
   if (expr->op == Op::Variable) return blocks_.back().variables.at(expr->id);
   for (size_t depth = blocks_.size(); depth-- > 0;) {

@@ -121,6 +121,7 @@ class Emitter {
   std::string fold_lanes(const Expr& reduction, std::string partial, int64_t width);
 
   // In emit_steps.cpp.
+  std::string spell_constant(const Expr& literal);
   std::optional<std::string> compute_step(const Expr& expr);
   std::string round_to_integer(const Expr& steps);
 
@@ -134,6 +135,7 @@ class Emitter {
   bool has_rough_math_;
   bool mends_quotients_;
   bool has_ptx_;
+  bool passes_scales_;
   bool reads_images_;
   int64_t reduction_width_;
   Team team_;

@@ -137,9 +137,12 @@ TEST(SelfTest, ChecksEveryFamilyThatRunsAndNamesASpoiledOne) {
     EXPECT_NE(std::ranges::count(test.checks, family->name, &FamilyCheck::family) > 0,
               std::ranges::count(test.unused_families, family->name) > 0);
   }
-  for (const char* name : {"map", "staged", "winograd", "depthwise", "attention", "pyramid",
-                           "pyramid_halving", "recurrence", "selection", "sort"})
+  for (const char* name : {"map", "staged", "depthwise", "attention", "pyramid", "pyramid_halving",
+                           "recurrence", "selection", "sort"})
     EXPECT_EQ(std::ranges::count(test.unused_families, name), 0) << name;
+  // A GPU's items have too little private memory for it.
+  EXPECT_EQ(std::ranges::count(test.unused_families, "winograd") == 0,
+            test.device.kind == DeviceKind::Cpu);
   EXPECT_GE(test.layers.size(), 8U);
   for (const LayerSpeed& layer : test.layers) EXPECT_GT(layer.operations, 0) << layer.layer;
 }
