@@ -12,6 +12,16 @@ namespace ocellus::provider {
 constexpr std::uint32_t kApiVersion = 23;
 constexpr const char* kProviderName = "OcellusExecutionProvider";
 
+/// Where releases of ONNX Runtime differ.
+struct Host {
+  int minor_version = 0;
+
+  /// Earlier ones give the same names to the parts of each offer, so only one offer can be taken.
+  bool takes_several_claims() const { return minor_version >= 25; }
+  /// Earlier ones do not hand a fused node what its bodies read from around them.
+  bool fuses_implicit_inputs() const { return minor_version >= 27; }
+};
+
 inline OrtErrorCode status_code_of(ErrorCode code) {
   if (code == ErrorCode::InvalidInput) return ORT_INVALID_ARGUMENT;
   return code == ErrorCode::Unsupported ? ORT_NOT_IMPLEMENTED : ORT_FAIL;

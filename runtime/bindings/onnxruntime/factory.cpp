@@ -6,6 +6,10 @@
 namespace ocellus::provider {
 namespace {
 
+struct Factory : OrtEpFactory {
+  Host host;
+};
+
 /// ONNX Runtime finds GPUs on the PCI bus, and so misses many. The provider is therefore offered
 /// with the CPU, which is always there, and its options choose the OpenCL device.
 OrtStatus* offer_devices(OrtEpFactory* factory, const OrtHardwareDevice* const* hardware,
@@ -21,17 +25,19 @@ OrtStatus* offer_devices(OrtEpFactory* factory, const OrtHardwareDevice* const* 
   return nullptr;
 }
 
-OrtEpFactory make_factory() {
-  OrtEpFactory factory{.ort_version_supported = kApiVersion};
+Factory make_factory(Host host) {
+  Factory factory{{.ort_version_supported = kApiVersion}, host};
   factory.GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
   factory.GetVendor = [](const OrtEpFactory*) noexcept { return "Ocellus"; };
   factory.GetVendorId = [](const OrtEpFactory*) noexcept { return std::uint32_t{0}; };
   factory.GetVersion = [](const OrtEpFactory*) noexcept { return version().data(); };
   factory.GetSupportedDevices = offer_devices;
-  factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
+  factory.CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* options,
                         const OrtLogger* logger, OrtEp** made) noexcept {
-    return as_status([&] { *made = new Provider(read_options(*options), *logger); });
+    return as_status([&] {
+      *made = new Provider(read_options(*options), static_cast<Factory*>(self)->host, *logger);
+    });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* made) noexcept {
     delete static_cast<Provider*>(made);
@@ -59,13 +65,14 @@ OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* 
   Ort::InitApi(api);
   return as_status([&] {
     if (room == 0) fail(ErrorCode::InvalidInput, "there is no room for a factory");
-    factories[0] = new OrtEpFactory(make_factory());
+    const std::string release = base->GetVersionString();
+    factories[0] = new Factory(make_factory({std::stoi(release.substr(release.find('.') + 1))}));
     *count = 1;
   });
 }
 
 OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
-  delete factory;
+  delete static_cast<Factory*>(factory);
   return nullptr;
 }
 

@@ -41,11 +41,12 @@ ProviderOptions read_options(const OrtSessionOptions& stored) {
   return options;
 }
 
-Provider::Provider(ProviderOptions options, const OrtLogger& logger)
+Provider::Provider(ProviderOptions options, Host host, const OrtLogger& logger)
     : OrtEp{.ort_version_supported = kApiVersion},
       options_(std::move(options)),
+      host_(host),
       logger_(&logger),
-      support_(options_.session) {
+      support_(options_.session, host) {
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return as_status([&] { static_cast<Provider*>(self)->claim(Ort::ConstGraph(graph), *claims); });
@@ -76,8 +77,9 @@ bool Provider::takes(Ort::ConstNode node) {
 }
 
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
-  // Bodies are offered first. One whose If or Loop will be taken whole must stay as it is.
   const Ort::ConstNode parent = graph.GetParentNode();
+  if (!host_.takes_several_claims() && (parent != nullptr || parts_ > 0)) return;
+  // Bodies are offered first. One whose If or Loop will be taken whole must stay as it is.
   if (parent != nullptr && (!keeps_its_bodies(parent) || !support_.refusal_of(parent))) return;
   const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
   std::vector<bool> taken;

@@ -17,7 +17,7 @@ ProviderOptions read_options(const OrtSessionOptions& stored);
 
 class Provider : public OrtEp {
  public:
-  Provider(ProviderOptions options, const OrtLogger& logger);
+  Provider(ProviderOptions options, Host host, const OrtLogger& logger);
 
  private:
   void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims);
@@ -27,6 +27,7 @@ class Provider : public OrtEp {
   void report() const;
 
   ProviderOptions options_;
+  Host host_;
   Ort::Logger logger_;
   Support support_;
   // For the report.

@@ -39,6 +39,8 @@ bool has_doubles(const Graph& graph) {
 }  // namespace
 
 std::optional<std::string> Support::refusal_of(Ort::ConstNode node) {
+  if (!host_.fuses_implicit_inputs() && !node.GetImplicitInputs().empty())
+    return "its bodies read from around them, which needs ONNX Runtime 1.27";
   try {
     Graph graph = read_nodes({node});
     for (const Ort::ConstValueInfo& value : node.GetOutputs()) {

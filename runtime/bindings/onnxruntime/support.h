@@ -9,7 +9,7 @@ namespace ocellus::provider {
 
 class Support {
  public:
-  explicit Support(SessionOptions options) : options_(std::move(options)) {}
+  Support(SessionOptions options, Host host) : options_(std::move(options)), host_(host) {}
 
   /// Why the node must stay with ONNX Runtime. Nothing if Ocellus can run it.
   std::optional<std::string> refusal_of(Ort::ConstNode node);
@@ -18,6 +18,7 @@ class Support {
   void check_doubles();
 
   SessionOptions options_;
+  Host host_;
   bool has_doubles_ = false;
 };
 

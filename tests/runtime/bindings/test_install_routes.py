@@ -88,6 +88,16 @@ def test_a_missing_device_or_script_is_named(route):
     assert "no file other.py" in on_ocellus(route, "other.py", status=2).stderr
 
 
+def test_sessions_may_share_their_options(route, model):
+    Path("other.onnx").write_bytes(model.read_bytes())
+    text = """import numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+for name in ("model.onnx", "other.onnx"):
+    onnxruntime.InferenceSession(name, options).run(None, {"x": numpy.float32([1])})"""
+    lines = reports(on_ocellus(route, "--device", "reference", script(text)))
+    assert [line.split()[1] for line in lines] == ["model.onnx", "other.onnx"]
+
+
 def test_a_module_can_be_run(route):
     script("from . import library; print(library.negate(5))")
     done = on_ocellus(route, "--device", "reference", "-m", "app.main")

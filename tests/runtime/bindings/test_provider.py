@@ -20,6 +20,7 @@ pytestmark = pytest.mark.skipif(not HAS_PROVIDER, reason="built without ONNX Run
 PROVIDER = "OcellusExecutionProvider"
 CASES = ROOT / "build/onnx-cases/node"
 PARTS = 4
+MINOR_VERSION = int(onnxruntime.__version__.split(".")[1])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -84,7 +85,7 @@ def check_case(folder, is_refused, device):
         actual = open_session(model, device=device).run(None, inputs)
     else:
         try:
-            session = open_session(model, whole=True, device=device)
+            session = open_session(model, whole=MINOR_VERSION >= 27, device=device)
         except Exception as error:
             with pytest.raises(Exception, match=re.escape(str(error))):
                 on_cpu(model)
@@ -164,11 +165,12 @@ def test_an_if_is_taken_whole_or_else_its_bodies_are(has_text, capfd):
     x = np.int32([3, 4])
     constants = {"one": np.array("1", object), "two": np.int32(2)}
     model = make_model([node], {"c": np.array(True), "x": x}, constants, opset=21)
-    session = open_session(model, whole=not has_text, report="m")
+    session = open_session(model, whole=not has_text and MINOR_VERSION >= 27, report="m")
     assert session.run(None, {"c": np.array(True), "x": x})[0].tolist() == [6, 8]
     other = session.run(None, {"c": np.array(False), "x": x})[0]
     assert other.tolist() == ([15, 16] if has_text else [5, 6])
-    assert ("in 2 parts" in capfd.readouterr().err) == has_text
+    is_divided = MINOR_VERSION >= 25 and (has_text or MINOR_VERSION < 27)
+    assert ("in 2 parts" in capfd.readouterr().err) == is_divided
 
 
 def test_open_sizes_stay_open(shared, tmp_path):
@@ -245,9 +247,12 @@ def test_the_library_can_be_unloaded_and_loaded_again(tools):
 import numpy, onnxruntime as ort
 for _ in range(3):
     ort.register_execution_provider_library("{PROVIDER}", "{ocellus.provider_path()}")
-    session = ort.InferenceSession("model.onnx", providers=[("{PROVIDER}", dict(report="m"))])
+    options = ort.SessionOptions()
+    devices = [each for each in ort.get_ep_devices() if each.ep_name == "{PROVIDER}"]
+    options.add_provider_for_devices(devices, dict(report="m"))
+    session = ort.InferenceSession("model.onnx", options)
     print(*session.run(None, dict(x=numpy.float32([1, 2]))))
-    del session
+    del session, options, devices
     ort.unregister_execution_provider_library("{PROVIDER}")"""
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

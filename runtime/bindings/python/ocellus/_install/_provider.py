@@ -1,6 +1,7 @@
 """Gives each of ONNX Runtime's own sessions the execution provider."""
 
 import functools
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,12 +32,19 @@ def add_to_sessions(runtime: Any, options: Mapping[str, str]) -> None:
     if all(device.ep_name != PROVIDER for device in runtime.get_ep_devices()):
         runtime.register_execution_provider_library(PROVIDER, provider_path())
     sessions = runtime.InferenceSession
-    create, set_providers = sessions.__init__, sessions.set_providers
+    create = sessions.__init__
+    configured: weakref.WeakSet[object] = weakref.WeakSet()
 
-    def chosen(session: Any, providers: Any, provider_options: Any) -> list[object]:
-        own = {**options, "report": session._ocellus_name}
-        own |= options_for_provider(providers, provider_options)
-        return [(PROVIDER, own), "CPUExecutionProvider"]
+    def add_to_options(sess_options: Any, own: dict[str, str]) -> object:
+        """Before 1.25 a plugin cannot be named among the providers."""
+        sess_options = sess_options or runtime.SessionOptions()
+        if sess_options not in configured:
+            devices = [each for each in runtime.get_ep_devices() if each.ep_name == PROVIDER]
+            sess_options.add_provider_for_devices(devices, {})
+            configured.add(sess_options)
+        for key, value in own.items():
+            sess_options.add_session_config_entry(f"ep.{PROVIDER.lower()}.{key}", str(value))
+        return sess_options
 
     @functools.wraps(create)
     def create_on_ocellus(
@@ -47,18 +55,19 @@ def add_to_sessions(runtime: Any, options: Mapping[str, str]) -> None:
         provider_options: object = None,
         **keywords: object,
     ) -> None:
-        self._ocellus_name = name_of(path_or_bytes)
+        own = {**options, "report": name_of(path_or_bytes)}
+        own |= options_for_provider(providers, provider_options)
+        if PROVIDER in runtime.get_available_providers():
+            chosen = [(PROVIDER, own), "CPUExecutionProvider"]
+        else:
+            chosen, sess_options = None, add_to_options(sess_options, own)
         # ONNX Runtime would answer a missing device by running everything on its CPU.
         keywords["enable_fallback"] = 0
-        create(
-            self, path_or_bytes, sess_options, chosen(self, providers, provider_options), **keywords
-        )
+        create(self, path_or_bytes, sess_options, chosen, **keywords)
 
-    @functools.wraps(set_providers)
     def stay_on_ocellus(
         self: Any, providers: object = None, provider_options: object = None
     ) -> None:
-        self.__dict__.setdefault("_ocellus_name", name_of(None))
-        set_providers(self, chosen(self, providers, provider_options))
+        """Does nothing, as the session would leave Ocellus."""
 
     sessions.__init__, sessions.set_providers = create_on_ocellus, stay_on_ocellus
