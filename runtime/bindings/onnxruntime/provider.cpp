@@ -1,7 +1,10 @@
 #include "runtime/bindings/onnxruntime/provider.h"
 
+#include <algorithm>
+
 #include "runtime/bindings/onnxruntime/part.h"
 #include "runtime/bindings/onnxruntime/partition.h"
+#include "runtime/bindings/onnxruntime/read_graph.h"
 #include "runtime/option_names.h"
 
 namespace ocellus::provider {
@@ -12,6 +15,13 @@ namespace {
 bool keeps_its_bodies(Ort::ConstNode node) {
   const std::string op = node.GetOperatorType();
   return node.GetDomain().empty() && (op == "If" || op == "Loop" || op == "Scan");
+}
+
+/// By this a body is known where ONNX Runtime gives it no parent, as 1.23 does.
+bool reads_outer_scope(Ort::ConstGraph graph) {
+  return std::ranges::any_of(graph.GetNodes(), [](Ort::ConstNode node) {
+    return std::ranges::any_of(values_read_by(node), &Ort::ConstValueInfo::IsFromOuterScope);
+  });
 }
 
 }  // namespace
@@ -78,7 +88,9 @@ bool Provider::takes(Ort::ConstNode node) {
 
 void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
   const Ort::ConstNode parent = graph.GetParentNode();
-  if (!host_.takes_several_claims() && (parent != nullptr || parts_ > 0)) return;
+  if (!host_.takes_several_claims() &&
+      (parent != nullptr || reads_outer_scope(graph) || parts_ > 0))
+    return;
   // Bodies are offered first. One whose If or Loop will be taken whole must stay as it is.
   if (parent != nullptr && (!keeps_its_bodies(parent) || !support_.refusal_of(parent))) return;
   const std::vector<Ort::ConstNode> nodes = graph.GetNodes();

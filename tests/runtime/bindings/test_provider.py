@@ -101,8 +101,7 @@ def check_case(folder, is_refused, device):
 
 @pytest.mark.parametrize("part", range(PARTS))
 @pytest.mark.parametrize("where", ["reference", "opencl"])
-def test_each_node_case_is_claimed_and_passes_or_falls_back(where, part, monkeypatch):
-    monkeypatch.setenv("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
+def test_each_node_case_is_claimed_and_passes_or_falls_back(where, part):
     refused = (ROOT / "tests/conformance/refused_newest.txt").read_text().split()
     step = PARTS if FULL or where == "reference" else 40 * PARTS
     outcomes, failures = [], []
