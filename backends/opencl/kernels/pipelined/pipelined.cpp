@@ -68,8 +68,13 @@ double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const
   const double copies =
       real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
-  const double busy = real(groups) * (steps * std::max(products, copies) + 25 +
-                                      layer.busy_store_cycles(real(s.pixels() * s.channels())));
+  const double summing = steps * std::max(products, copies);
+  const double storing = layer.busy_store_cycles(real(s.pixels() * s.channels()));
+  // A shallow layer's store of bytes is mostly arithmetic, which hides the other groups' copies.
+  const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && steps <= 2;
+  const double hidden =
+      is_shallow ? std::min(summing, storing) * (1 - 1 / real(std::min(groups, s.resident))) : 0;
+  const double busy = real(groups) * (summing + 25 + storing - hidden);
 
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
   const double step = std::max(products + (overlaps ? 160 : 310),
