@@ -9,7 +9,7 @@ bool is_direct(const std::string& family) {
   return family == "direct" || family == "images" || family == "broadcast";
 }
 
-bool is_on_tensor_cores(const std::string& family) {
+bool needs_tensor_cores(const std::string& family) {
   return family == "tensor_cores" || family == "pipelined" || family.starts_with("warp");
 }
 
@@ -23,7 +23,7 @@ opencl::Capabilities probe_in_halves() {
 }  // namespace
 
 std::string lack_for(const std::string& family, const opencl::Capabilities& device) {
-  if (is_on_tensor_cores(family) && !device.has_tensor_cores) return "needs tensor cores";
+  if (needs_tensor_cores(family) && !device.has_tensor_cores) return "needs tensor cores";
   if (family == "warpgroups" && device.warpgroup_local_bytes == 0) return "needs a Hopper GPU";
   if (family == "images" && device.image_texels == 0) return "needs images";
   return family == "broadcast" && !device.has_sub_groups ? "needs sub-groups" : "";
@@ -40,7 +40,7 @@ void WithForcedFamily::SetUp() {
 
 SessionOptions WithForcedFamily::options() {
   SessionOptions options = on_backend("gpu_kernels");
-  if (is_on_tensor_cores(family())) options.precision = Precision::Fp16;
+  if (needs_tensor_cores(family())) options.precision = Precision::Fp16;
   if (is_direct(family()) && number() % 2 == 1) options.precision = Precision::Fp16Fast;
   options.chains = number() % 2 == 0;
   options.kernel_family = family();

@@ -6,6 +6,7 @@
 #include "backends/opencl/driver/device.h"
 #include "backends/opencl/driver/disk_cache.h"
 #include "backends/opencl/driver/interop.h"
+#include "graph/base/crew.h"
 
 namespace ocellus::opencl {
 
@@ -51,6 +52,8 @@ class Context {
   const BufferMemory& memory_of(const DeviceTensor& tensor) const;
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
   bool is_pinned(Bytes memory) const;
+  /// The threads that copy large inputs into pinned memory.
+  Crew& copiers();
 
   /// Of `text` on this device and driver.
   Hash key_of(const std::string& text) const;
@@ -80,6 +83,7 @@ class Context {
   std::string build_options_;
   DiskCache cache_;
   std::vector<Pinned> pinned_;
+  std::optional<Crew> copiers_;
   SessionCounters counters_;
   std::atomic<int64_t> waits_ = 0;
 };

@@ -1,17 +1,17 @@
 #include "backends/opencl/execute/parcel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "graph/base/fail.h"
-#include "graph/base/parallel.h"
 
 namespace ocellus::opencl {
 namespace {
 
 constexpr cl_map_flags kReadAndWrite = CL_MAP_READ | CL_MAP_WRITE;
 /// A larger input is copied to the twin in pieces, each of which is on its way meanwhile.
-constexpr int64_t kPieceBytes = 1 << 20;
+constexpr int64_t kLargeBytes = 1 << 20;
 
 /// Bytes of the parcel, and where they lie on the host.
 struct Stretch {
@@ -61,15 +61,21 @@ void Parcel::send_zeros() {
 }
 
 void Parcel::send_in_pieces(const cl::CommandQueue& queue, Bytes bytes, int64_t offset) {
+  // One core copies more slowly than the bus transfers, so all take slices of the same piece. Each
+  // transfer costs as much as 1 MB does, so there are few pieces.
+  constexpr int64_t kSliceBytes = 256 << 10;
   const int64_t size = std::ssize(bytes);
-  const int64_t piece = std::max<int64_t>(kPieceBytes / 2, round_up(size / 32, 4096));
-  // One core copies more slowly than the bus transfers.
-  in_parallel(ceil_div(size, piece), size / kPieceBytes, [&](size_t number) {
-    const int64_t start = static_cast<int64_t>(number) * piece;
-    const int64_t count = std::min(piece, size - start);
-    std::byte* copy = twin_.get() + offset + start;
-    std::memcpy(copy, bytes.data() + start, count);
-    check(queue.enqueueWriteBuffer(buffer_, CL_FALSE, offset + start, count, copy),
+  const int64_t piece = round_up(std::clamp<int64_t>(size / 4, 2 << 20, 8 << 20), kSliceBytes);
+  std::byte* const copy = twin_.get() + offset;
+  std::vector<std::atomic<int64_t>> copied(ceil_div(size, piece));
+  context_.copiers().run(ceil_div(size, kSliceBytes), [&](size_t number) {
+    const int64_t start = static_cast<int64_t>(number) * kSliceBytes;
+    const int64_t count = std::min(kSliceBytes, size - start);
+    std::memcpy(copy + start, bytes.data() + start, count);
+    const int64_t first = start / piece * piece;
+    const int64_t whole = std::min(piece, size - first);
+    if ((copied[start / piece] += count) < whole) return;
+    check(queue.enqueueWriteBuffer(buffer_, CL_FALSE, offset + first, whole, copy + first),
           "upload the inputs");
     check(queue.flush(), "upload the inputs");
   });
@@ -85,7 +91,7 @@ void Parcel::send(const cl::CommandQueue& queue, std::span<const PortPlace> port
     if (view == nullptr || ports[i].bytes == 0) continue;
     const bool is_dense = twin_ && view->strides().empty();
     if (!is_dense || !context_.is_pinned(view->bytes())) {
-      if (is_dense && ports[i].bytes > kPieceBytes) {
+      if (is_dense && ports[i].bytes > kLargeBytes) {
         large.push_back({ports[i].offset, ports[i].bytes, view->bytes().data()});
         continue;
       }
