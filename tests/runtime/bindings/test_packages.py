@@ -47,7 +47,8 @@ def speech():
     return f"""import numpy, piper
 voice = piper.PiperVoice.load({voice!r}, {settings!r})
 quiet = piper.SynthesisConfig(noise_scale=0, noise_w_scale=0)
-result = numpy.concatenate([part.audio_float_array for part in voice.synthesize({SENTENCE!r}, quiet)])
+parts = voice.synthesize({SENTENCE!r}, quiet)
+result = numpy.concatenate([part.audio_float_array for part in parts])
 rate = voice.config.sample_rate"""
 
 
