@@ -65,6 +65,7 @@ add_subdirectory(graph)
 add_subdirectory(backends)
 add_subdirectory(runtime)
 find_path(OCELLUS_ONNXRUNTIME_HEADERS onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session
+          HINTS ${PROJECT_SOURCE_DIR}/build-conda/onnxruntime/include
           DOC "The headers of ONNX Runtime 1.23 or later, with which its execution provider is built")
 if(OCELLUS_ONNXRUNTIME_HEADERS)
   add_subdirectory(runtime/bindings/onnxruntime)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <random>
+#include <utility>
 
 #include "backends/driver_life.h"
 #include "graph/base/fail.h"
@@ -201,6 +202,8 @@ void Session::reset_state() {
 
 PinnedBuffer Session::allocate_pinned(std::size_t bytes) {
   const std::lock_guard lock(state().mutex);
+  if (!std::in_range<int64_t>(bytes))
+    fail(ErrorCode::InvalidInput, "{} bytes cannot be allocated", bytes);
   return {state_->backend->allocate_pinned(bytes), bytes};
 }
 

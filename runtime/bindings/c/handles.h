@@ -110,8 +110,9 @@ ocellus_status* making(const char* function, T** result, const Make& make) noexc
   });
 }
 
-inline void check_struct_size(size_t size, size_t least, std::string_view name) {
-  if (size < least)
+inline void check_struct_size(size_t size, std::string_view name) {
+  // A larger one was never set.
+  if (size < sizeof(size_t) || size > 4096)
     fail(ErrorCode::InvalidInput, "the struct_size of '{}' is {}: set it to the structure's size",
          name, size);
 }
@@ -121,7 +122,7 @@ template <class T>
 T read_struct(const T* theirs, std::string_view name) {
   T own{};
   if (theirs == nullptr) return own;
-  check_struct_size(theirs->struct_size, sizeof(size_t), name);
+  check_struct_size(theirs->struct_size, name);
   const std::span bytes(reinterpret_cast<const char*>(theirs), theirs->struct_size);
   const size_t known = std::min(bytes.size(), sizeof own);
   if (std::ranges::any_of(bytes.subspan(known), [](char byte) { return byte != 0; }))
@@ -134,7 +135,7 @@ T read_struct(const T* theirs, std::string_view name) {
 template <class T>
 void write_struct(T own, T* theirs, std::string_view name) {
   own.struct_size = given(theirs, name)->struct_size;
-  check_struct_size(own.struct_size, sizeof(size_t), name);
+  check_struct_size(own.struct_size, name);
   std::memcpy(theirs, &own, std::min(own.struct_size, sizeof own));
 }
 

@@ -80,6 +80,7 @@ TEST_F(CApi, RunsAStridedInput) {
 TEST_F(CApi, ARunFromPinnedMemoryToADestinationOutlivesItsSession) {
   ocellus_pinned* pinned = nullptr;
   void* memory = nullptr;
+  EXPECT_TRUE(refuses(ocellus_pinned_allocate(session, SIZE_MAX, &pinned, &memory), "bytes"));
   ASSERT_TRUE(succeeds(ocellus_pinned_allocate(session, frame.bytes, &pinned, &memory)));
   std::ranges::copy(elements, static_cast<float*>(memory));
   frame.data = memory;
@@ -241,8 +242,10 @@ TEST_F(CApi, OptionsOfAnEarlierOrALaterVersionAreTaken) {
   EXPECT_TRUE(succeeds(open()));
   options.added = 1;
   EXPECT_TRUE(gives(open(), OCELLUS_ERROR_UNSUPPORTED, "lacks"));
-  options.known.struct_size = 0;
-  EXPECT_TRUE(refuses(open(), "struct_size"));
+  for (const size_t size : {size_t{0}, SIZE_MAX}) {
+    options.known.struct_size = size;
+    EXPECT_TRUE(refuses(open(), "struct_size"));
+  }
 }
 
 }  // namespace

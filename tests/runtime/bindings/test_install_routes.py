@@ -98,6 +98,15 @@ for name in ("model.onnx", "other.onnx"):
     assert [line.split()[1] for line in lines] == ["model.onnx", "other.onnx"]
 
 
+def test_an_optimised_model_is_written_or_else_missed_aloud(route):
+    text = """import onnxruntime
+options = onnxruntime.SessionOptions()
+options.optimized_model_filepath = "faster.onnx"
+onnxruntime.InferenceSession("model.onnx", options)"""
+    assert "write faster.onnx" in on_ocellus(route, script(text)).stderr
+    assert Path("faster.onnx").exists() == (route == "provider")
+
+
 def test_a_module_can_be_run(route):
     script("from . import library; print(library.negate(5))")
     done = on_ocellus(route, "--device", "reference", "-m", "app.main")

@@ -1,6 +1,7 @@
 """Gives each of ONNX Runtime's own sessions the execution provider."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,6 +56,12 @@ def add_to_sessions(runtime: Any, options: Mapping[str, str]) -> None:
         provider_options: object = None,
         **keywords: object,
     ) -> None:
+        if saved := getattr(sess_options, "optimized_model_filepath", ""):
+            # ONNX Runtime cannot write a model whose nodes a provider has compiled.
+            line = f"ocellus: {name_of(path_or_bytes)} runs on ONNX Runtime alone, to write {saved}"
+            print(line, file=sys.stderr)
+            create(self, path_or_bytes, sess_options, providers, provider_options, **keywords)
+            return
         own = {**options, "report": name_of(path_or_bytes)}
         own |= options_for_provider(providers, provider_options)
         if PROVIDER in runtime.get_available_providers():
