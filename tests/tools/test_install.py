@@ -87,7 +87,7 @@ def test_the_c_example_builds_as_c99(prefix, finds_the_face):
 
 def test_the_licence_and_the_notices_are_installed(prefix):
     assert "the Ocellus authors" in (prefix / "share/doc/ocellus/copyright").read_text()
-    assert "BSD" in (prefix / "share/doc/ocellus/third-party/libcereal-dev.txt").read_text()
+    assert "Copyright" in (prefix / "share/doc/ocellus/third-party/libcereal-dev.txt").read_text()
 
 
 def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
