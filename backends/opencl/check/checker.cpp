@@ -71,7 +71,7 @@ void Checker::choose_favourite() {
 bool Checker::approves(const Program& program, const std::vector<KernelSchedule>& schedules) {
   if (!target_.checks_itself) return true;
   // A session's counters are about its model.
-  const SessionCounters before = context_.tally();
+  const SessionCounters before = context_.counters();
   std::set<std::string> names;
   for (const KernelSchedule& schedule : schedules) names.insert(schedule.family);
   bool stands = vet(names);
@@ -80,7 +80,7 @@ bool Checker::approves(const Program& program, const std::vector<KernelSchedule>
     choose_favourite();
     stands = false;
   }
-  context_.tally() = before;
+  context_.set_counters(before);
   return stands;
 }
 

@@ -42,6 +42,11 @@ class Context {
   SessionCounters counters() const;
   SessionCounters& tally() { return counters_; }
   void count_wait() { ++waits_; }
+  /// Forgets what was counted since.
+  void set_counters(const SessionCounters& earlier) {
+    counters_ = earlier;
+    waits_ = earlier.waits;
+  }
 
   cl::Buffer allocate(int64_t bytes, cl_mem_flags flags = 0);
   /// Each texel is four elements of f16 or f32.

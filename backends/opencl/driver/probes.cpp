@@ -147,7 +147,7 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
   quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
   Capabilities device = query_capabilities(context.device());
   // A session's counters are about its model.
-  const SessionCounters before = context.tally();
+  const SessionCounters before = context.counters();
   if (options.schedule == Schedule::Automatic)
     probe_ptx(context, quirks, options, has_integer_layers, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
@@ -160,7 +160,7 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
       target.device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
     }
   }
-  context.tally() = before;
+  context.set_counters(before);
   target.forced_family = options.kernel_family;
   target.checks_itself = options.self_check == SelfCheck::Automatic
                              ? !quirks.is_tested

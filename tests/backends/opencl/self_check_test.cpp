@@ -50,6 +50,15 @@ std::string warnings_of(const TestGraph& test, const SessionOptions& options) {
   return log_of([&] { EXPECT_TRUE(all_agree(test.run(options), expected)); }, LogLevel::Warning);
 }
 
+TEST(SelfCheck, LeavesNoTraceInTheCounters) {
+  const TestGraph test = two_convolutions();
+  Session session(test.model(), checked(Schedule::Cpu));
+  session.run(test.feed());
+  const SessionCounters counters = session.counters();
+  EXPECT_EQ(std::tuple(counters.programs_compiled, counters.uploads, counters.waits),
+            std::tuple(1, 1, 1));
+}
+
 struct Spoiling {
   std::string family;
   Schedule style;
