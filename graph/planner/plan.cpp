@@ -27,7 +27,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   choose_integer_operands(program, device);
   fold_scales_into_weights(program, device);
   fuse_attention(program, device);
-  pack_pictures(program, device);
+  if (device.packs_pictures || device.copies_bytes) pack_pictures(program, device);
   if (device.stages_inputs) fuse_into_inputs(program, device);
   if (device.launches_are_dear) split_long_reductions(program, device);
   order_for_memory(program);
