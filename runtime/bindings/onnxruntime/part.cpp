@@ -26,8 +26,7 @@ Part::Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options)
   };
 
   // ONNX Runtime frees its own.
-  for (auto& [name, tensor] : graph_.constants)
-    tensor = Tensor(static_cast<const TensorView&>(tensor));
+  for (auto& [name, tensor] : graph_.constants) tensor = copy_of(tensor);
   std::map<std::string, Ort::ConstValueInfo> replaceable;
   for (const Ort::ConstValueInfo& value : source.GetInitializers()) {
     if (!value.IsConstantInitializer()) replaceable.emplace(value.GetName(), value);
@@ -37,7 +36,7 @@ Part::Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options)
     Port& port = ports_.emplace_back(Port{.is_constant = input == graph_.inputs.end()});
     if (!port.is_constant) port.info = *input;
     if (const auto found = replaceable.find(port.info.name); found != replaceable.end())
-      port.usual = Tensor(static_cast<const TensorView&>(borrow_initialiser(found->second)));
+      port.usual = copy_of(borrow_initialiser(found->second));
   }
   graph_.inputs.clear();
   for (const Ort::ConstValueInfo& value : fused.GetOutputs())

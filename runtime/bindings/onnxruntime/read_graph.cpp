@@ -21,8 +21,6 @@ bool has_nibbles(ONNXTensorElementDataType type) {
   return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4 || type == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT4;
 }
 
-Tensor copy_of(const TensorView& view) { return Tensor(view); }
-
 template <class Value>
 Value read_single(Ort::ConstOpAttr attribute) {
   Value value{};
@@ -135,6 +133,8 @@ TensorView view_of(Ort::ConstValue value) {
   const DataType own = from_onnx_type(type.GetElementType());
   return {own, value.GetTensorRawData(), type.GetShape()};
 }
+
+Tensor copy_of(const TensorView& view) { return Tensor(view); }
 
 Tensor borrow_initialiser(Ort::ConstValueInfo value) {
   Ort::ConstValue stored(nullptr);

@@ -14,6 +14,9 @@ TensorInfo read_info(Ort::ConstValueInfo value);
 
 TensorView view_of(Ort::ConstValue value);
 
+/// A tensor with elements of its own, also where `view` is a borrowed one.
+Tensor copy_of(const TensorView& view);
+
 /// The elements of an initialiser, which stay ONNX Runtime's. Those of 4 bits become bytes.
 Tensor borrow_initialiser(Ort::ConstValueInfo value);
 
