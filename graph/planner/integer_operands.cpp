@@ -56,14 +56,14 @@ std::vector<WeightSums> sum_weights(const Program& program, const Contract& cont
   return sums;
 }
 
-bool is_exact_in_floats(const Program& program, const Contract& contract) {
+/// Whether no partial sum's magnitude can pass `limit`.
+bool sums_stay_within(const Program& program, const Contract& contract, int64_t limit) {
   if (!contract.depth.is_fixed()) return false;
-  if (contract.depth * contract.taps() * kLargestStep * kLargestStep <= kLargestExactFloat)
-    return true;
+  if (contract.depth * contract.taps() * kLargestStep * kLargestStep <= limit) return true;
   // The inputs span 255 steps around 0, so the weights of one sign bound every partial sum.
   return has_known_weights(program, contract) &&
-         std::ranges::all_of(sum_weights(program, contract, contract.weight), [](WeightSums own) {
-           return kLargestStep * std::max(own.positive, -own.negative) <= kLargestExactFloat;
+         std::ranges::all_of(sum_weights(program, contract, contract.weight), [&](WeightSums own) {
+           return kLargestStep * std::max(own.positive, -own.negative) <= limit;
          });
 }
 
@@ -81,6 +81,14 @@ void take_floats(Primitive& primitive, Contract& contract) {
   const Expr whole = cast(accumulator(), DataType::I32);
   primitive.value = replace(replace(primitive.value, accumulator(DataType::I32), whole),
                             cast(whole, DataType::F32), accumulator());
+}
+
+void take_shorts(const Program& program, Contract& contract) {
+  // Only a kernel that transforms windows asks, and finding out takes a pass over the weights.
+  contract.has_narrow_sums =
+      contract.taps() > 1 && sums_stay_within(program, contract, Contract::kNarrowSum - 1);
+  contract.input = cast(contract.input, DataType::I16);
+  contract.weight = cast(contract.weight, DataType::I16);
 }
 
 /// A Map of the sum of the inputs under each window.
@@ -166,9 +174,8 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
         if (auto windows = take_bytes(program, primitive, *contract, *zeros, is_signed))
           all.push_back(*std::move(windows));
       } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
-        contract->input = cast(contract->input, DataType::I16);
-        contract->weight = cast(contract->weight, DataType::I16);
-      } else if (is_exact_in_floats(program, *contract)) {
+        take_shorts(program, *contract);
+      } else if (sums_stay_within(program, *contract, kLargestExactFloat)) {
         take_floats(primitive, *contract);
       }
     }

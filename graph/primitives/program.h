@@ -74,6 +74,8 @@ struct ZeroPoints {
 ///     weight(group, channel, depth, tap row, tap column)
 /// in f32, or for any integers in i32. A matrix product has one tap, and a group for each matrix.
 struct Contract {
+  static constexpr int64_t kNarrowSum = int64_t{1} << 25;
+
   Extent batch = 1;
   Extent groups = 1;
   Extent depth = 1;     ///< Input channels of one group.
@@ -86,6 +88,8 @@ struct Contract {
   bool takes_halves = false;
   /// The operands are whole numbers, so the sum is exact if they are multiplied as they are.
   bool is_exact = false;
+  /// The operands are differences of bytes, and every sum is below kNarrowSum in magnitude.
+  bool has_narrow_sums = false;
   std::optional<ZeroPoints> zero_points;  ///< Until the planner has chosen the operands' types.
   Expr padding;  ///< The input outside its extents, in i32 and the same everywhere. Empty for 0.
 

@@ -2,6 +2,7 @@
 
 #include "backends/opencl/driver/probes.h"
 #include "backends/opencl/execute/executor.h"
+#include "graph/ops/quantised/steps.h"
 
 namespace ocellus::testing {
 
@@ -9,7 +10,7 @@ ByHand::ByHand(TestGraph graph, const SessionOptions& options)
     : test(std::move(graph)),
       digest(test.graph),
       context(options),
-      target(opencl::find_target(context, options)),
+      target(opencl::find_target(context, options, has_integer_layers(test.graph))),
       constants(context) {}
 
 Plan ByHand::plan(const DeviceTraits& traits) const {

@@ -108,7 +108,7 @@ struct Case {
 
 constexpr Case kCases[] = {{"map", add_maps},
                            {"staged", add_dense, true},
-                           {"winograd", add_dense},
+                           {"winograd", add_dense, true},
                            {"tensor_cores", add_dense, true},
                            {"pipelined", add_dense, true},
                            {"warpgroups", add_dense, true},

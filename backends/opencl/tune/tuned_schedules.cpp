@@ -15,7 +15,8 @@ std::optional<Hash> layer_hash(const Work& work) {
   };
   add(primitive.extents);
   add({contract->depth});
-  hash.add(contract->takes_halves, tensors.output_offset(primitive.store)->hash,
+  hash.add(contract->takes_halves, contract->has_narrow_sums,
+           tensors.output_offset(primitive.store)->hash,
            primitive.live ? primitive.live->row->hash : Hash());
   for (const auto& [input, output, taps, stride, dilation, pad] :
        {contract->rows, contract->columns})

@@ -5,6 +5,7 @@
 #include "graph/lower/lower.h"
 #include "graph/planner/plan.h"
 #include "graph/primitives/rewrite.h"
+#include "tests/support/by_hand.h"
 #include "tests/support/forced_family.h"
 
 namespace ocellus::testing {
@@ -142,7 +143,11 @@ void expect_everywhere(const TestGraph& test, const Tensor& expected) {
        {Instructions::Best, Instructions::Avx2, Instructions::Portable}) {
     SessionOptions options = on_opencl(Schedule::Cpu);
     options.instructions = instructions;
-    EXPECT_TRUE(same(test.run(options)[0], expected)) << static_cast<int>(instructions);
+    for (const char* family : {"", "winograd"}) {
+      if (*family != 0 && instructions != Instructions::Avx2) continue;
+      options.kernel_family = family;
+      EXPECT_TRUE(same(test.run(options)[0], expected)) << static_cast<int>(instructions) << family;
+    }
   }
   SessionOptions options = on_backend("gpu_kernels");
   for (const char* family : {"", "tiled", "blocked", "tensor_cores", "pipelined", "warpgroups"}) {
@@ -206,6 +211,54 @@ TEST(IntegerLayers, ASumPast2To24IsExact) {
     expect_everywhere(test,
                       make_integer_tensor(DataType::I32, {1, 2, 1, 3},
                                           {2 * tap, 3 * tap, 2 * tap, 2 * tap, 3 * tap, 2 * tap}));
+  }
+}
+
+bool takes_winograd(const TestGraph& test, const Tensor& expected) {
+  SessionOptions options = on_opencl(Schedule::Cpu);
+  options.instructions = Instructions::Avx2;
+  options.kernel_family = "winograd";
+  Session session(test.model(), options);
+  EXPECT_TRUE(same(session.run(test.feed())[0], expected));
+  return session.plan(test.feed()).kernels.back().schedule.starts_with("winograd");
+}
+
+class IntegerWinograd : public ::testing::Test {
+  void SetUp() override {
+    const opencl::Capabilities device =
+        ByHand(random_quantised_graph(0), on_opencl(Schedule::Cpu)).target.device;
+    if (device.kind != DeviceKind::Cpu || device.dot_terms == 1)
+      GTEST_SKIP() << "needs a CPU with AVX2 as the default device";
+  }
+};
+
+TestGraph integer_convolution(const Tensor& x, int64_t zero, const Tensor& weights, int64_t pad) {
+  TestGraph test;
+  return test.output(test.add("ConvInteger",
+                              {test.input(x), test.constant(weights),
+                               test.constant(make_integer_tensor(x.type(), {}, {zero}))},
+                              {{"pads", Shape(4, pad)}}));
+}
+
+TEST_F(IntegerWinograd, IsExactOnRaggedTilesAndChannels) {
+  for (const auto& [depth, zero] : {std::pair(9, 0), {35, 128}, {150, 255}}) {
+    const TestGraph test =
+        integer_convolution(random_bytes({2, depth, 9, 14}, 1, DataType::U8), zero,
+                            random_bytes({21, depth, 3, 3}, 2, DataType::I8), 1);
+    EXPECT_TRUE(takes_winograd(test, test.run(on_reference())[0])) << depth;
+  }
+}
+
+// 57 * 9 * 255 * 255 is just below 2^25, and 58 times as much is above.
+TEST_F(IntegerWinograd, TakesTheLargestSumsThatItCanHoldAndNoLarger) {
+  for (const auto& [depth, zero] : {std::pair(57, 0), {57, 255}, {58, 0}, {58, 255}}) {
+    const int64_t x = 255 - zero;
+    const TestGraph test = integer_convolution(
+        make_integer_tensor(DataType::U8, {1, depth, 6, 6}, Shape(36 * depth, x)), zero,
+        filled({8, depth, 3, 3}, 255, DataType::U8), 0);
+    const Shape sums(8 * 16, (x - zero) * 255 * 9 * depth);
+    EXPECT_EQ(takes_winograd(test, make_integer_tensor(DataType::I32, {1, 8, 4, 4}, sums)),
+              depth == 57);
   }
 }
 

@@ -6,36 +6,39 @@
 namespace ocellus::opencl {
 namespace {
 
-void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t block_vectors) {
+void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t block_vectors,
+                        WeightOrder order) {
   const Contract& contract = writer.contract();
   const int64_t terms = contract.depths_in_word();
   const int64_t block = block_vectors * channels.width;
+  const int64_t words = ceil_div(contract.depth, terms);
+  const bool taps_first = order == WeightOrder::TapsThenDepth;
   const Shape shape = {contract.groups,
                        ceil_div(contract.channels, block),
-                       contract.rows.taps,
-                       contract.columns.taps,
-                       ceil_div(contract.depth, terms),
+                       taps_first ? contract.taps() : words,
+                       taps_first ? words : contract.taps(),
                        block,
                        terms};
   const Indices at = variables_for(shape);
-  const Expr channel = at[1] * block + at[5];
-  const Expr depth = at[4] * terms + at[6];
+  const Expr channel = at[1] * block + at[4];
+  const Expr& tap = at[taps_first ? 2 : 3];
+  const Expr depth = at[taps_first ? 3 : 2] * terms + at[5];
   writer.add_packed_weights(shape,
                             {{kGroup, at[0]},
                              {kChannel, min(channel, contract.channels - 1)},
                              {kDepth, min(depth, contract.depth - 1)},
-                             {kTapRow, at[2]},
-                             {kTapColumn, at[3]}},
+                             {kTapRow, tap / contract.columns.taps},
+                             {kTapColumn, tap % contract.columns.taps}},
                             (channel < contract.channels) & (depth < contract.depth));
   Source& source = writer.draft.source;
   source.open(
       "INLINE VECTOR NAME(load_weight)(TENSOR_PARAMETERS, index_t group, index_t block, "
       "index_t channel, index_t depth, index_t tap_row, index_t tap_column)");
-  source.line(
-      "const index_t tap = ((group * {} + block) * TAP_ROWS + tap_row) * TAP_COLUMNS + tap_column;",
-      shape[1]);
-  source.line("return ((__global const VECTOR*)PACKED_WEIGHTS)[(tap * {} + depth) * {} + channel];",
-              shape[4], block_vectors);
+  source.line("const index_t tap = tap_row * TAP_COLUMNS + tap_column;");
+  source.line("const index_t term = ((group * {} + block) * {} + {}) * {} + {};", shape[1],
+              shape[2], taps_first ? "tap" : "depth", shape[3], taps_first ? "depth" : "tap");
+  source.line("return ((__global const VECTOR*)PACKED_WEIGHTS)[term * {} + channel];",
+              block_vectors);
   source.close();
 }
 
@@ -74,14 +77,15 @@ void write_input_words(ContractWriter& writer, const Target& target, int64_t wor
 }
 
 void write_word_functions(ContractWriter& writer, const Target& target, int64_t input_words,
-                          int64_t width, int64_t block_vectors) {
+                          int64_t width, int64_t block_vectors, WeightOrder order) {
   const Contract& contract = writer.contract();
   const VectorAxis channels{kChannel, contract.channels, width};
   if (contract.depths_in_word() == 1)
-    return writer.write_functions({kDepth, contract.depth, input_words}, channels, block_vectors);
+    return writer.write_functions({kDepth, contract.depth, input_words}, channels, block_vectors,
+                                  order);
   writer.draft.source.define("WIDTH", width);
   write_input_words(writer, target, input_words, width);
-  write_weight_words(writer, channels, block_vectors);
+  write_weight_words(writer, channels, block_vectors, order);
   writer.write_store(channels);
 }
 

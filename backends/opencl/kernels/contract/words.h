@@ -16,6 +16,7 @@ void write_input_words(ContractWriter& writer, const Target& target, int64_t wor
 /// ContractWriter::write_functions, for a Contract in words or any other. An input's vector has
 /// `input_words`, which for other types are depths.
 void write_word_functions(ContractWriter& writer, const Target& target, int64_t input_words,
-                          int64_t width, int64_t block_vectors);
+                          int64_t width, int64_t block_vectors,
+                          WeightOrder order = WeightOrder::TapsThenDepth);
 
 }  // namespace ocellus::opencl

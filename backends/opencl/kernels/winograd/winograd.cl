@@ -5,17 +5,38 @@
 // The weights are transformed at each run, as they would otherwise take four times the memory. The
 // fractions of that transform are applied to the results instead, which are fewer. The weights are
 // transformed CHUNK depths at a time, and used while the first-level cache has them.
+//
+// With 16-bit integers, two to a word (words.h), it is exact. The transforms make a difference of
+// bytes at most 100 times larger, which still fits. The sums wrap, and without their fractions the
+// results are 9 * 64 times too large. Multiplying by the inverse of 9 undoes the one and a shift the
+// other, which leaves the 26 bits that Contract::has_narrow_sums promises to be enough.
+#if DEPTHS_IN_WORD == 1
+#define TERM float
+#define TIMES_ADD(a, factor, b) FMA(a, factor, b)
+#define AS(type, x) (x)
+typedef INPUT_VECTOR NAME(Inputs);
+typedef VECTOR NAME(Weights);
+#else
+#define TERM short
+#define TIMES_ADD(a, factor, b) ((a) * (factor) + (b))
+#define AS(type, x) __builtin_astype(x, type)
+typedef short NAME(Inputs) __attribute__((ext_vector_type(2 * INPUT_WIDTH)));
+typedef short NAME(Weights) __attribute__((ext_vector_type(2 * WIDTH)));
+#endif
+
 #define SPREAD_INPUTS(d, to, step)                                                     \
   {                                                                                    \
-    const INPUT_VECTOR even = FMA(d[2], (INPUT_VECTOR)-4, d[4]);                       \
-    const INPUT_VECTOR odd = FMA(d[1], (INPUT_VECTOR)-4, d[3]);                        \
-    (to)[0] = FMA(d[0], (INPUT_VECTOR)4, even - d[2]);                                 \
+    const NAME(Inputs) two = 2, four = 4;                                              \
+    const NAME(Inputs) even = TIMES_ADD(d[2], -four, d[4]);                            \
+    const NAME(Inputs) odd = TIMES_ADD(d[1], -four, d[3]);                             \
+    (to)[0] = TIMES_ADD(d[0], four, even - d[2]);                                      \
     (to)[1 * (step)] = even + odd;                                                     \
     (to)[2 * (step)] = even - odd;                                                     \
-    (to)[3 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)2, d[4] - d[2]);                 \
-    (to)[4 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)-2, d[4] - d[2]);                \
-    (to)[5 * (step)] = FMA(d[3] - d[1], (INPUT_VECTOR)-4, d[5] - d[3]);                \
+    (to)[3 * (step)] = TIMES_ADD(d[3] - d[1], two, d[4] - d[2]);                       \
+    (to)[4 * (step)] = TIMES_ADD(d[3] - d[1], -two, d[4] - d[2]);                      \
+    (to)[5 * (step)] = TIMES_ADD(d[3] - d[1], -four, d[5] - d[3]);                     \
   }
+#if DEPTHS_IN_WORD == 1
 #define GATHER_RESULTS(m, step, to, to_step)                                           \
   {                                                                                    \
     const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * (-1.0f / 6);                \
@@ -27,8 +48,23 @@
     (to)[2 * (to_step)] = FMA(c, (VECTOR)(1.0f / 6), a);                               \
     (to)[3 * (to_step)] = FMA(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)];             \
   }
+#define TRUE_SUM(result) (result)
+#else
+#define GATHER_RESULTS(m, step, to, to_step)                                           \
+  {                                                                                    \
+    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * 4;                          \
+    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * 4;                          \
+    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                                \
+    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                                \
+    (to)[0] = (m)[0] * 6 + c - a;                                                      \
+    (to)[1 * (to_step)] = d * 2 - b;                                                   \
+    (to)[2 * (to_step)] = c * 4 - a;                                                   \
+    (to)[3 * (to_step)] = d * 8 - b + (m)[5 * (step)] * 24;                            \
+  }
+#define TRUE_SUM(result) ((result) * 0x38E38E39 >> 6)
+#endif
 // Where the weights' polynomial is evaluated. The last point is infinity.
-__constant float NAME(points)[6] = {0, 1, -1, 2, -2};
+__constant TERM NAME(points)[6] = {0, 1, -1, 2, -2};
 
 BODY {
   enum {
@@ -37,8 +73,8 @@ BODY {
     kInputStep = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
     kWeightStep = (CHUNK + 1) * TILE_VECTORS,
     kResultStep = (ITEM_TILES + 1) * TILE_VECTORS,
-    kBlockBytes = 9 * DEPTH * TILE_VECTORS * WIDTH * WEIGHT_BITS / 8,
-    kBytesAhead = CEIL_DIV(kBlockBytes, 36 * DEPTH * (ITEM_TILES / TILE_PIXELS)),
+    kBlockBytes = 9 * WORDS * TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * WEIGHT_BITS / 8,
+    kBytesAhead = CEIL_DIV(kBlockBytes, 36 * WORDS * (ITEM_TILES / TILE_PIXELS)),
   };
   const int kTileRows = CEIL_DIV(ROWS, 4);
   const int kTileColumns = CEIL_DIV(COLUMNS, 4);
@@ -49,23 +85,23 @@ BODY {
   if (first_tile / (kTileRows * kTileColumns) * ROWS * COLUMNS >= LIVE_PIXELS) return;
 
   union {
-    INPUT_VECTOR vectors[36 * kInputStep];
-    float scalars[36 * kInputStep * INPUT_WIDTH];
+    NAME(Inputs) vectors[36 * kInputStep];
+    SCALAR scalars[36 * kInputStep * INPUT_WIDTH];
   } inputs;
   // A tile past the end repeats the last one, and is not stored.
   NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
     Pixel at;
     NAME(first_of_part)(TENSORS, &at, first_tile + LESSER(t, tiles - 1), 4, 4);
     NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
-      INPUT_VECTOR half_done[6][6];
+      NAME(Inputs) half_done[6][6];
       NO_UNROLL for (index_t y = 0; y < 6; ++y) {
         const index_t row = at.row + y - ROW_PAD;
-        INPUT_VECTOR d[6];
+        NAME(Inputs) d[6];
         UNROLL for (int x = 0; x < 6; ++x) {
           const index_t column = at.column + x - COLUMN_PAD;
           d[x] = 0;
           if ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)
-            d[x] = NAME(load_input)(TENSORS, at.batch, row, column, 0, v);
+            d[x] = AS(NAME(Inputs), NAME(load_input)(TENSORS, at.batch, row, column, 0, v));
         }
         SPREAD_INPUTS(d, &half_done[0][y], 6)
       }
@@ -79,34 +115,34 @@ BODY {
   NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
     VECTOR results[36 * kResultStep];
     __global const char* ahead = (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
-    NO_UNROLL for (index_t part = 0; part < 6 * CEIL_DIV(DEPTH, CHUNK); ++part) {
+    NO_UNROLL for (index_t part = 0; part < 6 * CEIL_DIV(WORDS, CHUNK); ++part) {
       const index_t y = part % 6, first_depth = part / 6 * CHUNK;
-      const index_t depths = DEPTH % CHUNK == 0 ? CHUNK : LESSER(CHUNK, DEPTH - first_depth);
-      VECTOR weights[6 * kWeightStep];
-      const VECTOR by_middle = NAME(points)[y], by_bottom = by_middle * by_middle;
+      const index_t depths = WORDS % CHUNK == 0 ? CHUNK : LESSER(CHUNK, WORDS - first_depth);
+      NAME(Weights) weights[6 * kWeightStep];
+      const NAME(Weights) two = 2, four = 4, by_middle = NAME(points)[y], by_bottom = by_middle * by_middle;
       NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
         UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-#define TAP(row) NAME(load_weight)(TENSORS, 0, block, v, first_depth + depth, row, x)
-          VECTOR g[3];
+#define TAP(row) AS(NAME(Weights), NAME(load_weight)(TENSORS, 0, block, v, first_depth + depth, row, x))
+          NAME(Weights) g[3];
           if (y % 5 == 0) {
             UNROLL for (int x = 0; x < 3; ++x) g[x] = TAP(y / 2);
           } else {
-            UNROLL for (int x = 0; x < 3; ++x) g[x] = FMA(TAP(2), by_bottom, FMA(TAP(1), by_middle, TAP(0)));
+            UNROLL for (int x = 0; x < 3; ++x) g[x] = TIMES_ADD(TAP(2), by_bottom, TIMES_ADD(TAP(1), by_middle, TAP(0)));
           }
-          VECTOR* to = weights + depth * TILE_VECTORS + v;
-          const VECTOR outer = FMA(g[2], (VECTOR)4, g[0]);
+          NAME(Weights)* to = weights + depth * TILE_VECTORS + v;
+          const NAME(Weights) outer = TIMES_ADD(g[2], four, g[0]);
           to[0] = g[0];
           to[1 * kWeightStep] = g[0] + g[2] + g[1];
           to[2 * kWeightStep] = g[0] + g[2] - g[1];
-          to[3 * kWeightStep] = FMA(g[1], (VECTOR)2, outer);
-          to[4 * kWeightStep] = FMA(g[1], (VECTOR)-2, outer);
+          to[3 * kWeightStep] = TIMES_ADD(g[1], two, outer);
+          to[4 * kWeightStep] = TIMES_ADD(g[1], -two, outer);
           to[5 * kWeightStep] = g[2];
         }
       }
 
       NO_UNROLL for (index_t x = 0; x < 6; ++x) {
         NO_UNROLL for (index_t t = 0; t < tiles; t += TILE_PIXELS) {
-          const float* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
+          const SCALAR* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
           VECTOR* kept = results + (6 * y + x) * kResultStep + t * TILE_VECTORS;
           VECTOR sums[TILE_PIXELS * TILE_VECTORS];
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
@@ -116,8 +152,9 @@ BODY {
           NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
             if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
             UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
-              sums[e] = FMA((VECTOR)corner[e / TILE_VECTORS * PITCH + depth],
-                            weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS], sums[e]);
+              const VECTOR input = corner[e / TILE_VECTORS * PITCH + depth];
+              const NAME(Weights) own = weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS];
+              sums[e] = MULTIPLY_ADD(input, AS(VECTOR, own), sums[e]);
             }
           }
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) kept[e] = sums[e];
@@ -138,7 +175,7 @@ BODY {
           GATHER_RESULTS(half_done[y], 1, outputs, 1)
           UNROLL for (int x = 0; x < 4; ++x) {
             if (COLUMNS % 4 == 0 || at.column + x < COLUMNS)
-              NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0, block * TILE_VECTORS + v, outputs[x]);
+              NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0, block * TILE_VECTORS + v, TRUE_SUM(outputs[x]));
           }
         }
       }
@@ -148,3 +185,7 @@ BODY {
 #undef SPREAD_INPUTS
 #undef GATHER_RESULTS
 #undef TAP
+#undef TRUE_SUM
+#undef TIMES_ADD
+#undef AS
+#undef TERM

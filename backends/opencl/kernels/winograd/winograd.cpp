@@ -1,7 +1,7 @@
 // 3x3 convolutions on CPUs: winograd.cl. It takes 4x4 tiles of outputs where the others take
 // pixels.
 #include "backends/opencl/kernels/contract/cpu_model.h"
-#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/kernels/contract/words.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 
@@ -30,6 +30,13 @@ struct WinogradSchedule {
     visit("item_blocks", item_blocks);
     visit("chunk", chunk);
   }
+  /// Of an input's vector. A loader gives at most 16 depths.
+  int64_t depth_width(const Contract& contract) const {
+    return std::min({width, 16 / contract.depths_in_word(), width_for(contract.depth)});
+  }
+  int64_t pitch(const Contract& contract) const {
+    return padded_depth(contract.depth, depth_width(contract));
+  }
   int64_t blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);
   }
@@ -47,13 +54,12 @@ bool takes_winograd(const Work& work) {
   return contract.groups.is(1) && has_fixed_channels(contract) && suits(contract.rows) &&
          suits(contract.columns) && contract.depth >= 8 && contract.channels >= 8 &&
          has_constant_weights(work.program, *work.primitive.contract()) &&
-         !is_quantised(work.primitive);
+         (contract.has_narrow_sums || !is_quantised(work.primitive));
 }
 
 int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
   const int64_t block = s.tile_vectors * s.width;
-  return 4 * (36 * s.item_tiles * (padded_depth(contract.depth, s.width) + block) +
-              6 * s.chunk * block);
+  return 4 * (36 * s.item_tiles * (s.pitch(contract) + block) + 6 * s.chunk * block);
 }
 
 /// So that the transformed weights leave most of the first-level cache to the inputs and the sums.
@@ -67,9 +73,10 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
   constexpr int64_t kInputCycles = 170;
   constexpr int64_t kResultCycles = 170;
   constexpr int64_t kWeightCycles = 70;
-  const int64_t transforms = s.item_tiles * ceil_div(contract.depth, s.width) * kInputCycles +
-                             s.item_blocks * s.tile_vectors *
-                                 (s.item_tiles * kResultCycles + contract.depth * kWeightCycles);
+  const int64_t transforms =
+      s.item_tiles * ceil_div(contract.depth, s.depth_width(contract)) * kInputCycles +
+      s.item_blocks * s.tile_vectors *
+          (s.item_tiles * kResultCycles + contract.depth * kWeightCycles);
   const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
   // The sums are loaded and stored for each chunk.
   const int64_t pauses =
@@ -83,16 +90,20 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
 }
 
 std::vector<Offer> offer_winograd(const Work& work, size_t count) {
-  const Layer layer = make_layer(work.primitive);
+  const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contract& contract = layer.typical;
   const Target& target = work.target;
   Ranking<WinogradSchedule> ranking;
   const int64_t tiles = count_tiles(contract);
-  WinogradSchedule s{.width = std::min({target.device.vector_width, width_for(contract.channels),
-                                        width_for(contract.depth)})};
+  // The instructions for words take whole registers, and their products need one to spare.
+  const bool is_narrow = contract.depths_in_word() > 1;
+  WinogradSchedule s{.width = target.device.vector_width};
+  if (!is_narrow)
+    s.width = std::min({s.width, width_for(contract.channels), width_for(contract.depth)});
   for (s.tile_vectors = 1; s.tile_vectors <= 4; ++s.tile_vectors) {
     s.chunk = choose_chunk(contract, s);
-    const int64_t most = std::min(most_tile_pixels(s.tile_vectors, target), tiles);
+    const int64_t most =
+        std::min(most_tile_pixels(s.tile_vectors, target, is_narrow ? 1 : 0), tiles);
     for (s.tile_pixels = most; s.tile_pixels >= std::max<int64_t>(most / 2, 1); --s.tile_pixels) {
       Ranking<WinogradSchedule> shares;
       for (const int64_t item_tiles : part_sizes(tiles, s.tile_pixels)) {
@@ -115,15 +126,17 @@ std::vector<Offer> offer_winograd(const Work& work, size_t count) {
 Kernel emit_winograd(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<WinogradSchedule>(parameters);
   ContractWriter writer(work);
-  const Contract& contract = writer.contract();
-  writer.write_functions({kDepth, contract.depth, s.width}, {kChannel, contract.channels, s.width},
-                         s.tile_vectors, WeightOrder::DepthThenTaps);
+  const Contract contract = *with_depth_in_words({.kind = writer.contract()}).contract();
+  write_word_functions(writer, work.target, s.depth_width(contract), s.width, s.tile_vectors,
+                       WeightOrder::DepthThenTaps);
   writer.draft.define({{"TILE_PIXELS", s.tile_pixels},
                        {"TILE_VECTORS", s.tile_vectors},
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_BLOCKS", s.item_blocks},
                        {"CHUNK", s.chunk},
-                       {"PITCH", padded_depth(contract.depth, s.width)}});
+                       {"WORDS", contract.depth},
+                       {"DEPTHS_IN_WORD", contract.depths_in_word()},
+                       {"PITCH", s.pitch(contract)}});
   return writer.finish(
       "kernels/winograd/winograd.cl", s.items(contract),
       fmt::format("winograd: tile {}x{}, item {}x{}, {} items", s.tile_pixels,
