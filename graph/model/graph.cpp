@@ -134,6 +134,26 @@ std::string Node::label() const { return name.empty() && !outputs.empty() ? outp
 
 std::string Node::describe() const { return fmt::format("node '{}' ({})", label(), op); }
 
+void remove_unused(Graph& graph, std::vector<std::string> pending) {
+  std::map<std::string, const Node*> producers;
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) producers[name] = &node;
+  }
+  std::set<std::string> needed;
+  for (const TensorInfo& output : graph.outputs) pending.push_back(output.name);
+  while (!pending.empty()) {
+    const std::string name = pending.back();
+    pending.pop_back();
+    if (name.empty() || !needed.insert(name).second || !producers.contains(name)) continue;
+    std::ranges::copy(producers.at(name)->needed_names(), std::back_inserter(pending));
+  }
+  std::erase_if(graph.constants, [&](const Constant& each) { return !needed.contains(each.name); });
+  std::erase_if(graph.nodes, [&](const Node& node) {
+    return std::ranges::none_of(node.outputs,
+                                [&](const auto& name) { return needed.contains(name); });
+  });
+}
+
 DataType from_onnx_type(int64_t code) {
   if (code < 0 || code >= std::ssize(kOnnxTypes)) {
     fail(ErrorCode::Unsupported, "element type {} is not supported", code);

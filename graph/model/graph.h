@@ -81,6 +81,10 @@ struct Graph {
   FileNotes notes;  ///< These are not stored.
 };
 
+/// Drops the nodes and constants that neither an output nor `pending` needs. The nodes may be in
+/// any order.
+void remove_unused(Graph& graph, std::vector<std::string> pending = {});
+
 /// The type that ONNX's TensorProto.DataType `code` names, as Cast's `to` holds it.
 /// Throws, naming the type, if Ocellus does not have it.
 DataType from_onnx_type(int64_t code);

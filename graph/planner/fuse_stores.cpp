@@ -59,12 +59,12 @@ void fuse_into_stores(Program& program) {
   for (size_t position = 0; position < places.size(); ++position) {
     const Primitive& reader = program.primitives[position];
     places[position] = {reader};
-    if (!reader.is_map() || reader.value->bound != 0 || uses.is_count[reader.output]) continue;
+    if (!reader.is_map() || reader.value->bound != 0 || uses.is_kept[reader.output]) continue;
     std::vector<Expr> loads = find_all(reader.value, Op::Load);
     std::erase_if(loads, [&](const Expr& loaded) {
       const TensorSlot& source = program.tensors[loaded->id];
       const bool loses_count = source.count && !program.tensors[reader.output].count;
-      return source.role != Role::Intermediate || uses.is_count[loaded->id] || loses_count ||
+      return source.role != Role::Intermediate || uses.is_kept[loaded->id] || loses_count ||
              reader_count[loaded->id] != 1 || loads_of(reader.value, loaded->id).size() != 1;
     });
     // The end of the longest branch goes first: the others can then run beside that branch.
@@ -101,7 +101,7 @@ void write_in_place(Program& program) {
     const TensorSlot& from = program.tensors[source];
     const TensorSlot& to = program.tensors[copy.output];
     if (from.role != Role::Intermediate || from.type != to.type || from.count != to.count ||
-        uses.is_count[source])
+        uses.is_kept[source])
       continue;
     const bool is_whole = surely_equal(element_count(from.shape), element_count(to.shape));
     // A whole copy between intermediates is there to change the layout.

@@ -75,7 +75,7 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
     const std::set<int>& own_readers = readers[writer.output];
     if (!writer.is_map() || slot.role != Role::Intermediate ||
         !surely_equal(writer.extents, slot.shape) || writer.store != variables_for(slot.shape) ||
-        uses.is_count[writer.output] || !considers(writer, own_readers.size())) {
+        uses.is_kept[writer.output] || !considers(writer, own_readers.size())) {
       continue;
     }
     std::vector<Change> changes;

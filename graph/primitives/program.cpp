@@ -156,9 +156,11 @@ bool Program::is_constant(const Expr& expr) const {
 Uses::Uses(const Program& program)
     : writers(program.tensors.size()),
       readers(program.tensors.size()),
-      is_count(program.tensors.size()) {
-  for (const TensorSlot& slot : program.tensors) {
-    if (slot.count) is_count[*slot.count] = true;
+      is_kept(program.tensors.size()) {
+  for (size_t id = 0; id < program.tensors.size(); ++id) {
+    const TensorSlot& slot = program.tensors[id];
+    if (slot.is_kept) is_kept[id] = true;
+    if (slot.count) is_kept[*slot.count] = true;
   }
   for (int position = 0; position < std::ssize(program.primitives); ++position) {
     const Primitive& primitive = program.primitives[position];

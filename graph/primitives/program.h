@@ -23,6 +23,7 @@ struct TensorSlot {
   /// If set, the outermost axis was put in front by the Model node at this depth of nesting, and
   /// the operators see one sample without it.
   std::optional<int64_t> sample_depth;
+  bool is_kept = false;  ///< No pass fuses it away.
 
   Extent bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
 };
@@ -268,7 +269,7 @@ struct Uses {
   std::vector<std::vector<int>> writers;
   std::vector<std::vector<int>> readers;
 
-  std::vector<bool> is_count;  ///< Of some tensor's live rows. It must stay as it is.
+  std::vector<bool> is_kept;  ///< By its slot, or as the count of some tensor's live rows.
 
   explicit Uses(const Program& program);
 };

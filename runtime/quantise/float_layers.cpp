@@ -81,23 +81,6 @@ void mark_last_layers(const Graph& graph, std::vector<FloatLayer>& layers) {
 
 }  // namespace
 
-void remove_unused(Graph& graph, std::vector<std::string> pending) {
-  const Producers producers = producers_in(graph);
-  NameSet needed;
-  for (const TensorInfo& output : graph.outputs) pending.push_back(output.name);
-  while (!pending.empty()) {
-    const std::string name = pending.back();
-    pending.pop_back();
-    if (name.empty() || !needed.insert(name).second || !producers.contains(name)) continue;
-    std::ranges::copy(producers.at(name)->needed_names(), std::back_inserter(pending));
-  }
-  std::erase_if(graph.constants, [&](const Constant& each) { return !needed.contains(each.name); });
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    return std::ranges::none_of(node.outputs,
-                                [&](const auto& name) { return needed.contains(name); });
-  });
-}
-
 std::vector<FloatLayer> find_float_layers(const Graph& graph) {
   const NameSet constants = find_constants(graph);
   const Producers producers = producers_in(graph);

@@ -20,8 +20,4 @@ struct FloatLayer {
 
 std::vector<FloatLayer> find_float_layers(const Graph& graph);
 
-/// Drops the nodes and constants that neither an output nor `pending` needs. The nodes may be in
-/// any order.
-void remove_unused(Graph& graph, std::vector<std::string> pending = {});
-
 }  // namespace ocellus

@@ -104,6 +104,12 @@ def take_box(draw, name, x, shape):
     return ([draw.operand(starts, kind), draw.operand(sizes, kind)],)
 
 
+@moving("DYNAMIC_UPDATE_SLICE")
+def update_box(draw, name, x, shape):
+    update = draw.like(x, [draw.number(1, n) for n in shape])
+    return ([update, draw.operand([draw.number(-1, n) for n in shape], draw.pick(INDEX))],)
+
+
 @moving("STRIDED_SLICE")
 def take_ranges(draw, name, x, shape):
     count = draw.number(1, len(shape))

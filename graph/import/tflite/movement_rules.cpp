@@ -242,6 +242,7 @@ void add_movement_rules(Rules& rules) {
   const std::initializer_list<std::pair<const char*, Movement>> movements = {
       {"BROADCAST_TO", same_as("Expand")},
       {"DENSIFY", same_as("Identity")},
+      {"DYNAMIC_UPDATE_SLICE", same_as("tflite.UpdateSlice")},
       {"EXPAND_DIMS", same_as("Unsqueeze")},
       {"GATHER_ND", same_as("GatherND")},
       {"SELECT_V2", same_as("Where")},

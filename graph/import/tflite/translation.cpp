@@ -162,6 +162,8 @@ std::shared_ptr<const Graph> Translation::nest(size_t inputs,
   // If `build` throws, this translation is not used again.
   Graph* outer = std::exchange(graph_, inner.get());
   for (const std::string& name : build(names)) inner->outputs.push_back({name});
+  // A shape that nothing needs would still cut each trip of a loop.
+  remove_unused(*inner);
   graph_ = outer;
   return inner;
 }

@@ -145,7 +145,8 @@ void add_layer_rules(Rules& rules);
 void add_math_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
-/// Changes rules that the others have added.
+// These change rules that the others have added.
 void add_coarse_rules(Rules& rules);
+void add_list_rules(Rules& rules);
 
 }  // namespace ocellus::tflite

@@ -11,10 +11,11 @@ constexpr int64_t kShortLoopTrips = 16;
 /// Where the surroundings ask for unrolling.
 constexpr int64_t kMostUnrolledTrips = 10'000;
 
-// A trip of fewer operations takes less time than its launch, so a segment makes several.
-constexpr double kSmallTripOperations = 50'000;
+// A small trip takes less time than its launch, so a segment makes several. This much work takes as
+// long as a few launches, and bounds what is wasted past the loop's end.
+constexpr double kOperationsInSegment = 4e6;
 constexpr int64_t kMostTripsInSegment = 32;
-constexpr int64_t kPrimitivesInSegment = 128;
+constexpr int64_t kPrimitivesInSegment = 640;
 
 void check_condition(const Value& condition) {
   require(condition.type == DataType::Bool && condition.size() == 1,
@@ -65,15 +66,19 @@ std::optional<std::vector<Value>> unroll(Lowering& op, const Loop& loop) {
   return with_stacks(op, loop, trips, latest.state);
 }
 
-/// How many trips to make in one segment, if each lowers to these primitives.
-int64_t trips_in_segment(std::span<const Primitive> body) {
-  double operations = 0;
-  for (const Primitive& primitive : body) {
+/// How many trips to make in one segment, if one has lowered to the primitives from `first` on.
+int64_t trips_in_segment(Surroundings& around, size_t first) {
+  double operations = 1;
+  int64_t primitives = 1;
+  for (const Primitive& primitive : std::span(around.program().primitives).subspan(first)) {
     if (primitive.is_special() || !is_fixed(primitive.extents)) return 1;
-    operations += estimate_operations(primitive);
+    ++primitives;
+    // Weights are dequantised and transposed ahead.
+    if (!around.is_known({primitive.output})) operations += estimate_operations(primitive);
   }
-  if (operations > kSmallTripOperations) return 1;
-  return std::clamp(kPrimitivesInSegment / (std::ssize(body) + 1), int64_t{1}, kMostTripsInSegment);
+  const auto affordable = static_cast<int64_t>(kOperationsInSegment / operations);
+  return std::clamp(std::min(kPrimitivesInSegment / primitives, affordable), int64_t{1},
+                    kMostTripsInSegment);
 }
 
 /// Whether a trip left the state in its shapes.
@@ -100,13 +105,17 @@ void lower_trips(Lowering& op, const Loop& loop, const LoopPhase& phase) {
   const size_t cuts = around.cuts();
   std::vector<Trip> trips = {make_trip(loop, phase.trips, phase.state)};
   const bool is_regular = keeps_shapes(phase.state, trips[0].state) && around.cuts() == cuts;
-  const int64_t count =
-      is_regular ? trips_in_segment(std::span(around.program().primitives).subspan(first)) : 1;
+  const int64_t count = is_regular ? trips_in_segment(around, first) : 1;
 
   std::vector<Value> state = trips[0].state;
   Value made = op.map(DataType::I64, {}, [&](const Indices&) { return phase.trips.scalar() + 1; });
   Value goes_on = within_limit(op, loop, trips[0].goes_on.scalar(), made.scalar());
+  // Unless nothing is fused from one trip into the next, no two trips' layers share a kernel.
+  const bool has_layers = std::ranges::any_of(std::span(around.program().primitives).subspan(first),
+                                              &Primitive::contract);
   while (std::ssize(trips) < count) {
+    for (const Value& carried : concatenate(state, {made, goes_on}))
+      op.slot(carried).is_kept = has_layers;
     const Trip& trip = trips.emplace_back(make_trip(loop, made, state));
     const Expr counts = goes_on.scalar();
     for (size_t i = 0; i < state.size(); ++i) {

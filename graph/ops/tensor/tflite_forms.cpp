@@ -44,6 +44,30 @@ void gather_in_batches(Lowering& op) {
   });
 }
 
+/// The first input, with the second put in where the third says, or as near to that as it fits.
+void update_slice(Lowering& op) {
+  const Value x = op.input(0);
+  const Value update = op.input_of_rank(1, x.rank());
+  const Value starts = op.input_of_rank(2, 1);
+  require(is_integer(starts.type) && starts.size() == x.rank(),
+          "shape {} needs {} integers as starts", to_string(x.shape), x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    require(update.shape[axis] <= x.shape[axis], "an update of shape {} does not fit into {}",
+            to_string(update.shape), to_string(x.shape));
+  }
+  op.output(x.type, x.shape, [&](const Indices& at) {
+    if (update.size() == 0) return x(at);
+    Indices place;
+    Expr is_updated = number(DataType::Bool, 1);
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      place.push_back(at[axis] -
+                      to_index(starts({index(axis)}), {0, x.shape[axis] - update.shape[axis]}));
+      is_updated = is_updated & within(place.back(), update.shape[axis]);
+    }
+    return select(is_updated, update(place), x(at));
+  });
+}
+
 /// The extent of a block along each axis after the first.
 Shape block_of(const Lowering& op) {
   Shape block = op.known_integers(1);
@@ -97,6 +121,7 @@ void add_tflite_forms(Operators& table) {
         with_axes,
         {1, Arity::kAny}}},
       {"tflite.Gather", {2, {required("axis"), required("batch_dims")}, gather_in_batches}},
+      {"tflite.UpdateSlice", {3, {}, update_slice}},
       {"tflite.SpaceToBatch", {2, {}, space_to_batch}},
       {"tflite.BatchToSpace", {2, {}, batch_to_space}},
   });

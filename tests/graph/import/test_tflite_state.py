@@ -178,6 +178,57 @@ def test_the_text_reader_with_four_loops_agrees_with_litert(shared, device):
     np.testing.assert_array_equal(ours[0].argmax(-1), theirs[0].argmax(-1))
 
 
+def filling_a_list(trips, step):
+    """As TensorFlow's converter writes it: list = concatenate(list[:i], h, list[i + step:])."""
+
+    def integers(*shape):
+        return Tensor(np.zeros(shape, np.int32))
+
+    i, later, past, goes_on = integers(), integers(), integers(), Tensor(np.array(False))
+    here, there, size, start = integers(1), integers(1), integers(2), integers(2)
+    h, next_h, rows, next_rows = floats(1, 3), floats(1, 3), floats(trips, 3), floats(trips, 3)
+    before, after, weights = floats(1, 3), floats(1, 3), const(noise(3, 3))
+    body = [
+        Operator("ADD", [i, const(1)], [later], "Add"),
+        Operator("ADD", [i, const(step)], [past], "Add"),
+        Operator(
+            "FULLY_CONNECTED",
+            [h, weights, None],
+            [next_h],
+            "FullyConnected",
+            {"fusedActivationFunction": 2},
+        ),
+        Operator("RESHAPE", [i, const([1])], [here]),
+        Operator("CONCATENATION", [here, const([-1])], [size], "Concatenation"),
+        Operator("SLICE", [rows, const([0, 0]), size], [before]),
+        Operator("RESHAPE", [past, const([1])], [there]),
+        Operator("CONCATENATION", [there, const([0])], [start], "Concatenation"),
+        Operator("SLICE", [rows, start, const([-1, -1])], [after]),
+        Operator("CONCATENATION", [before, next_h, after], [next_rows], "Concatenation"),
+    ]
+    subgraphs = {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
+    loop = Operator("WHILE", [const(0), h, rows], [later, next_h, next_rows], "While", subgraphs)
+    return file_of(
+        Subgraph([h, rows], [next_rows], [loop]),
+        Subgraph([i, h, rows], [goes_on], [Operator("LESS", [i, const(trips - 1)], [goes_on])]),
+        Subgraph([i, h, rows], [later, next_h, next_rows], body),
+    )
+
+
+def test_a_loop_fills_a_list_without_a_wait_for_each_trip(device):
+    contents, inputs = filling_a_list(60, 1), [noise(1, 3), noise(60, 3)]
+    session = ocellus.Session(ocellus.Model.from_bytes(contents).to_bytes(), device=device)
+    np.testing.assert_allclose(run(session, inputs), LiteRt(contents).run(inputs), 1e-4, 1e-5)
+    assert session.counters.downloads < 15
+
+
+def test_slices_that_insert_a_row_are_not_taken_for_a_write():
+    contents, inputs = filling_a_list(5, 0), [noise(1, 3), noise(5, 3)]
+    (ours,) = run(ocellus.Session(contents, device="reference"), inputs)
+    assert ours.shape == (9, 3)
+    np.testing.assert_allclose(ours, LiteRt(contents).run(inputs)[0], 1e-4, 1e-5)
+
+
 def two_signatures():
     x, y = floats(3), floats(3)
     graphs = [Subgraph([x], [y], [Operator(name, [x], [y])]) for name in ("NEG", "ABS")]
