@@ -30,10 +30,17 @@ class Case:
     """The most relative L2 error allowed against the model's own runtime."""
     template_side: int = 0
     """A tracker's first input is a smaller picture."""
+    states: tuple[tuple[int, ...], ...] = ()
+    """The shapes of further inputs, which are zero."""
+    drops_batch: bool = False
+    first_compared: int = 0
+    """Of its outputs. Boxes with equal scores may come in any order."""
 
     def make_inputs(self, photos: list[Path]) -> list[Array]:
         template = replace(self, shape=(1, 3, self.template_side, self.template_side))
-        return [each.make_input(photos) for each in (template, self) if each.shape[2] > 0]
+        pictures = [each.make_input(photos) for each in (template, self) if each.shape[2] > 0]
+        states = [np.zeros(shape, self.dtype) for shape in self.states]
+        return [each[0] if self.drops_batch else each for each in pictures] + states
 
     def make_input(self, photos: list[Path]) -> Array:
         """The photos in turn, each repeat cropped a little more, as the network wants them."""
@@ -106,6 +113,19 @@ FLOAT_TFLITE = (
 QUANTISED_TFLITE = (
     tflite("vww_96_int8", 96, 128, 1, "int8"),
     tflite("mobilenet_v1_025_128_uint8", 128, 0, 1, "uint8"),
+    replace(
+        tflite("ssd_traffic_uint8", 256, 0, 1, "uint8"),
+        states=((1, 8, 8, 320),) * 2,
+        first_compared=2,
+    ),
+    # A line of a photo stands for a spectrum.
+    replace(
+        tflite("dtln_int8_lstm", 0, 128, 1, "int8"),
+        shape=(1, 1, 1, 257),
+        channels_last=False,
+        drops_batch=True,
+    ),
+    replace(tflite("captcha_crnn_dynamic_range", 0, 0, 255), shape=(1, 200, 50, 1), tolerance=0.25),
 )
 
 

@@ -52,7 +52,9 @@ def add(table: Table, case: Case, model: Path, settings: Settings, original: Pat
     if original:
         theirs, expected = expected, OnnxRuntime(original, CORES).run(*inputs)
         tolerance = 1.25 * cases.relative_error(theirs, expected)
-    error = cases.relative_error(ocellus.run(*inputs), expected)
+    error = cases.relative_error(
+        ocellus.run(*inputs)[case.first_compared :], expected[case.first_compared :]
+    )
     timers = {
         "Ocellus": ocellus.timer("latency_ms"),
         PEER: timer(functools.partial(peer.run, *inputs)),

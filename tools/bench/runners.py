@@ -138,10 +138,11 @@ class LiteRt:
 
         self.interpreter = Interpreter(str(model), num_threads=threads)
         self.interpreter.allocate_tensors()
-        self.input = self.interpreter.get_input_details()[0]["index"]
+        self.inputs = [each["index"] for each in self.interpreter.get_input_details()]
         self.outputs = [each["index"] for each in self.interpreter.get_output_details()]
 
     def run(self, *tensors: Array) -> list[Array]:
-        self.interpreter.set_tensor(self.input, tensors[0])
+        for index, tensor in zip(self.inputs, tensors, strict=True):
+            self.interpreter.set_tensor(index, tensor)
         self.interpreter.invoke()
         return [self.interpreter.get_tensor(index) for index in self.outputs]
