@@ -13,6 +13,7 @@ namespace ocellus {
 constexpr int64_t kMaxHostElements = 1 << 24;
 /// Shape arithmetic works on a few numbers for each axis.
 constexpr int64_t kMaxFormulas = 64;
+constexpr double kCheapOperations = 1e6;
 
 const Tensor* HostValues::at_hand(TensorId tensor) const {
   if (const auto& data = program_.tensors[tensor].data) return &*data;
@@ -136,6 +137,17 @@ Tensor HostValues::elements(TensorId tensor) {
     evaluate_map({}, program_.sizes->pin(formula), unflatten(index(position++), slot.shape), {},
                  result);
   return result.tensor;
+}
+
+std::optional<Tensor> HostValues::cheap_constant(TensorId tensor) {
+  const auto is_dear = [&](size_t step) {
+    const Primitive& primitive = program_.primitives[step];
+    return !primitive.is_map() || estimate_operations(primitive) > kCheapOperations ||
+           element_count(program_.tensors[primitive.output].shape) > kMaxHostElements;
+  };
+  if (depends_on_sizes(tensor) || std::ranges::any_of(recipe_for(tensor).value(), is_dear))
+    return std::nullopt;
+  return evaluate_recipe(tensor);
 }
 
 Extents HostValues::sizes(TensorId tensor) {

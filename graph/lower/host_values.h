@@ -17,6 +17,8 @@ class HostValues {
   bool needs_run(TensorId tensor) { return !recipe_for(tensor); }
   /// They are guarded to be just these.
   Tensor elements(TensorId tensor);
+  /// Likewise, if they take little work and depend on no size.
+  std::optional<Tensor> cheap_constant(TensorId tensor);
   /// Of an integer tensor: in terms of run-time sizes, where it is shape arithmetic.
   Extents sizes(TensorId tensor);
 

@@ -85,6 +85,10 @@ class GraphLowering : public Surroundings {
     return !program_.tensors[value.id].sample_depth && !host_.needs_run(value.id);
   }
 
+  std::optional<Tensor> cheap_constant(const Value& value) override {
+    return is_known(value) ? host_.cheap_constant(value.id) : std::nullopt;
+  }
+
   size_t cuts() const override { return cuts_.passed(); }
 
   bool has_fixed_sizes() const override {
@@ -149,6 +153,16 @@ class GraphLowering : public Surroundings {
     const Graph* graph;
     int position = 0;  ///< Of the node being lowered.
     std::unordered_map<std::string, Value> values;
+    std::unordered_map<std::string, int> readers;  ///< Empty until they are asked for.
+
+    int count_readers(const std::string& name) {
+      if (readers.empty()) {
+        for (const Node& node : graph->nodes) {
+          for (const std::string& read : node.needed_names()) ++readers[read];
+        }
+      }
+      return readers[name];
+    }
   };
 
   const Value* find(const std::string& name) const {
@@ -267,6 +281,10 @@ class GraphLowering : public Surroundings {
           named.is_rescaled ||
           (is_float(named.type) &&
            std::ranges::any_of(inputs, [](const Operand& x) { return x && x->is_rescaled; }));
+      // Readers that each went back to a layer's sums would leave those in memory.
+      if (named.rescalable && named.is_rescaled &&
+          scopes_.back().count_readers(node.outputs[i]) > 1)
+        named.rescalable.reset();
       has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
     }
   }

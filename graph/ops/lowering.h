@@ -9,6 +9,7 @@
 namespace ocellus {
 
 struct Factored;
+struct Rescalable;
 
 /// A tensor of the program, with the type that the graph gives it.
 struct Value {
@@ -19,7 +20,8 @@ struct Value {
   /// Computed from a sum or a product of quantised tensors. Runtimes rescale those each in their
   /// own way, so the last bit is free.
   bool is_rescaled = false;
-  bool is_finite = false;  ///< Known to hold no infinity and no NaN.
+  bool is_finite = false;                        ///< Known to hold no infinity and no NaN.
+  std::shared_ptr<const Rescalable> rescalable;  ///< Of a sum of scaled steps.
 
   int rank() const { return static_cast<int>(shape.size()); }
   Extent size() const { return element_count(shape); }
@@ -86,6 +88,8 @@ class Surroundings {
   virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
   /// Whether the host has the elements without a run.
   virtual bool is_known(const Value& value) = 0;
+  /// The elements, if they take little work and depend on no input and no size.
+  virtual std::optional<Tensor> cheap_constant(const Value& value) = 0;
   /// How many cuts lie before this point.
   virtual size_t cuts() const = 0;
 
@@ -116,6 +120,7 @@ class Lowering {
 
   const Node& node;
   Surroundings& around() const { return surroundings_; }
+  int position() const { return position_; }
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int position) const;

@@ -97,6 +97,7 @@ const Operators& operators() {
                            add_warp_affine,
                            add_yuv,
                            add_exact_forms,
+                           add_rescaling,
                            add_fits,
                            add_rows}) {
       add(*table);

@@ -15,7 +15,28 @@ constexpr int64_t kByteValues = 256;
 /// So many plain operations take no longer than a lookup.
 constexpr int kLookupOperations = 10;
 
-/// For each node that varies: the innermost 8-bit node that it is a function of, or else empty.
+/// A byte, or a float that has been rounded to one of at most 256 whole numbers. That is what is
+/// left of a quantisation where its reader has been fused with it.
+bool has_byte_values(const Expr& node) {
+  const std::optional<Range> range = node->op == Op::Rint ? whole_range(node) : std::nullopt;
+  return is_byte(node->type) || (range && range->high - range->low < kByteValues);
+}
+
+double zero_point_of(const Expr& rounded) {
+  return static_cast<double>(-whole_range(rounded).value().low);
+}
+
+/// A u8 that stands for the value of such a node.
+Expr encode(const Expr& node) {
+  return cast(is_byte(node->type) ? node : node + zero_point_of(node), DataType::U8);
+}
+
+Expr decode(const Expr& code, const Expr& node) {
+  const Expr converted = cast(code, node->type);
+  return is_byte(node->type) ? converted : converted - zero_point_of(node);
+}
+
+/// For each node that varies: the innermost such node that it is a function of, or else empty.
 using Sources = std::unordered_map<Expr, Expr, Expr::Hasher>;
 
 Sources find_sources(const Program& program, const std::vector<Expr>& nodes) {
@@ -31,7 +52,7 @@ Sources find_sources(const Program& program, const std::vector<Expr>& nodes) {
     }
     const bool has_one =
         is_function && !own.empty() && own[0] && std::ranges::count(own, own[0]) == std::ssize(own);
-    sources[node] = has_one ? own[0] : is_byte(node->type) ? node : Expr();
+    sources[node] = has_one ? own[0] : has_byte_values(node) ? node : Expr();
   }
   return sources;
 }
@@ -49,15 +70,15 @@ bool is_dear(const Expr& function) {
 /// What to put in the place of `node`, which is a function of `source`.
 Expr tabulated(Program& program, const Expr& node, const Expr& source) {
   const Expr byte = variable(0, kByteValues);
-  const Expr function = replace(node, source, cast(byte, source->type));
+  const Expr function = replace(encode(node), source, decode(byte, source));
   const auto table_of = [&](const Expr& value) {
     return tabulate(DataType::U8, {kByteValues}, cast(value, DataType::U8), constants_of(program));
   };
   const Tensor table = table_of(function);
-  if (identical(table, table_of(byte))) return cast(source, node->type);
+  if (identical(table, table_of(byte))) return decode(encode(source), node);
   if (!is_dear(function)) return node;
-  const Expr place = to_index(cast(source, DataType::U8), {0, kByteValues - 1});
-  return cast(load(program.add_constant(table), DataType::U8, {place}), node->type);
+  const Expr place = to_index(encode(source), {0, kByteValues - 1});
+  return decode(load(program.add_constant(table), DataType::U8, {place}), node);
 }
 
 Expr with_tables(Program& program, const Expr& value) {
@@ -65,7 +86,7 @@ Expr with_tables(Program& program, const Expr& value) {
   const Sources sources = find_sources(program, nodes);
   const auto is_function = [&](const Expr& node) {
     const auto found = sources.find(node);
-    return is_byte(node->type) && found != sources.end() && found->second != node;
+    return has_byte_values(node) && found != sources.end() && found->second != node;
   };
   if (std::ranges::none_of(nodes, is_function)) return value;
   std::unordered_map<Expr, Expr, Expr::Hasher> done;

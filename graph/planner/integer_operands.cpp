@@ -67,6 +67,43 @@ bool sums_stay_within(const Program& program, const Contract& contract, int64_t 
          });
 }
 
+/// A constant for each group and channel that a store adds to the sum before anything else.
+struct Bias {
+  Expr sum;  ///< With the bias.
+  std::vector<int64_t> values;
+};
+
+std::optional<Bias> find_bias(const Program& program, const Primitive& primitive) {
+  const Contract& contract = *primitive.contract();
+  const Expr sum = accumulator(DataType::I32);
+  const std::vector<Expr> nodes = nodes_of({primitive.value});
+  const auto takes_sum = [&](const Expr& node) {
+    return std::ranges::count(node->operands, sum) > 0;
+  };
+  if (std::ranges::count_if(nodes, takes_sum) != 1 ||
+      !is_fixed({contract.groups, contract.channels}))
+    return std::nullopt;
+  const Expr& user = *std::ranges::find_if(nodes, takes_sum);
+  if (user->op != Op::Add) return std::nullopt;
+  const Expr& bias = user.operand(1);
+  if (bias->op != Op::Load || !program.is_constant(bias) || bias->sizes != nullptr ||
+      (bias->free & ~(bit(kGroup) | bit(kChannel))) != 0)
+    return std::nullopt;
+  const Shape shape = {contract.groups, contract.channels};
+  const Indices at = variables_for(shape);
+  return Bias{user, to_integers(tabulate(DataType::I32, shape,
+                                         substitute(bias, {{kGroup, at[0]}, {kChannel, at[1]}}),
+                                         constants_of(program)))};
+}
+
+Expr for_each_channel(Program& program, const Contract& contract, DataType type,
+                      const std::vector<int64_t>& values) {
+  const Tensor all = make_tensor(type, {contract.groups, contract.channels},
+                                 std::vector<double>(values.begin(), values.end()));
+  return load(program.add_constant(all), type,
+              {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
+}
+
 /// The same conversion of `x`, without a step through i32 where `x` is one itself.
 Expr as_floats(const Expr& x) {
   if (x->op == Op::Sub) return as_floats(x.operand(0)) - as_floats(x.operand(1));
@@ -74,7 +111,15 @@ Expr as_floats(const Expr& x) {
   return cast(is_widened ? x.operand(0) : x, DataType::F32);
 }
 
-void take_floats(Primitive& primitive, Contract& contract) {
+void take_floats(Program& program, Primitive& primitive, Contract& contract) {
+  const std::optional<Bias> bias = find_bias(program, primitive);
+  const auto is_exact = [](int64_t x) { return std::abs(x) <= kLargestExactFloat; };
+  // One addition of exact floats rounds as the conversion of their sum does.
+  if (bias && std::ranges::all_of(bias->values, is_exact)) {
+    primitive.value = replace(primitive.value, cast(bias->sum, DataType::F32),
+                              cast(accumulator(DataType::I32), DataType::F32) +
+                                  for_each_channel(program, contract, DataType::F32, bias->values));
+  }
   contract.input = as_floats(contract.input);
   contract.weight = as_floats(contract.weight);
   contract.is_exact = true;
@@ -131,17 +176,19 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
   const Expr weight = cast(contract.weight + zeros.weight, DataType::I8);
   const Expr zero = number(DataType::I32, 0);
   Expr sum = accumulator(DataType::I32);
+  Expr former_sum = sum;
   if (zeros.input != zero) {
     // A zero point that only a run gives is applied in the store.
     const bool is_known = zeros.input->op == Op::Literal;
+    const std::optional<Bias> bias = is_known ? find_bias(program, primitive) : std::nullopt;
+    if (bias) former_sum = bias->sum;
     std::vector<int64_t> totals;
-    for (const auto& [positive, negative] : sum_weights(program, contract, weight))
-      totals.push_back(
-          static_cast<std::int32_t>((positive + negative) * (is_known ? zeros.input->integer : 1)));
-    const TensorId id = program.add_constant(
-        make_integer_tensor(DataType::I32, {contract.groups, contract.channels}, totals));
-    const Indices at = {variable(kGroup, contract.groups), variable(kChannel, contract.channels)};
-    sum = sum - (is_known ? like(sum, 1) : zeros.input) * load(id, DataType::I32, at);
+    for (const auto& [positive, negative] : sum_weights(program, contract, weight)) {
+      const int64_t total = (positive + negative) * (is_known ? zeros.input->integer : 1);
+      totals.push_back(static_cast<std::int32_t>(total - (bias ? bias->values[totals.size()] : 0)));
+    }
+    sum = sum - (is_known ? like(sum, 1) : zeros.input) *
+                    for_each_channel(program, contract, DataType::I32, totals);
     contract.padding = zeros.input;
   }
   std::optional<Primitive> windows;
@@ -151,7 +198,7 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
   }
   contract.input = cast(contract.input + zeros.input, is_signed ? DataType::I8 : DataType::U8);
   contract.weight = weight;
-  primitive.value = replace(primitive.value, accumulator(DataType::I32), sum);
+  primitive.value = replace(primitive.value, former_sum, sum);
   return windows;
 }
 
@@ -176,7 +223,7 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
       } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
         take_shorts(program, *contract);
       } else if (sums_stay_within(program, *contract, kLargestExactFloat)) {
-        take_floats(primitive, *contract);
+        take_floats(program, primitive, *contract);
       }
     }
     all.push_back(std::move(primitive));

@@ -13,12 +13,27 @@ namespace {
 /// Variables, from the one that should step through memory slowest to the fastest.
 using Pace = std::vector<int>;
 
+/// How far one step of `variable` from the origin moves `position`.
+int64_t step_of(const Expr& position, int variable) {
+  const auto at = [&](int64_t steps) {
+    return rewrite(position, [&](const Expr& node) {
+      if (node->op == Op::ToIndex) return index(node->range.low);
+      if (node->op == Op::Size) return index(typical(Extent(node)));
+      if (node->op == Op::Min || node->op == Op::Max) return node.operand(0);  // Ignore clamps.
+      return node->op == Op::Variable ? index(node->id == variable ? steps : 0) : node;
+    });
+  };
+  return std::abs((at(1) - at(0))->range.high);
+}
+
 /// Strides for a tensor that is accessed at `indices`.
 Extents strides_for(const Extents& shape, const Indices& indices, const Pace& pace) {
   std::vector<int> speed(shape.size(), -1);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     for (int rank = 0; rank < std::ssize(pace); ++rank) {
-      if (indices[axis]->depends_on(pace[rank])) speed[axis] = rank;
+      // Of the axes that a variable is split into, its remainder is the fastest.
+      if (indices[axis]->depends_on(pace[rank]))
+        speed[axis] = 2 * rank + (step_of(indices[axis], pace[rank]) != 0 ? 1 : 0);
     }
   }
   std::vector<size_t> order(shape.size());
@@ -31,19 +46,6 @@ Extents strides_for(const Extents& shape, const Indices& indices, const Pace& pa
     stride *= shape[order[i]];
   }
   return strides;
-}
-
-/// How far one step of `variable` from the origin moves `position`.
-int64_t step_of(const Expr& position, int variable) {
-  const auto at = [&](int64_t steps) {
-    return rewrite(position, [&](const Expr& node) {
-      if (node->op == Op::ToIndex) return index(node->range.low);
-      if (node->op == Op::Size) return index(typical(Extent(node)));
-      if (node->op == Op::Min || node->op == Op::Max) return node.operand(0);  // Ignore clamps.
-      return node->op == Op::Variable ? index(node->id == variable ? steps : 0) : node;
-    });
-  };
-  return std::abs((at(1) - at(0))->range.high);
 }
 
 Pace pace_of(const Program& program, const Primitive& primitive) {

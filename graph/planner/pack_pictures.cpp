@@ -81,19 +81,41 @@ Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
   return copy;
 }
 
+/// Has the copy compute what it alone reads, if that is a function of one element, such as a
+/// quantisation.
+void take_in_source(const Program& program, const Uses& uses, Primitive& copy) {
+  for (const TensorId id : copy.reads()) {
+    const TensorSlot& slot = program.tensors[id];
+    if (slot.role != Role::Intermediate || uses.writers[id].size() != 1 ||
+        uses.readers[id].size() != 1)
+      continue;
+    const Primitive& writer = program.primitives[uses.writers[id][0]];
+    if (!writer.is_map() || writer.value->bound != 0 || writer.store != variables_for(slot.shape) ||
+        find_all(writer.value, Op::Load).size() != 1)
+      continue;
+    copy.redirect(id, id,
+                  [&](const Indices& at) { return substitute(writer.value, bind_axes(at)); });
+    copy.absorb_nodes(writer);
+  }
+}
+
 }  // namespace
 
 void pack_pictures(Program& program, const DeviceTraits& device) {
+  const Uses uses(program);
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
     if (may_read_picture(program, primitive)) {
       const int64_t vector = vector_for(program, primitive, device);
-      if (primitive.contract()->depth < vector)
+      if (primitive.contract()->depth < vector) {
         all.push_back(pack_picture(program, primitive, vector));
+        take_in_source(program, uses, all.back());
+      }
     }
-    all.push_back(std::move(primitive));
+    all.push_back(primitive);
   }
   program.primitives = std::move(all);
+  remove_dead_code(program);
 }
 
 }  // namespace ocellus

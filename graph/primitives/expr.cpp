@@ -64,26 +64,6 @@ void check_type(Op op, DataType type) {
           "the operation is not defined for {}", name_of(type));
 }
 
-/// Of an f32 that is known to be a small whole number: one that was clamped and rounded.
-std::optional<Range> whole_range(const Expr& x) {
-  const auto is_whole = [](const Expr& y) {
-    return is_literal(y) && y->real == std::rint(y->real) && std::fabs(y->real) <= 1 << 20;
-  };
-  if (x->type != DataType::F32) return std::nullopt;
-  if (x->op == Op::Add && is_whole(x.operand(1))) {
-    const auto shift = static_cast<int64_t>(x.operand(1)->real);
-    const std::optional<Range> own =
-        x.operand(0)->op == Op::Rint ? whole_range(x.operand(0)) : std::nullopt;
-    return own ? std::optional(Range{own->low + shift, own->high + shift}) : std::nullopt;
-  }
-  if (x->op != Op::Rint || x.operand(0)->op != Op::Min) return std::nullopt;
-  const Expr& high = x.operand(0).operand(0);
-  const Expr& rest = x.operand(0).operand(1);
-  if (!is_whole(high) || rest->op != Op::Max || !is_whole(rest.operand(0))) return std::nullopt;
-  return Range{static_cast<int64_t>(std::min(rest.operand(0)->real, high->real)),
-               static_cast<int64_t>(high->real)};
-}
-
 /// `a op b`, where one operand decides it or leaves the other alone.
 Expr drop_identity(Op op, const Expr& a, const Expr& b) {
   if (a->type == DataType::Bool && (op == Op::And || op == Op::Or)) {
@@ -227,6 +207,25 @@ Expr select(const Expr& condition, const Expr& yes, const Expr& no) {
                .operands = {condition, yes, no},
                .range = {std::min(yes->range.low, no->range.low),
                          std::max(yes->range.high, no->range.high)}});
+}
+
+std::optional<Range> whole_range(const Expr& x) {
+  const auto is_whole = [](const Expr& y) {
+    return is_literal(y) && y->real == std::rint(y->real) && std::fabs(y->real) <= 1 << 20;
+  };
+  if (x->type != DataType::F32) return std::nullopt;
+  if (x->op == Op::Add && is_whole(x.operand(1))) {
+    const auto shift = static_cast<int64_t>(x.operand(1)->real);
+    const std::optional<Range> own =
+        x.operand(0)->op == Op::Rint ? whole_range(x.operand(0)) : std::nullopt;
+    return own ? std::optional(Range{own->low + shift, own->high + shift}) : std::nullopt;
+  }
+  if (x->op != Op::Rint || x.operand(0)->op != Op::Min) return std::nullopt;
+  const Expr& high = x.operand(0).operand(0);
+  const Expr& rest = x.operand(0).operand(1);
+  if (!is_whole(high) || rest->op != Op::Max || !is_whole(rest.operand(0))) return std::nullopt;
+  return Range{static_cast<int64_t>(std::min(rest.operand(0)->real, high->real)),
+               static_cast<int64_t>(high->real)};
 }
 
 bool fits_exactly(const Expr& x, DataType type) {

@@ -35,6 +35,8 @@ Expr apply(Op op, const Expr& a, const Expr& b);
 Expr select(const Expr& condition, const Expr& yes, const Expr& no);
 /// To an integer, a float truncates and saturates at 32 bits or more; narrower types then wrap.
 Expr cast(const Expr& x, DataType type);
+/// Of an f32 that is known to be a small whole number: one that was clamped and rounded.
+std::optional<Range> whole_range(const Expr& x);
 /// Whether the float `x` is known to be a whole number that the narrow integer `type` holds.
 bool fits_exactly(const Expr& x, DataType type);
 /// Both ends are included.

@@ -15,7 +15,31 @@ bool is_plain_limit(const Expr& expr) {
          (limit->real != 0 || std::signbit(limit->real) == (expr->op == Op::Min));
 }
 
+/// The parts of a float that fits_exactly.
+struct Rounding {
+  Expr clamped;
+  int64_t zero = 0;
+
+  explicit Rounding(const Expr& steps)
+      : clamped((steps->op == Op::Add ? steps.operand(0) : steps).operand(0)),
+        zero(steps->op == Op::Add ? static_cast<int64_t>(steps.operand(1)->real) : 0) {}
+  int64_t low() const { return static_cast<int64_t>(clamped.operand(1).operand(0)->real); }
+  int64_t high() const { return static_cast<int64_t>(clamped.operand(0)->real); }
+  const Expr& real() const { return clamped.operand(1).operand(1); }
+};
+
+/// Words of i8s become those of u8s that are 128 more, and the other way round.
+std::string_view flip_signs(DataType type) { return type == DataType::I8 ? " ^ 0x80808080u" : ""; }
+
 }  // namespace
+
+std::optional<Expr> find_saturated(const Expr& value) {
+  if (value->op != Op::Cast || !is_byte(value->type) ||
+      !fits_exactly(value.operand(0), value->type))
+    return std::nullopt;
+  const Rounding rounding(value.operand(0));
+  return rounding.high() - rounding.low() == 255 ? std::optional(rounding.real()) : std::nullopt;
+}
 
 std::string Emitter::spell_constant(const Expr& literal) {
   const bool is_real = literal->type == DataType::F32;
@@ -28,32 +52,66 @@ std::string Emitter::spell_constant(const Expr& literal) {
 }
 
 std::string Emitter::round_to_integer(const Expr& steps) {
-  const int64_t width = width_of(steps);
-  const bool is_shifted = steps->op == Op::Add;
-  const int64_t zero = is_shifted ? static_cast<int64_t>(steps.operand(1)->real) : 0;
-  const Expr& clamped = (is_shifted ? steps.operand(0) : steps).operand(0);
-  const Expr& raised = clamped.operand(1);
-  if (has_ptx_ && clamped.operand(0)->real == 255 && raised.operand(0)->real == 0) {
-    needs_.add_helper("emit/bytes.cl");
-    return fmt::format("{}({}) + {}", vector_of("round_to_byte", width), value(raised.operand(1)),
-                       zero);
-  }
+  const Rounding rounding(steps);
   // The sum has the integer in its low bits.
-  return fmt::format("as_{}({} + 0x1.8p23f) - {}", vector_of("int", width), value(clamped),
-                     value(number(DataType::I32, static_cast<double>(0x4B400000 - zero))));
+  return fmt::format("as_{}({} + 0x1.8p23f) - {}", vector_of("int", width_of(steps)),
+                     value(rounding.clamped),
+                     value(number(DataType::I32, static_cast<double>(0x4B400000 - rounding.zero))));
+}
+
+std::string Emitter::steps_above_lowest(const Expr& quantised) {
+  needs_.add_helper("emit/bytes.cl");
+  const Rounding rounding(quantised.operand(0));
+  const std::string real = value(rounding.real());
+  // A tie goes to the even step before the shift. Any number too large for this saturates anyway.
+  return rounding.low() == 0
+             ? real
+             : fmt::format("({} + 0x1.8p23f) - {}.0f", real, 0xC00000 + rounding.low());
+}
+
+std::string Emitter::to_words(const Expr& bytes) {
+  const int64_t lanes = blocks_.back().lanes;
+  if (!find_saturated(bytes) || width_of(bytes) != lanes)
+    return fmt::format("to_bytes{}({})", lanes, vector(bytes));
+  return fmt::format("round_to_bytes{}({}){}", lanes, steps_above_lowest(bytes),
+                     flip_signs(bytes->type));
+}
+
+/// Nothing unless `expr` is loaded bytes as f32, perhaps less a zero point.
+std::optional<std::string> Emitter::load_centred_bytes(const Expr& expr) {
+  const bool has_zero = expr->op == Op::Sub && expr.operand(1)->op == Op::Literal;
+  const double zero = has_zero ? expr.operand(1)->real : 0;
+  const Expr& converted = has_zero ? expr.operand(0) : expr;
+  if (expr->type != DataType::F32 || converted->op != Op::Cast || zero != std::rint(zero) ||
+      std::fabs(zero) > 255)
+    return std::nullopt;
+  const Expr& bytes = converted.operand(0);
+  if (bytes->op != Op::Load || !is_byte(bytes->type)) return std::nullopt;
+  const auto strided = split_stride(bytes.operand(0), kLane);
+  if (!strided || !strided->stride.is(1)) return std::nullopt;
+  const Access from = access(bytes->id, bytes.operand(0));
+  if (!moves_words(from)) return std::nullopt;
+  return fmt::format("raise_bytes{}(*(__global const {}*)(t{} + ({})){}) - {}.0f", from.lanes,
+                     vector_of("uint", from.lanes / 4), from.tensor, from.offsets[0],
+                     flip_signs(from.type),
+                     0x800000 + static_cast<int64_t>(zero) - lowest(from.type)->integer);
 }
 
 std::optional<std::string> Emitter::compute_step(const Expr& expr) {
   // A driver's rint may take twenty instructions. A small number is rounded by one addition.
   if (expr->op == Op::Rint && fits_exactly(expr, DataType::I16))
     return fmt::format("({} + 0x1.8p23f) - 0x1.8p23f", value(expr.operand(0)));
+  if (has_ptx_ && find_saturated(expr)) {
+    return fmt::format("{}({}) + {}", vector_of("round_to_byte", width_of(expr)),
+                       steps_above_lowest(expr), lowest(expr->type)->integer);
+  }
   if (expr->op == Op::Cast && fits_exactly(expr.operand(0), expr->type))
     return round_to_integer(expr.operand(0));
   // Elsewhere a comparison is the quicker.
   if (has_ptx_ && is_plain_limit(expr))
     return fmt::format("{}({}, {})", expr->op == Op::Max ? "fmax" : "fmin", value(expr.operand(1)),
                        value(expr.operand(0)));
-  return std::nullopt;
+  return has_ptx_ ? load_centred_bytes(expr) : std::nullopt;
 }
 
 }  // namespace ocellus::opencl

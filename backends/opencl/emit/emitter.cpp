@@ -258,13 +258,12 @@ Access Emitter::access(int tensor, const Expr& offset) {
 }
 
 void Emitter::store(const Expr& offset, const Expr& expr) {
-  const std::string stored = vector(expr);
   const Access to = access(0, offset);
   if (moves_words(to)) {
-    return source_.line("*(__global {}*)(t0 + ({})) = to_bytes{}({});",
-                        vector_of("uint", to.lanes / 4), to.offsets[0], to.lanes, stored);
+    return source_.line("*(__global {}*)(t0 + ({})) = {};", vector_of("uint", to.lanes / 4),
+                        to.offsets[0], to_words(expr));
   }
-  for (const std::string& statement : spell_store(to, stored)) source_.line("{}", statement);
+  for (const std::string& statement : spell_store(to, vector(expr))) source_.line("{}", statement);
 }
 
 }  // namespace ocellus::opencl

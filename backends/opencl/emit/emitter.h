@@ -37,6 +37,9 @@ std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis);
 std::optional<Expr> find_stored_vector(const KernelTensors& tensors, const Expr& value,
                                        const VectorAxis& axis);
 
+/// If `value` rounds a float to a byte, with no limits but those of its type: that float.
+std::optional<Expr> find_saturated(const Expr& value);
+
 /// A variable that counts the whole vectors along an axis. Of a run-time extent there may be none,
 /// so then it is only known to be below that extent.
 inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
@@ -124,6 +127,11 @@ class Emitter {
   std::string spell_constant(const Expr& literal);
   std::optional<std::string> compute_step(const Expr& expr);
   std::string round_to_integer(const Expr& steps);
+  /// Of what find_saturated takes: a float that rounds to its steps above the type's lowest.
+  std::string steps_above_lowest(const Expr& quantised);
+  /// What to store, where moves_words() holds.
+  std::string to_words(const Expr& bytes);
+  std::optional<std::string> load_centred_bytes(const Expr& expr);
 
   // In emit_team.cpp.
   std::string fold_own_share(const Expr& reduction);

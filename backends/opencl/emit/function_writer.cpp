@@ -69,13 +69,15 @@ void FunctionWriter::write_vector_function(std::string_view name, Axes axes, Vec
   Emitter emitter(draft_);
   open(emitter, fmt::format("{} NAME({})", type, name), axes,
        takes_sum ? fmt::format(", {} sum", type) : "");
-  draft_.source.line("{} result = 0;", type);
+  // A float stays one in a vector of integers.
+  const bool keeps_bits = takes_sum && value->type == DataType::F32 && type_ == DataType::I32;
+  draft_.source.line("{} result = 0;", keeps_bits ? vector_of("float", axis.width) : type);
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
     if (takes_sum) emitter.assume(substitute(sum_along(axis), lanes.position), lanes.of("sum"));
     draft_.source.line("{} = {};", lanes.of("result"),
                        emitter.vector(substitute(value, lanes.position)));
   });
-  draft_.source.line("return result;");
+  draft_.source.line("return {};", keeps_bits ? fmt::format("as_{}(result)", type) : "result");
   emitter.close();
 }
 
@@ -155,17 +157,24 @@ void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& pr
   const Expr offset = draft_.tensors.output_offset(primitive.store);
   Expr value =
       replace(draft_.tensors.address(primitive.value), accumulator(type_), sum_along(axis));
+  // Rounding is left to the store where one instruction also packs the bytes.
+  const std::optional<Expr> real =
+      draft_.has_ptx && axis.extent.is_fixed() ? find_saturated(value) : std::nullopt;
   // Bytes are held as int.
   const bool fits_sum = value->type == type_ || (is_byte(value->type) && type_ == DataType::I32);
-  if (finishing == Finishing::Apart && fits_sum) {
+  Expr given = sum_along(axis);
+  if (finishing == Finishing::Apart && (real || fits_sum)) {
     draft_.source.define("FINISHES_APART", 1);
-    write_vector_function("finish_output", axes, axis, std::exchange(value, sum_along(axis)),
-                          /*takes_sum=*/true);
+    write_vector_function("finish_output", axes, axis, real.value_or(value), /*takes_sum=*/true);
+    if (real) given = load(given->id, DataType::F32, given->operands);
+    value = real ? replace(value, *real, given) : given;
   }
   Emitter emitter(draft_);
   open(emitter, "void NAME(store_output)", axes, ", VECTOR sum");
+  const bool has_bits = given->type != type_;
+  if (has_bits) draft_.source.line("const {0} real = as_{0}(sum);", vector_of("float", axis.width));
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
-    emitter.assume(substitute(sum_along(axis), lanes.position), lanes.of("sum"));
+    emitter.assume(substitute(given, lanes.position), lanes.of(has_bits ? "real" : "sum"));
     emitter.store(substitute(offset, lanes.position), substitute(value, lanes.position));
   });
   emitter.close();

@@ -7,12 +7,11 @@
 #include <algorithm>
 
 #include "graph/ops/nn/windows.h"
+#include "graph/ops/quantised/rescaling.h"
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
-
-using Lower = std::function<void(Lowering&)>;
 
 /// This node's operator on other first inputs.
 Value call_with(Lowering& op, std::vector<Operand> inputs, int count) {
@@ -41,7 +40,8 @@ Lower keeping_factors(const Lower& plain) {
     result->factored = std::make_shared<Factored>(
         Factored{{call_with(op, {values}, op.input_count()), zeros ? follow(*zeros) : Operand()},
                  follow(parts->scales),
-                 parts->has_positive_scales});
+                 parts->has_positive_scales,
+                 parts->stored_type});
     op.set_output(0, *result);
   };
 }
@@ -64,15 +64,22 @@ Lower averaging(const Lower& plain) {
 Lower maximising(const Lower& plain) {
   return [plain](Lowering& op) {
     const Factored* parts = factored(op, 0, true);
-    if (parts == nullptr || !parts->has_positive_scales || op.input(0).rank() < 3 ||
-        op.wants_output(1) ||
+    if (parts == nullptr || !parts->has_positive_scales || parts->steps.zeros->size() != 1 ||
+        op.input(0).rank() < 3 || op.wants_output(1) ||
         !std::ranges::all_of(
             make_windows(op.node, slice(op.input(0).shape, 2), op.node.integers("kernel_shape")),
             &PaddedWindow::has_edge_as_tap))
       return plain(op);
-    const Value largest = call_with(op, {parts->steps.values}, 1);
-    op.output(op.input(0).type, largest.shape, [&](const Indices& at) {
-      return cast(largest(at), op.input(0).type) * parts->scales.scalar();
+    // On the stored bytes, so that the planner sees a requantisation as a function of one.
+    const auto& [values, zeros] = parts->steps;
+    const Expr zero = zeros->scalar() + (parts->stored_type == DataType::U8 ? 128 : 0);
+    const Value stored = op.map(parts->stored_type, values.shape, [&](const Indices& at) {
+      return cast(values(at) + zero, parts->stored_type);
+    });
+    const Value largest = call_with(op, {stored}, 1);
+    const DataType type = op.input(0).type;
+    op.output(type, largest.shape, [&](const Indices& at) {
+      return (cast(largest(at), type) - cast(zero, type)) * parts->scales.scalar();
     });
   };
 }
@@ -104,33 +111,25 @@ Lower multiplying(const Lower& plain) {
     attributes.erase("alpha");
     const Value sums = sum_steps(op, name, x->steps, w->steps, attributes);
     const int axis = convolves ? 1 : sums.rank() - 1;
-    const Value scales = op.map(w->scales.type, {w->scales.size()}, [&](const Indices& at) {
-      return x->scales.scalar() * w->scales.flat(at[0]) * op.node.real("alpha", 1.0F);
-    });
-    Value result = op.map(scales.type, sums.shape, [&](const Indices& at) {
-      return cast(sums(at), scales.type) * scales({at[axis]});
-    });
-    if (op.has_input(2)) {
-      const Extents along_channels = with(Extents(sums.rank(), 1), axis, sums.shape[axis]);
-      result = op.call("Add",
-                       {result, convolves ? op.reshape(op.input(2), along_channels) : op.input(2)});
-    }
-    result.is_rescaled = true;
-    op.set_output(0, result);
+    const Extents along_channels = with(Extents(sums.rank(), 1), axis, sums.shape[axis]);
+    const Value scales = op.map(
+        w->scales.type, with(along_channels, axis, w->scales.size()), [&](const Indices& at) {
+          return x->scales.scalar() * w->scales.flat(at[axis]) * op.node.real("alpha", 1.0F);
+        });
+    Operand bias = op.operand(2);
+    if (bias && convolves) bias = op.reshape(*bias, along_channels);
+    op.set_output(0, scale_sums(op, sums, scales, bias));
   };
 }
 
 }  // namespace
 
 void add_exact_forms(Operators& table) {
-  const auto wrap = [&](Lower (*wrapper)(const Lower&), std::initializer_list<const char*> names) {
-    for (const char* name : names) table.at(name).lower = wrapper(table.at(name).lower);
-  };
-  wrap(keeping_factors, {"Transpose", "Reshape", "Flatten"});
-  wrap(averaging, {"AveragePool", "GlobalAveragePool", "ReduceMean"});
-  wrap(maximising, {"MaxPool"});
-  wrap(combining, {"Add", "Sub", "Mul"});
-  wrap(multiplying, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
+  wrap_operators(table, keeping_factors, {"Transpose", "Reshape", "Flatten"});
+  wrap_operators(table, averaging, {"AveragePool", "GlobalAveragePool", "ReduceMean"});
+  wrap_operators(table, maximising, {"MaxPool"});
+  wrap_operators(table, combining, {"Add", "Sub", "Mul"});
+  wrap_operators(table, multiplying, {"Conv", "ConvTranspose", "MatMul", "Gemm"});
 }
 
 }  // namespace ocellus

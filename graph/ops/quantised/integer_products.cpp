@@ -1,6 +1,7 @@
 // Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
 #include "graph/ops/math/reductions.h"
 #include "graph/ops/nn/windows.h"
+#include "graph/ops/quantised/rescaling.h"
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
@@ -11,13 +12,13 @@ Steps steps_at(Lowering& op, int position, int zero, int64_t axis) {
   return count_steps(op, op.input(position), op.operand(zero), axis);
 }
 
+Value spread_scale(Lowering& op, const Value& scale, const Value& sums, int64_t axis) {
+  return op.call("Cast", {spread_along(op, scale, sums, axis)},
+                 {{"to", to_onnx_type(DataType::F32)}});
+}
+
 Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) {
-  const Value scales = spread_along(op, scale, sums, axis);
-  Value real = op.map(DataType::F32, sums.shape, [&](const Indices& at) {
-    return cast(sums(at), DataType::F32) * cast(scales.broadcast(at), DataType::F32);
-  });
-  real.is_rescaled = true;
-  return real;
+  return scale_sums(op, sums, spread_scale(op, scale, sums, axis));
 }
 
 Value plus_whole_bias(Lowering& op, const Value& sums, int bias, int64_t axis) {
@@ -55,7 +56,9 @@ struct QuantisedOperand {
 Value real_product(Lowering& op, const QuantisedOperand& a, const QuantisedOperand& b) {
   const Value sums = sum_steps(op, "MatMul", count_steps(op, a.values, a.zero, -2),
                                count_steps(op, b.values, b.zero, -1));
-  return scaled(op, scaled(op, sums, a.scale, -2), b.scale, -1);
+  const Value scales =
+      op.call("Mul", {spread_scale(op, a.scale, sums, -2), spread_scale(op, b.scale, sums, -1)});
+  return scale_sums(op, sums, scales);
 }
 
 void quantised_matmul(Lowering& op) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/ops/quantised/rescaling.h"
 #include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
@@ -25,25 +26,46 @@ DataType output_type(const Node& node, DataType fallback) {
   return code == 0 ? fallback : from_onnx_type(code);
 }
 
+/// The node's scale, if it is one known positive f32; else 0.
+double known_unit(const Lowering& op) {
+  const Value scale = op.input(1);
+  const std::optional<Tensor> known = scale.type == DataType::F32 && scale.size() == 1
+                                          ? op.around().cheap_constant(scale)
+                                          : std::nullopt;
+  return known && std::isnormal(to_doubles(*known)[0]) ? std::max(to_doubles(*known)[0], 0.0) : 0;
+}
+
 void quantise(Lowering& op) {
   const Value x = op.input(0);
   const DataType type = op.has_input(2) ? op.input(2).type : output_type(op.node, DataType::U8);
   require(is_integer(type) && size_of(type) <= 2, "cannot quantise to {}", name_of(type));
   const int64_t precision = op.node.integer("precision", 0);
   const DataType quotient_type = precision == 0 ? op.input(1).type : from_onnx_type(precision);
+  const Rescalable* form =
+      x.is_rescaled && quotient_type == DataType::F32 ? rescalable(op, x) : nullptr;
+  const double unit = form != nullptr ? known_unit(op) : 0;
+  const Value source = unit > 0 ? form->divide(op, unit) : x;
   op.output(type, x.shape, [&](const Indices& at) {
-    const Expr real = cast(x(at), DataType::F32);
+    const Expr real = cast(source(at), DataType::F32);
     const Expr scale = cast(parameter_at(op, 1, at), DataType::F32);
     // A division would take longer than a shallow layer's products.
-    Expr steps = x.is_rescaled ? real * (1 / scale) : real / scale;
+    Expr steps = unit > 0 ? real : x.is_rescaled ? real * (1 / scale) : real / scale;
     if (quotient_type == DataType::F16) steps = apply(Op::RoundHalf, steps);
     const Expr zero =
         op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(steps, 0);
+    const Expr low = cast(lowest(type), DataType::F32) - zero;
+    const Expr high = cast(highest(type), DataType::F32) - zero;
+    const auto narrowed = [&](double limit) {
+      return min(high, max(low, apply(Op::Rint, like(low, limit) / unit)));
+    };
     // In this order a NaN gives the lowest value, and the conversion needs no tests of its own.
-    steps = min(cast(highest(type), DataType::F32) - zero,
-                max(cast(lowest(type), DataType::F32) - zero, steps));
+    steps = unit > 0 ? min(narrowed(form->high), max(narrowed(form->low), steps))
+                     : min(high, max(low, steps));
     return cast(apply(Op::Rint, steps) + zero, type);
   });
+  if (unit == 0 || x.size() == 0) return;
+  for (const int node : form->nodes)
+    op.around().program().primitives.back().absorb_nodes({.nodes = {node}});
 }
 
 void dequantise(Lowering& op) {
@@ -61,8 +83,14 @@ void dequantise(Lowering& op) {
     const std::optional<Tensor> known = op.slot(scales).data;
     const bool are_positive =
         known && std::ranges::all_of(to_doubles(*known), [](double x) { return x > 0; });
-    real.factored = std::make_shared<Factored>(Factored{
-        count_steps(op, x, op.operand(2), axis), spread_along(op, scales, x, axis), are_positive});
+    real.factored = std::make_shared<Factored>(Factored{count_steps(op, x, op.operand(2), axis),
+                                                        spread_along(op, scales, x, axis),
+                                                        are_positive, x.type});
+    if (const Operand zero = op.operand(2); scales.size() == 1 && (!zero || zero->size() == 1)) {
+      real = with_division(op, real, [=](Lowering& user, double unit) {
+        return user.call("DequantizeLinear", {x, over(user, scales, unit), zero});
+      });
+    }
   }
   op.set_output(0, real);
 }

@@ -75,6 +75,11 @@ Value sum_steps(Lowering& op, const std::string& product, const Steps& input, co
   return sums;
 }
 
+void wrap_operators(Operators& table, Lower (*wrapper)(const Lower&),
+                    std::initializer_list<const char*> names) {
+  for (const char* name : names) table.at(name).lower = wrapper(table.at(name).lower);
+}
+
 bool has_integer_layers(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) {
     for (const auto& [name, attribute] : node.attributes) {

@@ -18,6 +18,7 @@ struct Factored {
   Steps steps;
   Value scales;
   bool has_positive_scales = false;  ///< Known to.
+  DataType stored_type = DataType::U8;
 };
 
 /// One value for all of `x`, one for each index of `axis`, or else values that broadcast. The
@@ -33,6 +34,12 @@ int channel_axis(const std::string& product, const Value& weights, const Attribu
 /// `product` is Conv, ConvTranspose, MatMul or Gemm. Its Contracts are told the zero points.
 Value sum_steps(Lowering& op, const std::string& product, const Steps& input, const Steps& weights,
                 const Attributes& attributes = {});
+
+using Lower = std::function<void(Lowering&)>;
+
+/// Gives operators that are in the table already a form for quantised tensors.
+void wrap_operators(Operators& table, Lower (*wrapper)(const Lower&),
+                    std::initializer_list<const char*> names);
 
 /// Whether it, or one of its subgraphs, has an operator that can lead to sum_steps().
 bool has_integer_layers(const Graph& graph);

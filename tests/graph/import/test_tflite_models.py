@@ -18,7 +18,8 @@ FLOAT = {
     "resnet8_cifar10_float": (0, 1),
 }
 QUANTISED = {"vww_96_int8": (128, 1), "mobilenet_v1_025_128_uint8": (0, 1)}
-MOST_STEPS = {"vww_96_int8": 2, "mobilenet_v1_025_128_uint8": 3}
+# From LiteRT with its default delegate, which rescales in f32 too. Its built-in kernels round twice.
+MOST_STEPS = {"vww_96_int8": 0, "mobilenet_v1_025_128_uint8": 1}
 
 
 def photos_for(litert, shared, mean, std):
@@ -32,7 +33,8 @@ def photos_for(litert, shared, mean, std):
 def test_model_agrees_with_litert(tools, shared, device, name):
     source = shared / f"tflite/{name}.tflite"
     call("convert-model", source, "-o", "model.ocel")
-    litert = LiteRt(source.read_bytes())
+    contents = source.read_bytes()
+    litert = LiteRt(contents, kernels="AUTO") if name in QUANTISED else LiteRt(contents)
     for tensor in photos_for(litert, shared, *(FLOAT | QUANTISED)[name]):
         outputs, expected = (
             tools.run("model.ocel", [tensor], "--device", device),

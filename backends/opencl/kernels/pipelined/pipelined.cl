@@ -6,6 +6,8 @@
 // strip is 64 pixels; else one warp, with 16. Either way a warp holds its sums as fragments.cl says.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
 #define STEPS CEIL_DIV(TERM_VECTORS, ROW_VECTORS)
+// Of a step's rows, as much as the products take. A warpgroup's take two vectors each.
+#define USED_VECTORS (WARPGROUPS && STEPS == 1 ? CEIL_DIV(TERM_VECTORS, 2) * 2 : ROW_VECTORS)
 #define BLOCKS (CEIL_DIV(VECTORS, 4) * VECTOR_BLOCKS)
 #define STRIP (WARPGROUPS ? 64 : 16)
 #define PIXEL_ROWS (GROUP_STRIPS * TILE_STRIPS * STRIP)
@@ -27,6 +29,7 @@ INLINE uint NAME(place_in_row)(uint member) {
 
 INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const Pixel* windows, index_t group,
                               uint member, uint step) {
+  if (member % ROW_VECTORS >= USED_VECTORS) return;
   const uint term = ROW_VECTORS * step + member % ROW_VECTORS;
   const bool exists = TERM_VECTORS % ROW_VECTORS == 0 || term < TERM_VECTORS;
   const uint tap = TAP_ROWS * TAP_COLUMNS == 1        ? 0
@@ -53,6 +56,7 @@ INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const 
 
 INLINE void NAME(copy_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* to, index_t group, uint first_block,
                                uint member, uint step) {
+  if (member % ROW_VECTORS >= USED_VECTORS) return;
   UNROLL for (int pass = 0; pass < CEIL_DIV(CHANNEL_ROWS, PASS_ROWS); ++pass) {
     const uint row = member / ROW_VECTORS + pass * PASS_ROWS;
     if ((pass + 1) * PASS_ROWS > CHANNEL_ROWS && row >= CHANNEL_ROWS) break;
@@ -70,7 +74,7 @@ INLINE void NAME(multiply)(SUM (*sums)[TILE_BLOCKS][4][4], __local const NAME(St
 #if WARPGROUPS
   const ulong inputs = describe_rows(stage->inputs[pixel_row]), weights = describe_rows(stage->weights[channel_row]);
   start_products();
-  UNROLL for (int e = 0; e < 4 * TILE_STRIPS; ++e) {
+  UNROLL for (int e = 0; e < USED_VECTORS / 2 * TILE_STRIPS; ++e) {
     const int s = e % TILE_STRIPS, part = e / TILE_STRIPS;
     NAME(multiply_rows)(sums[s], inputs + (64 * ROW_VECTORS * s + 2 * part), weights + 2 * part);
   }
@@ -155,9 +159,9 @@ BODY {
   const uint first_vector = (4 * first_block + channel_row / 8) / VECTOR_BLOCKS + lane % 4;
   // Outputs are finished some at a time, so that their loads overlap: a pixel's, or for bytes those
   // that share their channels' scales.
-  enum { kRows = 2 * TILE_STRIPS, kVectors = TILE_BLOCKS / VECTOR_BLOCKS, kTogether = VECTOR_BLOCKS == 1 ? kVectors : kRows };
-#define OWN_ROW (VECTOR_BLOCKS == 1 ? turn : i)
-#define OWN_VECTOR (VECTOR_BLOCKS == 1 ? i : turn)
+  enum { kRows = 2 * TILE_STRIPS, kVectors = TILE_BLOCKS / VECTOR_BLOCKS, kTogether = SHARES_SCALES ? kRows : kVectors };
+#define OWN_ROW (SHARES_SCALES ? i : turn)
+#define OWN_VECTOR (SHARES_SCALES ? turn : i)
 #define PLACE first_pixel + STRIP * (OWN_ROW / 2) + 8 * (OWN_ROW % 2), group, first_vector + 4 * OWN_VECTOR
   UNROLL for (int turn = 0; turn < kRows * kVectors / kTogether; ++turn) {
     VECTOR results[kTogether];
@@ -174,5 +178,6 @@ BODY {
 #undef PIXEL_ROWS
 #undef STRIP
 #undef BLOCKS
+#undef USED_VECTORS
 #undef STEPS
 #undef TERM_VECTORS

@@ -195,6 +195,7 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
        {"VECTOR_BLOCKS", vector_blocks},
        {"HAS_STORED_INPUT", is_stored},
        {"CACHES_INPUT", contract.taps() > 1 && contract.depth <= 8 * depths_in_vector(contract)},
+       {"SHARES_SCALES", multiplies_bytes(contract)},
        {"TILE_STRIPS", s.tile_strips},
        {"TILE_BLOCKS", s.tile_blocks},
        {"GROUP_STRIPS", s.group_strips},
