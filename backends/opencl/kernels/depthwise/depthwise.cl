@@ -45,6 +45,7 @@ BODY {
             VECTOR weights[kTapsAtOnce];
             UNROLL for (int k = 0; k < kTapsAtOnce; ++k) {
               weights[k] = NAME(load_weight)(TENSORS, group, 0, 0, 0, tap_row, tap + k);
+              if (IS_WHOLE && UNROLLS_ROWS) weights[k] *= (SCALAR)row_inside;
             }
             UNROLL for (int i = 0; i < kLoads; ++i) {
               const index_t reach = i * kLoadStride + tap * COLUMN_DILATION;
@@ -54,9 +55,10 @@ BODY {
                                          ((HAS_FIXED_COLUMNS && kLastLeft + reach < INPUT_COLUMNS) || column < INPUT_COLUMNS);
               VECTOR input = 0;
 #if GROUP_SIZE > 1
-              // Behind a branch each load would wait for the one before it.
+              // Behind a branch each load would wait for the one before it. Whole numbers are finite,
+              // so a factor of 0 pads them, which no compiler turns into a branch.
               const VECTOR nearest = NAME(load_input)(TENSORS, batch, row_inside ? row : 0, column_inside ? column : 0, group, 0);
-              input = row_inside && column_inside ? nearest : input;
+              input = IS_WHOLE ? nearest * (SCALAR)column_inside : row_inside && column_inside ? nearest : input;
 #else
               if (column_inside) input = NAME(load_input)(TENSORS, batch, row, column, group, 0);
 #endif

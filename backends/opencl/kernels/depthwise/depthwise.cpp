@@ -119,6 +119,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_VECTORS", s.item_vectors},
                        {"HAS_FIXED_COLUMNS", contract.columns.input.is_fixed()},
+                       {"IS_WHOLE", contract.is_exact},
                        {"UNROLLS_ROWS", s.unrolls_rows},
                        {"ITEMS", s.items(contract)}});
   writer.draft.needs.group_size = s.group_size;
