@@ -1,6 +1,7 @@
 #include "graph/lower/lower.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/base/log.h"
 #include "graph/lower/cuts.h"
@@ -15,6 +16,9 @@ constexpr size_t kMaxTensors = 400'000;
 
 /// Unwinds the lowering of a node that needs its lists cut to their live rows.
 struct NeedsExactRows {};
+
+/// Unwinds try_without_cuts.
+struct NeedsCut {};
 
 class GraphLowering : public Surroundings {
  public:
@@ -77,6 +81,7 @@ class GraphLowering : public Surroundings {
     }
     if (!host_.needs_run(value.id)) return;
     if (is_trying_capacity_) throw NeedsExactRows{};
+    if (refuses_cuts_) throw NeedsCut{};
     cuts_.reveal(value, cut_point(still_needed));
   }
 
@@ -101,8 +106,24 @@ class GraphLowering : public Surroundings {
     return has_samples_ || (unrolls_ && program_.tensors.size() < kMaxTensors / 2);
   }
 
+  bool try_without_cuts(const std::function<bool()>& lower) override {
+    const size_t depth = scopes_.size();
+    const int64_t draws = draws_;
+    const bool refused = std::exchange(refuses_cuts_, true);
+    bool succeeds = false;
+    try {
+      succeeds = lower();
+    } catch (const NeedsCut&) {
+      scopes_.resize(depth);
+    }
+    refuses_cuts_ = refused;
+    if (!succeeds) draws_ = draws;
+    return succeeds;
+  }
+
   LoopPhase enter_loop(const Value& goes_on, const std::vector<Value>& state,
                        const std::vector<Value>& still_needed) override {
+    if (refuses_cuts_) throw NeedsCut{};
     if (has_samples_)
       fail(ErrorCode::Unsupported, "it has too many trips for a model that is run on each sample");
     return cuts_.enter_loop(goes_on, state, cut_point(still_needed));
@@ -337,6 +358,7 @@ class GraphLowering : public Surroundings {
   Cuts cuts_;
   std::vector<Scope> scopes_;
   bool is_trying_capacity_ = false;
+  bool refuses_cuts_ = false;
   bool has_samples_ = false;
   size_t settled_ = 0;  ///< The primitives before this have their samples' axis, if they need one.
   std::map<TensorId, size_t> exposed_;

@@ -97,6 +97,8 @@ class Surroundings {
   virtual bool has_fixed_sizes() const = 0;
   /// Whether even a long loop should be lowered trip by trip.
   virtual bool unrolls_loops() const = 0;
+  /// False if `lower` gives up, or would cut the model. Nothing may then use what it has added.
+  virtual bool try_without_cuts(const std::function<bool()>& lower) = 0;
   /// Cuts the model before a loop, which is entered if the bool `goes_on` is true.
   virtual LoopPhase enter_loop(const Value& goes_on, const std::vector<Value>& state,
                                const std::vector<Value>& still_needed) = 0;

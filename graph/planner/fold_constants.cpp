@@ -12,14 +12,47 @@ namespace {
 /// A result that is larger than this and than its sources, such as a fill, is cheaper to recompute.
 constexpr int64_t kAlwaysFoldedElements = 1 << 16;
 
-void use_literals(const Program& program, Primitive& primitive) {
+/// Each trip of an unrolled loop has constants of its own, and folds them in the same way. They
+/// are held once.
+class SharedConstants {
+ public:
+  /// The first tensor that was seen to have the same memory.
+  TensorId first_with(TensorId id, const Tensor& data) {
+    return firsts_.try_emplace({data.data(), data.type(), data.shape(), data.strides()}, id)
+        .first->second;
+  }
+
+  /// Empty until the caller has put the result of these writers there.
+  std::optional<Tensor>& result_of(const Program& program, const std::vector<int>& writers) {
+    HashBuilder key;
+    for (const int position : writers) {
+      const Primitive& writer = program.primitives[position];
+      const TensorSlot& slot = program.tensors[writer.output];
+      // A Map's expressions say all that it does.
+      key.add(slot.type, fixed(slot.shape), fixed(writer.extents),
+              writer.is_map() ? writer.value->hash : Hash(), writer.is_map() ? -1 : position);
+      for (const Expr& place : writer.store) key.add(place->hash);
+    }
+    return results_[key.finish()];
+  }
+
+ private:
+  std::map<std::tuple<const void*, DataType, Shape, Strides>, TensorId> firsts_;
+  std::map<Hash, std::optional<Tensor>> results_;
+};
+
+/// Single constants become literals, and equal ones the same tensor.
+void simplify_loads(const Program& program, Primitive& primitive, SharedConstants& shared) {
   primitive.transform_expressions([&](const Expr& root) {
     return rewrite(root, [&](const Expr& node) {
       if (node->op != Op::Load) return node;
       const std::optional<Tensor>& data = program.tensors[node->id].data;
-      if (!data || node->free != 0) return node;
-      const Expr position = flatten(node->operands, data->shape());
-      return position->op == Op::Literal ? element_of(*data, position->integer) : node;
+      if (!data) return node;
+      if (node->free == 0) {
+        const Expr position = flatten(node->operands, data->shape());
+        if (position->op == Op::Literal) return element_of(*data, position->integer);
+      }
+      return load(shared.first_with(node->id, *data), node->type, node->operands);
     });
   });
 }
@@ -57,7 +90,7 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
   if (find_quantised_weights(program, value) &&
       serves_as_weights(program, uses, program.primitives[writers[0]].output))
     return false;
-  return output.role == Role::Intermediate && is_fixed(output.shape) &&
+  return output.role == Role::Intermediate && !output.is_kept && is_fixed(output.shape) &&
          operations <= std::max(kMaxHostOperations, 64 * static_cast<double>(read)) &&
          element_count(output.shape) <= std::max(read, kAlwaysFoldedElements);
 }
@@ -82,17 +115,22 @@ void remove_dead_code(Program& program) {
 
 void fold_constants(Program& program) {
   const Uses uses(program);
+  SharedConstants shared;
   for (int position = 0; position < std::ssize(program.primitives); ++position) {
-    use_literals(program, program.primitives[position]);
+    simplify_loads(program, program.primitives[position], shared);
     const TensorId id = program.primitives[position].output;
     const std::vector<int>& writers = uses.writers[id];
     if (position != writers.back() || !is_worth_folding(program, uses, writers)) continue;
     TensorSlot& slot = program.tensors[id];
-    const NewTensor result = allocate(slot.type, fixed(slot.shape));
-    for (const int writer : writers)
-      evaluate(program.primitives[writer], constants_of(program), result);
+    std::optional<Tensor>& folded = shared.result_of(program, writers);
+    if (!folded) {
+      const NewTensor result = allocate(slot.type, fixed(slot.shape));
+      for (const int writer : writers)
+        evaluate(program.primitives[writer], constants_of(program), result);
+      folded = result.tensor;
+    }
     slot.role = Role::Constant;
-    slot.data = result.tensor;
+    slot.data = folded;
   }
   std::erase_if(program.primitives, [&](const Primitive& primitive) {
     return program.tensors[primitive.output].role == Role::Constant;

@@ -23,7 +23,7 @@ struct TensorSlot {
   /// If set, the outermost axis was put in front by the Model node at this depth of nesting, and
   /// the operators see one sample without it.
   std::optional<int64_t> sample_depth;
-  bool is_kept = false;  ///< No pass fuses it away.
+  bool is_kept = false;  ///< No pass folds or fuses it away.
 
   Extent bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
 };

@@ -59,8 +59,11 @@ Binding Binder::bind(const Argument& argument, int64_t most_own_bytes) {
   });
   const bool is_own = constant.bytes() <= most_own_bytes;
   std::vector<PackedConstant>& list = is_own ? result_.own_constants : result_.shared_constants;
-  list.push_back(std::move(constant));
-  return {is_own ? Binding::Kind::OwnConstant : Binding::Kind::SharedConstant, list.size() - 1};
+  const Hash key =
+      HashBuilder().add(is_own, constant.type, constant.shape, constant.value->hash).finish();
+  const auto [entry, is_new] = constants_.try_emplace(key, list.size());
+  if (is_new) list.push_back(std::move(constant));
+  return {is_own ? Binding::Kind::OwnConstant : Binding::Kind::SharedConstant, entry->second};
 }
 
 }  // namespace ocellus::opencl

@@ -25,6 +25,7 @@ class Binder {
   CompiledPlan& result_;
   std::map<TensorId, Binding> places_;  ///< Of the ports, and of the tensors in the pool.
   std::map<TensorId, TensorId> sources_;
+  std::map<Hash, size_t> constants_;  ///< Their places in their lists.
 };
 
 }  // namespace ocellus::opencl

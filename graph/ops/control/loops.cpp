@@ -1,6 +1,7 @@
 #include "graph/ops/control/loops.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/primitives/cost.h"
 
@@ -8,6 +9,8 @@ namespace ocellus {
 namespace {
 
 constexpr int64_t kShortLoopTrips = 16;
+constexpr int64_t kMostCountedTrips = 128;
+constexpr int64_t kMostCountedPrimitives = 8192;
 /// Where the surroundings ask for unrolling.
 constexpr int64_t kMostUnrolledTrips = 10'000;
 
@@ -66,19 +69,42 @@ std::optional<std::vector<Value>> unroll(Lowering& op, const Loop& loop) {
   return with_stacks(op, loop, trips, latest.state);
 }
 
-/// How many trips to make in one segment, if one has lowered to the primitives from `first` on.
-int64_t trips_in_segment(Surroundings& around, size_t first) {
-  double operations = 1;
+/// What one trip has lowered to.
+struct TripLoad {
   int64_t primitives = 1;
-  for (const Primitive& primitive : std::span(around.program().primitives).subspan(first)) {
-    if (primitive.is_special() || !is_fixed(primitive.extents)) return 1;
-    ++primitives;
-    // Weights are dequantised and transposed ahead.
-    if (!around.is_known({primitive.output})) operations += estimate_operations(primitive);
+  double operations = 1;  ///< Infinite if it is not known.
+  bool has_layers = false;
+
+  TripLoad(Surroundings& around, size_t first) {
+    for (const Primitive& primitive : std::span(around.program().primitives).subspan(first)) {
+      ++primitives;
+      has_layers = has_layers || primitive.contract() != nullptr;
+      // Weights are dequantised and transposed ahead.
+      if (around.is_known({primitive.output})) continue;
+      operations += primitive.is_special() || !is_fixed(primitive.extents)
+                        ? HUGE_VAL
+                        : estimate_operations(primitive);
+    }
   }
-  const auto affordable = static_cast<int64_t>(kOperationsInSegment / operations);
-  return std::clamp(std::min(kPrimitivesInSegment / primitives, affordable), int64_t{1},
-                    kMostTripsInSegment);
+
+  int64_t trips_in_segment() const {
+    const auto affordable = static_cast<int64_t>(kOperationsInSegment / operations);
+    return std::clamp(std::min(kPrimitivesInSegment / primitives, affordable), int64_t{1},
+                      kMostTripsInSegment);
+  }
+};
+
+/// Nothing is then fused or folded from one trip into the next, so all trips share their kernels.
+void keep_apart(const Lowering& op, const std::vector<Value>& carried) {
+  for (const Value& value : carried) {
+    // Some exporters hand weights from trip to trip.
+    const bool is_small = surely_at_most(value.size(), 1);
+    op.slot(value).is_kept = is_small || !op.around().is_known(value);
+  }
+}
+
+Value successor(Lowering& op, const Value& number) {
+  return op.map(DataType::I64, {}, [&](const Indices&) { return number.scalar() + 1; });
 }
 
 /// Whether a trip left the state in its shapes.
@@ -98,6 +124,34 @@ Value within_limit(Lowering& op, const Loop& loop, const Expr& goes_on, const Ex
   });
 }
 
+/// For a loop of small layers that constants alone bring to an end, such as a recurrent layer over
+/// a fixed length. False for any other.
+bool unroll_counted(Lowering& op, const Loop& loop, std::vector<Value>& state) {
+  Surroundings& around = op.around();
+  Value made = op.constant(make_integer_tensor(DataType::I64, {}, {0}));
+  Value goes_on = loop.goes_on;
+  int64_t most = 1;
+  for (int64_t trips = 0;; ++trips) {
+    const std::optional<Tensor> known =
+        around.cheap_constant(within_limit(op, loop, goes_on.scalar(), made.scalar()));
+    if (!known) return false;
+    if (to_integers(*known)[0] == 0) return true;
+    if (trips >= most) return false;
+    const size_t first = around.program().primitives.size();
+    const Trip trip = make_trip(loop, made, state);
+    if (!keeps_shapes(state, trip.state)) return false;
+    if (trips == 0) {
+      const TripLoad load(around, first);
+      if (!load.has_layers || load.operations > kOperationsInSegment) return false;
+      most = std::min(kMostCountedTrips, kMostCountedPrimitives / load.primitives);
+    }
+    state = trip.state;
+    goes_on = trip.goes_on;
+    made = successor(op, made);
+    keep_apart(op, concatenate(state, {made}));
+  }
+}
+
 /// Trips past the loop's end are computed too, which is safe, but change nothing.
 void lower_trips(Lowering& op, const Loop& loop, const LoopPhase& phase) {
   Surroundings& around = op.around();
@@ -105,17 +159,14 @@ void lower_trips(Lowering& op, const Loop& loop, const LoopPhase& phase) {
   const size_t cuts = around.cuts();
   std::vector<Trip> trips = {make_trip(loop, phase.trips, phase.state)};
   const bool is_regular = keeps_shapes(phase.state, trips[0].state) && around.cuts() == cuts;
-  const int64_t count = is_regular ? trips_in_segment(around, first) : 1;
+  const TripLoad load(around, first);
+  const int64_t count = is_regular ? load.trips_in_segment() : 1;
 
   std::vector<Value> state = trips[0].state;
-  Value made = op.map(DataType::I64, {}, [&](const Indices&) { return phase.trips.scalar() + 1; });
+  Value made = successor(op, phase.trips);
   Value goes_on = within_limit(op, loop, trips[0].goes_on.scalar(), made.scalar());
-  // Unless nothing is fused from one trip into the next, no two trips' layers share a kernel.
-  const bool has_layers = std::ranges::any_of(std::span(around.program().primitives).subspan(first),
-                                              &Primitive::contract);
   while (std::ssize(trips) < count) {
-    for (const Value& carried : concatenate(state, {made, goes_on}))
-      op.slot(carried).is_kept = has_layers;
+    if (load.has_layers) keep_apart(op, concatenate(state, {made, goes_on}));
     const Trip& trip = trips.emplace_back(make_trip(loop, made, state));
     const Expr counts = goes_on.scalar();
     for (size_t i = 0; i < state.size(); ++i) {
@@ -157,6 +208,11 @@ std::vector<Value> lower_loop(Lowering& op, const Loop& loop) {
   require(!loop.limit || (is_integer(loop.limit->type) && loop.limit->size() == 1),
           "the count of trips must be one integer");
   if (auto results = unroll(op, loop)) return *std::move(results);
+  // What a loop collects would go to another place in each trip, and so take another kernel.
+  if (std::vector<Value> state = loop.state;
+      loop.collections.empty() &&
+      op.around().try_without_cuts([&] { return unroll_counted(op, loop, state); }))
+    return state;
 
   const Value enters = within_limit(op, loop, loop.goes_on.scalar(), number(DataType::I64, 0));
   std::vector<Value> still_needed = loop.still_needed;

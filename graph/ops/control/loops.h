@@ -1,5 +1,6 @@
-// What Loop and Scan share. A short loop is lowered trip by trip. The body of any other is lowered
-// once, as a segment that the host repeats.
+// What Loop and Scan share. A short loop is lowered trip by trip, and so is a longer one of small
+// layers that constants bring to an end. The body of any other is lowered once, as a segment that
+// the host repeats.
 #pragma once
 
 #include "graph/ops/lowering.h"

@@ -215,18 +215,35 @@ def filling_a_list(trips, step):
     )
 
 
-def test_a_loop_fills_a_list_without_a_wait_for_each_trip(device):
-    contents, inputs = filling_a_list(60, 1), [noise(1, 3), noise(60, 3)]
+def rows_written(h, count):
+    rows = [h]
+    for _ in range(count):
+        rows.append(np.clip(rows[-1] @ noise(3, 3).T, -1, 1))
+    return np.concatenate(rows[1:])
+
+
+@pytest.mark.parametrize(("trips", "most_waits"), [(60, 1), (200, 30)])
+def test_a_loop_fills_a_list_without_a_wait_for_each_trip(device, trips, most_waits):
+    contents, inputs = filling_a_list(trips, 1), [noise(1, 3), noise(trips, 3)]
     session = ocellus.Session(ocellus.Model.from_bytes(contents).to_bytes(), device=device)
-    np.testing.assert_allclose(run(session, inputs), LiteRt(contents).run(inputs), 1e-4, 1e-5)
-    assert session.counters.downloads < 15
+    expected = np.concatenate([rows_written(inputs[0], trips - 1), inputs[1][-1:]])
+    np.testing.assert_allclose(run(session, inputs)[0], expected, 1e-4, 1e-5)
+    assert session.counters.downloads <= most_waits
+
+
+def test_the_trips_of_an_unrolled_loop_share_their_weights(tools):
+    held = []
+    for trips in (40, 80):
+        Path("loop.tflite").write_bytes(filling_a_list(trips, 1))
+        held.append(tools.report("loop.tflite", "--bench", 1)["constant_bytes"])
+    assert held[0] == held[1] > 0
 
 
 def test_slices_that_insert_a_row_are_not_taken_for_a_write():
     contents, inputs = filling_a_list(5, 0), [noise(1, 3), noise(5, 3)]
     (ours,) = run(ocellus.Session(contents, device="reference"), inputs)
-    assert ours.shape == (9, 3)
-    np.testing.assert_allclose(ours, LiteRt(contents).run(inputs)[0], 1e-4, 1e-5)
+    expected = np.concatenate([rows_written(inputs[0], 4), inputs[1]])
+    np.testing.assert_allclose(ours, expected, 1e-4, 1e-5)
 
 
 def two_signatures():
