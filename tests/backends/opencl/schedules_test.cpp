@@ -3,7 +3,9 @@
 
 #include "backends/opencl/driver/context.h"
 #include "backends/opencl/tune/tuned_schedules.h"
+#include "tests/support/forced_family.h"
 #include "tests/support/layers.h"
+#include "tests/support/quantised_graph.h"
 #include "tests/support/random_graph.h"
 
 namespace ocellus::testing {
@@ -48,6 +50,26 @@ TEST(Winograd, AgreesOnRaggedTilesAndChannels) {
   const Outcome outcome = outcome_of(test, on_opencl(Schedule::Cpu));
   EXPECT_LT(outcome.error, 1e-5);
   EXPECT_EQ(outcome.count("winograd"), 2);
+}
+
+TEST(Schedules, AGroupKeepsAShallowLayersWeightsForSeveralTiles) {
+  TestGraph halves;
+  halves.output(
+      add_convolution(halves, halves.input(random_tensor({5, 16, 211, 203}, 1)), {16, 40}));
+  TestGraph bytes;
+  bytes.output(
+      bytes.add("MatMulInteger", {bytes.input(random_bytes({214'165, 48}, 1, DataType::U8)),
+                                  bytes.constant(random_bytes({48, 24}, 2, DataType::I8))}));
+  for (const char* family : {"pipelined", "warpgroups"}) {
+    if (const std::string lack = lack_for(family); !lack.empty()) GTEST_SKIP() << lack;
+    SessionOptions options = in_halves();
+    options.kernel_family = family;
+    for (const auto& [test, tolerance] : {std::pair(&halves, 3e-3), {&bytes, 0}}) {
+      const Outcome outcome = outcome_of(*test, options);
+      EXPECT_LE(outcome.error, tolerance) << family;
+      EXPECT_EQ(outcome.count("rounds"), 1) << family;
+    }
+  }
 }
 
 TEST(Schedules, ACpuFusesALargeDepthwiseLayer) {

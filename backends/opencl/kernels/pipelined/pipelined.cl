@@ -1,6 +1,7 @@
 // A large sum of products on tensor cores. A work-group owns a tile of pixels by channels. Its
 // operands pass through STAGES buffers in local memory, a step of ROW_VECTORS vectors in each, and
-// are copied there several steps ahead. While one group stores its tile, another multiplies.
+// are copied there several steps ahead. While one group stores its tile, another multiplies. If
+// the stages hold all its weights, a group keeps them for ROUNDS tiles.
 //
 // A team owns strips of pixels by blocks of 32 channels. With WARPGROUPS it is four warps, whose
 // strip is 64 pixels; else one warp, with 16. Either way a warp holds its sums as fragments.cl says.
@@ -98,53 +99,48 @@ INLINE VECTOR NAME(vector_of)(SUM (*blocks)[4][4], int lower) {
 #endif
 }
 
-BODY {
-  enum {
-    kBlockTiles = CEIL_DIV(32 * BLOCKS, CHANNEL_ROWS),
-    // With stages to spare, a step's products need not end before the next step's start.
-    kUnfinished = WARPGROUPS && STAGES > 3 ? 1 : 0,
-    kAhead = STAGES - 1 - kUnfinished,
-  };
-  const int kPixelTiles = CEIL_DIV(PIXELS, PIXEL_ROWS);
-  const uint lane = member % 32, team = member / (2 * STRIP);
-  const uint first_block = work_group % kBlockTiles * (CHANNEL_ROWS / 32);
-  const uint origin = work_group / kBlockTiles % kPixelTiles * PIXEL_ROWS;
-  const index_t group = GROUPS == 1 ? 0 : work_group / kBlockTiles / kPixelTiles;
-  const uint pixel_row = team / GROUP_BLOCKS * TILE_STRIPS * STRIP, channel_row = team % GROUP_BLOCKS * TILE_BLOCKS * 32;
-  if (origin >= LIVE_PIXELS) return;
+// With stages to spare, a step's products need not end before the next step's start.
+#define UNFINISHED (WARPGROUPS && STAGES > 3 ? 1 : 0)
+#define AHEAD (STAGES - 1 - UNFINISHED)
 
-  __local NAME(Stage)* stages = scratch;
-  UNROLL for (int step = 0; step < LESSER(kAhead, STEPS); ++step) NAME(copy_weights)(TENSORS, &stages[step], group, first_block, member, step);
-  Pixel windows[CEIL_DIV(PIXEL_ROWS, PASS_ROWS)];
+INLINE void NAME(find_windows)(TENSOR_PARAMETERS, Pixel* windows, uint origin, uint member) {
   UNROLL for (int pass = 0; pass < CEIL_DIV(PIXEL_ROWS, PASS_ROWS); ++pass)
     NAME(window_of)(TENSORS, &windows[pass], origin + member / ROW_VECTORS + pass * PASS_ROWS);
-  AWAIT_INPUTS();
-  NO_UNROLL for (uint step = 0; step < kAhead; ++step) {
+}
+
+INLINE void NAME(copy_first_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* stages, index_t group, uint first_block, uint member) {
+  UNROLL for (int step = 0; step < LESSER(AHEAD, STEPS); ++step) NAME(copy_weights)(TENSORS, &stages[step], group, first_block, member, step);
+}
+
+INLINE void NAME(copy_first_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* stages, const Pixel* windows, index_t group, uint member) {
+  NO_UNROLL for (uint step = 0; step < AHEAD; ++step) {
     if (step < STEPS) NAME(copy_inputs)(TENSORS, &stages[step], windows, group, member, step);
     end_batch_of_copies();
   }
+}
 
-  SUM sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
+INLINE void NAME(sum_tile)(TENSOR_PARAMETERS, SUM (*sums)[TILE_BLOCKS][4][4], __local NAME(Stage)* stages, const Pixel* windows,
+                           index_t group, uint first_block, uint pixel_row, uint channel_row, uint member) {
 #if WARPGROUPS
 #define PIN_SUMS() UNROLL for (int e = 0; e < 16 * TILE_STRIPS * TILE_BLOCKS; ++e) PIN(SUM_REGISTER, sums[e / 16 / TILE_BLOCKS][e / 16 % TILE_BLOCKS][e / 4 % 4][e % 4])
   PIN_SUMS();
 #endif
-  NO_UNROLL for (uint step = 0, read = 0, written = kAhead; step < STEPS; ++step) {
-    AWAIT_COPIES(kAhead - 1);
+  NO_UNROLL for (uint step = 0, read = 0, written = AHEAD; step < STEPS; ++step) {
+    AWAIT_COPIES(AHEAD - 1);
 #if WARPGROUPS
     show_to_warpgroups();
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (WARPGROUPS) NAME(multiply)(sums, &stages[read], pixel_row, channel_row, lane);
-    if (STEPS > kAhead && step + kAhead < STEPS) {
-      NAME(copy_weights)(TENSORS, &stages[written], group, first_block, member, step + kAhead);
-      NAME(copy_inputs)(TENSORS, &stages[written], windows, group, member, step + kAhead);
+    if (WARPGROUPS) NAME(multiply)(sums, &stages[read], pixel_row, channel_row, member % 32);
+    if (STEPS > AHEAD && step + AHEAD < STEPS) {
+      NAME(copy_weights)(TENSORS, &stages[written], group, first_block, member, step + AHEAD);
+      NAME(copy_inputs)(TENSORS, &stages[written], windows, group, member, step + AHEAD);
     }
     end_batch_of_copies();
 #if WARPGROUPS
-    AWAIT_PRODUCTS(kUnfinished);
+    AWAIT_PRODUCTS(UNFINISHED);
 #else
-    NAME(multiply)(sums, &stages[read], pixel_row, channel_row, lane);
+    NAME(multiply)(sums, &stages[read], pixel_row, channel_row, member % 32);
 #endif
     read = read == STAGES - 1 ? 0 : read + 1;
     written = written == STAGES - 1 ? 0 : written + 1;
@@ -154,11 +150,11 @@ BODY {
   PIN_SUMS();
 #undef PIN_SUMS
 #endif
+}
 
-  const uint first_pixel = origin + pixel_row + member % (2 * STRIP) / 32 * 16 + lane / 4;
-  const uint first_vector = (4 * first_block + channel_row / 8) / VECTOR_BLOCKS + lane % 4;
-  // Outputs are finished some at a time, so that their loads overlap: a pixel's, or for bytes those
-  // that share their channels' scales.
+// Outputs are finished some at a time, so that their loads overlap: a pixel's, or for bytes those
+// that share their channels' scales.
+INLINE void NAME(store_tile)(TENSOR_PARAMETERS, SUM (*sums)[TILE_BLOCKS][4][4], uint first_pixel, index_t group, uint first_vector) {
   enum { kRows = 2 * TILE_STRIPS, kVectors = TILE_BLOCKS / VECTOR_BLOCKS, kTogether = SHARES_SCALES ? kRows : kVectors };
 #define OWN_ROW (SHARES_SCALES ? i : turn)
 #define OWN_VECTOR (SHARES_SCALES ? turn : i)
@@ -170,6 +166,43 @@ BODY {
     UNROLL for (int i = 0; i < kTogether; ++i) NAME(store_pixel)(TENSORS, PLACE, results[i]);
   }
 }
+
+BODY {
+  enum { kBlockTiles = CEIL_DIV(32 * BLOCKS, CHANNEL_ROWS) };
+  const uint kPixelGroups = CEIL_DIV(PIXELS, PIXEL_ROWS * ROUNDS);
+  const uint team = member / (2 * STRIP);
+  const uint first_block = work_group % kBlockTiles * (CHANNEL_ROWS / 32);
+  uint origin = work_group / kBlockTiles % kPixelGroups * PIXEL_ROWS;
+  const index_t group = GROUPS == 1 ? 0 : work_group / kBlockTiles / kPixelGroups;
+  const uint pixel_row = team / GROUP_BLOCKS * TILE_STRIPS * STRIP, channel_row = team % GROUP_BLOCKS * TILE_BLOCKS * 32;
+  if (origin >= LIVE_PIXELS) return;
+
+  __local NAME(Stage)* stages = scratch;
+  NAME(copy_first_weights)(TENSORS, stages, group, first_block, member);
+  Pixel windows[CEIL_DIV(PIXEL_ROWS, PASS_ROWS)];
+  NAME(find_windows)(TENSORS, windows, origin, member);
+  AWAIT_INPUTS();
+  NAME(copy_first_inputs)(TENSORS, stages, windows, group, member);
+
+  for (bool has_next = true; has_next;) {
+    SUM sums[TILE_STRIPS][TILE_BLOCKS][4][4] = {};
+    NAME(sum_tile)(TENSORS, sums, stages, windows, group, first_block, pixel_row, channel_row, member);
+    const uint first_pixel = origin + pixel_row + member % (2 * STRIP) / 32 * 16 + member % 32 / 4;
+    uint first_vector = (4 * first_block + channel_row / 8) / VECTOR_BLOCKS + member % 4;
+    origin += kPixelGroups * PIXEL_ROWS;
+    has_next = ROUNDS > 1 && origin < LESSER(PIXELS, LIVE_PIXELS);
+    if (has_next) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      NAME(find_windows)(TENSORS, windows, origin, member);
+      NAME(copy_first_inputs)(TENSORS, stages, windows, group, member);
+    }
+    // The channels' constants are loaded again in each round, as no registers are left for them.
+    if (ROUNDS > 1) __asm__ volatile("" : "+r"(first_vector));
+    NAME(store_tile)(TENSORS, sums, first_pixel, group, first_vector);
+  }
+}
+#undef AHEAD
+#undef UNFINISHED
 #undef PLACE
 #undef OWN_VECTOR
 #undef OWN_ROW

@@ -22,6 +22,7 @@ struct PipelinedSchedule {
   int64_t group_blocks = 1;
   int64_t stages = 2;
   int64_t resident = 1;  ///< Groups for which a compute unit must have registers.
+  int64_t rounds = 1;    ///< Tiles that a group takes in turn.
 
   void list(const FieldVisitor& visit) {
     visit("warpgroups", warpgroups);
@@ -31,6 +32,7 @@ struct PipelinedSchedule {
     visit("group_blocks", group_blocks);
     visit("stages", stages);
     visit("resident", resident);
+    visit("rounds", rounds);
   }
   int64_t team_warps() const { return warpgroups != 0 ? 4 : 1; }
   int64_t warps() const { return group_strips * group_blocks * team_warps(); }
@@ -49,7 +51,7 @@ struct PipelinedSchedule {
            3 * ceil_div(pixels() * row_vectors(), kWarp * warps()) + 2 * tile_blocks + 26;
   }
   Extent groups(const Contract& contract) const {
-    return contract.groups * ceil_div(contract.pixels(), pixels()) *
+    return contract.groups * ceil_div(contract.pixels(), pixels() * rounds) *
            ceil_div(contract.channels, channels());
   }
 };
@@ -69,7 +71,9 @@ double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const
       real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
   const double summing = steps * std::max(products, copies);
-  const double storing = layer.busy_store_cycles(real(s.pixels() * s.channels()));
+  // An item loads its channels' scales once for all its pixels.
+  const double scales = multiplies_bytes(contract) ? 0.3 / real(s.tile_strips) : 0;
+  const double storing = layer.busy_store_cycles(real(s.pixels() * s.channels())) * (1 + scales);
   // A shallow layer's store of bytes is mostly arithmetic, which hides the other groups' copies.
   const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && steps <= 2;
   const double hidden =
@@ -96,6 +100,18 @@ bool takes_warpgroups(const Work& work) {
   return work.target.device.warpgroup_local_bytes > 0 && takes_pipelined(work);
 }
 
+/// Where a group's stages hold all its weights it keeps them for several tiles, so that all groups
+/// run at once. That must not give any of them more tiles than the units would take in turn.
+int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
+                      const Capabilities& device) {
+  if (s.steps(contract) > s.stages) return 1;
+  const int64_t places = device.compute_units * s.resident;
+  const int64_t across = contract.groups * ceil_div(contract.channels, s.channels());
+  const int64_t tiles = ceil_div(contract.pixels(), s.pixels());
+  const int64_t rounds = ceil_div(tiles * across, places);
+  return ceil_div(tiles, rounds) * across <= places ? rounds : 1;
+}
+
 /// Adds the tile with each count of stages that lets another number of groups run at once.
 void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, PipelinedSchedule s,
                 const Work& work, bool is_chained) {
@@ -115,7 +131,12 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
                            2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
     if (s.resident == 0) break;
     if (is_chained) s.resident = 1;
-    ranking.add(estimate_cycles(layer, s, work.target, is_chained), s);
+    s.rounds = 1;
+    const double cycles = estimate_cycles(layer, s, work.target, is_chained);
+    // Fewer pixels than it was chosen for would leave too few groups.
+    if (!is_chained && is_fixed(work.primitive.extents) && !work.primitive.live)
+      s.rounds = choose_rounds(contract, s, device);
+    ranking.add(cycles, s);
   }
 }
 
@@ -200,12 +221,14 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
        {"TILE_BLOCKS", s.tile_blocks},
        {"GROUP_STRIPS", s.group_strips},
        {"GROUP_BLOCKS", s.group_blocks},
+       {"ROUNDS", s.rounds},
        {"STAGES", s.stages}});
   return writer.finish("kernels/pipelined/pipelined.cl", s.groups(contract),
-                       fmt::format("pipelined: tile {}x{} in {}x{} {}, {} stages, {} groups",
+                       fmt::format("pipelined: tile {}x{} in {}x{} {}, {} stages, {} groups{}",
                                    s.pixels(), s.channels(), s.group_strips, s.group_blocks,
                                    s.warpgroups != 0 ? "warpgroups" : "warps", s.stages,
-                                   in_words(s.groups(contract))));
+                                   in_words(s.groups(contract)),
+                                   s.rounds > 1 ? fmt::format(" of {} rounds", s.rounds) : ""));
 }
 
 }  // namespace

@@ -71,7 +71,8 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
       (s.slices > 1 ? 320 * strips : 0);
   const double latency =
       real(ceil_div(groups, resident)) * (start + steps * (wait + 4.8 * products) + end);
-  return std::hypot(busy, latency);
+  // The constants are those of halves. Bytes measure about twice that where a unit is kept busy.
+  return std::hypot(busy * (multiplies_bytes(contract) ? 2 : 1), latency);
 }
 
 bool takes_tensor_cores(const Work& work) {
