@@ -18,7 +18,7 @@ FLOAT = {
     "resnet8_cifar10_float": (0, 1),
 }
 QUANTISED = {"vww_96_int8": (128, 1), "mobilenet_v1_025_128_uint8": (0, 1)}
-# From LiteRT with its default delegate, which rescales in f32 too. Its built-in kernels round twice.
+# From LiteRT's default delegate, which rescales in f32 too. Its built-in kernels round twice.
 MOST_STEPS = {"vww_96_int8": 0, "mobilenet_v1_025_128_uint8": 1}
 
 
