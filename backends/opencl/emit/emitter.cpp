@@ -246,7 +246,8 @@ Access Emitter::access(int tensor, const Expr& offset) {
   if (access.lanes == 1 || (strided && strided->stride.is(1))) {
     access.offsets = {base};
     access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
-    if (access.type == DataType::F16 && access.is_aligned) needs_.add_helper("emit/halves.cl");
+    if (access.type == DataType::F16 && (access.is_aligned || access.lanes > 1))
+      needs_.add_helper("emit/halves.cl");
     return access;
   }
   for (int64_t lane = 0; lane < access.lanes; ++lane) {

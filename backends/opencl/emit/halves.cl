@@ -30,3 +30,26 @@ INLINE float8 from_halves8(uint4 x) { return (float8)(from_halves4(x.lo), from_h
 #define STORE_HALVES4(x, address) vstorea_half4_rte(x, 0, address)
 #define STORE_HALVES8(x, address) vstorea_half8_rte(x, 0, address)
 #endif
+
+// At any address. PoCL's own functions for x86 take a vector of halves to be aligned.
+#ifdef __F16C__
+#define DEFINE_LOOSE_HALVES(n)                                                 \
+  INLINE float##n load_loose_halves##n(__global const half* address) {         \
+    const ushort##n bits = vload##n(0, (__global const ushort*)address);       \
+    return vload_half##n(0, (const half*)&bits);                               \
+  }                                                                            \
+  INLINE void store_loose_halves##n(float##n x, __global half* address) {      \
+    ushort##n bits;                                                            \
+    vstore_half##n##_rte(x, 0, (half*)&bits);                                  \
+    vstore##n(bits, 0, (__global ushort*)address);                             \
+  }
+DEFINE_LOOSE_HALVES(2)
+DEFINE_LOOSE_HALVES(4)
+DEFINE_LOOSE_HALVES(8)
+DEFINE_LOOSE_HALVES(16)
+#define LOAD_LOOSE_HALVES(n, address) load_loose_halves##n(address)
+#define STORE_LOOSE_HALVES(n, x, address) store_loose_halves##n(x, address)
+#else
+#define LOAD_LOOSE_HALVES(n, address) vload_half##n(0, address)
+#define STORE_LOOSE_HALVES(n, x, address) vstore_half##n##_rte(x, 0, address)
+#endif

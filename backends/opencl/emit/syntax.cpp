@@ -264,7 +264,8 @@ std::string spell_load(const Access& access) {
     if (is_half && access.is_aligned && (count == 4 || count == 8)) {
       runs.push_back(fmt::format("LOAD_HALVES{}({})", count, pointer));
     } else if (is_half) {
-      runs.push_back(fmt::format("{}(0, {})", vector_of("vload_half", count), pointer));
+      runs.push_back(count == 1 ? fmt::format("vload_half(0, {})", pointer)
+                                : fmt::format("LOAD_LOOSE_HALVES({}, {})", count, pointer));
     } else if (count == 1) {
       runs.push_back(fmt::format("t{}[{}]", access.tensor, offset));
     } else if (access.is_aligned) {
@@ -293,7 +294,8 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
       statements.push_back(fmt::format("STORE_HALVES{}({}, {});", count, part, pointer));
     } else if (access.type == DataType::F16) {
       statements.push_back(
-          fmt::format("{}_rte({}, 0, {});", vector_of("vstore_half", count), part, pointer));
+          count == 1 ? fmt::format("vstore_half_rte({}, 0, {});", part, pointer)
+                     : fmt::format("STORE_LOOSE_HALVES({}, {}, {});", count, part, pointer));
     } else if (count == 1) {
       statements.push_back(fmt::format("t{}[{}] = {};", access.tensor, offset, part));
     } else if (access.is_aligned) {

@@ -38,6 +38,17 @@ TEST_P(IntegerType, WrapsAndDividesLikeTheEvaluator) {
   expect_both_schedules_agree(test);
 }
 
+TEST(Kernels, RowsOfHalvesMayStartAtAnyAddress) {
+  const Shape shape = {2, 2, 5, 2};
+  const TestGraph test =
+      single_node("Where", {make_integer_tensor(DataType::Bool, {2, 1, 1, 1}, {1, 0}),
+                            filled(shape, 1.5, DataType::F16), filled(shape, -2, DataType::F16)});
+  Values expected(20, 1.5);
+  expected.resize(40, -2);
+  EXPECT_TRUE(
+      same(test.run(on_opencl(Schedule::Cpu))[0], make_tensor(DataType::F16, shape, expected)));
+}
+
 TEST(Kernels, ExpErfAndTanhAreWithinThreeUnitsInTheLastPlace) {
   Values x = {0, -0.0, INFINITY, -INFINITY, NAN, 1e-30, 88.72, 88.73, -1e30, 1e30};
   for (double size = 1e-4; size < 110; size *= 1.0003) x.insert(x.end(), {size, -size});
