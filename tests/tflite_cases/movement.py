@@ -125,12 +125,12 @@ def take_ranges(draw, name, x, shape):
     starts = [draw.axis(min(shape)) if one else draw.number(-6, 3) for one in shrinks]
     ends = [draw.number(-2, 6) for _ in shrinks]
     steps = [1 if one else draw.pick((1, 1, 2, -1, -2)) for one in shrinks]
-    return (
-        list(map(draw.operand, (starts, ends, steps))),
-        "StridedSlice",
-        # With a new axis too, LiteRT reads past the end of the operands.
-        masks | {"offset": draw.chance(0.15) and not masks["newAxisMask"]},
-    )
+    if draw.chance(0.15):
+        # LiteRT does not clamp an offset to the axis, and leaves a part of its result unwritten.
+        starts = [draw.number(0, n - 1) for n in shape]
+        ends = [draw.number(1, n - start) for n, start in zip(shape, starts, strict=True)]
+        steps, masks = [draw.number(1, 2) for _ in shape], {"offset": True}
+    return list(map(draw.operand, (starts, ends, steps))), "StridedSlice", masks
 
 
 @moving("GATHER")

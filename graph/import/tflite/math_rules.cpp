@@ -21,7 +21,11 @@ template <class Options>
 Rule arithmetic(const char* name, size_t scaled_bytes = 0) {
   return on_real_values([=](Translation& op) {
     require_scale(op, scaled_bytes);
-    return op.activate(op.add(name, op.inputs()), op.options<Options>().activation());
+    const int activation = op.options<Options>().activation();
+    if (activation == kReluOne && op.input_info(0).type == DataType::U32)
+      fail(ErrorCode::Unsupported,
+           "a fused RELU_N1_TO_1 is not supported for u32: LiteRT wraps its -1");
+    return op.activate(op.add(name, op.inputs()), activation);
   });
 }
 
@@ -61,6 +65,12 @@ Rule picking(const char* name) {
   return [name](Translation& op) {
     op.set_stored_output(op.add(name, op.stored_inputs(), reduction_attributes(op)));
   };
+}
+
+/// LiteRT copies a lone element, whatever the scales.
+void multiply_along(Translation& op) {
+  const std::optional<Shape> shape = fixed_shape(op.input_info(0));
+  (shape && element_count(*shape) == 1 ? picking("ReduceProd") : summing("ReduceProd", 0))(op);
 }
 
 template <class Options>
@@ -152,7 +162,7 @@ void add_math_rules(Rules& rules) {
       {"DIV", arithmetic<Div>("Div", 2)},
       {"MEAN", summing("ReduceMean", 2)},
       {"SUM", summing("ReduceSum", 2)},
-      {"REDUCE_PROD", summing("ReduceProd", 0)},
+      {"REDUCE_PROD", multiply_along},
       {"REDUCE_MAX", picking("ReduceMax")},
       {"REDUCE_MIN", picking("ReduceMin")},
       {"REDUCE_ANY", picking("ReduceMax")},
