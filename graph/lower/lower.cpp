@@ -14,10 +14,7 @@ namespace {
 /// Bounds the unrolling of loops.
 constexpr size_t kMaxTensors = 400'000;
 
-/// Unwinds the lowering of a node that needs its lists cut to their live rows.
-struct NeedsExactRows {};
-
-/// Unwinds try_without_cuts.
+/// Unwinds without_cuts.
 struct NeedsCut {};
 
 class GraphLowering : public Surroundings {
@@ -80,7 +77,6 @@ class GraphLowering : public Surroundings {
            "a shape depends on data, in a model that is run on each sample");
     }
     if (!host_.needs_run(value.id)) return;
-    if (is_trying_capacity_) throw NeedsExactRows{};
     if (refuses_cuts_) throw NeedsCut{};
     cuts_.reveal(value, cut_point(still_needed));
   }
@@ -107,16 +103,8 @@ class GraphLowering : public Surroundings {
   }
 
   bool try_without_cuts(const std::function<bool()>& lower) override {
-    const size_t depth = scopes_.size();
     const int64_t draws = draws_;
-    const bool refused = std::exchange(refuses_cuts_, true);
-    bool succeeds = false;
-    try {
-      succeeds = lower();
-    } catch (const NeedsCut&) {
-      scopes_.resize(depth);
-    }
-    refuses_cuts_ = refused;
+    const bool succeeds = without_cuts(lower);
     if (!succeeds) draws_ = draws;
     return succeeds;
   }
@@ -221,22 +209,35 @@ class GraphLowering : public Surroundings {
     return exact;
   }
 
+  /// What `lower` gives, or false if it would cut the model.
+  bool without_cuts(const std::function<bool()>& lower) {
+    const size_t depth = scopes_.size();
+    const bool refused = std::exchange(refuses_cuts_, true);
+    bool succeeds = false;
+    try {
+      succeeds = lower();
+    } catch (const NeedsCut&) {
+      scopes_.resize(depth);
+    }
+    refuses_cuts_ = refused;
+    return succeeds;
+  }
+
   /// Lowers a node for the capacity of its lists. Nothing if that would give another result.
   std::optional<Operands> try_at_capacity(const Node& node, const Operands& inputs) {
     const size_t first = program_.primitives.size();
     Lowering op(*this, node, scopes_[0].position, inputs);
-    bool follows = false;
-    is_trying_capacity_ = true;
-    try {
-      operators().at(node.op).lower(op);
-      follows =
-          follow_counts(program_, first) &&
-          std::ranges::all_of(op.outputs(), [&](const Operand& y) { return !y || is_list(y); });
-    } catch (const NeedsExactRows&) {
-    } catch (const Error&) {
-      // If the capacity is not at fault, the error comes again.
-    }
-    is_trying_capacity_ = false;
+    const bool follows = without_cuts([&] {
+      try {
+        operators().at(node.op).lower(op);
+        return follow_counts(program_, first) &&
+               std::ranges::all_of(op.outputs(),
+                                   [&](const Operand& y) { return !y || is_list(y); });
+      } catch (const Error&) {
+        // If the capacity is not at fault, the error comes again.
+        return false;
+      }
+    });
     settled_ = program_.primitives.size();
     return follows ? std::optional(op.outputs()) : std::nullopt;
   }
@@ -357,7 +358,6 @@ class GraphLowering : public Surroundings {
   HostValues host_{program_};
   Cuts cuts_;
   std::vector<Scope> scopes_;
-  bool is_trying_capacity_ = false;
   bool refuses_cuts_ = false;
   bool has_samples_ = false;
   size_t settled_ = 0;  ///< The primitives before this have their samples' axis, if they need one.

@@ -134,11 +134,16 @@ std::string Node::label() const { return name.empty() && !outputs.empty() ? outp
 
 std::string Node::describe() const { return fmt::format("node '{}' ({})", label(), op); }
 
-void remove_unused(Graph& graph, std::vector<std::string> pending) {
-  std::map<std::string, const Node*> producers;
+Producers producers_in(const Graph& graph) {
+  Producers producers;
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) producers[name] = &node;
   }
+  return producers;
+}
+
+void remove_unused(Graph& graph, std::vector<std::string> pending) {
+  const Producers producers = producers_in(graph);
   std::set<std::string> needed;
   for (const TensorInfo& output : graph.outputs) pending.push_back(output.name);
   while (!pending.empty()) {

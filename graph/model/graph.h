@@ -81,6 +81,10 @@ struct Graph {
   FileNotes notes;  ///< These are not stored.
 };
 
+/// The node that writes each name.
+using Producers = std::map<std::string, const Node*>;
+Producers producers_in(const Graph& graph);
+
 /// Drops the nodes and constants that neither an output nor `pending` needs. The nodes may be in
 /// any order.
 void remove_unused(Graph& graph, std::vector<std::string> pending = {});

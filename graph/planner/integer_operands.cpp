@@ -98,8 +98,7 @@ std::optional<Bias> find_bias(const Program& program, const Primitive& primitive
 
 Expr for_each_channel(Program& program, const Contract& contract, DataType type,
                       const std::vector<int64_t>& values) {
-  const Tensor all = make_tensor(type, {contract.groups, contract.channels},
-                                 std::vector<double>(values.begin(), values.end()));
+  const Tensor all = make_integer_tensor(type, {contract.groups, contract.channels}, values);
   return load(program.add_constant(all), type,
               {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
 }

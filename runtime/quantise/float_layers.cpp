@@ -11,15 +11,6 @@ namespace ocellus {
 namespace {
 
 using NameSet = std::set<std::string, std::less<>>;
-using Producers = std::map<std::string, const Node*>;
-
-Producers producers_in(const Graph& graph) {
-  Producers producers;
-  for (const Node& node : graph.nodes) {
-    for (const std::string& name : node.outputs) producers[name] = &node;
-  }
-  return producers;
-}
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> operators) {
   return std::ranges::count(operators, node.op) > 0;

@@ -24,7 +24,6 @@ struct Rounding {
       : clamped((steps->op == Op::Add ? steps.operand(0) : steps).operand(0)),
         zero(steps->op == Op::Add ? static_cast<int64_t>(steps.operand(1)->real) : 0) {}
   int64_t low() const { return static_cast<int64_t>(clamped.operand(1).operand(0)->real); }
-  int64_t high() const { return static_cast<int64_t>(clamped.operand(0)->real); }
   const Expr& real() const { return clamped.operand(1).operand(1); }
 };
 
@@ -37,8 +36,9 @@ std::optional<Expr> find_saturated(const Expr& value) {
   if (value->op != Op::Cast || !is_byte(value->type) ||
       !fits_exactly(value.operand(0), value->type))
     return std::nullopt;
-  const Rounding rounding(value.operand(0));
-  return rounding.high() - rounding.low() == 255 ? std::optional(rounding.real()) : std::nullopt;
+  const Range range = whole_range(value.operand(0)).value();
+  return range.high - range.low == 255 ? std::optional(Rounding(value.operand(0)).real())
+                                       : std::nullopt;
 }
 
 std::string Emitter::spell_constant(const Expr& literal) {
