@@ -48,9 +48,8 @@ cl::CommandQueue make_main_queue(const cl::Context& context, const Device& devic
   const auto create_with_properties =
       reinterpret_cast<decltype(&clCreateCommandQueueWithPropertiesKHR)>(
           gives_way && device.has_extension("cl_khr_priority_hints")
-              ? clGetExtensionFunctionAddressForPlatform(
-                    device.handle.getInfo<CL_DEVICE_PLATFORM>(),
-                    "clCreateCommandQueueWithPropertiesKHR")
+              ? clGetExtensionFunctionAddressForPlatform(platform_of(device.handle)(),
+                                                         "clCreateCommandQueueWithPropertiesKHR")
               : nullptr);
   if (create_with_properties == nullptr) {
     if (gives_way) log_info("the driver offers no queue of low priority");
@@ -201,7 +200,7 @@ bool Context::is_pinned(Bytes memory) const {
 }
 
 Hash Context::key_of(const std::string& text) const {
-  const cl::Platform platform(device_.handle.getInfo<CL_DEVICE_PLATFORM>());
+  const cl::Platform platform = platform_of(device_.handle);
   return hash_bytes(bytes_of(fmt::format(
       "{}\n{}\n{}\n{}\n{}\n{}", platform.getInfo<CL_PLATFORM_VERSION>(), device_.info.name,
       device_.handle.getInfo<CL_DEVICE_VERSION>(), device_.info.driver, build_options_, text)));

@@ -79,8 +79,14 @@ bool Device::has_extension(std::string_view name) const {
   return !name.empty() && all.find(fmt::format(" {} ", name)) != std::string::npos;
 }
 
+cl::Platform platform_of(const cl::Device& handle) {
+  // The query gives a raw handle in OpenCL-CLHPP before 2023.12.14, and a cl::Platform from then
+  // on.
+  return cl::Platform(handle.getInfo<CL_DEVICE_PLATFORM>());
+}
+
 Device describe_device(const cl::Device& handle) {
-  const cl::Platform platform(handle.getInfo<CL_DEVICE_PLATFORM>());
+  const cl::Platform platform = platform_of(handle);
   return {handle,
           {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
            platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),

@@ -16,6 +16,8 @@ struct Device {
   bool has_extension(std::string_view name) const;
 };
 
+cl::Platform platform_of(const cl::Device& handle);
+
 Device describe_device(const cl::Device& handle);
 
 /// As SessionOptions::device describes. Never falls back to another kind than was asked for.
