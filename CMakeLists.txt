@@ -49,7 +49,12 @@ target_compile_options(ocellus_internal INTERFACE
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${OCELLUS_WARNINGS_AS_ERRORS}>:-Werror>)
 
-add_ocellus_library(ocellus)
+# What a run or a start spends its time in. It is linked first, so that its copy of a template is kept.
+add_library(ocellus_hot_objects OBJECT)
+target_link_libraries(ocellus_hot_objects PUBLIC ocellus_internal)
+target_precompile_headers(ocellus_hot_objects PRIVATE ${OCELLUS_COMMON_HEADERS})
+
+add_ocellus_library(ocellus ocellus_hot_objects)
 add_library(ocellus::ocellus ALIAS ocellus)
 if(OCELLUS_BUILD_TOOLS)
   add_ocellus_library(ocellus_import)

@@ -1,4 +1,4 @@
-# add_ocellus_library(NAME)
+# add_ocellus_library(NAME [OBJECT_LIBRARY...])
 #
 # NAME_objects takes the sources. They are linked twice: NAME is the shared library, which exports
 # only what cmake/NAME.map lists; NAME_static is for the tools and the tests, which use the rest too.
@@ -7,8 +7,9 @@ function(add_ocellus_library name)
   add_library(${name}_static STATIC)
   add_library(${name} SHARED)
   target_link_libraries(${name}_objects PUBLIC ocellus_internal)
-  target_link_libraries(${name}_static PUBLIC ${name}_objects)
-  target_link_libraries(${name} PRIVATE ${name}_objects)
+  compile_as_cold(${name}_objects)
+  target_link_libraries(${name}_static PUBLIC ${ARGN} ${name}_objects)
+  target_link_libraries(${name} PRIVATE ${ARGN} ${name}_objects)
   target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/${name}.map)

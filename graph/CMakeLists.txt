@@ -1,13 +1,15 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     base/*.cpp model/*.cpp primitives/*.cpp interpreter/*.cpp ops/*.cpp lower/*.cpp planner/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS base/*.cpp primitives/*.cpp interpreter/*.cpp)
+add_sources(ocellus_hot_objects ${sources})
+target_link_libraries(ocellus_hot_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp lower/*.cpp planner/*.cpp)
 add_sources(ocellus_objects ${sources})
-target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
-target_link_libraries(ocellus_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only)
+target_include_directories(ocellus_internal SYSTEM INTERFACE ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
 
 if(OCELLUS_BUILD_TOOLS)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS import/*.cpp)
   add_sources(ocellus_import_objects ${sources})
-  target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_FLATBUFFERS_HEADERS} ${OCELLUS_GEMMLOWP})
+  target_include_directories(ocellus_import_objects SYSTEM PUBLIC ${OCELLUS_GEMMLOWP})
   add_dependencies(ocellus_import_objects ocellus_tflite_schema)
   target_link_libraries(ocellus_import_objects
     PRIVATE ${OCELLUS_FLATBUFFERS} ${OCELLUS_MINIZIP} ocellus_onnx_schema nlohmann_json::nlohmann_json)

@@ -8,6 +8,7 @@ target_compile_definitions(ocellus-tests PRIVATE
   OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.
 target_compile_options(ocellus-tests PRIVATE -O0)
+target_precompile_headers(ocellus-tests PRIVATE ${OCELLUS_COMMON_HEADERS} <gtest/gtest.h>)
 
 add_executable(static-session runtime/static_session.cpp)
 target_link_libraries(static-session PRIVATE ocellus::import)

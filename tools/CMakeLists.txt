@@ -15,6 +15,8 @@ add_library(ocellus_commands STATIC)
 add_sources(ocellus_commands ${sources})
 target_link_libraries(ocellus_commands PUBLIC ocellus_cli PRIVATE nlohmann_json::nlohmann_json)
 
+compile_as_cold(ocellus_cli ocellus_commands)
+
 add_executable(convert-model convert_model/main.cpp)
 add_executable(run-model run_model/main.cpp)
 add_executable(ocellus-commands EXCLUDE_FROM_ALL wheel/main.cpp)

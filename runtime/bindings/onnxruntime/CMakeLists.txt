@@ -2,6 +2,7 @@
 add_library(ocellus_onnxruntime MODULE)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_sources(ocellus_onnxruntime ${sources})
+compile_as_cold(ocellus_onnxruntime)
 target_include_directories(ocellus_onnxruntime SYSTEM PRIVATE ${OCELLUS_ONNXRUNTIME_HEADERS})
 target_link_libraries(ocellus_onnxruntime PRIVATE ocellus_static)
 # A driver keeps threads and handlers for the life of the process, so the library stays mapped too.
