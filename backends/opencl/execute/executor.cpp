@@ -1,7 +1,5 @@
 #include "backends/opencl/execute/executor.h"
 
-#include <algorithm>
-
 #include "graph/base/fail.h"
 
 namespace ocellus::opencl {
@@ -57,7 +55,7 @@ class Executor::PendingRun : public Run {
   }
   ~PendingRun() override {
     if (!is_done_) done_.wait();
-    parcel_.is_busy = false;
+    executor_.plan_->parcels.release(parcel_);
   }
 
   Results wait() override {
@@ -88,20 +86,7 @@ Parcel& Executor::get_ready() {
     plan_->launcher.apply(*layout_);
     plan_->applied = layout_;
   }
-  auto& parcels = plan_->parcels;
-  const auto is_free = [](const auto& own) { return !own->is_busy; };
-  plan_->latest = nullptr;
-  std::erase_if(parcels, [&](const auto& own) {
-    return is_free(own) && own->bytes() < layout_->parcel_bytes;
-  });
-  const auto found = std::ranges::find_if(parcels, [&](const auto& own) {
-    return is_free(own) && own->bytes() >= layout_->parcel_bytes;
-  });
-  plan_->latest =
-      found != parcels.end()
-          ? found->get()
-          : parcels.emplace_back(std::make_unique<Parcel>(context_, layout_->parcel_bytes)).get();
-  return *plan_->latest;
+  return plan_->parcels.find_free(layout_->parcel_bytes);
 }
 
 void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
@@ -177,7 +162,7 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
 
 void Executor::run_resident() {
   draining([&] {
-    plan_->latest->hand_to_device();
+    plan_->parcels.latest().hand_to_device();
     plan_->launcher.enqueue_all(context_.queue());
     check(context_.queue().finish(), "finish a run");
   });
@@ -209,9 +194,9 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
 
 void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_progress) {
   draining([&] {
-    plan_->latest->send_zeros();
+    plan_->parcels.latest().send_zeros();
     for (size_t slot = 0; slot < layout_->ports.size(); ++slot)
-      plan_->launcher.bind(slot, {plan_->latest->buffer(), layout_->ports[slot].offset});
+      plan_->launcher.bind(slot, {plan_->parcels.latest().buffer(), layout_->ports[slot].offset});
     for (size_t i = 0; i < plan_->kernel_count; ++i) {
       if (on_progress) on_progress({i, plan_->kernel_count});
       plan_->launcher.enqueue_one(context_.queue(), i);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/opencl/execute/launcher.h"
-#include "backends/opencl/execute/parcel.h"
+#include "backends/opencl/execute/parcel_pool.h"
 
 namespace ocellus::opencl {
 
@@ -12,14 +12,14 @@ struct LoadedPlan {
       : launcher(context, constants, plan, program),
         input_count(plan.input_count),
         kernel_count(plan.launches.size()),
-        output_memory(context) {}
+        output_memory(context),
+        parcels(context) {}
 
   Launcher launcher;
   size_t input_count;
   size_t kernel_count;
   OutputMemory output_memory;
-  std::vector<std::unique_ptr<Parcel>> parcels;
-  Parcel* latest = nullptr;
+  ParcelPool parcels;
   std::shared_ptr<const Layout> applied;  ///< To the launcher.
 };
 
