@@ -44,6 +44,7 @@ Outputs PendingOutputs::get() {
   const Results results = state->run->wait();
   Outputs outputs(state->model);
   const Segment& segment = *state->segment;
+  if (state->checked != nullptr) segment.check(*state->checked, results);
   for (size_t i = 0; i < state->model.outputs().size(); ++i) {
     std::optional<int64_t> rows;
     if (const auto count = segment.boundary.counts.find(i); count != segment.boundary.counts.end())

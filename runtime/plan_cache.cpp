@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/base/fail.h"
+
 namespace ocellus {
 
 namespace {
@@ -11,13 +13,25 @@ constexpr size_t kSizesOfPlan = 4;
 
 }  // namespace
 
+std::optional<std::string> Segment::find_fault(const Graph& graph, const Results& results) const {
+  size_t position = results.size() - boundary.statuses.size();
+  for (const Status& status : boundary.statuses) {
+    if (auto fault = describe_fault(graph, status, results[position++].value())) return fault;
+  }
+  return std::nullopt;
+}
+
+void Segment::check(const Graph& graph, const Results& results) const {
+  if (const auto fault = find_fault(graph, results)) fail(ErrorCode::InvalidInput, "{}", *fault);
+}
+
 std::vector<Sink> PlanCache::make_sinks(const Boundary& boundary) {
   size_t outputs = boundary.complete ? graph_.outputs.size() : 1;
   for (const auto& [output, count] : boundary.counts) outputs = std::max(outputs, count + 1);
   std::vector<Sink> sinks(outputs);
   for (const auto& [type, shape] : boundary.carried)
     sinks.emplace_back(backend_.allocate_tensor(type, shape));
-  sinks.resize(sinks.size() + boundary.loop_collections);
+  sinks.resize(sinks.size() + boundary.loop_collections + boundary.statuses.size());
   return sinks;
 }
 

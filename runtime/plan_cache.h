@@ -14,6 +14,11 @@ struct Segment : CompiledSegment {
   /// The trips of a loop read what the last ones wrote, so two sets take turns.
   std::vector<Sink> spare_sinks;
 
+  /// What the status words among a run's results say has gone wrong.
+  std::optional<std::string> find_fault(const Graph& graph, const Results& results) const;
+  /// Throws that.
+  void check(const Graph& graph, const Results& results) const;
+
   /// The same for the segments of one compiled plan.
   const void* compiled_plan() const { return executable ? executable->compiled_plan() : this; }
 };

@@ -52,8 +52,12 @@ Tensor join_rows(const std::vector<Tensor>& parts) {
 class RouteFinder {
  public:
   RouteFinder(const Graph& graph, PlanCache& plans, RandomState& random,
-              const std::vector<Feed>& inputs)
-      : graph_(graph), plans_(plans), random_(random), inputs_(inputs) {
+              const std::vector<Feed>& inputs, bool reports_faults)
+      : graph_(graph),
+        plans_(plans),
+        random_(random),
+        inputs_(inputs),
+        reports_faults_(reports_faults) {
     key_.fixes_sizes = plans.fixes_sizes;
     for (const Feed& input : inputs) key_.shapes.push_back(type_and_shape(input).second);
   }
@@ -127,11 +131,13 @@ class RouteFinder {
     return {inputs_[input]};
   }
 
-  static Feeds run(Segment& segment, const Feeds& feeds) {
+  Feeds run(Segment& segment, const Feeds& feeds) const {
     if (!segment.spare_sinks.empty()) std::swap(segment.sinks, segment.spare_sinks);
+    Results results = segment.executable->start(feeds, segment.sinks, false)->wait();
+    if (reports_faults_) segment.check(graph_, results);
+    results.resize(results.size() - segment.boundary.statuses.size());
     Feeds outputs;
-    for (const std::optional<Tensor>& result :
-         segment.executable->start(feeds, segment.sinks, false)->wait())
+    for (const std::optional<Tensor>& result : results)
       outputs.push_back(result ? Feed(*result)
                                : Feed(std::get<DeviceTensor>(segment.sinks[outputs.size()])));
     return outputs;
@@ -190,6 +196,7 @@ class RouteFinder {
   PlanCache& plans_;
   RandomState& random_;
   const Feeds& inputs_;
+  bool reports_faults_;
   SegmentKey key_;
   std::vector<Feeds> handed_;  ///< Beside each revealed tensor, the outputs of its segment.
   Route route_;
@@ -198,13 +205,13 @@ class RouteFinder {
 }  // namespace
 
 Route find_route(const Graph& graph, PlanCache& plans, RandomState& random,
-                 const std::vector<Feed>& inputs) {
+                 const std::vector<Feed>& inputs, bool reports_faults) {
   try {
-    return RouteFinder(graph, plans, random, inputs).find();
+    return RouteFinder(graph, plans, random, inputs, reports_faults).find();
   } catch (const CutsDiffer& cause) {
     log_info(fmt::format("the sizes are compiled in: {}", cause.what()));
     plans.fixes_sizes = true;
-    return RouteFinder(graph, plans, random, inputs).find();
+    return RouteFinder(graph, plans, random, inputs, reports_faults).find();
   }
 }
 

@@ -25,7 +25,7 @@ struct RandomState {
 
 /// Runs as much as it takes to learn every shape, and every loop.
 Route find_route(const Graph& graph, PlanCache& plans, RandomState& random,
-                 const std::vector<Feed>& inputs);
+                 const std::vector<Feed>& inputs, bool reports_faults);
 
 /// All their kernels, and the sum of their pools.
 PlanInfo describe(const Route& route);

@@ -47,9 +47,15 @@ Session::State::State(Model own_model, const SessionOptions& options)
                   ? make_reference_backend(ModelAccess::graph(running.model))
                   : make_opencl_backend(ModelAccess::graph(running.model), options)),
       plans(ModelAccess::graph(running.model), *backend, options.max_plans),
-      random{options.seed ? *options.seed : std::random_device()()} {
+      random{options.seed ? *options.seed : std::random_device()()},
+      reports_faults(!options.inputs_are_stand_ins) {
   for (size_t i = 0; i < running.initial.size(); ++i)
     feedback.push_back({model.outputs().size() + i, model.inputs().size() + i});
+}
+
+const Graph* Session::State::graph_to_check(const Segment& segment) const {
+  return reports_faults && !segment.boundary.statuses.empty() ? &ModelAccess::graph(running.model)
+                                                              : nullptr;
 }
 
 PlanInfo Session::State::as_seen(PlanInfo plan) const {
@@ -78,7 +84,7 @@ Route Session::State::route_for(const std::vector<Input>& inputs) {
       fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
     ordered.push_back(*feed);
   }
-  return find_route(ModelAccess::graph(running.model), plans, random, ordered);
+  return find_route(ModelAccess::graph(running.model), plans, random, ordered, reports_faults);
 }
 
 std::vector<Sink> Session::State::sinks_for(const Segment& segment,
@@ -156,7 +162,8 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     zeros.emplace_back(input.tensor);
   }
   RandomState unused;
-  return state_->as_seen(describe(find_route(graph, state_->plans, unused, zeros)));
+  return state_->as_seen(
+      describe(find_route(graph, state_->plans, unused, zeros, /*reports_faults=*/false)));
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,
@@ -165,12 +172,22 @@ PendingOutputs Session::start(const std::vector<Input>& inputs,
   const Leg last = state_->route_for(inputs).back();
   const std::vector<Sink> sinks = state_->sinks_for(*last.segment, destinations);
   std::unique_ptr<Run> run = last.segment->executable->start(last.feeds, sinks, overlaps);
+  const Graph* checked = state_->graph_to_check(*last.segment);
+  bool advances = true;
+  // A run that fails must leave the state as it was, and the next run may start at any moment.
+  if (checked != nullptr && !state_->feedback.empty()) {
+    auto finished = std::make_unique<FinishedRun>();
+    finished->results = run->wait();
+    advances = !last.segment->find_fault(*checked, finished->results);
+    run = std::move(finished);
+  }
   for (Feedback& loop : state_->feedback) {
+    if (!advances) break;
     std::swap(loop.latest, loop.spare);
     loop.has_latest = true;
   }
   return PendingOutputs(std::make_unique<PendingOutputs::State>(PendingOutputs::State{
-      state_, state_->uses_driver(), state_->model, last.segment, std::move(run)}));
+      state_, state_->uses_driver(), state_->model, last.segment, std::move(run), checked}));
 }
 
 Outputs Session::run(const std::vector<Input>& inputs,

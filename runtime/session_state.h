@@ -25,12 +25,15 @@ struct Session::State {
   std::unique_ptr<Backend> backend;
   PlanCache plans;
   RandomState random;
+  bool reports_faults;
   std::vector<Feedback> feedback;
   std::mutex mutex;
 
   State(Model own_model, const SessionOptions& options);
 
   bool uses_driver() const { return backend->device().kind != DeviceKind::Reference; }
+  /// Null if a run of the segment cannot fail.
+  const Graph* graph_to_check(const Segment& segment) const;
   /// Without the outputs that hold the model's state.
   PlanInfo as_seen(PlanInfo plan) const;
   /// Checks the inputs, and runs all but the last segment.
@@ -45,6 +48,7 @@ struct PendingOutputs::State {
   Model model;
   std::shared_ptr<Segment> segment;
   std::unique_ptr<Run> run;
+  const Graph* checked = nullptr;  ///< The session's, if the run can fail.
 };
 
 }  // namespace ocellus

@@ -31,9 +31,10 @@ OCELLUS_ARCHIVE(KernelInfo, kind, nodes, operators, shape, schedule, operations,
 OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)
 OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes,
                 constant_bytes)
+OCELLUS_ARCHIVE(Fault, nodes, cause)
 OCELLUS_ARCHIVE(Handover, segment, output)
 OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts, loop, loop_state,
-                loop_collections, resident_inputs, takes_random_state, cut)
+                loop_collections, resident_inputs, takes_random_state, cut, statuses)
 OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
 OCELLUS_ARCHIVE(Range, low, high)
 OCELLUS_ARCHIVE(Placement, buffer, offset)

@@ -87,7 +87,9 @@ std::pair<Plan, Boundary> PlanLibrary::plan(Lowered lowered) const {
     lowered.program.primitives.clear();
     lowered.program.outputs.clear();
   }
-  return {make_plan(std::move(lowered.program), traits_of(compiler_.target)), lowered.boundary};
+  Plan planned = make_plan(std::move(lowered.program), traits_of(compiler_.target));
+  if (!planned.overflows.empty()) lowered.boundary.statuses.push_back(planned.overflows);
+  return {std::move(planned), lowered.boundary};
 }
 
 std::pair<Plan, Boundary> PlanLibrary::plan(const SegmentKey& key) const {

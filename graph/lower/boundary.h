@@ -6,6 +6,7 @@
 #include <map>
 #include <stdexcept>
 #include "graph/base/hash.h"
+#include "graph/primitives/status.h"
 
 namespace ocellus {
 
@@ -44,6 +45,8 @@ struct Boundary {
   bool takes_random_state = false;
   /// Stands for where the segment ends, and for what each of its outputs is.
   Hash cut;
+  /// The last outputs are status words, one for each of these.
+  std::vector<Status> statuses;
 };
 
 /// Thrown if lowering a later segment does not come to the cuts that the earlier ones made. Each is

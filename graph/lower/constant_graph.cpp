@@ -10,7 +10,13 @@ std::vector<Tensor> evaluate_constant_graph(Graph graph) {
   const Lowered lowered = lower_unrolled(graph, {});
   if (!lowered.boundary.complete || !lowered.program.inputs.empty())
     fail(ErrorCode::Unsupported, "its values cannot be computed without a run");
-  return evaluate(lowered.program, {});
+  std::vector<Tensor> results = evaluate(lowered.program, {});
+  for (const Status& status : lowered.boundary.statuses) {
+    if (const auto fault = describe_fault(graph, status, results.back()))
+      fail(ErrorCode::InvalidModel, "{}", *fault);
+    results.pop_back();
+  }
+  return results;
 }
 
 }  // namespace ocellus

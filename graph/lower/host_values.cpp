@@ -150,6 +150,12 @@ std::optional<Tensor> HostValues::cheap_constant(TensorId tensor) {
   return evaluate_recipe(tensor);
 }
 
+std::optional<Tensor> HostValues::without_fixing_sizes(TensorId tensor) {
+  if (needs_run(tensor)) return std::nullopt;
+  if (!depends_on_sizes(tensor)) return cheap_constant(tensor);
+  return formulas_of(tensor).empty() ? std::nullopt : std::optional(elements(tensor));
+}
+
 Extents HostValues::sizes(TensorId tensor) {
   if (!depends_on_sizes(tensor) || formulas_of(tensor).empty())
     return to_integers(evaluate_recipe(tensor));

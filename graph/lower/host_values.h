@@ -19,6 +19,8 @@ class HostValues {
   Tensor elements(TensorId tensor);
   /// Likewise, if they take little work and depend on no size.
   std::optional<Tensor> cheap_constant(TensorId tensor);
+  /// Its elements, if they take no run and little work, and fix no size.
+  std::optional<Tensor> without_fixing_sizes(TensorId tensor);
   /// Of an integer tensor: in terms of run-time sizes, where it is shape arithmetic.
   Extents sizes(TensorId tensor);
 

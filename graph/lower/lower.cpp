@@ -6,7 +6,7 @@
 #include "graph/base/log.h"
 #include "graph/lower/cuts.h"
 #include "graph/lower/rows.h"
-#include "graph/ops/lowering.h"
+#include "graph/lower/status_word.h"
 
 namespace ocellus {
 namespace {
@@ -49,6 +49,10 @@ class GraphLowering : public Surroundings {
       for (const Value& output : end.outputs) add_output(output);
     }
     cuts_.check_none_is_left();
+    if (const auto status = add_status_word(*this, host_, checks_)) {
+      add_output(status->first);
+      boundary_.statuses = {status->second};
+    }
     if (random_state_) program_.inputs.push_back(*random_state_);
     boundary_.takes_random_state = random_state_.has_value();
     std::erase_if(program_.primitives, [&](const Primitive& primitive) {
@@ -120,6 +124,21 @@ class GraphLowering : public Surroundings {
   void end_trips(const Value& progress, const std::vector<Value>& state,
                  const std::vector<Value>& collected) override {
     cuts_.end_trips(progress, state, collected);
+  }
+
+  void add_check(const Check& check) override {
+    std::string path;
+    for (const Scope& scope : std::span(scopes_).subspan(1))
+      path += scope.graph->nodes[scope.position].describe() + ": ";
+    checks_.push_back({check, {{scopes_[0].position}, path + check.cause}, speculation_});
+  }
+
+  void speculate(const Value& counts, const std::function<void()>& lower) override {
+    const size_t first = program_.tensors.size();
+    speculation_ = counts;
+    lower();
+    speculation_.reset();
+    for (TensorSlot& slot : std::span(program_.tensors).subspan(first)) slot.is_speculative = true;
   }
 
   Value random_state() override {
@@ -212,6 +231,7 @@ class GraphLowering : public Surroundings {
   /// What `lower` gives, or false if it would cut the model.
   bool without_cuts(const std::function<bool()>& lower) {
     const size_t depth = scopes_.size();
+    const size_t checks = checks_.size();
     const bool refused = std::exchange(refuses_cuts_, true);
     bool succeeds = false;
     try {
@@ -220,6 +240,7 @@ class GraphLowering : public Surroundings {
       scopes_.resize(depth);
     }
     refuses_cuts_ = refused;
+    if (!succeeds) checks_.resize(checks);
     return succeeds;
   }
 
@@ -293,7 +314,9 @@ class GraphLowering : public Surroundings {
     Operands inputs;
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? Operand() : look_up(name));
+    const size_t first_check = checks_.size();
     const Operands outputs = lower_unless_repeated(node, inputs);
+    for (NodeCheck& check : std::span(checks_).subspan(first_check)) check.belongs_to(outputs);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       const Operand& output = outputs[i];
@@ -365,6 +388,8 @@ class GraphLowering : public Surroundings {
   std::optional<TensorId> random_state_;
   int64_t draws_ = 0;
   std::map<TensorId, Operands> non_zeros_;
+  std::vector<NodeCheck> checks_;
+  std::optional<Value> speculation_;
 };
 
 }  // namespace

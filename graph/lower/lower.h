@@ -28,6 +28,10 @@ Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
 /// shape.
 Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes);
 
+/// What a status word says has gone wrong, with the nodes' names. Nothing if all is well.
+std::optional<std::string> describe_fault(const Graph& graph, const Status& status,
+                                          const Tensor& word);
+
 /// Validates a graph without inputs, and gives its outputs.
 std::vector<Tensor> evaluate_constant_graph(Graph graph);
 

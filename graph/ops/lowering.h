@@ -8,6 +8,7 @@
 
 namespace ocellus {
 
+struct Check;
 struct Factored;
 struct Rescalable;
 
@@ -39,6 +40,7 @@ struct Value {
 };
 
 /// A stored position along an axis, where a negative one counts from the end, clamped to the axis.
+/// check_indices refuses the positions that this has to clamp.
 Expr position_in(const Expr& stored, const Extent& extent);
 int normalise_axis(int64_t axis, int rank);
 /// Each axis normalised; throws if one comes twice.
@@ -107,6 +109,11 @@ class Surroundings {
   /// more.
   virtual void end_trips(const Value& progress, const std::vector<Value>& state,
                          const std::vector<Value>& collected) = 0;
+
+  /// graph/ops/checks.h has the ways to call it.
+  virtual void add_check(const Check& check) = 0;
+  /// For work whose results are dropped unless the bool `counts` is true. It then cannot fail.
+  virtual void speculate(const Value& counts, const std::function<void()>& lower) = 0;
 
   /// u32 [4]: the session's seed, and a count that no other run or trip has.
   virtual Value random_state() = 0;

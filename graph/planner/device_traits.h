@@ -46,6 +46,9 @@ struct DeviceTraits {
   bool has_signed_dots = false;
   /// Its fast Contracts of bytes copy 16 neighbouring depths at once, whether u8 or i8.
   bool copies_bytes = false;
+  /// Whether a primitive that may round its operands to f16 does so; and its partial sums.
+  bool rounds_operands = false;
+  bool sums_halves = false;
 };
 
 }  // namespace ocellus

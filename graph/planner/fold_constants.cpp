@@ -98,14 +98,7 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
 }  // namespace
 
 void remove_dead_code(Program& program) {
-  std::vector<bool> live(program.tensors.size());
-  for (const TensorId id : program.outputs) live[id] = true;
-  for (size_t position = program.primitives.size(); position-- > 0;) {
-    const Primitive& primitive = program.primitives[position];
-    if (!live[primitive.output]) continue;
-    for (const TensorId id : primitive.reads()) live[id] = true;
-    if (const auto count = program.tensors[primitive.output].count) live[*count] = true;
-  }
+  const std::vector<bool> live = find_needed(program);
   std::erase_if(program.primitives,
                 [&](const Primitive& primitive) { return !live[primitive.output]; });
   for (size_t id = 0; id < live.size(); ++id) {

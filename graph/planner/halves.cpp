@@ -12,7 +12,9 @@ namespace {
 
 /// Whether it is a Contract or an Attention whose constants all survive as halves.
 bool could_take_halves(const Program& program, const Primitive& primitive) {
-  if (primitive.factors().empty() || is_quantised(primitive)) return false;
+  if (primitive.factors().empty() || is_quantised(primitive) ||
+      program.tensors[primitive.output].is_speculative)
+    return false;
   return std::ranges::all_of(primitive.factors(), [&](const Expr& operand) {
     return !program.is_constant(operand) || survives_as_halves(program, operand);
   });
@@ -56,7 +58,7 @@ void store_halves(Program& program) {
   for (int position = static_cast<int>(could.size()); position-- > 0;) {
     const TensorId id = program.primitives[position].output;
     TensorSlot& slot = program.tensors[id];
-    if (slot.role != Role::Intermediate || slot.type != DataType::F32 ||
+    if (slot.role != Role::Intermediate || slot.type != DataType::F32 || slot.is_speculative ||
         uses.writers[id].back() != position)
       continue;
     bool is_operand = false;

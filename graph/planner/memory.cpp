@@ -12,18 +12,18 @@ namespace {
 constexpr int64_t kSearchBudget = 30'000'000;
 constexpr int64_t kMaxRounds = 200;
 
-struct Interval {
+struct Occupied {
   int64_t start;
   int64_t end;
 };
 
 /// The start of the tightest gap between `taken` that holds `bytes`, or else their end.
-int64_t tightest_gap(std::vector<Interval> taken, int64_t bytes) {
-  std::ranges::sort(taken, {}, &Interval::start);
+int64_t tightest_gap(std::vector<Occupied> taken, int64_t bytes) {
+  std::ranges::sort(taken, {}, &Occupied::start);
   int64_t end = 0;
   int64_t best = -1;
   int64_t best_size = INT64_MAX;
-  for (const Interval& extent : taken) {
+  for (const Occupied& extent : taken) {
     if (const int64_t gap = extent.start - end; gap >= bytes && gap < best_size) {
       best = end;
       best_size = gap;
@@ -34,9 +34,9 @@ int64_t tightest_gap(std::vector<Interval> taken, int64_t bytes) {
 }
 
 /// Adds to a sorted list, in which extents that touch are one.
-void merge_into(std::vector<Interval>& extents, Interval added) {
-  const auto first = std::ranges::lower_bound(extents, added.start, {}, &Interval::end);
-  const auto last = std::ranges::upper_bound(first, extents.end(), added.end, {}, &Interval::start);
+void merge_into(std::vector<Occupied>& extents, Occupied added) {
+  const auto first = std::ranges::lower_bound(extents, added.start, {}, &Occupied::end);
+  const auto last = std::ranges::upper_bound(first, extents.end(), added.end, {}, &Occupied::start);
   if (first != last)
     added = {std::min(added.start, first->start), std::max(added.end, std::prev(last)->end)};
   extents.insert(extents.erase(first, last), added);
@@ -46,7 +46,7 @@ void merge_into(std::vector<Interval>& extents, Interval added) {
 /// extents, so that neither a long chain nor a wide graph is searched tensor by tensor.
 class Occupancy {
  public:
-  void take(const Lifetime& lifetime, Interval extent) {
+  void take(const Lifetime& lifetime, Occupied extent) {
     const int first = lifetime.first / kSpan;
     const int last = lifetime.last / kSpan;
     if (last >= std::ssize(spans_)) spans_.resize(last + 1);
@@ -56,10 +56,10 @@ class Occupancy {
     if (last > first) spans_[last].in_part.push_back({lifetime, extent});
   }
 
-  std::vector<Interval> taken_during(const Lifetime& own) const {
+  std::vector<Occupied> taken_during(const Lifetime& own) const {
     const int first = own.first / kSpan;
     const int last = own.last / kSpan;
-    std::vector<Interval> taken;
+    std::vector<Occupied> taken;
     for (int index = first; index <= last && index < std::ssize(spans_); ++index) {
       const Span& span = spans_[index];
       if (index > first && index < last) {
@@ -80,9 +80,9 @@ class Occupancy {
   static constexpr int kSpan = 64;
 
   struct Span {
-    std::vector<std::pair<Lifetime, Interval>> in_part;  ///< The tensors that start or end here.
-    std::vector<Interval> starting;                      ///< Those that start here, merged.
-    std::vector<Interval> throughout;                    ///< Those that pass through, merged.
+    std::vector<std::pair<Lifetime, Occupied>> in_part;  ///< The tensors that start or end here.
+    std::vector<Occupied> starting;                      ///< Those that start here, merged.
+    std::vector<Occupied> throughout;                    ///< Those that pass through, merged.
   };
   std::vector<Span> spans_;
 };

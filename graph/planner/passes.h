@@ -4,6 +4,7 @@
 
 #include "graph/planner/device_traits.h"
 #include "graph/planner/launches.h"
+#include "graph/primitives/status.h"
 
 namespace ocellus {
 
@@ -59,6 +60,13 @@ void split_long_reductions(Program& program, const DeviceTraits& device);
 /// Stores as f16 the tensors between Contracts, and lets those take their weights as f16. Sums that
 /// could pass its range, what normalisations read, and a network's last layers' results stay f32.
 void store_halves(Program& program);
+
+/// Gives a RangeWatch to each primitive in which f16 could lose a value, and lists those faults.
+Status watch_halves(Program& program, const DeviceTraits& device);
+
+/// Clears the flags of those before the first, and after the last makes an output of their status.
+void gather_flags(Program& program, std::vector<PlannedLaunch>& launches,
+                  const DeviceTraits& device);
 
 /// Brings small primitives that need nothing of each other together, and gives the launches that
 /// they then share.

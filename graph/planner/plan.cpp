@@ -35,9 +35,13 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   skip_dead_rows(program);
   choose_layouts(program);
   if (device.stores_halves) store_halves(program);
+  Status overflows = device.stores_halves ? watch_halves(program, device) : Status();
   std::vector<PlannedLaunch> launches =
       device.launches_are_dear ? join_siblings(program, device.costs) : one_launch_each(program);
-  return with_memory(std::move(program), std::move(launches), device);
+  gather_flags(program, launches, device);
+  Plan plan = with_memory(std::move(program), std::move(launches), device);
+  plan.overflows = std::move(overflows);
+  return plan;
 }
 
 Plan make_unfused_plan(Program program) {

@@ -11,6 +11,8 @@ struct Plan {
   std::vector<PlannedLaunch> launches;  ///< Each primitive is in one.
   Pool pool;  ///< Has a placement for each tensor; those of intermediate tensors count.
   int64_t peak_live_bytes = 0;
+  /// If there are any, the planner has added an output: the status word that names them.
+  Status overflows;
 };
 
 Plan make_plan(Program program, const DeviceTraits& device);

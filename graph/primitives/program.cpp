@@ -82,7 +82,12 @@ std::vector<TensorId> Primitive::reads() const {
     }
   }
   if (is_special()) std::erase(tensors, output);
-  if (live && std::ranges::count(tensors, live->count) == 0) tensors.push_back(live->count);
+  const auto add = [&](TensorId id) {
+    if (std::ranges::count(tensors, id) == 0) tensors.push_back(id);
+  };
+  if (live) add(live->count);
+  if (watch) add(watch->flags);
+  if (watch && watch->count) add(*watch->count);
   return tensors;
 }
 
@@ -151,6 +156,19 @@ bool Program::is_constant(const Expr& expr) const {
            return node->op == Op::Accumulator ||
                   (node->op == Op::Load && tensors[node->id].role != Role::Constant);
          });
+}
+
+std::vector<bool> find_needed(const Program& program) {
+  std::vector<bool> is_needed(program.tensors.size());
+  for (const TensorId id : program.outputs) is_needed[id] = true;
+  for (size_t position = program.primitives.size(); position-- > 0;) {
+    const Primitive& primitive = program.primitives[position];
+    const TensorSlot& output = program.tensors[primitive.output];
+    if (!is_needed[primitive.output] || output.role == Role::Input) continue;
+    for (const TensorId id : primitive.reads()) is_needed[id] = true;
+    if (output.count) is_needed[*output.count] = true;
+  }
+  return is_needed;
 }
 
 Uses::Uses(const Program& program)

@@ -24,6 +24,8 @@ struct TensorSlot {
   /// the operators see one sample without it.
   std::optional<int64_t> sample_depth;
   bool is_kept = false;  ///< No pass folds or fuses it away.
+  /// It may be computed for nothing, from values that are out of range, so it is never held as f16.
+  bool is_speculative = false;
 
   Extent bytes() const { return element_count(shape) * static_cast<int64_t>(size_of(type)); }
 };
@@ -205,6 +207,16 @@ struct LiveRows {
   Expr row;
 };
 
+/// A primitive's order to set element `number` of the i32 tensor `flags` to that number, if f16 has
+/// lost a value. No result of the program depends on it, so the interpreter does not heed it.
+struct RangeWatch {
+  TensorId flags = 0;
+  int64_t number = 0;
+  bool stores = false;            ///< If what it stores is finite, and too large.
+  bool sums = false;              ///< If its accumulator is not finite.
+  std::optional<TensorId> count;  ///< Of its output's live rows, which alone are watched.
+};
+
 /// Stores `value` at `store` for each point of `extents`. A Reduce is a Map with a Reduce node.
 struct Map {};
 
@@ -225,6 +237,7 @@ struct Primitive {
   std::optional<LiveRows> live;
   /// On the last Map of a parallel algorithm: a Special that gives the same tensor with less work.
   std::shared_ptr<const Primitive> serial_form;
+  std::optional<RangeWatch> watch;
 
   bool is_map() const { return std::holds_alternative<Map>(kind); }
   bool is_special() const { return !value; }
@@ -263,6 +276,9 @@ struct Program {
   /// Whether `expr` loads nothing but constants, and depends on no run-time size.
   bool is_constant(const Expr& expr) const;
 };
+
+/// For each tensor, whether an output depends on it. What was written to an input does not count.
+std::vector<bool> find_needed(const Program& program);
 
 /// For each tensor, the positions of the primitives that write and read it, ascending.
 struct Uses {

@@ -111,6 +111,9 @@ struct SessionOptions {
   /// For a GPU that also draws a desktop. If not 0, a kernel that would take longer is split into
   /// several launches, and the session's queue has a low priority where the driver offers that.
   double max_launch_ms = 0;
+  /// For timing a model or filling a cache, on made-up inputs whose results nobody reads. An index
+  /// out of range or an overflow is then no Error. The kernels are the same.
+  bool inputs_are_stand_ins = false;
 };
 
 /// What a device reaches in kernels that do nothing else.

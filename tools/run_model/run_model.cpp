@@ -141,7 +141,7 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
   return report;
 }
 
-void run_and_print(const RunArguments& arguments, Clock::time_point start) {
+void run_and_print(RunArguments arguments, Clock::time_point start) {
   const auto print = [&](const auto& result) {
     fmt::print("{}", arguments.json ? to_json(result) : to_text(result));
   };
@@ -159,6 +159,7 @@ void run_and_print(const RunArguments& arguments, Clock::time_point start) {
   if (has_several_streams(arguments)) return run_cameras(arguments);
   Job job = prepare_job(arguments);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
+  arguments.session.inputs_are_stand_ins = job.has_random_input;
   SessionOptions options = arguments.session;
   const bool is_shown = isatty(STDERR_FILENO) != 0;
   if (job.stream) {

@@ -78,7 +78,9 @@ DeviceTraits traits_of(const Target& target) {
                       .dot_terms = device.dot_terms,
                       .dots_only_bytes = device.byte_dots != ByteDots::None,
                       .has_signed_dots = device.has_signed_dots,
-                      .copies_bytes = device.byte_dots == ByteDots::Ptx};
+                      .copies_bytes = device.byte_dots == ByteDots::Ptx,
+                      .rounds_operands = device.has_tensor_cores,
+                      .sums_halves = target.multiplies_halves()};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
   return traits;
 }

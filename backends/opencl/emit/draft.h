@@ -15,7 +15,8 @@ struct Draft {
         mends_quotients(must_mend_quotients(work)),
         has_ptx(work.target.device.has_ptx),
         passes_scales(work.target.has_cpu_style() && work.target.chains() &&
-                      is_quantised(work.primitive)) {}
+                      is_quantised(work.primitive)),
+        watch(work.primitive.watch) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
   void define(std::initializer_list<std::pair<std::string_view, Extent>> constants);
@@ -33,6 +34,7 @@ struct Draft {
   /// Scales and zero points are arguments, so that layers which differ only in those share a
   /// function.
   bool passes_scales;
+  std::optional<RangeWatch> watch;
   /// While it is set, vectors of four are read through images wherever they can be.
   bool reads_images = false;
   bool multiplies_halves = false;

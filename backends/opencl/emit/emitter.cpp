@@ -52,6 +52,7 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       has_ptx_(draft.has_ptx),
       passes_scales_(draft.passes_scales),
       reads_images_(draft.reads_images),
+      watch_(draft.watch),
       reduction_width_(reduction_width),
       team_(team),
       blocks_(1) {}
@@ -265,6 +266,7 @@ void Emitter::store(const Expr& offset, const Expr& expr) {
                         to.offsets[0], to_words(expr));
   }
   for (const std::string& statement : spell_store(to, vector(expr))) source_.line("{}", statement);
+  if (watch_ && watch_->stores) watch(offset, expr, /*is_sum=*/false);
 }
 
 }  // namespace ocellus::opencl

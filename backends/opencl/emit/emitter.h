@@ -95,6 +95,9 @@ class Emitter {
   std::string vector(const Expr& expr);
   /// Stores to the kernel's output.
   void store(const Expr& offset, const Expr& expr);
+  /// Sets the flag of the kernel's RangeWatch, if the sum or the result for `offset` calls for
+  /// that.
+  void watch(const Expr& offset, const Expr& expr, bool is_sum);
 
  private:
   struct Block {
@@ -145,6 +148,7 @@ class Emitter {
   bool has_ptx_;
   bool passes_scales_;
   bool reads_images_;
+  std::optional<RangeWatch> watch_;
   int64_t reduction_width_;
   Team team_;
   std::vector<Block> blocks_;

@@ -1,6 +1,7 @@
 #include "backends/opencl/emit/function_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/base/text.h"
 #include "graph/primitives/index_math.h"
@@ -63,8 +64,15 @@ void FunctionWriter::write_cases(Emitter& emitter, VectorAxis axis, const Expr& 
   for (int blocks = 0; blocks < 3; ++blocks) emitter.close();
 }
 
+void FunctionWriter::watch_sum(Emitter& emitter, VectorAxis axis, const Expr& offset,
+                               const Lanes& lanes) const {
+  emitter.watch(substitute(offset, lanes.position), substitute(sum_along(axis), lanes.position),
+                /*is_sum=*/true);
+}
+
 void FunctionWriter::write_vector_function(std::string_view name, Axes axes, VectorAxis axis,
-                                           const Expr& value, bool takes_sum) {
+                                           const Expr& value, bool takes_sum,
+                                           const Expr& watched_at) {
   const std::string type = vector_type(axis.width);
   Emitter emitter(draft_);
   open(emitter, fmt::format("{} NAME({})", type, name), axes,
@@ -74,6 +82,7 @@ void FunctionWriter::write_vector_function(std::string_view name, Axes axes, Vec
   draft_.source.line("{} result = 0;", keeps_bits ? vector_of("float", axis.width) : type);
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
     if (takes_sum) emitter.assume(substitute(sum_along(axis), lanes.position), lanes.of("sum"));
+    if (watched_at) watch_sum(emitter, axis, watched_at, lanes);
     draft_.source.line("{} = {};", lanes.of("result"),
                        emitter.vector(substitute(value, lanes.position)));
   });
@@ -163,9 +172,11 @@ void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& pr
   // Bytes are held as int.
   const bool fits_sum = value->type == type_ || (is_byte(value->type) && type_ == DataType::I32);
   Expr given = sum_along(axis);
+  Expr watched_at = draft_.watch && draft_.watch->sums ? offset : Expr();
   if (finishing == Finishing::Apart && (real || fits_sum)) {
     draft_.source.define("FINISHES_APART", 1);
-    write_vector_function("finish_output", axes, axis, real.value_or(value), /*takes_sum=*/true);
+    write_vector_function("finish_output", axes, axis, real.value_or(value), /*takes_sum=*/true,
+                          std::exchange(watched_at, {}));
     if (real) given = load(given->id, DataType::F32, given->operands);
     value = real ? replace(value, *real, given) : given;
   }
@@ -175,6 +186,7 @@ void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& pr
   if (has_bits) draft_.source.line("const {0} real = as_{0}(sum);", vector_of("float", axis.width));
   write_cases(emitter, axis, value, [&](const Lanes& lanes) {
     emitter.assume(substitute(given, lanes.position), lanes.of(has_bits ? "real" : "sum"));
+    if (watched_at) watch_sum(emitter, axis, watched_at, lanes);
     emitter.store(substitute(offset, lanes.position), substitute(value, lanes.position));
   });
   emitter.close();

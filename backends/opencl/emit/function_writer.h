@@ -50,8 +50,10 @@ class FunctionWriter {
   /// `body` is written for a whole vector, and for a ragged last one; or for each lane, if `root`
   /// cannot be computed as a vector.
   void write_cases(Emitter& emitter, VectorAxis axis, const Expr& root, const Body& body);
+  void watch_sum(Emitter& emitter, VectorAxis axis, const Expr& offset, const Lanes& lanes) const;
+  /// `watched_at` is the output's offset, if the sum is to be watched.
   void write_vector_function(std::string_view name, Axes axes, VectorAxis axis, const Expr& value,
-                             bool takes_sum);
+                             bool takes_sum, const Expr& watched_at = {});
   void write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   std::string spell(Axes axes) const;
   /// Stands for the parameter `sum`.

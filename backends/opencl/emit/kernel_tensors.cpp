@@ -62,4 +62,9 @@ Expr KernelTensors::output_offset(const Indices& indices) const {
   return offset_of(indices, program_.tensors[output_].strides);
 }
 
+Expr KernelTensors::output_row(const Expr& offset) const {
+  const TensorSlot& slot = program_.tensors[output_];
+  return offset / slot.strides[0] % slot.shape[0];
+}
+
 }  // namespace ocellus::opencl

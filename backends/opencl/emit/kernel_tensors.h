@@ -17,6 +17,8 @@ class KernelTensors {
   /// `expr` with each load made one of a numbered tensor, at one offset in its layout.
   Expr address(const Expr& expr);
   Expr output_offset(const Indices& indices) const;
+  /// The outermost index of the output's element at such an offset.
+  Expr output_row(const Expr& offset) const;
 
   /// The parameter that holds `value`, which depends on run-time sizes alone. It is added if it is
   /// new.

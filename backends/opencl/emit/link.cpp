@@ -226,12 +226,14 @@ class Linker {
     launch.local_bytes = all.local_bytes;
     const std::string_view no_waiting = result_.has_tickets ? ", 0, 0" : "";
     Extent groups = 0;
-    const auto take_size = [&](const Expr& size) {
-      if (size->op == Op::Literal) return std::to_string(size->integer);
+    const auto pass_size = [&](const Expr& size) {
       const Formula formula = formulas_.add(size);
       const auto number = std::ranges::find(launch.sizes, formula) - launch.sizes.begin();
       if (number == std::ssize(launch.sizes)) launch.sizes.push_back(formula);
       return fmt::format("size{}", number);
+    };
+    const auto take_size = [&](const Expr& size) {
+      return size->op == Op::Literal ? std::to_string(size->integer) : pass_size(size);
     };
     Source body;
     body.line("  START_ENTRY();");
@@ -246,10 +248,12 @@ class Linker {
       const Kernel& kernel = kernels_[i];
       std::vector<std::string> tensors;
       for (const Argument& argument : kernel.arguments) {
-        const std::string_view access = tensors.empty() ? "" : "const ";
+        const bool is_written =
+            tensors.empty() || kernel.needs.flags_argument == std::ssize(tensors);
+        const std::string_view access = is_written ? "" : "const ";
         const Binding binding = bind(argument);
         // What is written stays apart from what is read, for `restrict`.
-        const std::pair home(binding.kind, tensors.empty());
+        const std::pair home(binding.kind, is_written);
         const bool can_join = shares_buffers_ && (binding.kind == Binding::Kind::Pool ||
                                                   binding.kind == Binding::Kind::OwnConstant);
         if (!can_join || !shared.contains(home)) {
@@ -263,7 +267,7 @@ class Linker {
         launch.buffers.push_back(shared[home]);
         launch.arguments.push_back(binding);
       }
-      for (const Expr& size : kernel.sizes) tensors.push_back(take_size(size));
+      for (const Expr& size : kernel.sizes) tensors.push_back(pass_size(size));
       for (const int number : kernel.needs.images) {
         const DataType type = type_of(kernel.arguments[number]);
         tensors.push_back(

@@ -81,7 +81,8 @@ void add_list_rules(Rules& rules) {
   Rule& concatenate = rules.at("CONCATENATION");
   concatenate = [plain = concatenate](Translation& op) {
     const std::optional<Names> operands = ListWrite(op).find();
-    operands ? op.set_stored_output(op.add("tflite.UpdateSlice", *operands)) : plain(op);
+    operands ? op.set_stored_output(op.add("tflite.UpdateSlice", *operands, {{"clamps", 0}}))
+             : plain(op);
   };
 }
 

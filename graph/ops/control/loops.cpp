@@ -167,7 +167,8 @@ void lower_trips(Lowering& op, const Loop& loop, const LoopPhase& phase) {
   Value goes_on = within_limit(op, loop, trips[0].goes_on.scalar(), made.scalar());
   while (std::ssize(trips) < count) {
     if (load.has_layers) keep_apart(op, concatenate(state, {made, goes_on}));
-    const Trip& trip = trips.emplace_back(make_trip(loop, made, state));
+    around.speculate(goes_on, [&] { trips.push_back(make_trip(loop, made, state)); });
+    const Trip& trip = trips.back();
     const Expr counts = goes_on.scalar();
     for (size_t i = 0; i < state.size(); ++i) {
       state[i] = op.map(state[i].type, state[i].shape, [&](const Indices& at) {

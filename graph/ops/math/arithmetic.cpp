@@ -1,5 +1,5 @@
 // Functions of several tensors, element by element, with broadcasting.
-#include "graph/ops/lowering.h"
+#include "graph/ops/checks.h"
 
 namespace ocellus {
 namespace {
@@ -30,6 +30,14 @@ Operator binary(const BinaryFormula& formula, std::vector<AttributeRule> attribu
             }
             op.set_output(0, combine(op, a, b, type.value_or(a.type), formula));
           }};
+}
+
+Operator dividing(Operator definition) {
+  definition.lower = [divide = definition.lower](Lowering& op) {
+    divide(op);
+    if (op.input(0).size() > 0) check_divisor(op, op.input(1));
+  };
+  return definition;
 }
 
 BinaryFormula plain(Op op, bool swapped = false) {
@@ -118,7 +126,7 @@ void add_arithmetic(Operators& table) {
       {"Add", binary(plain(Op::Add))},
       {"Sub", binary(plain(Op::Sub))},
       {"Mul", binary(plain(Op::Mul))},
-      {"Div", binary(plain(Op::Div))},
+      {"Div", dividing(binary(plain(Op::Div)))},
       {"And", binary(plain(Op::And))},
       {"Or", binary(plain(Op::Or))},
       {"Xor", binary(plain(Op::Xor))},
@@ -126,7 +134,7 @@ void add_arithmetic(Operators& table) {
       {"BitwiseOr", binary(plain(Op::Or))},
       {"BitwiseXor", binary(plain(Op::Xor))},
       {"Pow", binary(power)},
-      {"Mod", binary(modulo, {"fmod"})},
+      {"Mod", dividing(binary(modulo, {"fmod"}))},
       {"BitShift", binary(shift, {required(one_of("direction", {"LEFT", "RIGHT"}))})},
       {"Equal", comparison(Op::Equal, false)},
       {"Less", comparison(Op::Less, false)},

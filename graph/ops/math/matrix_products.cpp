@@ -1,3 +1,4 @@
+#include "graph/ops/checks.h"
 #include "graph/ops/math/contraction.h"
 
 namespace ocellus {
@@ -40,6 +41,7 @@ void grouped_matmul(Lowering& op) {
   const bool turned = op.node.flag("transB");
   require(weights.shape[turned ? 2 : 1] == x.shape[1] && choices.shape[0] == x.shape[0],
           "cannot multiply {} by {}", to_string(x.shape), to_string(weights.shape));
+  check_indices(op, choices, {weights.shape[0]});
   op.output(x.type, concatenate(choices.shape, {weights.shape[turned ? 1 : 2]}),
             [&](const Indices& at) {
               const Expr group = position_in(choices({at[0], at[1]}), weights.shape[0]);

@@ -2,6 +2,7 @@
 // arithmetic in the two matrix products.
 #include <cmath>
 
+#include "graph/ops/checks.h"
 #include "graph/ops/math/contraction.h"
 #include "graph/ops/math/reductions.h"
 
@@ -63,6 +64,7 @@ Value after_past(Lowering& op, const Value& current, int past) {
 
 Value apply_masks(Lowering& op, const Value& scores) {
   const Extent keys = scores.shape[3];
+  if (op.has_input(6)) check_within(op, op.input(6), {0, keys}, "a count of keys");
   return op.map(scores.type, scores.shape, [&](const Indices& at) {
     Expr score = scores(at);
     Expr visible = boolean(true);
@@ -113,6 +115,7 @@ void rotary_embedding(Lowering& op) {
   require(half > 0 && 2 * half <= x.shape[3], "cannot rotate {} of {} values", 2 * half,
           x.shape[3]);
   const bool interleaved = op.node.flag("interleaved");
+  if (op.has_input(3)) check_indices(op, op.input(3), {op.input_of_rank(1, 2).shape[0]});
   const Value turned = op.map(x.type, x.shape, [&](const Indices& at) {
     const Expr pair = interleaved ? at[3] / 2 : at[3] % half;
     const Expr side = interleaved ? at[3] % 2 : at[3] / half;

@@ -1,4 +1,4 @@
-#include "graph/ops/lowering.h"
+#include "graph/ops/checks.h"
 
 namespace ocellus {
 namespace {
@@ -11,6 +11,9 @@ void output_loss(Lowering& op, const Value& log_probabilities) {
   require(targets.shape == samples, "the targets have shape {}, but need {}",
           to_string(targets.shape), to_string(samples));
   const DataType type = log_probabilities.type;
+  check_within(
+      op, targets, {-classes, classes - 1}, "a target",
+      op.node.has("ignore_index") ? std::optional(op.node.integer("ignore_index")) : std::nullopt);
   const auto unless_ignored = [&](const Indices& at, const Expr& value) {
     if (!op.node.has("ignore_index")) return value;
     const Expr ignored = literal(DataType::I64, {op.node.integer("ignore_index")});

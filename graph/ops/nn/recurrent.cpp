@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 
+#include "graph/ops/checks.h"
 #include "graph/ops/math/contraction.h"
 
 namespace ocellus {
@@ -80,6 +81,7 @@ class Cell {
             (!op.has_input(3) || op.input(3).shape == Extents{weights.shape[0], 2 * gates * size}),
         "weights {} and {}, or the bias, do not fit", to_string(weights.shape),
         to_string(op.input(2).shape));
+    if (op.has_input(4) && direction == 0) check_within(op, op.input(4), {0, steps}, "a length");
     inputs_ =
         multiply_matrices(op, x_.type, x_.shape, x_, {weights.shape[2], gates * size},
                           [&](const Indices& at) { return weights({direction_, at[1], at[0]}); });

@@ -1,7 +1,7 @@
 // ONNX Runtime's operators on weights of 2, 4 or 8 bits, with a scale for each block of a row.
 #include <bit>
 
-#include "graph/ops/lowering.h"
+#include "graph/ops/checks.h"
 
 namespace ocellus {
 namespace {
@@ -53,6 +53,7 @@ Value unpack_rows(Lowering& op) {
   const Operand numbers = op.has_input(4) ? Operand(op.input_of_rank(4, 1)) : std::nullopt;
   require(!numbers || (is_integer(numbers->type) && numbers->size() >= depth),
           "g_idx needs an integer for each of {} depths", depth);
+  if (numbers) check_within(op, *numbers, {0, blocks - 1}, "a block in g_idx");
   return op.map(scales.type, {rows, depth}, [&](const Indices& at) {
     const Expr place =
         at[0] * blocks + (numbers ? to_index((*numbers)({at[1]}), {0, blocks - 1}) : at[1] / block);

@@ -1,8 +1,8 @@
-// Operators that read at positions held in a tensor. A position out of range reads the nearest end.
+// Operators that read at positions held in a tensor.
 #include <algorithm>
 #include <numeric>
 
-#include "graph/ops/lowering.h"
+#include "graph/ops/checks.h"
 
 namespace ocellus {
 namespace {
@@ -13,6 +13,7 @@ void gather(Lowering& op) {
   const int axis = data.axis(op.node.integer("axis", 0));
   const Extents shape = concatenate(concatenate(slice(data.shape, 0, axis), indices.shape),
                                     slice(data.shape, axis + 1));
+  check_indices(op, indices, {data.shape[axis]});
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, axis);
     source.push_back(
@@ -25,6 +26,7 @@ void gather_elements(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input_of_rank(1, data.rank());
   const int axis = data.axis(op.node.integer("axis", 0));
+  check_element_indices(op, indices, data, axis);
   op.output(data.type, indices.shape, [&](const Indices& at) {
     return data(with(at, axis, position_in(indices(at), data.shape[axis])));
   });
@@ -40,6 +42,7 @@ void gather_nd(Lowering& op) {
           to_string(indices.shape), to_string(data.shape));
   const Extents shape =
       concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
+  check_indices(op, indices, slice(data.shape, batch, batch + depth));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, batch);
     for (int64_t i = 0; i < depth; ++i) {
@@ -84,6 +87,7 @@ void reverse_sequence(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
   const int batch = x.axis(op.node.integer("batch_axis", 1));
   const int time = x.axis(op.node.integer("time_axis", 0));
+  check_within(op, op.input(1), {0, x.shape[time]}, "a length");
   op.output(x.type, x.shape, [&](const Indices& at) {
     const Expr length = to_index(op.input(1).flat(at[batch]), {0, x.shape[time]});
     return x(with(at, time, select(at[time] < length, length - 1 - at[time], at[time])));

@@ -1,6 +1,7 @@
 // In parallel, scatters are turned into gathers: the updates are sorted by where they go, and each
 // element of the result looks for its own. So repeated positions need no atomics, and the last
 // update wins.
+#include "graph/ops/checks.h"
 #include "graph/ops/nn/windows.h"
 #include "graph/ops/tensor/algorithms.h"
 
@@ -82,6 +83,7 @@ void scatter_elements(Lowering& op) {
   const int axis = data.axis(op.node.integer("axis", 0));
   require(indices.shape == updates.shape, "indices {} and updates {} differ",
           to_string(indices.shape), to_string(updates.shape));
+  check_element_indices(op, indices, data, axis);
   op.set_output(0, scatter_rows(op, data, data.size(), updates, updates.size(), [&](const Expr& i) {
                   const Indices at = unflatten(i, indices.shape);
                   return flatten(with(at, axis, position_in(indices(at), data.shape[axis])),
@@ -99,6 +101,7 @@ void scatter_nd(Lowering& op) {
           "indices {} and updates {} do not fit data {}", to_string(indices.shape),
           to_string(op.input(2).shape), to_string(data.shape));
   const Extents rows = slice(data.shape, 0, depth);
+  check_indices(op, indices, rows);
   op.set_output(
       0, scatter_rows(op, data, element_count(rows), op.input(2), element_count(points),
                       [&](const Expr& i) {
@@ -126,6 +129,7 @@ void max_unpool(Lowering& op) {
   // Before opset 22 the indices count in the shape above, which is then padded to `output_shape`.
   if (op.has_input(2) && op.node.opset >= 22) shape = op.known_integers(2);
   const Value zeros = op.map(x.type, shape, [&](const Indices&) { return number(x.type, 0); });
+  check_indices(op, indices, {zeros.size()}, /*counts_from_end=*/false);
   const Value spread = scatter_rows(op, zeros, zeros.size(), x, x.size(), [&](const Expr& i) {
     return position_in(indices.flat(i), zeros.size());
   });
@@ -146,6 +150,8 @@ void update_cache(Lowering& op) {
   require(with(update.shape, axis, length) == cache.shape, "update {} does not fit cache {}",
           to_string(update.shape), to_string(cache.shape));
   const bool wraps = op.node.text("mode", "linear") == "circular";
+  if (op.has_input(2) && !wraps)
+    check_within(op, op.input(2), {0, length - update.shape[axis]}, "a place to write to");
   op.output(cache.type, cache.shape, [&](const Indices& at) {
     const Expr start = op.has_input(2) ? op.input(2).flat(at[0]) : number(DataType::I64, 0);
     const Expr offset = at[axis] - to_index(wraps ? start % length : start, {-length, length});

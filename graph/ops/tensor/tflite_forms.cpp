@@ -1,5 +1,5 @@
 // Movements that TFLite has, and that no one operator of ONNX stands for.
-#include "graph/ops/lowering.h"
+#include "graph/ops/checks.h"
 
 namespace ocellus {
 namespace {
@@ -36,6 +36,7 @@ void gather_in_batches(Lowering& op) {
   const Extents shape =
       concatenate(concatenate(slice(data.shape, 0, axis), slice(indices.shape, shared)),
                   slice(data.shape, axis + 1));
+  check_indices(op, indices, {data.shape[axis]}, /*counts_from_end=*/false);
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, axis);
     source.push_back(position_in(indices(concatenate(slice(at, 0, shared), slice(at, axis, after))),
@@ -44,7 +45,8 @@ void gather_in_batches(Lowering& op) {
   });
 }
 
-/// The first input, with the second put in where the third says, or as near to that as it fits.
+/// The first input, with the second put in where the third says, or if it `clamps`, as near
+/// to that as it fits.
 void update_slice(Lowering& op) {
   const Value x = op.input(0);
   const Value update = op.input_of_rank(1, x.rank());
@@ -54,6 +56,12 @@ void update_slice(Lowering& op) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     require(update.shape[axis] <= x.shape[axis], "an update of shape {} does not fit into {}",
             to_string(update.shape), to_string(x.shape));
+  }
+  if (!op.node.flag("clamps", true)) {
+    Check check{starts, {}, "a place to write to is out of range"};
+    for (int axis = 0; axis < x.rank(); ++axis)
+      check.allowed.push_back({0, x.shape[axis] - update.shape[axis]});
+    op.around().add_check(check);
   }
   op.output(x.type, x.shape, [&](const Indices& at) {
     if (update.size() == 0) return x(at);
@@ -121,7 +129,7 @@ void add_tflite_forms(Operators& table) {
         with_axes,
         {1, Arity::kAny}}},
       {"tflite.Gather", {2, {required("axis"), required("batch_dims")}, gather_in_batches}},
-      {"tflite.UpdateSlice", {3, {}, update_slice}},
+      {"tflite.UpdateSlice", {3, {"clamps"}, update_slice}},
       {"tflite.SpaceToBatch", {2, {}, space_to_batch}},
       {"tflite.BatchToSpace", {2, {}, batch_to_space}},
   });

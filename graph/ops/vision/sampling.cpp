@@ -1,4 +1,5 @@
 // Operators that read an image at positions computed from another tensor.
+#include "graph/ops/checks.h"
 #include "graph/ops/nn/windows.h"
 
 namespace ocellus {
@@ -120,6 +121,7 @@ void roi_align(Lowering& op) {
   const bool half_pixel = op.node.text("coordinate_transformation_mode",
                                        op.node.opset < 16 ? "" : "half_pixel") == "half_pixel";
   const Op fold = op.node.text("mode", "avg") == "max" ? Op::Max : Op::Add;
+  check_within(op, op.input(2), {0, x.shape[0] - 1}, "a batch index");
   op.output(x.type, {boxes.shape[0], x.shape[1], bins[0], bins[1]}, [&](const Indices& at) {
     Indices starts;
     Indices sizes;
@@ -161,6 +163,9 @@ void max_roi_pool(Lowering& op) {
   const Value boxes = op.input_of_rank(1, 2);
   const Shape bins = spatial_attribute(op.node, "pooled_shape", 2, 1);
   require(boxes.shape[1] == 5, "boxes must be [count, 5], not {}", to_string(boxes.shape));
+  const Value images = op.map(boxes.type, {boxes.shape[0]},
+                              [&](const Indices& at) { return boxes({at[0], index(0)}); });
+  check_within(op, images, {0, x.shape[0] - 1}, "a batch index");
   op.output(x.type, {boxes.shape[0], x.shape[1], bins[0], bins[1]}, [&](const Indices& at) {
     Indices starts;
     Indices counts;
