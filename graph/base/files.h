@@ -23,6 +23,7 @@ struct MappedFile {
   }
 };
 
+/// The contents stay the same whatever happens to the file: see snapshot.h.
 /// Errors give the cause alone: callers name the file.
 MappedFile map_file(const std::filesystem::path& path);
 
@@ -38,7 +39,8 @@ void prefer_large_pages(std::byte* memory, std::size_t bytes);
 
 enum class Survives : bool { Kill, PowerCut };
 
-/// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written.
+/// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written. A
+/// file that is replaced keeps its owner and permissions, and a symbolic link to it stays one.
 void write_atomically(const std::filesystem::path& path, const std::vector<Bytes>& pieces,
                       Survives survives = Survives::Kill);
 

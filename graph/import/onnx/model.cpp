@@ -84,7 +84,7 @@ TensorInfo read_info(const onnx::ValueInfo& stored) {
 }
 
 struct Importer {
-  std::filesystem::path path;
+  ExternalData external;
   std::map<std::string, int> opsets;
   std::set<std::string> widened;  ///< The constants that had 4 bits.
 
@@ -93,8 +93,8 @@ struct Importer {
       case kFloat: return stored.f();
       case kInt: return stored.i();
       case kString: return stored.s();
-      case kTensor: return take_onnx_tensor(*stored.mutable_t(), path);
-      case kSparseTensor: return take_sparse_tensor(*stored.mutable_sparse_tensor(), path);
+      case kTensor: return take_onnx_tensor(*stored.mutable_t(), external);
+      case kSparseTensor: return take_sparse_tensor(*stored.mutable_sparse_tensor(), external);
       case kGraph: return std::make_shared<const Graph>(read(*stored.mutable_g()));
       case kFloats: return std::vector<float>(stored.floats().begin(), stored.floats().end());
       case kInts: return std::vector<int64_t>(stored.ints().begin(), stored.ints().end());
@@ -128,9 +128,9 @@ struct Importer {
   }
 
   Tensor read_weights(onnx::Tensor& stored) {
-    const std::optional<Tensor> bytes = take_nibbles(stored, path);
+    const std::optional<Tensor> bytes = take_nibbles(stored, external);
     if (bytes) widened.insert(stored.name());
-    return bytes ? *bytes : take_onnx_tensor(stored, path);
+    return bytes ? *bytes : take_onnx_tensor(stored, external);
   }
 
   Graph read(onnx::Graph& stored) {
@@ -145,7 +145,7 @@ struct Importer {
       const std::string name = tensor.values().name();
       weights.insert(name);
       graph.constants.push_back({name, in_context("constant '" + name + "'", [&] {
-                                   return take_sparse_tensor(tensor, path);
+                                   return take_sparse_tensor(tensor, external);
                                  })});
     }
     for (const onnx::ValueInfo& input : stored.input()) {
@@ -183,7 +183,7 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
   inline_functions(model);
   remove_split_sequences(model);
   check_operators_are_supported(skeleton_of(model.graph()));
-  Importer importer{path, {}};
+  Importer importer{ExternalData(path), {}};
   for (const onnx::OperatorSet& set : model.opset_import()) {
     importer.opsets.emplace(is_standard(set.domain()) ? "" : set.domain(), set.version());
   }

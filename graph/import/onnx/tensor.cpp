@@ -44,7 +44,7 @@ fs::path find_beside(const fs::path& model, const fs::path& location) {
 }
 
 Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& shape,
-                     const fs::path& model) {
+                     ExternalData& external) {
   fs::path location;
   size_t offset = 0;
   const size_t bytes = element_count(shape) * size_of(type);
@@ -54,14 +54,11 @@ Tensor read_external(const onnx::Tensor& stored, DataType type, const Shape& sha
     if (entry.key() == "length") check_size(type, shape, parse_size(entry.value()));
   }
   return in_context("external data '" + location.string() + "'", [&] {
-    require(!model.empty(), "bytes have no folder to hold it, so load the model by its path");
-    const MappedFile file = map_file(find_beside(model, location));
+    const MappedFile& file = external.file(location);
     require(offset <= file.bytes.size() && bytes <= file.bytes.size() - offset,
             "the file is cut short");
     const Tensor mapped(type, {file.owner, file.bytes.data() + offset}, shape);
-    // Small tensors are copied, so that thousands of them do not each hold a mapping.
-    const bool keeps_mapping = offset % size_of(type) == 0 && bytes >= (1 << 20);
-    return keeps_mapping ? mapped : Tensor(static_cast<const TensorView&>(mapped));
+    return offset % size_of(type) == 0 ? mapped : Tensor(static_cast<const TensorView&>(mapped));
   });
 }
 
@@ -76,9 +73,9 @@ Tensor from_field(const Field& field, DataType type, const Shape& shape) {
 }
 
 Tensor take_elements(onnx::Tensor& stored, DataType type, const Shape& shape,
-                     const fs::path& model) {
+                     ExternalData& external) {
   constexpr int kExternal = 1;
-  if (stored.data_location() == kExternal) return read_external(stored, type, shape, model);
+  if (stored.data_location() == kExternal) return read_external(stored, type, shape, external);
   if (!stored.raw_data().empty()) {
     check_size(type, shape, stored.raw_data().size());
     const auto owner = std::make_shared<std::string>(std::move(*stored.mutable_raw_data()));
@@ -96,25 +93,32 @@ Tensor take_elements(onnx::Tensor& stored, DataType type, const Shape& shape,
 
 }  // namespace
 
-Tensor take_onnx_tensor(onnx::Tensor& stored, const fs::path& model) {
-  return take_elements(stored, from_onnx_type(stored.data_type()),
-                       {stored.dims().begin(), stored.dims().end()}, model);
+const MappedFile& ExternalData::file(const fs::path& location) {
+  require(!model_.empty(), "bytes have no folder to hold it, so load the model by its path");
+  const fs::path path = find_beside(model_, location);
+  const auto found = files_.find(path);
+  return found != files_.end() ? found->second : files_[path] = map_file(path);
 }
 
-std::optional<Tensor> take_nibbles(onnx::Tensor& stored, const fs::path& model) {
+Tensor take_onnx_tensor(onnx::Tensor& stored, ExternalData& external) {
+  return take_elements(stored, from_onnx_type(stored.data_type()),
+                       {stored.dims().begin(), stored.dims().end()}, external);
+}
+
+std::optional<Tensor> take_nibbles(onnx::Tensor& stored, ExternalData& external) {
   constexpr int kUnsigned = 21;
   constexpr int kSigned = 22;
   if (stored.data_type() != kUnsigned && stored.data_type() != kSigned) return std::nullopt;
   const Shape shape(stored.dims().begin(), stored.dims().end());
   const Tensor pairs =
-      take_elements(stored, DataType::U8, {ceil_div(element_count(shape), 2)}, model);
+      take_elements(stored, DataType::U8, {ceil_div(element_count(shape), 2)}, external);
   return widen_nibbles(pairs.bytes(), stored.data_type() == kSigned ? DataType::I8 : DataType::U8,
                        shape);
 }
 
-Tensor take_sparse_tensor(onnx::SparseTensor& stored, const fs::path& model) {
-  const Tensor values = take_onnx_tensor(*stored.mutable_values(), model);
-  const Tensor indices = take_onnx_tensor(*stored.mutable_indices(), model);
+Tensor take_sparse_tensor(onnx::SparseTensor& stored, ExternalData& external) {
+  const Tensor values = take_onnx_tensor(*stored.mutable_values(), external);
+  const Tensor indices = take_onnx_tensor(*stored.mutable_indices(), external);
   const Shape shape(stored.dims().begin(), stored.dims().end());
   // An index is a row-major position, or a row with a number for each axis.
   const Shape extents = indices.shape().size() == 1 ? Shape{element_count(shape)} : shape;
@@ -142,7 +146,8 @@ Tensor parse_onnx_tensor(Bytes contents) {
               stored.ParseFromArray(contents.data(), static_cast<int>(contents.size())) &&
               stored.has_data_type() && stored.external_data().empty(),
           "not an ONNX tensor, or a damaged one");
-  return take_onnx_tensor(stored, {});
+  ExternalData none{fs::path()};
+  return take_onnx_tensor(stored, none);
 }
 
 }  // namespace ocellus

@@ -1,17 +1,32 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
+#include "graph/base/files.h"
 #include "graph/base/tensors.h"
 #include "schemas/onnx.pb.h"
 
 namespace ocellus {
 
-/// Takes the tensor's data out of `stored`. External data must lie beside the file `model`.
-Tensor take_onnx_tensor(onnx::Tensor& stored, const std::filesystem::path& model);
+/// The files beside a model that hold its tensors. Each is mapped once.
+class ExternalData {
+ public:
+  /// With no path, every file is refused.
+  explicit ExternalData(std::filesystem::path model) : model_(std::move(model)) {}
+
+  const MappedFile& file(const std::filesystem::path& location);
+
+ private:
+  std::filesystem::path model_;
+  std::map<std::filesystem::path, MappedFile> files_;
+};
+
+/// Takes the tensor's data out of `stored`.
+Tensor take_onnx_tensor(onnx::Tensor& stored, ExternalData& external);
 /// Likewise, widened to bytes, if it has elements of 4 bits.
-std::optional<Tensor> take_nibbles(onnx::Tensor& stored, const std::filesystem::path& model);
+std::optional<Tensor> take_nibbles(onnx::Tensor& stored, ExternalData& external);
 /// Likewise, filled in with zeros.
-Tensor take_sparse_tensor(onnx::SparseTensor& stored, const std::filesystem::path& model);
+Tensor take_sparse_tensor(onnx::SparseTensor& stored, ExternalData& external);
 
 }  // namespace ocellus
