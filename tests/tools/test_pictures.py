@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 from PIL import Image, ImageOps
 
-from helpers import make_model
+from helpers import call, make_model
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (13, 22, 4), np.uint8)
 
@@ -69,6 +69,28 @@ def test_one_that_is_cut_short_is_refused(tools, copier, extension):
     assert f"{file}: " in tools.refusal(copier, "-i", file)
 
 
+JPEGS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}, {"subsampling": 0}]
+
+
+@pytest.mark.parametrize("options", JPEGS)
+@pytest.mark.parametrize("missing", [1, 2])
+def test_a_jpeg_needs_no_end_marker(tools, copier, options, missing):
+    Image.fromarray(PIXELS[..., :3]).save("whole.jpg", **options)
+    Path("a.jpg").write_bytes(Path("whole.jpg").read_bytes()[:-missing])
+    np.testing.assert_array_equal(decoded(tools, copier, "a.jpg"), Image.open("whole.jpg"))
+
+
+@pytest.mark.parametrize("options", JPEGS)
+def test_a_jpeg_that_lacks_any_more_is_refused(tools, copier, options):
+    Image.fromarray(PIXELS[..., :3]).save("whole.jpg", **options)
+    whole = Path("whole.jpg").read_bytes()
+    Path("cut").mkdir()
+    for size in range(len(whole) - 2):
+        Path(f"cut/{size}.jpg").write_bytes(whole[:size])
+    result = tools.run_model(copier, "-i", "cut", "--device", "reference", status=1)
+    assert f"{len(whole) - 2} of {len(whole) - 2} pictures failed" in result.stderr
+
+
 def test_further_frames_are_not_dropped_in_silence(tools, copier):
     frames = [Image.fromarray(PIXELS[::step, :, :3]) for step in (1, -1)]
     for name in ("a.webp", "a.tif"):
@@ -79,9 +101,11 @@ def test_further_frames_are_not_dropped_in_silence(tools, copier):
 
 def test_a_folder_takes_every_format_and_names_what_it_passes_over(tools, copier):
     Path("photos/inner").mkdir(parents=True)
-    for extension in ("png", "webp", "bmp", "tif", "jfif", "gif"):
+    for extension in ("png", "webp", "bmp", "tif", "jfif"):
         Image.fromarray(PIXELS[..., :3]).save(f"photos/a.{extension}")
     Path("photos/._a.png").write_text("")
+    Path("photos/a.txt").write_text("BMX, a caption")
+    Image.fromarray(PIXELS).save("photos/b", "png")
     result = tools.run_model(copier, "-i", "photos", "--device", "reference")
     assert [Path(json.loads(line)["file"]).suffix for line in result.stdout.splitlines()] == [
         ".bmp",
@@ -89,6 +113,23 @@ def test_a_folder_takes_every_format_and_names_what_it_passes_over(tools, copier
         ".png",
         ".tif",
         ".webp",
+        "",
     ]
-    for name in ("inner", "a.gif", "._a.png"):
+    for name in ("inner", "a.txt", "._a.png"):
         assert f"photos/{name} is passed over" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["b.heic", "b.HEIF", "b.avif", "b.gif", "b.dng", "download"])
+def test_a_picture_that_cannot_be_read_fails_its_folder_by_name(tools, copier, name):
+    Path("photos").mkdir()
+    Image.fromarray(PIXELS[..., :3]).save("photos/a.png")
+    Path("photos", name).write_bytes(b"\0\0\0\x18ftypheic" + bytes(12))
+    result = tools.run_model(copier, "-i", "photos", "--device", "reference", status=1)
+    read, failed = map(json.loads, result.stdout.splitlines())
+    assert read["outputs"][0]["values"] == [PIXELS[..., :3].tolist()]
+    assert failed["error"].startswith(f"photos/{name}: ")
+    assert "convert it" in failed["error"]
+    x = np.zeros((1, 3, 2, 2), np.float32)
+    layer = make_model([helper.make_node("Conv", ["x", "w"], ["y"])], {"x": x}, {"w": x + 1})
+    flags = ("--std", 255, "--quantise", "photos", "--device", "reference", "-o", "m.ocel")
+    assert f"photos/{name}" in call("convert-model", tools.save(layer), *flags, status=1).stderr

@@ -3,7 +3,6 @@
 #include <ocellus/log.h>
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
@@ -11,6 +10,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/utf8.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
@@ -171,21 +171,11 @@ int run_tool(std::string_view tool, const std::function<void()>& action) {
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const auto lead = static_cast<unsigned char>(text[0]);
-    const size_t length = lead < 0x80 ? 1 : std::countl_one(lead);
-    bool is_valid = lead < 0x80 || (length >= 2 && length <= std::min<size_t>(4, text.size()));
-    char32_t code = lead < 0x80 ? lead : lead & (0xffU >> length);
-    for (size_t i = 1; is_valid && i < length; ++i) {
-      is_valid = std::countl_one(static_cast<unsigned char>(text[i])) == 1;
-      code = code * 64 + static_cast<unsigned char>(text[i]) % 64;
-    }
-    // For each length, the first character that is neither a control nor spelled too long.
-    constexpr std::array<char32_t, 5> kLeast = {0, ' ', 0xa0, 0x800, 0x10000};
-    is_valid = is_valid && (code >= kLeast.at(length) || lead == '\n') && code != 0x7f &&
-               code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) && code != 0xfffe &&
-               code != 0xffff;
-    shown += is_valid ? text.substr(0, length) : "?";
-    text.remove_prefix(is_valid ? length : 1);
+    const std::string_view start = text;
+    const char32_t code = take_character(text).value_or(0);
+    const bool is_plain = code == '\n' || (code >= ' ' && code < 0x7f) ||
+                          (code >= 0xa0 && code != 0xfffe && code != 0xffff);
+    shown += is_plain ? start.substr(0, start.size() - text.size()) : "?";
   }
   return shown;
 }

@@ -5,6 +5,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "tools/common/files/pictures.h"
 
 namespace ocellus::cli {
 
@@ -22,15 +23,18 @@ std::vector<std::string> list_folder(
   std::vector<std::string> files;
   for (const std::filesystem::path entry : entries) {
     // Hidden files include the twins that macOS leaves beside each picture.
-    const std::string reason = is_directory(entry, error)                   ? "it is a folder"
-                               : entry.filename().string().starts_with('.') ? "it is hidden"
-                               : wanted(entry)                              ? ""
+    const bool is_hidden = entry.filename().string().starts_with('.');
+    const std::string reason = is_directory(entry, error) ? "it is a folder"
+                               : is_hidden                ? "it is hidden"
+                               : wanted(entry)            ? ""
                                                : fmt::format("its extension is not {}", kind);
     if (reason.empty()) {
       files.push_back(entry);
-    } else {
-      log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
+      continue;
     }
+    require(is_hidden || !starts_as_picture(entry), "{} is a picture, but {}: rename it",
+            entry.string(), reason);
+    log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
   }
   return files;
 }

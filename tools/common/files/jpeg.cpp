@@ -27,10 +27,12 @@ class JpegReader {
     decoder_.err = jpeg_std_error(&errors_);
     decoder_.client_data = this;
     errors_.error_exit = on_error;
-    // Missing data is a mere warning to libjpeg, which would fill the rest in grey.
+    // Missing data is a mere warning to libjpeg, which would fill the rest in grey. At the file's
+    // end it supplies the end marker, which may be all that is missing.
     errors_.emit_message = [](j_common_ptr decoder, int) {
       const int code = decoder->err->msg_code;
-      if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER) on_error(decoder);
+      if (code == JWRN_JPEG_EOF) static_cast<JpegReader*>(decoder->client_data)->has_ended_ = true;
+      if (code == JWRN_HIT_MARKER) on_error(decoder);
     };
   }
   JpegReader(const JpegReader&) = delete;
@@ -47,12 +49,27 @@ class JpegReader {
     const NewTensor picture = allocate_picture(decoder_.image_height, decoder_.image_width);
     if (decoder_.out_color_space == JCS_CMYK) inks_.resize(size_t{decoder_.image_width} * 4);
     check(read_rows(picture.as<JSAMPLE>()));
+    require(!has_ended_ || has_every_scan(), "cannot decode the JPEG: {}", kCutShort);
     return turn_upright(picture.tensor, orientation);
   }
 
  private:
+  static constexpr const char* kCutShort = "the file is cut short";
+
   void check(bool succeeded) const {
-    require(succeeded, "cannot decode the JPEG: {}", message_.data());
+    require(succeeded, "cannot decode the JPEG: {}", has_ended_ ? kCutShort : message_.data());
+  }
+
+  /// A file that ends between two scans brings no warning. Nor does one in arithmetic coding,
+  /// wherever it ends.
+  bool has_every_scan() const {
+    for (int i = 0; i < decoder_.num_components; ++i) {
+      // A component gets its table at its first scan; coef_bits counts the bits yet to come.
+      if (decoder_.comp_info[i].quant_table == nullptr) return false;
+      if (decoder_.coef_bits != nullptr && std::ranges::count(decoder_.coef_bits[i], 0) < DCTSIZE2)
+        return false;
+    }
+    return decoder_.arith_code == FALSE;
   }
 
   bool read_header(Bytes contents) {
@@ -87,6 +104,7 @@ class JpegReader {
   jpeg_decompress_struct decoder_{};
   jpeg_error_mgr errors_{};
   std::vector<JSAMPLE> inks_;  ///< One row, of a CMYK picture.
+  bool has_ended_ = false;     ///< Whether the file has, before its end marker.
   std::jmp_buf failure_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
 };

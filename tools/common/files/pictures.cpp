@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 #include "graph/base/fail.h"
 
@@ -18,10 +19,40 @@ std::optional<Tensor> decode_picture(const MappedFile& file) {
   return std::nullopt;
 }
 
-bool is_picture_file(const std::filesystem::path& path) {
-  constexpr std::array<std::string_view, 9> kExtensions = {
-      ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff"};
+bool is_camera_raw(const std::filesystem::path& path) {
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"});
   return std::ranges::count(kExtensions, lower_case_extension(path)) > 0;
+}
+
+bool is_picture_file(const std::filesystem::path& path) {
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".apng", ".avif", ".bmp", ".dcm",  ".dib",  ".exr", ".gif",  ".hdr", ".heic",
+       ".heif", ".hif",  ".j2k", ".jfif", ".jp2",  ".jpe", ".jpeg", ".jpg", ".jxl",
+       ".mpo",  ".pam",  ".pbm", ".pcx",  ".pfm",  ".pgm", ".png",  ".pnm", ".ppm",
+       ".psd",  ".qoi",  ".tga", ".tif",  ".tiff", ".webp"});
+  return std::ranges::count(kExtensions, lower_case_extension(path)) > 0 || is_camera_raw(path);
+}
+
+bool starts_as_picture(const std::filesystem::path& path) {
+  using namespace std::string_view_literals;
+  // Each at its offset.
+  constexpr auto kMarks = std::to_array<std::pair<size_t, std::string_view>>({{0, "\x89PNG"},
+                                                                              {0, "\xff\xd8\xff"},
+                                                                              {0, "II*\0"sv},
+                                                                              {0, "MM\0*"sv},
+                                                                              {0, "GIF8"},
+                                                                              {8, "WEBP"},
+                                                                              {4, "ftypheic"},
+                                                                              {4, "ftypheix"},
+                                                                              {4, "ftypmif1"},
+                                                                              {4, "ftypavif"}});
+  std::error_code ignored;
+  if (!is_regular_file(path, ignored)) return false;
+  std::string start(12, '\0');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  return std::ranges::any_of(
+      kMarks, [&](const auto& mark) { return start.substr(mark.first).starts_with(mark.second); });
 }
 
 void check_picture_size(int64_t height, int64_t width) {

@@ -9,8 +9,13 @@ namespace ocellus {
 /// Picks the decoder by the contents, since a JPEG is often saved as .png. Nothing if they are no
 /// picture.
 std::optional<Tensor> decode_picture(const MappedFile& file);
-/// By its extension.
+/// By its extension. The formats that have no decoder count too, so that such a picture is an error
+/// and is not passed over.
 bool is_picture_file(const std::filesystem::path& path);
+/// By its extension too. Most are TIFF files whose first page is a thumbnail.
+bool is_camera_raw(const std::filesystem::path& path);
+/// By its first bytes, for a picture whose name does not tell.
+bool starts_as_picture(const std::filesystem::path& path);
 
 Tensor decode_bmp(Bytes contents);
 Tensor decode_jpeg(Bytes contents);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
+#include "graph/model/labels.h"
 
 namespace ocellus {
 namespace {
@@ -13,11 +14,13 @@ Tensor decode(const std::filesystem::path& path) {
   const std::string_view text = file.text();
   require(!text.empty(), "the file is empty");
   if (text.starts_with("\x93NUMPY")) return decode_npy(file);
+  require(!is_camera_raw(path), "a camera's raw picture is not read: convert it to PNG or JPEG");
   if (auto picture = decode_picture(file)) return *std::move(picture);
   const std::string extension = lower_case_extension(path);
   if (extension == ".pb") return parse_onnx_tensor(file.bytes);
   require(extension != ".npy", "not a NumPy array file");
-  require(!is_picture_file(path), "not a PNG, JPEG, WebP, BMP or TIFF picture");
+  require(!is_picture_file(path) && !starts_as_picture(path),
+          "not a PNG, JPEG, WebP, BMP or TIFF picture: convert it to one of those");
   fail(ErrorCode::Unsupported,
        "unknown kind of input '{}': use .npy, .pb, .png, .jpg, .webp, .bmp or .tif", extension);
 }
@@ -58,34 +61,13 @@ std::optional<Tensor> as_picture(const Tensor& tensor) {
 std::vector<std::string> read_labels(const std::filesystem::path& path,
                                      std::optional<size_t> classes) {
   return in_context(path.string(), [&] {
-    const MappedFile file = map_file(path);
-    std::string_view text = file.text();
-    require(text.find('\0') == std::string_view::npos, "not UTF-8 text; save the labels as that");
-    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-    std::vector<std::string> labels;
-    while (!text.empty()) {
-      const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-      const std::string_view line = text.substr(0, end);
-      labels.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
-      // A lone '#' is a class of any model that reads text.
-      if (labels.back().size() > 1 && labels.back()[0] == '#') labels.pop_back();
-      text.remove_prefix(
-          std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
-    }
-    if (!classes) return labels;
-    if (labels.size() == *classes + 1) {
-      // A stray blank line would otherwise shift every label before it.
-      const auto blank = std::find(labels.begin() + 1, labels.end(), "");
-      require(blank == labels.end() || labels[0].empty() ||
-                  labels[0].find("ackground") != std::string::npos,
-              "it has a line too many, and a blank one after '{}': remove that, or the first",
-              *std::prev(blank));
-      labels.erase(labels.begin());
-    }
-    require(labels.size() == classes, "it has {} labels, but the model has {} classes",
-            labels.size(), *classes);
-    return labels;
+    std::vector<std::string> labels = label_lines(map_file(path).text());
+    for (std::string& label : labels) label.erase(label.find_last_not_of(" \t") + 1);
+    while (!labels.empty() && labels.back().empty()) labels.pop_back();
+    // A lone '#' is a class of any model that reads text.
+    std::erase_if(labels,
+                  [](const std::string& line) { return line.size() > 1 && line[0] == '#'; });
+    return classes ? fit_labels(std::move(labels), *classes) : labels;
   });
 }
 

@@ -15,8 +15,8 @@ void write_npy(const std::filesystem::path& path, const TensorView& tensor);
 std::optional<Tensor> as_picture(const Tensor& tensor);
 void write_png(const std::filesystem::path& path, const TensorView& picture);
 
-/// One line for each class, apart from comments, which start with '#'. A file with one line more
-/// starts with a background line, which is dropped. Without `classes`, any number will do.
+/// One line for each class, apart from comments, which start with '#'. They are fitted to `classes`
+/// by fit_labels; without that, any number will do.
 std::vector<std::string> read_labels(const std::filesystem::path& path,
                                      std::optional<size_t> classes);
 
