@@ -69,15 +69,32 @@ def test_colours_follow_the_stream(tools, copier, name, matrix, levels):
     np.testing.assert_allclose(colours_of(result), [GREEN, (200, 30, 90)], atol=3)
 
 
-def test_a_flag_overrides_the_stream_and_hd_without_a_matrix_is_warned_of(tools, copier):
+def test_a_flag_overrides_the_stream(tools, copier):
     wrong = tools.run_model(copier, "-i", encode("a.mp4", [GREEN]), "--std", 1, "--matrix", "bt601")
     np.testing.assert_allclose(colours_of(wrong), [(14, 212, 6)], atol=3)
-    for name in ("hd.y4m", "hd.mp4"):
-        encode(name, [GREEN], (1280, 720), tags=False)
-        assert "--matrix bt709" in tools.run_model(copier, "-i", name, "--std", 1).stderr
-        told = tools.run_model(copier, "-i", name, "--std", 1, "--matrix", "bt709")
-        assert "--matrix" not in told.stderr
-        np.testing.assert_allclose(colours_of(told), [GREEN], atol=3)
+
+
+@pytest.mark.parametrize("name", ["a.y4m", "a.mp4"])
+@pytest.mark.parametrize(
+    ("size", "matrix"),
+    [((1280, 720), "bt709"), ((720, 1280), "bt709"), ((1280, 536), "bt709"), ((720, 576), "bt601")],
+)
+def test_video_that_names_no_matrix_has_that_of_its_size(tools, copier, name, size, matrix):
+    encode(name, [GREEN], size, matrix, tags=False)
+    result = tools.run_model(copier, "-i", name, "--std", 1)
+    np.testing.assert_allclose(colours_of(result), [GREEN], atol=3)
+    assert "--matrix" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("mode", "codec"),
+    [("P", ["copy"]), ("RGB", ["copy"]), ("RGB", ["rawvideo", "-pix_fmt", "bgr24"])],
+)
+def test_hd_video_that_is_not_yuv_keeps_its_colours(tools, copier, mode, codec):
+    Image.new("RGB", (1280, 720), GREEN).quantize().convert(mode).save("a.png")
+    subprocess.run(["ffmpeg", "-v", "error", "-i", "a.png", "-c", *codec, "a.avi"], check=True)
+    result = tools.run_model(copier, "-i", "a.avi", "--std", 1)
+    np.testing.assert_allclose(colours_of(result), [GREEN], atol=3)
 
 
 @pytest.mark.parametrize("name", ["-y.mp4", "concat:a.mp4", "a $(touch b); %d 'é'.mp4", "x=1.mp4"])

@@ -1,22 +1,27 @@
 #include "graph/base/fail.h"
 #include "graph/base/files.h"
+#include "graph/base/read_check.h"
+#include "graph/base/replacement.h"
 #include "runtime/import/detectors/detection.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
+#include "tools/common/video/addresses.h"
 #include "tools/convert_model/calibration.h"
 
 namespace ocellus::cli {
 namespace {
 
 void convert(const ConvertArguments& arguments) {
-  const std::string extension = lower_case_extension(arguments.output);
+  const std::string extension = lower_case_extension(
+      in_context(arguments.output, [&] { return link_target(arguments.output); }));
   require(extension != ".onnx" && extension != ".tflite" && extension != ".json",
           "{}: only .ocel files are written, so name it that", arguments.output);
-  std::error_code ignored;
-  require(extension == ".ocel" ||
-              !std::filesystem::equivalent(arguments.model.path, arguments.output, ignored),
-          "{}: the output would replace the input; name it .ocel", arguments.output);
+  const ReadCheck spares_inputs([&](const std::filesystem::path& input) {
+    std::error_code ignored;
+    require(!equivalent(input, arguments.output, ignored),
+            "the output would replace the input; give -o another name than {}", arguments.output);
+  });
   const Model network = open_model(arguments.model);
   Model model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
@@ -41,7 +46,8 @@ void convert(const ConvertArguments& arguments) {
 }  // namespace
 
 int convert_model(int argc, char** argv) {
-  const auto parsed = parse_convert_arguments(argc, argv);
+  MaskedCommandLine command(argc, argv);
+  const auto parsed = parse_convert_arguments(command.argc(), command.argv());
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   return run_tool("convert-model", [&] { convert(std::get<ConvertArguments>(parsed)); });
 }

@@ -23,18 +23,18 @@ struct Camera {
 /// The cameras of one session.
 using Lane = std::vector<Camera*>;
 
-bool names_stream(const std::string& text) { return is_stream(split_input(text).second); }
+bool names_stream(const GivenInput& input) { return is_stream(input.path); }
 
-/// For each stream, the arguments as if it were the only one.
-std::vector<RunArguments> one_for_each_stream(const RunArguments& arguments) {
-  RunArguments shared = arguments;
-  const auto place = std::ranges::find_if(shared.inputs, names_stream) - shared.inputs.begin();
-  std::erase_if(shared.inputs, names_stream);
-  std::vector<RunArguments> each;
-  for (const std::string& text : arguments.inputs) {
-    if (!names_stream(text)) continue;
-    std::vector<std::string>& inputs = each.emplace_back(shared).inputs;
-    inputs.insert(inputs.begin() + place, text);
+/// For each stream, the inputs as if it were the only one.
+std::vector<GivenInputs> one_for_each_stream(const GivenInputs& inputs) {
+  GivenInputs shared = inputs;
+  const auto place = std::ranges::find_if(shared, names_stream) - shared.begin();
+  std::erase_if(shared, names_stream);
+  std::vector<GivenInputs> each;
+  for (const GivenInput& input : inputs) {
+    if (!names_stream(input)) continue;
+    GivenInputs& own = each.emplace_back(shared);
+    own.insert(own.begin() + place, input);
   }
   return each;
 }
@@ -54,7 +54,8 @@ bool can_share_runs(const Job& one, const Job& other, const RunArguments& argume
 }
 
 /// Gives how many of its streams have failed.
-int64_t run_lane(const Lane& lane, const RunArguments& arguments, Meter& meter) {
+int64_t run_lane(const Lane& lane, const RunArguments& arguments, OutputFolder& folder,
+                 Meter& meter) {
   Job& first = lane[0]->job;
   const Model model = lane.size() > 1 ? model_for_batches(first, arguments) : first.model;
   Session session(model, arguments.session);
@@ -63,7 +64,7 @@ int64_t run_lane(const Lane& lane, const RunArguments& arguments, Meter& meter) 
   for (Camera* camera : lane) {
     Stream& stream = camera->job.stream.value();
     streams.push_back(
-        {&stream, &outputs.emplace_back(model, stream, arguments, meter, camera->place)});
+        {&stream, &outputs.emplace_back(model, stream, arguments, folder, meter, camera->place)});
   }
   try {
     lane.size() > 1 ? pass_in_batches(session, first.inputs(), streams)
@@ -77,24 +78,25 @@ int64_t run_lane(const Lane& lane, const RunArguments& arguments, Meter& meter) 
 
 }  // namespace
 
-bool has_several_streams(const RunArguments& arguments) {
+bool has_several_streams(const GivenInputs& inputs) {
   std::set<std::string> names;
-  for (const std::string& text : arguments.inputs) {
-    if (names_stream(text)) names.insert(split_input(text).first);
+  for (const GivenInput& input : inputs) {
+    if (names_stream(input)) names.insert(input.name);
   }
-  return names.size() == 1 && std::ranges::count_if(arguments.inputs, names_stream) > 1;
+  return names.size() == 1 && std::ranges::count_if(inputs, names_stream) > 1;
 }
 
-void run_cameras(const RunArguments& arguments) {
+void run_cameras(const Model& opened, const GivenInputs& inputs, const RunArguments& arguments,
+                 OutputFolder& folder) {
   require(!arguments.takes_random_inputs() && !arguments.info,
           "several streams can only be run: give one to time, plan, verify or describe a model");
-  require(std::ranges::count(arguments.inputs, "-") < 2, "standard input is given twice");
-  const std::vector<RunArguments> each = one_for_each_stream(arguments);
+  require(std::ranges::count(inputs, "-", &GivenInput::path) < 2, "standard input is given twice");
+  const std::vector<GivenInputs> each = one_for_each_stream(inputs);
   std::list<Camera> cameras;
   std::vector<FrameReport> refusals;
   for (size_t place = 0; place < each.size(); ++place) {
     try {
-      cameras.push_back({place, prepare_job(each[place])});
+      cameras.push_back({place, prepare_job(opened, each[place], arguments)});
     } catch (const Error& error) {
       refusals.push_back({.error = error.what(), .stream = place});
     }
@@ -112,12 +114,13 @@ void run_cameras(const RunArguments& arguments) {
   std::vector<std::future<int64_t>> runs;
   runs.reserve(lanes.size());
   for (const Lane& lane : lanes) {
-    runs.push_back(std::async(std::launch::async,
-                              [&] { return run_lane(lane, each[lane[0]->place], meter); }));
+    runs.push_back(
+        std::async(std::launch::async, [&] { return run_lane(lane, arguments, folder, meter); }));
   }
   int64_t failures = std::ssize(refusals);
   for (std::future<int64_t>& run : runs) failures += run.get();
   meter.finish();
+  folder.remove_earlier();
   require(failures == 0, "{} of {} streams failed; their lines say why", failures, each.size());
 }
 

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "graph/base/fail.h"
-#include "graph/base/log.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
@@ -26,15 +25,16 @@ std::optional<PixelFormat> format_by_extension(const std::string& path) {
                            : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
 }
 
-Stream open_stream(const std::string& path, const RunArguments& arguments,
+Stream open_stream(const GivenInput& given, const RunArguments& arguments,
                    const FrameSource& usual) {
-  Stream stream{without_password(path)};
+  const std::string& path = given.path;
+  Stream stream{path};
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (is_video(path) && !is_directory(status) && !is_fifo(status)) {
     require(!arguments.model.source && !arguments.frame_size,
             "a video has its own format and size, so leave out --source and --frame-size");
-    stream.video.emplace(open_video(path));
+    stream.video.emplace(open_video(path, given.address));
     stream.is_decoded = true;
     return stream;
   }
@@ -47,19 +47,20 @@ Stream open_stream(const std::string& path, const RunArguments& arguments,
     stream.video.emplace(path, raw);
     return stream;
   }
-  stream.pictures = list_folder(path, is_picture_file, "a picture's");
+  const auto is_picture = [](const std::filesystem::path& file) {
+    return is_picture_file(file) || starts_as_picture(file);
+  };
+  stream.pictures = list_folder(path, is_picture, "a picture's");
   require(!stream.pictures.empty(), "the folder has no .png, .jpg, .webp, .bmp or .tif pictures");
   return stream;
 }
 
 /// Makes an input of each constant that -i names.
-Model with_given_constants(const Model& model, const std::vector<std::string>& given) {
+Model with_given_constants(const Model& model, const GivenInputs& given) {
   std::vector<std::string> names;
   for (const Constant& constant : ModelAccess::graph(model).constants) {
-    const auto names_it = [&](const std::string& text) {
-      return text.starts_with(constant.name + "=");
-    };
-    if (std::ranges::any_of(given, names_it)) names.push_back(constant.name);
+    if (!constant.name.empty() && std::ranges::count(given, constant.name, &GivenInput::name) > 0)
+      names.push_back(constant.name);
   }
   return model.with_inputs(names);
 }
@@ -77,13 +78,13 @@ void feed_thresholds(Job& job, const ModelArguments& arguments) {
 }
 
 /// The file for each input; empty where there is none. Unnamed files fill the gaps in order.
-std::vector<std::string> match_files(const Model& model, const std::vector<std::string>& given) {
+std::vector<std::string> match_files(const Model& model, const GivenInputs& given) {
   std::vector<std::string> files(model.inputs().size());
   std::vector<std::string> unnamed;
-  for (const std::string& text : given) {
-    auto [name, path] = split_input(text);
-    if (path == text) {
-      unnamed.push_back(text);
+  for (const GivenInput& input : given) {
+    std::string name = input.name;
+    if (name.empty()) {
+      unnamed.push_back(input.path);
       continue;
     }
     for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
@@ -91,7 +92,7 @@ std::vector<std::string> match_files(const Model& model, const std::vector<std::
     }
     std::string& file = files[position_of(model.inputs(), name, "input")];
     require(file.empty(), "input '{}' is given twice", name);
-    file = path;
+    file = input.path;
   }
   for (const std::string& text : unnamed) {
     // A picture or a stream stands for all the planes of a frame.
@@ -178,16 +179,16 @@ FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
   const StreamFormat& format = stream.video->format();
   const std::optional<YuvRange> range = arguments.range ? arguments.range : format.range;
   const bool is_limited_grey = format.pixels == PixelFormat::Grey && range == YuvRange::Limited;
-  const YuvMatrix matrix = arguments.matrix.value_or(format.matrix.value_or(usual.matrix));
-  constexpr int64_t kLeastHdRows = 720;
-  if (stream.video->is_y4m() && format.pixels == PixelFormat::I420 && !arguments.matrix &&
-      !format.matrix && matrix == YuvMatrix::Bt601 &&
-      std::min(format.size.height, format.size.width) >= kLeastHdRows) {
-    log_warning(
-        fmt::format("{}: the stream names no colour matrix, so BT.601 is taken; most HD video "
-                    "needs --matrix bt709",
-                    stream.path));
-  }
+  // As players do, HD video that names no matrix is taken as BT.709. Raw frames are as the model
+  // was told, as is any video once the model has been given another matrix than the default.
+  constexpr int64_t kLeastHdLength = 1280;
+  constexpr int64_t kMostSdRows = 576;
+  const auto [rows, length] = std::minmax(format.size.height, format.size.width);
+  const bool is_hd_video = stream.video->is_y4m() && format.pixels == PixelFormat::I420 &&
+                           (length >= kLeastHdLength || rows > kMostSdRows);
+  const YuvMatrix unnamed =
+      is_hd_video && usual.matrix == YuvMatrix::Bt601 ? YuvMatrix::Bt709 : usual.matrix;
+  const YuvMatrix matrix = arguments.matrix.value_or(format.matrix.value_or(unnamed));
   return {format.pixels, matrix, range.value_or(usual.range), is_limited_grey};
 }
 
@@ -216,9 +217,9 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
     });
   };
   if (is_stream(file)) {
-    require(!job.stream, "{}: only one input can take streams", without_password(file));
-    job.stream = in_context(without_password(file),
-                            [&] { return open_stream(file, arguments, frame.source); });
+    require(!job.stream, "{}: only one input can take streams", file);
+    const GivenInput& given = *std::ranges::find(job.given, file, &GivenInput::path);
+    job.stream = in_context(file, [&] { return open_stream(given, arguments, frame.source); });
     const FrameSource source = source_of(*job.stream, arguments.model, frame.source);
     if (frame.converter && source != frame.source && !arguments.model.detects) {
       job.stream->adaptation = fmt::format("the model is made for {} frames, and the stream has {}",
@@ -250,15 +251,6 @@ bool is_stream(const std::string& path) {
          extension == ".yuv" || extension == ".raw" || format_by_extension(path) || is_video(path);
 }
 
-std::pair<std::string, std::string> split_input(const std::string& text) {
-  const size_t equals = text.find('=');
-  std::error_code ignored;
-  if (equals == std::string::npos || is_rtsp_address(text) ||
-      std::filesystem::exists(text, ignored))
-    return {"", text};
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
 std::vector<Input> Stream::planes_in(const std::byte* frame) const {
   std::vector<Input> list;
   for (const Shape& shape :
@@ -280,22 +272,22 @@ Model model_for_batches(const Job& job, const RunArguments& arguments) {
   if (frame.is_batch || !arguments.model.detects) return job.model;
   ModelArguments batched = arguments.model;
   batched.edits.emplace_back([](Preprocessing& how) { how.batch = true; });
-  Job other{with_source(with_given_constants(open_model(batched), arguments.inputs), frame.source)};
+  Job other{with_source(with_given_constants(open_model(batched), job.given), frame.source)};
   feed_thresholds(other, batched);
   return other.model;
 }
 
-Job prepare_job(const RunArguments& arguments) {
-  const Model network = with_given_constants(open_model(arguments.model), arguments.inputs);
-  Job job{network};
-  const bool has_frames = std::ranges::any_of(arguments.inputs, [](const std::string& text) {
-    return is_picture_file(text) || is_stream(text) || is_stream(text.substr(text.find('=') + 1));
+Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArguments& arguments) {
+  const Model network = with_given_constants(opened, inputs);
+  Job job{network, inputs};
+  const bool has_frames = std::ranges::any_of(inputs, [](const GivenInput& input) {
+    return is_picture_file(input.path) || is_stream(input.path);
   });
   if (!has_frames)
     job.model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
   const Model given = job.model;
-  const std::vector<std::string> files = match_files(given, arguments.inputs);
+  const std::vector<std::string> files = match_files(given, inputs);
   for (size_t i = 0; i < files.size(); ++i) {
     if (!files[i].empty()) add_file(job, given.inputs()[i], files[i], arguments);
   }

@@ -4,6 +4,7 @@
 
 #include "tools/common/arguments.h"
 #include "tools/common/files/frame_stream.h"
+#include "tools/run_model/given_inputs.h"
 
 namespace ocellus::cli {
 
@@ -23,6 +24,7 @@ struct Stream {
 /// A model, with any preprocessing in front, and a tensor for each of its inputs but a stream's.
 struct Job {
   Model model;
+  GivenInputs given;
   std::map<std::string, Tensor> tensors;
   std::optional<Stream> stream;
   bool has_random_input = false;
@@ -31,11 +33,9 @@ struct Job {
 };
 
 bool is_stream(const std::string& path);
-/// "[NAME=]FILE" taken apart.
-std::pair<std::string, std::string> split_input(const std::string& text);
 
-/// Reads the files of -i, and matches them to the model's inputs.
-Job prepare_job(const RunArguments& arguments);
+/// Reads the files of -i, and matches them to the inputs of `opened`, which open_model gave.
+Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArguments& arguments);
 /// The job's model, or one like it that takes several of its stream's frames, if there can be one.
 Model model_for_batches(const Job& job, const RunArguments& arguments);
 

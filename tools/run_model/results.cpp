@@ -11,15 +11,8 @@
 
 namespace ocellus::cli {
 
-void create_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    fail(ErrorCode::Io, "{}: cannot create the folder: {}", folder.string(), error.message());
-}
-
-ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments)
-    : model_(model), arguments_(arguments), detects_(is_detector(model)) {
+ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments, OutputFolder& output)
+    : model_(model), arguments_(arguments), output_(output), detects_(is_detector(model)) {
   if (arguments.model.labels.empty()) {
     labels_ = model.labels();
   } else if (detects_) {
@@ -68,13 +61,15 @@ Result ResultWriter::finish(const std::vector<Input>& inputs, const std::vector<
   }
   if (folder.empty()) return result;
   const auto drawn = painter_ ? std::optional(painter_->draw(inputs, result)) : std::nullopt;
-  create_folder(folder);
+  const auto place = [&](const std::string& name) {
+    return result.files.emplace_back(output_.prepare(folder / name));
+  };
   for (size_t i = 0; i < outputs.size(); ++i) {
-    write_npy(result.files.emplace_back(folder / fmt::format("output_{}.npy", i)), outputs[i]);
+    write_npy(place(fmt::format("output_{}.npy", i)), outputs[i]);
     if (const auto picture = detects_ ? std::nullopt : as_picture(outputs[i]))
-      write_png(result.files.emplace_back(folder / fmt::format("output_{}.png", i)), *picture);
+      write_png(place(fmt::format("output_{}.png", i)), *picture);
   }
-  if (drawn) write_png(result.files.emplace_back(folder / "drawn.png"), *drawn);
+  if (drawn) write_png(place("drawn.png"), *drawn);
   return result;
 }
 

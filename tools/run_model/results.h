@@ -5,18 +5,17 @@
 
 #include "tools/common/arguments.h"
 #include "tools/run_model/draw.h"
+#include "tools/run_model/output_folder.h"
 #include "tools/run_model/report.h"
 
 namespace ocellus::cli {
 
-void create_folder(const std::filesystem::path& folder);
-
 class ResultWriter {
  public:
-  ResultWriter(const Model& model, const RunArguments& arguments);
+  ResultWriter(const Model& model, const RunArguments& arguments, OutputFolder& output);
 
   /// Ranks the classes or lists the detections, and unless `folder` is empty writes the outputs'
-  /// files there.
+  /// files there. It lies in the output folder.
   Result finish(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs,
                 const std::filesystem::path& folder);
   /// Hands --draw to the caller: finish() then draws nothing.
@@ -27,6 +26,7 @@ class ResultWriter {
 
   Model model_;
   const RunArguments& arguments_;
+  OutputFolder& output_;
   bool detects_;
   std::vector<std::string> labels_;
   std::optional<Painter> painter_;

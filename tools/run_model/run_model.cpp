@@ -7,6 +7,7 @@
 #include <future>
 
 #include "graph/base/fail.h"
+#include "graph/base/read_check.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
@@ -89,11 +90,10 @@ void warm_open_sizes(const std::vector<Input>& inputs, const RunArguments& argum
   check_warm(model, inputs, arguments.session);
 }
 
-void write_diagrams(Report& report, const RunArguments& arguments) {
+void write_diagrams(Report& report, const RunArguments& arguments, OutputFolder& folder) {
   const auto write = [&](const char* name, const std::string& text) {
-    write_atomically(
-        report.result.files.emplace_back(std::filesystem::path(arguments.output_folder) / name),
-        {bytes_of(text)});
+    write_atomically(report.result.files.emplace_back(folder.prepare(folder.root() / name)),
+                     {bytes_of(text)});
   };
   if (arguments.plan) {
     write("plan.dot", to_graphviz(report.plan));
@@ -102,10 +102,10 @@ void write_diagrams(Report& report, const RunArguments& arguments) {
   if (report.profile) write("trace.json", to_trace(report.plan, *report.profile));
 }
 
-Report run(Session& session, const Job& job, const RunArguments& arguments,
+Report run(Session& session, const Job& job, const RunArguments& arguments, OutputFolder& folder,
            Clock::time_point start) {
   const std::vector<Input> inputs = job.inputs();
-  ResultWriter writer(job.model, arguments);
+  ResultWriter writer(job.model, arguments, folder);
   Outputs outputs = in_context(arguments.model.path, [&] { return session.run(inputs); });
   Report report{
       .device = session.device(),
@@ -136,12 +136,24 @@ Report run(Session& session, const Job& job, const RunArguments& arguments,
   }
   if (arguments.profile) report.profile = session.profile(inputs, std::max(arguments.bench, 20));
   report.counters = session.counters();
-  report.result = writer.finish(inputs, {outputs.begin(), outputs.end()}, arguments.output_folder);
-  if (!arguments.output_folder.empty()) write_diagrams(report, arguments);
+  report.result = writer.finish(inputs, {outputs.begin(), outputs.end()}, folder.root());
+  if (!folder.root().empty()) write_diagrams(report, arguments, folder);
+  folder.remove_earlier();
   return report;
 }
 
-void run_and_print(RunArguments arguments, Clock::time_point start) {
+/// Some of these are read only once results are being written.
+void check_later_inputs(const GivenInputs& inputs, const std::string& labels,
+                        const OutputFolder& folder) {
+  for (const GivenInput& input : inputs) {
+    in_context(input.path,
+               [&] { folder.check_input(input.path == "-" ? "/dev/stdin" : input.path); });
+  }
+  in_context(labels, [&] { folder.check_input(labels); });
+}
+
+void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
+                   Clock::time_point start) {
   const auto print = [&](const auto& result) {
     fmt::print("{}", arguments.json ? to_json(result) : to_text(result));
   };
@@ -156,8 +168,14 @@ void run_and_print(RunArguments arguments, Clock::time_point start) {
   std::future<std::vector<DeviceInfo>> driver;
   if (!arguments.info && arguments.session.device != "reference")
     driver = std::async(std::launch::async | std::launch::deferred, list_devices);
-  if (has_several_streams(arguments)) return run_cameras(arguments);
-  Job job = prepare_job(arguments);
+  OutputFolder folder(arguments.info ? "" : arguments.output_folder);
+  const ReadCheck spares_inputs(
+      [&](const std::filesystem::path& file) { folder.check_input(file); });
+  const Model opened = open_model(arguments.model);
+  const GivenInputs inputs = split_inputs(arguments.inputs, opened, command);
+  check_later_inputs(inputs, arguments.model.labels, folder);
+  if (has_several_streams(inputs)) return run_cameras(opened, inputs, arguments, folder);
+  Job job = prepare_job(opened, inputs, arguments);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
   arguments.session.inputs_are_stand_ins = job.has_random_input;
   SessionOptions options = arguments.session;
@@ -174,18 +192,21 @@ void run_and_print(RunArguments arguments, Clock::time_point start) {
     options.on_progress = show_progress;
   }
   Session session(job.model, options);
-  if (job.stream && !arguments.takes_random_inputs()) return run_stream(session, job, arguments);
+  if (job.stream && !arguments.takes_random_inputs())
+    return run_stream(session, job, arguments, folder);
   take_first_frame(job);
-  print(run(session, job, arguments, start));
+  print(run(session, job, arguments, folder, start));
 }
 
 }  // namespace
 
 int run_model(int argc, char** argv) {
   const Clock::time_point start = process_start();
-  const auto parsed = parse_run_arguments(argc, argv);
+  MaskedCommandLine command(argc, argv);
+  const auto parsed = parse_run_arguments(command.argc(), command.argv());
   if (const int* status = std::get_if<int>(&parsed)) return *status;
-  return run_tool("run-model", [&] { run_and_print(std::get<RunArguments>(parsed), start); });
+  return run_tool("run-model",
+                  [&] { run_and_print(std::get<RunArguments>(parsed), command, start); });
 }
 
 }  // namespace ocellus::cli

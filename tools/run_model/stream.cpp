@@ -63,10 +63,10 @@ void pass_stream(Session& session, Job& job, StreamOutput& output) {
   });
 }
 
-void run_stream(Session& session, Job& job, const RunArguments& arguments) {
+void run_stream(Session& session, Job& job, const RunArguments& arguments, OutputFolder& folder) {
   const Stream& stream = job.stream.value();
   Meter meter(stream.video ? stream.video->frame_count() : std::ssize(stream.pictures));
-  StreamOutput output(job.model, stream, arguments, meter);
+  StreamOutput output(job.model, stream, arguments, folder, meter);
   std::exception_ptr failure;
   try {
     pass_stream(session, job, output);
@@ -76,6 +76,7 @@ void run_stream(Session& session, Job& job, const RunArguments& arguments) {
   meter.finish();
   output.finish();
   if (failure) std::rethrow_exception(failure);
+  folder.remove_earlier();
   require(output.failures() == 0, "{}: {} of {} pictures failed; their lines say why", stream.path,
           output.failures(), stream.pictures.size());
 }

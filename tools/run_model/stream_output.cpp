@@ -31,13 +31,17 @@ void print_line(const FrameReport& report) {
 }
 
 StreamOutput::StreamOutput(const Model& model, const Stream& stream, const RunArguments& arguments,
-                           Meter& meter, std::optional<size_t> place)
-    : writer_(model, arguments), meter_(meter), place_(place), folder_(arguments.output_folder) {
+                           OutputFolder& output, Meter& meter, std::optional<size_t> place)
+    : writer_(model, arguments, output),
+      output_(output),
+      meter_(meter),
+      place_(place),
+      folder_(output.root()) {
   if (place && !folder_.empty()) folder_ /= fmt::format("stream_{}", *place);
   if (!arguments.draw || !stream.video || !(stream.is_decoded || is_detector(model))) return;
   painter_ = writer_.take_painter();
-  video_ = std::make_unique<VideoWriter>(folder_ / "drawn.mp4", stream.video->format());
-  create_folder(folder_);
+  video_ =
+      std::make_unique<VideoWriter>(output.prepare(folder_ / "drawn.mp4"), stream.video->format());
   catch_interruptions();
   // A detector's lines and its video say all.
   if (is_detector(model)) folder_.clear();
@@ -59,6 +63,7 @@ void StreamOutput::add(int64_t number, const std::string& file, const std::vecto
       result.infos.erase(frames);
     }
   }
+  output_.remove_earlier();
   print_line(report);
   if (painter_) video_->write(painter_->draw(inputs, report.result));
   ++frames_;
@@ -72,7 +77,9 @@ void StreamOutput::add_error(int64_t number, const std::string& file, const std:
 }
 
 void StreamOutput::finish() {
-  if (video_) video_->finish();
+  if (!video_) return;
+  video_->finish();
+  if (frames_ == 0) output_.withdraw(video_->path());
 }
 
 }  // namespace ocellus::cli

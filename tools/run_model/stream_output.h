@@ -12,7 +12,7 @@ class StreamOutput {
  public:
   /// `place` is the stream's among several.
   StreamOutput(const Model& model, const Stream& stream, const RunArguments& arguments,
-               Meter& meter, std::optional<size_t> place = {});
+               OutputFolder& output, Meter& meter, std::optional<size_t> place = {});
 
   void add(int64_t number, const std::string& file, const std::vector<Input>& inputs,
            const std::vector<Tensor>& outputs);
@@ -26,6 +26,7 @@ class StreamOutput {
 
  private:
   ResultWriter writer_;
+  OutputFolder& output_;
   Meter& meter_;
   std::optional<size_t> place_;
   std::filesystem::path folder_;  ///< Of each frame's folder, unless it is empty.

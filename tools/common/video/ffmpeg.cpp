@@ -88,9 +88,21 @@ Ffmpeg::~Ffmpeg() {
   close(channel_);
 }
 
+bool Ffmpeg::send(std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(::send(channel_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    if (sent < 0) return false;
+    bytes = bytes.subspan(sent);
+  }
+  return true;
+}
+
+void Ffmpeg::end_input() const { shutdown(channel_, SHUT_WR); }
+
 bool Ffmpeg::wait() {
   if (listener_.joinable()) {
-    shutdown(channel_, SHUT_WR);
+    end_input();
     listener_.join();
     TEMP_FAILURE_RETRY(waitpid(process_, &status_, 0));
   }

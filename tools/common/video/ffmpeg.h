@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -27,6 +28,9 @@ class Ffmpeg {
 
   /// A socket, whose other end is its standard input and output.
   int channel() const { return channel_; }
+  /// To its standard input. False if it takes no more.
+  bool send(std::span<const std::byte> bytes) const;
+  void end_input() const;
   /// Ends its input, and waits for it and for the last of its log. Whether it has succeeded.
   bool wait();
 

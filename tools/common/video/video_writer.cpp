@@ -1,8 +1,5 @@
 #include "tools/common/video/video_writer.h"
 
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include "graph/base/fail.h"
 
 namespace ocellus::cli {
@@ -32,39 +29,27 @@ std::vector<std::string> encoding_arguments(const std::filesystem::path& path,
 
 VideoWriter::VideoWriter(const std::filesystem::path& path, const StreamFormat& format)
     : path_(path),
-      unfinished_(path.string() + ".part"),
-      process_(encoding_arguments(unfinished_, format), [this](const FfmpegLine& line) {
+      file_(path),
+      process_(encoding_arguments(file_.temporary(), format), [this](const FfmpegLine& line) {
         if (line.is_error && error_.empty()) error_ = line.text;
       }) {}
 
 void VideoWriter::give_up() {
   process_.wait();
-  std::error_code ignored;
-  std::filesystem::remove(unfinished_, ignored);
   has_frames_ = false;
   fail(ErrorCode::Io, "{}: FFmpeg cannot write it: {}", path_.string(), error_);
 }
 
 void VideoWriter::write(const Tensor& picture) {
   has_frames_ = true;
-  for (std::span rest = picture.bytes(); !rest.empty();) {
-    const ssize_t sent =
-        TEMP_FAILURE_RETRY(send(process_.channel(), rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (sent < 0) give_up();
-    rest = rest.subspan(sent);
-  }
+  if (!process_.send(picture.bytes())) give_up();
 }
 
 void VideoWriter::finish() {
   const bool has_succeeded = process_.wait();
-  std::error_code error;
-  if (!has_frames_) {
-    std::filesystem::remove(unfinished_, error);
-    return;
-  }
+  if (!has_frames_) return;
   if (!has_succeeded || !error_.empty()) give_up();
-  std::filesystem::rename(unfinished_, path_, error);
-  if (error) fail(ErrorCode::Io, "{}: cannot write it: {}", path_.string(), error.message());
+  file_.commit();
 }
 
 }  // namespace ocellus::cli

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "graph/base/replacement.h"
 #include "tools/common/files/frame_stream.h"
 #include "tools/common/video/ffmpeg.h"
 
@@ -13,6 +14,7 @@ class VideoWriter {
   /// Of `format`, the size and the rate count.
   VideoWriter(const std::filesystem::path& path, const StreamFormat& format);
 
+  const std::filesystem::path& path() const { return path_; }
   /// RGB u8.
   void write(const Tensor& picture);
   void finish();
@@ -21,7 +23,7 @@ class VideoWriter {
   [[noreturn]] void give_up();
 
   std::filesystem::path path_;
-  std::filesystem::path unfinished_;
+  Replacement file_;
   bool has_frames_ = false;
   std::string error_;
   Ffmpeg process_;
