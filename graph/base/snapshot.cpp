@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -27,11 +28,15 @@ constexpr int kLeaseSignal = SIGURG;
 
 using Pages = std::span<std::byte>;
 
+/// glibc has no gettid before 2.30.
+pid_t own_thread_id() { return static_cast<pid_t>(::syscall(SYS_gettid)); }
+
 /// A lease does not see what another machine writes.
 bool is_on_local_disk(const Descriptor& file) {
+  constexpr std::uint32_t kXfsMagic = 0x58465342;  // Older headers lack it.
   constexpr std::array<std::uint32_t, 7> kLocal = {
-      EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
-      TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC};
+      EXT4_SUPER_MAGIC,      kXfsMagic,     BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC, TMPFS_MAGIC,
+      OVERLAYFS_SUPER_MAGIC, SQUASHFS_MAGIC};
   struct statfs system{};
   return ::fstatfs(file.number(), &system) == 0 &&
          std::ranges::count(kLocal, static_cast<std::uint32_t>(system.f_type)) > 0;
@@ -145,14 +150,14 @@ class Leases {
   }
 
   static void* watch(void* started) {
-    static_cast<std::promise<pid_t>*>(started)->set_value(::gettid());
+    static_cast<std::promise<pid_t>*>(started)->set_value(own_thread_id());
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, kLeaseSignal);
     for (Leases& leases = get();;) {
       ::sigwaitinfo(&wanted, nullptr);
       const std::lock_guard lock(leases.mutex_);
-      if (leases.watcher_id_ != ::gettid()) return nullptr;
+      if (leases.watcher_id_ != own_thread_id()) return nullptr;
       leases.give_up(
           [](const Lease& lease) { return ::fcntl(lease.file->number(), F_GETLEASE) != F_RDLCK; });
     }

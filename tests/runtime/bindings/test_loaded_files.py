@@ -108,3 +108,17 @@ def test_external_data_is_mapped_once(tools):
     assert result.returncode == 0, result.stderr
     session = ocellus.Session(ocellus.Model.load("m.ocel"), device="reference")
     np.testing.assert_array_equal(session.run({"x": weights["w0"]})["y"], sum(range(64)))
+
+
+def test_weights_are_not_copied_until_their_file_is_written_to(tools):
+    system = subprocess.check_output(["stat", "-f", "-c", "%T", "."], text=True).strip()
+    if system not in ("ext2/ext3", "xfs", "btrfs", "tmpfs", "overlayfs"):
+        pytest.skip(f"a file on {system} is copied at once")
+    steps = """
+count = lambda: print(open("/proc/self/maps").read().count(file))
+count()
+model = ocellus.Model.load(name)
+count()
+shutil.copy(other, file)
+count()"""
+    assert answers(steps) == ["0", "1", "0"]
