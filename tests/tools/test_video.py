@@ -61,7 +61,7 @@ def levels_of(lines):
 
 @pytest.mark.parametrize(
     ("name", "matrix", "levels"),
-    [("a.mp4", "bt709", "tv"), ("a.mkv", "bt470bg", "tv"), ("a.MOV", "bt709", "pc")],
+    [("a.mp4", "bt709", "tv"), ("a.mkv", "smpte170m", "tv"), ("a.MOV", "bt709", "pc")],
 )
 def test_colours_follow_the_stream(tools, copier, name, matrix, levels):
     encode(name, [GREEN, (200, 30, 90)], matrix=matrix, levels=levels)
@@ -126,15 +126,43 @@ def test_a_cut_video_keeps_its_earlier_frames_and_their_drawing(tools, detector)
     assert int(probe("out/drawn.mp4")["nb_read_frames"]) == len(levels)
 
 
-def test_a_change_of_size_is_announced(tools, copier):
-    parts = [
-        encode("part.h264", [c] * 3, size) and Path("part.h264").read_bytes()
-        for c, size in ((50, (64, 48)), (200, (128, 80)))
-    ]
+SIZES = {150: (64, 48), 250: (128, 200), 200: (32, 16)}
+
+
+def changing_video():
+    """Three frames of each of those levels and sizes."""
+    parts = [Path(encode("part.h264", [c] * 3, size)).read_bytes() for c, size in SIZES.items()]
     Path("a.h264").write_bytes(b"".join(parts))
-    result = tools.run_model(copier, "-i", "a.h264", "--std", 1)
-    assert "changes to 128x80 at frame 3; results stay in the pixels of 64x48" in result.stderr
-    np.testing.assert_allclose(colours_of(result)[:, 0], [50] * 3 + [200] * 3, atol=2)
+    return "a.h264"
+
+
+def test_each_frame_of_a_video_has_its_own_size(tools):
+    model = identity(np.zeros((1, 2, 2, 3), np.float32))
+    for axis in (1, 2):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"side{axis}"
+    tools.run_model(tools.save(model), "-i", changing_video(), "--std", 1, "-o", "out")
+    results = [np.load(file) for file in sorted(Path("out").glob("*/output_0.npy"))]
+    assert [y.shape for y in results] == [(1, h, w, 3) for w, h in SIZES.values() for _ in range(3)]
+    for y, level in zip(results, np.repeat(list(SIZES), 3), strict=True):
+        np.testing.assert_allclose(y, level, atol=2)
+
+
+def test_boxes_follow_a_change_of_size_in_a_batch_too(tools, detector):
+    videos = ("-i", changing_video(), "-i", encode("b.h264", [150] * 9))
+    result = tools.run_model(*detector, *videos, "--draw", "-o", "out", "--max-boxes", 1)
+    np.testing.assert_allclose(levels_of(lines_of(result, 1)), [150] * 9, atol=2)
+    for line, (level, size) in zip(lines_of(result, 0)[::3], SIZES.items(), strict=True):
+        Image.new("RGB", size, (level,) * 3).save("still.png")
+        expected = tools.report(*detector, "-i", "still.png", "--max-boxes", 1)["detections"]
+        np.testing.assert_allclose(line["detections"][0]["box"], expected[0]["box"], atol=0.01)
+    drawn = probe("out/stream_0/drawn.mp4")
+    assert (drawn["nb_read_frames"], drawn["width"], drawn["height"]) == ("9", 64, 48)
+
+
+def test_frames_with_the_same_time_are_all_read(tools, copier):
+    encode("a.mkv", range(100, 200, 10), flags=("-bsf:v", "setts=ts=floor(N/3)*100"))
+    result = tools.run_model(copier, "-i", "a.mkv", "--std", 1)
+    np.testing.assert_allclose(colours_of(result)[:, 0], range(100, 200, 10), atol=2)
 
 
 def test_a_stream_is_drawn_as_one_video(tools, detector):

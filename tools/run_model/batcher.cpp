@@ -61,6 +61,7 @@ class Readers {
     Frame frame{.output = own.output, .number = number};
     FrameStream& video = own.stream->video.value();
     try {
+      video.follow_size();
       const NewTensor memory = allocate(DataType::U8, {static_cast<int64_t>(video.frame_bytes())});
       if (!video.read(memory.data)) return frame;
       frame.memory = memory.tensor;
@@ -115,14 +116,21 @@ void pass_in_batches(Session& session, const std::vector<Input>& others,
     while (queue.wait_for_room() && !is_interrupted()) {
       const std::vector<Frame> frames = readers.take();
       if (frames.empty()) return;
-      Batch batch;
-      for (const Frame& frame : frames)
-        frame.memory ? batch.frames.push_back(frame) : queue.push({{frame}});
-      if (batch.frames.empty()) continue;
-      std::vector<Input> inputs = stack_planes(batch.frames);
-      inputs.insert(inputs.end(), others.begin(), others.end());
-      batch.pending = start_run(session, inputs, *streams[0].output);
-      queue.push(std::move(batch));
+      // A stream's size may have changed since it was put with the others.
+      std::map<Shape, Batch> batches;
+      for (const Frame& frame : frames) {
+        if (frame.memory) {
+          batches[std::get<TensorView>(frame.inputs[0].tensor).shape()].frames.push_back(frame);
+        } else {
+          queue.push({{frame}});
+        }
+      }
+      for (auto& [shape, batch] : batches) {
+        std::vector<Input> inputs = stack_planes(batch.frames);
+        inputs.insert(inputs.end(), others.begin(), others.end());
+        batch.pending = start_run(session, inputs, *streams[0].output);
+        queue.push(std::move(batch));
+      }
     }
   });
 }

@@ -184,7 +184,8 @@ FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
   constexpr int64_t kLeastHdLength = 1280;
   constexpr int64_t kMostSdRows = 576;
   const auto [rows, length] = std::minmax(format.size.height, format.size.width);
-  const bool is_hd_video = stream.video->is_y4m() && format.pixels == PixelFormat::I420 &&
+  const bool is_hd_video = (stream.is_decoded || stream.video->is_y4m()) &&
+                           format.pixels == PixelFormat::I420 &&
                            (length >= kLeastHdLength || rows > kMostSdRows);
   const YuvMatrix unnamed =
       is_hd_video && usual.matrix == YuvMatrix::Bt601 ? YuvMatrix::Bt709 : usual.matrix;

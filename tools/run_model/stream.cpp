@@ -12,11 +12,13 @@ namespace {
 constexpr size_t kFramesReadAhead = 4;
 
 void submit_video(Session& session, const Job& job, FrameStream& video,
-                  const std::vector<PinnedBuffer>& buffers, StreamOutput& output,
-                  BatchQueue& queue) {
+                  std::vector<PinnedBuffer>& buffers, StreamOutput& output, BatchQueue& queue) {
   std::deque<std::future<bool>> reads;
   for (int64_t number = 0; queue.wait_for_room() && !is_interrupted(); ++number) {
-    while (reads.size() <= kFramesReadAhead)
+    video.follow_size();
+    if (PinnedBuffer& own = buffers[number % buffers.size()]; own.size() < video.frame_bytes())
+      own = session.allocate_pinned(video.frame_bytes());
+    while (reads.size() <= (video.may_change_size() ? 0 : kFramesReadAhead))
       reads.push_back(video.read_ahead(buffers[(number + reads.size()) % buffers.size()].data()));
     if (!reads.front().get()) return;
     reads.pop_front();

@@ -67,8 +67,13 @@ FrameStream::FrameStream(const std::string& path, const std::optional<StreamForm
     : FrameStream(open_stream(path), raw) {}
 
 FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw,
-                         std::function<void()> at_end)
-    : at_end_(std::move(at_end)), file_(std::move(file)) {
+                         std::function<void()> at_end, std::function<FrameSize(int64_t)> size_of)
+    : at_end_(std::move(at_end)), size_of_(std::move(size_of)), file_(std::move(file)) {
+  if (size_of_) {
+    format_ = raw.value();
+    set_size(format_.size);
+    return;
+  }
   std::string start(kSignature.size(), '\0');
   start.resize(take(start.data(), start.size()));
   require(!start.empty(), "the stream is empty");
@@ -83,12 +88,22 @@ FrameStream::FrameStream(File file, const std::optional<StreamFormat>& raw,
          "there is no Y4M header, so say what the frames are, as in --source nv12 --frame-size "
          "1920x1080");
   }
-  check_picture_size(format_.size.height, format_.size.width);
-  for (const Shape& plane : plane_shapes(format_.pixels, format_.size))
-    frame_bytes_ += element_count(plane);
+  set_size(format_.size);
   struct stat status{};
   if (fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode))
     frame_count_ = status.st_size / (frame_bytes_ + (is_y4m_ ? kFrameMark.size() + 1 : 0));
+}
+
+void FrameStream::set_size(FrameSize size) {
+  check_picture_size(size.height, size.width);
+  format_.size = size;
+  frame_bytes_ = 0;
+  for (const Shape& plane : plane_shapes(format_.pixels, size))
+    frame_bytes_ += element_count(plane);
+}
+
+void FrameStream::follow_size() {
+  if (size_of_ && has_more(file_.get())) set_size(size_of_(frames_read_));
 }
 
 size_t FrameStream::take(void* destination, size_t bytes) {
@@ -150,6 +165,8 @@ std::future<bool> FrameStream::read_ahead(std::byte* frame) {
     return is_whole(number, bytes);
   });
 }
+
+bool has_more(std::FILE* file) { return std::ungetc(std::getc(file), file) != EOF; }
 
 std::optional<FrameSize> parse_frame_size(std::string_view text) {
   const size_t cross = text.find('x');

@@ -41,10 +41,13 @@ std::vector<std::string> arguments_for(const std::string& name) {
              "-i",
              "pipe:0"};
   }
-  // showinfo logs each frame as it was decoded, so a camera is opened only once.
-  words.insert(words.end(),
-               {"-map", "0:V:0", "-vf", "showinfo=checksum=0,scale,format=yuv420p|yuvj420p",
-                "-fps_mode", "passthrough", "-f", "yuv4mpegpipe", "pipe:1"});
+  // Y4M cannot change its size, so the frames come raw, and showinfo describes each: as it was
+  // decoded, and as it is sent. Their times are replaced, as a repeated one would be an error.
+  words.insert(
+      words.end(),
+      {"-map", "0:V:0", "-vf",
+       "showinfo=checksum=0,scale,format=yuv420p|yuvj420p,showinfo=checksum=0", "-fps_mode",
+       "passthrough", "-noautoscale", "-bsf:v", "setts=ts=N", "-f", "rawvideo", "pipe:1"});
   return words;
 }
 
@@ -70,6 +73,28 @@ std::string value_in(const std::string& line, std::string_view key) {
   return line.substr(start, line.find(' ', start) - start);
 }
 
+/// What showinfo says of a frame.
+struct FrameNotes {
+  std::string pixels;
+  std::string range;
+  std::string space;
+};
+
+std::optional<YuvMatrix> matrix_of(const FrameNotes& decoded) {
+  const std::string& space = decoded.space;
+  if (space == "bt709" || space == "smpte240m") return YuvMatrix::Bt709;
+  if (space.starts_with("bt2020")) return YuvMatrix::Bt2020;
+  // FFmpeg converts RGB by BT.601.
+  if (space == "bt470bg" || space == "smpte170m" || space == "fcc" || holds_rgb(decoded.pixels))
+    return YuvMatrix::Bt601;
+  return std::nullopt;
+}
+
+std::optional<YuvRange> range_of(const FrameNotes& sent) {
+  if (sent.range == "pc" || sent.pixels == "yuvj420p") return YuvRange::Full;
+  return sent.range == "tv" ? std::optional(YuvRange::Limited) : std::nullopt;
+}
+
 class Decoder {
  public:
   Decoder(const std::string& name, const std::string& address)
@@ -91,27 +116,46 @@ class Decoder {
   }
 
   /// Once the first frame is on its way.
-  std::optional<YuvMatrix> matrix() {
+  StreamFormat format() {
+    StreamFormat format{.size = size_of(0)};
     std::unique_lock lock(mutex_);
-    started_.wait_for(lock, std::chrono::seconds(5), [&] { return has_started_; });
-    if (space_ == "bt709" || space_ == "smpte240m") return YuvMatrix::Bt709;
-    if (space_.starts_with("bt2020")) return YuvMatrix::Bt2020;
-    if (space_ == "bt470bg" || space_ == "smpte170m" || space_ == "fcc") return YuvMatrix::Bt601;
-    // FFmpeg converts RGB by BT.601, and that is the default of a USB camera at any size.
-    if (holds_rgb(pixels_) || is_camera(name_)) return YuvMatrix::Bt601;
-    return std::nullopt;
+    wait_until(lock, [&] { return colour_lines_ >= first_.size(); });
+    format.range = range_of(first_[1]);
+    format.matrix = matrix_of(first_[0]);
+    // That is the default of a USB camera, at any size.
+    if (!format.matrix && is_camera(name_)) format.matrix = YuvMatrix::Bt601;
+    std::pair<long, long> rate;
+    if (std::sscanf(rate_.c_str(), "%ld/%ld", &rate.first, &rate.second) == 2 && rate.first > 0 &&
+        rate.second > 0)
+      format.rate = rate;
+    return format;
+  }
+
+  /// Of a frame that is on its way.
+  FrameSize size_of(int64_t number) {
+    std::unique_lock lock(mutex_);
+    wait_until(lock, [&] { return frames() > number; });
+    return std::prev(sizes_.upper_bound(number))->second;
   }
 
   void finish() {
     const bool has_succeeded = process_.wait();
     if (has_succeeded && (is_live_ || last_error_.empty())) return;
-    if (frames_ == 0) fail(ErrorCode::Io, "FFmpeg cannot read it: {}", errors());
+    if (frames() == 0) fail(ErrorCode::Io, "FFmpeg cannot read it: {}", errors());
     fail(ErrorCode::Io,
-         "the video is damaged or cut short; FFmpeg has read {} frames, and says: {}", frames_,
+         "the video is damaged or cut short; FFmpeg has read {} frames, and says: {}", frames(),
          errors());
   }
 
  private:
+  int64_t frames() const { return frame_lines_ / 2; }
+
+  /// For lines that FFmpeg has written already, which are therefore not long in coming.
+  void wait_until(std::unique_lock<std::mutex>& lock, const std::function<bool()>& is_heard) {
+    if (!heard_.wait_for(lock, std::chrono::minutes(1), is_heard))
+      fail(ErrorCode::Io, "FFmpeg has sent a frame without describing it");
+  }
+
   std::string errors() const {
     if (last_error_.empty()) return "it has stopped without a message";
     return first_error_ == last_error_ ? last_error_ : first_error_ + "; " + last_error_;
@@ -119,43 +163,47 @@ class Decoder {
 
   void hear(const FfmpegLine& line) {
     const std::lock_guard lock(mutex_);
-    if (line.is_error) {
+    // That line only repeats the playlist.
+    if (line.is_error && !line.text.starts_with("Impossible to open")) {
       last_error_ = address_.empty() ? line.text : without_secrets(line.text, address_);
+      if (last_error_.starts_with("pipe:0: ")) last_error_.erase(0, last_error_.find(' ') + 1);
       if (first_error_.empty()) first_error_ = last_error_;
-      if (is_live_ && frames_ > 0 && !std::exchange(has_warned_, true))
+      if (is_live_ && frames() > 0 && !std::exchange(has_warned_, true))
         log_warning(fmt::format("{}: a frame is damaged: {}", name_, last_error_));
-    } else if (line.text.starts_with("n:")) {
-      if (frames_ == 0) pixels_ = value_in(line.text, " fmt:");
-      note_frame(value_in(line.text, " s:"));
-    } else if (line.text.starts_with("Output #0")) {
-      has_started_ = true;
-      started_.notify_all();
     }
-    if (space_.empty()) space_ = value_in(line.text, "color_space:");
+    note(line.text);
+    heard_.notify_all();
   }
 
-  void note_frame(const std::string& size) {
-    if (frames_ == 0) first_size_ = size_ = size;
-    if (std::exchange(size_, size) != size) {
-      log_warning(
-          fmt::format("{}: the size changes to {} at frame {}; results stay in the pixels of {}",
-                      name_, size, frames_, first_size_));
+  /// Another thread of FFmpeg's may have begun the line.
+  void note(const std::string& text) {
+    const std::optional<FrameSize> size = parse_frame_size(value_in(text, " s:"));
+    if (size && text.find(" pts_time:") != std::string::npos) {
+      if (frame_lines_ < std::ssize(first_))
+        first_.at(frame_lines_).pixels = value_in(text, " fmt:");
+      const FrameSize last = sizes_.empty() ? FrameSize{0, 0} : sizes_.rbegin()->second;
+      if (last.width != size->width || last.height != size->height) sizes_[frames()] = *size;
+      ++frame_lines_;
     }
-    ++frames_;
+    if (colour_lines_ < first_.size() && text.find("color_range:") != std::string::npos) {
+      FrameNotes& notes = first_.at(colour_lines_++);
+      notes.range = value_in(text, "color_range:");
+      notes.space = value_in(text, "color_space:");
+    }
+    if (rate_.empty()) rate_ = value_in(text, ", frame_rate: ");
   }
 
   const std::string name_;
   const std::string address_;
   const bool is_live_;
   std::mutex mutex_;
-  std::condition_variable started_;
-  bool has_started_ = false;
+  std::condition_variable heard_;
   bool has_warned_ = false;
-  int64_t frames_ = 0;
-  std::string pixels_;
-  std::string space_;
-  std::string first_size_;
-  std::string size_;
+  int64_t frame_lines_ = 0;  ///< Two for each frame.
+  size_t colour_lines_ = 0;
+  std::array<FrameNotes, 2> first_;     ///< The first frame, as it was decoded and as it is sent.
+  std::map<int64_t, FrameSize> sizes_;  ///< By the number of the frame at which each starts.
+  std::string rate_;
   std::string first_error_;
   std::string last_error_;
   Ffmpeg process_;  ///< Last, as its thread uses the rest.
@@ -170,9 +218,13 @@ bool is_video(const std::string& name) {
 
 FrameStream open_video(const std::string& name, const std::string& address) {
   const auto decoder = std::make_shared<Decoder>(name, address);
-  FrameStream stream(decoder->open_frames(), std::nullopt, [decoder] { decoder->finish(); });
-  stream.set_matrix(decoder->matrix());
-  return stream;
+  FrameStream::File file = decoder->open_frames();
+  if (!has_more(file.get())) {
+    decoder->finish();
+    fail(ErrorCode::Io, "the stream is empty");
+  }
+  return {std::move(file), decoder->format(), [decoder] { decoder->finish(); },
+          [decoder](int64_t number) { return decoder->size_of(number); }};
 }
 
 }  // namespace ocellus::cli

@@ -8,7 +8,7 @@ namespace ocellus::cli {
 /// Whether it is an address, a V4L2 device, or a file with a video's extension.
 bool is_video(const std::string& name);
 
-/// Its frames are I420, and all have the size of the first. Reading throws at the end of a file
+/// Its frames are I420, and their size may change. Reading throws at the end of a file
 /// that was damaged or cut short. If `name` is the stand-in for an address, `address` is that.
 FrameStream open_video(const std::string& name, const std::string& address);
 

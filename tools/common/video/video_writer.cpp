@@ -1,6 +1,9 @@
 #include "tools/common/video/video_writer.h"
 
+#include <algorithm>
+
 #include "graph/base/fail.h"
+#include "tools/common/files/pictures.h"
 
 namespace ocellus::cli {
 namespace {
@@ -25,10 +28,30 @@ std::vector<std::string> encoding_arguments(const std::filesystem::path& path,
           "-y",           "file:" + path.string()};
 }
 
+/// By the nearest pixel.
+Tensor letterboxed(const Tensor& picture, FrameSize size) {
+  const int64_t height = picture.shape()[1];
+  const int64_t width = picture.shape()[2];
+  if (height == size.height && width == size.width) return picture;
+  const int64_t rows = std::min(size.height, height * size.width / width);
+  const int64_t columns = std::min(size.width, width * size.height / height);
+  const NewTensor fitted = allocate_picture(size.height, size.width);
+  std::fill_n(fitted.data, fitted.tensor.size(), std::byte{0});
+  for (int64_t y = 0; y < rows; ++y) {
+    const std::byte* from = &picture.bytes()[y * height / rows * width * 3];
+    std::byte* to = fitted.data +
+                    ((y + (size.height - rows) / 2) * size.width + (size.width - columns) / 2) * 3;
+    for (int64_t x = 0; x < columns; ++x)
+      std::copy_n(from + x * width / columns * 3, 3, to + x * 3);
+  }
+  return fitted.tensor;
+}
+
 }  // namespace
 
 VideoWriter::VideoWriter(const std::filesystem::path& path, const StreamFormat& format)
     : path_(path),
+      size_(format.size),
       file_(path),
       process_(encoding_arguments(file_.temporary(), format), [this](const FfmpegLine& line) {
         if (line.is_error && error_.empty()) error_ = line.text;
@@ -42,7 +65,7 @@ void VideoWriter::give_up() {
 
 void VideoWriter::write(const Tensor& picture) {
   has_frames_ = true;
-  if (!process_.send(picture.bytes())) give_up();
+  if (!process_.send(letterboxed(picture, size_).bytes())) give_up();
 }
 
 void VideoWriter::finish() {

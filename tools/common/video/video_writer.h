@@ -15,7 +15,7 @@ class VideoWriter {
   VideoWriter(const std::filesystem::path& path, const StreamFormat& format);
 
   const std::filesystem::path& path() const { return path_; }
-  /// RGB u8.
+  /// RGB u8. One of another size is fitted between black bars.
   void write(const Tensor& picture);
   void finish();
 
@@ -23,6 +23,7 @@ class VideoWriter {
   [[noreturn]] void give_up();
 
   std::filesystem::path path_;
+  FrameSize size_;
   Replacement file_;
   bool has_frames_ = false;
   std::string error_;
