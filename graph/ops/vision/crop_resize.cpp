@@ -75,19 +75,35 @@ Expr interpolate(const AxisSample& sample, const Crops& crops, const PixelRule& 
   return crops.blend(tap(low), tap(low + 1), position - low);
 }
 
-/// A triangle as wide as the shrink factor, with its weights normalised inside the image.
-Expr filter(Lowering& op, const AxisSample& sample, const PixelRule& read) {
+/// A triangle as wide as the shrink factor, with its weights normalised inside the image. Every
+/// output along the axis takes the same number of taps, so that neighbours can share a vector.
+Expr filter(Lowering& op, const AxisSample& sample, const Crops& crops, const PixelRule& read) {
   const Expr radius = max(apply(Op::Abs, sample.step), 1);
-  const Expr first = max(apply(Op::Ceil, sample.position - radius), 0);
-  const Expr last = min(floor_of(sample.position + radius), sample.extent - 1);
-  const Expr count = to_index(last - first + 1, {0, sample.extent});
+  const Expr slope = 1 / radius;
+  const Expr first = max(floor_of(sample.position - radius) + 1, 0);
+  const Expr count = to_index(apply(Op::Ceil, radius * 2), {0, sample.extent});
   const auto weight = [&](const Expr& step) {
-    return max(1 - apply(Op::Abs, first + cast(step, DataType::F32) - sample.position) / radius, 0);
+    const Expr tap = first + cast(step, DataType::F32);
+    const Expr height = max(1 - apply(Op::Abs, tap - sample.position) * slope, 0);
+    return select(tap <= sample.extent - 1, height, like(tap, 0));
   };
   const Expr sum = op.reduce_up_to(Op::Add, count, [&](const Expr& step) {
-    return weight(step) * read(sample.pixel(first) + step);
+    const Expr term = weight(step) * read(sample.pixel(first) + step);
+    if (crops.is_finite()) return term;
+    // A tap of no weight must not spread an infinity or a NaN.
+    return select(weight(step) > 0, term, like(term, 0));
   });
   return sum / op.reduce_up_to(Op::Add, count, weight);
+}
+
+/// Likewise, but on differences from the nearest pixel, so that a flat area keeps its level
+/// exactly.
+Expr filter_differences(Lowering& op, const AxisSample& sample, const Crops& crops,
+                        const PixelRule& read) {
+  if (!crops.is_finite()) return filter(op, sample, crops, read);
+  const Expr nearest = read(sample.pixel(floor_of(sample.position + 0.5)));
+  return nearest +
+         filter(op, sample, crops, [&](const Expr& pixel) { return read(pixel) - nearest; });
 }
 
 void crop_resize(Lowering& op) {
@@ -97,21 +113,39 @@ void crop_resize(Lowering& op) {
   const bool antialias = op.node.flag("antialias");
   require(!antialias || (sampling == "half_pixel" && !crops.nearest),
           "'antialias' needs sampling 'half_pixel' and method 'bilinear'");
+  const auto sample_of = [&](const Crops::Region& region, int axis, const Indices& at) {
+    return sample_axis(sampling, region.numbers[axis - 1], region.numbers[axis + 1],
+                       image.shape[axis], crops.shape[axis], at[axis]);
+  };
+  const auto level = [&](const Indices& at) { return cast(image(at), DataType::F32); };
+  // With a crop for each image, whole rows are filtered first. That runs along memory, and a pixel
+  // then costs the sum of the two filters' widths, and not their product.
+  Operand short_image;
+  if (antialias && surely_equal(crops.shape[0], image.shape[0]) && !op.slot(crops.regions).count) {
+    short_image =
+        op.map(DataType::F32, with(crops.shape, 2, image.shape[2]), [&](const Indices& at) {
+          const Crops::Region region = crops.region(at[0]);
+          return filter_differences(op, sample_of(region, 1, at), crops, [&](const Expr& y) {
+            return level({region.batch, y, at[2], at[3]});
+          });
+        });
+  }
   op.output(DataType::F32, crops.shape, [&](const Indices& at) {
     const Crops::Region region = crops.region(at[0]);
-    const std::vector<Expr>& box = region.numbers;
-    const AxisSample row =
-        sample_axis(sampling, box[0], box[2], image.shape[1], crops.shape[1], at[1]);
-    const AxisSample column =
-        sample_axis(sampling, box[1], box[3], image.shape[2], crops.shape[2], at[2]);
+    const AxisSample row = sample_of(region, 1, at);
+    const AxisSample column = sample_of(region, 2, at);
     const auto along = [&](const AxisSample& sample, const PixelRule& read) {
-      return antialias ? filter(op, sample, read) : interpolate(sample, crops, read);
+      return antialias ? filter(op, sample, crops, read) : interpolate(sample, crops, read);
     };
-    const Expr value = along(row, [&](const Expr& y) {
-      return along(column, [&](const Expr& x) {
-        return cast(image({region.batch, y, x, at[3]}), DataType::F32);
+    Expr value;
+    if (short_image) {
+      value = filter_differences(op, column, crops,
+                                 [&](const Expr& x) { return (*short_image)(with(at, 2, x)); });
+    } else {
+      value = along(row, [&](const Expr& y) {
+        return along(column, [&](const Expr& x) { return level({region.batch, y, x, at[3]}); });
       });
-    });
+    }
     return select(region.is_valid & row.inside & column.inside, value, crops.outside);
   });
 }

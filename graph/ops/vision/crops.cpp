@@ -19,7 +19,7 @@ Crops::Region Crops::region(const Expr& crop) const {
 
 Expr Crops::blend(const Expr& first, const Expr& second, const Expr& fraction) const {
   const Expr mixed = first + (second - first) * fraction;
-  if ((image.is_finite || !is_float(image.type)) && std::isfinite(outside->real)) return mixed;
+  if (is_finite() && std::isfinite(outside->real)) return mixed;
   // A tap of no weight must not spread an infinity or a NaN.
   return select(equal(fraction, 0), first, mixed);
 }

@@ -21,6 +21,7 @@ struct Crops {
     Expr is_valid;
   };
   Region region(const Expr& crop) const;
+  bool is_finite() const { return image.is_finite || !is_float(image.type); }
   /// The value that lies `fraction` of the way from one tap to the next.
   Expr blend(const Expr& first, const Expr& second, const Expr& fraction) const;
 };
