@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
-#include "graph/import/metadata_keys.h"
+#include "graph/import/metadata_text.h"
 
 namespace ocellus::tflite {
 namespace {
@@ -49,10 +48,13 @@ void take_labels(const File& file, const PortNotes& notes, Graph& graph) {
   std::vector<std::string> labels;
   const std::optional<std::string> text = read_attached(file.contents(), name);
   require(text.has_value(), "'{}' is not attached", name);
+  // YOLOv5 and Ultralytics' older exports attach their whole dictionary in the labels' place.
+  if (take_metadata_dictionary(text.value_or(""), graph)) return;
   std::istringstream lines(text.value_or(""));
   for (std::string line; std::getline(lines, line);)
     labels.push_back(line.substr(0, line.find_last_not_of('\r') + 1));
-  const std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
+  std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
+  if (shape.size() > 1 && shape[0].size == 1) shape.erase(shape.begin());
   require(std::ranges::count(shape, std::ssize(labels), &Dimension::size) > 0,
           "the {} labels of '{}' do not fit {}", labels.size(), name, to_string(graph.outputs[0]));
   graph.labels = std::move(labels);
@@ -83,18 +85,14 @@ void take_notes(const File& file, Bytes stored, int64_t subgraph, Graph& graph) 
   if (!outputs.empty() && !graph.outputs.empty()) take_labels(file, *outputs[0], graph);
 }
 
-/// Ultralytics attaches this to its exports.
-void take_json(const File& file, Graph& graph) {
-  const std::optional<std::string> text = read_attached(file.contents(), "metadata.json");
-  if (!text) return;
-  const auto is_shallow = [](int depth, auto, auto&) { return depth <= 2; };
-  const auto all = nlohmann::json::parse(*text, is_shallow, /*allow_exceptions=*/false);
-  require(all.is_object(), "'metadata.json' is no JSON object");
-  for (const auto& [key, value] : all.items()) {
-    if (std::ranges::count(kMetadataKeys, key) > 0)
-      graph.metadata[key] = value.is_string() ? value.get<std::string>() : value.dump();
+/// Ultralytics attaches one of these to its exports, and YOLOv5 the last.
+void take_dictionary(const File& file, Graph& graph) {
+  for (const char* name : {"metadata.json", "temp_meta.txt", "meta.txt"}) {
+    const std::optional<std::string> text = read_attached(file.contents(), name);
+    if (!text) continue;
+    require(take_metadata_dictionary(*text, graph), "'{}' is no dictionary", name);
+    return;
   }
-  if (!graph.metadata.empty()) graph.metadata["format"] = "tflite";
 }
 
 void warn_of_failure(const std::function<void()>& action) {
@@ -112,7 +110,7 @@ void read_metadata(const File& file, int64_t subgraph, Graph& graph) {
     if (flatbuffers::GetString(entry->name()) == "TFLITE_METADATA")
       warn_of_failure([&] { take_notes(file, file.buffer(entry->buffer()), subgraph, graph); });
   }
-  warn_of_failure([&] { take_json(file, graph); });
+  warn_of_failure([&] { take_dictionary(file, graph); });
 }
 
 }  // namespace ocellus::tflite

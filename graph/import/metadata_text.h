@@ -1,0 +1,15 @@
+// Metadata that an exporter has written as JSON, or as Python prints its values.
+#pragma once
+
+#include "graph/model/graph.h"
+
+namespace ocellus {
+
+/// Gives the graph the entries of a dictionary that metadata_keys.h lists. False if the text is no
+/// dictionary.
+bool take_metadata_dictionary(std::string_view text, Graph& graph);
+
+/// From {0: 'cat', 1: "it's"}, {"0": "cat"} or ['cat']. Nothing if the text is none of those.
+std::optional<std::vector<std::string>> parse_class_names(std::string_view text);
+
+}  // namespace ocellus
