@@ -5,6 +5,7 @@
 #include "graph/lower/lower.h"
 #include "graph/lower/validate.h"
 #include "graph/model/model_file.h"
+#include "runtime/inner_tensors.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
@@ -28,6 +29,7 @@ void forget_default_sizes(Graph& graph, const InputShapes& shapes) {
 Model ModelAccess::make(Graph graph) {
   validate(graph);
   infer_outputs(graph);
+  infer_output_scales(graph);
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }
 
@@ -118,6 +120,7 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
     const auto known = std::ranges::find(outputs(), name, &TensorInfo::name);
     graph.outputs.push_back(known != outputs().end() ? *known : TensorInfo{name});
   }
+  join_output_samples(graph);
   return ModelAccess::make(std::move(graph));
 }
 

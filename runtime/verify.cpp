@@ -58,11 +58,15 @@ std::optional<Difference> verify(const Model& model, const std::vector<Input>& i
   if (!at_output) return std::nullopt;
   // Exposing every tensor changes what is fused. If that hides the fault, the output is all we
   // know.
-  std::vector<std::string> every;
-  for (const Node& node : ModelAccess::graph(model).nodes)
-    every.insert(every.end(), node.outputs.begin(), node.outputs.end());
-  std::erase(every, "");
-  return first_difference(model.with_outputs(every), inputs, options).value_or(*at_output);
+  Graph exposed = ModelAccess::graph(model);
+  exposed.outputs.clear();
+  for (const Node& node : exposed.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) exposed.outputs.push_back({name});
+    }
+  }
+  return first_difference(ModelAccess::make(std::move(exposed)), inputs, options)
+      .value_or(*at_output);
 }
 
 }  // namespace ocellus

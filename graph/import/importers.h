@@ -33,7 +33,7 @@ Tensor parse_onnx_tensor(Bytes contents);
 
 /// Appends the nodes and constants of `part` to `graph`, with its inputs and outputs bound to those
 /// of `call` in order, and its other names prefixed by the call's. A part that takes a batch of one
-/// runs on each sample of a larger one.
+/// runs on each sample of a larger one. Its inputs must have the types and shapes that it declares.
 void inline_graph(Graph& graph, const Graph& part, const Node& call);
 
 }  // namespace ocellus

@@ -128,7 +128,12 @@ Model with_source(const Model& model, const FrameInput& frame, const FrameSource
   if (frame.source == source) return model;
   Graph graph = ModelAccess::graph(model);
   if (frame.converter) {
-    Node& old = graph.nodes[*frame.converter];
+    const std::string rgb = graph.nodes[*frame.converter].outputs[0];
+    // What an inlined file declares of the old planes does not hold for the new ones.
+    std::erase_if(graph.nodes, [&](const Node& node) {
+      return node.op == "ocellus.Port" && std::ranges::count(frame.planes, node.inputs[0]) > 0;
+    });
+    Node& old = *std::ranges::find(graph.nodes, std::vector{rgb}, &Node::outputs);
     for (const Node& node : graph.nodes) {
       for (const std::string& name : node.needed_names()) {
         require(&node == &old || std::ranges::count(frame.planes, name) == 0,

@@ -6,6 +6,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
+#include "graph/import/description/statistics.h"
 #include "graph/import/importers.h"
 #include "graph/lower/validate.h"
 
@@ -232,11 +233,13 @@ Graph import_description(std::string_view text, const ImportChain& chain) {
     check_keys(entry, {"name", "type", "shape", "values"});
     graph.constants.push_back({member(entry, "name", read_text), read_tensor(entry)});
   });
+  std::vector<Node> written;
   for_each_entry(root, "nodes", [&](const Json& entry) {
     Node node = read_node(entry, static_cast<int>(opset));
     if (node.op == "Model") return inline_model(graph, node, chain);
-    graph.nodes.push_back(std::move(node));
+    graph.nodes.push_back(written.emplace_back(std::move(node)));
   });
+  check_statistics(graph, written);
   for (const std::string& name : member(root, "outputs", list_of(read_text)))
     graph.outputs.push_back({name});
   return graph;

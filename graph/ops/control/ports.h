@@ -1,0 +1,9 @@
+#pragma once
+
+#include "graph/ops/operator.h"
+
+namespace ocellus {
+
+void add_ports(Operators& table);
+
+}  // namespace ocellus
