@@ -1,5 +1,7 @@
 #include "runtime/import/preprocessing.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -44,6 +46,33 @@ Tensor for_each_channel(const std::vector<float>& values, int64_t channels, std:
   return make_tensor(DataType::F32, {channels}, each);
 }
 
+/// 255 if the user's figures are for levels of 0..1, and 1 if they are for 0..255. A mean of 0 or 1
+/// and a deviation of 1 suit both scales, and alone they are for 0..255.
+float scale_of_statistics(const Preprocessing& how) {
+  const auto any = [](const std::vector<float>& values, float low, float high) {
+    return std::ranges::any_of(values,
+                               [&](float x) { return std::abs(x) > low && std::abs(x) < high; });
+  };
+  const bool has_fractions = any(how.mean, 0, 1) || any(how.std, 0, 1);
+  if (has_fractions && (any(how.mean, 1, INFINITY) || any(how.std, 1, INFINITY))) {
+    fail(
+        ErrorCode::InvalidInput,
+        "mean [{}] and std [{}] mix the scales of 0..1 and 0..255: give both on one scale, such as "
+        "0.5 and 0.5, or 127.5 and 127.5",
+        fmt::join(how.mean, ", "), fmt::join(how.std, ", "));
+  }
+  return has_fractions ? 255 : 1;
+}
+
+/// On the scale of 0..255, which a file's own figures are always on.
+std::vector<float> in_levels(std::vector<float> given, float scale, const std::vector<float>& own,
+                             float otherwise) {
+  if (given.empty() && !own.empty()) return own;
+  if (given.empty()) given = {otherwise};
+  for (float& value : given) value *= scale;
+  return given;
+}
+
 /// From a frame, as floats, to what the network took as `input`.
 void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& image,
                      const Preprocessing& how) {
@@ -72,13 +101,11 @@ void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& im
               {chain.constant("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
     chain.add("ReduceSum", {chain.constant("axis", make_tensor(DataType::I64, {1}, {3}))});
   }
-  const auto first_of = [](std::initializer_list<std::vector<float>> choices) {
-    return *std::ranges::find_if_not(choices, [](const auto& values) { return values.empty(); });
-  };
+  const float scale = scale_of_statistics(how);
   chain.add("NormalizePlanarYUV",
-            {chain.constant("mean", for_each_channel(first_of({how.mean, input.mean, {0}}),
+            {chain.constant("mean", for_each_channel(in_levels(how.mean, scale, input.mean, 0),
                                                      image.channels, "mean")),
-             chain.constant("std", for_each_channel(first_of({how.std, input.std, {1}}),
+             chain.constant("std", for_each_channel(in_levels(how.std, scale, input.std, 1),
                                                     image.channels, "std"))},
             {{"layout", "nhwc"}});
   if (image.channels_first) chain.add("Transpose", {}, {{"perm", Shape{0, 3, 1, 2}}});
