@@ -60,8 +60,10 @@ enum class Fit : std::uint8_t {
 
 /// How a network wants its pictures.
 struct Preprocessing {
-  /// On the 0..255 scale, in the network's channel order: one value, or one for each channel.
-  /// If one is empty it is the input's own, which a TFLite file's metadata may give; else 0 or 1.
+  /// In the network's channel order: one value, or one for each channel. They are for levels of
+  /// 0..1 if a mean lies between 0 and 1 or a deviation is under 1, and else for 0..255. A mix is
+  /// refused. If one is empty it is the input's own, which a TFLite file's metadata may give; else
+  /// 0 or 1.
   std::vector<float> mean = {0};
   std::vector<float> std = {1};
   ChannelOrder order = ChannelOrder::Rgb;
@@ -71,7 +73,7 @@ struct Preprocessing {
   Fit fit = Fit::Stretch;
   float pad = 0;  ///< The level of a letterbox's bars, on the 0..255 scale.
   /// Average all the pixels under each sample when shrinking, as Pillow and torchvision do.
-  bool antialias = false;
+  bool antialias = true;
   /// Round the fitted frame's size and place to whole pixels of the network's image.
   bool whole_pixels = false;
   /// Take any number of frames of one size in a run, along the planes' first axis. The outputs then
@@ -79,7 +81,7 @@ struct Preprocessing {
   bool batch = false;
 };
 
-/// A model whose image inputs take frames of any size. In one kernel they are converted to RGB,
+/// A model whose image inputs take frames of any size. On the device they are converted to RGB,
 /// fitted to the network's size, normalised, laid out as it expects, and quantised with its input's
 /// scale and zero point.
 Model with_preprocessing(const Model& model, const Preprocessing& preprocessing);
@@ -88,9 +90,9 @@ Model with_preprocessing(const Model& model, const Preprocessing& preprocessing)
 Model with_source(const Model& model, const FrameSource& source);
 
 enum class DetectorFamily : std::uint8_t {
-  Yolo,  ///< Ultralytics' exports, for detection, pose and segmentation.
+  Yolo,  ///< YOLOv5 and later, for detection, pose and segmentation.
   Yolox,
-  Detr,  ///< DETR and RT-DETR.
+  Detr,  ///< DETR and its descendants, such as RT-DETR and RF-DETR.
 };
 
 /// How to make a pipeline of a detector's network. What is unset is as is usual for its family.
@@ -102,6 +104,9 @@ struct Detection {
   bool across_classes = false;            ///< Whether a box removes those of other classes too.
   bool full_masks = false;                ///< Masks have the frame's size, and not the network's.
   std::optional<Preprocessing> preprocessing;
+  // For a network that is refused because its file leaves these open.
+  std::string head;   ///< The output that holds the boxes.
+  Shape point_shape;  ///< How many key points a box has, and how many fields each.
 };
 
 /// What the family's networks are trained with. Start from this to change a part of it.

@@ -40,8 +40,9 @@ void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
         ->group(group);
   };
   add_numbers("--mean", &Preprocessing::mean,
-              "Subtracted, on the 0..255 scale (default: the file's, or 0)");
-  add_numbers("--std", &Preprocessing::std, "Then divided by (default: the file's, or 1)");
+              "Subtracted; for levels of 0..255, or of 0..1 (default: the file's, or 0)");
+  add_numbers("--std", &Preprocessing::std,
+              "Then divided by, on the same scale (default: the file's, or 1)");
   add_choice(app, "--order", kOrderNames,
              "The network's channel order, which --mean and --std follow",
              [=](int i) { set(&Preprocessing::order, static_cast<ChannelOrder>(i)); })
@@ -57,7 +58,7 @@ void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
       ->group(group);
   app.add_flag_function(
          "--antialias,!--no-antialias", [=](int64_t on) { set(&Preprocessing::antialias, on > 0); },
-         "Shrink as Pillow and torchvision do")
+         "Average when shrinking, as Pillow does (default: yes, or as a detector was trained)")
       ->group(group);
   app.add_flag_callback(
          "--batch", [=] { set(&Preprocessing::batch, true); },
@@ -103,6 +104,17 @@ void add_detection_options(CLI::App& app, ModelArguments& model) {
       ->group(group);
   app.add_flag("--full-masks", detection.full_masks,
                "Give masks the frame's size, and not the network's")
+      ->needs(detect)
+      ->group(group);
+  app.add_option("--head", detection.head, "The output with the boxes, if several could be it")
+      ->type_name("NAME")
+      ->needs(detect)
+      ->group(group);
+  app.add_option("--points", detection.point_shape,
+                 "A box's key points and their fields, if the file does not say")
+      ->type_name("17x3")
+      ->delimiter('x')
+      ->allow_extra_args(false)
       ->needs(detect)
       ->group(group);
 }

@@ -34,7 +34,8 @@ Graph with_fixed_image(const Model& model, DetectorFamily family) {
   }
   Shape usual = DetectorMetadata(graph).size;
   if (usual.empty())
-    usual.assign(2, family == DetectorFamily::Detr && !is_deformable(graph) ? 800 : 640);
+    usual.assign(2, family == DetectorFamily::Detr && !is_real_time_detr(graph) ? 800 : 640);
+  if (!has_mask && fixed_shape(graph.inputs[0])) return graph;
   const int64_t height = image->height.value_or(usual[0]);
   const int64_t width = image->width.value_or(usual[1]);
   graph.inputs[0].shape =
@@ -60,6 +61,16 @@ void check_settings(const Detection& detection) {
   }
   if (const int64_t most = detection.max_boxes.value_or(1); most < 1)
     fail(ErrorCode::InvalidInput, "max_boxes is {}, but must be at least 1", most);
+  const Shape& points = detection.point_shape;
+  if (points.empty()) return;
+  if (points.size() != 2 || points[0] < 1 || points[1] < 2 ||
+      detection.family != DetectorFamily::Yolo) {
+    fail(
+        ErrorCode::InvalidInput,
+        "the shape of the points is {}, but must be a count and 2 or more fields, such as [17, 3], "
+        "for the family 'yolo'",
+        to_string(points));
+  }
 }
 
 void take_names(Network& network, const Head& head) {
@@ -100,7 +111,7 @@ void add_selection(Network& network, const Head& head, const Detection& detectio
   if (!head.point_shape.empty()) {
     std::string points = network.add(
         "Reshape", {extras, network.integers({0, head.point_shape[0], head.point_shape[1]})});
-    points = network.add("UndoFit", {points, input.view}, {{"size", head.point_units}});
+    points = network.add("UndoFit", {points, input.view});
     graph.nodes.push_back({"ToPixels", {points, input.frame}, {"points"}});
     graph.outputs.push_back({"points"});
   }
@@ -117,26 +128,38 @@ void add_selection(Network& network, const Head& head, const Detection& detectio
 
 Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
   constexpr float kGrey = 114;
-  if (family == DetectorFamily::Yolo)
-    return {.std = {255}, .fit = Fit::Letterbox, .pad = kGrey, .whole_pixels = true};
-  if (family == DetectorFamily::Yolox)
-    return {.order = ChannelOrder::Bgr, .fit = Fit::Corner, .pad = kGrey, .whole_pixels = true};
+  // YOLOs are trained on OpenCV's linear resize, which does not antialias.
+  if (family == DetectorFamily::Yolo) {
+    return {.std = {255},
+            .fit = Fit::Letterbox,
+            .pad = kGrey,
+            .antialias = false,
+            .whole_pixels = true};
+  }
+  if (family == DetectorFamily::Yolox) {
+    return {.order = ChannelOrder::Bgr,
+            .fit = Fit::Corner,
+            .pad = kGrey,
+            .antialias = false,
+            .whole_pixels = true};
+  }
   // Those with two outputs come from libraries that resize with Pillow.
-  if (is_deformable(ModelAccess::graph(network)))
+  if (is_real_time_detr(ModelAccess::graph(network)))
     return {.std = {255}, .antialias = network.outputs().size() > 1};
-  return {
-      .mean = {123.675F, 116.28F, 103.53F}, .std = {58.395F, 57.12F, 57.375F}, .antialias = true};
+  return {.mean = {123.675F, 116.28F, 103.53F}, .std = {58.395F, 57.12F, 57.375F}};
 }
 
 Model with_detection(const Model& network, const Detection& detection) {
   check_settings(detection);
   Graph fixed = with_fixed_image(network, detection.family);
+  std::optional<size_t> named_head;
+  if (!detection.head.empty()) named_head = position_of(fixed.outputs, detection.head, "output");
   for (const std::string name : {"boxes", "scores", "classes", "points", "masks", "frames",
                                  kThresholdNames[0], kThresholdNames[1]}) {
-    if (name == fixed.inputs[0].name) fixed.inputs[0].name += "/network";
-    rename_tensor(fixed, name, name + "/network");
+    if (name == fixed.inputs[0].name) fixed.inputs[0].name += kNetworkSuffix;
+    rename_tensor(fixed, name, name + std::string(kNetworkSuffix));
   }
-  Network whole(std::move(fixed));
+  Network whole(std::move(fixed), detection, named_head);
   const Head head = detection.family == DetectorFamily::Yolo    ? add_yolo_head(whole)
                     : detection.family == DetectorFamily::Yolox ? add_yolox_head(whole)
                                                                 : add_detr_head(whole);

@@ -1,35 +1,65 @@
-// The heads of DETR and RT-DETR. Their boxes are a centre and a size, as fractions of the image.
+// The heads of DETR and its descendants. Their boxes are a centre and a size, as fractions of the
+// image.
 #include <algorithm>
 
+#include "graph/base/fail.h"
 #include "runtime/import/detectors/head.h"
 
 namespace ocellus {
 namespace {
 
-/// Ultralytics' RT-DETR has one output. A box is followed by its classes' scores, or by the best
-/// score and its class, which are then the last two of three joined tensors.
-void score_joined_rows(Network& network, const std::string& rows, int64_t fields, Head& head) {
+// A grid's cells are thousands, and a query's fields no more than its classes.
+constexpr int64_t kMostQueries = 2000;
+
+/// The names that RF-DETR and LW-DETR give their boxes and their logits.
+bool has_dets_and_labels(const Graph& graph) {
+  return std::ranges::count(graph.outputs, "dets", &TensorInfo::name) > 0 &&
+         std::ranges::count(graph.outputs, "labels", &TensorInfo::name) > 0;
+}
+
+/// Whether six fields end in the best score and its class, and not in the scores of two classes.
+bool ends_in_best_class(const Network& network, size_t output, const std::string& rows) {
   const auto is_of_three = [&](const Node& node) {
-    return node.outputs[0] == network.graph.outputs[0].name && node.inputs.size() == 3;
+    return node.outputs[0] == network.graph.outputs[output].name && node.op == "Concat" &&
+           node.inputs.size() == 3;
   };
-  const int64_t named = std::ssize(network.metadata.names);
-  if (fields != 6 ||
-      ((named == 0 || named == 2) && std::ranges::none_of(network.graph.nodes, is_of_three))) {
+  const size_t named = network.metadata.names.size();
+  if ((named != 0 && named != 2) || std::ranges::any_of(network.graph.nodes, is_of_three))
+    return true;
+  if (comes_from(network.graph, rows, "Sigmoid")) return false;
+  const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+  return probed && probed->is_whole(5);
+}
+
+/// Ultralytics' RT-DETR has one output. A box is followed by its classes' scores, or by the best
+/// score and its class.
+void score_joined_rows(Network& network, size_t output, const std::string& rows, Head& head) {
+  const int64_t fields = network.output_shape(output)[2];
+  const bool has_best = fields == 6 && ends_in_best_class(network, output, rows);
+  if (!starts_with_result_of(network.graph, rows, "Sigmoid")) {
+    const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+    if (probed && probed->has_boxes_in_pixels())
+      network.refuse_family("detr", "its boxes are in pixels, as a YOLO's are", "yolo");
+    if (probed && !probed->are_scores(4, has_best ? 1 : fields - 4))
+      fail(ErrorCode::InvalidInput,
+           "what follows its boxes can lie outside 0..1, so it is no score");
+  }
+  if (!has_best) {
     head.class_count = fields - 4;
     return network.take_best(network.fields(rows, 4, head.class_count), head);
   }
-  head.class_count = named;
+  head.class_count = std::ssize(network.metadata.names);
   head.scores = network.fields(rows, 4, 1);
   head.classes =
       network.add("Cast", {network.fields(rows, 5, 1)}, {{"to", to_onnx_type(DataType::I32)}});
 }
 
 /// Each class of each query is a candidate.
-void score_each_class(Network& network, const std::string& logits, int64_t queries, Head& head) {
+void score_each_class(Network& network, const std::string& chances, int64_t queries, Head& head) {
   const Shape each = {1, queries, head.class_count};
   std::vector<int64_t> classes(element_count(each));
   for (int64_t i = 0; i < std::ssize(classes); ++i) classes[i] = i % head.class_count;
-  head.scores = network.add("Sigmoid", {logits});
+  head.scores = chances;
   // Through the scores' own elements, so that in a batch each frame has its copy.
   const std::string none = network.add("Cast", {network.add("Less", {head.scores, head.scores})},
                                        {{"to", to_onnx_type(DataType::I32)}});
@@ -40,42 +70,126 @@ void score_each_class(Network& network, const std::string& logits, int64_t queri
   head.boxes = network.add("Reshape", {repeated, network.integers({1, -1, 4})});
 }
 
+/// Of two outputs that are both 4 wide, the one with the boxes.
+size_t find_boxes(Network& network, const std::vector<size_t>& both) {
+  const auto passes = [&](const auto& test) {
+    std::vector<size_t> found;
+    std::ranges::copy_if(both, std::back_inserter(found), test);
+    return found;
+  };
+  std::vector<size_t> found = passes([&](size_t position) {
+    return comes_from(network.graph, network.graph.outputs[position].name, "Sigmoid");
+  });
+  if (found.size() == 1) return found[0];
+  found = passes([&](size_t position) {
+    const std::string& name = network.graph.outputs[position].name;
+    return name.find("box") != std::string::npos || name == "dets";
+  });
+  if (found.size() == 1) return found[0];
+  found = passes([&](size_t position) {
+    const std::string rows = network.output(position);
+    const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+    return !probed || probed->are_scores(0, 4);
+  });
+  return network.only_head(found.size() == 1 ? found : both);
+}
+
+/// From Conditional DETR on, a box is an offset from its query's reference point, which is added
+/// as a logit: through a logarithm, or to the centre alone.
+bool has_reference_points(const Graph& graph, const std::string& boxes) {
+  const std::vector<const Node*> steps = steps_after_layers(graph, boxes);
+  const auto has = [&](std::string_view op) {
+    return std::ranges::any_of(steps, [&](const Node* node) { return node->op == op; });
+  };
+  return has("Sigmoid") && (has("Log") || has("ScatterND") ||
+                            ((has("Slice") || has("Split")) && has("Add") && has("Concat")));
+}
+
+/// Whether the classes are trained each by itself, with no class for "no object".
+bool has_sigmoid_scores(const Network& network, const std::string& boxes, const std::string& logits,
+                        int64_t count) {
+  const int64_t named = std::ssize(network.metadata.names);
+  if (count == 1 || named == count) return true;
+  if (named == count - 1) return false;
+  if (network.has_operator("GridSample") || has_dets_and_labels(network.graph) ||
+      has_reference_points(network.graph, boxes))
+    return true;
+  // Most queries find nothing. Under a sigmoid all their logits are then well below 0, which the
+  // last layer's bias is from the start of training. Under a softmax the last logit is high.
+  const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, logits);
+  if (!probed) return false;
+  int64_t silent = 0;
+  for (int64_t query = 0; query < probed->size(); ++query) {
+    int64_t low = 0;
+    while (low < count && probed->at(query, low) < -1) ++low;
+    silent += low == count ? 1 : 0;
+  }
+  return 2 * silent > probed->size();
+}
+
+void score_logits(Network& network, size_t output, const std::string& boxes, Head& head) {
+  const std::string logits = network.output(output);
+  const Shape shape = network.output_shape(output);
+  head.class_count = shape[2];
+  // An export may have taken the scores itself.
+  if (comes_from(network.graph, logits, "Sigmoid"))
+    return score_each_class(network, logits, shape[1], head);
+  const bool has_softmax = comes_from(network.graph, logits, "Softmax");
+  if (!has_softmax && has_sigmoid_scores(network, boxes, logits, shape[2]))
+    return score_each_class(network, network.add("Sigmoid", {logits}), shape[1], head);
+  const auto is_slice = [](const Node* node) { return node->op == "Slice"; };
+  // The last class stands for no object, unless the export has cut it off.
+  if (!has_softmax || std::ranges::none_of(steps_after_layers(network.graph, logits), is_slice))
+    --head.class_count;
+  const std::string chances = has_softmax ? logits : network.add("Softmax", {logits});
+  network.take_best(network.fields(chances, 0, head.class_count), head);
+}
+
 }  // namespace
 
-bool is_deformable(const Graph& graph) {
-  return std::ranges::count(graph.nodes, "GridSample", &Node::op) > 0 || graph.outputs.size() == 1;
+bool is_real_time_detr(const Graph& graph) {
+  if (graph.outputs.size() == 1) return true;
+  const auto has = [&](std::string_view op) {
+    return std::ranges::count(graph.nodes, op, &Node::op) > 0;
+  };
+  const auto cuts_patches = [](const Node& node) {
+    const Shape strides = node.op == "Conv" ? node.integers("strides", Shape()) : Shape();
+    return strides == Shape{14, 14} || strides == Shape{16, 16};
+  };
+  // RF-DETR and LW-DETR start with a ViT. Deformable DETR and DINO normalise by groups.
+  const bool has_vit = has("Softmax") && std::ranges::any_of(graph.nodes, cuts_patches);
+  return has("GridSample") && !has_dets_and_labels(graph) && !has_vit &&
+         !has("InstanceNormalization") && !has("GroupNormalization");
 }
 
 Head add_detr_head(Network& network) {
-  const Shape first = network.output_shape(0);
-  const Shape second = network.output_shape(1);
-  const bool is_joined = network.graph.outputs.size() == 1;
-  const bool has_rows = first.size() == 3 && first[0] == 1;
-  // A grid's cells are thousands, and a query's fields no more than its classes.
-  constexpr int64_t kMostQueries = 2000;
-  const bool fits = has_rows && first[1] <= kMostQueries &&
-                    (is_joined ? first[2] > 4 && first[2] <= kMostQueries
-                               : second.size() == 3 && second[1] == first[1] &&
-                                     (first[2] == 4 || second[2] == 4));
-  if (!fits)
+  const auto has_queries = [](const Shape& shape) {
+    return shape.size() == 3 && shape[0] == 1 && shape[1] <= kMostQueries &&
+           shape[2] <= kMostQueries;
+  };
+  const auto refuse = [&] {
     network.refuse("detr",
                    "[1, queries, classes] and [1, queries, 4], or [1, queries, 4 + classes]");
-  const size_t boxes = !is_joined && second[2] == 4 ? 1 : 0;
+  };
+  const bool is_joined = network.graph.outputs.size() == 1;
+  std::vector<size_t> found = network.outputs_where([&](const Shape& shape) {
+    return has_queries(shape) && (is_joined ? shape[2] > 4 : shape[2] == 4);
+  });
+  if (found.empty()) refuse();
+  // Any outputs after the first two are an auxiliary decoder's, or hidden states.
+  if (found.size() > 1 && found[0] < 2) std::erase_if(found, [](size_t at) { return at >= 2; });
+  const size_t boxes = found.size() > 1 ? find_boxes(network, found) : found[0];
   const std::string rows = network.output(boxes);
   Head head{.boxes = network.add("MakeBoxes", {rows}, {{"coding", "centre_size"}}), .score = 0.5F};
   if (is_joined) {
-    score_joined_rows(network, rows, first[2], head);
+    score_joined_rows(network, boxes, rows, head);
     return head;
   }
-  const std::string logits = network.output(1 - boxes);
-  head.class_count = network.output_shape(1 - boxes)[2];
-  if (is_deformable(network.graph) || head.class_count == 1) {
-    score_each_class(network, logits, first[1], head);
-  } else {
-    // The last class stands for no object.
-    network.take_best(network.fields(network.add("Softmax", {logits}), 0, --head.class_count),
-                      head);
-  }
+  // The logits lie beside their boxes.
+  const size_t logits = boxes % 2 == 0 ? boxes + 1 : boxes - 1;
+  const Shape shape = network.output_shape(logits);
+  if (!has_queries(shape) || shape[1] != network.output_shape(boxes)[1] || shape[2] == 0) refuse();
+  score_logits(network, logits, rows, head);
   return head;
 }
 

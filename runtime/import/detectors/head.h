@@ -1,10 +1,16 @@
 // A family's head: the nodes that take a network's own outputs to candidates in one common form.
 #pragma once
 
+#include <ocellus/import.h>
+
+#include "runtime/import/detectors/evidence.h"
 #include "runtime/import/detectors/metadata.h"
 #include "runtime/import/image_input.h"
 
 namespace ocellus {
+
+/// Follows a name in the network that the pipeline needs for itself, such as `boxes`.
+constexpr std::string_view kNetworkSuffix = "/network";
 
 /// The names of tensors that have a row for each candidate, under a first axis of 1.
 struct Head {
@@ -13,8 +19,7 @@ struct Head {
   std::string classes;  ///< i32.
   std::string extras;   ///< If there are any: each box's points, or its weights of the prototypes.
   std::string prototypes;  ///< Of masks, as [1, C, h, w], if there are any.
-  Shape point_shape;       ///< As in the metadata, if the extras are points.
-  Shape point_units;       ///< What they are divided by, to give fractions: a height and a width.
+  Shape point_shape;       ///< If the extras are points, which are fractions too.
   int64_t class_count = 0;
   // What is usual for such a network. An overlap is never above 1.
   float score = 0.25F;
@@ -26,15 +31,25 @@ class Network {
  public:
   using Attributes = decltype(Node::attributes);
 
-  explicit Network(Graph source);
+  /// `head` is the position of the output that the settings name.
+  Network(Graph source, const Detection& detection, std::optional<size_t> head);
 
   bool has_operator(std::string_view op) const;
   /// Nothing if it is not known.
   Shape output_shape(size_t position) const;
+  /// The positions of the outputs of one frame that `fit`. A head that the user names is the only
+  /// one.
+  std::vector<size_t> outputs_where(const std::function<bool(const Shape&)>& fit) const;
+  /// Throws, with what to pass, if there are several.
+  size_t only_head(const std::vector<size_t>& positions) const;
   /// The name of an output as f32, dequantised if need be.
   std::string output(size_t position);
   /// Throws an error that shows the outputs' shapes beside those that are `expected`.
-  [[noreturn]] void refuse(std::string_view family, const std::string& expected) const;
+  [[noreturn]] void refuse(std::string_view family, const std::string& expected,
+                           std::string_view advice = "") const;
+  /// Throws an error that names the family that fits.
+  [[noreturn]] void refuse_family(std::string_view family, std::string_view reason,
+                                  std::string_view better) const;
 
   // Each gives the name of a new tensor.
   std::string add(const std::string& op, std::vector<std::string> inputs,
@@ -45,8 +60,18 @@ class Network {
   std::string fields(const std::string& rows, int64_t first, int64_t count);
   /// Sets the head's scores and classes to the best of each row's `chances`.
   void take_best(const std::string& chances, Head& head);
+  /// Likewise for rows of a box, an objectness and the classes' chances.
+  void take_best_with_objectness(const std::string& rows, Head& head);
+  /// `places` is [1, N, points x fields], where each point starts with x and y. Those are divided
+  /// by the image's size in each frame where some element of `witness` is too large for a fraction.
+  std::string as_fractions(const std::string& places, const std::string& witness,
+                           const Shape& point_shape);
+  /// What MakeBoxes gives for rows that are in pixels, or in fractions.
+  std::string boxes_in_any_unit(const std::string& rows, const std::string& coding);
 
   Graph graph;
+  const Detection& settings;
+  const std::optional<size_t> named_head;
   const DetectorMetadata metadata;
   const ImageInput image;
   const Shape size;  ///< The image's height and width.
@@ -56,7 +81,10 @@ Head add_yolo_head(Network& network);
 Head add_yolox_head(Network& network);
 Head add_detr_head(Network& network);
 
-/// Whether a DETR attends as RT-DETR does, which also has another preprocessing and other scores.
-bool is_deformable(const Graph& graph);
+/// Whether field 4 is 1 in each row that is in use, as in YOLOv6, which has no objectness.
+bool has_constant_objectness(const ProbedRows& rows);
+
+/// Whether a DETR takes its pictures on the scale of 0..1, as RT-DETR and its descendants do.
+bool is_real_time_detr(const Graph& graph);
 
 }  // namespace ocellus

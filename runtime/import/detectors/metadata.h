@@ -13,7 +13,6 @@ struct DetectorMetadata {
   Shape size;         ///< The height and width that it was exported for, or nothing.
   Shape point_shape;  ///< How many points a box has, and how many fields each; or nothing.
   bool needs_no_suppression;
-  bool is_tflite;
 };
 
 }  // namespace ocellus

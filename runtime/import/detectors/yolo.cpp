@@ -1,144 +1,224 @@
-// The heads of Ultralytics' exports, and of YOLOX. Their layouts are told apart by which axis has
-// as many elements as the image's grids have cells.
+// The heads of YOLOv5 and later. Their layouts are told apart by which axis has as many elements as
+// the image's grids have cells. Where the file does not name its task, the head's values are
+// probed.
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "runtime/import/detectors/evidence.h"
+#include "runtime/import/detectors/grids.h"
 #include "runtime/import/detectors/head.h"
 
 namespace ocellus {
 namespace {
 
-const Shape kUsualStrides = {8, 16, 32};
-
-int64_t count_cells(const Shape& size, const Shape& strides) {
-  int64_t cells = 0;
-  for (const int64_t stride : strides)
-    cells += ceil_div(size[0], stride) * ceil_div(size[1], stride);
-  return cells;
-}
-
-/// Those of the grids that have so many cells. None if no known network has.
-Shape strides_for(const Shape& size, int64_t cells) {
-  for (const Shape& strides : {kUsualStrides, {8, 16, 32, 64}, {4, 8, 16, 32}, {16, 32}}) {
-    if (count_cells(size, strides) == cells) return strides;
-  }
-  return {};
-}
+/// Sums of this size take a sigmoid to its ends, and what has none far out of 0..1.
+constexpr float kSaturatingSwing = 16;
 
 enum class Layout : std::uint8_t {
   Columns,     ///< From v8 on: [1, 4 + classes + extras, cells].
   Anchored,    ///< v5: [1, 3 x cells, 5 + classes + extras], with an objectness after the box.
+  Rows,        ///< v6: [1, cells, 5 + classes + extras], whose objectness is 1.
   Suppressed,  ///< [1, boxes, 6 + extras]: two corners, the score and the class.
 };
 
 std::optional<Layout> layout_of(const Network& network, const Shape& shape, int64_t extras) {
-  if (shape.size() != 3 || shape[0] != 1) return std::nullopt;
+  if (shape.size() != 3) return std::nullopt;
+  const auto counts_cells = [&](int64_t count) {
+    return !strides_for(network.size, count).empty();
+  };
   if (!network.metadata.needs_no_suppression) {
-    if (!strides_for(network.size, shape[2]).empty() && shape[1] > 4 + extras)
-      return Layout::Columns;
-    if (shape[1] % 3 == 0 && !strides_for(network.size, shape[1] / 3).empty() &&
-        shape[2] > 5 + extras)
-      return Layout::Anchored;
+    if (counts_cells(shape[2]) && shape[1] > 4 + extras) return Layout::Columns;
+    if (shape[2] > 5 + extras) {
+      if (shape[1] % 3 == 0 && counts_cells(shape[1] / 3)) return Layout::Anchored;
+      if (counts_cells(shape[1])) return Layout::Rows;
+    }
   }
   return shape[2] == 6 + extras ? std::optional(Layout::Suppressed) : std::nullopt;
 }
 
+std::vector<size_t> find_heads(const Network& network, int64_t extras) {
+  return network.outputs_where(
+      [&](const Shape& shape) { return layout_of(network, shape, extras).has_value(); });
+}
+
+[[noreturn]] void refuse_layout(const Network& network, int64_t extras, std::string_view advice) {
+  const int64_t cells = count_cells(network.size);
+  network.refuse("yolo",
+                 fmt::format("[1, {1} + classes, {0}], [1, {2}, {3} + classes] or [1, boxes, {4}]",
+                             cells, 4 + extras, 3 * cells, 5 + extras, 6 + extras),
+                 advice);
+}
+
+/// Gives how many prototypes there are, if an output holds them. An export may also give the
+/// head's feature maps, whose grids are no finer than a stride of 8.
+int64_t find_prototypes(Network& network, Head& head) {
+  const bool is_declared = network.metadata.task == "segment";
+  const Shape& size = network.size;
+  for (size_t position = network.graph.outputs.size(); position-- > 0;) {
+    const Shape shape = network.output_shape(position);
+    if (shape.size() != 4) continue;
+    const auto is_grid = [&](int axis) {
+      return shape[axis] * size[1] == shape[axis + 1] * size[0];
+    };
+    const bool channels_first =
+        is_grid(1) != is_grid(2) ? is_grid(2) : network.image.channels_first;
+    const int64_t count = shape[channels_first ? 1 : 3];
+    const bool is_fine = shape[channels_first ? 2 : 1] > ceil_div(size[0], 8);
+    if (!is_declared && (!is_fine || find_heads(network, count).empty())) continue;
+    head.prototypes = network.output(position);
+    if (!channels_first)
+      head.prototypes = network.add("Transpose", {head.prototypes}, {{"perm", Shape{0, 3, 1, 2}}});
+    return count;
+  }
+  if (is_declared) network.refuse("yolo", "a second output [1, 32, h, w], for its masks,");
+  return 0;
+}
+
 /// Gives how many fields of a row follow its classes.
-int64_t find_task(Network& network, size_t other_output, Head& head) {
+int64_t find_task(Network& network, Head& head) {
   const DetectorMetadata& metadata = network.metadata;
   const std::string& task = metadata.task;
   if (!task.empty() && task != "detect" && task != "pose" && task != "segment")
     fail(ErrorCode::Unsupported, "its task is '{}', and not detect, pose or segment", task);
-  if (task == "pose") {
-    require(!metadata.point_shape.empty() && metadata.point_shape[1] >= 2,
-            "its task is pose, but its metadata has no 'kpt_shape' of 2 or more fields");
+  head.point_shape = network.settings.point_shape;
+  if (head.point_shape.empty() && (task.empty() || task == "pose"))
     head.point_shape = metadata.point_shape;
-    return element_count(head.point_shape);
-  }
-  const Shape shape = network.output_shape(other_output);
-  if (shape.size() != 4) {
-    if (task == "segment") network.refuse("yolo", "a second output [1, 32, h, w], for its masks,");
-    return 0;
-  }
-  head.prototypes = network.output(other_output);
-  if (network.image.channels_first) return shape[1];
-  head.prototypes = network.add("Transpose", {head.prototypes}, {{"perm", Shape{0, 3, 1, 2}}});
-  return shape[3];
+  if (task != "pose" && head.point_shape.empty())
+    return task == "detect" ? 0 : find_prototypes(network, head);
+  require(!head.point_shape.empty() && head.point_shape[1] >= 2,
+          "its task is pose, but its metadata has no 'kpt_shape' of 2 or more fields: give the "
+          "shape of its points, as in --points 17x3");
+  return element_count(head.point_shape);
 }
 
-void score_with_objectness(Network& network, const std::string& rows, Head& head) {
-  network.take_best(network.fields(rows, 5, head.class_count), head);
-  head.scores = network.add("Mul", {head.scores, network.fields(rows, 4, 1)});
-  head.iou = 0.45F;
+/// YOLOv9 gives its auxiliary heads first, in the shape of its main one.
+size_t choose_head(const Network& network, const std::vector<size_t>& heads, int64_t extras) {
+  const Shape shape = network.output_shape(heads.back());
+  const auto is_twin = [&](size_t position) { return network.output_shape(position) == shape; };
+  return layout_of(network, shape, extras) == Layout::Columns && std::ranges::all_of(heads, is_twin)
+             ? heads.back()
+             : network.only_head(heads);
+}
+
+/// Whether the rows are a box and then nothing but sigmoids, as in a plain detector from v6 on.
+bool ends_in_sigmoids(const Graph& graph, const std::string& rows, bool has_objectness) {
+  const std::vector<const Node*> sources = sources_of(graph, rows);
+  const auto is_sigmoid = [](const Node* node) { return node != nullptr && node->op == "Sigmoid"; };
+  const int64_t others = has_objectness ? 2 : 1;
+  return std::ssize(sources) > others &&
+         std::all_of(sources.begin() + others, sources.end(), is_sigmoid);
+}
+
+/// Checks that the fields from the fifth up to `end` are scores. If the last of them are points
+/// instead, each with a confidence, it gives the head their shape.
+void check_scores(const Network& network, const std::string& rows, int64_t first_class, int64_t end,
+                  Head& head) {
+  if (!network.metadata.task.empty() || std::ssize(network.metadata.names) == end - first_class ||
+      ends_in_sigmoids(network.graph, rows, first_class > 4))
+    return;
+  std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows, kSaturatingSwing);
+  // With no sigmoid behind the layers, only their own values can show that these are scores.
+  if (probed && !probed->are_scores(4)) probed = ProbedRows::of(network.graph, rows);
+  int64_t odd = 4;
+  while (probed && odd < end && probed->are_scores(odd)) ++odd;
+  if (!probed || odd == end) return;
+  const int64_t rest = end - odd;
+  bool are_points = odd > first_class && rest % 3 == 0 && head.point_shape.empty() &&
+                    head.prototypes.empty() && !probed->are_scores(odd + 1);
+  for (int64_t field = odd + 2; are_points && field < end; field += 3)
+    are_points = probed->are_scores(field);
+  if (are_points) {
+    head.point_shape = {rest / 3, 3};
+    return;
+  }
+  fail(ErrorCode::InvalidInput,
+       "field {} of its {} for each box can lie outside 0..1, so it is no class's score. {}", odd,
+       end,
+       odd <= first_class ? "If it is a logit, export the network with its sigmoid"
+       : rest == 1 ? "If it is an angle, the boxes are oriented (the task 'obb'), which the family "
+                     "'yolo' does not decode: run the network without --detect, or in a description"
+                   : "If key points start there, give their shape, as in --points 17x2");
+}
+
+/// RT-DETR's rows are as wide as suppressed ones, but hold a centre and a size, as fractions.
+void check_corners(const Network& network, const std::string& rows) {
+  // A YOLO multiplies its boxes by their strides, and then picks the best.
+  const bool picks_cells =
+      starts_with_result_of(network.graph, rows, "Mul") && network.has_operator("TopK");
+  if ((picks_cells || network.metadata.needs_no_suppression) && !network.has_operator("GridSample"))
+    return;
+  bool is_detr = starts_with_result_of(network.graph, rows, "Sigmoid");
+  const std::optional<ProbedRows> probed =
+      is_detr ? std::nullopt : ProbedRows::of(network.graph, rows);
+  if (probed && !probed->has_boxes_in_pixels()) {
+    is_detr = network.has_operator("GridSample") || !probed->is_whole(5);
+    for (int64_t row = 0; row < probed->size(); ++row) {
+      const bool is_flipped =
+          probed->at(row, 2) < probed->at(row, 0) || probed->at(row, 3) < probed->at(row, 1);
+      is_detr = is_detr || (is_flipped && probed->at(row, 4) > 0);
+    }
+  }
+  if (is_detr)
+    network.refuse_family("yolo", "its boxes are a centre and a size, as RT-DETR's are", "detr");
+  if (probed && !probed->are_scores(4)) {
+    fail(ErrorCode::InvalidInput,
+         "its rows are not two corners, a score and a class: field 4 can lie outside 0..1");
+  }
+}
+
+/// A row for each cell is also what YOLOX gives, and what a suppressed head may by chance.
+Layout settle_rows(const Network& network, const std::string& rows, int64_t fields,
+                   int64_t extras) {
+  const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+  if (probed && has_constant_objectness(*probed)) return Layout::Rows;
+  if (fields == 6 + extras && (!probed || probed->is_whole(5))) return Layout::Suppressed;
+  refuse_layout(network, extras, "If it is a YOLOX, use the family 'yolox'");
 }
 
 }  // namespace
 
 Head add_yolo_head(Network& network) {
-  const size_t first = network.output_shape(0).size() == 4 ? 1 : 0;
   Head head;
-  const int64_t extras = find_task(network, 1 - first, head);
-  const Shape shape = network.output_shape(first);
-  const std::optional<Layout> layout = layout_of(network, shape, extras);
-  if (!layout) {
-    network.refuse(
-        "yolo", fmt::format("[1, {1} + classes, {0}], [1, {2}, {3} + classes] or [1, boxes, {4}]",
-                            count_cells(network.size, kUsualStrides), 4 + extras,
-                            3 * count_cells(network.size, kUsualStrides), 5 + extras, 6 + extras));
+  int64_t extras = find_task(network, head);
+  const std::vector<size_t> heads = find_heads(network, extras);
+  if (heads.empty()) {
+    refuse_layout(network, extras,
+                  "If it is a DETR, use the family 'detr'; if it gives key points, give their "
+                  "shape, as in --points 17x3");
   }
-  std::string rows = network.output(first);
-  int64_t before_extras = shape[2] - extras;
-  if (layout == Layout::Columns) {
+  const size_t position = choose_head(network, heads, extras);
+  const Shape shape = network.output_shape(position);
+  Layout layout = layout_of(network, shape, extras).value_or(Layout::Suppressed);
+  std::string rows = network.output(position);
+  const int64_t fields = shape[layout == Layout::Columns ? 1 : 2];
+  if (layout == Layout::Columns)
     rows = network.add("Transpose", {rows}, {{"perm", Shape{0, 2, 1}}});
-    before_extras = shape[1] - extras;
-    head.class_count = before_extras - 4;
-    network.take_best(network.fields(rows, 4, head.class_count), head);
-    head.iou = 0.7F;
-  } else if (layout == Layout::Anchored) {
-    head.class_count = before_extras - 5;
-    score_with_objectness(network, rows, head);
-  } else {
+  if (layout == Layout::Rows) layout = settle_rows(network, rows, fields, extras);
+
+  if (layout == Layout::Suppressed) {
+    check_corners(network, rows);
     head.class_count = std::ssize(network.metadata.names);
     head.scores = network.fields(rows, 4, 1);
     head.classes = network.add("Cast", {network.add("Round", {network.fields(rows, 5, 1)})},
                                {{"to", to_onnx_type(DataType::I32)}});
+  } else {
+    const int64_t first_class = layout == Layout::Columns ? 4 : 5;
+    check_scores(network, rows, first_class, fields - extras, head);
+    if (!head.point_shape.empty()) extras = element_count(head.point_shape);
+    head.class_count = fields - extras - first_class;
+    if (layout == Layout::Columns) {
+      network.take_best(network.fields(rows, 4, head.class_count), head);
+      head.iou = 0.7F;
+    } else {
+      network.take_best_with_objectness(rows, head);
+    }
   }
-  // A TFLite export gives fractions, which survive quantisation beside the scores. Those that are
-  // made straight from PyTorch, with the channels first, leave suppressed boxes in pixels.
-  const bool are_fractions =
-      !network.image.channels_first || (network.metadata.is_tflite && layout != Layout::Suppressed);
-  head.point_units = are_fractions ? Shape{1, 1} : network.size;
-  head.boxes = network.add("MakeBoxes", {rows},
-                           {{"coding", layout == Layout::Suppressed ? "corners" : "centre_size"},
-                            {"size", head.point_units}});
-  if (extras > 0) head.extras = network.fields(rows, before_extras, extras);
-  return head;
-}
-
-Head add_yolox_head(Network& network) {
-  const Shape shape = network.output_shape(0);
-  const Shape strides = shape.size() == 3 ? strides_for(network.size, shape[1]) : Shape();
-  if (strides.empty() || shape[0] != 1 || shape[2] <= 5) {
-    network.refuse("yolox",
-                   fmt::format("[1, {}, 5 + classes]", count_cells(network.size, kUsualStrides)));
-  }
-  Head head{.class_count = shape[2] - 5, .score = 0.3F};
-  const std::string rows = network.output(0);
-  score_with_objectness(network, rows, head);
-  // An export may decode its boxes itself, which takes their sizes' exponentials.
-  if (network.has_operator("Exp")) {
-    head.boxes =
-        network.add("MakeBoxes", {rows}, {{"coding", "centre_size"}, {"size", network.size}});
-    return head;
-  }
-  std::string image = network.graph.inputs[0].name;
-  if (network.image.channels_first)
-    image = network.add("Transpose", {image}, {{"perm", Shape{0, 2, 3, 1}}});
-  const std::string anchors =
-      network.add("Anchors", {image}, {{"strides", strides}, {"offset", 0.0F}});
-  const std::string boxes =
-      network.add("DecodeBoxes", {rows, anchors}, {{"coding", "centre_log_size"}});
-  head.boxes = network.add("Unsqueeze", {boxes, network.integers({0})});
+  head.boxes =
+      network.boxes_in_any_unit(rows, layout == Layout::Suppressed ? "corners" : "centre_size");
+  if (extras > 0) head.extras = network.fields(rows, fields - extras, extras);
+  // Some TFLite exports have their boxes in fractions, and their points in pixels.
+  if (!head.point_shape.empty())
+    head.extras = network.as_fractions(head.extras, head.extras, head.point_shape);
   return head;
 }
 
