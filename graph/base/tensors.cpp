@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <new>
 
 #include "graph/base/fail.h"
@@ -51,18 +50,6 @@ Tensor copy_of(const TensorView& view) {
   const NewTensor copy = allocate(view.type(), view.shape());
   copy_densely(view, copy.data);
   return copy.tensor;
-}
-
-/// Copies runs of `run` bytes, one for each point of the axes from `axis` up to `end`.
-void copy_runs(const TensorView& view, size_t axis, size_t end, size_t run, const std::byte* from,
-               std::byte*& to) {
-  if (axis == end) {
-    std::memcpy(to, from, run);
-    to += run;
-    return;
-  }
-  for (int64_t i = 0; i < view.shape()[axis]; ++i)
-    copy_runs(view, axis + 1, end, run, from + i * view.strides()[axis], to);
 }
 
 }  // namespace
@@ -116,18 +103,6 @@ Strides essential_strides(DataType type, const Shape& shape, Strides strides) {
     if (shape[axis] > 1 && strides[axis] != dense[axis] * element) return strides;
   }
   return {};
-}
-
-void copy_densely(const TensorView& view, std::byte* destination) {
-  if (view.size() == 0) return;
-  const Shape& shape = view.shape();
-  auto run = static_cast<int64_t>(size_of(view.type()));
-  size_t end = shape.size();
-  while (end > 0 &&
-         (view.strides().empty() || shape[end - 1] == 1 || view.strides()[end - 1] == run)) {
-    run *= shape[--end];
-  }
-  copy_runs(view, 0, end, run, static_cast<const std::byte*>(view.data()), destination);
 }
 
 Tensor first_rows(const Tensor& tensor, int64_t rows) {
