@@ -5,21 +5,81 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
 
+#include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 
 namespace ocellus {
 namespace {
 
+using ExitClock = std::chrono::steady_clock;
+
+/// Longer than a compile. A call that takes more has hung, and must not keep the process alive.
+constexpr std::chrono::minutes kLongestExitWait{5};
+/// A process that outlives this is taken to be joining a held thread, which is therefore let go.
+constexpr std::chrono::seconds kLongestHold{2};
+// Polling takes no lock, which a fork or a signal handler could find taken.
+constexpr std::chrono::milliseconds kExitPoll{1};
+
 std::atomic<bool> exiting = false;
 std::atomic<bool> forked = false;
+std::atomic<int> threads_in_calls = 0;
+std::atomic<ExitClock::time_point> held_until = ExitClock::time_point::max();
+thread_local int call_depth = 0;
+thread_local bool is_exiting_thread = false;
+
+int own_calls() { return call_depth > 0 ? 1 : 0; }
+
+void begin_exit() {
+  if (exiting.exchange(true)) return;
+  is_exiting_thread = true;
+  const ExitClock::time_point limit = ExitClock::now() + kLongestExitWait;
+  while (threads_in_calls > own_calls() && ExitClock::now() < limit)
+    std::this_thread::sleep_for(kExitPoll);
+  held_until = ExitClock::now() + kLongestHold;
+}
+
+bool is_held() { return exiting && !is_exiting_thread && ExitClock::now() < held_until.load(); }
+
+void leave_calls() {
+  --threads_in_calls;
+  while (is_held()) std::this_thread::sleep_for(kExitPoll);
+}
+
+void enter_calls() {
+  // Counted first, so that either the exit sees this thread or this thread sees the exit.
+  for (++threads_in_calls; is_held(); ++threads_in_calls) leave_calls();
+}
+
+void begin_call() {
+  if (call_depth++ == 0) enter_calls();
+}
+
+void end_call() {
+  if (--call_depth > 0) return;
+  // For an exit from another thread than the main one. Handlers run newest first, and a driver
+  // adds its own as it goes, so this one is added again, ever more rarely.
+  static std::atomic<std::uint64_t> calls = 0;
+  if (std::has_single_bit(++calls) && !exiting) std::atexit(begin_exit);
+  leave_calls();
+}
+
+/// The main thread may never call the library, but it is usually the one that loads it.
+[[maybe_unused]] const int kWatchesFromLoading = [] {
+  watch_for_exit();
+  return pthread_atfork(nullptr, nullptr, [] { threads_in_calls = own_calls(); });
+}();
 
 }  // namespace
 
 void watch_for_exit() {
   // The main thread's own objects are destroyed ahead of every static.
   struct Watch {
-    ~Watch() { exiting = true; }
+    ~Watch() { begin_exit(); }
   };
   if (syscall(SYS_gettid) == getpid()) {
     static thread_local const Watch watch;
@@ -35,5 +95,34 @@ void check_not_forked() {
 }
 
 bool is_driver_gone() { return exiting || forked; }
+
+DriverCall::DriverCall() { begin_call(); }
+DriverCall::~DriverCall() { end_call(); }
+
+OutsideDriver::OutsideDriver() : depth_(std::exchange(call_depth, 0)) {
+  if (depth_ > 0) leave_calls();
+}
+
+OutsideDriver::~OutsideDriver() {
+  if (depth_ > 0) enter_calls();
+  call_depth = depth_;
+}
+
+void DriverMutex::lock() {
+  mutex_.lock();
+  begin_call();
+}
+
+void DriverMutex::unlock() {
+  mutex_.unlock();
+  end_call();
+}
+
+void safe_point() {
+  if (exiting) {
+    const OutsideDriver held;
+  }
+  CallLimits::check_not_stopped();
+}
 
 }  // namespace ocellus

@@ -11,6 +11,7 @@ template <class Action>
 std::vector<double> time_runs(int runs, const Action& action) {
   std::vector<double> times;
   for (int run = -std::min(runs, 3); run < runs; ++run) {
+    safe_point();
     const double time = milliseconds_of(action);
     if (run >= 0) times.push_back(time);
   }
@@ -41,6 +42,7 @@ std::vector<double> time_resident(const Route& route, int runs) {
 }
 
 RunTimes time_route(const Route& route) {
+  safe_point();
   RunTimes all;
   for (const Leg& leg : route) {
     const RunTimes times = leg.segment->executable->time_run(leg.feeds, leg.segment->sinks);
@@ -129,7 +131,12 @@ TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& op
     if (result.improved == 0) state_->plans.clear();
   };
   try {
-    const TuneProgress search = state_->backend->tune(segments, options);
+    TuneOptions own = options;
+    own.on_progress = [&](const TuneProgress& progress) {
+      safe_point();
+      if (options.on_progress) options.on_progress(progress);
+    };
+    const TuneProgress search = state_->backend->tune(segments, own);
     state_->plans.clear();
     result = compare(before, state_->route_for(inputs), search);
   } catch (...) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "backends/driver_life.h"
 
 namespace ocellus {
 
@@ -44,6 +45,8 @@ Segment PlanCache::compile(const SegmentKey& key) {
 }
 
 std::shared_ptr<Segment> PlanCache::find(const SegmentKey& key) {
+  // Every segment of a run comes by here, and so does each round of a loop.
+  safe_point();
   const auto found = std::ranges::find_if(segments_, [&](const auto& segment) {
     return segment->key.shapes == key.shapes && segment->key.cuts == key.cuts &&
            segment->key.fixes_sizes == key.fixes_sizes &&

@@ -2,8 +2,7 @@
 
 #include <ocellus/session.h>
 
-#include <mutex>
-
+#include "backends/driver_life.h"
 #include "runtime/kept_state.h"
 #include "runtime/route.h"
 
@@ -27,7 +26,7 @@ struct Session::State {
   RandomState random;
   bool reports_faults;
   std::vector<Feedback> feedback;
-  std::mutex mutex;
+  DriverMutex mutex;
 
   State(Model own_model, const SessionOptions& options);
 

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "graph/base/call_limits.h"
+
 namespace ocellus {
 
 void in_parallel(size_t count, int64_t threads, const std::function<void(size_t)>& action) {
@@ -15,7 +17,7 @@ void in_parallel(size_t count, int64_t threads, const std::function<void(size_t)
   };
   std::vector<std::future<void>> helpers;
   static const int64_t cores = std::thread::hardware_concurrency();
-  threads = std::min<int64_t>({threads, cores, 8});
+  threads = CallLimits::threads(std::min<int64_t>({threads, cores, 8}));
   while (std::ssize(helpers) + 1 < threads)
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   work();
