@@ -5,7 +5,8 @@
 
 namespace ocellus {
 
-/// Inputs like those that the model will meet. Each is asked for several times.
+/// Inputs like those that the model will meet. Each is asked for several times. A model that keeps
+/// state runs them in order, as one stream.
 struct Samples {
   std::size_t count = 0;
   std::function<std::map<std::string, Tensor>(std::size_t number)> get;
@@ -19,10 +20,19 @@ struct QuantiseProgress {
 
 struct QuantiseOptions {
   /// Layers stay in float, the worst first, until the error is expected to be below this. They may
-  /// hold a tenth of the weights, and a quarter of the arithmetic.
+  /// hold a tenth of the weights, and a quarter of the arithmetic. Beyond that, a layer stays in
+  /// float if it alone would put a channel off by more than 0.25, and by more than this.
   double wanted_error = 0.02;
   SessionOptions session;  ///< For the runs that it makes.
   std::function<void(const QuantiseProgress&)> on_progress;
+};
+
+/// The root mean square difference from the float model in one channel of a last layer's result,
+/// over that channel's own spread, on the samples.
+struct ChannelError {
+  std::string tensor;
+  std::int64_t channel = 0;
+  double error = 0;
 };
 
 /// A convolution or a matrix product.
@@ -30,14 +40,17 @@ struct QuantisedLayer {
   std::string name;
   double error = 0;  ///< Of the model, if this layer alone is quantised.
   bool stays_float = false;
+  ChannelError worst_channel;  ///< If this layer alone is quantised.
 };
 
 /// An error is the root mean square difference from the float model, over the standard deviation,
-/// in the results of the last layers, on the samples.
+/// in the results of the last layers, on the samples. A channel whose own error is over 0.25 counts
+/// with that.
 struct Quantised {
   Model model;
   double error = 0;
   std::vector<QuantisedLayer> layers;  ///< The worst first.
+  ChannelError worst_channel;
 };
 
 /// The new model has the same inputs and outputs. Its layers have i8 weights with a scale for each

@@ -55,19 +55,22 @@ std::optional<int> axis_of_channels(const Node& node, int rank) {
   return node.op == "Conv" || node.flag("transB") ? 0 : rank - 1;
 }
 
-void mark_last_layers(const Graph& graph, std::vector<FloatLayer>& layers) {
-  NameSet feeding;
-  auto layer = layers.rbegin();
+/// The tensors that reach an output without meeting another computed one, but in a Concat.
+NameSet find_shown_tensors(const Graph& graph, const NameSet& constants,
+                           const std::vector<FloatLayer>& layers) {
+  NameSet shown;
+  for (const TensorInfo& output : graph.outputs) shown.insert(output.name);
   for (size_t position = graph.nodes.size(); position-- > 0;) {
     const Node& node = graph.nodes[position];
-    bool feeds =
-        std::ranges::any_of(node.outputs, [&](const auto& name) { return feeding.contains(name); });
-    if (layer != layers.rend() && layer->node == position)
-      layer++->is_last = !std::exchange(feeds, true);
-    for (const std::string& name : node.needed_names()) {
-      if (feeds && !name.empty()) feeding.insert(name);
-    }
+    const auto is_shown = [&](const std::string& name) { return shown.contains(name); };
+    if (std::ranges::none_of(node.outputs, is_shown) ||
+        std::ranges::count(layers, position, &FloatLayer::node) > 0)
+      continue;
+    NameSet computed(node.inputs.begin(), node.inputs.end());
+    std::erase_if(computed, [&](const std::string& name) { return constants.contains(name); });
+    if (computed.size() == 1 || node.op == "Concat") shown.merge(computed);
   }
+  return shown;
 }
 
 }  // namespace
@@ -93,8 +96,28 @@ std::vector<FloatLayer> find_float_layers(const Graph& graph) {
     if (weights.type() == DataType::F32 && rank >= 2 && !weights.bytes().empty())
       layers.push_back({position, weights, axis_of_channels(node, rank), std::move(inputs)});
   }
-  mark_last_layers(graph, layers);
+  const std::vector<bool> feeds = find_feeding_nodes(graph, layers);
+  const NameSet shown = find_shown_tensors(graph, constants, layers);
+  for (FloatLayer& layer : layers)
+    layer.is_last = !feeds[layer.node] || shown.contains(graph.nodes[layer.node].outputs[0]);
   return layers;
+}
+
+std::vector<bool> find_feeding_nodes(const Graph& graph, const std::vector<FloatLayer>& layers) {
+  std::vector<bool> feeds(graph.nodes.size());
+  NameSet feeding;
+  auto layer = layers.rbegin();
+  for (size_t position = graph.nodes.size(); position-- > 0;) {
+    const Node& node = graph.nodes[position];
+    feeds[position] =
+        std::ranges::any_of(node.outputs, [&](const auto& name) { return feeding.contains(name); });
+    const bool is_layer = layer != layers.rend() && layer->node == position;
+    if (is_layer) ++layer;
+    for (const std::string& name : node.needed_names()) {
+      if ((is_layer || feeds[position]) && !name.empty()) feeding.insert(name);
+    }
+  }
+  return feeds;
 }
 
 }  // namespace ocellus

@@ -13,11 +13,15 @@ struct FloatLayer {
   /// Its input, and each tensor from which that is only picked, back to the one that is computed.
   /// They all get that one's scale, so that none is stored in float or rounded twice.
   std::vector<std::string> inputs;
-  bool is_last = false;  ///< No other layer reads what follows from it.
+  /// No other layer reads what follows from it, or its result is an output of the model too.
+  bool is_last = false;
 
   const std::string& source() const { return inputs.back(); }
 };
 
 std::vector<FloatLayer> find_float_layers(const Graph& graph);
+
+/// For each node, whether one of the layers reads what follows from it.
+std::vector<bool> find_feeding_nodes(const Graph& graph, const std::vector<FloatLayer>& layers);
 
 }  // namespace ocellus

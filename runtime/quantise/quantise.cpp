@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "graph/base/fail.h"
 #include "runtime/model_access.h"
+#include "runtime/quantise/channel_errors.h"
 #include "runtime/quantise/rewriter.h"
 
 namespace ocellus {
@@ -15,27 +17,6 @@ namespace {
 constexpr size_t kTrialSamples = 6;
 constexpr double kFloatShareOfWeights = 0.1;
 constexpr double kFloatShareOfWork = 0.25;
-
-/// The mean square of the differences over the variance, averaged over the tensors.
-double squared_error(const Outputs& actual, const Outputs& expected) {
-  double total = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const std::span<const float> theirs = expected[i].values<float>();
-    const std::span<const float> ours = actual[i].values<float>();
-    if (ours.size() != theirs.size()) return 1;
-    const double mean =
-        std::accumulate(theirs.begin(), theirs.end(), 0.0) / static_cast<double>(theirs.size());
-    double error = 0;
-    double variance = 0;
-    for (size_t at = 0; at < ours.size(); ++at) {
-      error += std::pow(ours[at] - theirs[at], 2);
-      // A single score has no spread.
-      variance += std::pow(theirs[at] - (theirs.size() > 1 ? mean : 0), 2);
-    }
-    total += variance > 0 ? error / variance : 0;
-  }
-  return total / static_cast<double>(expected.size());
-}
 
 /// Roughly, as its source may be larger than its input.
 double count_products(const Node& node, const FloatLayer& layer, const Shape& source) {
@@ -61,20 +42,25 @@ class Quantiser {
            "weights and an input in float");
     }
     for (const FloatLayer& layer : layers_) {
-      if (layer.is_last) last_results_.push_back(graph_.nodes[layer.node].outputs[0]);
+      if (!layer.is_last) continue;
+      const Node& node = graph_.nodes[layer.node];
+      last_results_.push_back(node.outputs[0]);
+      spreads_.emplace_back(node.outputs[0], node.op.starts_with("Conv"));
     }
   }
 
   Quantised run() {
     calibrate();
     Session trials = open(with_switches(graph_, layers_, scales_), last_results_);
-    const std::vector<double> errors = measure_layers(trials);
-    const std::vector<bool> stays_float = choose_float_layers(errors);
-    const Graph graph = with_quantised_layers(graph_, layers_, scales_, stays_float);
-    Quantised result{ModelAccess::make(graph), measure_model(open(graph, last_results_), trials)};
+    const std::vector<ChannelErrors> errors = measure_layers(trials);
+    const std::vector<LayerForm> forms = choose_forms(errors);
+    const Graph graph = with_quantised_layers(graph_, layers_, scales_, forms);
+    const ChannelErrors whole = measure_model(open(graph, last_results_), trials);
+    Quantised result{ModelAccess::make(graph), std::sqrt(whole.squared_error()), {}, whole.worst()};
     for (size_t i = 0; i < layers_.size(); ++i)
-      result.layers.push_back(
-          {graph_.nodes[layers_[i].node].label(), std::sqrt(errors[i]), stays_float[i]});
+      result.layers.push_back({graph_.nodes[layers_[i].node].label(),
+                               std::sqrt(errors[i].squared_error()), forms[i] != LayerForm::Bytes,
+                               errors[i].worst()});
     std::ranges::stable_sort(result.layers, std::greater(), &QuantisedLayer::error);
     return result;
   }
@@ -82,20 +68,23 @@ class Quantiser {
  private:
   using Sample = std::map<std::string, Tensor>;
 
-  Session open(Graph graph, const std::vector<std::string>& outputs) const {
+  Session open(Graph graph, const std::vector<std::string>& outputs,
+               std::optional<Precision> precision = {}) const {
     graph.outputs.clear();
     for (const std::string& name : outputs) graph.outputs.push_back({name});
-    return Session(ModelAccess::make(std::move(graph)), options_.session);
+    SessionOptions options = options_.session;
+    options.precision = precision.value_or(options.precision);
+    return Session(ModelAccess::make(std::move(graph)), options);
   }
 
   void report(std::string_view stage, size_t done, size_t total) const {
     if (options_.on_progress) options_.on_progress({stage, done, total});
   }
 
+  /// A model that keeps state meets the samples as the frames of one stream.
   static Outputs run_on(Session& session, const Sample& sample) {
     std::vector<Input> inputs;
     for (const auto& [name, tensor] : sample) inputs.push_back({name, tensor});
-    session.reset_state();
     return session.run(inputs);
   }
 
@@ -110,9 +99,13 @@ class Quantiser {
   void calibrate() {
     std::map<std::string, Histogram> histograms;
     for (const FloatLayer& layer : layers_) histograms[layer.source()];
-    std::vector<std::string> names;
-    for (const auto& [name, histogram] : histograms) names.push_back(name);
-    Session session = open(graph_, names);
+    Graph graph = graph_;
+    const std::vector<std::string> squares = add_squared_layers(graph, layers_);
+    std::set<std::string> names(squares.begin(), squares.end());
+    names.insert(last_results_.begin(), last_results_.end());
+    for (const auto& [name, histogram] : histograms) names.insert(name);
+    // Squares would overflow halves.
+    Session session = open(graph, {names.begin(), names.end()}, Precision::Fp32);
     for (size_t number = 0; number < samples_.count; ++number) {
       report("measuring ranges", number, samples_.count);
       in_context(fmt::format("sample {}", number), [&] {
@@ -121,6 +114,8 @@ class Quantiser {
           if (!histogram.add(outputs[name].values<float>()))
             fail(ErrorCode::InvalidInput, "tensor '{}' is not finite", name);
         }
+        for (size_t i = 0; i < spreads_.size(); ++i)
+          spreads_[i].add(outputs[last_results_[i]], outputs[squares[i]]);
         for (size_t i = 0; i < layers_.size(); ++i) {
           work_[i] += count_products(graph_.nodes[layers_[i].node], layers_[i],
                                      outputs[layers_[i].source()].shape());
@@ -130,23 +125,34 @@ class Quantiser {
     for (const auto& [name, histogram] : histograms) scales_[name] = histogram.best_scale();
   }
 
-  std::vector<double> measure_layers(Session& trials) const {
+  std::vector<ChannelErrors> measure_layers(Session& trials) const {
     const size_t count = std::min(samples_.count, kTrialSamples);
-    std::vector<double> errors(layers_.size());
+    std::vector<ChannelErrors> errors(layers_.size(), ChannelErrors(spreads_));
+    std::vector<Sample> samples;
+    std::vector<Outputs> expected;
     for (size_t trial = 0; trial < count; ++trial) {
-      const Sample sample = samples_.get(trial * samples_.count / count);
-      const Outputs expected = run_trial(trials, sample, {});
-      for (size_t i = 0; i < layers_.size(); ++i) {
-        report("trying each layer", trial * layers_.size() + i, count * layers_.size());
-        errors[i] +=
-            squared_error(run_trial(trials, sample, i), expected) / static_cast<double>(count);
+      samples.push_back(samples_.get(trial * samples_.count / count));
+      expected.push_back(run_trial(trials, samples.back(), {}));
+    }
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      trials.reset_state();
+      for (size_t trial = 0; trial < count; ++trial) {
+        report("trying each layer", i * count + trial, count * layers_.size());
+        errors[i].add(run_trial(trials, samples[trial], i), expected[trial]);
       }
     }
     return errors;
   }
 
   /// The layers' errors are independent, so their squares add up.
-  std::vector<bool> choose_float_layers(const std::vector<double>& errors) const {
+  std::vector<LayerForm> choose_forms(const std::vector<ChannelErrors>& measured) const {
+    std::vector<LayerForm> forms;
+    std::vector<double> errors;
+    for (const ChannelErrors& own : measured) {
+      const bool is_lossy = own.worst().error > std::max(kLostChannelError, options_.wanted_error);
+      forms.push_back(is_lossy ? LayerForm::Floats : LayerForm::Bytes);
+      errors.push_back(is_lossy ? 0 : own.squared_error());
+    }
     const auto shares_of = [](std::vector<double> amounts, double allowed) {
       const double total = std::accumulate(amounts.begin(), amounts.end(), 0.0);
       for (double& amount : amounts) amount /= allowed * std::max(total, 1.0);
@@ -162,29 +168,34 @@ class Quantiser {
     std::ranges::stable_sort(order, std::greater(),
                              [&](size_t i) { return errors[i] / (sizes[i] + work[i]); });
 
-    std::vector<bool> stays_float(layers_.size());
     double error = std::accumulate(errors.begin(), errors.end(), 0.0);
     double size_left = 1;
     double work_left = 1;
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (forms[i] == LayerForm::Bytes) continue;
+      size_left -= sizes[i];
+      work_left -= work[i];
+    }
     for (const size_t i : order) {
       if (error <= std::pow(options_.wanted_error, 2)) break;
-      if (sizes[i] > size_left || work[i] > work_left) continue;
-      stays_float[i] = true;
+      if (forms[i] != LayerForm::Bytes || sizes[i] > size_left || work[i] > work_left) continue;
+      forms[i] = LayerForm::Halves;
       size_left -= sizes[i];
       work_left -= work[i];
       error -= errors[i];
     }
-    return stays_float;
+    return forms;
   }
 
-  double measure_model(Session quantised, Session& trials) const {
-    double total = 0;
+  ChannelErrors measure_model(Session quantised, Session& trials) const {
+    ChannelErrors errors(spreads_);
+    trials.reset_state();
     for (size_t number = 0; number < samples_.count; ++number) {
       report("checking the result", number, samples_.count);
       const Sample sample = samples_.get(number);
-      total += squared_error(run_on(quantised, sample), run_trial(trials, sample, {}));
+      errors.add(run_on(quantised, sample), run_trial(trials, sample, {}));
     }
-    return std::sqrt(total / static_cast<double>(samples_.count));
+    return errors;
   }
 
   const Graph& graph_;
@@ -192,7 +203,8 @@ class Quantiser {
   const QuantiseOptions& options_;
   std::vector<FloatLayer> layers_;
   std::vector<std::string> last_results_;
-  std::vector<double> work_;  ///< Roughly each layer's products, over all samples.
+  std::vector<ChannelSpreads> spreads_;  ///< Of those.
+  std::vector<double> work_;             ///< Roughly each layer's products, over all samples.
   ByteScales scales_;
 };
 
@@ -201,6 +213,9 @@ class Quantiser {
 Quantised quantise(const Model& model, const Samples& samples, const QuantiseOptions& options) {
   if (samples.count == 0 || !samples.get)
     fail(ErrorCode::InvalidInput, "quantising needs at least one sample of the model's inputs");
+  // Only a second frame meets a state that the first has left.
+  if (samples.count == 1 && model.operator_counts().contains("ocellus.KeepState"))
+    return quantise(model, {2, [&](size_t) { return samples.get(0); }}, options);
   return Quantiser(model, samples, options).run();
 }
 

@@ -16,8 +16,17 @@ constexpr std::string_view kSwitches = "quantised/switches";
 /// One compile then serves to measure every layer's effect.
 Graph with_switches(Graph graph, const std::vector<FloatLayer>& layers, const ByteScales& scales);
 
-/// In QDQ form. A layer that `stays_float` has its weights stored as f16, if they fit.
+/// Adds a copy of each last layer that sums the squares of its products, and gives their results.
+std::vector<std::string> add_squared_layers(Graph& graph, const std::vector<FloatLayer>& layers);
+
+enum class LayerForm : std::uint8_t {
+  Bytes,
+  Halves,  ///< In float, with its weights stored as f16 if they fit.
+  Floats,
+};
+
+/// In QDQ form.
 Graph with_quantised_layers(Graph graph, const std::vector<FloatLayer>& layers,
-                            const ByteScales& scales, const std::vector<bool>& stays_float);
+                            const ByteScales& scales, const std::vector<LayerForm>& forms);
 
 }  // namespace ocellus

@@ -39,17 +39,23 @@ void show_stage(const QuantiseProgress& progress) {
     fmt::print(stderr, "Quantising, {}: {}/{} ", progress.stage, progress.done, progress.total);
 }
 
+std::string describe_channel(const ChannelError& worst) {
+  return fmt::format("{:.2f}% in channel {} of '{}'", 100 * worst.error, worst.channel,
+                     printable(worst.tensor));
+}
+
 void print_errors(const Quantised& result, size_t samples) {
   const auto in_float = std::ranges::count(result.layers, true, &QuantisedLayer::stays_float);
   fmt::print("layers   {} quantised, {} left in float\n", std::ssize(result.layers) - in_float,
              in_float);
   fmt::print("error    {:.2f}% against the float model, in its last layers, on {} sample(s)\n",
              100 * result.error, samples);
+  fmt::print("channels at most {}\n", describe_channel(result.worst_channel));
   const char* head = "worst";
-  for (const auto& [name, error, stays_float] :
+  for (const auto& [name, error, stays_float, worst_channel] :
        std::span(result.layers).first(std::min(kListedLayers, result.layers.size()))) {
-    fmt::print("{:<8} {:.2f}% {}{}\n", std::exchange(head, ""), 100 * error, printable(name),
-               stays_float ? ", so it is left in float" : "");
+    fmt::print("{:<8} {:.2f}% {} ({}){}\n", std::exchange(head, ""), 100 * error, printable(name),
+               describe_channel(worst_channel), stays_float ? ", so it is left in float" : "");
   }
 }
 

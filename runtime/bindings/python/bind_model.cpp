@@ -23,13 +23,16 @@ nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, do
     return tensors;
   };
   const Quantised result = [&] {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked released;
     return quantise(model, {samples.size(), get}, {wanted_error, {.device = device}});
   }();
+  const auto describe_channel = [](const ChannelError& worst) {
+    return nb::make_tuple(to_text(worst.tensor), worst.channel, worst.error);
+  };
   nb::list layers;
-  for (const auto& [name, error, stays_float] : result.layers)
-    layers.append(nb::make_tuple(to_text(name), error, stays_float));
-  return nb::make_tuple(result.model, result.error, layers);
+  for (const auto& [name, error, stays_float, worst] : result.layers)
+    layers.append(nb::make_tuple(to_text(name), error, stays_float, describe_channel(worst)));
+  return nb::make_tuple(result.model, result.error, layers, describe_channel(result.worst_channel));
 }
 
 /// What is empty or unset stays as is usual.
@@ -101,7 +104,7 @@ void bind_model(nb::module_& module) {
                   [](const nb::bytes& contents) {
                     const std::span bytes(static_cast<const std::byte*>(contents.data()),
                                           contents.size());
-                    const nb::gil_scoped_release unlocked;
+                    const Unlocked released;
                     return import_bytes(bytes);
                   })
       .def("to_bytes",

@@ -12,10 +12,11 @@
 #include <nanobind/stl/vector.h>
 #include <ocellus/ocellus.h>
 
+#include "runtime/bindings/python/interpreter_lock.h"
+
 namespace ocellus::python {
 
 namespace nb = nanobind;
-using WithoutLock = nb::call_guard<nb::gil_scoped_release>;
 using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 /// Each input's name, the name of its type, and its elements.
 using Arrays = std::vector<std::tuple<std::string, std::string, Array>>;

@@ -26,7 +26,7 @@ from ._onnxruntime import (
     set_default_logger_verbosity,
     set_seed,
 )
-from ._quantise import Quantised, QuantisedLayer, quantise
+from ._quantise import ChannelError, Quantised, QuantisedLayer, quantise
 from ._session import PendingOutputs, Session, list_devices
 from ._types import (
     DeviceInfo,
@@ -43,6 +43,7 @@ from ._types import (
 
 __version__ = _native.version
 __all__ = [
+    "ChannelError",
     "DeviceInfo",
     "Difference",
     "Error",
