@@ -1,14 +1,11 @@
+#include <atomic>
+
+#include "graph/base/call_limits.h"
 #include "runtime/bindings/python/native.h"
 #include "runtime/option_names.h"
 
 namespace ocellus::python {
 namespace {
-
-template <class Action>
-auto unlocked(const Action& action) {
-  const nb::gil_scoped_release released;
-  return action();
-}
 
 SessionOptions to_options(const std::string& device, const std::string& precision,
                           const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
@@ -51,6 +48,18 @@ nb::list to_list(const Outputs& outputs) {
   return list;
 }
 
+/// What another thread sets to end a run.
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
+nb::list run_within(Session& session, const Arrays& arrays, int64_t threads, const StopFlag& stop) {
+  return to_list(unlocked([&] {
+    const CallLimits limits(threads, [&] { return stop.is_set.load(); });
+    return session.run(to_inputs(arrays));
+  }));
+}
+
 nb::tuple describe_plan(const PlanInfo& plan) {
   nb::list kernels;
   for (const KernelInfo& kernel : plan.kernels) {
@@ -84,13 +93,18 @@ void bind_session(nb::module_& module) {
   nb::class_<PendingOutputs>(module, "PendingOutputs").def("get", [](PendingOutputs& shared) {
     // Taken while the lock is held, so that two threads cannot both wait for it.
     return to_list([pending = std::move(shared)]() mutable {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked released;
       return pending.get();
     }());
   });
   nb::class_<SessionOptions>(module, "SessionOptions")
       .def(nb::new_(&to_options), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
            nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& flag) { return flag.is_set.load(); },
+          [](StopFlag& flag, bool is_set) { flag.is_set = is_set; });
   module.def("verify", &find_difference);
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Model&, const SessionOptions&>(), WithoutLock())
@@ -126,6 +140,7 @@ void bind_session(nb::module_& module) {
            [](Session& session, const Arrays& arrays) {
              return to_list(unlocked([&] { return session.run(to_inputs(arrays)); }));
            })
+      .def("run_within", &run_within)
       .def(
           "benchmark",
           [](Session& session, const Arrays& arrays, int runs) {

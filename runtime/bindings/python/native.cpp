@@ -3,6 +3,7 @@
 
 #include <ocellus/import.h>
 
+#include "backends/driver_life.h"
 #include "runtime/option_names.h"
 
 namespace ocellus::python {
@@ -20,13 +21,15 @@ void route_log(const std::optional<std::string>& least) {
   if (!least) return set_log_sink({});
   set_log_sink(
       [](LogLevel level, std::string_view message) {
-        const nb::gil_scoped_acquire locked;
-        try {
-          nb::module_::import_("ocellus._log")
-              .attr("deliver")(name_in(kLevels, level), to_text(message));
-        } catch (nb::python_error& error) {
-          error.discard_as_unraisable("Ocellus's log sink");
-        }
+        // The sink may block, or its thread be put to sleep at shutdown.
+        const OutsideDriver in_python;
+        if (Py_IsInitialized() == 0) return;
+        PyGILState_STATE state{};
+        outlast_interpreter([&] { state = PyGILState_Ensure(); });
+        if (!call_python("ocellus._log", "deliver", to_text(name_in(kLevels, level)),
+                         to_text(message)))
+          outlast_interpreter([] { PyErr_WriteUnraisable(nullptr); });
+        PyGILState_Release(state);
       },
       choose<LogLevel>("least", kLevels, *least));
 }
@@ -37,8 +40,9 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("ocellus._types").attr("Error");
-    PyErr_SetObject(type.ptr(), type(to_text(error.what()), name_in(kCodes, error.code())).ptr());
+    const nb::object raised = call_python("ocellus._types", "Error", to_text(error.what()),
+                                          to_text(name_in(kCodes, error.code())));
+    if (raised) PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
 
@@ -54,6 +58,7 @@ NB_MODULE(_native, module) {
   module.def("list_devices", describe_devices);
   module.def("list_signatures", ocellus::list_signatures);
   module.def("route_log", route_log, nb::arg().none());
+  module.def("watch_for_exit", ocellus::watch_for_exit);
   bind_model(module);
   bind_session(module);
 }

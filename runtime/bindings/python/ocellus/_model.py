@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
@@ -12,7 +13,7 @@ from ._types import Fit, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange, to_
 
 def list_signatures(path: Path) -> list[str]:
     """The signatures of a TFLite file. Other formats have none."""
-    return _native.list_signatures(path)
+    return _native.list_signatures(os.fspath(path))
 
 
 def _levels(
@@ -40,7 +41,9 @@ class Model:
 
         `signature` picks one of a TFLite file's, which then names the inputs and outputs.
         """
-        return Model(_native.Model.load(path, weight_folders, signature))
+        # A path's own Python code must not run under native frames, where shutdown would abort.
+        folders = [os.fspath(folder) for folder in weight_folders]
+        return Model(_native.Model.load(os.fspath(path), folders, signature))
 
     @staticmethod
     def from_bytes(contents: bytes) -> Model:
@@ -53,7 +56,7 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Writes an .ocel file. `path` is either left as it was, or replaced whole."""
-        self._native.save(path)
+        self._native.save(os.fspath(path))
 
     def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
         return Model.from_bytes, (self.to_bytes(),)

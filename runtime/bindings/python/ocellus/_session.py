@@ -1,15 +1,17 @@
+import atexit
 import math
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from . import _native
+from ._arrays import Inputs, to_arrays
 from ._model import Model
 from ._types import (
     DTYPES,
-    TYPE_NAMES,
     Array,
     DeviceInfo,
     Difference,
@@ -26,7 +28,8 @@ from ._types import (
     to_info,
 )
 
-Inputs = Mapping[str, ArrayLike]
+# On the main thread, whichever one has imported the package.
+atexit.register(_native.watch_for_exit)
 
 
 def list_devices() -> list[DeviceInfo]:
@@ -42,34 +45,6 @@ def _by_name(
         for name, output in zip(names, outputs, strict=True)
         if output is not None
     }
-
-
-def _to_array(name: str, value: Any, dtype: np.dtype[Any] | None) -> Array:
-    if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "__dlpack__"):
-        return np.asarray(value, None if hasattr(value, "dtype") else dtype)
-    try:
-        return np.from_dlpack(value)
-    except (BufferError, RuntimeError) as error:
-        raise Error(f"input '{name}' must be a plain tensor in host memory: {error}") from error
-
-
-def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple[str, str, Array]]:
-    if not isinstance(inputs, Mapping):
-        raise Error(f"give the inputs as a dict, with the keys {list(dtypes)}")
-    arrays = []
-    for name, value in inputs.items():
-        array = _to_array(name, value, dtypes.get(name))
-        dtype = array.dtype.newbyteorder("=")
-        if dtype not in TYPE_NAMES:
-            raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
-        is_usable = array.flags.aligned and all(
-            s >= 0 and s % array.itemsize == 0 for s in array.strides
-        )
-        if dtype != array.dtype or not is_usable:
-            array = np.array(array, dtype, order="C")
-        # As plain bits, which every version of NumPy can hand over.
-        arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
-    return arrays
 
 
 class PendingOutputs:
@@ -116,7 +91,7 @@ class Session:
         self._options = _native.SessionOptions(
             str(device),
             precision,
-            cache_dir,
+            None if cache_dir is None else os.fspath(cache_dir),
             cache_limit_bytes,
             max_plans,
             seed,
@@ -144,11 +119,17 @@ class Session:
         return SessionCounters(*self._native.counters())
 
     def run(self, inputs: Inputs) -> dict[str, Array]:
-        """An array must have the input's type, and may have any strides. Lists are converted.
+        """An array must have the input's type, and may have any strides.
 
-        A host tensor of another library is read through DLPack, without a copy.
+        A list is converted, if its numbers fit that type and any arrays in it have it. A host
+        tensor of another library is read through DLPack, without a copy.
         """
         return _by_name(self._outputs, self._native.run(to_arrays(inputs, self._dtypes)))
+
+    def _run_within(self, inputs: Inputs, threads: int, stop: _native.StopFlag) -> dict[str, Array]:
+        """On so many threads of a CPU, or on all for 0. Another thread may set `stop`."""
+        arrays = to_arrays(inputs, self._dtypes)
+        return _by_name(self._outputs, self._native.run_within(arrays, threads, stop))
 
     def submit(self, inputs: Inputs) -> PendingOutputs:
         """Starts a run. An input may be changed on return, or after get() if it is pinned."""

@@ -11,6 +11,7 @@ from .._onnxruntime._functions import PROVIDER
 from .._onnxruntime._session import options_for_provider
 from .._types import Error
 from ._report import name_of
+from ._shutdown import ShutdownGate
 
 LIBRARY = Path(__file__).parents[1] / "libocellus_onnxruntime.so"
 
@@ -77,4 +78,7 @@ def add_to_sessions(runtime: Any, options: Mapping[str, str]) -> None:
     ) -> None:
         """Does nothing, as the session would leave Ocellus."""
 
-    sessions.__init__, sessions.set_providers = create_on_ocellus, stay_on_ocellus
+    gate = ShutdownGate()
+    sessions.__init__, sessions.set_providers = gate.guard(create_on_ocellus), stay_on_ocellus
+    for name in ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector"):
+        setattr(sessions, name, gate.guard(getattr(sessions, name)))

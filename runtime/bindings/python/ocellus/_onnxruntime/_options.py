@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Sequence
 
+from .. import _native
 from .._types import Array, Error, Path
 from ._binding import OrtValue
 
@@ -98,7 +99,19 @@ class SessionOptions(_Options):
 
 class RunOptions(_Options):
     only_execute_path_to_fetches = False
-    terminate = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._stop = _native.StopFlag()
+
+    @property
+    def terminate(self) -> bool:
+        """Ends the runs that have these options, those under way too."""
+        return self._stop.is_set
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._stop.is_set = bool(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value

@@ -8,13 +8,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._arrays import check_names
 from .._model import Model
 from .._session import Session
 from .._types import Array, Error, Path, Precision, TensorInfo, to_info
 from ._binding import IOBinding, OrtValue, onnx_name
 from ._errors import translated
 from ._functions import PROVIDER, settings
-from ._options import SessionOptions
+from ._options import RunOptions, SessionOptions
 
 Feed = Mapping[str, ArrayLike | OrtValue]
 
@@ -59,6 +60,11 @@ def _load(source: Model | Path | bytes, options: SessionOptions) -> Model:
     return Model(model._native.with_dimensions(*sizes)) if any(sizes) else model
 
 
+def _check_not_terminated(run_options: object) -> None:
+    if getattr(run_options, "terminate", False):
+        raise Error("the run was stopped: its options have the terminate flag set", "device")
+
+
 class InferenceSession:
     """It runs on the best device, or on `device`, whatever providers it is asked for."""
 
@@ -80,6 +86,7 @@ class InferenceSession:
             message = f"Ocellus does not write {options.optimized_model_filepath}"
             warnings.warn(message, stacklevel=2)
         self._options = options
+        self._threads = int(getattr(sess_options, "intra_op_num_threads", 0))
         self._own: dict[str, Any] = dict(device=device, precision=precision, cache_dir=cache_dir)
         with translated():
             for key, value in options_for_provider(providers, provider_options).items():
@@ -136,17 +143,18 @@ class InferenceSession:
     ) -> list[Array]:
         """Without names, all the outputs."""
         with translated():
-            if getattr(run_options, "terminate", False):
-                raise Error("the run's options say to terminate", "device")
+            options = run_options if isinstance(run_options, RunOptions) else RunOptions()
+            _check_not_terminated(run_options)
             for name in output_names or ():
                 if name not in self._outputs:
                     raise Error(f"the model has no output '{name}'; it has {self._outputs}")
-            if not isinstance(input_feed, Mapping):
-                raise Error(f"give the inputs as a dict, with the keys {sorted(self._inputs)}")
+            check_names(input_feed, self._inputs)
             inputs: dict[str, ArrayLike] = dict(self._initialisers)
             for name, value in input_feed.items():
                 inputs[name] = value.numpy() if isinstance(value, OrtValue) else value
-            outputs = self._session_for(frozenset(inputs) - self._inputs).run(inputs)
+            session = self._session_for(frozenset(inputs) - self._inputs)
+            outputs = session._run_within(inputs, self._threads, options._stop)
+            _check_not_terminated(run_options)
         return [outputs[name] for name in output_names or self._outputs]
 
     def run_with_ort_values(
