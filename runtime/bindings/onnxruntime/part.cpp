@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/base/call_limits.h"
 #include "runtime/bindings/onnxruntime/read_graph.h"
 #include "runtime/model_access.h"
 
@@ -12,10 +13,12 @@ bool Part::Port::expects(const TensorView& tensor) const {
   return usual->shape() == tensor.shape() && std::ranges::equal(usual->bytes(), tensor.bytes());
 }
 
-Part::Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options)
+Part::Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options,
+           TerminateFlags& flags)
     : OrtNodeComputeInfo{.ort_version_supported = kApiVersion},
       graph_(read_nodes(source.GetNodes())),
-      options_(std::move(options)) {
+      options_(std::move(options)),
+      flags_(flags) {
   CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = self;
     return nullptr;
@@ -42,6 +45,14 @@ Part::Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options)
   for (const Ort::ConstValueInfo& value : fused.GetOutputs())
     graph_.outputs.push_back({value.GetName(), read_info(value).type});
   variant_for({});
+}
+
+Graph Part::as_graph() const {
+  Graph graph = graph_;
+  for (const Port& port : ports_) {
+    if (!port.is_constant) graph.inputs.push_back(port.info);
+  }
+  return graph;
 }
 
 Part::Variant& Part::variant_for(const std::set<size_t>& unexpected) {
@@ -87,7 +98,9 @@ void Part::run(Ort::KernelContext context) {
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (shapes[i]) destinations.push_back({graph_.outputs[i].name, allocate_output(i, *shapes[i])});
   }
+  const CallLimits limits(threads_, flags_.watcher());
   const Outputs outputs = session.run(inputs, destinations);
+  CallLimits::check_not_stopped();
   for (size_t i = 0; i < shapes.size(); ++i) {
     const TensorInfo& wanted = graph_.outputs[i];
     require(outputs[i].type() == wanted.type, "'{}' is {}, where the model says {}", wanted.name,

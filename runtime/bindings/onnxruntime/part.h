@@ -7,15 +7,19 @@
 #include <set>
 
 #include "graph/model/graph.h"
-#include "runtime/bindings/onnxruntime/api.h"
+#include "runtime/bindings/onnxruntime/host_settings.h"
 
 namespace ocellus::provider {
 
 class Part : public OrtNodeComputeInfo {
  public:
-  Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options);
+  Part(Ort::ConstGraph source, Ort::ConstNode fused, SessionOptions options, TerminateFlags& flags);
 
   const DeviceInfo& device() { return variant_for({}).session.device(); }
+  /// Of a CPU, before the first run. 0 for all.
+  void limit_threads(int64_t threads) { threads_ = threads; }
+  /// With an input for each port that a run is given.
+  Graph as_graph() const;
 
  private:
   /// An input of the fused node.
@@ -42,6 +46,8 @@ class Part : public OrtNodeComputeInfo {
   Graph graph_;  ///< Without inputs.
   std::vector<Port> ports_;
   SessionOptions options_;
+  TerminateFlags& flags_;
+  int64_t threads_ = 0;
   std::mutex mutex_;
   std::map<std::set<size_t>, Variant> variants_;
 };

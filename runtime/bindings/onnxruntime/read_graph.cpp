@@ -4,6 +4,7 @@
 
 #include "graph/import/nibbles.h"
 #include "graph/import/onnx_node.h"
+#include "runtime/bindings/onnxruntime/context_node.h"
 
 namespace ocellus::provider {
 namespace {
@@ -158,8 +159,12 @@ Graph read_nodes(const std::vector<Ort::ConstNode>& nodes) {
   Graph graph;
   std::set<std::string> defined;
   for (const Ort::ConstNode& node : nodes) {
-    graph.nodes.push_back(read_node(node));
-    defined.insert(graph.nodes.back().outputs.begin(), graph.nodes.back().outputs.end());
+    if (is_context_node(node)) {
+      unpack_context_node(node, graph);
+    } else {
+      graph.nodes.push_back(read_node(node));
+    }
+    for (std::string& name : names_of(node.GetOutputs())) defined.insert(std::move(name));
   }
   for (const Ort::ConstNode& node : nodes) {
     for (const Ort::ConstValueInfo& value : values_read_by(node)) {

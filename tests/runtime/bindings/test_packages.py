@@ -1,6 +1,7 @@
 """Packages for ONNX Runtime, unchanged, beside their own results on it."""
 
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,14 +25,22 @@ def both(route, tools, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
 
-    def run(text, models=1):
+    def run(text, models=1, draws=0):
         start = "import onnxruntime, pickle; onnxruntime.disable_telemetry_events()"
         Path("app.py").write_text(f"{start}\n{text}\npickle.dump(result, open('result', 'wb'))")
         python("plain", "app.py")
         theirs = pickle.loads(Path("result").read_bytes())
         lines = reports(on_ocellus(route, "app.py"))
         device = ocellus.Session(ROOT / "tests/runtime/double.json").device.name
-        assert [line.rpartition(" runs on ")[2] for line in lines] == [device] * models
+        places = [line.rpartition(" runs on ")[2] for line in lines]
+        if draws and route == "provider":
+            # ONNX Runtime keeps the nodes that draw random numbers.
+            places = [
+                place.removesuffix(f", and {draws} of its nodes on ONNX Runtime")
+                for place in places
+            ]
+            places = [re.sub(r" in \d+ parts?$", "", place) for place in places]
+        assert places == [device] * models
         return pickle.loads(Path("result").read_bytes()), theirs
 
     return run
@@ -78,7 +87,7 @@ result = {{str(each.output.label): each.score for each in found}}""")
 
 
 def test_piper_speaks(both, speech):
-    ours, theirs = both(speech)
+    ours, theirs = both(speech, draws=2)
     assert ours.shape == theirs.shape
     assert len(ours) > 40_000
     assert np.linalg.norm(ours - theirs) < 1e-3 * np.linalg.norm(theirs)

@@ -1,5 +1,6 @@
 """The execution provider, inside ONNX Runtime."""
 
+import contextlib
 import re
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from helpers import FULL, HAS_PROVIDER, ROOT, make_model, noise
 pytestmark = pytest.mark.skipif(not HAS_PROVIDER, reason="built without ONNX Runtime's headers")
 PROVIDER = "OcellusExecutionProvider"
 CASES = ROOT / "build/onnx-cases/node"
+REFUSED = set((ROOT / "tests/conformance/refused_newest.txt").read_text().split())
 PARTS = 4
 MINOR_VERSION = int(onnxruntime.__version__.split(".")[1])
 
@@ -30,12 +32,14 @@ def registered():
     onnxruntime.unregister_execution_provider_library(PROVIDER)
 
 
-def open_session(model, whole=False, **own):
+def open_session(model, whole=False, entries=None, **own):
     """If it must be `whole`, ONNX Runtime refuses to take any node itself."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(whole)))
+    for key, value in (entries or {}).items():
+        options.add_session_config_entry(key, value)
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == PROVIDER]
     options.add_provider_for_devices(devices, {"cache_dir": "", **own})
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
@@ -70,50 +74,84 @@ def read_case(folder, values):
         yield convert(stored.FromString(file.read_bytes()))
 
 
-def check_case(folder, is_refused, device):
-    """Gives what came of it."""
+def is_loaded_by_onnx_runtime(model):
+    """With the provider or without. Its CPU need not have the kernels."""
+    with contextlib.suppress(Exception):
+        open_session(model, device="reference")
+        return True
+    try:
+        on_cpu(model)
+    except Exception as error:
+        return "Could not find an implementation" in str(error)
+    return True
+
+
+def is_refused(folder):
+    return f"node/{folder.name}" in REFUSED
+
+
+def may_draw(model):
+    return any(
+        node.op_type in ("Bernoulli", "RandomUniformLike")
+        or (node.op_type == "Dropout" and len(node.input) == 3)
+        for node in model.graph.node
+    )
+
+
+def check_case(folder, device):
+    """Gives whether the provider has run all of it."""
     model = onnx.load(folder / "model.onnx")
     data = folder / "test_data_set_0"
     names = [each.name for each in model.graph.input]
     inputs = dict(zip(names, read_case(data.glob("input_*"), model.graph.input), strict=True))
-    is_random = re.match("test_bernoulli|test_training_dropout(?!_zero)", folder.name)
-    if is_refused:
+    if is_refused(folder) or may_draw(model):
+        onnxruntime.set_seed(1)
         try:
             expected = on_cpu(model).run(None, inputs)
         except Exception:
-            return "ONNX Runtime cannot run it either"
+            return False
+        onnxruntime.set_seed(1)
         actual = open_session(model, device=device).run(None, inputs)
-    else:
-        try:
-            session = open_session(model, whole=MINOR_VERSION >= 27, device=device)
-        except Exception as error:
-            with pytest.raises(Exception, match=re.escape(str(error))):
-                on_cpu(model)
-            return "ONNX Runtime cannot load it"
-        expected = list(read_case(data.glob("output_*"), model.graph.output))
-        actual = session.run(None, inputs)
-    if is_random:
-        assert [each.shape for each in actual] == [each.shape for each in expected]
-    else:
+        if "bernoulli" in folder.name:
+            actual, expected = ([each.shape for each in side] for side in (actual, expected))
         expect_same(actual, expected)
-    return "falls back" if is_refused else "claimed"
+        return False
+    try:
+        session = open_session(model, whole=MINOR_VERSION >= 27, device=device)
+    except Exception:
+        if is_loaded_by_onnx_runtime(model):
+            raise
+        return False
+    expected = list(read_case(data.glob("output_*"), model.graph.output))
+    expect_same(session.run(None, inputs), expected)
+    return True
 
 
 @pytest.mark.parametrize("part", range(PARTS))
 @pytest.mark.parametrize("where", ["reference", "opencl"])
 def test_each_node_case_is_claimed_and_passes_or_falls_back(where, part):
-    refused = (ROOT / "tests/conformance/refused_newest.txt").read_text().split()
     step = PARTS if FULL or where == "reference" else 40 * PARTS
-    outcomes, failures = [], []
+    claimed, failures = 0, []
     for folder in sorted(CASES.iterdir())[part::step]:
         try:
-            device = where.replace("opencl", "")
-            outcomes.append(check_case(folder, f"node/{folder.name}" in refused, device))
+            claimed += check_case(folder, where.replace("opencl", ""))
         except Exception as error:
             failures.append(f"{folder.name}: {' '.join(str(error).split())[:400]}")
-    print({outcome: outcomes.count(outcome) for outcome in set(outcomes)})
     assert not failures, "\n".join(failures)
-    assert outcomes.count("claimed") > len(outcomes) / 3
+    assert claimed > 0
+
+
+def test_the_cases_that_must_be_claimed_are_as_many_as_the_docs_say():
+    page = " ".join((ROOT / "docs/accuracy.md").read_text().split())
+    runtime, loaded, suite = re.search(
+        r"ONNX Runtime ([\d.]+) loads ([\d,]+) of onnx ([\d.]+)'s cases", page
+    ).groups()
+    if not (onnxruntime.__version__.startswith(runtime) and onnx.__version__.startswith(suite)):
+        pytest.skip(f"the figures are for ONNX Runtime {runtime} and onnx {suite}")
+    models = [onnx.load(each / "model.onnx") for each in CASES.iterdir() if not is_refused(each)]
+    models = list(filter(is_loaded_by_onnx_runtime, models))
+    assert f"{len(models):,}" == loaded
+    assert f"all but the {sum(map(may_draw, models))} that may draw random numbers" in page
 
 
 def through_text(source, result):
