@@ -11,6 +11,7 @@ from onnx.helper import make_node
 import half_precision
 from helpers import FULL, PROGRAMS, ROOT, make_model
 from onnx_helpers import onnx_runtime
+from runners import with_exact_sigmoids
 from settings import Settings
 
 PAGE = (ROOT / "docs/accuracy.md").read_text()
@@ -44,13 +45,17 @@ def test_counts_of_onnx_cases(row, root, suites):
     assert line.endswith("| {:,} | {:,} | {:,} |".format(*counts))
 
 
-def test_onnx_runtimes_sigmoid_has_an_absolute_error():
+def test_a_small_sigmoid_keeps_its_digits_where_onnx_runtimes_does_not(tools, device):
     x = np.linspace(-20, -8, 1000, dtype=np.float32)
-    model = make_model([make_node("Sigmoid", ["x"], ["y"])], {"x": x})
+    path = tools.save(make_model([make_node("Sigmoid", ["x"], ["y"])], {"x": x}))
     exact = 1 / (1 + np.exp(-x.astype(float)))
-    errors = np.abs(onnx_runtime(model.SerializeToString(), {"x": x})[0] - exact)
+    (ours,) = tools.run(path, [x], "--device", device)
+    np.testing.assert_allclose(ours, exact, rtol=1e-5)
+    # The model that the other tests take as their reference is sound, and the plain one is not.
+    np.testing.assert_allclose(onnx_runtime(with_exact_sigmoids(path), {"x": x})[0], ours, 1e-5)
+    errors = np.abs(onnx_runtime(path, {"x": x})[0] - ours)
     assert errors.max() <= 2e-7
-    assert (errors / exact).max() > 1e-3
+    assert (errors / ours).max() > 1e-3
 
 
 @pytest.mark.parametrize(("name", "together", "worst"), HALF_ROWS)
