@@ -63,6 +63,10 @@ CASES = {
         "ocellus.Session(model)",
     ),
     "the provider": (INSTALLED + "session = ort.InferenceSession(path)", "session.run(None, x)"),
+    "an endless loop in the provider": (
+        INSTALLED + "session = ort.InferenceSession('loop.onnx')",
+        "session.run(None, dict(x=np.ones((256, 256), 'f4')))",
+    ),
     "the provider's sessions": (INSTALLED, "ort.InferenceSession(path)"),
 }
 
