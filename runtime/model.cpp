@@ -4,6 +4,7 @@
 #include "graph/base/text.h"
 #include "graph/lower/lower.h"
 #include "graph/lower/validate.h"
+#include "graph/model/labels.h"
 #include "graph/model/model_file.h"
 #include "runtime/inner_tensors.h"
 #include "runtime/model_access.h"
@@ -84,7 +85,7 @@ const std::vector<std::string>& Model::labels() const { return graph_->labels; }
 
 Model Model::with_labels(std::vector<std::string> labels) const {
   Graph graph = *graph_;
-  graph.labels = std::move(labels);
+  graph.labels = labels_for(graph, std::move(labels));
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }
 

@@ -34,12 +34,16 @@ PendingOutputs::PendingOutputs(PendingOutputs&&) noexcept = default;
 PendingOutputs& PendingOutputs::operator=(PendingOutputs&&) noexcept = default;
 
 PendingOutputs::~PendingOutputs() {
-  if (state_ && state_->uses_driver && is_driver_gone()) static_cast<void>(state_.release());
+  if (!state_) return;
+  const DriverCall call;
+  if (state_->uses_driver && is_driver_gone()) static_cast<void>(state_.release());
+  state_.reset();
 }
 
 Outputs PendingOutputs::get() {
   if (!state_) fail(ErrorCode::InvalidInput, "the outputs of this run have been taken already");
   if (state_->uses_driver) check_not_forked();
+  const DriverCall call;
   const std::unique_ptr<State> state = std::move(state_);
   const Results results = state->run->wait();
   Outputs outputs(state->model);

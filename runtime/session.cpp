@@ -111,10 +111,12 @@ std::vector<Sink> Session::State::sinks_for(const Segment& segment,
   return sinks;
 }
 
-Session::Session(Model model, const SessionOptions& options)
-    : state_(new State(std::move(model), options), [](const State* state) {
-        if (!state->uses_driver() || !is_driver_gone()) delete state;
-      }) {
+Session::Session(Model model, const SessionOptions& options) {
+  const DriverCall call;
+  state_.reset(new State(std::move(model), options), [](const State* state) {
+    const DriverCall releasing;
+    if (!state->uses_driver() || !is_driver_gone()) delete state;
+  });
   watch_for_exit();
   if (state_->uses_driver()) check_not_forked();
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graph/base/fail.h"
+#include "graph/base/utf8.h"
 #include "graph/ops/operator.h"
 
 namespace ocellus {
@@ -37,6 +38,8 @@ constexpr size_t kMaxNodes = 100'000;
 std::unordered_map<std::string, int> find_producers(const Graph& graph) {
   std::unordered_map<std::string, int> producers;
   const auto define = [&](const std::string& name, int node) {
+    if (!is_utf8(name))
+      fail(ErrorCode::InvalidModel, "the name of tensor '{}' is not UTF-8", with_escapes(name));
     require(producers.emplace(name, node).second, "tensor '{}' is defined twice", name);
   };
   for (const TensorInfo& input : graph.inputs) define(input.name, kNoNode);

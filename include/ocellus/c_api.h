@@ -84,7 +84,7 @@ typedef struct ocellus_tensor_info {
 
 /* Models. They are immutable, and any thread may use them. */
 
-/* Of an .ocel file. Its weights stay mapped, so replace the file by renaming, not in place. */
+/* Of an .ocel file. The model keeps its weights when the file is replaced. */
 ocellus_status* ocellus_model_load(const char* path, ocellus_model** model);
 /* Copies the contents of an .ocel file. */
 ocellus_status* ocellus_model_from_bytes(const void* contents, size_t bytes, ocellus_model** model);

@@ -15,7 +15,7 @@ using InputShapes = std::map<std::string, Shape, std::less<>>;
 /// A validated model. It is immutable; copies are cheap, and any thread may use them.
 class Model {
  public:
-  /// Reads an .ocel file. Its weights stay mapped, so replace the file by renaming, not in place.
+  /// Reads an .ocel file. The model keeps its weights when the file is replaced.
   static Model load(const std::filesystem::path& path);
   /// Copies the contents of an .ocel file, such as one that is linked into the program.
   static Model from_bytes(std::span<const std::byte> contents);
@@ -38,6 +38,8 @@ class Model {
   Model with_inputs(const std::vector<std::string>& names) const;
   /// A model with these tensors as its outputs, which may be intermediate ones.
   Model with_outputs(const std::vector<std::string>& names) const;
+  /// Of one label more than there are classes, the first is dropped if it names a background
+  /// class; otherwise they are refused.
   Model with_labels(std::vector<std::string> labels) const;
 
  private:

@@ -13,7 +13,8 @@ frame = numpy.ones((2160, 3840, 3), numpy.uint8)
 session = ocellus.Session(sys.argv[1], cache_dir="")
 session.run({"x": frame})
 before = resident()
-assert [run.get()["y"].item() for run in [session.submit({"x": frame}) for _ in range(40)]] == [1] * 40
+runs = [session.submit({"x": frame}) for _ in range(40)]
+assert [run.get()["y"].item() for run in runs] == [1] * 40
 print((resident() - before) / frame.nbytes)"""
 
 

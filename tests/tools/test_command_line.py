@@ -251,10 +251,3 @@ def test_labels_may_start_with_a_background_line(tools):
         assert words in tools.refusal(
             model, "-i", "input_0.npy", "--labels", "labels.txt", *REFERENCE
         )
-
-
-def test_statistics_on_the_scale_of_0_to_1_get_a_warning(tools):
-    model = tools.save(identity(noise(1, 3, 2, 2)))
-    for mean, std, is_warned in ((0.45, 0.22, True), (115, 57, False), (0, 0.5, False)):
-        result = tools.run_model(model, "--info", "--mean", mean, "--std", std)
-        assert ("0..255 scale" in result.stderr) == is_warned

@@ -59,13 +59,12 @@ def test_raw_frames_convert_as_in_opencv(tools, copier, source, shape, code):
     np.testing.assert_allclose(actual, [cv2.cvtColor(frame, code) for frame in raw], atol=0.75)
 
 
-def test_the_whole_front_end_is_one_kernel(tools, device):
+def test_the_whole_front_end_is_one_kernel_without_antialiasing(tools, device):
     if device == "reference":
         pytest.skip("that backend fuses nothing")
     model = tools.save(identity(np.zeros((1, 3, 64, 64), np.float16)))
-    call(
-        "convert-model", model, "-o", "m.ocel", "--source", "nv12", "--fit", "letterbox", "--std", 9
-    )
+    flags = ("--source", "nv12", "--fit", "letterbox", "--std", 9, "--no-antialias")
+    call("convert-model", model, "-o", "m.ocel", *flags)
     planes = frames.to_nv12(cv2.GaussianBlur(noise(108, 192, 3), None, 1))
     (actual,) = tools.run("m.ocel", planes, "--device", device)
     assert (tools.last["kernels"], tools.last["pool_bytes"]) == (1, 0)

@@ -88,7 +88,9 @@ def photos(place: Place) -> Iterator[Step]:
         )
         detector = place.open(recipe.with_source("rgb"))
         fixed = ocellus.Model.load(resnet).with_shapes({"input": [1, 3, 224, 224]})
-        classifier = place.open(fixed.with_preprocessing(mean=IMAGENET_MEAN, std=IMAGENET_STD))
+        # The other runtimes are fed by OpenCV's resize, which does not antialias.
+        fed = fixed.with_preprocessing(mean=IMAGENET_MEAN, std=IMAGENET_STD, antialias=False)
+        classifier = place.open(fed)
     else:
         detector = place.open(place.shared / "onnx/yunet_n_dynamic.onnx")
         classifier = place.open(resnet)

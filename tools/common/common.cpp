@@ -26,20 +26,21 @@ Model with_tensors(const Model& model, const std::vector<std::string>& tensors) 
   return model.with_outputs(outputs);
 }
 
-Preprocessing edited(const Preprocessing& usual, const ModelArguments& arguments) {
-  Preprocessing how = arguments.preprocessing_or(usual);
-  const auto are_fractions = [](const std::vector<float>& values) {
-    return !values.empty() &&
-           std::ranges::all_of(values, [](float value) { return value > 0 && value < 1; });
-  };
-  if (are_fractions(how.mean) && are_fractions(how.std))
-    log_warning("--mean and --std are on the 0..255 scale: multiply those for 0..1 by 255");
-  return how;
+/// For a u8 input whose file does not say how to normalise: a picture's levels become its values.
+Model with_plain_levels(const Model& model, const std::string& name) {
+  Graph graph = ModelAccess::graph(model);
+  TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
+  if (!input.std.empty() || input.scale.empty() || input.zero_point.empty()) return model;
+  // These undo the quantisation. As the input's own figures they are on the scale of 0..255.
+  input.mean = {static_cast<float>(input.zero_point[0])};
+  input.std = {1 / input.scale[0]};
+  return ModelAccess::reopen(std::move(graph));
 }
 
 Model make_detector(const Model& network, const ModelArguments& arguments) {
   Detection detection = arguments.detection;
-  detection.preprocessing = edited(usual_preprocessing(network, detection.family), arguments);
+  detection.preprocessing =
+      arguments.preprocessing_or(usual_preprocessing(network, detection.family));
   return with_detection(network, detection);
 }
 
@@ -106,8 +107,8 @@ size_t count_classes(const Shape& shape) {
 Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
                           const std::vector<std::string>& inputs,
                           const std::optional<FrameSource>& source) {
-  Preprocessing how =
-      arguments.adds_preprocessing() ? edited({.mean = {}, .std = {}}, arguments) : Preprocessing();
+  Preprocessing how = {.mean = {}, .std = {}};
+  if (arguments.adds_preprocessing()) how = arguments.preprocessing_or(how);
   how.inputs = inputs;
   how.source = source.value_or(arguments.source_or({}));
   if (arguments.adds_preprocessing()) return with_preprocessing(model, how);
@@ -129,16 +130,11 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
               "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
               "  --mean 0 --std 255                                        for 0..1\n"
               "  --mean 127.5 --std 127.5                                  for -1..1\n"
-              "  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375    for ImageNet models\n"
+              "  --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225          for ImageNet models\n"
               "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
               input.name, to_string(input));
-      // Unless the file says how to normalise it is only stretched: these undo the quantisation.
-      const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
-      how.mean = {is_quantised ? static_cast<float>(input.zero_point[0]) : 0};
-      how.std = {is_quantised ? 1 / input.scale[0] : 1};
-      if (!input.std.empty()) how.mean = how.std = {};
       how.inputs = {input.name};
-      result = with_preprocessing(result, how);
+      result = with_preprocessing(with_plain_levels(result, input.name), how);
     } else {
       require(inputs.empty(), "input '{}' is {}, which is not one image of 1 or 3 channels",
               input.name, to_string(input));

@@ -174,6 +174,7 @@ Capabilities query_capabilities(const Device& device) {
 }  // namespace opencl
 
 std::vector<DeviceInfo> list_devices() {
+  const DriverCall call;
   std::vector<DeviceInfo> list;
   for (const opencl::Device& device : opencl::find_devices()) list.push_back(device.info);
   return list;

@@ -4,6 +4,7 @@
 
 #include "backends/opencl/driver/host_limits.h"
 #include "backends/opencl/emit/chain_step.h"
+#include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 
@@ -23,7 +24,7 @@ void set_argument(cl::Kernel& kernel, cl_uint position, const auto& value) {
 size_t count_workers(const Device& device) {
   // Workers spin while they wait, so one more than can run would only hold the others up.
   return device.info.kind == DeviceKind::Cpu
-             ? std::min<int64_t>(device.info.compute_units, usable_cores())
+             ? CallLimits::threads(std::min<int64_t>(device.info.compute_units, usable_cores()))
              : device.info.compute_units;
 }
 

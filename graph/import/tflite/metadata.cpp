@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <sstream>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/import/metadata_text.h"
+#include "graph/model/labels.h"
 
 namespace ocellus::tflite {
 namespace {
@@ -45,16 +45,13 @@ void take_labels(const File& file, const PortNotes& notes, Graph& graph) {
   const auto found = std::ranges::find(files, kAxisLabels, &AttachedFile::kind);
   if (found == files.end()) return;
   const std::string name = flatbuffers::GetString((*found)->name());
-  std::vector<std::string> labels;
   const std::optional<std::string> text = read_attached(file.contents(), name);
   require(text.has_value(), "'{}' is not attached", name);
   // YOLOv5 and Ultralytics' older exports attach their whole dictionary in the labels' place.
   if (take_metadata_dictionary(text.value_or(""), graph)) return;
-  std::istringstream lines(text.value_or(""));
-  for (std::string line; std::getline(lines, line);)
-    labels.push_back(line.substr(0, line.find_last_not_of('\r') + 1));
-  std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
-  if (shape.size() > 1 && shape[0].size == 1) shape.erase(shape.begin());
+  std::vector<std::string> labels = in_context(
+      "'" + name + "'", [&] { return labels_for(graph, label_lines(text.value_or(""))); });
+  const std::vector<Dimension> shape = graph.outputs[0].shape.value_or(std::vector<Dimension>());
   require(std::ranges::count(shape, std::ssize(labels), &Dimension::size) > 0,
           "the {} labels of '{}' do not fit {}", labels.size(), name, to_string(graph.outputs[0]));
   graph.labels = std::move(labels);

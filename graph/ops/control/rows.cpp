@@ -1,5 +1,6 @@
 // Operators that handle a tensor's outermost axis themselves: the two that the importer puts around
 // a Model to run it on each sample, and Concat of lists with live counts.
+#include "graph/ops/control/ports.h"
 #include "graph/ops/lowering.h"
 
 namespace ocellus {
@@ -88,6 +89,7 @@ void add_rows(Operators& table) {
   };
   add("ocellus.EachSample", each_sample);
   add("ocellus.JoinSamples", join_samples);
+  add_ports(table);
   table.at("Concat").lower_rows = join_lists;
 }
 

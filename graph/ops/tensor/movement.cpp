@@ -30,12 +30,20 @@ void transpose(Lowering& op) {
 }
 
 void concat(Lowering& op) {
-  const Value first = op.input(0);
+  const auto is_zero = [](const Extent& extent) { return extent.is(0); };
+  std::vector<Value> parts;
+  for (int i = 0; i < op.input_count(); ++i) parts.push_back(op.input(i));
+  const auto filled = std::ranges::find_if(
+      parts, [&](const Value& part) { return std::ranges::none_of(part.shape, is_zero); });
+  const Value first = filled != parts.end() ? *filled : parts[0];
   const int axis =
       first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
+  // As in ONNX Runtime, a part that adds nothing may have any other extents.
+  std::erase_if(parts, [&](const Value& part) {
+    return part.type == first.type && axis < part.rank() && is_zero(part.shape[axis]);
+  });
   Extents shape = with(first.shape, axis, 0);
-  for (int i = 0; i < op.input_count(); ++i) {
-    const Value part = op.input(i);
+  for (const Value& part : parts) {
     require(part.type == first.type, "cannot join {} and {}", name_of(first.type),
             name_of(part.type));
     require(part.rank() == first.rank() && with(part.shape, axis, 0) == with(shape, axis, 0),
@@ -45,8 +53,7 @@ void concat(Lowering& op) {
   }
   const Value result = op.declare(first.type, shape);
   Extents origin(shape.size(), 0);
-  for (int i = 0; i < op.input_count(); ++i) {
-    const Value part = op.input(i);
+  for (const Value& part : parts) {
     op.write(result, origin, part.shape, part);
     origin[axis] += part.shape[axis];
   }

@@ -140,13 +140,15 @@ void bind_model(nb::module_& module) {
           "with_detection",
           [](const Model& model, const std::string& family, std::optional<float> score,
              std::optional<float> iou, std::optional<int64_t> max_boxes, bool across_classes,
-             bool full_masks, const PreprocessingEdits& edits) {
+             bool full_masks, const PreprocessingEdits& edits, const std::string& head,
+             const Shape& points) {
             const auto chosen = choose<DetectorFamily>("family", kFamilyNames, family);
-            return with_detection(model, {chosen, score, iou, max_boxes, across_classes, full_masks,
-                                          edits.applied_to(usual_preprocessing(model, chosen))});
+            return with_detection(
+                model, {chosen, score, iou, max_boxes, across_classes, full_masks,
+                        edits.applied_to(usual_preprocessing(model, chosen)), head, points});
           },
           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
-          nb::arg());
+          nb::arg(), nb::arg(), nb::arg());
   nb::class_<PreprocessingEdits>(module, "Preprocessing")
       .def(nb::init<std::vector<float>, std::vector<float>, std::optional<std::string>,
                     std::vector<std::string>, FrameSource, std::optional<std::string>,

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "graph/base/fail.h"
+#include "graph/model/labels.h"
 #include "runtime/import/detectors/head.h"
 #include "runtime/import/frames.h"
 #include "runtime/import/preprocessing.h"
@@ -14,8 +15,6 @@
 
 namespace ocellus {
 namespace {
-
-constexpr std::string_view kClassCountKey = "classes";
 
 /// With one input, of a fixed shape.
 Graph with_fixed_image(const Model& model, DetectorFamily family) {
@@ -189,12 +188,7 @@ bool is_detector(const Model& model) {
 }
 
 std::optional<size_t> count_detector_classes(const Model& model) {
-  const auto& metadata = ModelAccess::graph(model).metadata;
-  const auto found = metadata.find(kClassCountKey);
-  if (found == metadata.end()) return std::nullopt;
-  size_t count = 0;
-  std::from_chars(found->second.data(), found->second.data() + found->second.size(), count);
-  return count;
+  return stored_class_count(ModelAccess::graph(model));
 }
 
 }  // namespace ocellus

@@ -64,7 +64,7 @@ def test_a_picture_is_stretched_reordered_and_normalised(tools, device):
     image = picture(30, 50)
     Image.fromarray(image).save("photo.png")
     model = tools.save(identity(np.zeros((1, 3, 20, 24), np.float32)))
-    flags = ("--mean", "1,2,3", "--std", "4,5,6", "--order", "bgr")
+    flags = ("--mean", "1,2,3", "--std", "4,5,6", "--order", "bgr", "--no-antialias")
     (actual,) = tools.run(model, ["photo.png"], *flags, "--device", device)
     expected = (cv2.resize(image.astype(np.float32), (24, 20))[..., ::-1] - (1, 2, 3)) / (4, 5, 6)
     np.testing.assert_allclose(actual[0].transpose(1, 2, 0), expected, atol=2e-3)

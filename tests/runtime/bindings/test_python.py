@@ -94,12 +94,6 @@ def test_a_pickled_model_needs_no_file(tools):
     assert y[0, :, 0, 0].tolist() == [1, 10, 10]
 
 
-def test_statistics_on_the_scale_of_0_to_1_get_a_warning():
-    model = ocellus.Model.from_bytes(identity(noise(1, 3, 2, 2)).SerializeToString())
-    with pytest.warns(UserWarning, match="0..255 scale"):
-        model.with_preprocessing(mean=(0.485, 0.456, 0.406), std=0.225)
-
-
 def test_tflite_is_known_by_its_contents(tools):
     contents, (x,) = single_operator("NEG", [noise(4)], [noise(4)])
     (tools.folder / "model.lite").write_bytes(contents)

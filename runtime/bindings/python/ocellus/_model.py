@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -20,9 +19,6 @@ def _levels(
     mean: float | Sequence[float], std: float | Sequence[float]
 ) -> tuple[list[float], list[float]]:
     means, deviations = (np.atleast_1d(x).astype(float).tolist() for x in (mean, std))
-    if means and deviations and all(0 < value < 1 for value in means + deviations):
-        message = "mean and std are on the 0..255 scale: multiply those for 0..1 by 255"
-        warnings.warn(message, stacklevel=3)
     return means, deviations
 
 
@@ -121,13 +117,13 @@ class Model:
         range: YuvRange = "limited",
         fit: Fit = "stretch",
         pad: float = 0,
-        antialias: bool = False,
+        antialias: bool = True,
         batch: bool = False,
     ) -> Model:
         """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags.
 
-        `mean` and `std` are on the 0..255 scale, in the network's channel `order`. By default
-        they are those of the file's metadata, or else 0 and 1.
+        `mean` and `std` are in the network's channel `order`, and both for levels of 0..1 or both
+        for 0..255. By default they are those of the file's metadata, or else 0 and 1.
         """
         frames = _native.FrameSource(source, matrix, range)
         how = _native.Preprocessing(
@@ -144,6 +140,8 @@ class Model:
         max_boxes: int | None = None,
         across_classes: bool = False,
         full_masks: bool = False,
+        head: str = "",
+        points: Sequence[int] = (),
         mean: float | Sequence[float] = (),
         std: float | Sequence[float] = (),
         order: Literal["rgb", "bgr"] | None = None,
@@ -166,6 +164,6 @@ class Model:
         )
         return Model(
             self._native.with_detection(
-                family, score, iou, max_boxes, across_classes, full_masks, how
+                family, score, iou, max_boxes, across_classes, full_masks, how, head, points
             )
         )

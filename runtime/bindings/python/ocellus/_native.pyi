@@ -60,6 +60,8 @@ class Model:
         across_classes: bool,
         full_masks: bool,
         how: Preprocessing,
+        head: str,
+        points: Sequence[int],
         /,
     ) -> Model: ...
 
