@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
+#include "graph/base/utf8.h"
 #include "graph/model/model_file.h"
 #include "graph/model/model_header.h"
 #include "schemas/model_generated.h"
@@ -13,6 +14,9 @@ namespace {
 std::string read_text(const flatbuffers::String* text) {
   return text != nullptr ? text->str() : "";
 }
+
+/// A name that is not UTF-8 is refused in other formats, but a stored model must open.
+std::string read_name(const flatbuffers::String* name) { return with_escapes(read_text(name)); }
 
 template <class T>
 std::vector<T> read_numbers(const flatbuffers::Vector<T>* stored) {
@@ -44,7 +48,7 @@ Dimension read_dimension(const schema::Dimension* stored) {
 }
 
 TensorInfo read_info(const schema::TensorInfo* stored) {
-  TensorInfo info{read_text(stored->name()),
+  TensorInfo info{read_name(stored->name()),
                   read_type(stored->type()),
                   std::nullopt,
                   read_numbers(stored->scale()),
@@ -86,14 +90,14 @@ Attribute read_attribute(const schema::Attribute& stored, const MappedFile& weig
 
 Graph read_graph(const schema::Graph& stored, const MappedFile& weights) {
   const auto read_constant = [&](const schema::Constant* constant) {
-    const std::string name = read_text(constant->name());
+    const std::string name = read_name(constant->name());
     return in_context("constant '" + name + "'",
                       [&] { return Constant{name, read_tensor(*constant->tensor(), weights)}; });
   };
   const auto read_node = [&](const schema::Node* source) {
     Node node{.op = read_text(source->op()),
-              .inputs = read_each(source->inputs(), read_text),
-              .outputs = read_each(source->outputs(), read_text),
+              .inputs = read_each(source->inputs(), read_name),
+              .outputs = read_each(source->outputs(), read_name),
               .name = read_text(source->name()),
               .opset = source->opset()};
     in_context(node.describe(), [&] {

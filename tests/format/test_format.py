@@ -36,3 +36,14 @@ def test_a_file_of_format_2_keeps_its_state(device):
     (x,) = session.model.inputs
     totals = [next(iter(session.run({x.name: [10, 20, 30]}).values())).tolist() for _ in range(2)]
     assert totals == [[11, 22, 33], [21, 42, 63]]
+
+
+def test_names_that_are_not_utf8_open_with_escapes():
+    """Its outputs are -(given - [5, 1]) and the magnitude of that."""
+    outputs = ocellus.Session(HERE / "latin_1_names.ocel", device="reference").run(
+        {"given": [1, 2]}
+    )
+    assert {name: value.tolist() for name, value in outputs.items()} == {
+        r"out_\xe9": [4, -1],
+        r"out_\xe8": [4, 1],
+    }
