@@ -25,7 +25,8 @@ add_test(NAME static-session COMMAND static-session ${CMAKE_CURRENT_SOURCE_DIR}/
 
 # A few processes rather than one for each test: starting an OpenCL compiler takes a second.
 foreach(shard RANGE 3)
-  add_test(NAME tests-${shard} COMMAND ocellus-tests --gtest_brief=1)
+  add_test(NAME tests-${shard} COMMAND ocellus-tests --gtest_brief=1
+           --gtest_output=xml:${PROJECT_BINARY_DIR}/reports/shard-${shard}.xml)
   set_tests_properties(tests-${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
 endforeach()
 

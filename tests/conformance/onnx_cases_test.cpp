@@ -3,6 +3,8 @@
 // as unsupported.
 #include <ocellus/import.h>
 
+#include <cstdlib>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -106,18 +108,55 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
 /// The cases are dealt out to parts, so that several processes can share them.
 constexpr size_t kParts = 8;
 
-/// Without --full, each schedule runs one case in `sampling`.
-void check_cases(const fs::path& root, const std::string& list, const std::string& backend,
-                 size_t part, size_t sampling, bool is_open = false) {
+/// Which sample a quick run takes. tools/dev gives each commit another.
+size_t sample_number() {
+  const char* given = std::getenv("OCELLUS_SAMPLE");
+  return given != nullptr ? std::stoul(given) : 0;
+}
+
+/// One case in `sampling`, so that as many samples in a row cover them all.
+std::set<std::string> take_sample(const std::set<std::string>& cases, size_t sampling,
+                                  size_t number) {
+  std::set<std::string> taken;
+  for (const std::string& name : cases) {
+    if (number++ % sampling == 0) taken.insert(name);
+  }
+  return taken;
+}
+
+/// For each operator, those of the newest cases that consist of it alone, and run.
+const std::map<std::string, std::vector<std::string>>& cases_by_operator() {
+  static const auto all = [] {
+    std::map<std::string, std::vector<std::string>> found;
+    const std::set<std::string> refused = read_list("refused_newest.txt");
+    for (const std::string& name : list_cases(kNewestCases)) {
+      if (refused.contains(name) || name.find("_expanded") != std::string::npos) continue;
+      const Model model = import_model(fs::path(kNewestCases) / name / "model.onnx");
+      const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
+      if (nodes.size() == 1) found[nodes[0].op].push_back(name);
+    }
+    return found;
+  }();
+  return all;
+}
+
+/// What a backend runs of the cases in `root`: without --full, on OpenCL, a sample.
+std::set<std::string> cases_for(const fs::path& root, const std::string& backend, size_t sampling,
+                                bool covers_operators = false) {
+  if (is_full_run() || backend == "reference") return list_cases(root);
+  const size_t number = sample_number() + (backend == "gpu_kernels" ? sampling / 2 : 0);
+  std::set<std::string> taken = take_sample(list_cases(root), sampling, number);
+  if (!covers_operators) return taken;
+  for (const auto& [op, names] : cases_by_operator()) taken.insert(names[number % names.size()]);
+  return taken;
+}
+
+void check_cases(const fs::path& root, const std::set<std::string>& cases, const std::string& list,
+                 const std::string& backend, size_t part, bool is_open = false) {
   const SessionOptions options = on_backend(backend);
-  const std::set<std::string> cases = list_cases(root);
   if (cases.empty()) GTEST_SKIP() << "there are no cases in " << root;
   const std::set<std::string> refused = read_list(list);
-
-  const size_t step = kParts * (is_full_run() || backend == "reference" ? 1 : sampling);
-  size_t position = part * (step / kParts) + (backend == "gpu_kernels" ? step / kParts / 2 : 0);
-  for (const std::string& name : cases) {
-    if (position++ % step != 0) continue;
+  for (const std::string& name : take_sample(cases, kParts, part)) {
     SCOPED_TRACE(name);
     try {
       const Model model = import_model(root / name / "model.onnx");
@@ -141,17 +180,33 @@ INSTANTIATE_TEST_SUITE_P(, OnnxCases,
 
 TEST_P(OnnxCases, DebiansPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases(kDebianCases, "refused_debian.txt", backend, part, 30);
+  check_cases(kDebianCases, cases_for(kDebianCases, backend, 30), "refused_debian.txt", backend,
+              part);
 }
 
 TEST_P(OnnxCases, NewestPassOrAreRefused) {
   const auto& [backend, part] = GetParam();
-  check_cases(kNewestCases, "refused_newest.txt", backend, part, 100);
+  check_cases(kNewestCases, cases_for(kNewestCases, backend, 100, /*covers_operators=*/true),
+              "refused_newest.txt", backend, part);
 }
 
 TEST_P(OnnxCases, NewestPassWithEveryDimensionOpen) {
   const auto& [backend, part] = GetParam();
-  check_cases(kNewestCases, "refused_newest.txt", backend, part, 90, true);
+  check_cases(kNewestCases, cases_for(kNewestCases, backend, 90), "refused_newest.txt", backend,
+              part, /*is_open=*/true);
+}
+
+TEST(OnnxSample, HasEachOperatorAndSamplesInARowCoverEveryCase) {
+  const std::set<std::string> all = list_cases(kNewestCases);
+  if (all.empty()) GTEST_SKIP() << "there are no cases in " << kNewestCases;
+  EXPECT_GT(cases_by_operator().size(), 170U);
+  const std::set<std::string> quick = cases_for(kNewestCases, "cpu_kernels", 100, true);
+  for (const auto& [op, names] : cases_by_operator())
+    EXPECT_TRUE(std::ranges::any_of(names, [&](const auto& name) { return quick.contains(name); }))
+        << op;
+  std::set<std::string> seen;
+  for (size_t number = 7; number < 107; ++number) seen.merge(take_sample(all, 100, number));
+  EXPECT_EQ(seen, all);
 }
 
 constexpr unsigned kForcedParts = 4;
@@ -165,7 +220,7 @@ TEST_P(ForcedOnnxCases, PassWithFixedAndWithOpenSizes) {
           ? std::set<std::string>{"Attention"}
           : std::set<std::string>{"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
   const size_t step = kForcedParts * (is_full_run() ? 1 : 20);
-  size_t position = number() * (step / kForcedParts);
+  size_t position = number() * (step / kForcedParts) + sample_number();
   for (const auto& [root, list] :
        {std::pair(kDebianCases, "refused_debian.txt"), {kNewestCases, "refused_newest.txt"}}) {
     const std::set<std::string> refused = read_list(list);
