@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/base/fail.h"
 #include "backends/driver_life.h"
+#include "graph/base/fail.h"
 
 namespace ocellus {
 

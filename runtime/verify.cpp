@@ -35,8 +35,10 @@ std::optional<Difference> first_difference(const Model& model, const std::vector
                                            SessionOptions options) {
   options.seed = options.seed.value_or(0);
   const Outputs actual = Session(model, options).run(inputs);
-  const Outputs expected =
-      Session(model, {.device = "reference", .seed = options.seed, .inputs_are_stand_ins = options.inputs_are_stand_ins}).run(inputs);
+  const Outputs expected = Session(model, {.device = "reference",
+                                           .seed = options.seed,
+                                           .inputs_are_stand_ins = options.inputs_are_stand_ins})
+                               .run(inputs);
   const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
   for (size_t i = 0; i < actual.size(); ++i) {
     const std::optional<double> error = excess(actual[i], expected[i], options.precision);
