@@ -6,6 +6,10 @@
 // fractions of that transform are applied to the results instead, which are fewer. The weights are
 // transformed CHUNK depths at a time, and used while the first-level cache has them.
 //
+// In floats, every output of a tile takes a rounding error in proportion to the largest of its 6x6
+// inputs, even one whose own window is far smaller. A tile with such an outlier, or with an infinity
+// or a NaN, is therefore convolved directly.
+//
 // With 16-bit integers, two to a word (words.h), it is exact. The transforms make a difference of
 // bytes at most 100 times larger, which still fits. The sums wrap, and without their fractions the
 // results are 9 * 64 times too large. Multiplying by the inverse of 9 undoes the one and a shift the
@@ -66,6 +70,52 @@ typedef short NAME(Weights) __attribute__((ext_vector_type(2 * WIDTH)));
 // Where the weights' polynomial is evaluated. The last point is infinity.
 __constant TERM NAME(points)[6] = {0, 1, -1, 2, -2};
 
+// The input at `y` and `x` of a tile's 6x6.
+INLINE NAME(Inputs) NAME(load_in_tile)(TENSOR_PARAMETERS, const Pixel* tile, index_t y, index_t x, index_t v) {
+  const index_t row = tile->row + y - ROW_PAD, column = tile->column + x - COLUMN_PAD;
+  NAME(Inputs) input = 0;
+  if ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)
+    input = AS(NAME(Inputs), NAME(load_input)(TENSORS, tile->batch, row, column, 0, v));
+  return input;
+}
+
+#if DEPTHS_IN_WORD == 1
+INLINE float NAME(sum_lanes)(INPUT_VECTOR x) {
+  union {
+    INPUT_VECTOR vector;
+    float lanes[INPUT_WIDTH];
+  } parts = {x};
+  UNROLL for (int apart = INPUT_WIDTH / 2; apart > 0; apart /= 2) {
+    UNROLL for (int i = 0; i < apart; ++i) parts.lanes[i] += parts.lanes[i + apart];
+  }
+  return parts.lanes[0];
+}
+
+// `energy` is the sum of the squares of the tile's inputs. Each window holds one of the four middle
+// pixels, or the nearest to it that is no padding, so the faintest of those bounds them all.
+INLINE bool NAME(has_outlier)(TENSOR_PARAMETERS, const Pixel* tile, float energy) {
+  // In an even tile the ratio is 36. At this one the error is about 1e-5 of the faint outputs.
+  const float kLargestRatio = 65536;
+  INPUT_VECTOR middle[4] = {0, 0, 0, 0};
+  NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
+    UNROLL for (int i = 0; i < 4; ++i) {
+      const index_t row = clamp((index_t)(tile->row + 2 + i / 2 - ROW_PAD), (index_t)0, (index_t)(INPUT_ROWS - 1));
+      const index_t column =
+          clamp((index_t)(tile->column + 2 + i % 2 - COLUMN_PAD), (index_t)0, (index_t)(INPUT_COLUMNS - 1));
+      const INPUT_VECTOR input = NAME(load_input)(TENSORS, tile->batch, row, column, 0, v);
+      middle[i] = FMA(input, input, middle[i]);
+    }
+  }
+  bool is_even = true;
+  UNROLL for (int i = 0; i < 4; ++i) {
+    const float own = NAME(sum_lanes)(middle[i]);
+    // A pixel of zeros, as a ReLU or a mask leaves, has no scale of its own, and is given that of 1.
+    is_even &= energy < kLargestRatio * (own == 0 ? 1 : own);
+  }
+  return !is_even;
+}
+#endif
+
 BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
@@ -88,20 +138,22 @@ BODY {
     NAME(Inputs) vectors[36 * kInputStep];
     SCALAR scalars[36 * kInputStep * INPUT_WIDTH];
   } inputs;
+#if DEPTHS_IN_WORD == 1
+  // Such a tile keeps its 36 inputs as they are.
+  bool is_direct[ITEM_TILES];
+#endif
   // A tile past the end repeats the last one, and is not stored.
   NO_UNROLL for (index_t t = 0; t < CEIL_DIV(tiles, TILE_PIXELS) * TILE_PIXELS; ++t) {
     Pixel at;
     NAME(first_of_part)(TENSORS, &at, first_tile + LESSER(t, tiles - 1), 4, 4);
+    NAME(Inputs) squares[3] = {0, 0, 0};
     NO_UNROLL for (index_t v = 0; v < INPUT_VECTORS; ++v) {
       NAME(Inputs) half_done[6][6];
       NO_UNROLL for (index_t y = 0; y < 6; ++y) {
-        const index_t row = at.row + y - ROW_PAD;
         NAME(Inputs) d[6];
         UNROLL for (int x = 0; x < 6; ++x) {
-          const index_t column = at.column + x - COLUMN_PAD;
-          d[x] = 0;
-          if ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS)
-            d[x] = AS(NAME(Inputs), NAME(load_input)(TENSORS, at.batch, row, column, 0, v));
+          d[x] = NAME(load_in_tile)(TENSORS, &at, y, x, v);
+          if (DEPTHS_IN_WORD == 1) squares[x % 3] = TIMES_ADD(d[x], d[x], squares[x % 3]);
         }
         SPREAD_INPUTS(d, &half_done[0][y], 6)
       }
@@ -110,6 +162,14 @@ BODY {
                       6 * kInputStep)
       }
     }
+#if DEPTHS_IN_WORD == 1
+    is_direct[t] = NAME(has_outlier)(TENSORS, &at, NAME(sum_lanes)(squares[0] + squares[1] + squares[2]));
+    NO_UNROLL for (index_t i = 0; i < (is_direct[t] ? 36 * INPUT_VECTORS : 0); ++i) {
+      const index_t place = i / INPUT_VECTORS, v = i % INPUT_VECTORS;
+      inputs.vectors[place * kInputStep + t * (PITCH / INPUT_WIDTH) + v] =
+          NAME(load_in_tile)(TENSORS, &at, place / 6, place % 6, v);
+    }
+#endif
   }
 
   NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
@@ -173,6 +233,20 @@ BODY {
         NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - at.row); ++y) {
           VECTOR outputs[4];
           GATHER_RESULTS(half_done[y], 1, outputs, 1)
+#if DEPTHS_IN_WORD == 1
+          if (is_direct[t]) {
+            UNROLL for (int x = 0; x < 4; ++x) outputs[x] = 0;
+            NO_UNROLL for (index_t i = 0; i < 3 * WORDS; ++i) {
+              const index_t depth = i / 3, row = i % 3;
+              const float* line = inputs.scalars + 6 * (y + row) * kInputStep * INPUT_WIDTH + t * PITCH + depth;
+              UNROLL for (int tap = 0; tap < 3; ++tap) {
+                const VECTOR weight = NAME(load_weight)(TENSORS, 0, block, v, depth, row, tap);
+                UNROLL for (int x = 0; x < 4; ++x)
+                  outputs[x] = FMA((VECTOR)line[(x + tap) * kInputStep * INPUT_WIDTH], weight, outputs[x]);
+              }
+            }
+          }
+#endif
           UNROLL for (int x = 0; x < 4; ++x) {
             if (COLUMNS % 4 == 0 || at.column + x < COLUMNS)
               NAME(store_output)(TENSORS, at.batch, at.row + y, at.column + x, 0, block * TILE_VECTORS + v, TRUE_SUM(outputs[x]));
