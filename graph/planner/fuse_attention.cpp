@@ -60,6 +60,19 @@ class SoftmaxMatcher {
   Extent length_;
 };
 
+/// ReduceMax gives a row's first element if that is NaN. A softmax of that row is NaN either way.
+Expr with_plain_maxima(const Expr& value) {
+  return rewrite(value, [](const Expr& node) {
+    if (node->op != Op::Select) return node;
+    const Expr& first = node.operand(1);
+    const Expr& largest = node.operand(2);
+    const bool keeps_nan = largest->op == Op::Reduce && largest->fold == Op::Max &&
+                           node.operand(0) == is_nan(first) &&
+                           first == substitute(largest.operand(0), {{largest->id, index(0)}});
+    return keeps_nan ? largest : node;
+  });
+}
+
 bool is_plain_product(const Primitive& primitive) {
   const Contract* contract = primitive.contract();
   return contract != nullptr && !is_quantised(primitive) && contract->batch.is(1) &&
@@ -96,11 +109,12 @@ class AttentionFuser {
     if (softmax == nullptr || !softmax->is_map() || softmax->extents.empty() ||
         softmax->store != variables_for(softmax->extents))
       return std::nullopt;
-    const std::vector<Expr> loads = find_all(softmax->value, Op::Load);
+    const Expr weights = with_plain_maxima(softmax->value);
+    const std::vector<Expr> loads = find_all(weights, Op::Load);
     const auto element = std::ranges::find_if(
         loads, [](const Expr& x) { return x->free < bit(kFirstBoundVariable); });
     if (element == loads.end() || (*element)->type != DataType::F32) return std::nullopt;
-    const std::optional<bool> is_guarded = SoftmaxMatcher(*softmax, *element).match(softmax->value);
+    const std::optional<bool> is_guarded = SoftmaxMatcher(*softmax, *element).match(weights);
     const Primitive* first = sole_writer(*element);
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 

@@ -35,10 +35,11 @@ std::string Emitter::fold_own_share(const Expr& reduction) {
   const auto along = [&](const Expr& position) {
     return substitute(body, {{reduction->id, position}});
   };
+  const Expr identity = identity_of(reduction->fold, body->type);
   Expr all;
   for (const auto& [position, exists] : team_.trips(count, width)) {
-    const Expr term = select(exists, along(position), identity_of(reduction->fold, body->type));
-    all = all ? apply(reduction->fold, all, term) : term;
+    // Even the first term is folded: Min and Max would keep a NaN that they started from.
+    all = apply(reduction->fold, all ? all : identity, select(exists, along(position), identity));
   }
   std::string partial;
   if (all) {

@@ -67,6 +67,14 @@ Rule picking(const char* name) {
   };
 }
 
+Rule picking_extreme(const char* name) {
+  return [name](Translation& op) {
+    Attributes attributes = reduction_attributes(op);
+    if (is_float(op.input_info(0).type)) attributes["ignore_nan"] = 1;
+    op.set_stored_output(op.add(name, op.stored_inputs(), attributes));
+  };
+}
+
 /// LiteRT copies a lone element, whatever the scales.
 void multiply_along(Translation& op) {
   const std::optional<Shape> shape = fixed_shape(op.input_info(0));
@@ -163,8 +171,8 @@ void add_math_rules(Rules& rules) {
       {"MEAN", summing("ReduceMean", 2)},
       {"SUM", summing("ReduceSum", 2)},
       {"REDUCE_PROD", multiply_along},
-      {"REDUCE_MAX", picking("ReduceMax")},
-      {"REDUCE_MIN", picking("ReduceMin")},
+      {"REDUCE_MAX", picking_extreme("ReduceMax")},
+      {"REDUCE_MIN", picking_extreme("ReduceMin")},
       {"REDUCE_ANY", picking("ReduceMax")},
       {"REDUCE_ALL", picking("ReduceMin")},
       {"ARG_MAX", argument_of<ArgMax>("ArgMax")},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/ops/math/integer_reductions.h"
+
 namespace ocellus {
 namespace {
 
@@ -18,8 +20,10 @@ void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
   op.set_output(0, op.reshape(kept, shape));
 }
 
-Operator reduction(const Reduction& rule) {
-  return {{1, 2}, {"axes", "keepdims", "noop_with_empty_axes"}, [rule](Lowering& op) {
+Operator reduction(const Reduction& rule, const std::vector<AttributeRule>& more = {}) {
+  return {{1, 2},
+          concatenate({"axes", "keepdims", "noop_with_empty_axes"}, more),
+          [rule](Lowering& op) {
             const Value x = op.input(0);
             std::set<int> named;  // An axis may be named twice.
             for (const int64_t axis : op.integers("axes", 1).value_or(Shape{}))
@@ -45,46 +49,56 @@ Operator folding(Op fold, Function before = same) {
   });
 }
 
-/// A type for sums of `type` whose result is made smaller again, and so must not wrap on the way.
-DataType type_of_sum(DataType type) {
-  return is_float(type) || type == DataType::U64 ? type : DataType::I64;
+/// ONNX Runtime starts from the first element, and takes each later one that beats it. So a NaN is
+/// the result if it comes first, and is passed over elsewhere. LiteRT passes over the first too.
+Operator extreme_of(Op fold) {
+  const auto rule = [fold](Lowering& op, const Value& x, const Axes& axes) {
+    const Value folded = reduce_axes(op, fold, x.type, x.shape, axes, x);
+    return op.map(x.type, folded.shape, [&](const Indices& at) {
+      if (!is_float(x.type)) return folded(at);
+      if (op.node.flag("ignore_nan")) return unless_all_nan(fold, folded(at), x(at));
+      return select(is_nan(x(at)), x(at), folded(at));
+    });
+  };
+  return reduction(rule, {"ignore_nan"});
 }
 
-/// `after`, of a sum. Integers take the detour through a float.
-Operator function_of_sum(Op after, Function before) {
+/// `after`, of a sum.
+Operator function_of_sum(Op after, Function before, const Reduction& of_integers) {
   return reduction([=](Lowering& op, const Value& x, const Axes& axes) {
-    const DataType wide = type_of_sum(x.type);
-    const Value sum = reduce_axes(op, Op::Add, wide, x.shape, axes,
-                                  [&](const Indices& at) { return before(cast(x(at), wide)); });
-    return op.map(x.type, sum.shape, [&](const Indices& at) {
-      return cast(apply(after, is_float(wide) ? sum(at) : cast(sum(at), DataType::F32)), x.type);
-    });
+    if (!is_float(x.type)) return of_integers(op, x, axes);
+    const Value sum = reduce_axes(op, Op::Add, x.type, x.shape, axes,
+                                  [&](const Indices& at) { return before(x(at)); });
+    return op.map(x.type, sum.shape, [&](const Indices& at) { return apply(after, sum(at)); });
   });
 }
 
 Value log_sum_exp(Lowering& op, const Value& x, const Axes& axes) {
-  const DataType real = is_float(x.type) ? x.type : DataType::F32;
+  if (!is_float(x.type)) return integer_log_sum_exp(op, x, axes);
   const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes, x);
   const auto shift = [&](const Indices& at) {
-    const Expr top = cast(largest(at), real);
-    return select(magnitude(top) < highest(real), top, like(top, 0));
+    const Expr top = largest(at);
+    return select(magnitude(top) < highest(x.type), top, like(top, 0));
   };
-  const Value sum = reduce_axes(op, Op::Add, real, x.shape, axes, [&](const Indices& at) {
-    return apply(Op::Exp, cast(x(at), real) - shift(at));
+  const Value sum = reduce_axes(op, Op::Add, x.type, x.shape, axes, [&](const Indices& at) {
+    return apply(Op::Exp, x(at) - shift(at));
   });
-  return op.map(x.type, sum.shape, [&](const Indices& at) {
-    return cast(apply(Op::Log, sum(at)) + shift(at), x.type);
-  });
+  return op.map(x.type, sum.shape,
+                [&](const Indices& at) { return apply(Op::Log, sum(at)) + shift(at); });
 }
 
-/// The first or last position along `axis` that holds the extreme value.
+/// The first or last position along `axis` that holds the extreme value, or 0 if that holds a NaN.
 Value position_of(Lowering& op, Op extreme, const Value& x, int axis, bool last) {
   const Value best = reduce_axes(op, extreme, x.type, x.shape, {axis}, x);
   const Expr fallback = index(last ? Extent(0) : x.shape[axis] - 1);
-  return reduce_axes(
+  const Value found = reduce_axes(
       op, last ? Op::Max : Op::Min, DataType::I32, x.shape, {axis}, [&](const Indices& at) {
         return cast(select(equal(x(at), best(at)), at[axis], fallback), DataType::I32);
       });
+  if (!is_float(x.type)) return found;
+  return op.map(found.type, found.shape, [&](const Indices& at) {
+    return select(is_nan(x(at)), number(found.type, 0), found(at));
+  });
 }
 
 Operator argument_of(Op extreme) {
@@ -111,7 +125,8 @@ void hardmax(Lowering& op) {
                       : given;
   const Value best = position_of(op, Op::Max, x, axis, false);
   const Value marks = op.map(x.type, x.shape, [&](const Indices& at) {
-    return cast(equal(best(at), cast(at[axis], best.type)), x.type);
+    const Expr is_best = equal(best(at), cast(at[axis], best.type));
+    return cast(is_float(x.type) ? is_best & ~is_nan(x(at)) : is_best, x.type);
   });
   op.set_output(0, op.reshape(marks, given.shape));
 }
@@ -151,21 +166,26 @@ Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape, co
   });
 }
 
+Expr unless_all_nan(Op fold, const Expr& extreme, const Expr& first) {
+  if (!is_float(first->type)) return extreme;
+  return select(equal(extreme, identity_of(fold, extreme->type)) & is_nan(first), first, extreme);
+}
+
 Value mean_over(Lowering& op, DataType type, const Extents& shape, const Axes& axes,
                 const ElementRule& term) {
-  const DataType wide = type_of_sum(type);
-  const Value sum = reduce_axes(op, Op::Add, wide, shape, axes,
-                                [&](const Indices& at) { return cast(term(at), wide); });
+  const Value sum = reduce_axes(op, Op::Add, type, shape, axes,
+                                [&](const Indices& at) { return cast(term(at), type); });
   Extent count = 1;
   for (const int axis : axes) count *= shape[axis];
-  return op.map(type, sum.shape, [&](const Indices& at) { return cast(sum(at) / count, type); });
+  return op.map(type, sum.shape, [&](const Indices& at) { return sum(at) / count; });
 }
 
 Value mean_of(Lowering& op, const Value& x, const Axes& axes) {
   constexpr int64_t kShort = 1024;
+  if (!is_float(x.type)) return integer_mean(op, x, axes);
   Extent count = 1;
   for (const int axis : axes) count *= x.shape[axis];
-  if (!is_float(x.type) || surely_at_most(count, kShort) || x.size() == 0)
+  if (surely_at_most(count, kShort) || x.size() == 0)
     return mean_over(op, x.type, x.shape, axes, x);
   // The median of two elements and 0, so that one outlier does no harm.
   const auto pivot = [&](const Indices& at) {
@@ -195,12 +215,12 @@ void add_reductions(Operators& table) {
   table.insert({
       {"ReduceSum", folding(Op::Add)},
       {"ReduceProd", folding(Op::Mul)},
-      {"ReduceMin", folding(Op::Min)},
-      {"ReduceMax", folding(Op::Max)},
+      {"ReduceMin", extreme_of(Op::Min)},
+      {"ReduceMax", extreme_of(Op::Max)},
       {"ReduceSumSquare", folding(Op::Add, square)},
       {"ReduceL1", folding(Op::Add, magnitude)},
-      {"ReduceL2", function_of_sum(Op::Sqrt, square)},
-      {"ReduceLogSum", function_of_sum(Op::Log, same)},
+      {"ReduceL2", function_of_sum(Op::Sqrt, square, integer_norm)},
+      {"ReduceLogSum", function_of_sum(Op::Log, same, integer_log_sum)},
       {"ReduceLogSumExp", reduction(log_sum_exp)},
       {"ReduceMean", reduction(mean_of)},
       {"ArgMax", argument_of(Op::Max)},

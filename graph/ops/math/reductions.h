@@ -8,7 +8,11 @@ namespace ocellus {
 Value reduce_axes(Lowering& op, Op fold, DataType type, const Extents& shape,
                   const std::vector<int>& axes, const ElementRule& term);
 
-/// The mean of `term` over `axes`, likewise.
+/// A Min or Max `fold` passes over NaN, and so gives an infinity where it met no number. This gives
+/// NaN for that `extreme`, if the `first` of its terms is one.
+Expr unless_all_nan(Op fold, const Expr& extreme, const Expr& first);
+
+/// The mean of `term` over `axes`, which stay, in the float `type`.
 Value mean_over(Lowering& op, DataType type, const Extents& shape, const std::vector<int>& axes,
                 const ElementRule& term);
 

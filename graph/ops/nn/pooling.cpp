@@ -37,6 +37,13 @@ struct Pooling {
     });
   }
 
+  /// Where the window of output `at` starts, which may be in the padding.
+  Indices corner(Indices at) const {
+    for (size_t axis = 0; axis < windows.size(); ++axis)
+      at[axis + 2] = windows[axis].source(at[axis + 2], index(0));
+    return at;
+  }
+
   /// How many taps of output `at` lie in the input, or in it and its padding.
   Expr count(const Indices& at, bool with_padding) const {
     Expr product = index(1);
@@ -59,13 +66,15 @@ void max_pool(Lowering& op) {
   // Reading the edge twice is then harmless.
   const bool edge_is_tap = std::ranges::all_of(pool.windows, &PaddedWindow::has_edge_as_tap);
   const Value largest = op.map(x.type, pool.shape, [&](const Indices& at) {
-    return pool.fold(Op::Max, at, x, !edge_is_tap);
+    return unless_all_nan(Op::Max, pool.fold(Op::Max, at, x, !edge_is_tap), x(pool.corner(at)));
   });
   op.set_output(0, largest);
   if (!op.wants_output(1)) return;
   op.set_output(1, op.map(DataType::I64, pool.shape, [&](const Indices& at) {
     const Expr first = pool.fold(Op::Min, at, [&](const Indices& source) {
-      return select(equal(x(source), largest(at)), cast(flatten(source, x.shape), DataType::I64),
+      Expr is_largest = equal(x(source), largest(at));
+      if (is_float(x.type)) is_largest = is_largest | is_nan(largest(at));
+      return select(is_largest, cast(flatten(source, x.shape), DataType::I64),
                     highest(DataType::I64));
     });
     Indices place = unflatten(to_index(first, {0, x.size() - 1}), x.shape);
@@ -116,7 +125,9 @@ void global_average_pool(Lowering& op) {
 
 void global_max_pool(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
-  op.set_output(0, reduce_axes(op, Op::Max, x.type, x.shape, axes_from(2, x.rank()), x));
+  const Value largest = reduce_axes(op, Op::Max, x.type, x.shape, axes_from(2, x.rank()), x);
+  op.output(x.type, largest.shape,
+            [&](const Indices& at) { return unless_all_nan(Op::Max, largest(at), x(at)); });
 }
 
 void global_lp_pool(Lowering& op) {

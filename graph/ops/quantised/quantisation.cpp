@@ -97,8 +97,8 @@ void dequantise(Lowering& op) {
 
 void quantise_dynamically(Lowering& op) {
   const Value x = op.float_input(0);
-  const Value least = op.call("ReduceMin", {x}, {{"keepdims", 0}});
-  const Value most = op.call("ReduceMax", {x}, {{"keepdims", 0}});
+  const Value least = op.call("ReduceMin", {x}, {{"keepdims", 0}, {"ignore_nan", 1}});
+  const Value most = op.call("ReduceMax", {x}, {{"keepdims", 0}, {"ignore_nan", 1}});
   const Value scale = op.map(x.type, {}, [&](const Indices&) {
     const Expr span = max(most.scalar(), 0) - min(least.scalar(), 0);
     return select(equal(span, 0), like(span, 1), span / 255);
