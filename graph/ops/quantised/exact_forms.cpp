@@ -109,7 +109,7 @@ Lower multiplying(const Lower& plain) {
       return plain(op);
     Attributes attributes = op.node.attributes;
     attributes.erase("alpha");
-    const Value sums = sum_steps(op, name, x->steps, w->steps, attributes);
+    const Value sums = sum_steps_exactly(op, name, x->steps, w->steps, attributes);
     const int axis = convolves ? 1 : sums.rank() - 1;
     const Extents along_channels = with(Extents(sums.rank(), 1), axis, sums.shape[axis]);
     const Value scales = op.map(

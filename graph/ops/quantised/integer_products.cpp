@@ -23,7 +23,7 @@ Value scaled(Lowering& op, const Value& sums, const Value& scale, int64_t axis) 
 
 Value plus_whole_bias(Lowering& op, const Value& sums, int bias, int64_t axis) {
   if (!op.has_input(bias)) return sums;
-  return op.call("Add", {sums, spread_along(op, op.input(bias), sums, axis)});
+  return add_whole_bias(op, sums, spread_along(op, op.input(bias), sums, axis));
 }
 
 void output_quantised(Lowering& op, const Value& real, int scale) {
@@ -37,8 +37,8 @@ void integer_convolution(Lowering& op) {
 }
 
 void quantised_convolution(Lowering& op) {
-  const Value products = sum_steps(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 3, 5, 0),
-                                   convolution_attributes(op));
+  const Value products = sum_steps_exactly(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 3, 5, 0),
+                                           convolution_attributes(op));
   const Value sums = plus_whole_bias(op, products, 8, 1);
   output_quantised(op, scaled(op, sums, op.call("Mul", {op.input(1), op.input(4)}), 1), 6);
 }
@@ -54,8 +54,8 @@ struct QuantisedOperand {
 };
 
 Value real_product(Lowering& op, const QuantisedOperand& a, const QuantisedOperand& b) {
-  const Value sums = sum_steps(op, "MatMul", count_steps(op, a.values, a.zero, -2),
-                               count_steps(op, b.values, b.zero, -1));
+  const Value sums = sum_steps_exactly(op, "MatMul", count_steps(op, a.values, a.zero, -2),
+                                       count_steps(op, b.values, b.zero, -1));
   const Value scales =
       op.call("Mul", {spread_scale(op, a.scale, sums, -2), spread_scale(op, b.scale, sums, -1)});
   return scale_sums(op, sums, scales);
@@ -86,9 +86,9 @@ void dynamic_matmul(Lowering& op) {
 }
 
 void quantised_gemm(Lowering& op) {
-  const Value products = sum_steps(op, "Gemm", steps_at(op, 0, 2, 0),
-                                   steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
-                                   op.attributes({"transA", "transB"}));
+  const Value products = sum_steps_exactly(op, "Gemm", steps_at(op, 0, 2, 0),
+                                           steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
+                                           op.attributes({"transA", "transB"}));
   const Value sums = plus_whole_bias(op, products, 6, -1);
   const Value alpha = op.constant(make_tensor(DataType::F32, {}, {op.node.real("alpha", 1.0F)}));
   const Value real =

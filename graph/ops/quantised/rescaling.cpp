@@ -11,7 +11,6 @@ namespace {
 Operand as_whole_steps(Lowering& op, const Value& bias, const Value& scales) {
   // Dequantising has rounded it, and the two scales may differ in their last bits.
   constexpr double kRounding = 4e-7;
-  constexpr double kLargest = 1 << 24;
   if (bias.type != DataType::F32 || scales.type != DataType::F32) return std::nullopt;
   const Value quotients = op.call("Div", {bias, scales});
   const std::optional<Tensor> known = op.around().cheap_constant(quotients);
@@ -19,7 +18,8 @@ Operand as_whole_steps(Lowering& op, const Value& bias, const Value& scales) {
   std::vector<double> steps = to_doubles(*known);
   for (double& each : steps) {
     const double whole = std::rint(each);
-    if (!(std::fabs(each - whole) <= kRounding * std::fabs(whole)) || std::fabs(whole) > kLargest)
+    if (!(std::fabs(each - whole) <= kRounding * std::fabs(whole)) ||
+        std::fabs(whole) > kLargestWholeBias)
       return std::nullopt;
     each = whole;
   }
@@ -105,7 +105,7 @@ Value over(Lowering& op, const Value& x, double unit) {
 
 Value scale_sums(Lowering& op, Value sums, const Value& scales, Operand bias) {
   if (const Operand steps = bias ? as_whole_steps(op, *bias, scales) : Operand()) {
-    sums = op.call("Add", {sums, steps});
+    sums = add_whole_bias(op, sums, *steps);
     bias.reset();
   }
   const auto divide = [=](Lowering& user, double unit) {

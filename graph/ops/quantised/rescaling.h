@@ -30,7 +30,7 @@ const Rescalable* rescalable(const Lowering& op, const Value& x);
 /// `x` over `unit`, element by element.
 Value over(Lowering& op, const Value& x, double unit);
 
-/// sums * scales + bias, where `sums` are i32 and the others broadcast.
+/// sums * scales + bias, where `sums` are those of sum_steps_exactly() and the others broadcast.
 Value scale_sums(Lowering& op, Value sums, const Value& scales, Operand bias = {});
 
 }  // namespace ocellus

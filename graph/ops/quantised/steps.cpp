@@ -15,6 +15,31 @@ Value without_repeats(Lowering& op, const Value& zeros) {
   return op.constant(make_integer_tensor(zeros.type, {}, {all[0]}));
 }
 
+/// The Contracts of the primitives from position `first` on. They are valid until one is added.
+std::vector<Contract*> contracts_from(Lowering& op, size_t first) {
+  std::vector<Contract*> contracts;
+  for (Primitive& primitive : std::span(op.around().program().primitives).subspan(first)) {
+    if (auto* own = std::get_if<Contract>(&primitive.kind)) contracts.push_back(own);
+  }
+  return contracts;
+}
+
+/// A bound on the magnitude of any of them.
+int64_t largest_step(Lowering& op, const Steps& steps) {
+  if (!steps.zeros) return UINT16_MAX;
+  const std::optional<Tensor> zeros = op.around().cheap_constant(*steps.zeros);
+  if (!zeros) return UINT8_MAX;
+  int64_t largest = 1;
+  for (const int64_t zero : to_integers(*zeros))
+    largest = std::max({largest, INT8_MAX - zero, zero - INT8_MIN});
+  return largest;
+}
+
+Value converted_to(Lowering& op, DataType type, const Value& x) {
+  if (x.type == type) return x;
+  return op.map(type, x.shape, [&](const Indices& at) { return cast(x(at), type); });
+}
+
 }  // namespace
 
 Value spread_along(Lowering& op, const Value& values, const Value& x, int64_t axis) {
@@ -54,8 +79,7 @@ int channel_axis(const std::string& product, const Value& weights, const Attribu
 
 Value sum_steps(Lowering& op, const std::string& product, const Steps& input, const Steps& weights,
                 const Attributes& attributes) {
-  std::vector<Primitive>& primitives = op.around().program().primitives;
-  const size_t first = primitives.size();
+  const size_t first = op.around().program().primitives.size();
   Value sums = op.call(product, {input.values, weights.values}, attributes);
   if (!input.zeros || !weights.zeros || input.zeros->size() != 1) return sums;
   const Value& zeros = *weights.zeros;
@@ -64,15 +88,46 @@ Value sum_steps(Lowering& op, const std::string& product, const Steps& input, co
       zeros.size() != 1 && product != "ConvTranspose" && zeros.rank() > 1 &&
       zeros.size() == zeros.shape[channel_axis(product, zeros, attributes)];
   if (zeros.size() != 1 && !has_channel_zeros) return sums;
-  for (Primitive& primitive : std::span(primitives).subspan(first)) {
-    auto* own = std::get_if<Contract>(&primitive.kind);
-    if (own == nullptr) continue;
+  for (Contract* own : contracts_from(op, first)) {
     Expr channel = variable(kChannel, own->channels);
     if (product == "Conv") channel = variable(kGroup, own->groups) * own->channels + channel;
     own->zero_points = {input.zeros->scalar() + 128,
                         has_channel_zeros ? zeros.flat(channel) : zeros.scalar()};
   }
   return sums;
+}
+
+Value sum_steps_exactly(Lowering& op, const std::string& product, const Steps& input,
+                        const Steps& weights, const Attributes& attributes) {
+  const int64_t most_terms =
+      (INT32_MAX - kLargestWholeBias) / (largest_step(op, input) * largest_step(op, weights));
+  const size_t first = op.around().program().primitives.size();
+  Value wrapped = sum_steps(op, product, input, weights, attributes);
+  const auto fits = [&](const Contract* own) { return own->depth <= most_terms / own->taps(); };
+  if (std::ranges::all_of(contracts_from(op, first), fits)) return wrapped;
+
+  // The wrapped sums have the low 32 bits. The same product in floats is near enough for the
+  // others.
+  const size_t second = op.around().program().primitives.size();
+  const Value rough = op.call(product,
+                              {converted_to(op, DataType::F32, input.values),
+                               converted_to(op, DataType::F32, weights.values)},
+                              attributes);
+  for (Contract* own : contracts_from(op, second)) own->is_exact = true;
+  return op.map(DataType::I64, wrapped.shape, [&](const Indices& at) {
+    const Expr wraps = apply(Op::Rint, (rough(at) - cast(wrapped(at), DataType::F32)) * 0x1p-32);
+    return cast(wrapped(at), DataType::I64) + cast(wraps, DataType::I64) * 0x1p32;
+  });
+}
+
+Value add_whole_bias(Lowering& op, const Value& sums, const Value& bias) {
+  require(bias.type == DataType::I32, "the bias is {}, but must be i32", name_of(bias.type));
+  const std::optional<Tensor> known = op.around().cheap_constant(bias);
+  const bool is_small = known && std::ranges::all_of(to_integers(*known), [](int64_t each) {
+                          return std::abs(each) <= kLargestWholeBias;
+                        });
+  const DataType type = is_small ? sums.type : DataType::I64;
+  return op.call("Add", {converted_to(op, type, sums), converted_to(op, type, bias)});
 }
 
 void wrap_operators(Operators& table, Lower (*wrapper)(const Lower&),

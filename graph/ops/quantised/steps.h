@@ -31,9 +31,21 @@ Steps count_steps(Lowering& op, const Value& x, const Operand& zero, int64_t axi
 /// The axis of a product's second operand that its results' channels come from.
 int channel_axis(const std::string& product, const Value& weights, const Attributes& attributes);
 
-/// `product` is Conv, ConvTranspose, MatMul or Gemm. Its Contracts are told the zero points.
+/// `product` is Conv, ConvTranspose, MatMul or Gemm. Its Contracts are told the zero points. The
+/// sums are i32, and wrap.
 Value sum_steps(Lowering& op, const std::string& product, const Steps& input, const Steps& weights,
                 const Attributes& attributes = {});
+
+/// A bias up to this is a whole number as an f32.
+constexpr int64_t kLargestWholeBias = int64_t{1} << 24;
+
+/// Likewise, but the sums do not wrap. They are i32 if that surely holds them, even with a bias of
+/// kLargestWholeBias, and else i64.
+Value sum_steps_exactly(Lowering& op, const std::string& product, const Steps& input,
+                        const Steps& weights, const Attributes& attributes = {});
+
+/// Such sums plus an i32 `bias`, which broadcasts. The result is i64 if it might not fit an i32.
+Value add_whole_bias(Lowering& op, const Value& sums, const Value& bias);
 
 using Lower = std::function<void(Lowering&)>;
 
