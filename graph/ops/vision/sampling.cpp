@@ -8,6 +8,9 @@ namespace {
 enum class Filter : std::uint8_t { Nearest, Linear, Cubic };
 enum class Outside : std::uint8_t { Zero, Edge, Mirror };
 
+/// In a grid's coordinates: more than two pixels outside any image.
+constexpr double kFarOutside = 8;
+
 struct Sampler {
   Filter filter = Filter::Linear;
   Outside outside = Outside::Zero;
@@ -22,6 +25,23 @@ struct Sampler {
     return clamp(min(folded, period - folded) + low, 0, last);
   }
 
+  /// A position with the same value, and small enough for a float to tell its taps apart.
+  Expr bring_near(const Expr& position, const Extent& extent) const {
+    if (filter != Filter::Cubic) return bring_inside(position, extent);
+    // Two pixels out, all four taps read the edge.
+    return outside == Outside::Edge ? clamp(position, -2, extent + 1) : position;
+  }
+
+  /// A grid's coordinate, in which the image runs from -1 to 1, brought into the first period of
+  /// the mirror. One that names no pixel reads the low edge, as in ONNX Runtime.
+  Expr tame(Expr coordinate) const {
+    if (outside == Outside::Zero) return coordinate;
+    if (outside == Outside::Mirror) coordinate = coordinate % 4;
+    // An infinity times the 0 of an axis of one pixel would be NaN.
+    if (outside == Outside::Edge) coordinate = clamp(coordinate, -kFarOutside, kFarOutside);
+    return select(is_nan(coordinate), like(coordinate, -1), coordinate);
+  }
+
   Expr weight(const Expr& distance) const {
     constexpr double kA = -0.75;
     const Expr d = apply(Op::Abs, distance);
@@ -34,10 +54,8 @@ struct Sampler {
   Expr sample(Lowering& op, const Value& x, const Indices& leading, Indices positions,
               Op fold = Op::Add) const {
     const int64_t taps = filter == Filter::Nearest ? 1 : (filter == Filter::Linear ? 2 : 4);
-    for (size_t axis = 0;
-         outside != Outside::Zero && filter != Filter::Cubic && axis < positions.size(); ++axis) {
-      positions[axis] = bring_inside(positions[axis], x.shape[leading.size() + axis]);
-    }
+    for (size_t axis = 0; outside != Outside::Zero && axis < positions.size(); ++axis)
+      positions[axis] = bring_near(positions[axis], x.shape[leading.size() + axis]);
     return op.reduce_nested(fold, Extents(positions.size(), taps), [&](const Indices& tap) {
       Indices at = leading;
       Expr inside = boolean(true);
@@ -72,19 +90,19 @@ void grid_sample(Lowering& op) {
                         : (mode.ends_with("cubic") ? Filter::Cubic : Filter::Linear),
       padding == "zeros" ? Outside::Zero : (padding == "border" ? Outside::Edge : Outside::Mirror),
       op.node.flag("align_corners")};
-  op.output(
-      x.type, concatenate(slice(x.shape, 0, 2), slice(grid.shape, 1, rank + 1)),
-      [&](const Indices& at) {
-        Indices positions;
-        for (int axis = 0; axis < rank; ++axis) {
-          const Expr unit =
-              grid(concatenate(concatenate({at[0]}, slice(at, 2)), {index(rank - 1 - axis)})) + 1;
-          const Extent extent = x.shape[axis + 2];
-          positions.push_back(sampler.aligns_corners ? unit / 2 * (extent - 1)
-                                                     : (unit * extent - 1) / 2);
-        }
-        return cast(sampler.sample(op, x, slice(at, 0, 2), positions), x.type);
-      });
+  op.output(x.type, concatenate(slice(x.shape, 0, 2), slice(grid.shape, 1, rank + 1)),
+            [&](const Indices& at) {
+              Indices positions;
+              for (int axis = 0; axis < rank; ++axis) {
+                const Indices point =
+                    concatenate(concatenate({at[0]}, slice(at, 2)), {index(rank - 1 - axis)});
+                const Expr unit = sampler.tame(grid(point)) + 1;
+                const Extent extent = x.shape[axis + 2];
+                positions.push_back(sampler.aligns_corners ? unit / 2 * (extent - 1)
+                                                           : (unit * extent - 1) / 2);
+              }
+              return cast(sampler.sample(op, x, slice(at, 0, 2), positions), x.type);
+            });
 }
 
 void affine_grid(Lowering& op) {

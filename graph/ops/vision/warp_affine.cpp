@@ -8,7 +8,8 @@ using TapRule = std::function<Expr(const Expr& position)>;
 
 Expr sample_warped(const Expr& position, Extent extent, const Crops& crops, const TapRule& tap) {
   // Further out every tap reads the border, so this changes nothing but keeps the fraction finite.
-  const Expr near = clamp(position, -2, extent + 1);
+  // In this order a NaN, which huge terms of opposite signs give, reads the border too.
+  const Expr near = min(max(-2, position), extent + 1);
   if (crops.nearest) return tap(apply(Op::Floor, near + 0.5));
   const Expr low = apply(Op::Floor, near);
   return crops.blend(tap(low), tap(low + 1), near - low);
