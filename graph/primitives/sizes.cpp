@@ -266,6 +266,9 @@ Expr Sizes::find_product(Samples samples) const {
 Extent Sizes::settle(const Expr& value) {
   if (value->is_index && (value->op == Op::Literal || is_product(value))) return Extent(value);
   const Expr whole = value->is_index ? value : cast(value, DataType::I64);
+  // No size can hold such a number as a time in milliseconds.
+  if (!value->is_index && (present(whole) < -kMaxElements || present(whole) > kMaxElements))
+    return pin(whole)->integer;
   Expr simplest = find_product(evaluate(whole));
   if (!simplest)
     simplest = value->is_index ? value : to_index(whole, {-kMaxElements, kMaxElements});

@@ -144,13 +144,12 @@ std::string strided_slice(Translation& op) {
   const std::string longest = op.integers({INT32_MAX});
   const std::string steps = replaced(op.stored_input(3), entries.shrinks, longest);
   const std::string far = op.add("Mul", {op.add("Sign", {steps}), longest});
-  const std::string starts = op.stored_input(1);
-  const std::string ends =
-      options.end_is_offset() ? op.add("Add", {op.stored_input(2), starts}) : op.stored_input(2);
-  const std::string sliced =
-      op.add("Slice", {op.add("Unsqueeze", {op.stored_input(0), op.integers(entries.added)}),
-                       replaced(starts, entries.is_open[0], op.add("Neg", {far})),
-                       replaced(ends, entries.is_open[1], far), op.integers(entries.axes), steps});
+  const std::string sliced = op.add(
+      "Slice",
+      {op.add("Unsqueeze", {op.stored_input(0), op.integers(entries.added)}),
+       replaced(op.stored_input(1), entries.is_open[0], op.add("Neg", {far})),
+       replaced(op.stored_input(2), entries.is_open[1], far), op.integers(entries.axes), steps},
+      {{"bounds", options.end_is_offset() ? "offset" : "numpy"}});
   return entries.dropped.empty() ? sliced
                                  : op.add("Squeeze", {sliced, op.integers(entries.dropped)});
 }

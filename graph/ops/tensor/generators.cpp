@@ -62,18 +62,33 @@ void eye_like(Lowering& op) {
             [&](const Indices& at) { return cast(equal(at[0] + diagonal, at[1]), type); });
 }
 
+bool fits_an_index(const Extent& x) { return x > -kMaxElements && x < kMaxElements; }
+
+/// Whether an integer range can be computed as indices are, from run-time sizes.
+bool is_range_of_indices(Lowering& op, const Expr& step) {
+  // A start that only a run gives may be a time, which must not be compiled in.
+  return fits_an_index(step->integer) && op.around().is_known(op.input(0)) &&
+         fits_an_index(op.known_size(0)) && fits_an_index(op.known_size(1));
+}
+
+/// Of any other. Its ends may be too large for sizes, and too far apart for their type.
+Extent count_wide_range(Lowering& op, const Expr& step) {
+  const Value count = op.map(DataType::I64, {}, [&](const Indices&) {
+    const bool ascends = step->integer > 0;
+    const Expr low = op.input(ascends ? 0 : 1).scalar();
+    const Expr high = op.input(ascends ? 1 : 0).scalar();
+    const Expr span = cast(high, DataType::U64) - cast(low, DataType::U64);
+    const Expr stride = ascends ? cast(step, DataType::U64) : -cast(step, DataType::U64);
+    const Expr steps = min((span - 1) / stride, kMaxElements) + 1;
+    return cast(select(low < high, steps, like(steps, 0)), DataType::I64);
+  });
+  return op.known_sizes(count)[0];
+}
+
 /// Nothing if the count cannot be a run-time size.
-std::optional<Extent> count_in_range(Lowering& op, const Expr& step) {
+std::optional<Extent> count_float_range(Lowering& op, const Expr& step) {
   const Value start = op.input(0);
   const Value end = op.input(1);
-  if (is_integer(start.type)) {
-    const Extent from = op.known_size(0);
-    const Extent to = op.known_size(1);
-    const auto is_small = [](const Extent& x) { return x > -kMaxElements && x < kMaxElements; };
-    if (step->integer == 0 || !is_small(from) || !is_small(to) || !is_small(step->integer))
-      return std::nullopt;
-    return ceil_div(max(step->integer > 0 ? to - from : from - to, 0), std::abs(step->integer));
-  }
   // The division must be as exact as in doubles, which a device may not have.
   const bool is_on_host = op.around().is_known(start) && op.around().is_known(end);
   int exponent = 0;
@@ -97,14 +112,22 @@ void range(Lowering& op) {
   }
   const auto known = [&](int position) { return element_of(op.known(op.input(position)), 0); };
   const Expr step = known(2);
-  std::optional<Extent> count = count_in_range(op, step);
+  require(!is_integer(type) || step->integer != 0, "the range has no end: its step is 0");
+  const bool has_indices = is_integer(type) && is_range_of_indices(op, step);
+  std::optional<Extent> count;
+  if (has_indices) {
+    const Extent span = op.known_size(1) - op.known_size(0);
+    count = ceil_div(max(step->integer > 0 ? span : -span, 0), std::abs(step->integer));
+  } else {
+    count = is_integer(type) ? count_wide_range(op, step) : count_float_range(op, step);
+  }
   if (!count) {
     const double steps =
         std::ceil(cast(known(1) - known(0), DataType::F64)->real / cast(step, DataType::F64)->real);
     count = steps <= kMaxElements ? static_cast<int64_t>(std::max(steps, 0.0)) : INT64_MAX;
   }
   require(*count <= kMaxElements, "the range has no end, or too many elements");
-  if (is_integer(type) && !count->is_fixed()) {
+  if (has_indices && !count->is_fixed()) {
     const Extent start = op.known_size(0);
     return op.output(type, {*count},
                      [&](const Indices& at) { return at[0] * step->integer + start; });

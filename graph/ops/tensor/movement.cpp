@@ -85,6 +85,30 @@ void split(Lowering& op) {
   }
 }
 
+/// Where a slice starts, and the position that it stops before. Both are from -1 to `extent`.
+std::pair<Extent, Extent> slice_ends(const Node& node, const Extent& start, const Extent& end,
+                                     bool ascends, const Extent& extent) {
+  const std::string bounds = node.text("bounds", "onnx");
+  const auto limited = [](const Extent& given) { return min(max(given, -kMaxIndex), kMaxIndex); };
+  const auto clamped = [&](const Extent& at, int64_t least) {
+    return min(max(at, least), ascends ? extent : extent - 1);
+  };
+  const auto place = [&](const Extent& given, int64_t least) {
+    const Extent at = limited(given);
+    return clamped(at < 0 ? at + extent : at, least);
+  };
+  const int64_t least = ascends ? 0 : -1;
+  const Extent first = place(start, bounds == "onnx" ? 0 : least);
+  if (bounds == "offset") {
+    // The room bounds the offset first, so that the sum stays an index.
+    return {first, first + (ascends ? min(max(limited(end), 0), extent - first)
+                                    : max(min(limited(end), 0), -1 - first))};
+  }
+  // To ONNX Runtime the largest integers mean "as far as it goes", in either direction.
+  const bool is_open = bounds == "onnx" && (end.is(INT32_MAX) || end.is(INT64_MAX));
+  return {first, is_open && !ascends ? Extent(-1) : place(end, least)};
+}
+
 void strided_slice(Lowering& op) {
   const Value x = op.input(0);
   const Extents starts =
@@ -105,13 +129,8 @@ void strided_slice(Lowering& op) {
     if (extent == 0) continue;
     const int64_t reach = extent.is_fixed() ? extent.present() : kMaxElements;
     const int64_t step = std::clamp(steps[i], -reach, reach);
-    const Extent last = step > 0 ? extent : extent - 1;
-    const auto place = [&](const Extent& given, int64_t least) {
-      const Extent at = min(max(given, -kMaxIndex), kMaxIndex);
-      return min(max(at < 0 ? at + extent : at, least), last);
-    };
-    const Extent start = place(starts[i], 0);
-    const Extent distance = step > 0 ? place(ends[i], 0) - start : start - place(ends[i], -1);
+    const auto [start, end] = slice_ends(op.node, starts[i], ends[i], step > 0, extent);
+    const Extent distance = step > 0 ? end - start : start - end;
     shape[axes[i]] = ceil_div(max(distance, 0), std::abs(step));
     first[axes[i]] = start;
     stride[axes[i]] = step;
@@ -140,12 +159,13 @@ void pad(Lowering& op) {
       normalise_axes(op.has_input(3) ? op.known_integers(3) : first_integers(x.rank()), x.rank());
   require(pads.size() == 2 * axes.size(), "{} pads were given for {} axes", pads.size(),
           axes.size());
-  require(mode == "constant" || x.size() > 0, "mode '{}' cannot pad an empty tensor", mode);
   for (const Extent& amount : pads) {
     require(amount >= -kMaxIndex && amount <= kMaxIndex, "a pad of {} is too large", amount);
   }
   Extents shape = x.shape;
   for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] += pads[i] + pads[i + axes.size()];
+  require(mode == "constant" || x.size() > 0 || element_count(shape) == 0,
+          "mode '{}' cannot pad an empty axis", mode);
   op.output(x.type, shape, [&](Indices at) {
     Expr inside = boolean(true);
     for (size_t i = 0; i < axes.size(); ++i) {
@@ -254,7 +274,10 @@ void add_movement(Operators& table) {
       {"Transpose", {1, {"perm"}, transpose}},
       {"Concat", {{1, Arity::kAny}, {"axis"}, concat}},
       {"Split", {{1, 2}, {"axis", "split", at_least("num_outputs", 1)}, split, {1, Arity::kAny}}},
-      {"Slice", {{1, 5}, {"starts", "ends", "axes"}, strided_slice}},
+      {"Slice",
+       {{1, 5},
+        {"starts", "ends", "axes", one_of("bounds", {"onnx", "numpy", "offset"})},
+        strided_slice}},
       {"Pad",
        {{1, 4},
         {"pads", "value", one_of("mode", {"constant", "reflect", "edge", "wrap", "symmetric"})},

@@ -10,6 +10,11 @@ void output_as(Lowering& op, const Extents& shape) {
   op.set_output(0, op.reshape(op.input(0), shape));
 }
 
+Extent count_without_empty_axes(Extents shape) {
+  std::erase_if(shape, [](const Extent& extent) { return extent <= 0; });
+  return element_count(shape);
+}
+
 void reshape(Lowering& op) {
   const Value x = op.input(0);
   const Extents asked =
@@ -24,9 +29,11 @@ void reshape(Lowering& op) {
   }
   if (open >= 0) {
     const Extent rest = element_count(with(shape, open, 1));
-    require(rest != 0 && x.size() % rest == 0, "cannot reshape {} to {}", to_string(x.shape),
-            to_string(asked));
-    shape[open] = x.size() / rest;
+    require(rest == 0 ? x.size() == 0 : x.size() % rest == 0, "cannot reshape {} to {}",
+            to_string(x.shape), to_string(asked));
+    // Any extent fits beside an empty axis. LiteRT and ONNX Runtime take what the others leave.
+    shape[open] = rest == 0 ? count_without_empty_axes(x.shape) / count_without_empty_axes(shape)
+                            : x.size() / rest;
   }
   output_as(op, shape);
 }
