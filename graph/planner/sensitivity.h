@@ -10,8 +10,10 @@ namespace ocellus {
 /// that is what cancellation has left.
 ///
 /// What such a reader takes is sensitive, and so is whatever that is computed from by arithmetic
-/// alone, the products of a layer included. An activation or a reduction ends the chain: behind
-/// those lie layers like any others.
+/// alone, the products of a layer and the least or largest of many values included. An activation
+/// ends the chain: behind it lie layers like any others. So does a sum, such as a normalisation's
+/// variance, unless the reader is a logarithm: a spectrogram's power is a sum of two squares, each
+/// of which may be what cancellation has left.
 struct Sensitivity {
   std::vector<bool> tensors;
   std::vector<bool> products;  ///< For each primitive: whether its sum of products is.
