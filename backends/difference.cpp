@@ -4,20 +4,75 @@
 #include <cmath>
 
 namespace ocellus {
+namespace {
+
+/// Fewer values than this may all be small by chance, as in a channel that a ReLU has nearly
+/// emptied.
+constexpr int64_t kLeastTellingSlice = 8;
+
+/// The least normal f16. Below it lie the tails of sigmoids, which magnify any rounding.
+constexpr double kLeastScale = 0x1p-14;
+
+/// Of some magnitudes, without their zeros.
+struct Spread {
+  double upper_quartile = 0;
+  double largest = 0;
+  int64_t count = 0;
+
+  explicit Spread(std::vector<double> magnitudes) {
+    std::erase(magnitudes, 0.0);
+    count = std::ssize(magnitudes);
+    if (count == 0) return;
+    const auto place = magnitudes.begin() + (count - 1) * 3 / 4;
+    std::ranges::nth_element(magnitudes, place);
+    upper_quartile = *place;
+    largest = *std::max_element(place, magnitudes.end());
+  }
+};
+
+}  // namespace
+
+std::vector<double> error_scales(const Tensor& expected) {
+  std::vector<double> magnitudes = to_doubles(expected);
+  if (magnitudes.empty()) return {};
+  for (double& each : magnitudes) each = std::isfinite(each) ? std::fabs(each) : 0;
+  const Spread whole(magnitudes);
+  std::vector<double> scales(magnitudes.size(), whole.upper_quartile);
+  std::vector<double> ceilings(magnitudes.size(), whole.largest);
+  size_t stride = magnitudes.size();
+  for (const int64_t extent : expected.shape()) {
+    stride /= extent;
+    if (extent == 1 || std::ssize(magnitudes) / extent < kLeastTellingSlice) continue;
+    std::vector<std::vector<double>> slices(extent);
+    for (size_t i = 0; i < magnitudes.size(); ++i)
+      slices[i / stride % extent].push_back(magnitudes[i]);
+    const std::vector<Spread> spreads(slices.begin(), slices.end());
+    for (size_t i = 0; i < magnitudes.size(); ++i) {
+      const Spread& slice = spreads[i / stride % extent];
+      if (slice.count < kLeastTellingSlice) continue;
+      scales[i] = std::max(scales[i], slice.upper_quartile);
+      ceilings[i] = std::min(ceilings[i], slice.largest);
+    }
+  }
+  const double least = kLeastScale * std::min(whole.largest, 1.0);
+  for (size_t i = 0; i < magnitudes.size(); ++i)
+    scales[i] = std::max({std::min(scales[i], ceilings[i]), magnitudes[i], least});
+  return scales;
+}
 
 double largest_difference(const Tensor& actual, const Tensor& expected) {
   if (actual.shape() != expected.shape()) return HUGE_VAL;
   const std::vector<double> ours = to_doubles(actual);
   const std::vector<double> theirs = to_doubles(expected);
-  double largest = 0;
+  const std::vector<double> scales =
+      is_float(expected.type()) ? error_scales(expected) : std::vector(theirs.size(), 1.0);
   double difference = 0;
   for (size_t i = 0; i < ours.size(); ++i) {
-    if (std::isfinite(theirs[i])) largest = std::max(largest, std::fabs(theirs[i]));
     if (ours[i] == theirs[i] || (std::isnan(ours[i]) && std::isnan(theirs[i]))) continue;
     if (!std::isfinite(ours[i] - theirs[i])) return HUGE_VAL;
-    difference = std::max(difference, std::fabs(ours[i] - theirs[i]));
+    difference = std::max(difference, std::fabs(ours[i] - theirs[i]) / scales[i]);
   }
-  return difference > 0 && is_float(expected.type()) ? difference / largest : difference;
+  return difference;
 }
 
 }  // namespace ocellus

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/difference.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
 namespace {
+
+/// How far the worst of a tensor's elements may pass the limit for all of them together. On
+/// photos the worst of YOLOX-nano's has 30 times the error of the whole, at a third of that limit.
+constexpr double kWorstElement = 30;
 
 /// The error, if it is past what the type allows.
 std::optional<double> excess(const Tensor& actual, const Tensor& expected, Precision precision) {
@@ -15,6 +20,10 @@ std::optional<double> excess(const Tensor& actual, const Tensor& expected, Preci
   const std::vector<double> wanted = to_doubles(expected);
   const DataType type = expected.type();
   const double step = is_integer(type) && size_of(type) <= 2 ? 1 : 0;
+  const std::vector<double> scales =
+      is_float(type) ? error_scales(expected) : std::vector<double>();
+  double scaled_error = 0;
+  double worst = 0;
   double error = 0;
   double size = 0;
   for (size_t i = 0; i < got.size(); ++i) {
@@ -22,13 +31,18 @@ std::optional<double> excess(const Tensor& actual, const Tensor& expected, Preci
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
     const double gap = std::fabs(got[i] - wanted[i]);
     if (!std::isfinite(gap) || (!is_float(type) && gap > step)) return HUGE_VAL;
+    if (!is_float(type)) continue;
     error += gap * gap;
+    scaled_error += std::pow(gap / scales[i], 2);
+    worst = std::max(worst, gap / scales[i]);
   }
-  const double relative = std::sqrt(error / size);
-  if (is_float(type) &&
-      relative > (type == DataType::F16 || precision != Precision::Fp32 ? 1e-2 : 1e-4))
-    return relative;
-  return std::nullopt;
+  if (error == 0) return std::nullopt;
+  const double allowed = type == DataType::F16 || precision != Precision::Fp32 ? 1e-2 : 1e-4;
+  // The plain norm is that of the large values, and cannot see a wrong channel of small ones.
+  const double relative =
+      std::sqrt(std::max(error / size, scaled_error / static_cast<double>(got.size())));
+  if (relative > allowed) return relative;
+  return worst > kWorstElement * allowed ? std::optional(worst) : std::nullopt;
 }
 
 std::optional<Difference> first_difference(const Model& model, const std::vector<Input>& inputs,

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "backends/difference.h"
 #include "graph/base/files.h"
 #include "runtime/model_access.h"
 
@@ -73,8 +74,11 @@ SessionOptions on_backend(const std::string& name) {
   return on_opencl(is_cpu ? Schedule::Gpu : Schedule::Automatic);
 }
 
-::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
-                                double relative) {
+namespace {
+
+/// `allowed` gives the largest error of a float, from its position and its expected value.
+::testing::AssertionResult each_within(const Tensor& actual, const Tensor& expected,
+                                       const std::function<double(size_t, double)>& allowed) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
     return ::testing::AssertionFailure()
            << "got " << name_of(actual.type()) << to_string(actual.shape()) << ", expected "
@@ -86,7 +90,7 @@ SessionOptions on_backend(const std::string& name) {
   for (size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
     if (is_exact || !std::isfinite(wanted[i]) ||
-        !(std::fabs(got[i] - wanted[i]) <= absolute + relative * std::fabs(wanted[i]))) {
+        !(std::fabs(got[i] - wanted[i]) <= allowed(i, wanted[i]))) {
       return ::testing::AssertionFailure() << "element " << i << " of " << to_string(actual.shape())
                                            << " is " << got[i] << ", expected " << wanted[i];
     }
@@ -94,6 +98,15 @@ SessionOptions on_backend(const std::string& name) {
   if (is_exact && !identical(actual, expected))
     return ::testing::AssertionFailure() << "the low bits differ";
   return ::testing::AssertionSuccess();
+}
+
+}  // namespace
+
+::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
+                                double relative) {
+  return each_within(actual, expected, [&](size_t, double wanted) {
+    return absolute + relative * std::fabs(wanted);
+  });
 }
 
 ::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
@@ -120,11 +133,10 @@ SessionOptions on_backend(const std::string& name) {
   if (precision == Precision::Fp32 || actual.size() != expected.size())
     return all_agree(actual, expected);
   for (size_t i = 0; i < actual.size(); ++i) {
-    double largest = 0;
-    for (const double value : to_doubles(expected[i]))
-      largest = std::isfinite(value) ? std::max(largest, std::fabs(value)) : largest;
-    ::testing::AssertionResult result = near(actual[i], expected[i], 1e-2 * largest + 1e-6);
-    if (!result) return result << " in output " << i << ", whose largest is " << largest;
+    const Values scales = error_scales(expected[i]);
+    ::testing::AssertionResult result = each_within(
+        actual[i], expected[i], [&](size_t at, double) { return 1e-2 * scales[at] + 1e-6; });
+    if (!result) return result << " in output " << i;
   }
   return ::testing::AssertionSuccess();
 }

@@ -70,7 +70,8 @@ inline ::testing::AssertionResult same(const Tensor& actual, const Tensor& expec
 ::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
                                      const std::vector<Tensor>& expected);
 
-/// For a session's outputs. In fp16 an element may be off by a hundredth of its tensor's largest.
+/// For a session's outputs. In fp16 an element may be off by a hundredth of its own scale:
+/// backends/difference.h.
 ::testing::AssertionResult all_agree(const std::vector<Tensor>& actual,
                                      const std::vector<Tensor>& expected, Precision precision);
 
