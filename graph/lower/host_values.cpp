@@ -15,6 +15,17 @@ constexpr int64_t kMaxHostElements = 1 << 24;
 constexpr int64_t kMaxFormulas = 64;
 constexpr double kCheapOperations = 1e6;
 
+namespace {
+
+/// A larger number, such as a time, would be pinned as a size, and with it the sizes that it is of.
+bool could_be_size(const Expr& element) {
+  if (element->type != DataType::I64) return false;
+  const int64_t now = element->sizes != nullptr ? element->sizes->present(element) : 0;
+  return now >= -kMaxElements && now <= kMaxElements;
+}
+
+}  // namespace
+
 const Tensor* HostValues::at_hand(TensorId tensor) const {
   if (const auto& data = program_.tensors[tensor].data) return &*data;
   const auto found = values_.find(tensor);
@@ -113,9 +124,8 @@ Indices HostValues::find_formulas(TensorId tensor) {
       const Expr element = spell_out(substitute(primitive.value, point));
       if (position->op != Op::Literal || !element) return {};
       // Each is named in its simplest form, so that formulas stay short.
-      elements[position->integer] = element->type == DataType::I64
-                                        ? cast(index(extent_from(element)), DataType::I64)
-                                        : element;
+      elements[position->integer] =
+          could_be_size(element) ? cast(index(extent_from(element)), DataType::I64) : element;
     }
   }
   return elements;

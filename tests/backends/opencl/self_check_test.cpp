@@ -157,7 +157,7 @@ TEST(SelfTest, ChecksEveryFamilyThatRunsAndNamesASpoiledOne) {
 }
 
 TEST(LargestDifference, IsRelativeForFloatsAndSeesWhatIsNotFinite) {
-  EXPECT_EQ(largest_difference(f32({2}, {-8, 2}), f32({2}, {-8, 1})), 0.125);
+  EXPECT_EQ(largest_difference(f32({2}, {-9, 1}), f32({2}, {-8, 1})), 0.125);
   EXPECT_EQ(largest_difference(i64({100, 3}), i64({100, 1})), 2);
   EXPECT_EQ(largest_difference(f32({2}, {NAN, HUGE_VAL}), f32({2}, {NAN, HUGE_VAL})), 0);
   EXPECT_EQ(largest_difference(f32({2}, {NAN, 1}), f32({2}, {1, 1})), HUGE_VAL);
