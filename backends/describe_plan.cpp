@@ -9,7 +9,7 @@
 namespace ocellus {
 namespace {
 
-std::string kind_of(const Primitive& primitive) {
+std::string kind_of_kernel(const Primitive& primitive) {
   if (primitive.is_special()) return "special";
   if (!primitive.is_map()) return "contract";
   return primitive.value->bound != 0 ? "reduce" : "map";
@@ -62,7 +62,7 @@ class PlanDescriber {
   void add_kernel(const KernelDescription& description) {
     const Program& program = plan_.program;
     const Primitive& first = program.primitives[description.primitives[0]];
-    KernelInfo kernel{.kind = kind_of(first),
+    KernelInfo kernel{.kind = kind_of_kernel(first),
                       .shape = present(program.tensors[first.output].shape),
                       .schedule = description.schedule};
     std::set<int> nodes;

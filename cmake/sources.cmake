@@ -1,7 +1,11 @@
 # How the sources are compiled, which decides how long a build takes.
 
-# The files of a folder are compiled as one, so that the templates which they share are instantiated
-# once. tools/check_layout.py keeps their local names apart for that.
+# The files of a folder are compiled as one batch, so that the templates which they share are
+# instantiated once. The batch of a folder in batches.txt takes in the folders below it.
+# tools/check_layout.py keeps the local names of a batch apart.
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/batches.txt OCELLUS_BATCHES)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/batches.txt)
+list(SORT OCELLUS_BATCHES ORDER DESCENDING)
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
@@ -24,6 +28,12 @@ function(add_sources target)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    foreach(outer IN LISTS OCELLUS_BATCHES)
+      if("${folder}/" MATCHES "^${outer}/")
+        set(folder ${outer})
+        break()
+      endif()
+    endforeach()
     string(MAKE_C_IDENTIFIER ${folder} batch)
     set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${batch})
   endforeach()

@@ -48,6 +48,7 @@ RESTRICTED = {
     "graph/import/": IMPORTERS,
     "ocellus/import.h": (*IMPORTERS, "examples/"),
 }
+BATCHES = (Path(__file__).parents[1] / "cmake/batches.txt").read_text().split()
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.M)
 QUIRKS = "backends/opencl/driver/quirks.cpp"
 VENDORS = re.compile(
@@ -81,10 +82,16 @@ def check_vendors(path: str, text: str) -> Iterator[str]:
             yield f"{path}: {name} is named outside {QUIRKS}"
 
 
-def files_seen_from(folder: Path, texts: dict[str, str]) -> set[str]:
-    """The folder's own files, and all that they include."""
+def batch_of(path: str) -> str:
+    """As cmake/sources.cmake has it."""
+    outer = (folder for folder in BATCHES if path.startswith(folder + "/"))
+    return max(outer, key=len, default=str(Path(path).parent))
+
+
+def files_seen_from(batch: str, texts: dict[str, str]) -> set[str]:
+    """The batch's own files, and all that they include."""
     seen: set[str] = set()
-    pending = [path for path in texts if Path(path).parent == folder]
+    pending = [path for path in texts if batch_of(path) == batch]
     while pending:
         path = pending.pop()
         if path in texts and path not in seen:
@@ -109,8 +116,9 @@ def check_local_names(texts: dict[str, str]) -> Iterator[str]:
                 "__anon" in tag.get("scope", "") or tag["kind"] == "macro"
             ):
                 local[path].add(name)
+    seen = {batch: files_seen_from(batch, texts) for batch in set(map(batch_of, sources))}
     for path in (path for path in sources if path.endswith(".cpp")):
-        others = files_seen_from(Path(path).parent, texts) - {path}
+        others = seen[batch_of(path)] - {path}
         for name in sorted(local[path]):
             for other in sorted(declared[name] & others):
                 yield f"{path}: its local name {name} is declared in {other} too"

@@ -65,7 +65,7 @@ void add_depthwise(const SeededSample& seeded) {
   sample.add_output(add_convolution(sample, x, {21, 21, 3, 1, 21}));
 }
 
-void add_attention(const SeededSample& seeded) {
+void add_attention_case(const SeededSample& seeded) {
   SampleGraph& sample = seeded.sample;
   const Shape shape = {1, 2, 75, 12};
   sample.add_output(sample.add("Attention",
@@ -73,7 +73,7 @@ void add_attention(const SeededSample& seeded) {
                                {{"is_causal", 1}}));
 }
 
-void add_pyramid(const SeededSample& seeded) {
+void add_pyramid_case(const SeededSample& seeded) {
   SampleGraph& sample = seeded.sample;
   const std::string picture = seeded.input({1, 45, 300, 1}, DataType::U8);
   add_outputs(sample, sample.add_many(2, "GaussianPyramid", {picture}));
@@ -118,11 +118,11 @@ constexpr Case kCases[] = {{"map", add_maps},
                            {"images", add_dense},
                            {"broadcast", add_dense, true},
                            {"depthwise", add_depthwise},
-                           {"warp_attention", add_attention},
-                           {"group_attention", add_attention},
-                           {"attention", add_attention},
-                           {"pyramid_halving", add_pyramid},
-                           {"pyramid", add_pyramid},
+                           {"warp_attention", add_attention_case},
+                           {"group_attention", add_attention_case},
+                           {"attention", add_attention_case},
+                           {"pyramid_halving", add_pyramid_case},
+                           {"pyramid", add_pyramid_case},
                            {"recurrence", add_recurrence},
                            {"selection", add_selection},
                            {"sort", add_sort}};

@@ -27,7 +27,7 @@ std::string convert(std::string_view type, const std::string& x, int64_t width) 
 }
 
 /// Brings an int back into the range of a narrow type.
-std::string wrap(DataType type, const std::string& x, int64_t width) {
+std::string spell_wrapped(DataType type, const std::string& x, int64_t width) {
   return is_narrow(type) ? convert("int", convert(storage_type(type), x, width), width) : x;
 }
 
@@ -35,7 +35,7 @@ std::string wrap(DataType type, const std::string& x, int64_t width) {
 std::string wrapping(DataType type, std::string_view sign, const std::string& a,
                      const std::string& b, int64_t width) {
   const std::string bits = vector_of(size_of(type) == 8 ? "ulong" : "uint", width);
-  return wrap(
+  return spell_wrapped(
       type,
       fmt::format("as_{0}(as_{1}({2}) {3} as_{1}({4}))", held_as(type, width), bits, a, sign, b),
       width);
@@ -75,11 +75,11 @@ std::string spell_cast(const ExprNode& from, DataType to, std::string x, int64_t
   if (is_float(from.type) && !is_float(to)) {
     const std::string saturated = fmt::format("convert_{}_sat({})", held_as(to, width), x);
     // NaN should convert to 0 by itself, but not every driver sees to that.
-    return wrap(to,
-                fmt::format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
-                width);
+    return spell_wrapped(
+        to, fmt::format("{0} == {0} ? {1} : {2}", x, saturated, constant_like(to, 0, width)),
+        width);
   }
-  return is_narrow(to) ? wrap(to, x, width) : convert(storage_type(to), x, width);
+  return is_narrow(to) ? spell_wrapped(to, x, width) : convert(storage_type(to), x, width);
 }
 
 std::string spell_to_index(const ExprNode& node, const std::string& x, int64_t width) {
@@ -129,7 +129,7 @@ std::string spell_unary(Op op, DataType type, const std::string& x, int64_t widt
                 static_cast<size_t>(Op::Atanh) - static_cast<size_t>(Op::Floor) + 1);
   if (op == Op::Not) {
     if (type == DataType::Bool) return (width == 1 ? "!" : "~") + x;
-    return wrap(type, "~" + x, width);
+    return spell_wrapped(type, "~" + x, width);
   }
   if (op >= Op::Floor) {
     return fmt::format("{}({})",

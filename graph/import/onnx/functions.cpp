@@ -11,7 +11,7 @@ namespace {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::Node>;
 
-constexpr int kMaxCallDepth = 64;
+constexpr int kMaxFunctionDepth = 64;
 constexpr int kMaxNodes = 1'000'000;
 
 /// Fits a function's body to one call of it.
@@ -76,8 +76,9 @@ struct Inliner {
   }
 
   void append(onnx::Node node, Nodes& list, int depth) {
-    require(depth <= kMaxCallDepth, "function '{}' calls itself, or is nested more than {} deep",
-            node.op_type(), kMaxCallDepth);
+    require(depth <= kMaxFunctionDepth,
+            "function '{}' calls itself, or is nested more than {} deep", node.op_type(),
+            kMaxFunctionDepth);
     require(++nodes <= kMaxNodes,
             "with its functions inlined the model passes the limit of {} nodes", kMaxNodes);
     const auto found = functions.find({node.domain(), node.op_type(), node.overload()});

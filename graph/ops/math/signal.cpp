@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-DataType output_type(const Node& node) {
+DataType generated_type(const Node& node) {
   return from_onnx_type(node.integer("output_datatype", 1));
 }
 
@@ -23,7 +23,7 @@ void output_window(Lowering& op, double a, double b, double c) {
     const double angle = step * static_cast<double>(i);
     values[i] = a - b * std::cos(angle) + c * std::cos(2 * angle);
   }
-  op.set_output(0, op.constant(make_tensor(output_type(op.node), {size}, values)));
+  op.set_output(0, op.constant(make_tensor(generated_type(op.node), {size}, values)));
 }
 
 void hamming_window(Lowering& op) {
@@ -58,7 +58,7 @@ void mel_weights(Lowering& op) {
     weights[i] =
         bin == centre ? 1 : (foot == centre ? 0 : std::max((bin - foot) / (centre - foot), 0.0));
   }
-  op.set_output(0, op.constant(make_tensor(output_type(op.node), fixed(shape), weights)));
+  op.set_output(0, op.constant(make_tensor(generated_type(op.node), fixed(shape), weights)));
 }
 
 /// The transform of length `length` along the last axis but one of `x`, whose last axis holds one

@@ -59,7 +59,7 @@ void fused_matmul(Lowering& op) {
             [&](const Indices& at) { return product(at) * op.node.real("alpha", 1.0F); });
 }
 
-Operator gelu(Arity inputs, const char* approximation) {
+Operator gelu_with_bias(Arity inputs, const char* approximation) {
   return {inputs, {}, [approximation](Lowering& op) {
             op.set_output(
                 0, op.call("Gelu", {plus(op, op.input(0), 1)}, {{"approximate", approximation}}));
@@ -132,9 +132,9 @@ void add_contributed(Operators& table) {
         fused_gemm}},
       {"com.microsoft.FusedMatMul", matmul},
       {"com.microsoft.TransposeMatMul", matmul},
-      {"com.microsoft.Gelu", gelu(1, "none")},
-      {"com.microsoft.BiasGelu", gelu(2, "none")},
-      {"com.microsoft.FastGelu", gelu({1, 2}, "tanh")},
+      {"com.microsoft.Gelu", gelu_with_bias(1, "none")},
+      {"com.microsoft.BiasGelu", gelu_with_bias(2, "none")},
+      {"com.microsoft.FastGelu", gelu_with_bias({1, 2}, "tanh")},
       {"com.microsoft.QuickGelu", {1, {"alpha"}, quick_gelu}},
       {"com.microsoft.SkipLayerNormalization",
        {{3, 5}, {"epsilon"}, skip_layer_normalisation, {1, 4}}},

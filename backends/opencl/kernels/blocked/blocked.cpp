@@ -59,8 +59,8 @@ struct BlockedSchedule {
   }
 };
 
-double estimate_cycles(const Contract& contract, const BlockedSchedule& s, const Target& target,
-                       bool is_chained) {
+double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& s,
+                               const Target& target, bool is_chained) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double warps = real(round_up(s.group_size(), target.device.wave_size)) / 32;
   const double terms = real(4 * s.step_vectors / s.slices);
@@ -110,7 +110,7 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
         for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
              s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
              s.step_vectors *= 2)
-          ranking.add(estimate_cycles(contract, s, target, is_chained), s);
+          ranking.add(estimate_blocked_cycles(contract, s, target, is_chained), s);
       }
     }
   };

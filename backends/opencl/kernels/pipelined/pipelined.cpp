@@ -57,8 +57,8 @@ struct PipelinedSchedule {
 };
 
 /// A compute unit is bound by its groups' products and copies, or by one group's waits.
-double estimate_cycles(const LayerLoad& layer, const PipelinedSchedule& s, const Target& target,
-                       bool is_chained) {
+double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule& s,
+                                 const Target& target, bool is_chained) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contract& contract = layer.contract;
   const double steps = real(s.steps(contract));
@@ -132,7 +132,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
     if (s.resident == 0) break;
     if (is_chained) s.resident = 1;
     s.rounds = 1;
-    const double cycles = estimate_cycles(layer, s, work.target, is_chained);
+    const double cycles = estimate_pipelined_cycles(layer, s, work.target, is_chained);
     // Fewer pixels than it was chosen for would leave too few groups.
     if (!is_chained && is_fixed(work.primitive.extents) && !work.primitive.live)
       s.rounds = choose_rounds(contract, s, device);

@@ -73,7 +73,8 @@ int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
   return 1;
 }
 
-double estimate_cycles(const Contract& contract, const StagedSchedule& s, const Target& target) {
+double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
+                              const Target& target) {
   const int64_t steps = contract.depth * contract.taps();
   const int64_t weight_bytes = 4 * steps * s.width * s.tile_vectors * s.item_blocks;
   const int64_t items = s.items(contract);
@@ -161,10 +162,11 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
           s.item_blocks = blocks;
           s.prefetches = has_many_weights && rows * columns > s.tile_rows * s.tile_columns;
           if (private_bytes(contract, s) <= target.private_bytes())
-            shares.add(
-                mean_cost(layer,
-                          [&](const Contract& each) { return estimate_cycles(each, s, target); }),
-                s);
+            shares.add(mean_cost(layer,
+                                 [&](const Contract& each) {
+                                   return estimate_staged_cycles(each, s, target);
+                                 }),
+                       s);
         }
       }
     }

@@ -27,8 +27,8 @@ struct WarpAttentionSchedule {
 };
 
 /// A multiprocessor is bound by the work of its warps, or by the time that one of them takes.
-double estimate_cycles(const Attention& attention, const WarpAttentionSchedule& s,
-                       const Target& target, bool is_chained) {
+double estimate_warp_cycles(const Attention& attention, const WarpAttentionSchedule& s,
+                            const Target& target, bool is_chained) {
   const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.slices);
   const int64_t groups =
       ceil_div(ceil_div(typical(s.warps(attention)), s.group_warps), target.device.compute_units);
@@ -59,7 +59,7 @@ std::vector<Offer> offer_warp_attention(const Work& work, size_t count) {
   for (s.strips = 1; s.strips <= (has_registers_to_spare ? 2 : 1); ++s.strips) {
     for (s.slices = 1; s.slices <= s.group_warps; s.slices *= 2) {
       if (s.slices == 1 || s.local_bytes(attention) + kChainLocalBytes <= device.local_bytes)
-        ranking.add(estimate_cycles(attention, s, work.target, is_chained), s);
+        ranking.add(estimate_warp_cycles(attention, s, work.target, is_chained), s);
     }
   }
   return ranking.offers(count);
