@@ -162,10 +162,12 @@ std::string reverse(Translation& op) {
   return op.add("Slice", {op.stored_input(0), each(-1), each(INT64_MIN), axes, each(-1)});
 }
 
+constexpr std::pair<const char*, int64_t> kNoNegativeIndices = {"from_end", 0};
+
 std::string gather(Translation& op) {
   const auto& options = op.options<Gather>();
   if (options.batch_axes() == 0)
-    return op.add("Gather", op.stored_inputs(), {{"axis", options.axis()}});
+    return op.add("Gather", op.stored_inputs(), {{"axis", options.axis()}, kNoNegativeIndices});
   return op.add("tflite.Gather", op.stored_inputs(),
                 {{"axis", options.axis()}, {"batch_dims", options.batch_axes()}});
 }
@@ -176,7 +178,8 @@ std::string look_up_rows(Translation& op) {
   if (is_hybrid && op.input_info(1).type == DataType::I16)
     fail(ErrorCode::Unsupported, "a table of i16 with a float output is not supported");
   return op.add("Gather",
-                {is_hybrid ? op.symmetric_weights(1) : op.stored_input(1), op.stored_input(0)});
+                {is_hybrid ? op.symmetric_weights(1) : op.stored_input(1), op.stored_input(0)},
+                {kNoNegativeIndices});
 }
 
 /// An index out of range gives a row without a hot element, a negative one too.
@@ -243,7 +246,8 @@ void add_movement_rules(Rules& rules) {
       {"DENSIFY", same_as("Identity")},
       {"DYNAMIC_UPDATE_SLICE", same_as("tflite.UpdateSlice")},
       {"EXPAND_DIMS", same_as("Unsqueeze")},
-      {"GATHER_ND", same_as("GatherND")},
+      {"GATHER_ND",
+       [](T op) { return op.add("GatherND", op.stored_inputs(), {kNoNegativeIndices}); }},
       {"SELECT_V2", same_as("Where")},
       {"TILE", same_as("Tile")},
       {"SPACE_TO_DEPTH", blocks<SpaceToDepth>("SpaceToDepth")},

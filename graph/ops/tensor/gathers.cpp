@@ -13,7 +13,7 @@ void gather(Lowering& op) {
   const int axis = data.axis(op.node.integer("axis", 0));
   const Extents shape = concatenate(concatenate(slice(data.shape, 0, axis), indices.shape),
                                     slice(data.shape, axis + 1));
-  check_indices(op, indices, {data.shape[axis]});
+  check_indices(op, indices, {data.shape[axis]}, op.node.flag("from_end", true));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, axis);
     source.push_back(
@@ -42,7 +42,8 @@ void gather_nd(Lowering& op) {
           to_string(indices.shape), to_string(data.shape));
   const Extents shape =
       concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
-  check_indices(op, indices, slice(data.shape, batch, batch + depth));
+  check_indices(op, indices, slice(data.shape, batch, batch + depth),
+                op.node.flag("from_end", true));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, batch);
     for (int64_t i = 0; i < depth; ++i) {
@@ -117,12 +118,12 @@ void one_hot(Lowering& op) {
 
 void add_gathers(Operators& table) {
   table.insert({
-      {"Gather", {2, {"axis"}, gather}},
+      {"Gather", {2, {"axis", "from_end"}, gather}},
       {"GatherElements", {2, {"axis"}, gather_elements}},
       {"ReverseSequence", {2, {"batch_axis", "time_axis"}, reverse_sequence}},
       {"ocellus.SplitPart", {{2, 3}, {"axis", "keepdims"}, split_part}},
       {"OneHot", {3, {"axis"}, one_hot}},
-      {"GatherND", {2, {at_least("batch_dims", 0)}, gather_nd}},
+      {"GatherND", {2, {at_least("batch_dims", 0), "from_end"}, gather_nd}},
   });
 }
 

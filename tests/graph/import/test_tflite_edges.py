@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import ocellus
 from tflite_helpers import LiteRt, const, single_operator
 
 FLOAT = np.zeros(1, np.float32)
@@ -58,3 +59,15 @@ def test_an_empty_batch_can_be_padded_by_a_mirror(tools):
 def test_an_extreme_passes_over_a_leading_nan(tools, name):
     x = np.float32([[np.nan, 1, 3, 2], [np.nan] * 4])
     check(tools, name, [x, const([1])], "Reducer")
+
+
+@pytest.mark.parametrize("index", [-1, 6])
+@pytest.mark.parametrize("name", ["GATHER", "GATHER_ND", "EMBEDDING_LOOKUP"])
+def test_an_index_that_litert_refuses_is_an_error(name, index):
+    inputs = [SIX.reshape(6, 1), np.array([index], np.int32)]
+    contents, fed = single_operator(name, inputs[:: -1 if "LOOKUP" in name else 1], [FLOAT])
+    with pytest.raises(RuntimeError):
+        LiteRt(contents).run(fed)
+    session = ocellus.Session(contents, device="reference")
+    with pytest.raises(ocellus.Error, match="out of range: it must be from 0 to 5"):
+        session.run({each.name: x for each, x in zip(session.model.inputs, fed, strict=True)})
