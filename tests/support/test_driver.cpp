@@ -11,7 +11,21 @@ namespace {
 ocellus::testing::TestDriver& settings = ocellus::testing::driver;
 
 bool is_due(std::string_view function) {
-  return function == settings.failing_function && settings.calls_left-- == 0;
+  if (function != settings.failing_function) return false;
+  const int left = settings.calls_left--;
+  return left <= 0 && left > -settings.failures;
+}
+
+template <class Real, class Handle>
+cl_int answer_query(Real real, Handle handle, cl_uint query, size_t room, void* value,
+                    size_t* size) {
+  const auto found = settings.answers.find(query);
+  if (found == settings.answers.end()) return real(handle, query, room, value, size);
+  const std::string& bytes = found->second;
+  if (value != nullptr && room < bytes.size()) return CL_INVALID_VALUE;
+  if (value != nullptr) bytes.copy(static_cast<char*>(value), bytes.size());
+  if (size != nullptr) *size = bytes.size();
+  return CL_SUCCESS;
 }
 
 struct EditedSource {
@@ -25,18 +39,18 @@ struct EditedSource {
 };
 
 #define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
-#define CREATOR(Handle, function, parameters, ...)                        \
-  Handle function parameters {                                            \
-    static const auto real = REAL(function);                              \
-    if (is_due(#function)) return *status = CL_OUT_OF_RESOURCES, nullptr; \
-    Handle made = real(__VA_ARGS__, status);                              \
-    settings.references += made != nullptr ? 1 : 0;                       \
-    return made;                                                          \
+#define CREATOR(Handle, function, parameters, ...)                            \
+  Handle function parameters {                                                \
+    static const auto real = REAL(function);                                  \
+    if (is_due(#function)) return *status = settings.failing_status, nullptr; \
+    Handle made = real(__VA_ARGS__, status);                                  \
+    settings.references += made != nullptr ? 1 : 0;                           \
+    return made;                                                              \
   }
 #define ACTION(function, parameters, change, ...)               \
   cl_int function parameters {                                  \
     static const auto real = REAL(function);                    \
-    if (is_due(#function)) return CL_OUT_OF_RESOURCES;          \
+    if (is_due(#function)) return settings.failing_status;      \
     const cl_int status = real(__VA_ARGS__);                    \
     settings.references += status == CL_SUCCESS ? (change) : 0; \
     return status;                                              \
@@ -49,6 +63,25 @@ struct EditedSource {
   ACTION(function, parameters, event != nullptr ? 1 : 0, __VA_ARGS__, count, after, event)
 
 }  // namespace
+
+namespace ocellus::testing {
+
+PretendedDevice::PretendedDevice(const std::string& platform, const std::string& name) {
+  // The loader must have met the real platforms first.
+  cl_uint count = 0;
+  clGetPlatformIDs(0, nullptr, &count);
+  answer_text(CL_PLATFORM_NAME, platform);
+  answer_text(CL_DEVICE_NAME, name);
+  answer_text(CL_DEVICE_VENDOR, "");
+}
+
+PretendedDevice::~PretendedDevice() {
+  driver.answers.clear();
+  driver.lists_no_devices = false;
+  driver.edit_source = {};
+}
+
+}  // namespace ocellus::testing
 
 // clang-format off
 extern "C" {
@@ -85,9 +118,32 @@ COMMAND(clEnqueueMarkerWithWaitList, (cl_command_queue q, WAITS), q)
 void* clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool b, cl_map_flags f, size_t o, size_t n, WAITS,
                          cl_int* status) {
   static const auto real = REAL(clEnqueueMapBuffer);
-  if (is_due("clEnqueueMapBuffer")) return *status = CL_OUT_OF_RESOURCES, nullptr;
+  if (is_due("clEnqueueMapBuffer")) return *status = settings.failing_status, nullptr;
   settings.references += event != nullptr ? 1 : 0;
   return real(q, m, b, f, o, n, count, after, event, status);
+}
+
+cl_int clGetPlatformInfo(cl_platform_id p, cl_platform_info name, size_t n, void* value, size_t* size) {
+  static const auto real = REAL(clGetPlatformInfo);
+  return answer_query(real, p, name, n, value, size);
+}
+
+cl_int clGetDeviceInfo(cl_device_id d, cl_device_info name, size_t n, void* value, size_t* size) {
+  static const auto real = REAL(clGetDeviceInfo);
+  return answer_query(real, d, name, n, value, size);
+}
+
+cl_int clGetProgramInfo(cl_program p, cl_program_info name, size_t n, void* value, size_t* size) {
+  static const auto real = REAL(clGetProgramInfo);
+  const cl_int status = real(p, name, n, value, size);
+  if (name == CL_PROGRAM_BINARY_SIZES && value != nullptr && settings.after_sizing_binary)
+    settings.after_sizing_binary();
+  return status;
+}
+
+cl_int clGetDeviceIDs(cl_platform_id p, cl_device_type type, cl_uint n, cl_device_id* devices, cl_uint* count) {
+  static const auto real = REAL(clGetDeviceIDs);
+  return settings.lists_no_devices ? CL_DEVICE_NOT_FOUND : real(p, type, n, devices, count);
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_group_info name, size_t n, void* value,
