@@ -1,9 +1,10 @@
-"""PoCL on a host that is short of stack, memory, disk or cores."""
+"""PoCL on a host that is short of stack, memory, disk, cores or a linker."""
 
 import json
 import os
 import resource
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -77,11 +78,78 @@ def test_a_home_that_cannot_be_written_names_the_remedy(tools, monkeypatch):
     assert "POCL_CACHE_DIR" in message
 
 
+def test_listing_devices_names_a_folder_that_cannot_be_written(tools, monkeypatch):
+    Path("file").write_text("")
+    monkeypatch.setenv("POCL_CACHE_DIR", "file/pocl")
+    assert "file/pocl: Not a directory" in call("run-model", "--list-devices", status=1).stderr
+
+
+def test_an_empty_name_for_the_drivers_folder_is_an_error(tools):
+    message = tools.refusal(tools.save(identity(noise(2))), "--bench", 1, POCL_CACHE_DIR="")
+    assert "POCL_CACHE_DIR is empty" in message
+
+
+def test_listing_devices_in_python_names_that_folder_too(tools):
+    Path("file").write_text("")
+    environment = {"POCL_CACHE_DIR": "file/pocl", "PYTHONPATH": os.pathsep.join(sys.path)}
+    result = subprocess.run(
+        [sys.executable, "-c", "import ocellus; ocellus.list_devices()"],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "Error: no OpenCL device can be used" in result.stderr
+    assert "file/pocl: Not a directory" in result.stderr
+
+
+@pytest.fixture
+def system_linker(tools):
+    (device,) = tools.report("--list-devices")["devices"]
+    if "+debian" not in device["driver"]:
+        pytest.skip("needs a PoCL that takes its linker from PATH")
+
+
+@pytest.mark.usefixtures("system_linker")
+def test_without_a_linker_a_grid_that_needs_other_code_is_an_error(tools):
+    model = make_model([make_node("Neg", ["x"], ["y"])], {"x": noise(1)})
+    model.graph.input[0].CopyFrom(value_info("x", noise(1), ["length"]))
+    np.save("short.npy", noise(1000))
+    np.save("long.npy", noise(1_000_000))
+    command = [tools.save(model), "--schedule", "gpu", "-i"]
+    tools.run_model(*command, "short.npy")
+    bare = {"PATH": "/nowhere", "POCL_CACHE_DIR": "empty"}
+    tools.run_model(*command, "short.npy", **bare)
+    assert "linker 'ld'" in tools.refusal(*command, "long.npy", **bare)
+
+
+@pytest.mark.usefixtures("system_linker")
+@pytest.mark.parametrize("check", ["always", "never"])
+@pytest.mark.parametrize("path", [None, "/nowhere"])
+def test_without_a_linker_a_miss_is_an_error_and_a_hit_runs(tools, monkeypatch, path, check):
+    command = [tools.save(identity(noise(2))), "--bench", 1, "--self-check", check]
+    with monkeypatch.context() as bare:
+        bare.setenv("PATH", path) if path else bare.delenv("PATH")
+        message = tools.refusal(*command, POCL_CACHE_DIR="first")
+    assert "linker 'ld'" in message
+    assert (path or "PATH is not set") in message
+    tools.run_model(*command)
+    monkeypatch.setenv("PATH", path) if path else monkeypatch.delenv("PATH")
+    tools.run_model(*command, POCL_CACHE_DIR="second")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("size=8k", "small: No space left on device"),
+        ("noexec", "small, which is mounted with noexec"),
+    ],
+)
 @pytest.mark.parametrize("is_warm", [False, True])
-def test_a_full_disk_under_the_drivers_cache_is_named(tools, is_warm):
+def test_an_unfit_disk_under_the_drivers_cache_is_named(tools, is_warm, options, cause):
     Path("small").mkdir()
     in_namespace = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = "mount -t tmpfs -o size=8k none small"
+    mount = f"mount -t tmpfs -o {options} none small"
     if subprocess.run([*in_namespace, mount], capture_output=True, check=False).returncode != 0:
         pytest.skip("cannot mount a small file system")
     model = tools.save(identity(noise(2)))
@@ -92,7 +160,7 @@ def test_a_full_disk_under_the_drivers_cache_is_named(tools, is_warm):
     )
     result = subprocess.run([*in_namespace, command], capture_output=True, text=True, check=False)
     assert result.returncode == 1
-    assert "small: No space left on device" in result.stderr
+    assert cause in result.stderr
 
 
 def test_there_are_no_more_workers_than_cores(tools):

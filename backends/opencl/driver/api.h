@@ -3,10 +3,24 @@
 
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <ocellus/error.h>
+
 #include <CL/opencl.hpp>
 #include <string_view>
 
 namespace ocellus::opencl {
+
+/// A failure that the driver has reported.
+struct DriverError : Error {
+  DriverError(cl_int reported, const std::string& message)
+      : Error(ErrorCode::Device, message), status(reported) {}
+
+  cl_int status;
+};
+
+/// Whether no other kernel would fare better: memory or the device is not to be had, or the driver
+/// cannot write its files.
+bool hits_every_kernel(const Error& error);
 
 /// Throws unless `status` is CL_SUCCESS. `action` completes "OpenCL could not ...".
 void check(cl_int status, std::string_view action);

@@ -13,13 +13,12 @@ namespace {
 constexpr int64_t kChains = 12;
 
 /// The best of a few launches, by the device's clock.
-double least_seconds(const cl::CommandQueue& queue, const cl::Kernel& kernel, size_t items,
-                     size_t group_size) {
+double least_seconds(const Context& context, const cl::CommandQueue& queue,
+                     const cl::Kernel& kernel, size_t items, size_t group_size) {
   double least = HUGE_VAL;
   for (int run = 0; run < 6; ++run) {
     cl::Event event;
-    check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, group_size, nullptr, &event),
-          "launch a kernel");
+    context.launch(queue, kernel, {items, group_size}, &event);
     check(event.wait(), "run a kernel");
     const cl_ulong nanoseconds = event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
                                  event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
@@ -34,7 +33,7 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
   const bool is_cpu = context.device().info.kind == DeviceKind::Cpu;
   const int64_t width = is_cpu ? target.device.vector_width : 4;
   const int64_t run = is_cpu ? 4096 : 1;
-  const int64_t steps = is_cpu ? 100'000 : 512;
+  const int64_t steps = is_cpu && !target.quirks.ends_long_loops ? 100'000 : 512;
   const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.device.max_group_size, 256);
   // Larger than any cache.
   const int64_t bytes =
@@ -56,9 +55,9 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
   }
   const int64_t items = target.device.compute_units * (is_cpu ? 16 : 16 * group_size);
   return {static_cast<double>(2 * items * steps * kChains * width) * 1e-9 /
-              least_seconds(queue, multiply_add, items, group_size),
+              least_seconds(context, queue, multiply_add, items, group_size),
           static_cast<double>(2 * bytes) * 1e-9 /
-              least_seconds(queue, copy, bytes / (4 * width * run), group_size)};
+              least_seconds(context, queue, copy, bytes / (4 * width * run), group_size)};
 }
 
 }  // namespace ocellus::opencl

@@ -65,19 +65,10 @@ cl::CommandQueue make_main_queue(const cl::Context& context, const Device& devic
   return queue;
 }
 
-std::vector<unsigned char> binary_of(const cl::Program& program) {
-  // An application's context may have other devices, for which nothing was built.
-  for (auto& binary : program.getInfo<CL_PROGRAM_BINARIES>()) {
-    if (!binary.empty()) return std::move(binary);
-  }
-  return {};
-}
-
 }  // namespace
 
 Context::Context(const SessionOptions& options)
-    : device_(options.queue ? describe_device(options.queue->handle.getInfo<CL_QUEUE_DEVICE>())
-                            : choose_device(options.device)),
+    : device_(options.queue ? device_of(options.queue->handle) : choose_device(options.device)),
       context_(options.queue ? std::make_shared<cl::Context>(
                                    options.queue->handle.getInfo<CL_QUEUE_CONTEXT>())
                              : context_for(device_.handle)),
@@ -93,6 +84,7 @@ Context::Context(const SessionOptions& options)
   if (std::isnan(max_launch_ms_) || max_launch_ms_ < 0)
     fail(ErrorCode::InvalidInput, "max_launch_ms is {}: give a time, or 0 for no bound",
          max_launch_ms_);
+  if (quirks_of(device_.info).confuses_kernel_forms) launch_order_.emplace();
   log_info(fmt::format("using {} ({}, driver {})", device_.info.name, device_.info.platform,
                        device_.info.driver));
 }
@@ -111,6 +103,26 @@ const cl::CommandQueue& Context::side_queue(cl::CommandQueue& queue) {
                                      cl_command_queue_properties{0});
   }
   return queue;
+}
+
+/// PoCL links a kernel again for a kind of grid that the program's binary has no code for. The
+/// binary holds each form under the path that it has in PoCL's cache.
+void Context::check_is_linked(const cl::Kernel& kernel, const LaunchGrid& grid) const {
+  constexpr size_t kLeastLargeGrid = 65'535;
+  const auto binary = unlinkable_.find(kernel.getInfo<CL_KERNEL_PROGRAM>()());
+  const std::string form = fmt::format("/{}/{}-1-1{}{}/", kernel.getInfo<CL_KERNEL_FUNCTION_NAME>(),
+                                       grid.group_size, grid.first_item == 0 ? "-goffs0" : "",
+                                       grid.items < kLeastLargeGrid ? "-smallgrid" : "");
+  if (binary == unlinkable_.end() || binary->second.find(form) != std::string::npos) return;
+  if (const std::optional<Error> problem = find_linker_problem(quirks_of(device_.info)))
+    throw Error(*problem);
+}
+
+void Context::launch(const cl::CommandQueue& queue, const cl::Kernel& kernel,
+                     const LaunchGrid& grid, cl::Event* event) const {
+  if (!unlinkable_.empty()) check_is_linked(kernel, grid);
+  if (launch_order_) return launch_order_->enqueue(queue, kernel, grid, event);
+  enqueue_kernel(queue, kernel, grid, event);
 }
 
 void Context::drain() const {
@@ -218,6 +230,8 @@ std::optional<BuiltProgram> Context::load_program(const std::string& source) {
     log_warning("the driver refused a cached program, which will be rebuilt");
     return std::nullopt;
   }
+  if (find_linker_problem(quirks_of(device_.info)))
+    unlinkable_[program()].assign(binaries[0].begin(), binaries[0].end());
   ++counters_.programs_loaded;
   return BuiltProgram{program, key};
 }
@@ -231,10 +245,22 @@ void Context::build(const cl::Program& program) const {
   check(status, "build the kernels");
 }
 
+std::vector<unsigned char> Context::binary_of(const cl::Program& program) const {
+  cl::Program::Binaries binaries;
+  const auto ask = [&] { binaries = program.getInfo<CL_PROGRAM_BINARIES>(); };
+  launch_order_ ? LaunchOrder::between_launches(ask) : ask();
+  // An application's context may have other devices, for which nothing was built.
+  for (auto& binary : binaries) {
+    if (!binary.empty()) return std::move(binary);
+  }
+  return {};
+}
+
 BuiltProgram Context::compile_program(const std::string& source, Build how) {
   log_debug(source);
-  check_driver_folder(quirks_of(device_.info),
-                      kSpareDriverBytes + kDriverBytesForCharacter * std::ssize(source));
+  const Quirks quirks = quirks_of(device_.info);
+  check_driver_folder(quirks, kSpareDriverBytes + kDriverBytesForCharacter * std::ssize(source));
+  if (const std::optional<Error> problem = find_linker_problem(quirks)) throw Error(*problem);
   auto program = create<cl::Program>("create a program", *context_, source, false);
   build(program);
   if (how == Build::Amended) {

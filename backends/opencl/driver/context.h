@@ -6,6 +6,7 @@
 #include "backends/opencl/driver/device.h"
 #include "backends/opencl/driver/disk_cache.h"
 #include "backends/opencl/driver/interop.h"
+#include "backends/opencl/driver/launch_order.h"
 #include "graph/base/crew.h"
 
 namespace ocellus::opencl {
@@ -33,6 +34,9 @@ class Context {
   const cl::CommandQueue& upload_queue() { return side_queue(upload_queue_); }
   const cl::CommandQueue& download_queue() { return side_queue(download_queue_); }
   cl::CommandQueue make_profiling_queue() const;
+  /// Every kernel must be enqueued through this.
+  void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const LaunchGrid& grid,
+              cl::Event* event = nullptr) const;
   /// Waits for every queue, and ignores failures.
   void drain() const;
   /// As in SessionOptions.
@@ -75,6 +79,8 @@ class Context {
   };
 
   void build(const cl::Program& program) const;
+  void check_is_linked(const cl::Kernel& kernel, const LaunchGrid& grid) const;
+  std::vector<unsigned char> binary_of(const cl::Program& program) const;
   const cl::CommandQueue& side_queue(cl::CommandQueue& queue);
 
   Device device_;
@@ -87,6 +93,9 @@ class Context {
   cl::CommandQueue download_queue_;
   std::string build_options_;
   DiskCache cache_;
+  std::optional<LaunchOrder> launch_order_;  ///< Where the driver needs one.
+  /// The binaries of the programs that were loaded while the driver had no linker.
+  std::map<cl_program, std::string> unlinkable_;
   std::vector<Pinned> pinned_;
   std::optional<Crew> copiers_;
   SessionCounters counters_;

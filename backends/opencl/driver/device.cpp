@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "backends/driver_life.h"
 #include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
+#include "graph/base/log.h"
+#include "graph/base/text.h"
 
 namespace ocellus {
 namespace opencl {
@@ -31,32 +35,97 @@ DeviceKind kind_of(cl_device_type type) {
   return (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceKind::Gpu : DeviceKind::Other;
 }
 
-std::vector<Device> find_devices() {
+Device describe_device(const cl::Device& handle) {
+  const cl::Platform platform = platform_of(handle);
+  return {handle,
+          {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
+           platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
+           handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
+           handle.getInfo<CL_DEVICE_VENDOR>()}};
+}
+
+/// Why Ocellus's kernels cannot run on it, if they cannot.
+std::optional<std::string> why_unusable(const Device& device) {
+  const std::string name = fmt::format("{} ({})", device.info.name, device.info.platform);
+  // Mesa's Clover stays at 1.1.
+  for (const std::string& version : {device.handle.getInfo<CL_DEVICE_VERSION>(),
+                                     device.handle.getInfo<CL_DEVICE_OPENCL_C_VERSION>()}) {
+    for (const std::string_view old :
+         {"OpenCL 1.0", "OpenCL 1.1", "OpenCL C 1.0", "OpenCL C 1.1"}) {
+      if (version.starts_with(old))
+        return fmt::format("{} has only {}, and Ocellus needs a driver with 1.2", name, old);
+    }
+  }
+  if (device.handle.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) return name + " is not available";
+  if (device.handle.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() == CL_FALSE)
+    return name + " has no compiler";
+  return std::nullopt;
+}
+
+/// Why a driver offers no device, if we can see that.
+std::optional<Error> why_idle(const cl::Platform& platform) {
+  const std::string name = platform.getInfo<CL_PLATFORM_NAME>();
+  const Quirks quirks = quirks_of({.kind = DeviceKind::Cpu, .platform = name});
+  if (!quirks.enabling_variable.empty() &&
+      std::getenv(std::string(quirks.enabling_variable).c_str()) == nullptr) {
+    return Error(ErrorCode::Device,
+                 fmt::format("the OpenCL driver {} lists no GPU until {} names its kind: {}", name,
+                             quirks.enabling_variable, quirks.enabling_advice));
+  }
+  try {
+    check_driver_folder(quirks, 1);
+  } catch (const Error& error) {
+    return error;
+  }
+  return std::nullopt;
+}
+
+struct DeviceSearch {
+  std::vector<Device> devices;
+  /// What keeps other devices off that list.
+  std::vector<std::string> obstacles;
+  ErrorCode code = ErrorCode::Device;  ///< Io if a folder is among those.
+
+  [[noreturn]] void fail_with(const std::string& message) const {
+    std::vector<std::string> lines = {message};
+    lines.insert(lines.end(), obstacles.begin(), obstacles.end());
+    throw Error(code, join(lines, "\n"));
+  }
+};
+
+/// Throws if there is no device although a driver is installed, and we can see why.
+DeviceSearch find_devices() {
   check_not_forked();
+  check_driver_settings();
   // A driver's first query starts it up, which not all do safely from two threads.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);  // It fails when no driver is installed, and then there are none.
-  std::vector<Device> devices;
+  DeviceSearch found;
   for (const cl::Platform& platform : platforms) {
     std::vector<cl::Device> handles;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &handles);
     for (const cl::Device& handle : handles) {
-      if (handle.getInfo<CL_DEVICE_AVAILABLE>() == CL_FALSE) continue;
-      devices.push_back(describe_device(handle));
+      const Device device = describe_device(handle);
+      const std::optional<std::string> reason = why_unusable(device);
+      reason ? found.obstacles.push_back(*reason) : found.devices.push_back(device);
+    }
+    if (const std::optional<Error> error = handles.empty() ? why_idle(platform) : std::nullopt) {
+      found.obstacles.emplace_back(error->what());
+      if (error->code() == ErrorCode::Io) found.code = ErrorCode::Io;
     }
   }
-  return devices;
-}
-
-/// Throws if a driver for the CPU is installed, but offers no device for a reason that we can see.
-void explain_idle_drivers() {
-  std::vector<cl::Platform> platforms;
-  cl::Platform::get(&platforms);
-  for (const cl::Platform& platform : platforms)
-    check_driver_folder(
-        quirks_of({.kind = DeviceKind::Cpu, .platform = platform.getInfo<CL_PLATFORM_NAME>()}), 1);
+  if (found.obstacles.empty()) return found;
+  if (found.devices.empty()) found.fail_with("no OpenCL device can be used:");
+  // The CPU would otherwise stand in for a GPU unnoticed.
+  static bool has_warned = false;
+  const auto is_gpu = [](const Device& device) { return device.info.kind == DeviceKind::Gpu; };
+  if (std::ranges::none_of(found.devices, is_gpu) && !std::exchange(has_warned, true)) {
+    for (const std::string& obstacle : found.obstacles) log_warning(obstacle);
+  }
+  return found;
 }
 
 /// A GPU before a CPU, a discrete one before an integrated one, then the larger.
@@ -71,7 +140,16 @@ auto merit(const Device& device) {
 
 void check(cl_int status, std::string_view action) {
   if (status == CL_SUCCESS) return;
-  fail(ErrorCode::Device, "OpenCL could not {}: {} (status {})", action, explain(status), status);
+  throw DriverError(
+      status, fmt::format("OpenCL could not {}: {} (status {})", action, explain(status), status));
+}
+
+bool hits_every_kernel(const Error& error) {
+  const auto* reported = dynamic_cast<const DriverError*>(&error);
+  if (reported == nullptr) return error.code() == ErrorCode::Io;
+  // Not CL_OUT_OF_RESOURCES, which is also how a driver refuses a kernel with too many registers.
+  return reported->status == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
+         reported->status == CL_OUT_OF_HOST_MEMORY || reported->status == CL_DEVICE_NOT_AVAILABLE;
 }
 
 bool Device::has_extension(std::string_view name) const {
@@ -85,14 +163,10 @@ cl::Platform platform_of(const cl::Device& handle) {
   return cl::Platform(handle.getInfo<CL_DEVICE_PLATFORM>());
 }
 
-Device describe_device(const cl::Device& handle) {
-  const cl::Platform platform = platform_of(handle);
-  return {handle,
-          {handle.getInfo<CL_DEVICE_NAME>(), kind_of(handle.getInfo<CL_DEVICE_TYPE>()),
-           platform.getInfo<CL_PLATFORM_NAME>(), handle.getInfo<CL_DRIVER_VERSION>(),
-           handle.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
-           static_cast<int64_t>(handle.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()),
-           handle.getInfo<CL_DEVICE_VENDOR>()}};
+Device device_of(const cl::CommandQueue& queue) {
+  Device device = describe_device(queue.getInfo<CL_QUEUE_DEVICE>());
+  if (const auto reason = why_unusable(device)) throw Error(ErrorCode::Device, *reason);
+  return device;
 }
 
 Device choose_device(const std::string& wanted) {
@@ -104,9 +178,9 @@ Device choose_device(const std::string& wanted) {
     fail(ErrorCode::InvalidInput, "unknown device '{}': use gpu, cpu, reference or an index",
          wanted);
   }
-  std::vector<Device> devices = find_devices();
+  const DeviceSearch found = find_devices();
+  std::vector<Device> devices = found.devices;
   if (devices.empty()) {
-    explain_idle_drivers();
     fail(ErrorCode::Device,
          "no OpenCL device was found: install your GPU's OpenCL driver, or PoCL for the CPU "
          "(pocl-opencl-icd), or choose the slow device 'reference'");
@@ -116,16 +190,15 @@ Device choose_device(const std::string& wanted) {
     present += fmt::format("\n  {}: {}", i, devices[i].info.name);
   if (by_position) {
     if (position < devices.size()) return devices[position];
-    fail(ErrorCode::Device, "there is no OpenCL device {}; these are present:{}", position,
-         present);
+    found.fail_with(
+        fmt::format("there is no OpenCL device {}; these are present:{}", position, present));
   }
   const DeviceKind kind = wanted == "gpu" ? DeviceKind::Gpu : DeviceKind::Cpu;
   std::erase_if(devices,
                 [&](const Device& device) { return !wanted.empty() && device.info.kind != kind; });
-  if (devices.empty()) {
-    if (kind == DeviceKind::Cpu) explain_idle_drivers();
-    fail(ErrorCode::Device, "there is no OpenCL {} device; these are present:{}", wanted, present);
-  }
+  if (devices.empty())
+    found.fail_with(
+        fmt::format("there is no OpenCL {} device; these are present:{}", wanted, present));
   return std::ranges::max(devices, {}, merit);
 }
 
@@ -176,7 +249,7 @@ Capabilities query_capabilities(const Device& device) {
 std::vector<DeviceInfo> list_devices() {
   const DriverCall call;
   std::vector<DeviceInfo> list;
-  for (const opencl::Device& device : opencl::find_devices()) list.push_back(device.info);
+  for (const opencl::Device& device : opencl::find_devices().devices) list.push_back(device.info);
   return list;
 }
 

@@ -18,7 +18,8 @@ struct Device {
 
 cl::Platform platform_of(const cl::Device& handle);
 
-Device describe_device(const cl::Device& handle);
+/// That of an application's queue. Throws if it cannot be used.
+Device device_of(const cl::CommandQueue& queue);
 
 /// As SessionOptions::device describes. Never falls back to another kind than was asked for.
 Device choose_device(const std::string& wanted);

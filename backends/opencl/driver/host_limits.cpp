@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
+#include <sstream>
 
 #include "graph/base/fail.h"
 #include "graph/base/tensors.h"
@@ -47,7 +49,7 @@ fs::path folder_of(const Quirks& quirks) {
   const char* caches = std::getenv("XDG_CACHE_HOME");
   if (caches != nullptr && *caches != 0) return fs::path(caches) / quirks.folder_name;
   const char* home = std::getenv("HOME");
-  return (home != nullptr ? fs::path(home) / ".cache" : "/tmp") / quirks.folder_name;
+  return fs::path(home != nullptr ? std::string(home) + "/.cache" : "/tmp") / quirks.folder_name;
 }
 
 }  // namespace
@@ -77,10 +79,47 @@ void check_driver_folder(const Quirks& quirks, std::int64_t bytes) {
   if (!error && access(folder.c_str(), W_OK) != 0) error = {errno, std::generic_category()};
   if (!error && std::cmp_less(fs::space(folder, error).available, bytes))
     error = std::make_error_code(std::errc::no_space_on_device);
-  if (!error) return;
-  fail(ErrorCode::Io,
-       "the OpenCL driver needs to write to its cache, {}: {}. Name another folder in {}",
-       folder.string(), error.message(), quirks.folder_variable);
+  if (error) {
+    fail(ErrorCode::Io,
+         "the OpenCL driver needs to write to its cache, {}: {}. Name another folder in {}",
+         folder.string(), error.message(), quirks.folder_variable);
+  }
+  struct statvfs mount{};
+  if (statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
+    fail(ErrorCode::Io,
+         "the OpenCL driver loads code from its cache, {}, which is mounted with noexec. Name "
+         "another folder in {}",
+         folder.string(), quirks.folder_variable);
+  }
+}
+
+void check_driver_settings() {
+  for (const std::string_view variable : folder_variables()) {
+    const char* named = std::getenv(std::string(variable).c_str());
+    if (named != nullptr && *named == 0)
+      fail(ErrorCode::Io, "{} is empty: name a folder in it, or unset it", variable);
+  }
+}
+
+std::optional<Error> find_linker_problem(const Quirks& quirks) {
+  if (quirks.linker.empty()) return std::nullopt;
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const fs::path program = fs::path(folder) / quirks.linker;
+    std::error_code missing;
+    if (!folder.empty() && fs::is_regular_file(program, missing) &&
+        access(program.c_str(), X_OK) == 0)
+      return std::nullopt;
+  }
+  return Error(
+      ErrorCode::Io,
+      fmt::format(
+          "the OpenCL driver needs the linker '{}' to compile kernels, and {}. Install binutils "
+          "and "
+          "put its folder, usually /usr/bin, in PATH, or use a cache that was filled at this size",
+          quirks.linker,
+          path != nullptr ? fmt::format("PATH ({}) has none", path) : "PATH is not set"));
 }
 
 }  // namespace ocellus::opencl

@@ -2,6 +2,8 @@
 // it meets a limit.
 #pragma once
 
+#include <ocellus/error.h>
+
 #include "backends/opencl/driver/quirks.h"
 
 namespace ocellus::opencl {
@@ -12,7 +14,14 @@ std::int64_t usable_cores();
 /// The stack of a thread that the driver starts.
 std::int64_t thread_stack_bytes();
 
-/// Throws, naming the folder, unless the driver can write `bytes` to its own cache, or has none.
+/// Throws, naming the folder, unless the driver can write `bytes` of code to its own cache and load
+/// them from there, or has none.
 void check_driver_folder(const Quirks& quirks, std::int64_t bytes);
+
+/// Call this before the drivers start: it throws at a setting that one of them would abort on.
+void check_driver_settings();
+
+/// The error to give in place of a compile, unless the driver will find its linker, or needs none.
+std::optional<Error> find_linker_problem(const Quirks& quirks);
 
 }  // namespace ocellus::opencl

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <cstdlib>
+#include <span>
 
 namespace ocellus::opencl {
 namespace {
@@ -34,9 +37,9 @@ constexpr KnownDriver kKnownDrivers[] = {
       .takes_host_instructions = true,
       .stack_bytes = 1 << 20,
       .folder_variable = "POCL_CACHE_DIR",
-      .folder_name = "pocl"}},
-    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, mma.sync came with Ampere, and only
-    // Hopper has wgmma. The rates are fitted to an H200.
+      .folder_name = "pocl/kcache"}},
+    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma. The rates are
+    // fitted to an H200.
     {"NVIDIA",
      {},
      {},
@@ -59,7 +62,7 @@ constexpr KnownDriver kKnownDrivers[] = {
     {"Oclgrind", {}, {}, {.shares_barriers = true}},
     // Mesa's driver for CPUs runs items in the lanes of vectors. It takes minutes to compile a
     // CPU's register tiles, and version 22.3 gets their depthwise kernel wrong.
-    {"", {"llvmpipe"}, {}, {.is_mobile = true}},
+    {"", {"llvmpipe"}, {}, {.is_mobile = true, .ends_long_loops = true}},
     // An item has 64 registers at most, and its sums are f32 in every precision.
     {"",
      {"Mali", "Immortalis"},
@@ -107,7 +110,55 @@ struct TestedDriver {
 };
 
 constexpr TestedDriver kTestedDrivers[] = {
-    {"Portable", "3.1", {}, DeviceKind::Cpu}, {"NVIDIA", "580.", {"H100", "H200"}}, {"Oclgrind"}};
+    // PoCL has another code generator for each kind of processor.
+    {"Portable", "3.1", {"GenuineIntel", "AuthenticAMD"}, DeviceKind::Cpu},
+    {"NVIDIA", "580.", {"H100", "H200"}},
+    {"Oclgrind"}};
+
+/// AMD's chips before RDNA, as Mesa names them. They have waves of 64 alone.
+constexpr std::string_view kWideWaveChips[] = {
+    "tahiti", "pitcairn", "verde",  "oland",    "hainan",    "bonaire", "kaveri", "kabini",
+    "hawaii", "mullins",  "tonga",  "iceland",  "carrizo",   "fiji",    "stoney", "polaris",
+    "vega",   "raven",    "renoir", "arcturus", "aldebaran", "mi100",   "mi200",  "gfx9"};
+/// Of Turing's GPUs only these have tensor cores. The GTX 16 series and the small Quadros do not.
+constexpr std::string_view kTensorCoreTurings[] = {"rtx", "tesla t", "t4g"};
+constexpr std::string_view kFittedGpus[] = {"h100", "h200"};
+
+/// The `words` are in lower case.
+bool names_any(const DeviceInfo& device, std::span<const std::string_view> words) {
+  std::string name = device.name;
+  for (char& letter : name)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+void adjust_for_pocl(Quirks& quirks, const DeviceInfo& device) {
+  quirks.confuses_kernel_forms = std::strtol(device.driver.c_str(), nullptr, 10) < 6;
+  // Other builds may bring a linker of their own. Ubuntu's has this mark too.
+  if (device.driver.find("+debian") != std::string::npos) quirks.linker = "ld";
+}
+
+void adjust_for_nvidia(Quirks& quirks, const DeviceInfo& device) {
+  quirks.emulates_first_matrices = !names_any(device, kTensorCoreTurings);
+  quirks.measures_bandwidth = !names_any(device, kFittedGpus);
+}
+
+void adjust_for_rusticl(Quirks& quirks, const DeviceInfo& device) {
+  quirks.ignores_unrolling = true;
+  quirks.enabling_variable = "RUSTICL_ENABLE";
+  quirks.enabling_advice =
+      "radeonsi for AMD, iris for Intel, panfrost for Mali, or freedreno for Adreno";
+  // For Intel it counts subslices, where Intel's driver counts execution units.
+  quirks.units_in_core = 1;
+  if (quirks.wave_query == 0) return;
+  if (names_any(device, kWideWaveChips)) {
+    quirks.wave_size = 64;
+  } else {
+    // It counts RDNA's compute units, where AMD's driver counts their pairs.
+    quirks.units_in_core = 2;
+  }
+}
 
 bool matches(const auto& row, const DeviceInfo& device) {
   const std::string names = device.name + " " + device.vendor;
@@ -121,11 +172,22 @@ bool matches(const auto& row, const DeviceInfo& device) {
 
 }  // namespace
 
+std::vector<std::string_view> folder_variables() {
+  std::vector<std::string_view> variables;
+  for (const KnownDriver& row : kKnownDrivers) {
+    if (!row.quirks.folder_variable.empty()) variables.push_back(row.quirks.folder_variable);
+  }
+  return variables;
+}
+
 Quirks quirks_of(const DeviceInfo& device) {
   const auto* known = std::ranges::find_if(
       kKnownDrivers, [&](const KnownDriver& row) { return matches(row, device); });
   Quirks quirks = known != std::end(kKnownDrivers) ? known->quirks : Quirks();
-  quirks.ignores_unrolling = device.platform == "rusticl";
+  if (device.platform.starts_with("Portable") && device.kind == DeviceKind::Cpu)
+    adjust_for_pocl(quirks, device);
+  if (device.platform.starts_with("NVIDIA")) adjust_for_nvidia(quirks, device);
+  if (device.platform == "rusticl") adjust_for_rusticl(quirks, device);
   quirks.is_tested = std::ranges::any_of(kTestedDrivers, [&](const TestedDriver& row) {
     return matches(row, device) && device.driver.starts_with(row.version);
   });

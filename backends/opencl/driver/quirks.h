@@ -54,19 +54,32 @@ struct Quirks {
   /// What one work-item may keep on its stack, if the process's threads have room. 0: the usual
   /// amount for its kind of device.
   std::int64_t stack_bytes = 0;
-  /// If not 0, the query that gives the device's generation, and the first generation on which to
-  /// probe for tensor cores.
+  /// If not 0, the query that gives the major number of the device's generation of PTX. The next
+  /// query gives the minor number.
   std::uint32_t generation_query = 0;
   std::uint32_t first_with_tensor_cores = 0;
-  /// The generation on which to probe for products of whole warpgroups, and the local memory that
-  /// a work-group can then have.
+  /// If it is of the first generation with products of matrices, it has no tensor cores for them.
+  bool emulates_first_matrices = false;
+  /// The generation, as 10 * major + minor, on which to probe for products of whole warpgroups, and
+  /// the local memory that a work-group can then have.
   std::uint32_t generation_with_warpgroups = 0;
   std::int64_t warpgroup_local_bytes = 0;
   UnitRates rates;
+  /// Those rates were fitted to a device with other memory, so its own bandwidth is measured.
+  bool measures_bandwidth = false;
   /// If it cannot work without a cache folder of its own: the variable that names that, and the
   /// folder's usual name among the user's caches.
   std::string_view folder_variable;
   std::string_view folder_name;
+  /// If it makes machine code with a program that it looks for in PATH: that program.
+  std::string_view linker;
+  /// If it lists no device unless it is asked to: the variable that asks, and how to set it.
+  std::string_view enabling_variable;
+  std::string_view enabling_advice;
+  /// It aborts if one kernel is in use in two forms at once: driver/launch_order.h.
+  bool confuses_kernel_forms = false;
+  /// It ends an item's loops, in silence, once they have made 65,535 iterations between them.
+  bool ends_long_loops = false;
   /// fma is one instruction, though its compiler may not say so.
   bool has_fast_fma = false;
   /// It has local memory of its own, whatever it reports.
@@ -78,6 +91,8 @@ struct Quirks {
   /// If it has this extension, the query that gives how many items run as one.
   std::string_view wave_extension;
   std::uint32_t wave_query = 0;
+  /// If not 0, that count, where the driver has no such query.
+  std::int64_t wave_size = 0;
   /// If it has this extension, the attribute that gives a kernel sub-groups of a chosen size.
   std::string_view sub_group_extension;
   std::string_view sub_group_attribute;
@@ -94,5 +109,8 @@ struct Quirks {
 };
 
 Quirks quirks_of(const DeviceInfo& device);
+
+/// The `folder_variable` of every known driver.
+std::vector<std::string_view> folder_variables();
 
 }  // namespace ocellus::opencl

@@ -1,6 +1,7 @@
 #include "backends/opencl/execute/launcher.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "backends/opencl/driver/host_limits.h"
 #include "backends/opencl/emit/chain_step.h"
@@ -206,8 +207,7 @@ int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
                                    launch.group_size);
       continue;
     }
-    check(queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.items, launch.group_size),
-          "launch a kernel");
+    context_.launch(queue, launch.kernel, {launch.items, launch.group_size});
     ++count;
     if (launches_between_flushes_ > 0 && count % launches_between_flushes_ == 0)
       check(queue.flush(), "start a run");
@@ -224,10 +224,14 @@ void Launcher::enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Eve
     return;
   }
   if (is_chain(launch)) set_steps(launch, kernel, kernel + 1);
-  const cl_int status = queue.enqueueNDRangeKernel(launch.kernel, cl::NullRange, launch.items,
-                                                   launch.group_size, nullptr, event);
+  std::exception_ptr failure;
+  try {
+    context_.launch(queue, launch.kernel, {launch.items, launch.group_size}, event);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
   if (is_chain(launch)) set_steps(launch, launch.first, launch.end);
-  check(status, "launch a kernel");
+  if (failure) std::rethrow_exception(failure);
 }
 
 /// A CPU runs a chain step by step. A GPU's steps would then take as long as launches, so its
@@ -242,9 +246,7 @@ void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
   for (const Entry& entry : entries_) {
     if (has_tickets_) {
       all.push_back({entry.first, entry.end});
-      check(queue.enqueueNDRangeKernel(entry.kernel, cl::NullRange, entry.items, entry.group_size,
-                                       nullptr, &all.back().event),
-            "launch a kernel");
+      context_.launch(queue, entry.kernel, {entry.items, entry.group_size}, &all.back().event);
       continue;
     }
     for (size_t i = entry.first; i < entry.end; ++i)
