@@ -1,5 +1,7 @@
 #include "backends/opencl/plan_info.h"
 
+#include <numeric>
+
 namespace ocellus::opencl {
 
 SizedInfo describe_for_any_size(const Graph& graph, const Plan& plan, bool is_last,
@@ -12,13 +14,22 @@ SizedInfo describe_for_any_size(const Graph& graph, const Plan& plan, bool is_la
     for (const PackedConstant& constant : *constants)
       result.info.constant_bytes += constant.bytes();
   }
-  if (!compiled.has_run_time_sizes) return result;
-
   const Program& program = plan.program;
-  FormulaWriter formulas(compiled.formulas);
   std::vector<size_t> in_pool = {0};
   for (const Lifetime& lifetime : find_lifetimes(program, plan.launches))
     in_pool.push_back(in_pool.back() + (lifetime.bytes > 0 ? 1 : 0));
+  // Linking may have divided the pool: emit/image_pool.h.
+  result.info.pool_bytes = compiled.pool.bytes();
+  for (size_t i = 0; i < described.tensors.size(); ++i) {
+    const TensorId id = described.tensors[i];
+    if (in_pool[id + 1] == in_pool[id]) continue;
+    const auto [buffer, offset] = compiled.pool.placements[in_pool[id]];
+    const auto sizes = compiled.pool.buffers.begin();
+    result.info.tensors[i].pool_offset = std::reduce(sizes, sizes + buffer, offset);
+  }
+  if (!compiled.has_run_time_sizes) return result;
+
+  FormulaWriter formulas(compiled.formulas);
   for (const TensorId id : described.tensors) {
     result.tensors.push_back({formulas.add(program.tensors[id].shape)});
     if (in_pool[id + 1] > in_pool[id]) result.tensors.back().in_pool = in_pool[id];

@@ -7,6 +7,7 @@
 #include "backends/opencl/emit/binder.h"
 #include "backends/opencl/emit/chain_source.h"
 #include "backends/opencl/emit/chain_step.h"
+#include "backends/opencl/emit/image_pool.h"
 #include "backends/opencl/emit/source.h"
 #include "backends/opencl/emit/syntax.h"
 #include "backends/opencl/schedule/chaining.h"
@@ -330,7 +331,8 @@ class Linker {
 
 CompiledPlan link(const Plan& plan, const std::vector<Kernel>& kernels, const Target& target,
                   const GraphDigest& digest) {
-  return Linker(plan, kernels, target, digest).link();
+  const std::optional<Plan> apart = separate_images(plan, kernels, target);
+  return Linker(apart ? *apart : plan, kernels, target, digest).link();
 }
 
 }  // namespace ocellus::opencl
