@@ -101,6 +101,7 @@ class Linker {
     result_.source += macros_of(target_);
     Needs all{.helpers = {"emit/prelude.cl"}};
     if (result_.has_tickets) all.add_helper("emit/waiting.cl");
+    if (target_.quirks.ends_long_loops) all.add_helper("driver/loop_watch.cl");
     for (const Kernel& kernel : kernels_) {
       for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);
       result_.is_amended = result_.is_amended || kernel.needs.is_amended;
@@ -299,6 +300,10 @@ class Linker {
       parameters.push_back(fmt::format("int size{}", i));
     for (const auto& [number, type] : launch.images)
       parameters.push_back(fmt::format("__read_only image1d_buffer_t image{}", number));
+    if (target_.quirks.ends_long_loops) {
+      parameters.emplace_back("volatile __global uint* loop_watch");
+      body.line("  watch_loops(loop_watch);");
+    }
     launch.groups = formulas_.add(groups);
     const std::string text =
         fmt::format("({}) {{\n{}}}\n", join(parameters, ",\n    "), body.finish());

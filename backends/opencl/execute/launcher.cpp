@@ -46,6 +46,7 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       pool_bytes_(pool_.size()),
       slots_(ports_ + pool_tensors_ + pool_.size() + 1),
       chains_(context) {
+  if (quirks_of(context.device().info).ends_long_loops) loop_watch_.emplace(context);
   std::map<size_t, std::vector<Location>> chain_buffers;
   for (size_t next = 0; next < launches_.size(); next = entries_.back().end) {
     const size_t entry = entries_.size();
@@ -98,6 +99,7 @@ void Launcher::add_entry(const cl::Program& program, size_t launch) {
     }
     set(use, locate(own.arguments[argument]));
   }
+  if (loop_watch_) loop_watch_->attach(entries_.back().kernel);
   words_before_.push_back(chains_.end());
 }
 
@@ -200,6 +202,7 @@ void Launcher::bind(size_t port, const Place& place) {
 }
 
 int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
+  if (loop_watch_) loop_watch_->clear(queue);
   int64_t count = 0;
   for (Entry& launch : entries_) {
     if (context_.max_launch_ms() > 0) {
@@ -212,6 +215,7 @@ int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
     if (launches_between_flushes_ > 0 && count % launches_between_flushes_ == 0)
       check(queue.flush(), "start a run");
   }
+  if (loop_watch_) loop_watch_->check_run(queue);
   return count;
 }
 

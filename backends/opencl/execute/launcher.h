@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/opencl/driver/loop_watch.h"
 #include "backends/opencl/execute/chain_table.h"
 #include "backends/opencl/execute/constants.h"
 #include "backends/opencl/execute/pace.h"
@@ -83,6 +84,7 @@ class Launcher {
   /// The ports, the pool's tensors, the pool's buffers, and the status.
   std::vector<Slot> slots_;
   ChainTable chains_;
+  std::optional<LoopWatch> loop_watch_;
   /// For each launch and for their end, how many of the table's words lie before it.
   std::vector<cl_uint> words_before_ = {0};
 };
