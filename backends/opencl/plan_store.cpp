@@ -26,8 +26,8 @@ Hash hash_setting(const Context& context, const Target& target) {
   const auto& [kind, address_bits, has_f64, has_local_memory, has_tensor_cores, compute_units,
                vector_width, max_group_size, local_bytes, max_buffer_bytes, has_ptx,
                lets_groups_wait, warpgroup_local_bytes, dot_terms, byte_dots, has_signed_dots,
-               has_halves, divides_exactly, has_sub_groups, wave_size, image_texels] =
-      target.device;
+               has_halves, divides_exactly, has_sub_groups, wave_size, image_texels,
+               ptx_generation] = target.device;
   // The other quirks, and the self-check's verdicts, follow from the device's name and the build.
   return HashBuilder()
       .add(context.key_of(std::string(build_hash()) + target.forced_family), target.style,
@@ -36,7 +36,8 @@ Hash hash_setting(const Context& context, const Target& target) {
            max_group_size, target.private_bytes(), has_ptx, lets_groups_wait, warpgroup_local_bytes,
            dot_terms)
       .add(byte_dots, has_signed_dots, has_halves, divides_exactly, has_sub_groups, wave_size,
-           image_texels > 0)
+           image_texels > 0, ptx_generation,
+           static_cast<int64_t>(target.quirks.rates.bytes_per_second))
       .finish();
 }
 

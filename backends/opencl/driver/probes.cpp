@@ -1,7 +1,11 @@
 #include "backends/opencl/driver/probes.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstring>
 
+#include "backends/opencl/driver/ceilings.h"
 #include "backends/opencl/driver/embedded.h"
 #include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
@@ -18,7 +22,7 @@ struct Probe {
   size_t group_size = 32;
   size_t groups = 1;
   Build build = Build::Plain;
-  std::string macros = "#define HAS_PTX\n";
+  std::string macros;
 };
 
 bool run_probe(Context& context, const Probe& probe, const std::string& source) {
@@ -31,8 +35,7 @@ bool run_probe(Context& context, const Probe& probe, const std::string& source) 
   check(queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, sizeof words, words.data()),
         "upload a tensor");
   check(kernel.setArg(0, buffer), "set an argument");
-  check(queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, probe.group_size),
-        "launch a kernel");
+  context.launch(queue, kernel, {items, probe.group_size});
   check(queue.enqueueReadBuffer(buffer, CL_TRUE, 0, sizeof words, words.data()),
         "download a tensor");
   return words[0] == items;
@@ -50,40 +53,78 @@ bool passes(Context& context, const Probe& probe) {
     }
     log_warning(fmt::format("{} are not used, since they gave a wrong result", probe.feature));
   } catch (const Error& error) {
+    if (hits_every_kernel(error)) throw;
     log_warning(fmt::format("{} are not used: {}", probe.feature, error.what()));
   }
   return false;
 }
 
-/// Sets what a device of a known generation can do through inline PTX.
-void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& options,
-               bool has_integer_layers, Capabilities& device) {
-  cl_uint generation = 0;
+/// As 10 * major + minor, or 0 for a device without PTX.
+int64_t query_ptx_generation(const Device& device, const Quirks& quirks) {
+  cl_uint major = 0;
+  cl_uint minor = 0;
   if (quirks.generation_query == 0 ||
-      context.device().handle.getInfo(quirks.generation_query, &generation) != CL_SUCCESS ||
-      generation < quirks.first_with_tensor_cores)
-    return;
+      device.handle.getInfo(quirks.generation_query, &major) != CL_SUCCESS ||
+      device.handle.getInfo(quirks.generation_query + 1, &minor) != CL_SUCCESS)
+    return 0;
+  return 10 * major + minor;
+}
+
+/// Sets what a device of that generation can do through inline PTX.
+void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& options,
+               int64_t generation, bool has_integer_layers, Capabilities& device) {
+  if (generation < kPtxWithAcquire) return;
+  device.ptx_generation = generation >= kPtxWithCopies ? kPtxWithCopies
+                          : generation >= kPtxWithMatrices && !quirks.emulates_first_matrices
+                              ? kPtxWithMatrices
+                              : kPtxWithAcquire;
+  const std::string macros =
+      fmt::format("#define HAS_PTX\n#define PTX_GENERATION {}\n", device.ptx_generation);
   device.has_ptx =
-      passes(context, {"tensor cores",
-                       {"emit/halves.cl", "emit/warps.cl", "kernels/tensor_cores/fragments.cl",
-                        "kernels/pipelined/copies.cl", "kernels/tensor_cores/probe.cl"}});
+      passes(context, {.feature = "tensor cores and other PTX instructions",
+                       .files = {"emit/halves.cl", "emit/bytes.cl", "emit/warps.cl",
+                                 "kernels/tensor_cores/fragments.cl", "kernels/pipelined/copies.cl",
+                                 "kernels/tensor_cores/probe.cl"},
+                       .macros = macros});
   if (!device.has_ptx) return;
-  device.has_tensor_cores = options.precision != Precision::Fp32;
+  device.has_tensor_cores = device.has_mma() && options.precision != Precision::Fp32;
   // It has more groups than can run at once.
-  device.lets_groups_wait = options.chains && quirks.chains_launches &&
-                            passes(context, {"chains of layers",
-                                             {"emit/waiting.cl", "emit/waiting_probe.cl"},
-                                             32,
-                                             static_cast<size_t>(40 * device.compute_units)});
+  device.lets_groups_wait =
+      options.chains && quirks.chains_launches &&
+      passes(context, {.feature = "chains of layers",
+                       .files = {"emit/waiting.cl", "emit/waiting_probe.cl"},
+                       .groups = static_cast<size_t>(40 * device.compute_units),
+                       .macros = macros});
   if ((device.has_tensor_cores || has_integer_layers) &&
       generation == quirks.generation_with_warpgroups &&
-      passes(context, {"warpgroup products",
-                       {"emit/halves.cl", "emit/amended.cl", "kernels/pipelined/copies.cl",
-                        "kernels/pipelined/warpgroups.cl", "kernels/pipelined/probe.cl"},
-                       128,
-                       1,
-                       Build::Amended}))
+      passes(context, {.feature = "warpgroup products",
+                       .files = {"emit/halves.cl", "emit/amended.cl", "kernels/pipelined/copies.cl",
+                                 "kernels/pipelined/warpgroups.cl", "kernels/pipelined/probe.cl"},
+                       .group_size = 128,
+                       .build = Build::Amended,
+                       .macros = macros}))
     device.warpgroup_local_bytes = quirks.warpgroup_local_bytes;
+}
+
+/// Bytes a second for each compute unit, by a large copy. It is rounded to half an octave, so that
+/// noise seldom changes a plan.
+double find_bandwidth(Context& context, const Target& target) {
+  const Hash key = context.key_of("the bandwidth of a compute unit");
+  double rate = UnitRates().bytes_per_second;
+  if (const auto entry = context.cache().find(EntryKind::Probe, key); entry.size() == sizeof rate) {
+    std::memcpy(&rate, entry.data(), sizeof rate);
+    return rate;
+  }
+  try {
+    const double measured = 1e9 * measure_ceilings(context, target).gigabytes_per_second /
+                            static_cast<double>(target.device.compute_units);
+    rate = std::exp2(std::round(2 * std::log2(measured)) / 2);
+    context.cache().store(EntryKind::Probe, key, std::as_bytes(std::span(&rate, 1)));
+  } catch (const DriverError& error) {
+    // The model may well need less memory than the copy does.
+    log_info(fmt::format("the bandwidth is not measured: {}", error.what()));
+  }
+  return rate;
 }
 
 /// The most terms that the host's processor has an instruction for. A driver may know too little of
@@ -111,14 +152,29 @@ int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
   return !has(2) ? 1 : has(4) ? 4 : 2;
 }
 
+/// Which forms of cl_khr_integer_dot_product are instructions. A driver may list the extension and
+/// emulate them all, which is slower than multiplying floats.
+cl_device_integer_dot_product_acceleration_properties_khr accelerated_dots(const Device& device) {
+  cl_device_integer_dot_product_acceleration_properties_khr forms{};
+  const bool is_known =
+      device.has_extension("cl_khr_integer_dot_product") &&
+      clGetDeviceInfo(device.handle(),
+                      CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR,
+                      sizeof forms, &forms, nullptr) == CL_SUCCESS;
+  return is_known ? forms : decltype(forms){};
+}
+
 /// Takes the first product of bytes that the device offers and gets right. A CPU that stands in for
 /// a GPU has the portable one, which no GPU would gain by.
-void probe_byte_dots(Context& context, Target& target) {
+void probe_byte_dots(Context& context, Target& target, int64_t ptx_generation) {
   const Device& device = context.device();
+  const auto khronos = accelerated_dots(device);
   const bool is_mobile = target.style == Schedule::Mobile;
   for (const auto& [form, is_offered, is_signed] :
-       {std::tuple(ByteDots::Ptx, target.device.has_ptx, false),
-        {ByteDots::Khronos, device.has_extension("cl_khr_integer_dot_product"), false},
+       {std::tuple(ByteDots::Ptx, ptx_generation >= kPtxWithByteDots, false),
+        {ByteDots::Khronos, khronos.accumulating_saturating_mixed_signedness_accelerated != 0,
+         false},
+        {ByteDots::Khronos, khronos.accumulating_saturating_signed_accelerated != 0, true},
         {ByteDots::Accumulating, device.has_extension("cl_arm_integer_dot_product_accumulate_int8"),
          true},
         {ByteDots::Separate, device.has_extension("cl_arm_integer_dot_product_int8"), true},
@@ -148,18 +204,21 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
   Capabilities device = query_capabilities(context.device());
   // A session's counters are about its model.
   const SessionCounters before = context.counters();
-  if (options.schedule == Schedule::Automatic)
-    probe_ptx(context, quirks, options, has_integer_layers, device);
+  const int64_t generation =
+      options.schedule == Schedule::Automatic ? query_ptx_generation(context.device(), quirks) : 0;
+  probe_ptx(context, quirks, options, generation, has_integer_layers, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
     device.vector_width = std::min<int64_t>(device.vector_width, 8);
   Target target = make_target(device, quirks, options.schedule, options.precision);
   if (has_integer_layers && options.instructions != Instructions::Portable) {
     if (!target.has_cpu_style()) {
-      probe_byte_dots(context, target);
+      probe_byte_dots(context, target, generation);
     } else if (quirks.takes_host_instructions) {
       target.device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
     }
   }
+  if (quirks.measures_bandwidth)
+    target.quirks.rates.bytes_per_second = find_bandwidth(context, target);
   context.set_counters(before);
   target.forced_family = options.kernel_family;
   target.checks_itself = options.self_check == SelfCheck::Automatic

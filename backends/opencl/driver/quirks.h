@@ -57,7 +57,6 @@ struct Quirks {
   /// If not 0, the query that gives the major number of the device's generation of PTX. The next
   /// query gives the minor number.
   std::uint32_t generation_query = 0;
-  std::uint32_t first_with_tensor_cores = 0;
   /// If it is of the first generation with products of matrices, it has no tensor cores for them.
   bool emulates_first_matrices = false;
   /// The generation, as 10 * major + minor, on which to probe for products of whole warpgroups, and

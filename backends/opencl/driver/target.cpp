@@ -14,6 +14,7 @@ std::int64_t Target::private_bytes() const {
 Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Precision precision) {
   device.has_local_memory = device.has_local_memory || quirks.has_local_memory;
   device.compute_units = (device.compute_units - 1) / quirks.units_in_core + 1;
+  if (quirks.wave_size > 0) device.wave_size = quirks.wave_size;
   if (style == Schedule::Automatic) {
     style = quirks.is_mobile                 ? Schedule::Mobile
             : device.kind == DeviceKind::Cpu ? Schedule::Cpu
@@ -52,6 +53,7 @@ std::string macros_of(const Target& target) {
                                     {"REORDERS_SUMS", quirks.reorders_sums}}) {
     if (holds) macros += fmt::format("#define {}\n", name);
   }
+  if (device.has_ptx) macros += fmt::format("#define PTX_GENERATION {}\n", device.ptx_generation);
   if (device.byte_dots != ByteDots::None)
     macros += fmt::format("#define BYTE_DOTS {}\n", static_cast<int>(device.byte_dots));
   return macros;
@@ -78,7 +80,7 @@ DeviceTraits traits_of(const Target& target) {
                       .dot_terms = device.dot_terms,
                       .dots_only_bytes = device.byte_dots != ByteDots::None,
                       .has_signed_dots = device.has_signed_dots,
-                      .copies_bytes = device.byte_dots == ByteDots::Ptx,
+                      .copies_bytes = device.byte_dots == ByteDots::Ptx && device.has_mma(),
                       .rounds_operands = device.has_tensor_cores,
                       .sums_halves = target.multiplies_halves()};
   traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;

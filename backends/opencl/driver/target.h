@@ -11,19 +11,25 @@ namespace ocellus::opencl {
 /// How an item multiplies four bytes by four: kernels/contract/byte_dots.cl.
 enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating, Separate };
 
+// The generations of PTX, as 10 * major + minor, that brought what the kernels use.
+constexpr std::int64_t kPtxWithByteDots = 61;  ///< dp4a.
+constexpr std::int64_t kPtxWithAcquire = 70;   ///< ld.acquire, which chains wait with.
+constexpr std::int64_t kPtxWithMatrices = 75;  ///< mma.sync, of halves and of bytes.
+constexpr std::int64_t kPtxWithCopies = 80;    ///< cp.async, and mma.sync of larger matrices.
+
 /// What a device answers to queries and probes.
 struct Capabilities {
   DeviceKind kind = DeviceKind::Cpu;
   std::int64_t address_bits = 32;
   bool has_f64 = false;
   bool has_local_memory = true;   ///< Of its own, and faster than global memory.
-  bool has_tensor_cores = false;  ///< For halves. Bytes take them wherever it `has_ptx`.
+  bool has_tensor_cores = false;  ///< For halves. Bytes take them wherever it `has_mma()`.
   std::int64_t compute_units = 1;
   std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
   std::int64_t max_group_size = 64;  ///< A power of two.
   std::int64_t local_bytes = 32 << 10;
   std::int64_t max_buffer_bytes = INT64_MAX;
-  bool has_ptx = false;           ///< Inline, with the instructions that tensor cores came with.
+  bool has_ptx = false;           ///< Inline, with the instructions up to `ptx_generation`.
   bool lets_groups_wait = false;  ///< For other work-groups of their launch.
   /// If not 0, four warps can multiply matrices that lie in local memory, and a work-group that
   /// does so can have this much of it.
@@ -36,6 +42,9 @@ struct Capabilities {
   bool has_sub_groups = false;          ///< Of a size that a kernel can choose.
   std::int64_t wave_size = 32;          ///< The items that run as one.
   std::int64_t image_texels = 0;        ///< The most in an image over a buffer; 0 without images.
+  std::int64_t ptx_generation = kPtxWithCopies;  ///< The latest that kernels may use.
+
+  bool has_mma() const { return has_ptx && ptx_generation >= kPtxWithMatrices; }
 };
 
 /// A device, and how a session uses it.
@@ -50,6 +59,8 @@ struct Target {
   /// If not empty, the family for Contracts that are large enough to fill the device with it.
   std::string favourite_family;
   std::set<std::string, std::less<>> refused_families;  ///< They have failed the self-check.
+  /// Whether the self-check has met an error that may pass. What is compiled then is not cached.
+  bool is_provisional = false;
   bool checks_itself = false;
   /// Whether a kernel's work-groups may be spread over several launches.
   bool splits_launches = false;

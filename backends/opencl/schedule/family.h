@@ -23,7 +23,7 @@ inline bool is_on_tensor_cores(const Work& work) {
   const Capabilities& device = work.target.device;
   const Contract* contract = work.primitive.contract();
   return contract != nullptr && contract->depths_in_word() == 4
-             ? device.has_ptx
+             ? device.has_mma()
              : device.has_tensor_cores && work.primitive.takes_halves();
 }
 

@@ -39,11 +39,76 @@ TEST(Recognition, HoldsUnderTheMakersNamesAndMesas) {
 }
 
 TEST(Recognition, AnotherVersionOfATestedDriverIsUntested) {
-  DeviceInfo info{
-      .kind = DeviceKind::Cpu, .platform = "Portable Computing Language", .driver = "3.1+debian"};
+  DeviceInfo info{.kind = DeviceKind::Cpu,
+                  .platform = "Portable Computing Language",
+                  .driver = "3.1+debian",
+                  .vendor = "AuthenticAMD"};
   EXPECT_TRUE(opencl::quirks_of(info).is_tested);
   info.driver = "7.1";
   EXPECT_FALSE(opencl::quirks_of(info).is_tested);
+}
+
+TEST(Recognition, ATestedDriverOnAnotherKindOfProcessorIsUntested) {
+  EXPECT_FALSE(opencl::quirks_of({.name = "pthread-cortex-a76",
+                                  .kind = DeviceKind::Cpu,
+                                  .platform = "Portable Computing Language",
+                                  .driver = "3.1+debian",
+                                  .vendor = "ARM"})
+                   .is_tested);
+}
+
+opencl::Capabilities as_scheduled(const std::string& name, const std::string& platform,
+                                  int64_t reported_units) {
+  return opencl::make_target(
+             {.kind = DeviceKind::Gpu, .compute_units = reported_units},
+             opencl::quirks_of({.name = name, .kind = DeviceKind::Gpu, .platform = platform}),
+             Schedule::Automatic, Precision::Fp32)
+      .device;
+}
+
+TEST(Recognition, AGpuHasAsManyUnitsUnderMesaAsUnderItsMakersDriver) {
+  // 96 execution units in 6 subslices, and 12 compute units in 6 pairs.
+  EXPECT_EQ(as_scheduled("Intel(R) Iris(R) Xe", "Intel(R) OpenCL Graphics", 96).compute_units, 6);
+  EXPECT_EQ(as_scheduled("Mesa Intel(R) Xe Graphics (TGL GT2)", "rusticl", 6).compute_units, 6);
+  EXPECT_EQ(as_scheduled("AMD Radeon 680M (radeonsi, rembrandt)", "rusticl", 12).compute_units, 6);
+  EXPECT_EQ(as_scheduled("AMD Radeon Graphics (radeonsi, renoir)", "rusticl", 8).compute_units, 8);
+}
+
+TEST(Recognition, RadeonsBeforeRdnaHaveWavesOf64UnderMesa) {
+  for (const auto& [name, wave] :
+       {std::pair("AMD Radeon Graphics (radeonsi, renoir, LLVM 19.1.7)", 64),
+        {"AMD Radeon RX 580 Series (POLARIS10, DRM 3.49)", 64},
+        {"AMD Radeon Vega 8 Graphics (raven, LLVM 15.0.6)", 64},
+        {"AMD Radeon RX 6600 (radeonsi, navi23, LLVM 19.1.7)", 32}})
+    EXPECT_EQ(as_scheduled(name, "rusticl", 8).wave_size, wave) << name;
+}
+
+TEST(Images, NoKernelWritesToABufferThatItReadsAsOne) {
+  TestGraph test;
+  const std::string first =
+      add_convolution(test, test.input(random_tensor({1, 8, 6, 7}, 1)), {8, 8});
+  std::string x = first;
+  for (int layer = 0; layer < 3; ++layer)
+    x = test.add("Relu", {test.add("Add", {add_convolution(test, x, {8, 8, 3}), first})});
+  test.output(add_convolution(test, x, {8, 4}));
+  SessionOptions options = on_opencl(Schedule::Mobile);
+  options.kernel_family = "images";
+  ByHand steps(test, options);
+  if (steps.target.device.image_texels == 0) GTEST_SKIP() << "needs images";
+  const opencl::CompiledPlan compiled = steps.compile(steps.plan(traits_of(steps.target)));
+  int pairs = 0;
+  for (const opencl::Launch& launch : compiled.launches) {
+    for (const auto& [number, type] : launch.images) {
+      const opencl::Binding& read = launch.arguments[number];
+      const opencl::Binding& written = launch.arguments[0];
+      if (read.kind != opencl::Binding::Kind::Pool || written.kind != read.kind) continue;
+      EXPECT_NE(compiled.pool.placements[read.index].buffer,
+                compiled.pool.placements[written.index].buffer);
+      ++pairs;
+    }
+  }
+  EXPECT_GE(pairs, 3);
+  EXPECT_TRUE(all_agree(steps.run(compiled), test.run(on_reference())));
 }
 
 TEST(HalfArithmetic, StaysCloseOrIsPlainFp16) {

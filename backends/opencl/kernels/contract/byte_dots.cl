@@ -4,6 +4,7 @@
 #if BYTE_DOTS == 3 && !defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
 // Clang declares it only from OpenCL C 2.0 on.
 int __attribute__((overloadable, const)) dot_acc_sat_4x8packed_us_int(uint, uint, int);
+int __attribute__((overloadable, const)) dot_acc_sat_4x8packed_ss_int(uint, uint, int);
 #elif BYTE_DOTS == 4
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
 #elif BYTE_DOTS == 5
@@ -14,6 +15,8 @@ INLINE int add_dots_4_1(int inputs, int weights, int sum) {
 #if BYTE_DOTS == 2
   __asm__("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(inputs), "r"(weights));
   return sum;
+#elif BYTE_DOTS == 3 && defined(HAS_SIGNED_DOTS)
+  return dot_acc_sat_4x8packed_ss_int(as_uint(inputs), as_uint(weights), sum);
 #elif BYTE_DOTS == 3
   return dot_acc_sat_4x8packed_us_int(as_uint(inputs), as_uint(weights), sum);
 #elif BYTE_DOTS == 4

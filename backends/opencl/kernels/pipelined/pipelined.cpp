@@ -91,7 +91,7 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
 }
 
 bool takes_pipelined(const Work& work) {
-  if (!suits_tensor_cores(work)) return false;
+  if (!suits_tensor_cores(work) || work.target.device.ptx_generation < kPtxWithCopies) return false;
   const Contract& contract = *work.primitive.contract();
   return has_constant_weights(work.program, contract) && !has_dear_input(contract);
 }
