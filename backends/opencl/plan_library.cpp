@@ -138,7 +138,7 @@ CompiledSegment PlanLibrary::compile(const std::pair<Plan, Boundary>& segment_pl
   if (!layout) fail(ErrorCode::Device, "the plan cannot run: {}", search.refusals.back());
   CompiledSegment segment = start_using(stored, program, *std::move(layout), search.kind);
   const bool is_open = stored.compiled.has_run_time_sizes;
-  if (!is_open || free_class)
+  if ((!is_open || free_class) && !compiler_.target.is_provisional)
     store_.store(is_open ? search.class_name(*free_class) : search.exact_name(), stored);
   return segment;
 }

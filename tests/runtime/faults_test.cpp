@@ -30,9 +30,11 @@ TEST_P(Faults, EachGivesAnErrorLeaksNothingAndLeavesTheSessionUsable) {
       {
         std::optional<Session> session;
         const auto run = [&] {
+          // The self-check would try again, and so hide a failure.
           if (!session)
             session.emplace(model, SessionOptions{.cache_dir = hits_builds ? "" : cache.path(),
-                                                  .schedule = schedule});
+                                                  .schedule = schedule,
+                                                  .self_check = SelfCheck::Never});
           EXPECT_TRUE(same(session->submit(test.feed()).get()[0], f32({1, 2}, {4, 12})));
         };
         driver.failing_function = GetParam();

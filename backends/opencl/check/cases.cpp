@@ -129,11 +129,11 @@ constexpr Case kCases[] = {{"map", add_maps},
 
 }  // namespace
 
-void add_case(SampleGraph& sample, std::string_view family, const Target& target) {
+void add_case(SampleGraph& sample, std::string_view family, const Target& target, unsigned copy) {
   const auto* found = std::ranges::find(kCases, family, &Case::family);
   if (found == std::end(kCases))
     throw std::logic_error("the self-check has no case for " + std::string(family));
-  const SeededSample seeded{sample, static_cast<unsigned>(100 * (found - kCases))};
+  const SeededSample seeded{sample, static_cast<unsigned>(100 * (found - kCases)) + 50 * copy};
   found->add(seeded);
   if (found->multiplies_integers && target.device.dot_terms > 1) add_integer_layer(seeded);
 }

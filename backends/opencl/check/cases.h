@@ -6,7 +6,8 @@
 
 namespace ocellus::opencl {
 
-/// Adds inputs, nodes and outputs that need no family but this one and `map`.
-void add_case(SampleGraph& sample, std::string_view family, const Target& target);
+/// Adds inputs, nodes and outputs that need no family but this one and `map`. Each `copy` has other
+/// inputs.
+void add_case(SampleGraph& sample, std::string_view family, const Target& target, unsigned copy);
 
 }  // namespace ocellus::opencl

@@ -1,7 +1,6 @@
 #include "backends/opencl/check/checker.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "backends/opencl/check/comparison.h"
 #include "backends/opencl/check/contest.h"
@@ -35,13 +34,15 @@ bool Checker::vet(std::set<std::string> names) {
   for (const std::string& name : names) {
     if (vetted_.contains(name)) continue;
     const std::optional<std::string> problem = recall(name);
-    problems[name] = problem.value_or("");
+    // A family that its case does not reach stays unchecked, and so must not be used.
+    problems[name] = problem.value_or("its case cannot run there");
     if (!problem) unknown.push_back(name);
   }
-  for (const FamilyCheck& check : check_families(context_, target_, unknown)) {
+  for (const auto& [check, is_verdict] : check_families(context_, target_, unknown)) {
     if (check.passed) log_info(fmt::format("the {} kernels pass the self-check", check.family));
     problems[check.family] = check.problem;
-    remember(check.family, check.problem);
+    if (is_verdict) remember(check.family, check.problem);
+    target_.is_provisional = target_.is_provisional || !is_verdict;
   }
   const size_t refused = target_.refused_families.size();
   for (const auto& [name, problem] : problems) {
@@ -63,9 +64,10 @@ void Checker::choose_favourite() {
     std::vector<std::string> names = contenders(target_);
     while (!vet({names.begin(), names.end()})) names = contenders(target_);
     winner = names.empty() ? target_.favourite_family : hold_contest(context_, target_);
-    remember(kSubject, *winner);
+    target_.is_provisional = target_.is_provisional || !winner;
+    if (!target_.is_provisional) remember(kSubject, *winner);
   }
-  target_.favourite_family = *winner;
+  target_.favourite_family = winner.value_or(target_.favourite_family);
 }
 
 bool Checker::approves(const Program& program, const std::vector<KernelSchedule>& schedules) {
@@ -75,9 +77,9 @@ bool Checker::approves(const Program& program, const std::vector<KernelSchedule>
   std::set<std::string> names;
   for (const KernelSchedule& schedule : schedules) names.insert(schedule.family);
   bool stands = vet(names);
-  if (stands && std::ranges::any_of(program.primitives, is_dense) &&
-      !std::exchange(has_chosen_favourite_, true)) {
+  if (stands && std::ranges::any_of(program.primitives, is_dense) && !has_chosen_favourite_) {
     choose_favourite();
+    has_chosen_favourite_ = true;
     stands = false;
   }
   context_.set_counters(before);

@@ -12,12 +12,16 @@
 namespace ocellus::opencl {
 namespace {
 
-/// The cases of several families, in one graph.
+/// The cases of several families, in one graph. Each is there twice. A case is small, and gets the
+/// schedule of a small layer, so its second copy is scheduled as if it filled the device.
 class Cases {
  public:
   Cases(const Target& target, const std::vector<std::string>& names) : target_(target) {
     for (const std::string& name : names) {
-      add_case(sample_, name, target);
+      for (const unsigned copy : {0U, 1U}) {
+        add_case(sample_, name, target, copy);
+        is_second_copy_.resize(sample_.graph.nodes.size(), copy == 1);
+      }
       family_of_node_.resize(sample_.graph.nodes.size(), name);
       family_of_output_.resize(sample_.graph.outputs.size(), name);
     }
@@ -71,7 +75,14 @@ class Cases {
   KernelSchedule schedule_for(const Primitive& primitive) const {
     Target forced = target_;
     forced.forced_family = owner_of(primitive);
-    return rank_schedules({plan_.program, primitive, forced}, 1)[0];
+    const Work work{plan_.program, primitive, forced};
+    KernelSchedule first = rank_schedules(work, 1)[0];
+    if (first.family != forced.forced_family || !is_second_copy_[primitive.nodes[0]]) return first;
+    forced.device.compute_units = 1;
+    for (const KernelSchedule& other : rank_schedules(work, 2)) {
+      if (other.family == first.family && other != first) return other;
+    }
+    return first;
   }
 
   double allowed_in(DataType type) const {
@@ -83,6 +94,7 @@ class Cases {
   const Target& target_;
   SampleGraph sample_;
   std::vector<std::string> family_of_node_;
+  std::vector<bool> is_second_copy_;  ///< For each node.
   std::vector<std::string> family_of_output_;
   Program lowered_;
   Plan plan_;
@@ -90,34 +102,44 @@ class Cases {
   std::vector<Tensor> expected_;
 };
 
-std::vector<FamilyCheck> check_together(Context& context, const Target& target,
-                                        const std::vector<std::string>& names) {
-  std::vector<FamilyCheck> checks;
+std::vector<FamilyOutcome> check_together(Context& context, const Target& target,
+                                          const std::vector<std::string>& names) {
+  std::vector<FamilyOutcome> outcomes;
   try {
     Cases cases(target, names);
     cases.run(context);
-    for (const std::string& name : names) checks.push_back(cases.judge(name));
+    for (const std::string& name : names) outcomes.push_back({cases.judge(name)});
   } catch (const Error& error) {
-    for (const std::string& name : names)
-      checks.push_back({.family = name, .precision = target.precision, .problem = error.what()});
+    // A device that cannot even run a map is short of something.
+    const bool stops_maps = names == std::vector<std::string>{"map"} &&
+                            dynamic_cast<const DriverError*>(&error) != nullptr;
+    if (stops_maps || hits_every_kernel(error)) throw;
+    for (const std::string& name : names) {
+      outcomes.push_back(
+          {{.family = name, .precision = target.precision, .problem = error.what()}, false});
+    }
   }
-  return checks;
+  return outcomes;
 }
 
 }  // namespace
 
-std::vector<FamilyCheck> check_families(Context& context, const Target& target,
-                                        const std::vector<std::string>& names) {
+bool can_check(const Target& target, const std::string& family) {
+  return Cases(target, {family}).uses(family);
+}
+
+std::vector<FamilyOutcome> check_families(Context& context, const Target& target,
+                                          const std::vector<std::string>& names) {
   std::vector<std::string> usable = names;
-  std::erase_if(usable, [&](const std::string& name) { return !Cases(target, {name}).uses(name); });
+  std::erase_if(usable, [&](const std::string& name) { return !can_check(target, name); });
   if (usable.empty()) return {};
-  std::vector<FamilyCheck> checks = check_together(context, target, usable);
+  std::vector<FamilyOutcome> outcomes = check_together(context, target, usable);
   // One kernel can keep a whole program from building, or write over another's tensors.
-  for (FamilyCheck& check : checks) {
-    if (!check.passed && usable.size() > 1)
-      check = check_together(context, target, {check.family})[0];
+  for (FamilyOutcome& outcome : outcomes) {
+    if (!outcome.check.passed && usable.size() > 1)
+      outcome = check_together(context, target, {outcome.check.family})[0];
   }
-  return checks;
+  return outcomes;
 }
 
 }  // namespace ocellus::opencl

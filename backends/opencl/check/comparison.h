@@ -8,8 +8,18 @@
 
 namespace ocellus::opencl {
 
-/// A result for each of the families that can run on the target. Those that pass share one program.
-std::vector<FamilyCheck> check_families(Context& context, const Target& target,
-                                        const std::vector<std::string>& names);
+/// Whether the family gets a part of its own case on the target, and so can be checked.
+bool can_check(const Target& target, const std::string& family);
+
+struct FamilyOutcome {
+  FamilyCheck check;
+  /// Whether its kernels ran, so that another try would end the same. An error may pass.
+  bool is_verdict = true;
+};
+
+/// One for each of the families that can run on the target. Those that pass share one program.
+/// Throws at an error that is no family's fault.
+std::vector<FamilyOutcome> check_families(Context& context, const Target& target,
+                                          const std::vector<std::string>& names);
 
 }  // namespace ocellus::opencl

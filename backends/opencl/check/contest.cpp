@@ -1,6 +1,7 @@
 #include "backends/opencl/check/contest.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/opencl/schedule/choose.h"
 #include "backends/opencl/tune/trial.h"
@@ -56,7 +57,7 @@ std::vector<std::string> contenders(const Target& target) {
   return names;
 }
 
-std::string hold_contest(Context& context, const Target& target) {
+std::optional<std::string> hold_contest(Context& context, const Target& target) {
   // Timings this short differ by several percent from run to run.
   constexpr double kClearWin = 0.9;
   const Field field(target);
@@ -64,6 +65,7 @@ std::string hold_contest(Context& context, const Target& target) {
   const std::vector<double> seconds = Trial(context, constants, GraphDigest(field.sample.graph),
                                             field.work(target), field.schedules)
                                           .seconds();
+  if (std::ranges::count(seconds, HUGE_VAL) > 0) return std::nullopt;
   for (size_t i = 0; i < seconds.size(); ++i) {
     log_info(fmt::format("the {} kernels take {:.3f} ms for a typical layer",
                          field.schedules[i].family, 1e3 * seconds[i]));

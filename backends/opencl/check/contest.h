@@ -11,6 +11,7 @@ namespace ocellus::opencl {
 std::vector<std::string> contenders(const Target& target);
 
 /// What the target's `favourite_family` should be. The present one stays unless it clearly loses.
-std::string hold_contest(Context& context, const Target& target);
+/// Nothing if the driver would not launch one of them.
+std::optional<std::string> hold_contest(Context& context, const Target& target);
 
 }  // namespace ocellus::opencl

@@ -49,8 +49,8 @@ SelfTest check_opencl_device(SessionOptions options) {
       test.ceilings = opencl::measure_ceilings(context, target);
     if (precision == Precision::Fp16Fast && !target.multiplies_halves()) continue;
     test.features = opencl::features_of(target);
-    for (FamilyCheck& check : opencl::check_families(context, target, names))
-      test.checks.push_back(std::move(check));
+    for (opencl::FamilyOutcome& outcome : opencl::check_families(context, target, names))
+      test.checks.push_back(std::move(outcome.check));
   }
   for (const std::string& name : names) {
     if (std::ranges::count(test.checks, name, &FamilyCheck::family) == 0)

@@ -2,6 +2,7 @@
 #include <regex>
 
 #include "backends/difference.h"
+#include "backends/opencl/driver/api.h"
 #include "backends/opencl/schedule/family.h"
 #include "tests/support/layers.h"
 #include "tests/support/test_driver.h"
@@ -109,6 +110,54 @@ TEST(SelfCheck, VerdictsAreCachedForOtherModels) {
   EXPECT_NE(warnings_of(other, options).find("'depthwise' fails"), std::string::npos);
   EXPECT_EQ(programs, 1);
   driver.edit_source = {};
+}
+
+TEST(SelfCheck, AWantOfMemoryIsAnErrorAndNoVerdict) {
+  const TestGraph test = two_convolutions();
+  const ScratchFolder cache;
+  SessionOptions options = checked(Schedule::Cpu);
+  options.cache_dir = cache.path();
+  Session session(test.model(), options);
+  driver.failing_function = "clCreateBuffer";
+  driver.calls_left = 0;
+  driver.failures = 1000;
+  driver.failing_status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  const std::string first = log_of(
+      [&] { EXPECT_TRUE(fails_with([&] { session.run(test.feed()); }, {"out of device memory"})); },
+      LogLevel::Warning);
+  driver.failing_function = {};
+  driver.failures = 1;
+  driver.failing_status = CL_OUT_OF_RESOURCES;
+  EXPECT_EQ(first, "");
+  EXPECT_EQ(log_of([&] { session.run(test.feed()); }, LogLevel::Warning), "");
+  EXPECT_EQ(warnings_of(test, options), "");
+}
+
+TEST(SelfCheck, AFamilyThatMetAnErrorIsBackInTheNextSession) {
+  const TestGraph test = two_convolutions();
+  const ScratchFolder cache;
+  SessionOptions options = checked(Schedule::Cpu);
+  options.cache_dir = cache.path();
+  options.kernel_family = "staged";
+  {
+    const SpoiledKernels spoiled("staged:", kDoesNotBuild);
+    EXPECT_NE(warnings_of(test, options).find("'staged' fails"), std::string::npos);
+  }
+  const PlanInfo plan = Session(test.model(), options).plan(test.feed());
+  EXPECT_TRUE(std::ranges::any_of(plan.kernels, [](const KernelInfo& kernel) {
+    return kernel.schedule.starts_with("staged:");
+  }));
+}
+
+TEST(SelfCheck, SeesTheScheduleOfALayerThatFillsTheDevice) {
+  // On so many units a small case gets tiles of one pixel, and this layer larger ones.
+  const PretendedDevice device("ARM Platform", "Mali-G610");
+  device.answer(CL_DEVICE_MAX_COMPUTE_UNITS, cl_uint{8});
+  device.answer(CL_DEVICE_IMAGE_SUPPORT, cl_bool{CL_FALSE});
+  TestGraph test;
+  test.output(add_convolution(test, test.input(random_tensor({1, 4, 64, 64}, 1)), {4, 32}));
+  const SpoiledKernels spoiled("direct: tile [2-8]x", kSkipsAGroup);
+  EXPECT_NE(warnings_of(test, checked(Schedule::Mobile)).find("'direct' fails"), std::string::npos);
 }
 
 TEST(SelfCheck, WithNoFamilyLeftTheHostRunsTheModel) {
