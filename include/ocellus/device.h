@@ -25,6 +25,7 @@ struct DeviceInfo {
 };
 
 /// The OpenCL devices of every platform. A position in this list selects that device.
+/// Throws, with the cause, if a driver is installed but no device can be used.
 std::vector<DeviceInfo> list_devices();
 
 /// What the kernels of quantised layers may use.

@@ -64,7 +64,8 @@ SessionOptions on_reference() { return {.device = "reference"}; }
 SessionOptions on_opencl(Schedule schedule) {
   // Opening a GPU takes longer than most tests, so one session keeps it open for all.
   static const Session idle(single_node("Neg", {filled({1}, 0)}).model());
-  return {.cache_dir = "", .schedule = schedule};
+  // The self-check would replace a family whose fault a test is there to see.
+  return {.cache_dir = "", .schedule = schedule, .self_check = SelfCheck::Never};
 }
 
 SessionOptions on_backend(const std::string& name) {

@@ -63,13 +63,8 @@ void hand_out_results(const Model& model, BatchQueue& queue) {
 
 }  // namespace
 
-std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs,
-                               const StreamOutput& output) {
-  if (!output.is_one_of_several() || session.device().kind != DeviceKind::Cpu)
-    return std::async(std::launch::deferred, &PendingOutputs::get, session.submit(inputs));
-  static std::mutex turn;
-  const std::lock_guard lock(turn);
-  return std::async(std::launch::deferred, [outputs = session.run(inputs)] { return outputs; });
+std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs) {
+  return std::async(std::launch::deferred, &PendingOutputs::get, session.submit(inputs));
 }
 
 void run_batches(const Model& model, const std::function<void(BatchQueue&)>& submit) {

@@ -72,10 +72,7 @@ struct Closer {
   ~Closer() { queue.close(); }
 };
 
-/// On a CPU the sessions of several streams take turns. Nothing is gained by running them together,
-/// and PoCL 3.1 can abort if two of them have the same kernels.
-std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs,
-                               const StreamOutput& output);
+std::future<Outputs> start_run(Session& session, const std::vector<Input>& inputs);
 
 /// Calls `submit`, which fills the queue, and meanwhile hands each frame's results to its output.
 /// If that throws, the results of the earlier frames are out first.

@@ -128,7 +128,7 @@ void pass_in_batches(Session& session, const std::vector<Input>& others,
       for (auto& [shape, batch] : batches) {
         std::vector<Input> inputs = stack_planes(batch.frames);
         inputs.insert(inputs.end(), others.begin(), others.end());
-        batch.pending = start_run(session, inputs, *streams[0].output);
+        batch.pending = start_run(session, inputs);
         queue.push(std::move(batch));
       }
     }

@@ -25,7 +25,7 @@ void submit_video(Session& session, const Job& job, FrameStream& video,
     Frame frame{.output = &output, .number = number, .inputs = job.inputs()};
     for (Input& plane : job.stream.value().planes_in(buffers[number % buffers.size()].data()))
       frame.inputs.push_back(std::move(plane));
-    queue.push({{frame}, start_run(session, frame.inputs, output)});
+    queue.push({{frame}, start_run(session, frame.inputs)});
   }
 }
 
@@ -41,7 +41,7 @@ void submit_pictures(Session& session, const Job& job, StreamOutput& output, Bat
     try {
       frame.inputs.push_back(
           {stream.planes[0], frame.memory.emplace(read_tensor_file(frame.file))});
-      pending = start_run(session, frame.inputs, output);
+      pending = start_run(session, frame.inputs);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::Device) throw;
       frame.error = error.what();

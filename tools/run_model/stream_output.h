@@ -20,7 +20,6 @@ class StreamOutput {
   /// Ends the video.
   void finish();
 
-  bool is_one_of_several() const { return place_.has_value(); }
   int64_t frames() const { return frames_; }
   int64_t failures() const { return failures_; }
 

@@ -32,7 +32,9 @@ INLINE int2 round_to_byte2(float2 x) { return (int2)(round_to_byte(x.lo), round_
 INLINE int4 round_to_byte4(float4 x) { return (int4)(round_to_byte2(x.lo), round_to_byte2(x.hi)); }
 INLINE int8 round_to_byte8(float8 x) { return (int8)(round_to_byte4(x.lo), round_to_byte4(x.hi)); }
 INLINE int16 round_to_byte16(float16 x) { return (int16)(round_to_byte8(x.lo), round_to_byte8(x.hi)); }
-// Likewise, into words. The assembler makes one instruction of each pair.
+// Likewise, into words.
+#if PTX_GENERATION >= 75
+// The assembler makes one instruction of each pair.
 INLINE uint round_to_bytes2(float2 x, uint higher) {
   uint word;
   __asm__("{ .reg .s32 a, b; cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.pack.sat.u8.s32.b32 %0, b, a, %3; }"
@@ -40,5 +42,8 @@ INLINE uint round_to_bytes2(float2 x, uint higher) {
   return word;
 }
 INLINE uint round_to_bytes4(float4 x) { return round_to_bytes2(x.lo, round_to_bytes2(x.hi, 0)); }
+#else
+INLINE uint round_to_bytes4(float4 x) { return to_bytes4(round_to_byte4(x)); }
+#endif
 INLINE uint2 round_to_bytes8(float8 x) { return (uint2)(round_to_bytes4(x.lo), round_to_bytes4(x.hi)); }
 INLINE uint4 round_to_bytes16(float16 x) { return (uint4)(round_to_bytes8(x.lo), round_to_bytes8(x.hi)); }

@@ -2,7 +2,12 @@
 #ifdef HAS_PTX
 INLINE uint to_halves2(float2 x) {
   uint bits;
+#if PTX_GENERATION >= 80
   __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x.x), "f"(x.y));
+#else
+  __asm__("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
+      : "=r"(bits) : "f"(x.x), "f"(x.y));
+#endif
   return bits;
 }
 INLINE float2 from_halves2(uint bits) {

@@ -30,8 +30,9 @@ int KernelTensors::add(PackedConstant constant) {
 
 bool KernelTensors::can_be_image(int number) const {
   const auto* id = std::get_if<TensorId>(&arguments_[number]);
+  // With run-time sizes the pool is one buffer, which the kernel may write to: image_pool.h.
   return number != 0 && value_type(types_[number]) == DataType::F32 &&
-         (id == nullptr || program_.tensors[*id].role == Role::Intermediate);
+         (id == nullptr || (program_.tensors[*id].role == Role::Intermediate && !program_.sizes));
 }
 
 Extent KernelTensors::size(int number) const {

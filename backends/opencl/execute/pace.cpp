@@ -20,8 +20,7 @@ int64_t Pace::enqueue(const Context& context, const cl::CommandQueue& queue,
   for (size_t first = 0; first < groups; ++launches) {
     const size_t count = std::min(step, groups - first);
     const double taken = milliseconds_of([&] {
-      check(queue.enqueueNDRangeKernel(kernel, first * group_size, count * group_size, group_size),
-            "launch a kernel");
+      context.launch(queue, kernel, {count * group_size, group_size, first * group_size});
       // A driver would otherwise hand the device several launches as one job.
       check(is_timed ? queue.finish() : queue.flush(), "run a kernel");
     });

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .. import _native
 from .._session import list_devices
+from .._types import Error
 
 PROVIDER = "OcellusExecutionProvider"
 
@@ -26,7 +27,11 @@ def get_all_providers() -> list[str]:
 
 def get_device() -> str:
     """The kind that a session takes by default: "GPU" or "CPU"."""
-    return "GPU" if any(device.kind == "gpu" for device in list_devices()) else "CPU"
+    try:
+        devices = list_devices()
+    except Error:
+        return "CPU"  # A session gives the cause.
+    return "GPU" if any(device.kind == "gpu" for device in devices) else "CPU"
 
 
 def get_build_info() -> str:
