@@ -45,6 +45,8 @@ target_link_libraries(ocellus_internal INTERFACE fmt::fmt)
 # The evaluator must round as the kernels do, so no product is contracted into a sum.
 target_compile_options(ocellus_internal INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
+  # At -O1 GCC cannot tell that an optional has been checked.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   # libstdc++ 12's stable_sort calls a function that it deprecates, which Clang then reports.
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${OCELLUS_WARNINGS_AS_ERRORS}>:-Werror>)
