@@ -2,6 +2,18 @@
 #include "backends/opencl/emit/emitter.h"
 
 namespace ocellus::opencl {
+namespace {
+
+/// The sum of some lanes, or their largest magnitude. That takes one instruction for each lane,
+/// where vectors are not the machine's own.
+std::string fold_in_pairs(const std::string& vector, int64_t first, int64_t lanes, bool adds) {
+  if (lanes == 1) return fmt::format("{}({}{})", adds ? "" : "fabs", vector, swizzle(first, 1));
+  const std::string low = fold_in_pairs(vector, first, lanes / 2, adds);
+  const std::string high = fold_in_pairs(vector, first + lanes / 2, lanes - lanes / 2, adds);
+  return adds ? fmt::format("({} + {})", low, high) : fmt::format("fmax({}, {})", low, high);
+}
+
+}  // namespace
 
 void Emitter::watch(const Expr& offset, const Expr& expr, bool is_sum) {
   const RangeWatch& own = watch_.value();
@@ -12,17 +24,13 @@ void Emitter::watch(const Expr& offset, const Expr& expr, bool is_sum) {
   }
   const int64_t lanes = watched->depends_on(kLane) ? blocks_.back().lanes : 1;
   const std::string name = value(watched);
+  const std::string_view macro = is_sum ? "IS_NOT_FINITE" : "PASSES_HALF";
   std::string test;
   if (lanes > 1 && lanes == width_for(lanes) && !has_ptx_) {
-    test = fmt::format("any({}({}))", is_sum ? "IS_NOT_FINITE" : "PASSES_HALF", name);
+    test = fmt::format("any({}({}))", macro, name);
   } else {
-    // One instruction for each lane, where vectors are not the machine's own.
-    std::string all = lanes == 1 ? name : name + swizzle(0, 1);
-    for (int64_t lane = 1; lane < lanes; ++lane) {
-      all = fmt::format(fmt::runtime(is_sum ? "{} + {}{}" : "fmax(fabs({}), fabs({}{}))"), all,
-                        name, swizzle(lane, 1));
-    }
-    test = fmt::format("{}({})", is_sum ? "IS_NOT_FINITE" : "PASSES_HALF", declare("float", all));
+    const std::string all = lanes == 1 ? name : fold_in_pairs(name, 0, lanes, is_sum);
+    test = fmt::format("{}({})", macro, declare("float", all));
   }
   needs_.add_helper("emit/watch.cl");
   needs_.flags_argument = tensors_.add(own.flags);

@@ -6,10 +6,14 @@
 namespace ocellus::testing {
 namespace {
 
-void expect_both_schedules_agree(const TestGraph& test) {
-  const std::vector<Tensor> expected = test.run(on_reference());
-  EXPECT_TRUE(all_agree(test.run(on_opencl(Schedule::Cpu)), expected));
-  EXPECT_TRUE(all_agree(test.run(on_opencl(Schedule::Gpu)), expected));
+void expect_both_schedules_agree(const TestGraph& test, bool are_stand_ins = false) {
+  const auto run = [&](SessionOptions options) {
+    options.inputs_are_stand_ins = are_stand_ins;
+    return test.run(options);
+  };
+  const std::vector<Tensor> expected = run(on_reference());
+  EXPECT_TRUE(all_agree(run(on_opencl(Schedule::Cpu)), expected));
+  EXPECT_TRUE(all_agree(run(on_opencl(Schedule::Gpu)), expected));
 }
 
 using IntegerType = ::testing::TestWithParam<DataType>;
@@ -35,7 +39,8 @@ TEST_P(IntegerType, WrapsAndDividesLikeTheEvaluator) {
   const Tensor reals =
       f32({13}, {0, -0.9, 1.9, -1.9, 200, -200, 7e4, 3e9, -3e9, 1e20, -1e20, INFINITY, NAN});
   test.output(test.add("BitwiseXor", {all, test.add("CastLike", {test.input(reals), a})}));
-  expect_both_schedules_agree(test);
+  // A division by 0 fails a run, but kernels compute it first, and in rows that nobody reads.
+  expect_both_schedules_agree(test, /*are_stand_ins=*/true);
 }
 
 TEST(Kernels, RowsOfHalvesMayStartAtAnyAddress) {
@@ -92,10 +97,13 @@ TEST(Kernels, TeamsShareLongReductionsAlongAnyAxis) {
   }
 }
 
-TEST(Kernels, IndicesOutOfRangeReadTheNearestEnd) {
+TEST(Kernels, IndicesOutOfRangeAreAnErrorAndReadNothingOutside) {
   const TestGraph test =
       single_node("Gather", {counting({5}), i64({-1, 5, INT64_MAX, -6, INT64_MIN})});
-  EXPECT_TRUE(same(test.run(on_opencl())[0], f32({5}, {4, 4, 4, 0, 0})));
+  SessionOptions options = on_opencl();
+  EXPECT_TRUE(fails_with([&] { test.run(options); }, {"Gather", "from -5 to 4"}));
+  options.inputs_are_stand_ins = true;
+  EXPECT_TRUE(same(test.run(options)[0], f32({5}, {4, 4, 4, 0, 0})));
 }
 
 }  // namespace
