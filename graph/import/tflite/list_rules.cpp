@@ -81,7 +81,7 @@ void add_list_rules(Rules& rules) {
   Rule& concatenate = rules.at("CONCATENATION");
   concatenate = [plain = concatenate](Translation& op) {
     const std::optional<Names> operands = ListWrite(op).find();
-    operands ? op.set_stored_output(op.add("tflite.UpdateSlice", *operands, {{"clamps", 0}}))
+    operands ? op.set_stored_output(op.add("tflite.UpdateSlice", *operands, {{"is_list", 1}}))
              : plain(op);
   };
 }

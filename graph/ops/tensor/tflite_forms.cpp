@@ -45,8 +45,8 @@ void gather_in_batches(Lowering& op) {
   });
 }
 
-/// The first input, with the second put in where the third says, or if it `clamps`, as near
-/// to that as it fits.
+/// The first input, with the second put in where the third says, or as near to that as it fits.
+/// A list has no nearest row: that is an Error.
 void update_slice(Lowering& op) {
   const Value x = op.input(0);
   const Value update = op.input_of_rank(1, x.rank());
@@ -57,11 +57,9 @@ void update_slice(Lowering& op) {
     require(update.shape[axis] <= x.shape[axis], "an update of shape {} does not fit into {}",
             to_string(update.shape), to_string(x.shape));
   }
-  if (!op.node.flag("clamps", true)) {
-    Check check{starts, {}, "a place to write to is out of range"};
-    for (int axis = 0; axis < x.rank(); ++axis)
-      check.allowed.push_back({0, x.shape[axis] - update.shape[axis]});
-    op.around().add_check(check);
+  if (op.node.flag("is_list") && x.rank() > 0) {
+    const Value row = op.map(starts.type, {}, [&](const Indices&) { return starts({index(0)}); });
+    check_within(op, row, {0, x.shape[0] - update.shape[0]}, "a place in the list");
   }
   op.output(x.type, x.shape, [&](const Indices& at) {
     if (update.size() == 0) return x(at);
@@ -129,7 +127,7 @@ void add_tflite_forms(Operators& table) {
         with_axes,
         {1, Arity::kAny}}},
       {"tflite.Gather", {2, {required("axis"), required("batch_dims")}, gather_in_batches}},
-      {"tflite.UpdateSlice", {3, {"clamps"}, update_slice}},
+      {"tflite.UpdateSlice", {3, {"is_list"}, update_slice}},
       {"tflite.SpaceToBatch", {2, {}, space_to_batch}},
       {"tflite.BatchToSpace", {2, {}, batch_to_space}},
   });

@@ -178,7 +178,7 @@ def test_the_text_reader_with_four_loops_agrees_with_litert(shared, device):
     np.testing.assert_array_equal(ours[0].argmax(-1), theirs[0].argmax(-1))
 
 
-def filling_a_list(trips, step):
+def filling_a_list(trips, step, past_the_end=-1):
     """As TensorFlow's converter writes it: list = concatenate(list[:i], h, list[i + step:])."""
 
     def integers(*shape):
@@ -210,7 +210,9 @@ def filling_a_list(trips, step):
     loop = Operator("WHILE", [const(0), h, rows], [later, next_h, next_rows], "While", subgraphs)
     return file_of(
         Subgraph([h, rows], [next_rows], [loop]),
-        Subgraph([i, h, rows], [goes_on], [Operator("LESS", [i, const(trips - 1)], [goes_on])]),
+        Subgraph(
+            [i, h, rows], [goes_on], [Operator("LESS", [i, const(trips + past_the_end)], [goes_on])]
+        ),
         Subgraph([i, h, rows], [later, next_h, next_rows], body),
     )
 
@@ -220,6 +222,13 @@ def rows_written(h, count):
     for _ in range(count):
         rows.append(np.clip(rows[-1] @ noise(3, 3).T, -1, 1))
     return np.concatenate(rows[1:])
+
+
+@pytest.mark.parametrize("trips", [20, 200])
+def test_a_write_past_the_end_of_a_list_is_an_error(trips):
+    session = ocellus.Session(filling_a_list(trips, 1, past_the_end=1), device="reference")
+    with pytest.raises(ocellus.Error, match="a place in the list is out of range"):
+        run(session, [noise(1, 3), noise(trips, 3)])
 
 
 @pytest.mark.parametrize(("trips", "most_waits"), [(60, 1), (200, 30)])
