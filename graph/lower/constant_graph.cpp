@@ -7,7 +7,7 @@ namespace ocellus {
 
 std::vector<Tensor> evaluate_constant_graph(Graph graph) {
   validate(graph);
-  const Lowered lowered = lower_unrolled(graph, {});
+  const Lowered lowered = lower_unrolled(graph, {}, /*checks_values=*/true);
   if (!lowered.boundary.complete || !lowered.program.inputs.empty())
     fail(ErrorCode::Unsupported, "its values cannot be computed without a run");
   std::vector<Tensor> results = evaluate(lowered.program, {});

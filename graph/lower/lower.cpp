@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "graph/base/log.h"
-#include "graph/lower/cuts.h"
 #include "graph/lower/rows.h"
+#include "graph/lower/scopes.h"
 #include "graph/lower/status_word.h"
 
 namespace ocellus {
@@ -21,9 +21,10 @@ class GraphLowering : public Surroundings {
  public:
   /// Without `sizes` every shape is fixed.
   GraphLowering(const Graph& graph, const SegmentKey& key, std::shared_ptr<Sizes> sizes,
-                bool unrolls = false)
+                bool unrolls = false, bool checks_values = true)
       : graph_(graph),
         unrolls_(unrolls),
+        checks_values_(checks_values),
         cuts_(program_, boundary_, host_, key, graph.inputs.size()) {
     program_.sizes = std::move(sizes);
   }
@@ -82,7 +83,7 @@ class GraphLowering : public Surroundings {
     }
     if (!host_.needs_run(value.id)) return;
     if (refuses_cuts_) throw NeedsCut{};
-    cuts_.reveal(value, cut_point(still_needed));
+    cuts_.reveal(value, scopes_.cut_point(program_, still_needed));
   }
 
   bool is_known(const Value& value) override {
@@ -118,7 +119,7 @@ class GraphLowering : public Surroundings {
     if (refuses_cuts_) throw NeedsCut{};
     if (has_samples_)
       fail(ErrorCode::Unsupported, "it has too many trips for a model that is run on each sample");
-    return cuts_.enter_loop(goes_on, state, cut_point(still_needed));
+    return cuts_.enter_loop(goes_on, state, scopes_.cut_point(program_, still_needed));
   }
 
   void end_trips(const Value& progress, const std::vector<Value>& state,
@@ -127,10 +128,7 @@ class GraphLowering : public Surroundings {
   }
 
   void add_check(const Check& check) override {
-    std::string path;
-    for (const Scope& scope : std::span(scopes_).subspan(1))
-      path += scope.graph->nodes[scope.position].describe() + ": ";
-    checks_.push_back({check, {{scopes_[0].position}, path + check.cause}, speculation_});
+    if (checks_values_) checks_.push_back({check, scopes_.fault(check.cause), speculation_});
   }
 
   void speculate(const Value& counts, const std::function<void()>& lower) override {
@@ -163,7 +161,7 @@ class GraphLowering : public Surroundings {
       ++scopes_.back().position;
     }
     std::vector<Value> outputs;
-    for (const TensorInfo& output : body.outputs) outputs.push_back(look_up(output.name));
+    for (const TensorInfo& output : body.outputs) outputs.push_back(scopes_.look_up(output.name));
     for (Value& output : outputs) {
       // Loops join the results of their trips, and know nothing of counts.
       if (scopes_.size() > 1 && is_list(output)) output = exact_rows(output);
@@ -177,36 +175,6 @@ class GraphLowering : public Surroundings {
   }
 
  private:
-  struct Scope {
-    const Graph* graph;
-    int position = 0;  ///< Of the node being lowered.
-    std::unordered_map<std::string, Value> values;
-    std::unordered_map<std::string, int> readers;  ///< Empty until they are asked for.
-
-    int count_readers(const std::string& name) {
-      if (readers.empty()) {
-        for (const Node& node : graph->nodes) {
-          for (const std::string& read : node.needed_names()) ++readers[read];
-        }
-      }
-      return readers[name];
-    }
-  };
-
-  const Value* find(const std::string& name) const {
-    for (size_t depth = scopes_.size(); depth-- > 0;) {
-      const auto found = scopes_[depth].values.find(name);
-      if (found != scopes_[depth].values.end()) return &found->second;
-    }
-    return nullptr;
-  }
-
-  Value look_up(const std::string& name) const {
-    const Value* value = find(name);
-    if (value == nullptr) fail(ErrorCode::InvalidModel, "tensor '{}' is not defined", name);
-    return *value;
-  }
-
   using Operands = std::vector<Operand>;
 
   void settle_samples() {
@@ -313,7 +281,7 @@ class GraphLowering : public Surroundings {
     if (program_.sizes) program_.sizes->set_origin(node.describe());
     Operands inputs;
     for (const std::string& name : node.inputs)
-      inputs.push_back(name.empty() ? Operand() : look_up(name));
+      inputs.push_back(name.empty() ? Operand() : scopes_.look_up(name));
     const size_t first_check = checks_.size();
     const Operands outputs = lower_unless_repeated(node, inputs);
     for (NodeCheck& check : std::span(checks_).subspan(first_check)) check.belongs_to(outputs);
@@ -332,26 +300,6 @@ class GraphLowering : public Surroundings {
         named.rescalable.reset();
       has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
     }
-  }
-
-  CutPoint cut_point(const std::vector<Value>& still_needed) const {
-    CutPoint point;
-    const auto keep = [&](TensorId id) {
-      point.live.push_back(id);
-      if (const auto count = program_.tensors[id].count) point.live.push_back(*count);
-    };
-    for (const Value& value : still_needed) keep(value.id);
-    const auto note = [&](const std::string& name) {
-      if (const Value* value = find(name)) keep(value->id);
-    };
-    for (const Scope& scope : scopes_) {
-      point.path.push_back(scope.position);
-      for (const Node& node : std::span(scope.graph->nodes).subspan(scope.position)) {
-        std::ranges::for_each(node.needed_names(), note);
-      }
-      for (const TensorInfo& output : scope.graph->outputs) note(output.name);
-    }
-    return point;
   }
 
   /// Always a copy, which later passes remove where they can. That covers an output that is also an
@@ -375,12 +323,13 @@ class GraphLowering : public Surroundings {
 
   const Graph& graph_;
   bool unrolls_;
+  bool checks_values_;
   Lowered result_;
   Program& program_ = result_.program;
   Boundary& boundary_ = result_.boundary;
   HostValues host_{program_};
   Cuts cuts_;
-  std::vector<Scope> scopes_;
+  Scopes scopes_;
   bool refuses_cuts_ = false;
   bool has_samples_ = false;
   size_t settled_ = 0;  ///< The primitives before this have their samples' axis, if they need one.
@@ -398,8 +347,9 @@ Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes) {
   return lower_for_these_sizes(graph, {input_shapes});
 }
 
-Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes) {
-  return GraphLowering(graph, {}, nullptr, /*unrolls=*/true).run(input_shapes);
+Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes,
+                       bool checks_values) {
+  return GraphLowering(graph, {}, nullptr, /*unrolls=*/true, checks_values).run(input_shapes);
 }
 
 Lowered lower_for_these_sizes(const Graph& graph, const SegmentKey& key) {

@@ -25,8 +25,9 @@ Lowered lower_for_these_sizes(const Graph& graph, const SegmentKey& key);
 Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
 
 /// The first segment, with every loop lowered trip by trip. It is complete unless data decides a
-/// shape.
-Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes);
+/// shape. Most callers want only its shapes, and so no status word.
+Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes,
+                       bool checks_values = false);
 
 /// What a status word says has gone wrong, with the nodes' names. Nothing if all is well.
 std::optional<std::string> describe_fault(const Graph& graph, const Status& status,

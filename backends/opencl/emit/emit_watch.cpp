@@ -27,7 +27,10 @@ void Emitter::watch(const Expr& offset, const Expr& expr, bool is_sum) {
   const std::string_view macro = is_sum ? "IS_NOT_FINITE" : "PASSES_HALF";
   std::string test;
   if (lanes > 1 && lanes == width_for(lanes) && !has_ptx_) {
-    test = fmt::format("any({}({}))", macro, name);
+    // PoCL's any() branches for each lane.
+    test = declare(vector_of("int", lanes), fmt::format("{}({})", macro, name));
+    for (int64_t half = lanes / 2; half > 0; half /= 2)
+      test = declare(vector_of("int", half), fmt::format("{0}.lo | {0}.hi", test));
   } else {
     const std::string all = lanes == 1 ? name : fold_in_pairs(name, 0, lanes, is_sum);
     test = fmt::format("{}({})", macro, declare("float", all));
