@@ -36,6 +36,12 @@ std::set<std::string> read_list(const std::string& name) {
   return {std::istream_iterator<std::string>(lines), {}};
 }
 
+/// Debian 12's cases have a list of their own. Later releases add cases that the newest suite has.
+bool may_be_refused(const std::string& name, const std::set<std::string>& listed) {
+  static const std::set<std::string> newest = read_list("refused_newest.txt");
+  return listed.contains(name) || newest.contains(name);
+}
+
 Model with_open_dimensions(const Model& model) {
   Graph graph = ModelAccess::graph(model);
   for (TensorInfo& input : graph.inputs) {
@@ -86,9 +92,9 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
   // Older suites align the last corner to a fractional size. ONNX Runtime, and the same cases in
   // the newest suite, align it to the whole one, which ends the first row as the input's ends.
   const std::string name = folder.filename();
-  const bool is_outdated = name.starts_with("test_resize_downsample_scales") &&
-                           name.ends_with("align_corners") &&
-                           ModelAccess::graph(model).nodes.back().opset <= 13;
+  const bool is_debians = folder.string().starts_with(kDebianCases);
+  const bool is_outdated = is_debians && name.starts_with("test_resize_downsample_scales") &&
+                           name.ends_with("align_corners");
   if (is_outdated) {
     EXPECT_EQ(outputs[0].shape(), read("output_", 0).shape());
     const int64_t last = outputs[0].shape().back() - 1;
@@ -96,8 +102,15 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
                 tensors[0].values<float>()[tensors[0].shape().back() - 1], 1e-5);
     return;
   }
+  // ONNX 1.17 stored results that wrap where they must saturate, and one of an earlier MaxUnpool.
+  // The newest suite has the same inputs, with the corrected results.
+  const bool is_corrected =
+      is_debians &&
+      ((name.starts_with("test_qlinearmatmul") && name.find("_int8") != name.npos) ||
+       (name.starts_with("test_maxunpool") && ModelAccess::graph(model).nodes.back().opset >= 22));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor expected = read("output_", i);
+    const Tensor expected = read_case_tensor(
+        is_corrected ? fs::path(kNewestCases) / "node" / name : folder, "output_", i);
     EXPECT_TRUE(options.precision == Precision::Fp32
                     ? near(outputs[i], expected, 1e-5, 1e-3)
                     : all_agree({outputs[i]}, {expected}, options.precision))
@@ -163,7 +176,8 @@ void check_cases(const fs::path& root, const std::set<std::string>& cases, const
       check_case(root / name, is_open ? with_open_dimensions(model) : model, options);
       EXPECT_FALSE(refused.contains(name)) << "it runs now: remove it from " << list;
     } catch (const Error& error) {
-      EXPECT_TRUE(refused.contains(name) && error.code() == ErrorCode::Unsupported) << error.what();
+      EXPECT_TRUE(may_be_refused(name, refused) && error.code() == ErrorCode::Unsupported)
+          << error.what();
     }
   }
 }
@@ -225,7 +239,7 @@ TEST_P(ForcedOnnxCases, PassWithFixedAndWithOpenSizes) {
        {std::pair(kDebianCases, "refused_debian.txt"), {kNewestCases, "refused_newest.txt"}}) {
     const std::set<std::string> refused = read_list(list);
     for (const std::string& name : list_cases(root)) {
-      if (refused.contains(name) || name.find("_expanded") != std::string::npos) continue;
+      if (may_be_refused(name, refused) || name.find("_expanded") != std::string::npos) continue;
       const fs::path folder = fs::path(root) / name;
       const Model model = import_model(folder / "model.onnx");
       const auto has_operator = [&](const Node& node) { return operators.contains(node.op); };

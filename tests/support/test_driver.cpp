@@ -16,6 +16,17 @@ bool is_due(std::string_view function) {
   return left <= 0 && left > -settings.failures;
 }
 
+/// From its entry point's source, since PoCL 6 reports 0 for every kernel.
+size_t local_bytes_of(cl_kernel handle) {
+  const cl::Kernel kernel(handle, /*retainObject=*/true);
+  const std::string source = kernel.getInfo<CL_KERNEL_PROGRAM>().getInfo<CL_PROGRAM_SOURCE>();
+  const size_t start = source.find(" " + kernel.getInfo<CL_KERNEL_FUNCTION_NAME>() + "(");
+  constexpr std::string_view kDeclaration = "__local float8 scratch[";
+  const size_t found = source.find(kDeclaration, start);
+  if (found >= source.find("\n}", start)) return 0;
+  return sizeof(cl_float8) * std::stoul(source.substr(found + kDeclaration.size()));
+}
+
 template <class Real, class Handle>
 cl_int answer_query(Real real, Handle handle, cl_uint query, size_t room, void* value,
                     size_t* size) {
@@ -150,9 +161,7 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, cl_kernel_work_grou
                                 size_t* size) {
   static const auto real = REAL(clGetKernelWorkGroupInfo);
   const cl_int status = real(k, d, name, n, value, size);
-  cl_ulong local_bytes = 0;
-  real(k, d, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, nullptr);
-  if (name == CL_KERNEL_WORK_GROUP_SIZE && settings.items_with_local_memory > 0 && local_bytes >= 256)
+  if (name == CL_KERNEL_WORK_GROUP_SIZE && settings.items_with_local_memory > 0 && local_bytes_of(k) >= 256)
     *static_cast<size_t*>(value) = settings.items_with_local_memory;
   return status;
 }

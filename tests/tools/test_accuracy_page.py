@@ -1,5 +1,6 @@
 """The figures of docs/accuracy.md that no other test asserts, read from the page itself."""
 
+import platform
 import re
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def test_counts_of_onnx_cases(row, root, suites):
     names = {str(folder.relative_to(root)) for folder in root.glob(f"{suites}/*")}
     if not names:
         pytest.skip(f"there are no cases in {root}")
+    if root == DEBIAN and platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("the page counts the cases of Debian 12")
     listed = ROOT / f"tests/conformance/refused_{'debian' if root == DEBIAN else 'newest'}.txt"
     refused = names & set(listed.read_text().split())
     outdated = "|resize_downsample_scales_.*align_corners" if root == DEBIAN else ""

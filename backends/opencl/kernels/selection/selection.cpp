@@ -17,7 +17,8 @@ std::vector<Offer> offer_selection(const Work& work, size_t count) {
   const int64_t pairs = ceil_div(typical(std::get<Selection>(work.primitive.kind).candidates), 2);
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
     const int64_t most = target.has_cpu_style() ? 1 : target.device.max_group_size;
-    return {{"team", std::min({width_for(pairs), most, Selection::kMaxTeam})}};
+    // PoCL 6 compiles a work-group of two in another way, which aborts at this kernel's barriers.
+    return {{"team", std::min({width_for(pairs == 2 ? 4 : pairs), most, Selection::kMaxTeam})}};
   });
 }
 
