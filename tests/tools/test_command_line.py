@@ -53,7 +53,9 @@ def test_two_processes_can_fill_one_cache(tools, subtract):
     with ThreadPoolExecutor() as pool:
         for result in pool.map(lambda _: tools.run_model(*arguments), range(2)):
             assert "1 1 1 1 1 1" in result.stdout
-    assert sorted(file.suffix for file in Path("cache").iterdir()) == [".plan", ".program"]
+    # A driver that gets the self-check leaves its verdicts too.
+    kinds = [file.suffix for file in Path("cache").iterdir() if file.suffix != ".probe"]
+    assert sorted(kinds) == [".plan", ".program"]
     assert tools.report(*arguments)["programs_compiled"] == 0
 
 
@@ -251,3 +253,16 @@ def test_labels_may_start_with_a_background_line(tools):
         assert words in tools.refusal(
             model, "-i", "input_0.npy", "--labels", "labels.txt", *REFERENCE
         )
+
+
+def test_a_function_of_bytes_compiles_as_a_launch_of_its_own(tools):
+    """Its table is read by inline assembly, on which PoCL 6 aborts in an entry point."""
+    steps = np.arange(256, dtype=np.uint8)
+    nodes = [
+        helper.make_node("DequantizeLinear", ["x", "scale"], ["real"]),
+        helper.make_node("Tanh", ["real"], ["bent"]),
+        helper.make_node("QuantizeLinear", ["bent", "scale"], ["y"]),
+    ]
+    model = tools.save(make_model(nodes, {"x": steps}, {"scale": np.float32(1 / 128)}))
+    (actual,) = tools.run(model, [steps], "--no-chains")
+    np.testing.assert_array_equal(actual, np.rint(np.tanh(steps / 128) * 128))

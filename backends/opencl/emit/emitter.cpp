@@ -165,6 +165,7 @@ std::string Emitter::compute(const Expr& expr) {
                          !(strided && strided->stride.is(1));
     if (gathers && tensors_.size(expr->id).is(256)) {
       needs_.add_helper("emit/look_up.cl");
+      needs_.has_host_assembly = true;
       return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
     }
     return gathers ? gather_bytes(expr->id, expr.operand(0))

@@ -39,6 +39,8 @@ struct Needs {
   bool awaits_inputs = false;
   /// The arguments that it takes as images too, after its sizes.
   std::set<int> images;
+  /// Whether on a CPU it has inline assembly, which PoCL 6 takes only outside an entry point.
+  bool has_host_assembly = false;
   /// An argument that it writes to, besides its output: the flags of a RangeWatch.
   std::optional<int> flags_argument;
   /// Whether its work-group must be one sub-group.

@@ -120,9 +120,10 @@ class Linker {
     // A barrier must stay in the entry point, or such a driver gets that wrong instead.
     const bool evades_quirk =
         target_.quirks.confuses_items && !target_.has_cpu_style() && !kernel.needs.own_group;
+    const bool hides_assembly = target_.has_cpu_style() && kernel.needs.has_host_assembly;
     // A chain compiles much sooner in parts. But a warpgroup's products do not overlap in a call.
-    const bool is_called =
-        evades_quirk || (is_step && target_.device.has_ptx && !kernel.needs.is_amended);
+    const bool is_called = evades_quirk || hides_assembly ||
+                           (is_step && target_.device.has_ptx && !kernel.needs.is_amended);
     result_.source += fmt::format(
         "\n// {}\n#define NAME(part) k{}_##part\n#define IS_CALLED {:d}\n#define LINKAGE "
         "{}\n{}#undef LINKAGE\n#undef IS_CALLED\n#undef "

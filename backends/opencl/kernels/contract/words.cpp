@@ -56,6 +56,7 @@ void write_input_words(ContractWriter& writer, const Target& target, int64_t wor
   Source& source = writer.draft.source;
   writer.draft.needs.add_helper(target.has_cpu_style() ? "kernels/contract/host_dots.cl"
                                                        : "kernels/contract/byte_dots.cl");
+  writer.draft.needs.has_host_assembly = true;
   source.define("SCALAR", "int");
   const bool is_other_type = contract.input->type == DataType::I8 && !target.device.has_signed_dots;
   source.define("MULTIPLY_ADD", fmt::format("add_{}dots_{}_{}", is_other_type ? "signed_" : "",
