@@ -223,3 +223,10 @@ def test_hostile_names_stay_text(tools):
     assert tools.report(model, "--warm")["outputs"][0]["name"] == name + "2"
     drawn = json.loads(subprocess.check_output(["dot", "-Tdot_json", "out/plan.dot"]))
     assert (len(drawn["objects"]), len(drawn["edges"])) == (4, 3)
+
+
+def test_a_resize_of_a_huge_axis_is_refused_before_its_tables_are_made(tools):
+    node = helper.make_node("Resize", ["x", "", "", "size"], ["y"], mode="linear")
+    model = tools.save(make_model([node], {"x": noise(4)}, {"size": np.array([10**9])}))
+    result = limited({resource.RLIMIT_AS: 2 << 30}, "run-model", model, "--info")
+    assert "(Resize): 1000000000 outputs along one axis" in result.stderr

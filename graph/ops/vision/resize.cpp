@@ -72,13 +72,19 @@ struct Taps {
   std::vector<int64_t> inside;
 };
 
+/// The host holds about 30 bytes for each while it makes the tables.
+constexpr int64_t kMostTaps = 1 << 26;
+
 Taps make_taps(const ResizeSettings& settings, const Axis& axis) {
   const bool nearest = settings.mode == "nearest";
   const double squeeze = settings.antialias ? std::min(axis.scale(), 1.0) : 1.0;
   const double reach = std::ceil((settings.mode == "cubic" ? 2 : 1) / squeeze);
   const auto last = static_cast<double>(axis.input - 1);
   Taps taps{.count = nearest ? 1 : 2 * static_cast<int64_t>(reach)};
-  element_count(Shape{axis.output, taps.count});
+  if (element_count(Shape{axis.output, taps.count}) > kMostTaps) {
+    fail(ErrorCode::Unsupported, "{} outputs along one axis, of {} taps each, pass the limit of {}",
+         axis.output, taps.count, kMostTaps);
+  }
   for (int64_t at = 0; at < axis.output; ++at) {
     double position = source_position(settings, axis, static_cast<double>(at));
     const bool inside = !settings.crops() || (position >= 0 && position <= last);
