@@ -75,9 +75,6 @@ SessionOptions on_backend(const std::string& name) {
   return on_opencl(is_cpu ? Schedule::Gpu : Schedule::Automatic);
 }
 
-namespace {
-
-/// `allowed` gives the largest error of a float, from its position and its expected value.
 ::testing::AssertionResult each_within(const Tensor& actual, const Tensor& expected,
                                        const std::function<double(size_t, double)>& allowed) {
   if (actual.type() != expected.type() || actual.shape() != expected.shape()) {
@@ -100,8 +97,6 @@ namespace {
     return ::testing::AssertionFailure() << "the low bits differ";
   return ::testing::AssertionSuccess();
 }
-
-}  // namespace
 
 ::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double absolute,
                                 double relative) {

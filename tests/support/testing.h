@@ -59,6 +59,9 @@ class OnEachBackend : public ::testing::TestWithParam<std::string> {
   INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values("reference", "cpu_kernels", "gpu_kernels"), \
                            [](const auto& test) { return test.param; })
 
+/// `allowed` gives the largest error of a float, from its position and its expected value.
+::testing::AssertionResult each_within(const Tensor& actual, const Tensor& expected,
+                                       const std::function<double(size_t, double)>& allowed);
 /// Whether each element is within `absolute` + `relative` * |expected|. NaN matches only NaN.
 ::testing::AssertionResult near(const Tensor& actual, const Tensor& expected,
                                 double absolute = 1e-5, double relative = 0);

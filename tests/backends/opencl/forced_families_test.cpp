@@ -2,6 +2,7 @@
 #include "tests/support/layers.h"
 #include "tests/support/open_graph.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/rounding_noise.h"
 
 namespace ocellus::testing {
 namespace {
@@ -11,7 +12,7 @@ TEST_WITH_FORCED_FAMILIES(ForcedContracts, is_full_run() ? 60U : 4U, "blocked", 
 
 TEST_P(ForcedContracts, ARandomGraphAgreesWithTheReference) {
   const TestGraph test = random_graph(500 + number());
-  EXPECT_TRUE(all_agree(test.run(options()), test.run(on_reference()), options().precision));
+  EXPECT_TRUE(agrees_with_reference(test, options()));
 }
 
 TEST_P(ForcedContracts, ARandomGraphIsRightAtEverySize) {
