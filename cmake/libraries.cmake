@@ -14,8 +14,10 @@ function(add_ocellus_library name)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/${name}.map)
   target_compile_features(${name} INTERFACE cxx_std_20)
-  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed
-                      $<$<NOT:$<BOOL:${OCELLUS_SANITISERS}>>:LINKER:--no-undefined>)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  if(NOT OCELLUS_SANITISERS)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
   # Sources stay compatible for good, but structures may grow, so each minor version has its own name.
   set_target_properties(${name} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
