@@ -14,7 +14,9 @@ class OpenGenerator {
  public:
   OpenGenerator(unsigned seed, int64_t largest) : random_(seed), largest_(largest) {
     const int64_t rank = std::array{4, 3, 4, 2, 4, 5, 3, 1, 4, 6}[seed % 10];
-    const int64_t most = rank <= 3 ? largest : rank == 4 ? largest * 2 / 3 : 5;
+    const int64_t most = rank <= 3   ? largest
+                         : rank == 4 ? largest * 2 / 3
+                                     : std::min<int64_t>(5, largest / 3);
     const int64_t surely_open = rank - 1;
     std::vector<bool> is_open;
     Shape first;
