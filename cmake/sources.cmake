@@ -14,7 +14,14 @@ endif()
 find_program(OCELLUS_CCACHE ccache)
 if(PROJECT_IS_TOP_LEVEL AND OCELLUS_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
-      CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${OCELLUS_CCACHE})
+      CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,locale)
+  # The locale and the compiler's name would be hashed too. Python sets the one, and pip reaches g++
+  # through another link than CMake does.
+  file(REAL_PATH ${CMAKE_CXX_COMPILER} compiler)
+  if(compiler MATCHES "g\\+\\+[^/]*$")
+    list(APPEND CMAKE_CXX_COMPILER_LAUNCHER CCACHE_COMPILER=${compiler})
+  endif()
+  list(APPEND CMAKE_CXX_COMPILER_LAUNCHER ${OCELLUS_CCACHE})
 endif()
 
 set(OCELLUS_COMMON_HEADERS algorithm array atomic charconv chrono cmath filesystem functional future map
