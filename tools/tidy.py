@@ -31,8 +31,9 @@ def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
     if stamp.exists():
         return True
     # libstdc++ 12's stable_sort calls a function that it deprecates, which clang then reports.
-    quiet = ["--quiet", "--extra-arg=-Wno-deprecated-declarations"]
-    command = [TIDY, *quiet, "-p", str(build), entry["file"]]
+    # The commands are GCC's, and name warnings that clang does not have.
+    quiet = [f"--extra-arg=-Wno-{w}" for w in ("deprecated-declarations", "unknown-warning-option")]
+    command = [TIDY, "--quiet", *quiet, "-p", str(build), entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
