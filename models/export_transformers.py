@@ -1,4 +1,4 @@
-"""Writes ViT-B/16, DETR and MiniLM as ONNX files, from the Hugging Face hub, for the slow tests.
+"""Writes ViT-B/16, DETR, MiniLM and Kokoro as ONNX files, from the Hugging Face hub, for the tests.
 
 python models/export_transformers.py build/transformers
 """
@@ -47,6 +47,9 @@ def main() -> None:
     export(detr, ["logits", "pred_boxes"], (480, 640), folder / "detr.onnx")
     minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     shutil.copyfile(minilm, folder / "minilm.onnx")
+    # This export of Kokoro has no random operator: its voice has none of the original's noise.
+    kokoro = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    shutil.copyfile(kokoro, folder / "kokoro.onnx")
 
 
 if __name__ == "__main__":

@@ -10,11 +10,16 @@ from helpers import make_model
 MICROSOFT = "com.microsoft"
 
 
-def onnx_runtime(path, inputs):
+def plain_session(model):
+    """ONNX Runtime on a file or its contents, with no optimisations."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(path, options).run(None, inputs)
+    return onnxruntime.InferenceSession(model, options)
+
+
+def onnx_runtime(path, inputs):
+    return plain_session(path).run(None, inputs)
 
 
 def check(tools, model, inputs, *flags, tolerance=1e-4):
