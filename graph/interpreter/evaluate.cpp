@@ -12,9 +12,9 @@ namespace {
 /// Adds one tap to the sums of one pixel, for every group.
 template <class T, class Sum>
 void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
-  const int64_t groups = contract.groups;
-  const int64_t depths = contract.depth;
-  const int64_t channels = contract.channels;
+  const int64_t groups = contract.groups.pin();
+  const int64_t depths = contract.depth.pin();
+  const int64_t channels = contract.channels.pin();
   for (int64_t group = 0; group < groups; ++group, sums += channels) {
     for (int64_t depth = 0; depth < depths; ++depth, weight += channels) {
       const Sum factor = *input++;
@@ -30,8 +30,8 @@ template <class T, class Sum>
 Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Window& rows = contract.rows;
   const Window& columns = contract.columns;
-  const Shape input_shape = {contract.batch, rows.input, columns.input, contract.groups,
-                             contract.depth};
+  const Shape input_shape = {contract.batch.pin(), rows.input.pin(), columns.input.pin(),
+                             contract.groups.pin(), contract.depth.pin()};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
   const Tensor inputs =
       tabulate(contract.type(), input_shape, cast(input, contract.type()), lookup);
@@ -40,8 +40,8 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
       contract.padding ? tabulate(contract.type(), {}, contract.padding, lookup).values<T>()[0]
                        : 0);
 
-  const Shape weight_shape = {rows.taps, columns.taps, contract.groups, contract.depth,
-                              contract.channels};
+  const Shape weight_shape = {rows.taps, columns.taps, contract.groups.pin(), contract.depth.pin(),
+                              contract.channels.pin()};
   const Indices w = variables_for(weight_shape);
   const Expr weight = substitute(
       contract.weight,
@@ -49,23 +49,23 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Tensor weights =
       tabulate(contract.type(), weight_shape, cast(weight, contract.type()), lookup);
 
-  const NewTensor result = allocate(contract.type(), fixed(contract.extents()));
-  const int64_t pixel_size = contract.groups * contract.depth;
-  std::vector<Sum> sums(contract.groups * contract.channels);
+  const NewTensor result = allocate(contract.type(), pin(contract.extents()));
+  const int64_t pixel_size = (contract.groups * contract.depth).pin();
+  std::vector<Sum> sums((contract.groups * contract.channels).pin());
   auto* next = result.as<T>();
   for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
-    const int64_t image = pixel / columns.output / rows.output;
+    const int64_t image = (pixel / columns.output / rows.output).pin();
     std::ranges::fill(sums, Sum{});
     for (int64_t tap = 0; tap < contract.taps(); ++tap) {
       const int64_t y =
-          rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps);
-      const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps);
+          rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps).pin();
+      const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps).pin();
       const bool is_outside = y < 0 || y >= rows.input || x < 0 || x >= columns.input;
       if (is_outside && padding.empty()) continue;
-      const int64_t source = (image * rows.input + y) * columns.input + x;
+      const int64_t source = ((image * rows.input + y) * columns.input + x).pin();
       accumulate_tap(
           contract, is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
-          weights.values<T>().data() + tap * pixel_size * contract.channels, sums.data());
+          weights.values<T>().data() + (tap * pixel_size * contract.channels).pin(), sums.data());
     }
     for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }
@@ -129,11 +129,11 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
     const Tensor sums = evaluate_accumulator(primitive, lookup);
     const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
     evaluate_map(
-        fixed(primitive.extents), replace(primitive.value, accumulator(sums.type()), sum),
+        pin(primitive.extents), replace(primitive.value, accumulator(sums.type()), sum),
         primitive.store,
         [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
   } else {
-    evaluate_map(fixed(primitive.extents), primitive.value, primitive.store, lookup, output);
+    evaluate_map(pin(primitive.extents), primitive.value, primitive.store, lookup, output);
   }
 }
 
@@ -144,7 +144,7 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
   std::vector<std::byte*> destinations(values.size());
   const auto writable = [&](TensorId id) {
     if (!values[id]) {
-      const NewTensor fresh = allocate(program.tensors[id].type, fixed(program.tensors[id].shape));
+      const NewTensor fresh = allocate(program.tensors[id].type, pin(program.tensors[id].shape));
       values[id] = fresh.tensor;
       destinations[id] = fresh.data;
     }

@@ -72,7 +72,8 @@ class RowEvaluator {
 
   Address compile_address(const Expr& position) {
     const auto strided = split_stride(position, row_variable_);
-    return strided ? Address{compile(strided->rest), strided->stride} : Address{compile(position)};
+    return strided ? Address{compile(strided->rest), (strided->stride).pin()}
+                   : Address{compile(position)};
   }
 
   void set(int variable, int64_t value) {

@@ -74,7 +74,7 @@ void Cuts::reveal(const Value& value, const CutPoint& point) {
     if (program_.tensors[id].role != Role::Input) take_over(id, {position_, output});
   }
   const Tensor& data = revealed_[position_++];
-  fixed(value.shape);
+  pin(value.shape);
   Extents numbers;
   if (program_.sizes && holds_sizes(data)) {
     for (const int64_t number : to_integers(data)) numbers.push_back(next_argument(number));

@@ -62,7 +62,7 @@ bool HostValues::depends_on_sizes(TensorId tensor) {
 const Tensor& HostValues::evaluate_recipe(TensorId tensor) {
   const TensorLookup lookup = [&](TensorId id) -> const Tensor& {
     if (const auto numbers = revealed_sizes_.find(id); numbers != revealed_sizes_.end())
-      fixed(numbers->second);
+      pin(numbers->second);
     return *at_hand(id);
   };
   const std::set<size_t> recipe = recipe_for(tensor).value();
@@ -75,9 +75,9 @@ const Tensor& HostValues::evaluate_recipe(TensorId tensor) {
       fail(ErrorCode::Unsupported,
            "a shape depends on a tensor of {} that passes the limits for shape arithmetic",
            to_string(slot.shape));
-    evaluate(primitive, lookup,
-             values_.try_emplace(primitive.output, allocate(slot.type, fixed(slot.shape)))
-                 .first->second);
+    evaluate(
+        primitive, lookup,
+        values_.try_emplace(primitive.output, allocate(slot.type, pin(slot.shape))).first->second);
   }
   return lookup(tensor);
 }
@@ -114,7 +114,7 @@ Expr HostValues::spell_out(const Expr& value) {
 Indices HostValues::find_formulas(TensorId tensor) {
   const TensorSlot& slot = program_.tensors[tensor];
   if (!is_fixed(slot.shape) || element_count(slot.shape) > kMaxFormulas) return {};
-  Indices elements(element_count(slot.shape));
+  Indices elements(element_count(slot.shape).pin());
   for (const size_t writer : std::vector(writers_[tensor])) {
     const Primitive& primitive = program_.primitives[writer];
     if (!primitive.is_map() || !is_fixed(primitive.extents)) return {};
@@ -141,7 +141,7 @@ Tensor HostValues::elements(TensorId tensor) {
   if (!depends_on_sizes(tensor) || formulas_of(tensor).empty()) return evaluate_recipe(tensor);
   // Only the results are guarded, so a test of a size leaves that size open.
   const TensorSlot& slot = program_.tensors[tensor];
-  const NewTensor result = allocate(slot.type, fixed(slot.shape));
+  const NewTensor result = allocate(slot.type, pin(slot.shape));
   int64_t position = 0;
   for (const Expr& formula : formulas_of(tensor))
     evaluate_map({}, program_.sizes->pin(formula), unflatten(index(position++), slot.shape), {},

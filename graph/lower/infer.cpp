@@ -60,7 +60,7 @@ void infer_types(Graph& graph, const std::vector<Shape>& shapes) {
       return;
     }
     const TensorSlot& revealed = program.tensors[program.outputs[0]];
-    const Shape shape = fixed(revealed.shape);
+    const Shape shape = pin(revealed.shape);
     key.cuts.push_back(boundary.cut);
     key.revealed.push_back(
         make_integer_tensor(revealed.type, shape, Shape(element_count(shape), 1)));
@@ -69,7 +69,7 @@ void infer_types(Graph& graph, const std::vector<Shape>& shapes) {
 
 /// An extent that is the same in every trial is taken as fixed.
 void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, bool conclusive) {
-  const Shape first = fixed(trials[0].shape);
+  const Shape first = pin(trials[0].shape);
   output.type = trials[0].type;
   const auto same_rank = [&](const TensorSlot& slot) { return slot.shape.size() == first.size(); };
   if (!std::ranges::all_of(trials, same_rank)) return output.shape.reset();

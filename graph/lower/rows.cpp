@@ -165,7 +165,7 @@ void add_sample_axes(Program& program, size_t first) {
       continue;
     }
     output.role = Role::Constant;
-    output.data = allocate(output.type, fixed(output.shape)).tensor;
+    output.data = allocate(output.type, pin(output.shape)).tensor;
     has_no_samples = true;
   }
   if (!has_no_samples) return;

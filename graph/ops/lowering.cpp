@@ -112,10 +112,10 @@ Extents Lowering::known_sizes(int position) const {
 }
 
 std::vector<int64_t> Lowering::known_integers(int position) const {
-  return fixed(known_sizes(position));
+  return pin(known_sizes(position));
 }
 
-int64_t Lowering::known_integer(int position) const { return known_size(position); }
+int64_t Lowering::known_integer(int position) const { return known_size(position).pin(); }
 
 Extent Lowering::known_size(int position) const {
   const Extents values = known_sizes(position);
@@ -136,7 +136,7 @@ Value Lowering::constant(const Tensor& data) {
 }
 
 Value Lowering::declare(DataType type, const Extents& shape) {
-  if (element_count(shape) == 0) return constant(allocate(type, fixed(shape)).tensor);
+  if (element_count(shape) == 0) return constant(allocate(type, pin(shape)).tensor);
   // Between nodes an f16 tensor is kept as f32: no less exact, and no conversions.
   return {program_.add_tensor(value_type(type), shape), type, as_dimensions(shape)};
 }

@@ -29,7 +29,7 @@ class SharedConstants {
       const Primitive& writer = program.primitives[position];
       const TensorSlot& slot = program.tensors[writer.output];
       // A Map's expressions say all that it does.
-      key.add(slot.type, fixed(slot.shape), fixed(writer.extents),
+      key.add(slot.type, pin(slot.shape), pin(writer.extents),
               writer.is_map() ? writer.value->hash : Hash(), writer.is_map() ? -1 : position);
       for (const Expr& place : writer.store) key.add(place->hash);
     }
@@ -77,7 +77,7 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
     if (program.primitives[writer].has_run_time_sizes()) return false;
     for (const TensorId id : program.primitives[writer].reads()) {
       if (program.tensors[id].role != Role::Constant) return false;
-      read += element_count(program.tensors[id].shape);
+      read += element_count(program.tensors[id].shape).pin();
     }
     operations += estimate_operations(program.primitives[writer]);
   }
@@ -117,7 +117,7 @@ void fold_constants(Program& program) {
     TensorSlot& slot = program.tensors[id];
     std::optional<Tensor>& folded = shared.result_of(program, writers);
     if (!folded) {
-      const NewTensor result = allocate(slot.type, fixed(slot.shape));
+      const NewTensor result = allocate(slot.type, pin(slot.shape));
       for (const int writer : writers)
         evaluate(program.primitives[writer], constants_of(program), result);
       folded = result.tensor;

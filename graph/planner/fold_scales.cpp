@@ -42,7 +42,7 @@ std::optional<Affine> extend(const Program& program, const std::vector<Expr>& no
 
 /// `value`, a constant of the group and the channel, as one load. Empty unless it is finite.
 Expr tabulate_channels(Program& program, const Contract& contract, const Expr& value) {
-  const Shape shape = {contract.groups, contract.channels};
+  const Shape shape = {contract.groups.pin(), contract.channels.pin()};
   const Indices axes = variables_for(shape);
   const Tensor table =
       tabulate(DataType::F32, shape, substitute(value, {{kGroup, axes[0]}, {kChannel, axes[1]}}),

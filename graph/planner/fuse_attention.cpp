@@ -138,8 +138,8 @@ class AttentionFuser {
       return std::nullopt;
     }
 
-    Attention attention{outer.columns.output, outer.groups, outer.channels, outer.depth,
-                        inner.depth};
+    Attention attention{outer.columns.output, outer.groups, outer.channels.pin(), outer.depth,
+                        inner.depth.pin()};
     const Indices at = variables_for({attention.queries, attention.heads, attention.channels,
                                       attention.keys, attention.features});
     const Bindings of_first = {

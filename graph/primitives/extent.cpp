@@ -1,8 +1,8 @@
 #include "graph/primitives/extent.h"
 
 #include <algorithm>
+#include <stdexcept>
 
-#include "graph/base/fail.h"
 #include "graph/primitives/sizes.h"
 
 namespace ocellus {
@@ -28,6 +28,12 @@ int64_t compute_fixed(Op op, int64_t a, int64_t b) {
   }
 }
 
+Shape integers(const Extents& extents, int64_t (Extent::*integer)() const) {
+  Shape shape;
+  for (const Extent& extent : extents) shape.push_back((extent.*integer)());
+  return shape;
+}
+
 }  // namespace
 
 Extent::Extent(const Expr& size) {
@@ -40,7 +46,12 @@ Extent::Extent(const Expr& size) {
 }
 
 int64_t Extent::pin() const {
-  size_->sizes->decide(equal(size_, present_));
+  if (size_) size_->sizes->decide(equal(size_, present_));
+  return present_;
+}
+
+int64_t Extent::fixed() const {
+  if (size_) throw std::logic_error("a run-time size reached code that needs a fixed one");
   return present_;
 }
 
@@ -91,11 +102,9 @@ Extent extent_from(const Expr& value) {
   return value->sizes->settle(value);
 }
 
-Shape present(const Extents& extents) {
-  Shape shape;
-  for (const Extent& extent : extents) shape.push_back(extent.present());
-  return shape;
-}
+Shape pin(const Extents& extents) { return integers(extents, &Extent::pin); }
+Shape fixed(const Extents& extents) { return integers(extents, &Extent::fixed); }
+Shape present(const Extents& extents) { return integers(extents, &Extent::present); }
 
 bool is_fixed(const Extents& extents) { return std::ranges::all_of(extents, &Extent::is_fixed); }
 

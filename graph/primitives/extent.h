@@ -4,11 +4,13 @@
 // is decided by that value is recorded as a guard, and a plan serves only the runs that pass its
 // guards:
 //
-//   if (height % 2 == 0) ...     // Guard: the height is even, or that it is odd.
-//   const int64_t rows = height; // Guard: the height is just this.
+//   if (height % 2 == 0) ...           // Guard: the height is even, or that it is odd.
+//   const int64_t rows = height.pin(); // Guard: the height is just this.
 //
-// So code that takes plain integers stays right, and only costs a compile for each size.
+// An extent becomes a plain integer only by a named call: pin(), fixed() or present().
 #pragma once
+
+#include <fmt/format.h>
 
 #include <concepts>
 
@@ -24,7 +26,10 @@ class Extent {
   /// From an index that is a literal, or is computed from run-time sizes alone.
   explicit Extent(const Expr& size);
 
-  operator int64_t() const { return size_ ? pin() : present_; }
+  /// Guards it to be just what it is now, so the model compiles again for each value.
+  int64_t pin() const;
+  /// Of an extent that cannot depend on run-time sizes at this point. Checked, and no guard.
+  int64_t fixed() const;
   /// Records no guard, so it is for messages and estimates of cost alone.
   int64_t present() const { return present_; }
   bool is_fixed() const { return !size_; }
@@ -44,14 +49,9 @@ class Extent {
   Extent& operator*=(const Extent& other) { return *this = compute(Op::Mul, *this, other); }
 
  private:
-  int64_t pin() const;
-
   int64_t present_ = 0;
   Expr size_;
 };
-
-/// For fmt.
-inline int64_t format_as(const Extent& extent) { return extent.present(); }
 
 template <class A, class B>
 concept ExtentOperands =
@@ -111,7 +111,9 @@ struct Extents : std::vector<Extent> {
 };
 
 /// Guards each extent to be just what it is now.
-inline Shape fixed(const Extents& extents) { return {extents.begin(), extents.end()}; }
+Shape pin(const Extents& extents);
+/// Of extents that cannot depend on run-time sizes at this point.
+Shape fixed(const Extents& extents);
 Shape present(const Extents& extents);
 bool is_fixed(const Extents& extents);
 bool surely_equal(const Extents& a, const Extents& b);
@@ -122,3 +124,11 @@ Extents row_major_strides(const Extents& extents);
 inline std::string to_string(const Extents& extents) { return to_string(present(extents)); }
 
 }  // namespace ocellus
+
+/// Prints the present value.
+template <>
+struct fmt::formatter<ocellus::Extent> : fmt::formatter<int64_t> {
+  auto format(const ocellus::Extent& extent, fmt::format_context& context) const {
+    return fmt::formatter<int64_t>::format(extent.present(), context);
+  }
+};

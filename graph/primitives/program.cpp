@@ -106,8 +106,8 @@ bool Primitive::has_run_time_sizes() const {
 }
 
 void Primitive::fix_sizes() {
-  const auto fix = [](auto&... each) { ((each = static_cast<int64_t>(each)), ...); };
-  extents = fixed(extents);
+  const auto fix = [](auto&... each) { ((each = each.pin()), ...); };
+  extents = pin(extents);
   for (Expr& position : store) position = with_fixed_sizes(position);
   if (live) live->row = with_fixed_sizes(live->row);
   transform_expressions(with_fixed_sizes);

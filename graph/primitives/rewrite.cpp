@@ -91,8 +91,8 @@ Expr replace_loads(const Expr& root, TensorId tensor,
 Expr with_fixed_sizes(const Expr& root) {
   if (root->sizes == nullptr) return root;
   return rewrite(root, [](const Expr& node) {
-    if (node->op == Op::Size) return index(static_cast<int64_t>(Extent(node)));
-    return node->limit ? variable(node->id, static_cast<int64_t>(Extent(node->limit))) : node;
+    if (node->op == Op::Size) return index(Extent(node).pin());
+    return node->limit ? variable(node->id, Extent(node->limit).pin()) : node;
   });
 }
 

@@ -15,7 +15,7 @@ constexpr int64_t kMembersInPass = 8;
 std::vector<TeamTrip> Team::trips(const Extent& length, int64_t width) const {
   if (!length.is_fixed() || length % width != 0 || length > kMostTeamTrips * size * width)
     return {};
-  const int64_t vectors = length / width;
+  const int64_t vectors = (length / width).pin();
   std::vector<TeamTrip> all;
   for (int64_t first = 0; first < vectors; first += size) {
     const Expr vector = variable(kSeat, size) + first;

@@ -58,7 +58,7 @@ bool join_lists(Lowering& op) {
     const std::optional<TensorId> count = op.slot(list).count;
     counts.push_back(count ? to_index(load(*count, DataType::I32, {}), {0, list.shape[0]})
                            : index(list.shape[0]));
-    rows += list.shape[0];
+    rows += list.shape[0].pin();
   }
   // Two lists at a time keep a kernel's arguments few, however many there are.
   Value joined = first;

@@ -81,7 +81,7 @@ class Equation {
             to_string(value.shape));
     for (int axis = 0; axis < value.rank(); ++axis) {
       int64_t& extent = extents_.try_emplace(labels[axis], 1).first->second;
-      extent = broadcast_shapes({extent}, {value.shape[axis]})[0];
+      extent = broadcast_shapes({extent}, {value.shape[axis]})[0].pin();
     }
     terms_.push_back({value, labels});
   }

@@ -49,7 +49,7 @@ void mel_weights(Lowering& op) {
     return std::floor(static_cast<double>(length + 1) * hertz / rate);
   };
   const Extents shape = {length / 2 + 1, bands};
-  std::vector<double> weights(element_count(shape));
+  std::vector<double> weights(element_count(shape).pin());
   for (int64_t i = 0; i < std::ssize(weights); ++i) {
     const int64_t row = i / bands;
     const auto bin = static_cast<double>(row);
@@ -58,7 +58,7 @@ void mel_weights(Lowering& op) {
     weights[i] =
         bin == centre ? 1 : (foot == centre ? 0 : std::max((bin - foot) / (centre - foot), 0.0));
   }
-  op.set_output(0, op.constant(make_tensor(generated_type(op.node), fixed(shape), weights)));
+  op.set_output(0, op.constant(make_tensor(generated_type(op.node), pin(shape), weights)));
 }
 
 /// The transform of length `length` along the last axis but one of `x`, whose last axis holds one
@@ -69,7 +69,7 @@ Value transform(Lowering& op, const Value& x, int64_t length, bool inverse, bool
           to_string(x.shape), length);
   const bool to_real = inverse && onesided;
   const int64_t inputs =
-      std::min<int64_t>(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
+      std::min<int64_t>(x.shape[x.rank() - 2].pin(), to_real ? length / 2 + 1 : length);
   const Extents result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
   std::vector<double> roots(element_count(Shape{length, 2}));
   for (int64_t i = 0; i < length; ++i) {
@@ -104,7 +104,7 @@ void discrete_fourier_transform(Lowering& op) {
   require(axis < x.rank() - 1, "the last axis holds the complex parts, and cannot be transformed");
   const bool inverse = op.node.flag("inverse");
   const bool onesided = op.node.flag("onesided");
-  const int64_t natural = inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis];
+  const int64_t natural = (inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis]).pin();
   Shape order;
   for (int i = 0; i < x.rank(); ++i) order.push_back(i);
   std::swap(order[axis], order[x.rank() - 2]);
@@ -120,7 +120,7 @@ void short_time_fourier_transform(Lowering& op) {
   Value signal = op.input_of_rank(0, 2, true);
   if (signal.rank() == 2) signal = op.reshape(signal, concatenate(signal.shape, {1}));
   const int64_t step = op.known_integer(1);
-  const int64_t whole = op.has_input(2) ? op.input(2).size() : signal.shape[1];
+  const int64_t whole = (op.has_input(2) ? op.input(2).size() : signal.shape[1]).pin();
   const int64_t length = op.has_input(3) ? op.known_integer(3) : whole;
   require(
       step > 0 && length > 0 && length <= signal.shape[1] && (!op.has_input(2) || whole == length),

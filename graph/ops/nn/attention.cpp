@@ -39,7 +39,8 @@ Value multiply_heads(Lowering& op, const Value& a, const Value& b, bool transpos
 
 Value scaled_scores(Lowering& op, const Value& query, const Value& key) {
   const double given = op.node.real("scale", 0.0F);
-  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.shape[3]));
+  const double scale =
+      given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.shape[3].pin()));
   const Value products = multiply_heads(op, query, key, true);
   return op.map(query.type, products.shape,
                 [&](const Indices& at) { return products(at) * scale; });
@@ -111,7 +112,7 @@ void attention(Lowering& op) {
 void rotary_embedding(Lowering& op) {
   const Value x = split_heads(op, op.float_input(0), "num_heads");
   const int64_t asked = op.node.integer("rotary_embedding_dim", 0);
-  const int64_t half = (asked == 0 ? x.shape[3] : Extent(asked)) / 2;
+  const int64_t half = ((asked == 0 ? x.shape[3] : Extent(asked)) / 2).pin();
   require(half > 0 && 2 * half <= x.shape[3], "cannot rotate {} of {} values", 2 * half,
           x.shape[3]);
   const bool interleaved = op.node.flag("interleaved");
@@ -217,7 +218,7 @@ void multi_head_attention(Lowering& op) {
     if (!op.has_input(3) || part.rank() != 3) continue;
     part = op.map(part.type, part.shape,
                   [&](const Indices& at) { return part(at) + op.input(3)({at[2] + start}); });
-    start += part.shape[2];
+    start += part.shape[2].pin();
   }
   SplitOperands heads(op, parts);
   if (op.has_input(6) || op.has_input(7))

@@ -13,7 +13,7 @@ void convolution(Lowering& op) {
           "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
           groups, to_string(x.shape));
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
-  const int64_t channels = w.shape[0] / groups;
+  const int64_t channels = (w.shape[0] / groups).pin();
   Contraction sum = over_channels(x, groups, channels, {windows.begin(), windows.end()});
   sum.weight = [&](const ContractionPoint& p) {
     return w(concatenate({p.group * channels + p.channel, p.depth}, p.position));
@@ -35,7 +35,7 @@ void causal_convolution(Lowering& op) {
   const Value sums = x.size() == 0
                          ? x
                          : op.call("Conv", {all, op.input(1), op.operand(2)},
-                                   {{"group", x.shape[1]}, {"dilations", Shape{dilation}}});
+                                   {{"group", x.shape[1].pin()}, {"dilations", Shape{dilation}}});
   op.set_output(0, op.node.text("activation", "none") == "none" ? sums : op.call("Swish", {sums}));
   op.set_output(1, op.map(x.type, history,
                           [&](const Indices& at) { return all(with(at, 2, at[2] + x.shape[2])); }));
@@ -54,26 +54,29 @@ void columns_to_image(Lowering& op) {
   require(x.shape[1] % taps == 0 && x.shape[2] == element_count(blocks),
           "shape {} does not hold {} blocks of {}", to_string(x.shape), to_string(blocks),
           to_string(kernel));
-  op.output(x.type, concatenate({x.shape[0], x.shape[1] / taps}, image), [&](const Indices& at) {
-    return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
-      Indices block;
-      Expr exists = boolean(true);
-      for (size_t axis = 0; axis < windows.size(); ++axis) {
-        const Window& window = windows[axis];
-        const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
-        block.push_back(start / window.stride);
-        exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
-      }
-      return select(exists, x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
-                    number(x.type, 0));
-    });
-  });
+  op.output(
+      x.type, concatenate({x.shape[0].pin(), (x.shape[1] / taps).pin()}, image),
+      [&](const Indices& at) {
+        return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
+          Indices block;
+          Expr exists = boolean(true);
+          for (size_t axis = 0; axis < windows.size(); ++axis) {
+            const Window& window = windows[axis];
+            const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
+            block.push_back(start / window.stride);
+            exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
+          }
+          return select(exists,
+                        x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
+                        number(x.type, 0));
+        });
+      });
 }
 
 }  // namespace
 
 Shape kernel_of(const Lowering& op, const Value& weights) {
-  Shape kernel = fixed(slice(weights.shape, 2));
+  Shape kernel = pin(slice(weights.shape, 2));
   require(op.node.integers("kernel_shape", kernel) == kernel,
           "'kernel_shape' does not match weights of shape {}", to_string(weights.shape));
   return kernel;
@@ -81,7 +84,7 @@ Shape kernel_of(const Lowering& op, const Value& weights) {
 
 Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
                           const std::vector<Window>& windows) {
-  const int64_t depth = x.shape[1] / groups;
+  const int64_t depth = (x.shape[1] / groups).pin();
   Extents shape = {x.shape[0], groups * channels};
   for (const Window& window : windows) shape.push_back(window.output);
   return {.type = x.type,

@@ -11,7 +11,7 @@ constexpr int64_t kFoldRadix = 4;
 /// The length for which to lay out the steps of an algorithm. Steps that a shorter list does not
 /// need change nothing, so run-time lengths fall into three classes.
 int64_t capacity_for(const Extent& length) {
-  if (length.is_fixed()) return length;
+  if (length.is_fixed()) return length.fixed();
   for (const int64_t capacity : {1 << 14, 1 << 22}) {
     if (length <= capacity) return capacity;
   }

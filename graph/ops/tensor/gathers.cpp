@@ -41,8 +41,8 @@ void gather_nd(Lowering& op) {
   require(batch <= outer && batch + depth <= data.rank(), "indices {} do not fit data {}",
           to_string(indices.shape), to_string(data.shape));
   const Extents shape =
-      concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
-  check_indices(op, indices, slice(data.shape, batch, batch + depth),
+      concatenate(slice(indices.shape, 0, outer), slice(data.shape, (batch + depth).pin()));
+  check_indices(op, indices, slice(data.shape, batch, (batch + depth).pin()),
                 op.node.flag("from_end", true));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, batch);

@@ -238,7 +238,7 @@ void depth_to_space(Lowering& op) {
   const int64_t block = op.node.integer("blocksize");
   require(x.shape[1] % (block * block) == 0, "{} channels do not divide into {}x{} blocks",
           x.shape[1], block, block);
-  const int64_t channels = x.shape[1] / (block * block);
+  const int64_t channels = (x.shape[1] / (block * block)).pin();
   const bool depth_first = op.node.text("mode", "DCR") == "DCR";
   op.output(x.type, {x.shape[0], channels, x.shape[2] * block, x.shape[3] * block},
             [&](const Indices& at) {

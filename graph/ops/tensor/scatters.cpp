@@ -96,11 +96,12 @@ void scatter_nd(Lowering& op) {
   const Value indices = op.input_of_rank(1, 1, true);
   const Extent depth = indices.shape.back();
   const Extents points = slice(indices.shape, 0, indices.rank() - 1);
-  require(depth <= data.rank() &&
-              op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth))),
-          "indices {} and updates {} do not fit data {}", to_string(indices.shape),
-          to_string(op.input(2).shape), to_string(data.shape));
-  const Extents rows = slice(data.shape, 0, depth);
+  require(
+      depth <= data.rank() &&
+          op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth.pin()))),
+      "indices {} and updates {} do not fit data {}", to_string(indices.shape),
+      to_string(op.input(2).shape), to_string(data.shape));
+  const Extents rows = slice(data.shape, 0, depth.pin());
   check_indices(op, indices, rows);
   op.set_output(
       0, scatter_rows(op, data, element_count(rows), op.input(2), element_count(points),

@@ -30,12 +30,12 @@ void gaussian_pyramid(Lowering& op) {
                                          border_value == std::floor(border_value)),
           "'border_value' is {}, which a u8 image cannot hold", border_value);
 
-  fixed(image.shape);
+  pin(image.shape);
   Value previous = image;
   op.set_output(0, image);
   for (int level = 1; level < std::ssize(op.node.outputs); ++level) {
-    const Shape shape = {image.shape[0], level_extent(image.shape[1], level, orb),
-                         level_extent(image.shape[2], level, orb), image.shape[3]};
+    const Shape shape = {image.shape[0].pin(), level_extent(image.shape[1].pin(), level, orb),
+                         level_extent(image.shape[2].pin(), level, orb), image.shape[3].pin()};
     const Value next = op.declare(image.type, shape);
     op.add({PyramidLevel{previous.id, opencv, border_of(op.node, opencv), border_value}, next.id,
             shape, variables_for(shape)});

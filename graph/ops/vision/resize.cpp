@@ -119,8 +119,8 @@ void apply_sizes(const Node& node, const std::vector<int>& resized, const Extent
   element_count(sizes);
   for (size_t i = 0; i < resized.size(); ++i) {
     Axis& axis = axes[resized[i]];
-    axis.output = sizes[i];
-    axis.numerator = static_cast<double>(sizes[i]);
+    axis.output = sizes[i].pin();
+    axis.numerator = static_cast<double>(sizes[i].pin());
     axis.denominator = static_cast<double>(std::max<int64_t>(axis.input, 1));
   }
   const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
@@ -139,7 +139,7 @@ void apply_sizes(const Node& node, const std::vector<int>& resized, const Extent
 std::vector<Axis> make_axes(const Lowering& op, const ResizeSettings& settings) {
   const Value x = op.input(0);
   std::vector<Axis> axes;
-  for (const int64_t extent : x.shape) axes.push_back({extent, extent});
+  for (const int64_t extent : pin(x.shape)) axes.push_back({extent, extent});
   const std::vector<int> resized = resized_axes(op);
   if (settings.crops()) {
     const std::vector<double> roi = known_reals(op, 1);

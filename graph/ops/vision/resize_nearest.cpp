@@ -20,7 +20,7 @@ Expr source_pixel(Lowering& op, const Extent& input, const Extent& output, const
       pixels[i] = std::min(static_cast<int64_t>(is_aligned ? std::round(position) : position),
                            input.present() - 1);
     }
-    return look_up_pixel(op, pixels, input, at);
+    return look_up_pixel(op, pixels, input.pin(), at);
   }
   const auto real = [](const Expr& whole) { return cast(whole, DataType::F32); };
   const Expr position =

@@ -18,7 +18,7 @@ struct Sampler {
 
   Expr bring_inside(const Expr& position, const Extent& extent) const {
     if (outside != Outside::Mirror || extent == 1) return clamp(position, 0, extent - 1);
-    const auto last = static_cast<double>(extent - 1);
+    const auto last = static_cast<double>((extent - 1).pin());
     const double low = aligns_corners ? 0 : -0.5;
     const double period = 2 * (last - 2 * low);
     const Expr folded = apply(Op::Abs, position - low) % period;
@@ -216,7 +216,7 @@ void deformable_convolution(Lowering& op) {
   const Value x = op.input_of_rank(0, 3, true);
   const Value weights = op.input_of_rank(1, x.rank());
   const Value offsets = op.input_of_rank(2, x.rank());
-  const Shape kernel = fixed(slice(weights.shape, 2));
+  const Shape kernel = pin(slice(weights.shape, 2));
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel);
   const int64_t taps = element_count(kernel);
   const int64_t rank = std::ssize(kernel);

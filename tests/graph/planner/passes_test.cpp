@@ -63,7 +63,7 @@ TEST(Lower, FoldsShapeArithmeticOnTheHost) {
                        {x, test.add("Concat", {batch, test.constant(i64({-1}))}, {{"axis", 0}})}));
   const Plan plan = planned(test);
   EXPECT_EQ(plan.program.primitives.size(), 1U);
-  EXPECT_EQ(fixed(plan.program.tensors[plan.program.outputs[0]].shape), (Shape{2, 12}));
+  EXPECT_EQ(pin(plan.program.tensors[plan.program.outputs[0]].shape), (Shape{2, 12}));
 }
 
 TEST(InlineFreeMaps, MakesViewsOfReshapeSliceAndSplit) {

@@ -9,7 +9,7 @@ namespace ocellus::opencl {
 namespace {
 
 int64_t count_term_quads(const Contract& contract) {
-  return contract.taps() * ceil_div(contract.depth, 4);
+  return (contract.taps() * ceil_div(contract.depth, 4)).pin();
 }
 
 struct BlockedSchedule {
@@ -69,7 +69,7 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
   const double step = warps * std::max((terms * (sums + reads) + 14 * real(s.loads())) / 3.4,
                                        terms * reads * 2.6 + 9 * real(s.loads()));
   const double stores = warps * sums * (s.slices > 1 ? 2.5 : 1.5);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const int64_t resident =
       is_chained ? 1 : std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4);
   const double steps = real(s.steps(contract));
@@ -131,18 +131,19 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
 void write_packed_weights(ContractWriter& writer, const Contract& contract,
                           const BlockedSchedule& s) {
   const int64_t in_word = contract.depths_in_word();
-  const int64_t in_tap = ceil_div(contract.depth, 4);
+  const int64_t in_tap = ceil_div(contract.depth, 4).pin();
   // Taps that are whole steps get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % s.step_vectors == 0 ? contract.taps() : 1;
-  const int64_t blocks = ceil_div(contract.channels, s.channels());
-  const Shape shape = {contract.groups, blocks,       outer_taps, s.steps(contract) / outer_taps, 4,
-                       s.step_vectors,  s.channels(), in_word};
+  const int64_t blocks = ceil_div(contract.channels, s.channels()).pin();
+  const Shape shape = {
+      contract.groups.pin(), blocks,       outer_taps, s.steps(contract) / outer_taps, 4,
+      s.step_vectors,        s.channels(), in_word};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * s.channels() + at[6];
   const Expr term = (at[2] * shape[3] + at[3]) * s.step_vectors + at[5];
   const int packed =
       writer.pack_terms(shape, at[0], channel, term, at[4] * in_word + at[7], 4 * in_word);
-  const Shape read = {contract.groups, blocks, s.steps(contract),
+  const Shape read = {contract.groups.pin(), blocks, s.steps(contract),
                       4 * s.step_vectors * s.channels()};
   if (in_word > 1) {
     return writer.draft.source.define("LOAD_PACKED(group, block, step, place)",

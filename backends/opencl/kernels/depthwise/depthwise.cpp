@@ -34,16 +34,18 @@ struct DepthwiseSchedule {
 
 void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
                        const Target& target) {
-  const int64_t columns = contract.columns.output;
-  DepthwiseSchedule s{.width = std::min(target.device.vector_width, width_for(contract.groups))};
-  s.item_vectors = ceil_div(contract.groups, s.width);
+  const int64_t columns = contract.columns.output.pin();
+  DepthwiseSchedule s{.width =
+                          std::min(target.device.vector_width, width_for(contract.groups.pin()))};
+  s.item_vectors = ceil_div(contract.groups, s.width).pin();
   for (const int64_t items_in_unit : {8, 2}) {
     for (const int64_t widest : {8, 4, 12}) {
       s.tile_columns = ceil_div(columns, ceil_div(columns, widest));
       s.item_tiles = ceil_div(columns, s.tile_columns);
       s.item_rows = std::min<int64_t>(ceil_div(contract.rows.output * contract.batch,
-                                               items_in_unit * target.device.compute_units),
-                                      contract.rows.output);
+                                               items_in_unit * target.device.compute_units)
+                                          .pin(),
+                                      contract.rows.output.pin());
       ranking.add(0, s);
     }
   }
@@ -59,7 +61,7 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
   const int64_t loads = contract.rows.taps * (inputs + columns.taps);
   const double instructions =
       real(s.width * s.tile_columns * (contract.taps() + 12) + loads * (1 + 2 * s.width) + 60);
-  const int64_t items = ceil_div(s.items(contract), target.device.compute_units);
+  const int64_t items = ceil_div(s.items(contract), target.device.compute_units).pin();
   const double rows_loaded = s.unrolls_rows != 0 ? 0.4 + 0.6 * real(contract.rows.taps) : 1;
   const double registers =
       0.7 * real(s.width) * (real(s.tile_columns) + real(inputs + columns.taps) * rows_loaded) + 16;
@@ -75,11 +77,11 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
                        const Work& work) {
   const Target& target = work.target;
-  const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups));
+  const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups.pin()));
   // A mobile GPU has few registers for an item.
   const bool is_mobile = target.style == Schedule::Mobile;
   DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.max_group_size, 128)};
-  for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups));
+  for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups.pin()));
        s.width *= 2) {
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
       s.tile_columns = columns;
@@ -110,7 +112,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
   ContractWriter writer(work);
   const Contract& contract = writer.contract();
   const VectorAxis groups{kGroup, contract.groups, s.width};
-  writer.write_functions(groups, groups, groups.vectors(), WeightOrder::TapsThenDepth,
+  writer.write_functions(groups, groups, groups.vectors().pin(), WeightOrder::TapsThenDepth,
                          s.group_size > 1 && work.target.style != Schedule::Mobile
                              ? Finishing::Apart
                              : Finishing::InStore);

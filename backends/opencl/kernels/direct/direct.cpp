@@ -93,10 +93,11 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
   const DirectTiles& tiles = target.quirks.tiles;
   const int64_t items = std::min(tiles.group_size > 0 ? tiles.group_size : target.device.wave_size,
                                  target.device.max_group_size);
-  const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors);
+  const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors).pin();
   // Items past the last channel would be idle, and so would those past a few pixels.
   s.group_vectors = std::min(tiles.group_vectors, across & -across);
-  s.group_vectors = std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contract))));
+  s.group_vectors =
+      std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contract).pin())));
   s.group_vectors = std::min({s.group_vectors, width_for(across), items});
   s.group_runs = items / s.group_vectors;
   return s;
@@ -109,10 +110,11 @@ std::vector<Offer> offer_direct(const Work& work, size_t count) {
   const int64_t depth = work.primitive.contract()->depth.is_fixed() ? contract.depth.present() : 1;
   const ItemTile& tile =
       multiplies_halves(work) ? target.quirks.tiles.halves : target.quirks.tiles.floats;
-  DirectSchedule rule{.width = std::min<int64_t>(4, width_for(contract.channels)),
-                      .depth_width = std::min<int64_t>(depth & -depth, 4),
-                      .tile_pixels = std::min(tile.pixels, width_for(contract.columns.output))};
-  const int64_t vectors = ceil_div(contract.channels, rule.width);
+  DirectSchedule rule{
+      .width = std::min<int64_t>(4, width_for(contract.channels.pin())),
+      .depth_width = std::min<int64_t>(depth & -depth, 4),
+      .tile_pixels = std::min(tile.pixels, width_for(contract.columns.output.pin()))};
+  const int64_t vectors = ceil_div(contract.channels, rule.width).pin();
   rule.tile_vectors = std::min(tile.vectors, width_for(vectors));
   const bool fills_device = rule.items(contract) >= target.items_to_fill() / 2;
   while (rule.items(contract) < target.items_to_fill() && rule.tile_pixels * rule.tile_vectors > 1)
@@ -120,7 +122,8 @@ std::vector<Offer> offer_direct(const Work& work, size_t count) {
 
   Ranking<DirectSchedule> ranking;
   DirectSchedule s = rule;
-  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, width_for(contract.columns.output));
+  for (s.tile_pixels = 1;
+       s.tile_pixels <= std::min<int64_t>(8, width_for(contract.columns.output.pin()));
        s.tile_pixels *= 2) {
     for (s.tile_vectors = 1; s.tile_vectors <= std::min<int64_t>(4, width_for(vectors)) &&
                              s.tile_pixels * s.tile_vectors <= 16;

@@ -69,7 +69,7 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
       (s.warpgroups != 0 ? std::max(35 * blocks, 27 * (2 + blocks)) : 24 * blocks);
   const double copies =
       real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const double summing = steps * std::max(products, copies);
   // An item loads its channels' scales once for all its pixels.
   const double scales = multiplies_bytes(contract) ? 0.3 / real(s.tile_strips) : 0;
@@ -106,8 +106,8 @@ int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
                       const Capabilities& device) {
   if (s.steps(contract) > s.stages) return 1;
   const int64_t places = device.compute_units * s.resident;
-  const int64_t across = contract.groups * ceil_div(contract.channels, s.channels());
-  const int64_t tiles = ceil_div(contract.pixels(), s.pixels());
+  const int64_t across = (contract.groups * ceil_div(contract.channels, s.channels())).pin();
+  const int64_t tiles = ceil_div(contract.pixels(), s.pixels()).pin();
   const int64_t rounds = ceil_div(tiles * across, places);
   return ceil_div(tiles, rounds) * across <= places ? rounds : 1;
 }
@@ -145,7 +145,7 @@ std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
   const bool is_chained = wants_chain(work);
-  const int64_t blocks = ceil_div(layer.contract.channels, 32);
+  const int64_t blocks = ceil_div(layer.contract.channels, 32).pin();
   Ranking<PipelinedSchedule> ranking;
   PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
   const int64_t most_warps =

@@ -45,13 +45,13 @@ std::vector<Offer> offer_pyramid(const Work& work, size_t count) {
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
     const int64_t most =
         target.has_cpu_style() ? std::min<int64_t>(target.private_bytes() / 256, 1024) : 2;
-    return {{"strip", std::min<int64_t>(work.primitive.extents[2], most)},
+    return {{"strip", std::min<int64_t>(work.primitive.extents[2].pin(), most)},
             {"group_size", pyramid_group_size(target)}};
   });
 }
 
 Kernel emit_pyramid(const Work& work, const Parameters& parameters) {
-  const Shape to = fixed(work.primitive.extents);
+  const Shape to = pin(work.primitive.extents);
   const int64_t strip = parameters.at("strip");
   const int64_t channels = std::min<int64_t>(to[3], 4);
   Draft draft(work);
@@ -66,13 +66,13 @@ int64_t halving_width(const Target& target) { return target.has_cpu_style() ? 16
 bool takes_pyramid_halving(const Work& work) {
   if (!takes_pyramid(work)) return false;
   const TensorSlot& from = source_of(work);
-  const Shape to = fixed(work.primitive.extents);
+  const Shape to = pin(work.primitive.extents);
   return from.type == DataType::U8 && to[3] == 1 && to[2] >= halving_width(work.target) &&
          from.shape[2] == 2 * to[2] && to[1] == ceil_div(from.shape[1], 2);
 }
 
 std::vector<Offer> offer_pyramid_halving(const Work& work, size_t count) {
-  const Shape to = fixed(work.primitive.extents);
+  const Shape to = pin(work.primitive.extents);
   const int64_t width = halving_width(work.target);
   const int64_t strips = ceil_div(to[2], width);
   return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
@@ -88,7 +88,7 @@ std::vector<Offer> offer_pyramid_halving(const Work& work, size_t count) {
 }
 
 Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
-  const Shape to = fixed(work.primitive.extents);
+  const Shape to = pin(work.primitive.extents);
   const int64_t width = parameters.at("width");
   const int64_t item_strips = parameters.at("item_strips");
   const int64_t band = parameters.at("band");

@@ -56,7 +56,7 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double stores =
       layer.busy_store_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
       (s.slices > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units);
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const double busy =
       real(groups) *
       (steps * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores + 20);
@@ -102,7 +102,7 @@ std::vector<Offer> offer_tensor_cores(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const bool is_chained = wants_chain(work);
   const int64_t steps = ceil_div(count_term_vectors(layer.contract), 4);
-  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32));
+  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).pin());
   // The code of a computed input would be repeated for each strip and buffer.
   const bool is_computed = layer.input_cost > 3;
   Ranking<TensorCoreSchedule> ranking;

@@ -36,8 +36,9 @@ struct TiledSchedule {
   int64_t local_bytes(const Contract& contract) const {
     const int64_t sums = slices > 1 ? group_size() * tile_pixels * tile_vectors * width : 0;
     if (stages_input == 0) return 4 * sums;
-    return 4 * std::max<int64_t>(sums, group_pixels * tile_pixels *
-                                           (round_up(contract.depth, depth_width) + depth_width));
+    return 4 * std::max<int64_t>(sums, (group_pixels * tile_pixels *
+                                        (round_up(contract.depth, depth_width) + depth_width))
+                                           .pin());
   }
 };
 
@@ -46,13 +47,13 @@ int64_t largest_power_dividing(int64_t extent, int64_t limit) {
 }
 
 TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
-  const int64_t pixels = contract.pixels();
-  TiledSchedule s{.width = std::min<int64_t>(4, width_for(contract.channels)),
-                  .depth_width = largest_power_dividing(contract.depth, 4)};
-  const int64_t vectors = ceil_div(contract.channels, s.width);
-  const int64_t outputs = pixels * vectors * contract.groups;
+  const int64_t pixels = contract.pixels().pin();
+  TiledSchedule s{.width = std::min<int64_t>(4, width_for(contract.channels.pin())),
+                  .depth_width = largest_power_dividing(contract.depth.pin(), 4)};
+  const int64_t vectors = ceil_div(contract.channels, s.width).pin();
+  const int64_t outputs = (pixels * vectors * contract.groups).pin();
   const int64_t wanted_items = target.items_to_fill() * 3 / 4;
-  const int64_t depth_steps = contract.depth / s.depth_width;
+  const int64_t depth_steps = (contract.depth / s.depth_width).pin();
   const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
 
   // A slice should have a few steps to take; what the split cannot supply, smaller tiles must.
@@ -88,13 +89,14 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
 TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   const TiledSchedule plain = choose_tiled(contract, target);
   TiledSchedule s{plain.width, plain.depth_width,
-                  std::min<int64_t>(4, width_for(contract.pixels()))};
+                  std::min<int64_t>(4, width_for(contract.pixels().pin()))};
   s.stages_input = 1;
   const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
-  s.group_vectors = std::min({width_for(ceil_div(contract.channels, s.width)), int64_t{16}, limit});
-  s.slices =
-      std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width)), limit / s.group_vectors);
-  s.group_pixels = std::min(width_for(contract.pixels()), limit / s.group_vectors / s.slices);
+  s.group_vectors =
+      std::min({width_for(ceil_div(contract.channels, s.width).pin()), int64_t{16}, limit});
+  s.slices = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).pin()),
+                      limit / s.group_vectors);
+  s.group_pixels = std::min(width_for(contract.pixels().pin()), limit / s.group_vectors / s.slices);
   while (s.tile_pixels > 1 && (s.groups(contract) < target.device.compute_units / 2 ||
                                s.local_bytes(contract) > target.device.local_bytes))
     s.tile_pixels /= 2;
@@ -113,15 +115,16 @@ void widen_for_chain(TiledSchedule& s, const Contract& contract) {
 /// Ranks the other schedules by their distance from the rule's.
 void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
                     const Contract& contract, const Target& target) {
-  const int64_t vectors = ceil_div(contract.channels, rule.width);
+  const int64_t vectors = ceil_div(contract.channels, rule.width).pin();
   TiledSchedule s = rule;
-  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, contract.pixels());
+  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, contract.pixels().pin());
        s.tile_pixels *= 2) {
     for (s.tile_vectors = 1; s.tile_vectors <= 2; ++s.tile_vectors) {
       for (s.group_vectors = 1;
            s.group_vectors <= std::min<int64_t>(32, width_for(vectors) / s.tile_vectors);
            s.group_vectors *= 2) {
-        for (s.slices = 1; s.slices <= std::min<int64_t>(64, contract.depth / s.depth_width);
+        for (s.slices = 1;
+             s.slices <= std::min<int64_t>(64, (contract.depth / s.depth_width).pin());
              s.slices *= 2) {
           for (s.group_pixels = 1;
                s.group_size() <= std::min<int64_t>(target.device.max_group_size, 256);
@@ -155,10 +158,11 @@ std::vector<Offer> offer_tiled(const Work& work, size_t count) {
   if (target.has_cpu_style()) {
     // The instructions for words take whole registers.
     const int64_t widest = target.device.vector_width;
-    const int64_t width =
-        contract.depths_in_word() > 1 ? widest : std::min(widest, width_for(contract.channels));
-    ranking.add(
-        0, {width, 1, std::min<int64_t>(contract.pixels(), 6), contract.channels > width ? 2 : 1});
+    const int64_t width = contract.depths_in_word() > 1
+                              ? widest
+                              : std::min(widest, width_for(contract.channels.pin()));
+    ranking.add(0, {width, 1, std::min<int64_t>(contract.pixels().pin(), 6),
+                    contract.channels > width ? 2 : 1});
   } else {
     TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
                                                   : choose_tiled(contract, target);
