@@ -14,11 +14,12 @@ function(add_ocellus_library name)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/${name}.map)
   target_compile_features(${name} INTERFACE cxx_std_20)
-  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  # The thread pool's workers and a driver's threads outlive a dlclose, so the library stays mapped.
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed LINKER:-z,nodelete)
   if(NOT OCELLUS_SANITISERS)
     target_link_options(${name} PRIVATE LINKER:--no-undefined)
   endif()
-  # Sources stay compatible for good, but structures may grow, so each minor version has its own name.
+  # Structures may grow, so each minor version has its own name.
   set_target_properties(${name} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)

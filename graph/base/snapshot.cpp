@@ -14,7 +14,7 @@
 #include <map>
 #include <mutex>
 
-#include "graph/base/parallel.h"
+#include "graph/base/thread_pool.h"
 
 namespace ocellus {
 namespace {
@@ -215,7 +215,7 @@ MappedFile read_whole(const Descriptor& file) {
   constexpr std::string_view kChanged = "the file was written to while it was read";
   constexpr auto kPiece = static_cast<size_t>(kBytesForThread);
   const size_t pieces = (size + kPiece - 1) / kPiece;
-  in_parallel(pieces, static_cast<std::int64_t>(size / kPiece), [&](size_t i) {
+  parallel_for(pieces, threads_for_bytes(before.st_size), [&](size_t i) {
     const size_t offset = i * kPiece;
     if (read_at(file, pages.subspan(offset, std::min(kPiece, size - offset)), offset)) return;
     if (errno != 0) fail_with_errno("read");

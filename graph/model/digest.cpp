@@ -1,6 +1,6 @@
 #include "graph/model/digest.h"
 
-#include "graph/base/parallel.h"
+#include "graph/base/thread_pool.h"
 #include "graph/model/model_file.h"
 
 namespace ocellus {
@@ -18,8 +18,8 @@ GraphDigest::GraphDigest(Graph graph) {
   int64_t bytes = 0;
   for (const Tensor& tensor : tensors_) bytes += std::ssize(tensor.bytes());
   std::vector<Hash> hashes(tensors_.size());
-  in_parallel(hashes.size(), bytes / kBytesForThread,
-              [&](size_t i) { hashes[i] = hash_bytes(tensors_[i].bytes()); });
+  parallel_for(hashes.size(), threads_for_bytes(bytes),
+               [&](size_t i) { hashes[i] = hash_bytes(tensors_[i].bytes()); });
 
   HashBuilder all;
   all.add(hash_bytes(outline.structure));

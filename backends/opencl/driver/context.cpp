@@ -198,11 +198,6 @@ std::shared_ptr<std::byte> Context::allocate_pinned(size_t bytes) {
   return owner;
 }
 
-Crew& Context::copiers() {
-  if (!copiers_) copiers_.emplace(std::min(std::thread::hardware_concurrency(), 8U));
-  return *copiers_;
-}
-
 bool Context::is_pinned(Bytes memory) const {
   return std::ranges::any_of(pinned_, [&](const Pinned& block) {
     return !block.owner.expired() && std::less_equal()(block.bytes.data(), memory.data()) &&

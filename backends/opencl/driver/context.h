@@ -7,7 +7,6 @@
 #include "backends/opencl/driver/disk_cache.h"
 #include "backends/opencl/driver/interop.h"
 #include "backends/opencl/driver/launch_order.h"
-#include "graph/base/crew.h"
 
 namespace ocellus::opencl {
 
@@ -61,8 +60,6 @@ class Context {
   const BufferMemory& memory_of(const DeviceTensor& tensor) const;
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes);
   bool is_pinned(Bytes memory) const;
-  /// The threads that copy large inputs into pinned memory.
-  Crew& copiers();
 
   /// Of `text` on this device and driver.
   Hash key_of(const std::string& text) const;
@@ -97,7 +94,6 @@ class Context {
   /// The binaries of the programs that were loaded while the driver had no linker.
   std::map<cl_program, std::string> unlinkable_;
   std::vector<Pinned> pinned_;
-  std::optional<Crew> copiers_;
   SessionCounters counters_;
   std::atomic<int64_t> waits_ = 0;
 };

@@ -8,9 +8,6 @@
 
 namespace ocellus::opencl {
 
-/// How many threads can run at once, by the process's affinity and its control group's quota.
-std::int64_t usable_cores();
-
 /// The stack of a thread that the driver starts.
 std::int64_t thread_stack_bytes();
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/base/parallel.h"
+#include "graph/base/thread_pool.h"
 #include "graph/interpreter/pack.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -81,7 +81,7 @@ std::vector<ResidentConstant> Constants::upload(const std::vector<PackedConstant
     std::byte* memory =
         maps ? context_.map(*buffer, size, CL_MAP_WRITE_INVALIDATE_REGION) : staging.data();
     prefer_large_pages(memory, size);
-    in_parallel(fresh.size(), size / kBytesForThread, [&](size_t i) {
+    parallel_for(fresh.size(), threads_for_bytes(size), [&](size_t i) {
       fill(constants[fresh[i]], sources, memory + places[fresh[i]].offset);
     });
     const cl::CommandQueue& queue = context_.queue();

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <exception>
 
-#include "backends/opencl/driver/host_limits.h"
 #include "backends/opencl/emit/chain_step.h"
 #include "graph/base/call_limits.h"
+#include "graph/base/cores.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
+#include "graph/base/thread_pool.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -68,7 +69,7 @@ void Parcel::send_in_pieces(const cl::CommandQueue& queue, Bytes bytes, int64_t 
   const int64_t piece = round_up(std::clamp<int64_t>(size / 4, 2 << 20, 8 << 20), kSliceBytes);
   std::byte* const copy = twin_.get() + offset;
   std::vector<std::atomic<int64_t>> copied(ceil_div(size, piece));
-  context_.copiers().run(ceil_div(size, kSliceBytes), [&](size_t number) {
+  parallel_for(ceil_div(size, kSliceBytes), kMostThreadsForMemory, [&](size_t number) {
     const int64_t start = static_cast<int64_t>(number) * kSliceBytes;
     const int64_t count = std::min(kSliceBytes, size - start);
     std::memcpy(copy + start, bytes.data() + start, count);

@@ -86,7 +86,6 @@ class InferenceSession:
             message = f"Ocellus does not write {options.optimized_model_filepath}"
             warnings.warn(message, stacklevel=2)
         self._options = options
-        self._threads = int(getattr(sess_options, "intra_op_num_threads", 0))
         self._own: dict[str, Any] = dict(device=device, precision=precision, cache_dir=cache_dir)
         with translated():
             for key, value in options_for_provider(providers, provider_options).items():
@@ -95,6 +94,9 @@ class InferenceSession:
                 self._own[key] = value
             self._seed = settings.seed
             self._session = self._open(_load(path_or_bytes, options))
+        # As with the provider, the limit does not slow the copies that feed a GPU.
+        is_on_cpu = self._session.device.kind == "cpu"
+        self._threads = int(getattr(sess_options, "intra_op_num_threads", 0)) if is_on_cpu else 0
         self._initialisers = dict(options._initialisers)
         self._inputs = {each.name for each in self._session.model.inputs}
         self._overriding: dict[frozenset[str], Session] = {}
