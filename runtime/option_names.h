@@ -11,7 +11,6 @@
 namespace ocellus {
 
 constexpr std::array<std::string_view, 3> kPrecisionNames = {"fp32", "fp16", "fp16-fast"};
-constexpr std::array<std::string_view, 3> kSelfCheckNames = {"auto", "always", "never"};
 
 template <class Enum, size_t Count>
 std::optional<Enum> enum_named(const std::array<std::string_view, Count>& names,

@@ -132,6 +132,9 @@ typedef struct ocellus_session_options {
   int32_t without_chains;
   int32_t has_seed;
   uint64_t seed;
+  /* Any option of docs/session-options.md, as in {"max_plans=4", "schedule=gpu", NULL}. These
+   * override the fields above. */
+  const char* const* named;
 } ocellus_session_options;
 
 /* `options` may be NULL. */

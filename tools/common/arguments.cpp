@@ -6,6 +6,7 @@
 
 #include "graph/base/text.h"
 #include "runtime/option_names.h"
+#include "runtime/session_options.h"
 #include "tools/common/common.h"
 #include "tools/common/files/frame_stream.h"
 
@@ -162,17 +163,30 @@ std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Argumen
   }
 }
 
-CLI::Option* add_device_option(CLI::App& app, SessionOptions& session) {
-  return app
-      .add_option("--device", session.device,
-                  "gpu, cpu, an index, or reference (default: the best GPU, else a CPU)")
-      ->type_name("D")
-      ->check([](const std::string& name) {
-        const bool known =
-            name == "gpu" || name == "cpu" || name == "reference" ||
-            (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
-        return known ? "" : "unknown device '" + name + "': use gpu, cpu, reference or an index";
-      });
+CLI::Option* add_session_option(CLI::App& app, const SessionOption& option,
+                                SessionOptions& session) {
+  const std::string flag = option.flag();
+  const std::string help(option.help);
+  const auto set = [&option, &session, flag](const std::string& text) {
+    try {
+      option.set(session, text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  if (option.field.kind == OptionKind::Switch) {
+    return app.add_flag_function(
+        flag + ",!--no-" + flag.substr(2), [=](int64_t on) { set(on > 0 ? "true" : "false"); },
+        help);
+  }
+  if (option.field.kind == OptionKind::Bytes) {
+    return app
+        .add_option_function<int>(
+            flag, [=](int size) { set(std::to_string(size * kFlagBytes)); }, help)
+        ->check(CLI::Range(1, 100'000'000).description(""))
+        ->type_name(option.field.placeholder);
+  }
+  return app.add_option_function<std::string>(flag, set, help)->type_name(option.field.placeholder);
 }
 
 }  // namespace
@@ -196,14 +210,13 @@ std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** arg
       ->type_name("PERCENT")
       ->check(CLI::Range(0.0, 100.0).description(""))
       ->needs(quantise);
-  add_device_option(app, arguments.session)->needs(quantise);
+  add_session_option(app, session_option("device"), arguments.session)->needs(quantise);
   add_model_options(app, arguments.model);
   return parse(app, argc, argv, arguments);
 }
 
 std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   RunArguments arguments;
-  SessionOptions& session = arguments.session;
   const auto positive = CLI::Range(1, 100'000'000).description("");
   CLI::App app("Runs a model on an OpenCL device.", "run-model");
   app.add_option("MODEL", arguments.model.path,
@@ -229,40 +242,6 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   app.add_flag("--draw", arguments.draw,
                "Draw boxes, points and masks on the input, as drawn.png or drawn.mp4")
       ->needs(output);
-  add_device_option(app, session);
-  add_choice(app, "--precision", kPrecisionNames,
-             "fp16 stores halves, and fp16-fast multiplies in half too (default fp32)",
-             [&](int i) { session.precision = static_cast<Precision>(i); });
-  add_choice(app, "--schedule", std::array<std::string_view, 4>{"auto", "cpu", "gpu", "mobile"},
-             "Force one style of portable kernels on any device",
-             [&](int i) { session.schedule = static_cast<Schedule>(i); });
-  add_choice(app, "--instructions", std::array<std::string_view, 3>{"best", "avx2", "portable"},
-             "Keep an x86 CPU to AVX2, or do without instructions for integer products",
-             [&](int i) { session.instructions = static_cast<Instructions>(i); });
-  app.add_flag_callback(
-      "--no-chains", [&] { session.chains = false; },
-      "Launch layers one by one, so that no work-group waits for another");
-  add_choice(app, "--self-check", kSelfCheckNames,
-             "Check kernels before their first use (default auto: on untested drivers)",
-             [&](int i) { session.self_check = static_cast<SelfCheck>(i); });
-  app.add_option("--max-launch-ms", session.max_launch_ms,
-                 "Split kernels that take longer, for a GPU that also draws a desktop")
-      ->type_name("MS")
-      ->check(CLI::Range(0.0, 1e6).description(""));
-  app.add_option("--kernel-family", session.kernel_family,
-                 "To test a driver: take this family of kernels wherever it can run")
-      ->type_name("NAME");
-  app.add_option_function<std::string>(
-         "--cache-dir", [&](const std::string& path) { session.cache_dir = path; },
-         "Compiled kernels (default: ~/.cache/ocellus; '' for none)")
-      ->type_name("DIR");
-  app.add_option_function<int>(
-         "--cache-limit", [&](int size) { session.cache_limit_bytes = int64_t{size} << 20; },
-         "The cache's size, past which old entries go (default 1024)")
-      ->type_name("MiB")
-      ->check(positive);
-  app.add_option("--seed", session.seed, "For random operators that have none (default: a new one)")
-      ->type_name("N");
   app.add_flag("--warm", arguments.warm,
                "Fill the cache for these shapes; a missing input is random");
   CLI::Option* tune = app.add_flag("--tune", arguments.tune,
@@ -288,6 +267,8 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   app.add_flag("--self-test", arguments.self_test, "Check and time the device, without a model")
       ->excludes("MODEL");
   app.add_flag("--json", arguments.json, "Print one JSON object, and nothing else");
+  for (const SessionOption& option : session_options())
+    add_session_option(app, option, arguments.session)->group("The session");
   add_model_options(app, arguments.model);
   app.callback([&] {
     if (arguments.model.path.empty() && !arguments.list_devices && !arguments.self_test)

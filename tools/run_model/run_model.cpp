@@ -177,7 +177,7 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   if (has_several_streams(inputs)) return run_cameras(opened, inputs, arguments, folder);
   Job job = prepare_job(opened, inputs, arguments);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
-  arguments.session.inputs_are_stand_ins = job.has_random_input;
+  arguments.session.inputs_are_stand_ins |= job.has_random_input;
   SessionOptions options = arguments.session;
   const bool is_shown = isatty(STDERR_FILENO) != 0;
   if (job.stream) {

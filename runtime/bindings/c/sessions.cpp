@@ -1,5 +1,6 @@
 // The C API's sessions, and their pinned memory.
 #include "runtime/bindings/c/handles.h"
+#include "runtime/session_options.h"
 
 struct ocellus_pinned : ocellus::c::Handle<ocellus::c::Kind::Pinned> {
   ocellus::PinnedBuffer buffer;
@@ -24,6 +25,13 @@ SessionOptions read_session_options(const ocellus_session_options& theirs) {
   if (theirs.cache_dir != nullptr) own.cache_dir = theirs.cache_dir;
   if (theirs.cache_limit_bytes != 0) own.cache_limit_bytes = theirs.cache_limit_bytes;
   if (theirs.has_seed != 0) own.seed = theirs.seed;
+  for (const char* const* entry = theirs.named; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos)
+      fail(ErrorCode::InvalidInput, "the named option '{}' is not like name=value", text);
+    session_option(text.substr(0, equals)).set(own, text.substr(equals + 1));
+  }
   return own;
 }
 

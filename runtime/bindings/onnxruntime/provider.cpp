@@ -6,7 +6,7 @@
 #include "runtime/bindings/onnxruntime/part.h"
 #include "runtime/bindings/onnxruntime/partition.h"
 #include "runtime/bindings/onnxruntime/read_graph.h"
-#include "runtime/option_names.h"
+#include "runtime/session_options.h"
 
 namespace ocellus::provider {
 namespace {
@@ -36,18 +36,10 @@ ProviderOptions read_options(const OrtSessionOptions& stored) {
     if (entry == "ep.context_enable") options.writes_context = value == "1";
     if (!entry.starts_with(kPrefix)) continue;
     const std::string key = entry.substr(kPrefix.size());
-    if (key == "device") {
-      options.session.device = value;
-    } else if (key == "precision") {
-      options.session.precision = choose<Precision>(key, kPrecisionNames, value);
-    } else if (key == "cache_dir") {
-      options.session.cache_dir = value;
-    } else if (key == "report") {
+    if (key == "report") {
       options.report = value;
     } else {
-      fail(ErrorCode::InvalidInput,
-           "{} has no option '{}'; it takes device, precision, cache_dir and report", kProviderName,
-           key);
+      session_option(key).set(options.session, value);
     }
   }
   return options;

@@ -3,23 +3,20 @@
 #include "graph/base/call_limits.h"
 #include "runtime/bindings/python/native.h"
 #include "runtime/option_names.h"
+#include "runtime/session_options.h"
 
 namespace ocellus::python {
 namespace {
 
-SessionOptions to_options(const std::string& device, const std::string& precision,
-                          const std::optional<std::filesystem::path>& cache, int64_t cache_limit,
-                          size_t max_plans, std::optional<std::uint64_t> seed, bool chains,
-                          const std::string& self_check, double max_launch_ms) {
-  return {.device = device,
-          .precision = choose<Precision>("precision", kPrecisionNames, precision),
-          .cache_dir = cache,
-          .cache_limit_bytes = cache_limit,
-          .max_plans = max_plans,
-          .seed = seed,
-          .chains = chains,
-          .self_check = choose<SelfCheck>("self_check", kSelfCheckNames, self_check),
-          .max_launch_ms = max_launch_ms};
+nb::list describe_options() {
+  constexpr std::array<std::string_view, 4> kKinds = {"plain", "path", "switch", "bytes"};
+  nb::list list;
+  for (const SessionOption& option : session_options()) {
+    list.append(nb::make_tuple(to_text(option.name),
+                               nb::make_tuple(name_in(kKinds, option.field.kind), option.flag(),
+                                              option.field.placeholder, to_text(option.help))));
+  }
+  return list;
 }
 
 /// An array over the memory, which keeps a copy of its `owner`.
@@ -98,8 +95,13 @@ void bind_session(nb::module_& module) {
     }());
   });
   nb::class_<SessionOptions>(module, "SessionOptions")
-      .def(nb::new_(&to_options), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-           nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+      .def(nb::init<>())
+      // In bytes, since a path need not be UTF-8.
+      .def("set", [](SessionOptions& options, const std::string& name, const nb::bytes& text) {
+        session_option(name).set(options, {text.c_str(), text.size()});
+      });
+  module.def("session_options", &describe_options);
+  module.attr("flag_bytes") = kFlagBytes;
   nb::class_<StopFlag>(module, "StopFlag")
       .def(nb::init<>())
       .def_prop_rw(

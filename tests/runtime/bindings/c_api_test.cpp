@@ -221,6 +221,23 @@ TEST_F(CApi, ShortBuffersAndWrongShapesAreErrors) {
   EXPECT_TRUE(refuses(ocellus_session_run(session, request, &outputs), "needs 16 bytes"));
 }
 
+TEST_F(CApi, NamedOptionsOverrideTheFields) {
+  const auto open = [&](const char* entry) {
+    const char* const named[] = {"cache_dir=", entry, nullptr};
+    const ocellus_session_options options = {
+        .struct_size = sizeof options, .device = "99", .named = named};
+    ocellus_session_release(std::exchange(session, nullptr));
+    return ocellus_session_create(model, &options, &session);
+  };
+  const char* name = nullptr;
+  ASSERT_TRUE(succeeds(open("device=reference")));
+  ASSERT_TRUE(succeeds(ocellus_session_device_name(session, &name)));
+  EXPECT_EQ(name, Session(doubler(), on_reference()).device().name);
+  EXPECT_TRUE(refuses(open("device"), "not like name=value"));
+  EXPECT_TRUE(refuses(open("devise=gpu"), "no option 'devise'"));
+  EXPECT_TRUE(refuses(open("max_plans=many"), "max_plans must be a whole number"));
+}
+
 TEST_F(CApi, OptionsOfAnEarlierOrALaterVersionAreTaken) {
   struct {
     ocellus_session_options known;

@@ -4,10 +4,24 @@ import argparse
 import os
 import runpy
 import sys
-import typing
 
+from . import _native
 from ._install import install
-from ._types import Precision
+from ._session_options import OPTIONS, to_native
+from ._types import Error
+
+
+def mebibytes(text: str) -> int:
+    return int(text) * _native.flag_bytes
+
+
+def add_session_options(parser: argparse.ArgumentParser) -> None:
+    for name, (kind, flag, placeholder, help) in OPTIONS.items():
+        if kind == "switch":
+            parser.add_argument(flag, dest=name, action=argparse.BooleanOptionalAction, help=help)
+        else:
+            read = mebibytes if kind == "bytes" else str
+            parser.add_argument(flag, dest=name, type=read, metavar=placeholder, help=help)
 
 
 def main() -> None:
@@ -15,14 +29,17 @@ def main() -> None:
     run = parser.add_subparsers(required=True, dest="command").add_parser(
         "run", help="run a script that uses ONNX Runtime, with its models on Ocellus"
     )
-    run.add_argument("--device", default="", help="gpu, cpu, reference or a position (the best)")
-    run.add_argument("--precision", default="fp32", choices=typing.get_args(Precision))
-    run.add_argument("--cache-dir", help="compiled kernels (~/.cache/ocellus; '' for none)")
+    add_session_options(run)
     run.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT names a module")
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]")
     given = parser.parse_args()
     if not given.words:
         run.error("name a script")
+    options = {name: getattr(given, name) for name in OPTIONS}
+    try:
+        to_native(options)
+    except Error as error:
+        run.error(str(error))
     sys.argv = given.words
     script = given.words[0]
     if not given.is_module:
@@ -30,7 +47,7 @@ def main() -> None:
             run.error(f"there is no file {script}")
         if not getattr(sys.flags, "safe_path", False):
             sys.path[0] = os.path.dirname(os.path.realpath(script))
-    install(device=given.device, precision=given.precision, cache_dir=given.cache_dir)
+    install(**options)
     if given.is_module:
         runpy.run_module(script, run_name="__main__", alter_sys=True)
     else:

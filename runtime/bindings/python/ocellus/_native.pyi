@@ -13,11 +13,13 @@ _Outputs: TypeAlias = list[tuple[str, list[int], NDArray[Any]] | None]
 _Shape: TypeAlias = list[int | str | None] | None
 _Infos: TypeAlias = list[tuple[str, str, _Shape, list[float], list[int], list[float], list[float]]]
 
+flag_bytes: int
 version: str
 
 def list_devices() -> list[_Device]: ...
 def list_signatures(path: _Path, /) -> list[str]: ...
 def route_log(least: str | None, /) -> None: ...
+def session_options() -> list[tuple[str, tuple[str, str, str, str]]]: ...
 def watch_for_exit() -> None: ...
 def verify(
     model: Model, inputs: _Inputs, options: SessionOptions, /
@@ -84,19 +86,7 @@ class PendingOutputs:
     def get(self) -> _Outputs: ...
 
 class SessionOptions:
-    def __init__(
-        self,
-        device: str,
-        precision: str,
-        cache_dir: _Path | None,
-        cache_limit_bytes: int,
-        max_plans: int,
-        seed: int | None,
-        chains: bool,
-        self_check: str,
-        max_launch_ms: float,
-        /,
-    ) -> None: ...
+    def set(self, name: str, text: bytes, /) -> None: ...
 
 class StopFlag:
     is_set: bool

@@ -1,6 +1,5 @@
 import atexit
 import math
-import os
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
@@ -10,6 +9,7 @@ from numpy.typing import DTypeLike
 from . import _native
 from ._arrays import Inputs, to_arrays
 from ._model import Model
+from ._session_options import OptionValue, describe_options, to_native
 from ._types import (
     DTYPES,
     Array,
@@ -19,9 +19,7 @@ from ._types import (
     KernelInfo,
     Path,
     Plan,
-    Precision,
     Profile,
-    SelfCheck,
     SessionCounters,
     Timings,
     TuneResult,
@@ -61,44 +59,18 @@ class PendingOutputs:
 
 
 class Session:
-    """A model on one device. Calls from several threads take turns, and none holds the GIL."""
+    __doc__ = f"""A model on one device.
 
-    def __init__(
-        self,
-        model: Model | Path | bytes,
-        *,
-        device: str | int = "",
-        precision: Precision = "fp32",
-        cache_dir: Path | None = None,
-        cache_limit_bytes: int = 1 << 30,
-        max_plans: int = 16,
-        seed: int | None = None,
-        chains: bool = True,
-        self_check: SelfCheck = "auto",
-        max_launch_ms: float = 0,
-    ) -> None:
-        """`device` is "gpu", "cpu", "reference" or a position in list_devices(); else the best.
+    Calls from several threads take turns, and none holds the GIL.
+    These keywords are its options, and None leaves one at its default:
+    {describe_options()}
+    """
 
-        Compiled kernels are kept in ~/.cache/ocellus, or in `cache_dir`; "" keeps none. Up to
-        `max_plans` compiled plans stay loaded. `seed` is for random operators that have none.
-        Without `chains`, no work-group waits for another, and a run takes more launches.
-        `self_check` says when kernels are compared with the reference before their first use;
-        "auto" is on untested drivers. Kernels that would pass `max_launch_ms` are split.
-        """
+    def __init__(self, model: Model | Path | bytes, **options: OptionValue) -> None:
+        self._options = to_native(options)
         if isinstance(model, bytes | bytearray | memoryview):
             model = Model.from_bytes(model)
         self._model = model if isinstance(model, Model) else Model.load(model)
-        self._options = _native.SessionOptions(
-            str(device),
-            precision,
-            None if cache_dir is None else os.fspath(cache_dir),
-            cache_limit_bytes,
-            max_plans,
-            seed,
-            chains,
-            self_check,
-            max_launch_ms,
-        )
         self._native = _native.Session(self._model._native, self._options)
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Path = str | PathLike[str]
-Precision = Literal["fp32", "fp16", "fp16-fast"]
-SelfCheck = Literal["auto", "always", "never"]
 PixelFormat = Literal["rgb", "bgr", "grey", "nv12", "nv21", "i420", "yuyv", "uyvy"]
 Fit = Literal["stretch", "letterbox", "crop", "corner"]
 YuvMatrix = Literal["bt601", "bt709", "bt2020"]

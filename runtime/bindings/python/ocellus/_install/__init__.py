@@ -1,5 +1,6 @@
 """Makes `import onnxruntime` run on Ocellus."""
 
+import functools
 import importlib
 import importlib.util
 import json
@@ -7,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from .. import _types
+from .._session_options import OptionValue, to_native, to_texts
 from . import _provider, _stand_in
 from ._provider import provider_path
 
@@ -19,27 +20,22 @@ _VARIABLE = "OCELLUS_INSTALL"
 _options: dict[str, str] = {}
 
 
-def install(
-    *,
-    device: str | int = "",
-    precision: _types.Precision = "fp32",
-    cache_dir: _types.Path | None = None,
-) -> None:
+def install(**options: OptionValue) -> None:
     """From now on ONNX Runtime's sessions run on Ocellus, whatever providers they ask for.
 
     Where ONNX Runtime 1.23 or later is installed they get Ocellus's execution provider. Elsewhere
     `import onnxruntime` gives Ocellus's own InferenceSession. Each session says on standard error
-    where it runs. A second call changes the options.
+    where it runs. The keywords are a Session's options, and a second call replaces them.
     """
-    options = {"device": str(device), "precision": precision}
-    if cache_dir is not None:
-        options["cache_dir"] = os.fspath(cache_dir)
-    os.environ[_VARIABLE] = json.dumps(options)
-    is_installed = bool(_options)
+    to_native(options)  # A mistake is reported here, and not by the first session.
     _options.clear()
-    _options.update(options)
-    if is_installed:
-        return
+    _options.update(to_texts(options))
+    os.environ[_VARIABLE] = json.dumps(_options)
+    _redirect_once()
+
+
+@functools.cache
+def _redirect_once() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != _FOR_WORKERS]
     is_present = _provider.LIBRARY.exists() and importlib.util.find_spec("onnxruntime")
     runtime = importlib.import_module("onnxruntime") if is_present else None

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from .._arrays import check_names
 from .._model import Model
 from .._session import Session
-from .._types import Array, Error, Path, Precision, TensorInfo, to_info
+from .._session_options import OPTIONS, OptionValue, to_texts
+from .._types import Array, Error, Path, TensorInfo, to_info
 from ._binding import IOBinding, OrtValue, onnx_name
 from ._errors import translated
 from ._functions import PROVIDER, settings
@@ -74,24 +75,19 @@ class InferenceSession:
         sess_options: object = None,
         providers: object = None,
         provider_options: object = None,
-        *,
-        device: str | int = "",
-        precision: Precision = "fp32",
-        cache_dir: Path | None = None,
-        **unknown: object,
+        **keywords: Any,
     ) -> None:
-        """Other keywords are ignored, as ONNX Runtime ignores those that it does not know."""
+        """Keywords are a Session's options. Others are ignored, as ONNX Runtime ignores them."""
         options = sess_options if isinstance(sess_options, SessionOptions) else SessionOptions()
         if options.optimized_model_filepath:
             message = f"Ocellus does not write {options.optimized_model_filepath}"
             warnings.warn(message, stacklevel=2)
         self._options = options
-        self._own: dict[str, Any] = dict(device=device, precision=precision, cache_dir=cache_dir)
+        self._own: dict[str, OptionValue] = {
+            key: keywords[key] for key in keywords.keys() & OPTIONS.keys()
+        }
         with translated():
-            for key, value in options_for_provider(providers, provider_options).items():
-                if key not in self._own:
-                    raise Error(f"{PROVIDER} has no option '{key}'; it takes {list(self._own)}")
-                self._own[key] = value
+            self._own |= options_for_provider(providers, provider_options)
             self._seed = settings.seed
             self._session = self._open(_load(path_or_bytes, options))
         # As with the provider, the limit does not slow the copies that feed a GPU.
@@ -124,7 +120,7 @@ class InferenceSession:
         return [PROVIDER]
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        own = {key: str(value) for key, value in self._own.items() if value is not None}
+        own = to_texts(self._own)
         return {name: own if name == PROVIDER else {} for name in self.get_providers()}
 
     def set_providers(self, providers: object = None, provider_options: object = None) -> None:
@@ -197,7 +193,7 @@ class InferenceSession:
             iobinding._deliver(self.run(names, iobinding._inputs, run_options))
 
     def _open(self, model: Model) -> Session:
-        return Session(model, seed=self._seed, **self._own)
+        return Session(model, **{"seed": self._seed, **self._own})
 
     def _session_for(self, initialisers: frozenset[str]) -> Session:
         """A run may give other values for initialisers, which needs a plan of its own."""
