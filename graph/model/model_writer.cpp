@@ -17,7 +17,6 @@ struct Writer {
   flatbuffers::FlatBufferBuilder builder;
   std::vector<Tensor> tensors;
   size_t weight_bytes = 0;
-  std::uint32_t version = kFirstModelFormat;
 
   template <class Items>
   auto write_each(const Items& items) {
@@ -40,12 +39,9 @@ struct Writer {
     const auto shape = info.shape ? write_each(*info.shape) : 0;
     const auto scale = builder.CreateVector(info.scale);
     const auto zero_point = builder.CreateVector(info.zero_point);
-    const bool normalises = !info.mean.empty() || !info.std.empty();
-    if (normalises) version = kLatestModelFormat;
-    const auto mean = normalises ? builder.CreateVector(info.mean) : 0;
+    const auto mean = builder.CreateVector(info.mean);
     return schema::CreateTensorInfo(builder, name, static_cast<schema::DataType>(info.type), shape,
-                                    scale, zero_point, mean,
-                                    normalises ? builder.CreateVector(info.std) : 0);
+                                    scale, zero_point, mean, builder.CreateVector(info.std));
   }
 
   flatbuffers::Offset<schema::Tensor> write(const Tensor& tensor) {
@@ -92,7 +88,6 @@ struct Writer {
   }
 
   flatbuffers::Offset<schema::Node> write(const Node& node) {
-    if (node.op == "ocellus.State") version = kLatestModelFormat;
     const auto op = write(node.op);
     const auto name = write(node.name);
     const auto inputs = write_each(node.inputs);
@@ -113,7 +108,7 @@ struct Writer {
     const auto nodes = write_each(graph.nodes);
     const auto labels = write_each(graph.labels);
     return schema::CreateGraph(builder, inputs, outputs, constants, nodes, labels,
-                               graph.metadata.empty() ? 0 : write_each(graph.metadata));
+                               write_each(graph.metadata));
   }
 
   /// Valid while this lives.
@@ -140,8 +135,7 @@ std::uint64_t checksum(const std::vector<Bytes>& pieces) {
 void serialise(const Graph& graph, const std::function<void(const std::vector<Bytes>&)>& take) {
   Writer writer;
   const Bytes stored = writer.finish(graph);
-  ModelHeader header{
-      .version = writer.version, .graph_bytes = stored.size(), .weight_bytes = writer.weight_bytes};
+  ModelHeader header{.graph_bytes = stored.size(), .weight_bytes = writer.weight_bytes};
   std::vector<Bytes> pieces = {std::as_bytes(std::span(&header, 1)), stored,
                                padding_after(sizeof header + stored.size())};
   for (const Tensor& tensor : writer.tensors)

@@ -29,6 +29,14 @@ def test_a_quantised_network_behind_preprocessing_does_too(tools, device):
     assert (np.float32(info["scale"]), info["zero_point"]) == ([np.float32(0.02)], [9])
 
 
+def test_a_file_of_format_1_is_saved_in_the_newest_format_with_the_same_outputs():
+    recorded = np.load(HERE / "format_1_quantised.npz")
+    saved = ocellus.Model.load(HERE / "format_1_quantised.ocel").to_bytes()
+    assert saved[:8] == b"OCEL\2\0\0\0"
+    outputs = ocellus.Session(saved, device="reference").run({"t0": recorded["t0"]})
+    np.testing.assert_array_equal(outputs["t3"], recorded["t3"], strict=True)
+
+
 def test_a_file_of_format_2_keeps_its_state(device):
     """It adds each input to a variable that starts at 1, 2, 3."""
     assert (HERE / "format_2.ocel").read_bytes()[:8] == b"OCEL\2\0\0\0"
