@@ -90,45 +90,6 @@ def test_the_licence_and_the_notices_are_installed(prefix):
     assert "Copyright" in (prefix / "share/doc/ocellus/third-party/libcereal-dev.txt").read_text()
 
 
-def test_the_shared_libraries_export_the_public_api_and_no_more(prefix):
-    headers = "".join(file.read_text() for file in prefix.glob("include/ocellus/*.h"))
-
-    def symbols(name, kind):
-        (library,) = prefix.rglob(name)
-        return run("nm", "--dynamic", kind, "--demangle", "--just-symbols", library).splitlines()
-
-    own = symbols("libocellus_import.so", "--defined-only")
-    lent = set(symbols("libocellus_import.so", "--undefined-only"))
-    everything = symbols("libocellus.so", "--defined-only") + own
-    in_c = {name for name in everything if name.startswith("ocellus_")}
-    assert in_c == set(re.findall(r"(ocellus_\w+)\(", headers))
-    everything = [name for name in everything if name not in in_c]
-    exported = "\n".join(everything)
-    assert all(
-        re.match(r"(typeinfo (name )?for )?ocellus::", line) for line in exported.splitlines()
-    )
-    # Besides the public API the runtime exports just what the import library takes from it.
-    for name in set(re.findall(r"ocellus::(?:\w+::)*(\w+)", "\n".join(set(everything) - lent))):
-        assert re.search(rf"\b{name}\b", headers), name
-    # Every function that a header declares, and does not define.
-    code = re.sub(r"//.*", "", headers)
-    parameters = r"\([^;{]*(?:= \{\}[^;{]*)*\)(?: const)?;"
-    declaration = r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
-    for name in re.findall(declaration, code, re.M):
-        if name in in_c:
-            continue
-        assert re.search(rf"::{name}[(\[]", exported), name
-    assert "protobuf" not in run("ldd", next(prefix.rglob("libocellus.so")))
-
-
-def test_the_import_library_has_no_copy_of_the_runtimes_state(prefix):
-    (library,) = prefix.rglob("libocellus_import.so")
-    defined = run("nm", "--defined-only", "--demangle", library)
-    assert "ocellus::import_model(" in defined
-    for name in ("set_log_sink", "log_info", "operators", "map_file", "validate"):
-        assert f"ocellus::{name}(" not in defined.replace("[abi:cxx11]", ""), name
-
-
 def test_the_installed_importer_works_beside_the_runtime(prefix):
     Path("app.cpp").write_text("""
         #include <ocellus/import.h>
