@@ -64,8 +64,8 @@ struct Preprocessing {
   /// 0..1 if a mean lies between 0 and 1 or a deviation is under 1, and else for 0..255. A mix is
   /// refused. If one is empty it is the input's own, which a TFLite file's metadata may give; else
   /// 0 or 1.
-  std::vector<float> mean = {0};
-  std::vector<float> std = {1};
+  std::vector<float> mean;
+  std::vector<float> std;
   ChannelOrder order = ChannelOrder::Rgb;
   /// The inputs to feed this way. Empty: every input that is an image of 1 or 3 channels.
   std::vector<std::string> inputs;

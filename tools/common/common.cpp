@@ -107,7 +107,7 @@ size_t count_classes(const Shape& shape) {
 Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
                           const std::vector<std::string>& inputs,
                           const std::optional<FrameSource>& source) {
-  Preprocessing how = {.mean = {}, .std = {}};
+  Preprocessing how;
   if (arguments.adds_preprocessing()) how = arguments.preprocessing_or(how);
   how.inputs = inputs;
   how.source = source.value_or(arguments.source_or({}));

@@ -134,7 +134,7 @@ void bind_model(nb::module_& module) {
            [](const Model& model, const FrameSource& source) { return with_source(model, source); })
       .def("with_preprocessing",
            [](const Model& model, const PreprocessingEdits& edits) {
-             return with_preprocessing(model, edits.applied_to({.mean = {}, .std = {}}));
+             return with_preprocessing(model, edits.applied_to({}));
            })
       .def(
           "with_detection",

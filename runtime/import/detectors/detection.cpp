@@ -129,14 +129,17 @@ Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
   constexpr float kGrey = 114;
   // YOLOs are trained on OpenCV's linear resize, which does not antialias.
   if (family == DetectorFamily::Yolo) {
-    return {.std = {255},
+    return {.mean = {0},
+            .std = {255},
             .fit = Fit::Letterbox,
             .pad = kGrey,
             .antialias = false,
             .whole_pixels = true};
   }
   if (family == DetectorFamily::Yolox) {
-    return {.order = ChannelOrder::Bgr,
+    return {.mean = {0},
+            .std = {1},
+            .order = ChannelOrder::Bgr,
             .fit = Fit::Corner,
             .pad = kGrey,
             .antialias = false,
@@ -144,7 +147,7 @@ Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
   }
   // Those with two outputs come from libraries that resize with Pillow.
   if (is_real_time_detr(ModelAccess::graph(network)))
-    return {.std = {255}, .antialias = network.outputs().size() > 1};
+    return {.mean = {0}, .std = {255}, .antialias = network.outputs().size() > 1};
   return {.mean = {123.675F, 116.28F, 103.53F}, .std = {58.395F, 57.12F, 57.375F}};
 }
 

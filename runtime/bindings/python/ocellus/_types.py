@@ -1,6 +1,6 @@
 """Plain values that the other modules share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal
 
@@ -39,9 +39,9 @@ class TensorInfo:
     shape: list[int | str | None] | None
     scale: list[float]
     zero_point: list[int]
-    mean: list[float] = field(default_factory=list)
+    mean: list[float]
     """With `std`: how to normalise a picture for an input, if its file says."""
-    std: list[float] = field(default_factory=list)
+    std: list[float]
 
 
 def to_info(fields: tuple[Any, ...]) -> TensorInfo:
@@ -56,7 +56,7 @@ class DeviceInfo:
     driver: str
     compute_units: int
     memory_bytes: int
-    vendor: str = ""
+    vendor: str
 
 
 @dataclass(frozen=True)
