@@ -152,13 +152,15 @@ void Support::lower_on_trial(const Graph& graph) {
 void Support::check_sizes(const Program& program) {
   int64_t bytes = 0;
   for (const TensorSlot& tensor : program.tensors) {
-    if (tensor.role != Role::Intermediate) bytes = std::max<int64_t>(bytes, tensor.bytes());
+    if (tensor.role != Role::Intermediate)
+      bytes = std::max<int64_t>(bytes, tensor.bytes().present());
   }
   for (const Primitive& primitive : program.primitives) {
     const Contract* product = primitive.contract();
     if (product == nullptr || !program.is_constant(product->weight)) continue;
     const int64_t weights =
-        element_count(Shape{product->groups, product->channels, product->depth, product->taps()});
+        element_count(Extents{product->groups, product->channels, product->depth, product->taps()})
+            .present();
     // Quantised weights stay as narrow as they are stored, which the tensors above cover.
     const bool is_computed = std::ranges::none_of(program.tensors, [&](const TensorSlot& x) {
       return 2 * element_count(x.shape) >= weights;
