@@ -44,6 +44,11 @@ def test_an_option_reaches_the_session_of_a_script(gather, route):
     assert on_ocellus(route, *flags, "--inputs-are-stand-ins", "main.py").stdout == "(1,)\n"
 
 
+def test_a_scripts_own_flag_may_start_like_several_options(tools):
+    Path("show.py").write_text("import sys; print(sys.argv[1:])")
+    assert on_ocellus("alone", "show.py", "--cache", "--max").stdout == "['--cache', '--max']\n"
+
+
 def test_a_wrong_flag_is_bad_usage(gather):
     said = python("alone", "-m", "ocellus", "run", "--max-plans", "x", "main.py", status=2).stderr
     assert "max_plans must be a whole number" in said

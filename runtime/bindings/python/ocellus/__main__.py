@@ -27,7 +27,9 @@ def add_session_options(parser: argparse.ArgumentParser) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m ocellus")
     run = parser.add_subparsers(required=True, dest="command").add_parser(
-        "run", help="run a script that uses ONNX Runtime, with its models on Ocellus"
+        "run",
+        help="run a script that uses ONNX Runtime, with its models on Ocellus",
+        allow_abbrev=False,  # Or a script's own --cache would be refused as ambiguous.
     )
     add_session_options(run)
     run.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT names a module")
