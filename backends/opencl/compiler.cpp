@@ -32,7 +32,7 @@ BuiltProgram Compiler::build(const CompiledPlan& plan) const {
 }
 
 std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
-                                                        const Preference& preferred) const {
+                                                        const ScheduleOverride& preferred) const {
   const Program& program = plan.program;
   if (program.sizes) program.sizes->set_origin("a kernel");
   const auto approved = [&](const auto& choose) {

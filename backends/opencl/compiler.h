@@ -20,7 +20,7 @@ struct Compiler {
   /// A kernel's own limit on its work-group is known only once it is built. One that passes it is
   /// scheduled again with smaller groups; the others stay as they are.
   std::pair<CompiledPlan, BuiltProgram> compile(const Plan& plan,
-                                                const Preference& preferred = {}) const;
+                                                const ScheduleOverride& preferred = {}) const;
   /// From the cache, or else from the plan's source.
   BuiltProgram build(const CompiledPlan& plan) const;
 };

@@ -17,7 +17,7 @@ Plan ByHand::plan(const DeviceTraits& traits) const {
   return make_plan(lower(test.graph, test.shapes()).program, traits);
 }
 
-opencl::CompiledPlan ByHand::compile(const Plan& plan, const opencl::Preference& preferred) {
+opencl::CompiledPlan ByHand::compile(const Plan& plan, const opencl::ScheduleOverride& preferred) {
   return opencl::Compiler{context, target, test.graph, digest}.compile(plan, preferred).first;
 }
 

@@ -11,7 +11,7 @@ struct ByHand {
   ByHand(TestGraph graph, const SessionOptions& options);
 
   Plan plan(const DeviceTraits& traits) const;
-  opencl::CompiledPlan compile(const Plan& plan, const opencl::Preference& preferred = {});
+  opencl::CompiledPlan compile(const Plan& plan, const opencl::ScheduleOverride& preferred = {});
   /// Builds its source, and runs it `runs` times. Gives the last outputs.
   std::vector<Tensor> run(const opencl::CompiledPlan& compiled, int runs = 1);
 

@@ -5,6 +5,7 @@
 #include "backends/opencl/check/comparison.h"
 #include "backends/opencl/check/contest.h"
 #include "backends/opencl/kernels/contract/layer.h"
+#include "backends/opencl/schedule/choose.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 
@@ -91,10 +92,8 @@ void Checker::vet_alternatives(const Program& program) {
   do {
     alternatives.clear();
     for (const Primitive& primitive : program.primitives) {
-      for (const Family* family : families()) {
-        if (family->applies({program, primitive, target_}))
-          alternatives.push_back({std::string(family->name)});
-      }
+      for (KernelSchedule& schedule : best_of_each_family({program, primitive, target_}))
+        alternatives.push_back(std::move(schedule));
     }
   } while (!approves(program, alternatives));
 }

@@ -22,8 +22,9 @@ struct Field {
       x = sample.add("Relu", {add_convolution(sample, x, {64, 64, taps})});
     sample.add_output(x);
     program = make_plan(lower(sample.graph, sample.shapes()).program, traits_of(target)).program;
-    for (const std::string& name :
-         std::vector<std::string>{target.favourite_family, "", "direct", "images", "broadcast"}) {
+    std::vector<std::string> names = {target.favourite_family, ""};
+    for (const Family* family : families()) names.emplace_back(family->name);
+    for (const std::string& name : names) {
       Target other = target;
       other.favourite_family = name;
       const KernelSchedule schedule = rank_schedules(work(other), 1)[0];

@@ -12,7 +12,7 @@ constexpr int64_t kChainGroupSize = 256;
 constexpr int64_t kChainLocalBytes = 10 << 10;
 
 /// Whether it is so brief that a launch of its own would be a good part of its time. Its family
-/// should then offer schedules that fit a chain.
+/// should then propose schedules that fit a chain.
 bool wants_chain(const Work& work);
 
 }  // namespace ocellus::opencl

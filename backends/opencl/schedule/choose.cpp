@@ -1,30 +1,64 @@
 #include "backends/opencl/schedule/choose.h"
 
+#include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
-#include "backends/opencl/schedule/ranking.h"
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
 
 namespace ocellus::opencl {
 
-std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
-  Ranking<KernelSchedule> ranking;
-  for (const Family* family : families()) {
-    if (work.target.refused_families.contains(family->name) || !family->applies(work)) continue;
-    const bool is_forced = family->name == work.target.forced_family;
-    for (const Offer& offer : family->offer(work, count))
-      ranking.add(is_forced ? -1 : offer.cost, {std::string(family->name), offer.parameters});
+namespace {
+
+struct Proposal {
+  const Family* family;
+  Candidate candidate;
+
+  /// The preference comes first. Among equals, one with an estimate goes before one without.
+  auto rank() const { return std::pair(candidate.preference, candidate.cycles.value_or(HUGE_VAL)); }
+  KernelSchedule schedule() const { return {std::string(family->name), candidate.parameters}; }
+};
+
+/// Up to `count` from each family.
+std::vector<Proposal> gather_proposals(const Work& work, size_t count) {
+  std::vector<Proposal> proposals;
+  for (const auto test : {&Family::applies, &Family::stands_in}) {
+    for (const Family* family : families()) {
+      const auto takes = family->*test;
+      if (work.target.refused_families.contains(family->name) || takes == nullptr || !takes(work))
+        continue;
+      for (Candidate& candidate : family->candidates(work, count)) {
+        if (family->name == work.target.forced_family) candidate.preference = Preference::Forced;
+        proposals.push_back({family, std::move(candidate)});
+      }
+    }
+    if (!proposals.empty()) return proposals;
   }
+  if (!work.target.refused_families.empty()) throw NoFamilyLeft();
+  throw std::logic_error("no kernel family takes a primitive");
+}
+
+}  // namespace
+
+std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
+  std::vector<Proposal> proposals = gather_proposals(work, count);
+  std::ranges::stable_sort(proposals, {}, &Proposal::rank);
   std::vector<KernelSchedule> schedules;
-  for (auto& [cost, schedule] : ranking.best(count)) schedules.push_back(std::move(schedule));
-  if (schedules.empty() && !work.target.refused_families.empty()) throw NoFamilyLeft();
-  if (schedules.empty()) throw std::logic_error("no kernel family takes a primitive");
+  for (size_t i = 0; i < std::min(count, proposals.size()); ++i)
+    schedules.push_back(proposals[i].schedule());
+  return schedules;
+}
+
+std::vector<KernelSchedule> best_of_each_family(const Work& work) {
+  std::vector<KernelSchedule> schedules;
+  for (const Proposal& proposal : gather_proposals(work, 1))
+    schedules.push_back(proposal.schedule());
   return schedules;
 }
 
 std::vector<KernelSchedule> choose_schedules(const Program& program, const Target& target,
-                                             const Preference& preferred) {
+                                             const ScheduleOverride& preferred) {
   std::vector<KernelSchedule> schedules;
   for (const Primitive& primitive : program.primitives) {
     const Work work{program, primitive, target};

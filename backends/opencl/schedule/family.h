@@ -1,8 +1,6 @@
 // A kernel family: one way to run a kind of primitive, with the schedules that it can take.
 #pragma once
 
-#include <limits>
-
 #include "backends/opencl/driver/target.h"
 #include "backends/opencl/schedule/kernel_schedule.h"
 #include "graph/primitives/program.h"
@@ -27,25 +25,36 @@ inline bool is_on_tensor_cores(const Work& work) {
              : device.has_tensor_cores && work.primitive.takes_halves();
 }
 
-/// The cost of a schedule that has no estimate. It ranks behind all that have one.
-constexpr double kUnestimated = std::numeric_limits<double>::infinity();
+/// How much a candidate is wanted. An earlier one wins, whatever the estimates say.
+enum class Preference : std::uint8_t {
+  Forced,     ///< The session names its family. Only choose.cpp gives this.
+  Favourite,  ///< The target favours its family, and the layer suits that.
+  Usual,
+  Fallback,   ///< It runs any layer, but a specialised family does better.
+  Reluctant,  ///< It can run the layer, but was made for other shapes or devices.
+};
 
-struct Offer {
-  /// Families that apply to the same work give it in the same unit, such as a core's cycles.
-  double cost = kUnestimated;
+/// A schedule that a family proposes.
+struct Candidate {
   Parameters parameters;
+  Preference preference = Preference::Usual;
+  /// The estimated time, in cycles of a compute unit. Nothing if the family has no cost model.
+  std::optional<double> cycles;
 };
 
 struct Family {
   std::string_view name;
   bool (*applies)(const Work& work);
   /// Up to `count` schedules within the target's limits, the likeliest to be the fastest first.
-  std::vector<Offer> (*offer)(const Work& work, size_t count);
-  /// The parameters are those of an offer for the same primitive, perhaps on more or fewer cores.
+  std::vector<Candidate> (*candidates)(const Work& work, size_t count);
+  /// The parameters are those of a candidate for the same primitive, perhaps on more or fewer
+  /// cores.
   Kernel (*emit)(const Work& work, const Parameters& parameters);
+  /// If set: what else it can run, once the self-check has left no family that applies.
+  bool (*stands_in)(const Work& work) = nullptr;
 };
 
-/// Every family, as kernels/families.cpp lists them. At equal cost the earlier is taken.
+/// Every family, as kernels/families.cpp lists them. Of equal candidates the earlier is taken.
 std::span<const Family* const> families();
 
 }  // namespace ocellus::opencl

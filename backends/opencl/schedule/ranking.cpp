@@ -2,14 +2,14 @@
 
 namespace ocellus::opencl {
 
-std::vector<Offer> offers_by_rule(const Target& target, size_t count, double cost,
-                                  const std::function<Parameters(const Target&)>& rule) {
-  std::vector<Offer> offers;
+std::vector<Candidate> candidates_by_rule(const Target& target, size_t count,
+                                          const std::function<Parameters(const Target&)>& rule) {
+  std::vector<Candidate> candidates;
   const auto consider = [&](const Target& imagined) {
-    if (offers.size() == count) return;
-    Offer offer{cost, rule(imagined)};
-    if (std::ranges::count(offers, offer.parameters, &Offer::parameters) == 0)
-      offers.push_back(std::move(offer));
+    if (candidates.size() == count) return;
+    Candidate candidate{rule(imagined)};
+    if (std::ranges::count(candidates, candidate.parameters, &Candidate::parameters) == 0)
+      candidates.push_back(std::move(candidate));
   };
   consider(target);
   for (const int64_t factor : {2, 8, 64}) {
@@ -26,7 +26,7 @@ std::vector<Offer> offers_by_rule(const Target& target, size_t count, double cos
       consider(other);
     }
   }
-  return offers;
+  return candidates;
 }
 
 }  // namespace ocellus::opencl

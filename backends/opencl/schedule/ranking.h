@@ -1,4 +1,4 @@
-// Two ways for a family to arrive at its offers.
+// Two ways for a family to arrive at its candidates.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace ocellus::opencl {
 
-/// For a family that estimates the cost of many candidates.
+/// For a family that gives each of many schedules a cost.
 template <class Fields>
 class Ranking {
  public:
@@ -22,9 +22,18 @@ class Ranking {
     return {entries_.begin(), entries_.begin() + std::min(count, entries_.size())};
   }
 
-  std::vector<Offer> offers(size_t count) {
-    std::vector<Offer> all;
-    for (const auto& [cost, schedule] : best(count)) all.push_back({cost, to_parameters(schedule)});
+  /// Where the costs are cycles.
+  std::vector<Candidate> estimated(size_t count, Preference preference = Preference::Usual) {
+    std::vector<Candidate> all;
+    for (const auto& [cycles, schedule] : best(count))
+      all.push_back({to_parameters(schedule), preference, cycles});
+    return all;
+  }
+
+  /// Where the costs only give an order, such as the distance from a rule's choice.
+  std::vector<Candidate> ordered(size_t count, Preference preference = Preference::Usual) {
+    std::vector<Candidate> all = estimated(count, preference);
+    for (Candidate& candidate : all) candidate.cycles.reset();
     return all;
   }
 
@@ -39,7 +48,7 @@ inline double octaves(int64_t a, int64_t b) {
 
 /// For a family that has a rule: its choice, and then what it would choose if the device had
 /// smaller work-groups, vectors or stacks, or another count of compute units.
-std::vector<Offer> offers_by_rule(const Target& target, size_t count, double cost,
-                                  const std::function<Parameters(const Target&)>& rule);
+std::vector<Candidate> candidates_by_rule(const Target& target, size_t count,
+                                          const std::function<Parameters(const Target&)>& rule);
 
 }  // namespace ocellus::opencl

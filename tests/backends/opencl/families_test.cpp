@@ -138,10 +138,11 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
     bool is_new = rank == 0;
     const auto at_rank = [&](const Work& work) -> std::optional<KernelSchedule> {
       if (!family.applies(work)) return std::nullopt;
-      const std::vector<Offer> offers = family.offer(work, rank + 1);
-      const KernelSchedule schedule{family.name.data(), offers.at(offers.size() - 1).parameters};
+      const std::vector<Candidate> candidates = family.candidates(work, rank + 1);
+      const KernelSchedule schedule{family.name.data(),
+                                    candidates.at(candidates.size() - 1).parameters};
       EXPECT_EQ(parse_schedule(to_text(schedule)), schedule);
-      if (offers.size() > 1) is_new = lower_ranked.insert(to_text(schedule)).second || is_new;
+      if (candidates.size() > 1) is_new = lower_ranked.insert(to_text(schedule)).second || is_new;
       used += to_text(schedule) + '\n';
       return schedule;
     };

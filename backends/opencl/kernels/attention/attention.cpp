@@ -23,9 +23,9 @@ struct AttentionSchedule {
 
 bool takes_attention(const Work& work) { return work.primitive.attention() != nullptr; }
 
-std::vector<Offer> offer_attention(const Work& work, size_t count) {
+std::vector<Candidate> attention_candidates(const Work& work, size_t count) {
   const Attention& attention = *work.primitive.attention();
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
+  return candidates_by_rule(work.target, count, [&](const Target& target) {
     const Capabilities& device = target.device;
     if (!target.has_cpu_style())
       return to_parameters(
@@ -70,7 +70,7 @@ Kernel emit_attention(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family attention_family = {"attention", takes_attention, offer_attention,
+extern const Family attention_family = {"attention", takes_attention, attention_candidates,
                                         emit_attention};
 
 }  // namespace ocellus::opencl

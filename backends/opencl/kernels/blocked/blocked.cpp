@@ -89,7 +89,7 @@ bool takes_blocked(const Work& work) {
          device.max_group_size >= 64;
 }
 
-std::vector<Offer> offer_blocked(const Work& work, size_t count) {
+std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   const Contract contract = make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
   const Target& target = work.target;
   const bool is_chained = wants_chain(work);
@@ -119,12 +119,9 @@ std::vector<Offer> offer_blocked(const Work& work, size_t count) {
     for (s.tile_vectors = 1; s.tile_vectors <= (target.device.has_ptx ? 3 : 2); ++s.tile_vectors)
       add_groups();
   }
-  std::vector<Offer> offers = ranking.offers(count);
   // A few pixels or channels share too little.
-  if (contract.pixels() < 16 || contract.channels < 8) {
-    for (Offer& offer : offers) offer.cost = kUnestimated;
-  }
-  return offers;
+  const bool is_narrow = contract.pixels() < 16 || contract.channels < 8;
+  return ranking.estimated(count, is_narrow ? Preference::Reluctant : Preference::Usual);
 }
 
 /// LOAD_PACKED, which gives a step's weights in the order in which they are staged.
@@ -197,6 +194,6 @@ Kernel emit_blocked(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family blocked_family = {"blocked", takes_blocked, offer_blocked, emit_blocked};
+extern const Family blocked_family = {"blocked", takes_blocked, blocked_candidates, emit_blocked};
 
 }  // namespace ocellus::opencl

@@ -99,12 +99,15 @@ bool takes_depthwise(const Work& work) {
   return work.primitive.contract() != nullptr && work.primitive.contract()->is_depthwise();
 }
 
-std::vector<Offer> offer_depthwise(const Work& work, size_t count) {
+std::vector<Candidate> depthwise_candidates(const Work& work, size_t count) {
   Ranking<DepthwiseSchedule> ranking;
   const Contract contract = make_layer(work.primitive).typical;
-  work.target.has_cpu_style() ? add_cpu_depthwise(ranking, contract, work.target)
-                              : add_gpu_depthwise(ranking, contract, work);
-  return ranking.offers(count);
+  if (work.target.has_cpu_style()) {
+    add_cpu_depthwise(ranking, contract, work.target);
+    return ranking.ordered(count);
+  }
+  add_gpu_depthwise(ranking, contract, work);
+  return ranking.estimated(count);
 }
 
 Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
@@ -132,7 +135,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family depthwise_family = {"depthwise", takes_depthwise, offer_depthwise,
+extern const Family depthwise_family = {"depthwise", takes_depthwise, depthwise_candidates,
                                         emit_depthwise};
 
 }  // namespace ocellus::opencl

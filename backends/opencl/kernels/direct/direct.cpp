@@ -68,18 +68,24 @@ bool fits_images(const Work& work) {
 }
 
 template <Loading kLoading>
-bool takes_direct(const Work& work) {
+bool can_run_direct(const Work& work) {
   const Target& target = work.target;
-  const std::string_view name = kLoadingNames[static_cast<size_t>(kLoading)];
-  const bool is_wanted = target.style == Schedule::Mobile || target.favourite_family == name ||
-                         target.forced_family == name || target.refused_families.contains("tiled");
-  if (!is_wanted || !is_dense(work.primitive)) return false;
+  if (!is_dense(work.primitive)) return false;
   const Contract& contract = *work.primitive.contract();
   if (target.has_cpu_style()) return kLoading == Loading::Buffers && contract.depths_in_word() == 1;
   if (kLoading == Loading::Images)
     return contract.type() == DataType::F32 && has_fixed_channels(contract) && fits_images(work);
   return kLoading == Loading::Buffers ||
          (target.device.has_sub_groups && target.device.max_group_size >= kSubGroupSize);
+}
+
+template <Loading kLoading>
+bool takes_direct(const Work& work) {
+  const Target& target = work.target;
+  const std::string_view name = kLoadingNames[static_cast<size_t>(kLoading)];
+  const bool is_wanted = target.style == Schedule::Mobile || target.favourite_family == name ||
+                         target.forced_family == name;
+  return is_wanted && can_run_direct<kLoading>(work);
 }
 
 /// With the work-group that the device likes.
@@ -104,7 +110,7 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
 }
 
 template <Loading kLoading>
-std::vector<Offer> offer_direct(const Work& work, size_t count) {
+std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   const Target& target = work.target;
   const Contract contract = make_layer(with_depth_in_words(work.primitive)).typical;
   const int64_t depth = work.primitive.contract()->depth.is_fixed() ? contract.depth.present() : 1;
@@ -138,10 +144,10 @@ std::vector<Offer> offer_direct(const Work& work, size_t count) {
   const bool is_favourite =
       target.favourite_family == kLoadingNames[static_cast<size_t>(kLoading)] &&
       (is_mobile || (fills_device && !has_dear_input(contract)));
-  std::vector<Offer> offers = ranking.offers(count);
-  for (Offer& offer : offers)
-    offer.cost = is_favourite ? 0 : is_mobile && kLoading == Loading::Buffers ? 1 : kUnestimated;
-  return offers;
+  const bool is_usual = is_mobile && kLoading == Loading::Buffers;
+  return ranking.ordered(count, is_favourite ? Preference::Favourite
+                                : is_usual   ? Preference::Usual
+                                             : Preference::Reluctant);
 }
 
 void define_operands(Source& source, const DirectSchedule& s, bool in_halves) {
@@ -183,7 +189,7 @@ Kernel emit_direct(const Work& work, const Parameters& parameters) {
 template <Loading kLoading>
 constexpr Family family_with() {
   return {kLoadingNames[static_cast<size_t>(kLoading)], takes_direct<kLoading>,
-          offer_direct<kLoading>, emit_direct<kLoading>};
+          direct_candidates<kLoading>, emit_direct<kLoading>, can_run_direct<kLoading>};
 }
 
 }  // namespace

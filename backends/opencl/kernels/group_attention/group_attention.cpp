@@ -44,7 +44,7 @@ bool takes_group_attention(const Work& work) {
          device.max_group_size >= kSide * kSide && !is_on_tensor_cores(work);
 }
 
-std::vector<Offer> offer_group_attention(const Work& work, size_t count) {
+std::vector<Candidate> group_attention_candidates(const Work& work, size_t count) {
   const Attention& attention = *work.primitive.attention();
   const Capabilities& device = work.target.device;
   const int64_t room = device.local_bytes - (wants_chain(work) ? kChainLocalBytes : 64);
@@ -57,7 +57,7 @@ std::vector<Offer> offer_group_attention(const Work& work, size_t count) {
       ranking.add(static_cast<double>(blocks) * estimate_block_cycles(attention, s), s);
     }
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 Kernel emit_group_attention(const Work& work, const Parameters& parameters) {
@@ -92,6 +92,6 @@ Kernel emit_group_attention(const Work& work, const Parameters& parameters) {
 }  // namespace
 
 extern const Family group_attention_family = {"group_attention", takes_group_attention,
-                                              offer_group_attention, emit_group_attention};
+                                              group_attention_candidates, emit_group_attention};
 
 }  // namespace ocellus::opencl

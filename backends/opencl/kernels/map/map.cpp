@@ -173,7 +173,7 @@ LoopNest nest_of(const Primitive& primitive, KernelTensors& tensors) {
 
 bool takes_map(const Work& work) { return work.primitive.is_map(); }
 
-std::vector<Offer> offer_map(const Work& work, size_t count) {
+std::vector<Candidate> map_candidates(const Work& work, size_t count) {
   KernelTensors tensors(work.program, work.primitive.output);
   const LoopNest nest = nest_of(work.primitive, tensors);
   const DataType type = work.program.tensors[work.primitive.output].type;
@@ -182,7 +182,7 @@ std::vector<Offer> offer_map(const Work& work, size_t count) {
                      : is_byte(type) && work.target.device.has_ptx ? 16
                                                                    : 4,
                      wants_chain(work)};
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) {
+  return candidates_by_rule(work.target, count, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));
   });
 }
@@ -216,6 +216,6 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family map_family = {"map", takes_map, offer_map, emit_map};
+extern const Family map_family = {"map", takes_map, map_candidates, emit_map};
 
 }  // namespace ocellus::opencl

@@ -141,7 +141,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
 }
 
 template <bool kHasWarpgroups>
-std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
+std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
   const bool is_chained = wants_chain(work);
@@ -163,7 +163,7 @@ std::vector<Offer> offer_pipelined(const Work& work, size_t count) {
       }
     }
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 /// The instruction names each of its sums, so it is written for the count of blocks.
@@ -233,9 +233,9 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family pipelined_family = {"pipelined", takes_pipelined, offer_pipelined<false>,
+extern const Family pipelined_family = {"pipelined", takes_pipelined, pipelined_candidates<false>,
                                         emit_pipelined};
-extern const Family warpgroups_family = {"warpgroups", takes_warpgroups, offer_pipelined<true>,
+extern const Family warpgroups_family = {"warpgroups", takes_warpgroups, pipelined_candidates<true>,
                                          emit_pipelined};
 
 }  // namespace ocellus::opencl

@@ -41,8 +41,8 @@ bool takes_pyramid(const Work& work) {
   return std::holds_alternative<PyramidLevel>(work.primitive.kind);
 }
 
-std::vector<Offer> offer_pyramid(const Work& work, size_t count) {
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+std::vector<Candidate> pyramid_candidates(const Work& work, size_t count) {
+  return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
     const int64_t most =
         target.has_cpu_style() ? std::min<int64_t>(target.private_bytes() / 256, 1024) : 2;
     return {{"strip", std::min<int64_t>(work.primitive.extents[2].pin(), most)},
@@ -71,11 +71,11 @@ bool takes_pyramid_halving(const Work& work) {
          from.shape[2] == 2 * to[2] && to[1] == ceil_div(from.shape[1], 2);
 }
 
-std::vector<Offer> offer_pyramid_halving(const Work& work, size_t count) {
+std::vector<Candidate> pyramid_halving_candidates(const Work& work, size_t count) {
   const Shape to = pin(work.primitive.extents);
   const int64_t width = halving_width(work.target);
   const int64_t strips = ceil_div(to[2], width);
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+  return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
     const bool is_cpu = target.has_cpu_style();
     return {
         {"width", width},
@@ -113,8 +113,8 @@ Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family pyramid_family = {"pyramid", takes_pyramid, offer_pyramid, emit_pyramid};
+extern const Family pyramid_family = {"pyramid", takes_pyramid, pyramid_candidates, emit_pyramid};
 extern const Family pyramid_halving_family = {"pyramid_halving", takes_pyramid_halving,
-                                              offer_pyramid_halving, emit_pyramid_halving};
+                                              pyramid_halving_candidates, emit_pyramid_halving};
 
 }  // namespace ocellus::opencl

@@ -10,11 +10,11 @@ bool takes_recurrence(const Work& work) {
   return std::holds_alternative<Recurrence>(work.primitive.kind);
 }
 
-std::vector<Offer> offer_recurrence(const Work& work, size_t count) {
+std::vector<Candidate> recurrence_candidates(const Work& work, size_t count) {
   int64_t widest = 1;
   for (const Phase& phase : std::get<Recurrence>(work.primitive.kind).step)
     widest = std::max(widest, typical(phase.extent));
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+  return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
     if (target.has_cpu_style())
       return {{"group_size", 1}, {"reduction_width", target.device.vector_width}};
     return {
@@ -61,7 +61,7 @@ Kernel emit_recurrence(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family recurrence_family = {"recurrence", takes_recurrence, offer_recurrence,
+extern const Family recurrence_family = {"recurrence", takes_recurrence, recurrence_candidates,
                                          emit_recurrence};
 
 }  // namespace ocellus::opencl

@@ -13,9 +13,9 @@ bool takes_selection(const Work& work) {
   return std::holds_alternative<Selection>(work.primitive.kind);
 }
 
-std::vector<Offer> offer_selection(const Work& work, size_t count) {
+std::vector<Candidate> selection_candidates(const Work& work, size_t count) {
   const int64_t pairs = ceil_div(typical(std::get<Selection>(work.primitive.kind).candidates), 2);
-  return offers_by_rule(work.target, count, kUnestimated, [&](const Target& target) -> Parameters {
+  return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
     const int64_t most = target.has_cpu_style() ? 1 : target.device.max_group_size;
     // PoCL 6 compiles a work-group of two in another way, which aborts at this kernel's barriers.
     return {{"team", std::min({width_for(pairs == 2 ? 4 : pairs), most, Selection::kMaxTeam})}};
@@ -69,7 +69,7 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family selection_family = {"selection", takes_selection, offer_selection,
+extern const Family selection_family = {"selection", takes_selection, selection_candidates,
                                         emit_selection};
 
 }  // namespace ocellus::opencl

@@ -7,13 +7,13 @@ namespace {
 
 bool takes_sort(const Work& work) { return std::holds_alternative<Sort>(work.primitive.kind); }
 
-std::vector<Offer> offer_sort(const Work& work, size_t count) {
+std::vector<Candidate> sort_candidates(const Work& work, size_t count) {
   const int64_t length = typical(std::get<Sort>(work.primitive.kind).length);
-  std::vector<Offer> offers;
+  std::vector<Candidate> candidates;
   for (const int64_t elements_in_item : {2048, 256, 16384})
-    offers.push_back({kUnestimated, {{"lists_in_item", ceil_div(elements_in_item, length)}}});
-  offers.resize(std::min(count, offers.size()));
-  return offers;
+    candidates.push_back({.parameters = {{"lists_in_item", ceil_div(elements_in_item, length)}}});
+  candidates.resize(std::min(count, candidates.size()));
+  return candidates;
 }
 
 Kernel emit_sort(const Work& work, const Parameters& parameters) {
@@ -37,6 +37,6 @@ Kernel emit_sort(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family sort_family = {"sort", takes_sort, offer_sort, emit_sort};
+extern const Family sort_family = {"sort", takes_sort, sort_candidates, emit_sort};
 
 }  // namespace ocellus::opencl

@@ -135,7 +135,7 @@ bool takes_staged(const Work& work) {
 
 /// For each of the best few register tiles, a few shares for an item. None if even one pixel's
 /// window is too large to stage.
-std::vector<Offer> offer_staged(const Work& work, size_t count) {
+std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
   const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contract& contract = layer.typical;
   const Target& target = work.target;
@@ -178,7 +178,7 @@ std::vector<Offer> offer_staged(const Work& work, size_t count) {
     for (size_t i = 0; i < best.size(); i += kSharesApart)
       ranking.add(best[i].first, best[i].second);
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 Kernel emit_staged(const Work& work, const Parameters& parameters) {
@@ -219,6 +219,6 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family staged_family = {"staged", takes_staged, offer_staged, emit_staged};
+extern const Family staged_family = {"staged", takes_staged, staged_candidates, emit_staged};
 
 }  // namespace ocellus::opencl

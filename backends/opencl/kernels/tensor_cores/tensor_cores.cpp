@@ -98,7 +98,7 @@ void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, Te
   }
 }
 
-std::vector<Offer> offer_tensor_cores(const Work& work, size_t count) {
+std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const bool is_chained = wants_chain(work);
   const int64_t steps = ceil_div(count_term_vectors(layer.contract), 4);
@@ -117,7 +117,7 @@ std::vector<Offer> offer_tensor_cores(const Work& work, size_t count) {
       }
     }
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
@@ -152,7 +152,7 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family tensor_cores_family = {"tensor_cores", takes_tensor_cores, offer_tensor_cores,
-                                           emit_tensor_cores};
+extern const Family tensor_cores_family = {"tensor_cores", takes_tensor_cores,
+                                           tensor_cores_candidates, emit_tensor_cores};
 
 }  // namespace ocellus::opencl

@@ -144,12 +144,11 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
   }
 }
 
-bool takes_tiled(const Work& work) {
-  return is_dense(work.primitive) || (work.primitive.contract() != nullptr &&
-                                      work.target.refused_families.contains("depthwise"));
-}
+bool takes_tiled(const Work& work) { return is_dense(work.primitive); }
 
-std::vector<Offer> offer_tiled(const Work& work, size_t count) {
+bool can_run_tiled(const Work& work) { return work.primitive.contract() != nullptr; }
+
+std::vector<Candidate> tiled_candidates(const Work& work, size_t count) {
   Contract contract = make_layer(with_depth_in_words(work.primitive)).typical;
   // An odd depth is loaded one by one, as a run-time depth must be.
   if (!work.primitive.contract()->depth.is_fixed()) contract.depth = contract.depth / 2 * 2 + 1;
@@ -170,9 +169,7 @@ std::vector<Offer> offer_tiled(const Work& work, size_t count) {
     ranking.add(0, rule);
     if (count > 1) add_neighbours(ranking, rule, contract, target);
   }
-  std::vector<Offer> offers = ranking.offers(count);
-  for (Offer& offer : offers) offer.cost = kUnestimated;
-  return offers;
+  return ranking.ordered(count, Preference::Fallback);
 }
 
 Kernel emit_tiled(const Work& work, const Parameters& parameters) {
@@ -200,6 +197,7 @@ Kernel emit_tiled(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family tiled_family = {"tiled", takes_tiled, offer_tiled, emit_tiled};
+extern const Family tiled_family = {"tiled", takes_tiled, tiled_candidates, emit_tiled,
+                                    can_run_tiled};
 
 }  // namespace ocellus::opencl

@@ -48,7 +48,7 @@ bool takes_warp_attention(const Work& work) {
          device.max_group_size >= kWarp;
 }
 
-std::vector<Offer> offer_warp_attention(const Work& work, size_t count) {
+std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count) {
   const Capabilities& device = work.target.device;
   const Attention& attention = *work.primitive.attention();
   const bool is_chained = wants_chain(work);
@@ -62,7 +62,7 @@ std::vector<Offer> offer_warp_attention(const Work& work, size_t count) {
         ranking.add(estimate_warp_cycles(attention, s, work.target, is_chained), s);
     }
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
@@ -94,6 +94,6 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
 }  // namespace
 
 extern const Family warp_attention_family = {"warp_attention", takes_warp_attention,
-                                             offer_warp_attention, emit_warp_attention};
+                                             warp_attention_candidates, emit_warp_attention};
 
 }  // namespace ocellus::opencl

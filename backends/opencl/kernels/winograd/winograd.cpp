@@ -91,7 +91,7 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
           0.15);
 }
 
-std::vector<Offer> offer_winograd(const Work& work, size_t count) {
+std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
   const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contract& contract = layer.typical;
   const Target& target = work.target;
@@ -123,7 +123,7 @@ std::vector<Offer> offer_winograd(const Work& work, size_t count) {
       for (const auto& [cycles, best] : shares.best(3)) ranking.add(cycles, best);
     }
   }
-  return ranking.offers(count);
+  return ranking.estimated(count);
 }
 
 Kernel emit_winograd(const Work& work, const Parameters& parameters) {
@@ -149,6 +149,7 @@ Kernel emit_winograd(const Work& work, const Parameters& parameters) {
 
 }  // namespace
 
-extern const Family winograd_family = {"winograd", takes_winograd, offer_winograd, emit_winograd};
+extern const Family winograd_family = {"winograd", takes_winograd, winograd_candidates,
+                                       emit_winograd};
 
 }  // namespace ocellus::opencl
