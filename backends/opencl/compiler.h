@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/link.h"
+#include "backends/opencl/link/link.h"
 #include "backends/opencl/schedule/choose.h"
 
 namespace ocellus::opencl {

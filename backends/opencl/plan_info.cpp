@@ -18,7 +18,7 @@ SizedInfo describe_for_any_size(const Graph& graph, const Plan& plan, bool is_la
   std::vector<size_t> in_pool = {0};
   for (const Lifetime& lifetime : find_lifetimes(program, plan.launches))
     in_pool.push_back(in_pool.back() + (lifetime.bytes > 0 ? 1 : 0));
-  // Linking may have divided the pool: emit/image_pool.h.
+  // Linking may have divided the pool: link/image_pool.h.
   result.info.pool_bytes = compiled.pool.bytes();
   for (size_t i = 0; i < described.tensors.size(); ++i) {
     const TensorId id = described.tensors[i];

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "backends/opencl/emit/link.h"
+#include "backends/opencl/link/link.h"
 #include "backends/opencl/schedule/choose.h"
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"

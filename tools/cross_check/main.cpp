@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "backends/opencl/emit/link.h"
+#include "backends/opencl/link/link.h"
 #include "backends/opencl/schedule/choose.h"
 #include "graph/base/fail.h"
 #include "graph/lower/lower.h"

@@ -40,7 +40,7 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
       context.device().info.memory_bytes >= (int64_t{4} << 30) ? 128 << 20 : 32 << 20;
   const cl::Program program = context.program_for(fmt::format(
       "#define VECTOR float{}\n#define RUN {}\n#define CHAINS {}\n#define STEPS {}\n{}{}{}", width,
-      run, kChains, steps, macros_of(target), embedded_file("emit/prelude.cl"),
+      run, kChains, steps, macros_of(target), embedded_file("helpers/prelude.cl"),
       embedded_file("driver/ceilings.cl")));
   const cl::CommandQueue queue = context.make_profiling_queue();
   const cl::Buffer from = context.allocate(bytes);

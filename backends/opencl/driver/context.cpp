@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "backends/driver_life.h"
-#include "backends/opencl/driver/amend.h"
 #include "backends/opencl/driver/host_limits.h"
+#include "backends/opencl/driver/patch_ptx.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 

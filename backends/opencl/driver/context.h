@@ -17,7 +17,7 @@ struct BuiltProgram {
   bool from_source = false;
 };
 
-/// Amended: as driver/amend.h describes.
+/// Amended: as driver/patch_ptx.h describes.
 enum class Build : std::uint8_t { Plain, Amended };
 
 /// What a session's plans share: the device, its queues and the cache.

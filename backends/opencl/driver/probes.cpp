@@ -42,7 +42,7 @@ bool run_probe(Context& context, const Probe& probe, const std::string& source) 
 }
 
 bool passes(Context& context, const Probe& probe) {
-  std::string source = fmt::format("{}{}", probe.macros, embedded_file("emit/prelude.cl"));
+  std::string source = fmt::format("{}{}", probe.macros, embedded_file("helpers/prelude.cl"));
   for (const std::string_view file : probe.files) source += embedded_file(file);
   const Hash key = context.key_of("result of " + source);
   if (!context.cache().find(EntryKind::Probe, key).empty()) return true;
@@ -82,7 +82,7 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
       fmt::format("#define HAS_PTX\n#define PTX_GENERATION {}\n", device.ptx_generation);
   device.has_ptx =
       passes(context, {.feature = "tensor cores and other PTX instructions",
-                       .files = {"emit/halves.cl", "emit/bytes.cl", "emit/warps.cl",
+                       .files = {"helpers/halves.cl", "helpers/bytes.cl", "helpers/warps.cl",
                                  "kernels/tensor_cores/fragments.cl", "kernels/pipelined/copies.cl",
                                  "kernels/tensor_cores/probe.cl"},
                        .macros = macros});
@@ -92,14 +92,15 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
   device.lets_groups_wait =
       options.chains && quirks.chains_launches &&
       passes(context, {.feature = "chains of layers",
-                       .files = {"emit/waiting.cl", "emit/waiting_probe.cl"},
+                       .files = {"helpers/waiting.cl", "helpers/waiting_probe.cl"},
                        .groups = static_cast<size_t>(40 * device.compute_units),
                        .macros = macros});
   if ((device.has_tensor_cores || has_integer_layers) &&
       generation == quirks.generation_with_warpgroups &&
       passes(context, {.feature = "warpgroup products",
-                       .files = {"emit/halves.cl", "emit/amended.cl", "kernels/pipelined/copies.cl",
-                                 "kernels/pipelined/warpgroups.cl", "kernels/pipelined/probe.cl"},
+                       .files = {"helpers/halves.cl", "helpers/patched_ptx.cl",
+                                 "kernels/pipelined/copies.cl", "kernels/pipelined/warpgroups.cl",
+                                 "kernels/pipelined/probe.cl"},
                        .group_size = 128,
                        .build = Build::Amended,
                        .macros = macros}))

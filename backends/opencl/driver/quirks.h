@@ -30,11 +30,12 @@ struct DirectTiles {
 
 struct Quirks {
   /// A launch is slow, and a work-group that has started goes on while another waits for it. One
-  /// launch then runs a chain of kernels: emit/chain.cl on a CPU, and emit/tickets.cl on a GPU.
+  /// launch then runs a chain of kernels: link/persistent_cpu.cl on a CPU, and link/work_queue.cl
+  /// on a GPU.
   bool chains_launches = false;
-  /// Its exp, erf and tanh are slower than those of emit/math.cl.
+  /// Its exp, erf and tanh are slower than those of helpers/math.cl.
   bool has_slow_math = false;
-  /// In its sin, cos and tan of a vector, one large lane spoils the others: emit/periodic.cl.
+  /// In its sin, cos and tan of a vector, one large lane spoils the others: helpers/periodic.cl.
   bool mixes_periodic_lanes = false;
   /// Where it vectorises a loop over bytes itself, the trips after the last whole vector can go
   /// wrong. PoCL 3.1 with AVX2 does that to a pyramid of 299 columns.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backends/opencl/emit/fast_math.h"
 #include "backends/opencl/emit/kernel_tensors.h"
-#include "backends/opencl/emit/rough_math.h"
 #include "backends/opencl/emit/source.h"
 #include "graph/primitives/cost.h"
 

@@ -63,7 +63,7 @@ std::string Emitter::reduce_in_team(const Expr& reduction) {
   // Each run of `reach` members has its total.
   int64_t reach = 1;
   if (team_.shuffles && reduction->type == DataType::F32) {
-    needs_.add_helper("emit/warps.cl");
+    needs_.add_helper("helpers/warps.cl");
     needs_.granule = kWarp;
     for (; reach < team_.size && reach * team_.spacing < kWarp; reach *= 2) {
       // Every lane must make the call, so it cannot stand in an arm of a maximum's `?:`.

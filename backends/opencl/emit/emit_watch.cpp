@@ -35,7 +35,7 @@ void Emitter::watch(const Expr& offset, const Expr& expr, bool is_sum) {
     const std::string all = lanes == 1 ? name : fold_in_pairs(name, 0, lanes, is_sum);
     test = fmt::format("{}({})", macro, declare("float", all));
   }
-  needs_.add_helper("emit/watch.cl");
+  needs_.add_helper("helpers/watch.cl");
   needs_.flags_argument = tensors_.add(own.flags);
   // The number is an argument, so that equal layers still share a function.
   source_.line("if ({}) SET_FLAG(t{}, {});", test, *needs_.flags_argument,

@@ -164,7 +164,7 @@ std::string Emitter::compute(const Expr& expr) {
     const bool gathers = tensors_.type(expr->id) == DataType::U8 && width >= 8 &&
                          !(strided && strided->stride.is(1));
     if (gathers && tensors_.size(expr->id).is(256)) {
-      needs_.add_helper("emit/look_up.cl");
+      needs_.add_helper("helpers/look_up.cl");
       needs_.has_host_assembly = true;
       return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
     }
@@ -182,18 +182,18 @@ std::string Emitter::compute(const Expr& expr) {
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
   if (const auto rough = has_rough_math_ ? spell_roughly(*expr, operands, width) : std::nullopt) {
-    needs_.add_helper("emit/rough_math.cl");
+    needs_.add_helper("helpers/fast_math.cl");
     return *rough;
   }
   if (mends_quotients_ && expr->op == Op::Div && expr->type == DataType::F32) {
-    needs_.add_helper("emit/division.cl");
+    needs_.add_helper("helpers/division.cl");
     return fmt::format("{}({})", vector_of("divide_exactly", width), join(operands));
   }
   if (expr->op == Op::Exp || expr->op == Op::Erf || expr->op == Op::Tanh)
-    needs_.add_helper("emit/math.cl");
+    needs_.add_helper("helpers/math.cl");
   if ((expr->op == Op::Sin || expr->op == Op::Cos || expr->op == Op::Tan) && width > 1 &&
       expr->type == DataType::F32) {
-    needs_.add_helper("emit/periodic.cl");
+    needs_.add_helper("helpers/periodic.cl");
     return "own_" + spell_operation(*expr, operands, width);
   }
   return spell_operation(*expr, operands, width);
@@ -203,7 +203,7 @@ bool Emitter::moves_words(const Access& access) {
   if (!has_ptx_ || !is_byte(access.type) || !access.is_aligned || access.lanes < 4 ||
       access.lanes != width_for(access.lanes))
     return false;
-  needs_.add_helper("emit/bytes.cl");
+  needs_.add_helper("helpers/bytes.cl");
   return true;
 }
 
@@ -215,7 +215,7 @@ std::string Emitter::load_elements(const Access& from) {
   }
   if (!reads_images_ || from.lanes != 4 || !from.is_aligned || !tensors_.can_be_image(from.tensor))
     return spell_load(from);
-  needs_.add_helper("emit/images.cl");
+  needs_.add_helper("helpers/images.cl");
   needs_.images.insert(from.tensor);
   return fmt::format("READ_{0}(image{1}, texel{1}, {2})",
                      from.type == DataType::F16 ? "HALVES" : "FLOATS", from.tensor,
@@ -223,7 +223,7 @@ std::string Emitter::load_elements(const Access& from) {
 }
 
 std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
-  needs_.add_helper("emit/gather.cl");
+  needs_.add_helper("helpers/gather.cl");
   // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
   Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
   for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
@@ -249,7 +249,7 @@ Access Emitter::access(int tensor, const Expr& offset) {
     access.offsets = {base};
     access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
     if (access.type == DataType::F16 && (access.is_aligned || access.lanes > 1))
-      needs_.add_helper("emit/halves.cl");
+      needs_.add_helper("helpers/halves.cl");
     return access;
   }
   for (int64_t lane = 0; lane < access.lanes; ++lane) {

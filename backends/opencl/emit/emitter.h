@@ -112,10 +112,10 @@ class Emitter {
   /// Nothing unless the host computes `expr`, from run-time sizes.
   std::optional<std::string> from_host(const Expr& expr);
   std::string compute(const Expr& expr);
-  /// Whether they are bytes that emit/bytes.cl moves.
+  /// Whether they are bytes that helpers/bytes.cl moves.
   bool moves_words(const Access& access);
   std::string load_elements(const Access& from);
-  /// emit/gather.cl.
+  /// helpers/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
   Access access(int tensor, const Expr& offset);
 

@@ -138,7 +138,7 @@ bool FunctionWriter::write_narrow_loader(std::string_view name, Axes axes, Vecto
     source.line("return (__global const uint4*)(t{} + {});", addressed->id, emitter.value(*offset));
     emitter.close();
   } else {
-    draft_.needs.add_helper(is_half ? "emit/halves.cl" : "emit/bytes.cl");
+    draft_.needs.add_helper(is_half ? "helpers/halves.cl" : "helpers/bytes.cl");
     write_loader(fmt::format("{}_wide", name), axes, {axis.variable, axis.extent, 8}, addressed);
   }
   open(emitter, fmt::format("uint4 NAME({})", name), axes);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "backends/opencl/schedule/chaining.h"
 #include "backends/opencl/schedule/choose.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 
 namespace ocellus::opencl {
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/emit/compiled_plan.h"
+#include "backends/opencl/link/compiled_plan.h"
 
 namespace ocellus::opencl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "backends/opencl/emit/chain_step.h"
+#include "backends/opencl/link/stage_format.h"
 #include "graph/base/call_limits.h"
 #include "graph/base/cores.h"
 #include "graph/base/fail.h"

@@ -2,9 +2,9 @@
 
 #include "backends/backend.h"
 #include "backends/opencl/driver/loop_watch.h"
-#include "backends/opencl/execute/chain_table.h"
 #include "backends/opencl/execute/constants.h"
 #include "backends/opencl/execute/pace.h"
+#include "backends/opencl/execute/stage_table.h"
 
 namespace ocellus::opencl {
 

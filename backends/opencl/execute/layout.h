@@ -1,7 +1,7 @@
 // A CompiledPlan at the sizes of one run.
 #pragma once
 
-#include "backends/opencl/emit/compiled_plan.h"
+#include "backends/opencl/link/compiled_plan.h"
 
 namespace ocellus::opencl {
 

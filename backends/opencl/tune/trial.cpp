@@ -6,7 +6,7 @@
 #include <random>
 
 #include "backends/difference.h"
-#include "backends/opencl/emit/link.h"
+#include "backends/opencl/link/link.h"
 #include "graph/base/fail.h"
 
 namespace ocellus::opencl {

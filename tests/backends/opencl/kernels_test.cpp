@@ -60,7 +60,7 @@ TEST(Kernels, ExpErfAndTanhAreWithinThreeUnitsInTheLastPlace) {
   TestGraph test;
   const std::string input = test.input(f32({std::ssize(x)}, x));
   for (const char* op : {"Exp", "Erf", "Tanh"}) test.output(test.add(op, {input}));
-  // Of emit/math.cl. Other drivers use their own, which are held to OpenCL's wider bounds.
+  // Of helpers/math.cl. Other drivers use their own, which are held to OpenCL's wider bounds.
   if (!Session(test.model(), on_opencl()).device().platform.starts_with("Portable"))
     GTEST_SKIP() << "needs PoCL";
   const std::vector<Tensor> actual = test.run(on_opencl());

@@ -30,7 +30,7 @@ TEST(Needs, FollowWhatIsComputed) {
   EXPECT_TRUE(needs_of(single_node("Identity", {filled({5}, 4, DataType::F64)})).doubles);
   EXPECT_TRUE(needs_of(square_root_in(DataType::F32)).helpers.empty());
   EXPECT_EQ(needs_of(single_node("Erf", {filled({5}, 4)})).helpers,
-            std::vector<std::string_view>{"emit/math.cl"});
+            std::vector<std::string_view>{"helpers/math.cl"});
 }
 
 TEST(Needs, AreNotReadFromTheText) {

@@ -43,7 +43,7 @@ Kernel emit_attention(const Work& work, const Parameters& parameters) {
   const Attention& attention = *work.primitive.attention();
   Draft draft(work);
   draft.needs.group_size = s.group_size;
-  draft.needs.add_helper("emit/math.cl");
+  draft.needs.add_helper("helpers/math.cl");
   FunctionWriter functions = start_attention(draft, attention);
   const VectorAxis queries{kQuery, attention.queries, s.width};
   functions.write_loader("load_query", {kHead, kQuery, kFeature}, queries,

@@ -1,7 +1,7 @@
 // Dense Contracts of floats or bytes on GPUs, with both operands staged in local memory:
 // blocked.cl.
 #include "backends/opencl/kernels/contract/words.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/index_math.h"
 

@@ -1,6 +1,6 @@
 // Depthwise Contracts on every device: depthwise.cl.
 #include "backends/opencl/kernels/contract/writer.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {

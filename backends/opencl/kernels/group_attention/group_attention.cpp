@@ -1,6 +1,6 @@
 // Attention on GPUs with local memory: group_attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -67,7 +67,7 @@ Kernel emit_group_attention(const Work& work, const Parameters& parameters) {
   draft.needs.group_size = kSide * kSide;
   draft.needs.own_group = true;
   draft.needs.local_bytes = s.local_bytes(attention);
-  draft.needs.add_helper("emit/math.cl");
+  draft.needs.add_helper("helpers/math.cl");
   FunctionWriter functions = start_attention(draft, attention);
   const VectorAxis features{kFeature, attention.features, 4};
   const VectorAxis channels{kValueChannel, attention.channels, 4};

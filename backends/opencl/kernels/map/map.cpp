@@ -1,6 +1,6 @@
 // A Map, with any reductions in it. Its loops are generated, so it has no .cl file.
 #include "backends/opencl/kernels/map/map_schedule.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"

@@ -2,7 +2,7 @@
 // pipelined.cl.
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/base/text.h"
 
@@ -205,7 +205,7 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   if (s.warpgroups != 0) {
     needs.is_amended = true;
     needs.most_registers = std::min<int64_t>(2048 / (s.warps() * s.resident) / 8 * 8, 255);
-    needs.add_helper("emit/amended.cl");
+    needs.add_helper("helpers/patched_ptx.cl");
     needs.add_helper("kernels/pipelined/warpgroups.cl");
     write_warpgroup_product(draft.source, contract, s.tile_blocks);
   }

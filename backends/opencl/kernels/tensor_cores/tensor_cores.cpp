@@ -1,7 +1,7 @@
 // Dense Contracts that take halves or bytes, on tensor cores: tensor_cores.cl.
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {

@@ -1,6 +1,6 @@
 // Dense Contracts on GPUs, and on any device where no other family has a schedule: tiled.cl.
 #include "backends/opencl/kernels/contract/words.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {

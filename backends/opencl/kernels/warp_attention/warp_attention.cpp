@@ -1,7 +1,7 @@
 // Attention on tensor cores: warp_attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -70,7 +70,7 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<WarpAttentionSchedule>(parameters);
   Draft draft(work);
   need_tensor_cores(draft.needs, s.group_warps);
-  draft.needs.add_helper("emit/rough_math.cl");
+  draft.needs.add_helper("helpers/fast_math.cl");
   draft.needs.local_bytes = s.local_bytes(attention);
   draft.needs.own_group = s.slices > 1;
   draft.define({{"STRIPS", s.strips}, {"SLICES", s.slices}});

@@ -1,4 +1,4 @@
-#include "backends/opencl/emit/rough_math.h"
+#include "backends/opencl/emit/fast_math.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 // For a program that uses instructions which the driver's compiler does not target. It is built
-// twice: driver/amend.h says how.
+// twice: driver/patch_ptx.h says how.
 //
 // Starts a line of PTX that only the second build sees.
 #define LATER "\n//@ "

@@ -1,4 +1,4 @@
-#include "backends/opencl/emit/image_pool.h"
+#include "backends/opencl/link/image_pool.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-// Which kernels a GPU runs as steps of a chain: emit/tickets.cl.
+// Which kernels a GPU runs as steps of a chain: link/work_queue.cl.
 #pragma once
 
 #include "backends/opencl/schedule/family.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/opencl/emit/compiled_plan.h"
+#include "backends/opencl/link/compiled_plan.h"
 #include "graph/model/digest.h"
 
 namespace ocellus::opencl {

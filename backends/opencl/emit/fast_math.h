@@ -9,7 +9,7 @@ namespace ocellus::opencl {
 bool allows_rough_math(const Work& work);
 
 /// Whether the device divides inexactly, and this kernel or one that reads it makes integers of
-/// floats: emit/division.cl.
+/// floats: helpers/division.cl.
 bool must_mend_quotients(const Work& work);
 
 /// Nothing unless `node` has a rough form. Its operands are vectors of `width`.

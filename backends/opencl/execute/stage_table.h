@@ -7,7 +7,7 @@
 
 namespace ocellus::opencl {
 
-/// The steps of a plan's chains and their counters, on the device: emit/chain_step.h.
+/// The steps of a plan's chains and their counters, on the device: link/stage_format.h.
 class ChainTable {
  public:
   /// Where a step finds one of its tensors.

@@ -1,6 +1,6 @@
 // A driver whose binaries are PTX text, but whose compiler does not target all of the device's
-// instructions. A program has those in marked comments (emit/amended.cl). It is built, its binary
-// is amended, and it is built again from that.
+// instructions. A program has those in marked comments (helpers/patched_ptx.cl). It is built, its
+// binary is amended, and it is built again from that.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-#include "backends/opencl/emit/binder.h"
+#include "backends/opencl/link/binder.h"
 
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"

@@ -1,16 +1,16 @@
-#include "backends/opencl/emit/link.h"
+#include "backends/opencl/link/link.h"
 
 #include <algorithm>
 #include <map>
 
 #include "backends/opencl/driver/embedded.h"
-#include "backends/opencl/emit/binder.h"
-#include "backends/opencl/emit/chain_source.h"
-#include "backends/opencl/emit/chain_step.h"
-#include "backends/opencl/emit/image_pool.h"
 #include "backends/opencl/emit/source.h"
 #include "backends/opencl/emit/syntax.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/link/binder.h"
+#include "backends/opencl/link/image_pool.h"
+#include "backends/opencl/link/persistent_source.h"
+#include "backends/opencl/link/stage_format.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "graph/base/text.h"
 
 namespace ocellus::opencl {
@@ -99,8 +99,8 @@ class Linker {
   void add_helpers(bool chains) {
     if (chains) result_.source += result_.has_tickets ? "#define TICKETS\n" : "#define CHAINED\n";
     result_.source += macros_of(target_);
-    Needs all{.helpers = {"emit/prelude.cl"}};
-    if (result_.has_tickets) all.add_helper("emit/waiting.cl");
+    Needs all{.helpers = {"helpers/prelude.cl"}};
+    if (result_.has_tickets) all.add_helper("helpers/waiting.cl");
     if (target_.quirks.ends_long_loops) all.add_helper("driver/loop_watch.cl");
     for (const Kernel& kernel : kernels_) {
       for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);

@@ -1,12 +1,12 @@
-#include "backends/opencl/emit/chain_source.h"
+#include "backends/opencl/link/persistent_source.h"
 
 #include <algorithm>
 
 #include "backends/opencl/driver/embedded.h"
-#include "backends/opencl/emit/chain_step.h"
 #include "backends/opencl/emit/source.h"
 #include "backends/opencl/emit/syntax.h"
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/link/stage_format.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 #include "graph/base/text.h"
 #include "graph/planner/memory.h"
 
@@ -64,7 +64,7 @@ std::string for_cpu(Source& source, const std::vector<ChainCase>& cases) {
     source.line("case {}: {}, item, 0, 0); break;", kernel.function, start_of_call(kernel));
   source.close();
   source.close();
-  return source.finish(embedded_file("emit/chain.cl"));
+  return source.finish(embedded_file("link/persistent_cpu.cl"));
 }
 
 void write_share(Source& source, const ChainCase& kernel) {
@@ -101,7 +101,7 @@ std::string for_gpu(Source& source, const std::vector<ChainCase>& cases) {
   source.define("GROUP_SIZE", kChainGroupSize);
   source.define("DECLARE_SCRATCH", declare_scratch(all));
   source.define("SCRATCH", all.local_bytes > 0 ? "scratch" : "0");
-  return source.finish(embedded_file("emit/tickets.cl"));
+  return source.finish(embedded_file("link/work_queue.cl"));
 }
 
 }  // namespace

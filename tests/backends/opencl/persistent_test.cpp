@@ -1,4 +1,4 @@
-// Many layers in one launch on a GPU: emit/tickets.cl. ctest also runs these under Oclgrind.
+// Many layers in one launch on a GPU: link/work_queue.cl. ctest also runs these under Oclgrind.
 #include "tests/support/by_hand.h"
 #include "tests/support/layers.h"
 

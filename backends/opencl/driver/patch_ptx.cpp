@@ -1,4 +1,4 @@
-#include "backends/opencl/driver/amend.h"
+#include "backends/opencl/driver/patch_ptx.h"
 
 #include <sstream>
 #include <utility>

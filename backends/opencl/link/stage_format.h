@@ -1,5 +1,5 @@
-// The table by which one launch runs a chain of kernels: emit/chain.cl on a CPU, and
-// emit/tickets.cl on a GPU. It is a list of steps, each for one kernel.
+// The table by which one launch runs a chain of kernels: link/persistent_cpu.cl on a CPU, and
+// link/work_queue.cl on a GPU. It is a list of steps, each for one kernel.
 #pragma once
 
 #include <cstdint>

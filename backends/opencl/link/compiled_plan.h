@@ -41,7 +41,7 @@ struct Launch {
   /// The entry point takes some buffers, then each argument's offset, then the sizes. This is each
   /// argument's buffer.
   std::vector<int> buffers;
-  /// Set for a step of the entry point "chain", which has one kernel: emit/chain_step.h.
+  /// Set for a step of the entry point "chain", which has one kernel: link/stage_format.h.
   std::optional<int> chain_case;
   int step_order = 0;
   KernelDescription description;
@@ -57,7 +57,7 @@ struct ConstantSource {
 
 struct CompiledPlan {
   std::string source;
-  bool is_amended = false;  ///< As driver/amend.h describes.
+  bool is_amended = false;  ///< As driver/patch_ptx.h describes.
   /// Every number that may depend on run-time sizes, and the guards that those must pass.
   Formulas formulas;
   bool has_run_time_sizes = false;

@@ -60,7 +60,7 @@ std::string Emitter::round_to_integer(const Expr& steps) {
 }
 
 std::string Emitter::steps_above_lowest(const Expr& quantised) {
-  needs_.add_helper("emit/bytes.cl");
+  needs_.add_helper("helpers/bytes.cl");
   const Rounding rounding(quantised.operand(0));
   const std::string real = value(rounding.real());
   // A tie goes to the even step before the shift. Any number too large for this saturates anyway.

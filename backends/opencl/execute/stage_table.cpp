@@ -1,6 +1,6 @@
-#include "backends/opencl/execute/chain_table.h"
+#include "backends/opencl/execute/stage_table.h"
 
-#include "backends/opencl/emit/chain_step.h"
+#include "backends/opencl/link/stage_format.h"
 
 namespace ocellus::opencl {
 

@@ -1,4 +1,4 @@
-#include "backends/opencl/schedule/chaining.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 
 #include "graph/primitives/cost.h"
 
