@@ -46,10 +46,10 @@ if(OCLGRIND)
            $<TARGET_FILE:ocellus-tests> --gtest_filter=*Simulated* --gtest_brief=1)
   add_test(NAME static-session-on-oclgrind COMMAND ${OCLGRIND} $<TARGET_FILE:static-session>
            ${CMAKE_CURRENT_SOURCE_DIR}/runtime/double.json)
-  # Its search for races knows no order between work-groups, so a chain runs without that.
-  add_test(NAME oclgrind-tickets COMMAND ${OCLGRIND} --build-options -cl-opt-disable --compute-units 3
-           $<TARGET_FILE:ocellus-tests> --gtest_filter=Tickets.* --gtest_brief=1)
+  # Its search for races knows no order between work-groups, so a work queue runs without that.
+  add_test(NAME oclgrind-work-queue COMMAND ${OCLGRIND} --build-options -cl-opt-disable --compute-units 3
+           $<TARGET_FILE:ocellus-tests> --gtest_filter=WorkQueue.* --gtest_brief=1)
   # Oclgrind reports a fault and carries on.
-  set_tests_properties(oclgrind oclgrind-tickets PROPERTIES
+  set_tests_properties(oclgrind oclgrind-work-queue PROPERTIES
     FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |FATAL|Unaligned|SKIPPED")
 endif()

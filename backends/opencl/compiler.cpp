@@ -54,11 +54,11 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
       const size_t limit = group_limit(context.device(), built.handle, launch);
       smaller.device.max_group_size = static_cast<int64_t>(std::bit_floor(limit));
       for (const size_t i : launch.description.primitives) {
-        // A step has its chain's group, whatever its own.
-        const int64_t items = launch.chain_case ? launch.group_size : kernels[i].needs.group_size;
+        // A stage has the persistent kernel's group, whatever its own.
+        const int64_t items = launch.stage ? launch.group_size : kernels[i].needs.group_size;
         // One that bounds its own registers fits, though a driver may give 256 for every kernel.
         if (std::cmp_less_equal(items, limit) ||
-            (kernels[i].needs.most_registers > 0 && !launch.chain_case))
+            (kernels[i].needs.most_registers > 0 && !launch.stage))
           continue;
         log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
                              kernels[i].description, smaller.device.max_group_size));

@@ -86,17 +86,19 @@ OCELLUS_ARCHIVE(SizedInfo::TensorSizes, shape, in_pool)
 OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_term, bytes_in_point)
 OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
 OCELLUS_ARCHIVE(Binding, kind, index)
-OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers,
-                chain_case, step_order, description, images)
+OCELLUS_ARCHIVE(Stage, function, order)
+OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers, stage,
+                description, images)
 OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
 
 /// Without its sources, which PlanStore finds elsewhere.
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
-  auto& [source, is_amended, formulas, has_run_time_sizes, launches, chain_buffers, has_tickets,
-         pool_tensors, pool, ports, input_count, own_constants, shared_constants, sources] = plan;
-  archive(source, is_amended, formulas, has_run_time_sizes, launches, chain_buffers, has_tickets,
-          pool_tensors, pool, ports, input_count, own_constants, shared_constants);
+  auto& [source, is_amended, formulas, has_run_time_sizes, launches, persistent_buffers,
+         has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants,
+         sources] = plan;
+  archive(source, is_amended, formulas, has_run_time_sizes, launches, persistent_buffers,
+          has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants);
 }
 
 }  // namespace opencl

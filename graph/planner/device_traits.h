@@ -17,8 +17,8 @@ struct CostModel {
   /// Where launches are dear, a Contract computes its input again for each block of this many
   /// output channels.
   std::int64_t staged_channels = 32;
-  /// What one more small kernel adds to a run. It is less than a launch if kernels are chained.
-  double step_seconds = 20e-6;
+  /// What one more small kernel adds to a run. In a persistent kernel it is less than a launch.
+  double stage_seconds = 20e-6;
 };
 
 struct DeviceTraits {

@@ -71,7 +71,7 @@ bool pays(int64_t loads, const TensorSlot& input, const Contract& reader,
     return loads == kGatingLoads || input.bytes().present() >= costs.cache_bytes;
   const int64_t all = loads * element_count(input.shape).present() *
                       ceil_div(reader.channels.present(), costs.staged_channels);
-  return static_cast<double>(all) / costs.loads_per_second <= costs.step_seconds;
+  return static_cast<double>(all) / costs.loads_per_second <= costs.stage_seconds;
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ std::vector<std::string> features_of(const Target& target) {
            {"integer dot products", device.dot_terms > 1},
            {"tensor cores", device.has_tensor_cores},
            {"warpgroup products", device.warpgroup_local_bytes > 0},
-           {"chains", target.chains()}}) {
+           {"chains", target.has_persistent_kernels()}}) {
     if (is_there) features.push_back(feature);
   }
   return features;

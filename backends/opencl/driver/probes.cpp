@@ -90,8 +90,8 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
   device.has_tensor_cores = device.has_mma() && options.precision != Precision::Fp32;
   // It has more groups than can run at once.
   device.lets_groups_wait =
-      options.chains && quirks.chains_launches &&
-      passes(context, {.feature = "chains of layers",
+      options.chains && quirks.allows_persistent_kernels &&
+      passes(context, {.feature = "persistent kernels",
                        .files = {"helpers/waiting.cl", "helpers/waiting_probe.cl"},
                        .groups = static_cast<size_t>(40 * device.compute_units),
                        .macros = macros});
@@ -227,7 +227,7 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
                              : options.self_check == SelfCheck::Always;
   // On a CPU a work-group is a thread.
   if (device.kind == DeviceKind::Cpu && target.has_cpu_style())
-    target.device.lets_groups_wait = options.chains && quirks.chains_launches;
+    target.device.lets_groups_wait = options.chains && quirks.allows_persistent_kernels;
   target.splits_launches = options.max_launch_ms > 0;
   if (target.splits_launches) target.device.lets_groups_wait = false;
   return target;

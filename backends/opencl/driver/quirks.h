@@ -11,7 +11,7 @@ struct UnitRates {
   double operations_per_second = 1.28e11;
   double loads_per_second = 8e9;
   double bytes_per_second = 8e9;
-  double step_seconds = 2e-6;  ///< From one kernel of a chain to the next.
+  double stage_seconds = 2e-6;  ///< From one kernel of a chain to the next.
 };
 
 /// What one item of the `direct` family computes: pixels by vectors of four channels.
@@ -32,7 +32,7 @@ struct Quirks {
   /// A launch is slow, and a work-group that has started goes on while another waits for it. One
   /// launch then runs a chain of kernels: link/persistent_cpu.cl on a CPU, and link/work_queue.cl
   /// on a GPU.
-  bool chains_launches = false;
+  bool allows_persistent_kernels = false;
   /// Its exp, erf and tanh are slower than those of helpers/math.cl.
   bool has_slow_math = false;
   /// In its sin, cos and tan of a vector, one large lane spoils the others: helpers/periodic.cl.

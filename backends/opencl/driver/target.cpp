@@ -83,7 +83,8 @@ DeviceTraits traits_of(const Target& target) {
                       .copies_bytes = device.byte_dots == ByteDots::Ptx && device.has_mma(),
                       .rounds_operands = device.has_tensor_cores,
                       .sums_halves = target.multiplies_halves()};
-  traits.costs.step_seconds = target.chains() ? rates.step_seconds : rates.launch_seconds;
+  traits.costs.stage_seconds =
+      target.has_persistent_kernels() ? rates.stage_seconds : rates.launch_seconds;
   return traits;
 }
 

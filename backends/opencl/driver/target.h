@@ -13,7 +13,7 @@ enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating,
 
 // The generations of PTX, as 10 * major + minor, that brought what the kernels use.
 constexpr std::int64_t kPtxWithByteDots = 61;  ///< dp4a.
-constexpr std::int64_t kPtxWithAcquire = 70;   ///< ld.acquire, which chains wait with.
+constexpr std::int64_t kPtxWithAcquire = 70;   ///< ld.acquire, for a work queue.
 constexpr std::int64_t kPtxWithMatrices = 75;  ///< mma.sync, of halves and of bytes.
 constexpr std::int64_t kPtxWithCopies = 80;    ///< cp.async, and mma.sync of larger matrices.
 
@@ -67,7 +67,9 @@ struct Target {
 
   bool has_cpu_style() const { return style == Schedule::Cpu; }
   bool multiplies_halves() const { return precision == Precision::Fp16Fast && device.has_halves; }
-  bool chains() const { return device.lets_groups_wait; }
+  bool has_persistent_kernels() const { return device.lets_groups_wait; }
+  /// Whether kernels with equal text are compiled once, as functions that one entry point calls.
+  bool shares_functions() const { return has_cpu_style() && has_persistent_kernels(); }
   /// What one item may keep on its stack.
   std::int64_t private_bytes() const;
   /// Enough items to hide a GPU's memory latency.

@@ -14,8 +14,7 @@ struct Draft {
         has_rough_math(allows_rough_math(work)),
         mends_quotients(must_mend_quotients(work)),
         has_ptx(work.target.device.has_ptx),
-        passes_scales(work.target.has_cpu_style() && work.target.chains() &&
-                      is_quantised(work.primitive)),
+        passes_scales(work.target.shares_functions() && is_quantised(work.primitive)),
         watch(work.primitive.watch) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "backends/opencl/schedule/choose.h"
-#include "backends/opencl/schedule/launch_bounds.h"
 
 namespace ocellus::opencl {
 
@@ -27,13 +26,7 @@ std::string declare_scratch(const Needs& needs) {
 
 Kernel emit_kernel(const Work& work, const KernelSchedule& schedule) {
   Kernel kernel = family_of(schedule).emit(work, schedule.parameters);
-  const Needs& needs = kernel.needs;
-  const Capabilities& device = work.target.device;
-  const int64_t room = needs.is_amended ? device.warpgroup_local_bytes : device.local_bytes;
-  kernel.fits_chain =
-      wants_chain(work) && !needs.has_own_entry() &&
-      (needs.local_bytes == 0 || needs.local_bytes + kChainLocalBytes <= room) &&
-      (needs.own_group ? needs.group_size == kChainGroupSize : needs.group_size <= kChainGroupSize);
+  kernel.bounds = launch_bounds(work);
   return kernel;
 }
 

@@ -1,7 +1,7 @@
 // The OpenCL C of one primitive under one schedule. Nothing in this folder calls OpenCL.
 #pragma once
 
-#include "backends/opencl/schedule/family.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 
 namespace ocellus::opencl {
 
@@ -67,7 +67,7 @@ struct Kernel {
   Extent groups = 1;
   Needs needs;
   std::string description;  ///< Its schedule in words, for --plan.
-  bool fits_chain = false;  ///< Whether a GPU should run it as a step of a chain.
+  LaunchBounds bounds;      ///< That it was scheduled for.
 };
 
 Kernel emit_kernel(const Work& work, const KernelSchedule& schedule);

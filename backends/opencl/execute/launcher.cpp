@@ -12,10 +12,10 @@
 namespace ocellus::opencl {
 namespace {
 
-/// The chain's table, its counters, its first word and its end come before the buffers.
-constexpr cl_uint kChainRange = 2;
-constexpr cl_uint kChainBuffers = 4;
-/// A larger constant is a table, of which a step reads a few rows.
+/// The persistent kernel's table, its counters, its first word and its end come before the buffers.
+constexpr cl_uint kStageRange = 2;
+constexpr cl_uint kPersistentBuffers = 4;
+/// A larger constant is a table, of which a stage reads a few rows.
 constexpr int64_t kMostFetchedBytes = 8 << 20;
 
 void set_argument(cl::Kernel& kernel, cl_uint position, const auto& value) {
@@ -37,38 +37,38 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       launches_(plan.launches),
       ports_(plan.ports.size()),
       pool_tensors_(plan.pool_tensors.size()),
-      has_tickets_(plan.has_tickets),
-      workers_(plan.chain_buffers > 0 ? count_workers(context.device()) : 0),
+      has_work_queue_(plan.has_work_queue),
+      workers_(plan.persistent_buffers > 0 ? count_workers(context.device()) : 0),
       launches_between_flushes_(quirks_of(context.device().info).launches_between_flushes),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
       shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
       pool_(plan.pool.buffers.size()),
       pool_bytes_(pool_.size()),
       slots_(ports_ + pool_tensors_ + pool_.size() + 1),
-      chains_(context) {
+      stages_(context) {
   if (quirks_of(context.device().info).ends_long_loops) loop_watch_.emplace(context);
-  std::map<size_t, std::vector<Location>> chain_buffers;
+  std::map<size_t, std::vector<Location>> buffers_of_entry;
   for (size_t next = 0; next < launches_.size(); next = entries_.back().end) {
     const size_t entry = entries_.size();
-    if (launches_[next].chain_case) {
-      chain_buffers[entry] = add_chain(plan, program, next);
+    if (launches_[next].stage) {
+      buffers_of_entry[entry] = add_persistent(plan, program, next);
     } else {
       add_entry(program, next);
     }
   }
-  if (chain_buffers.empty()) return;
+  if (buffers_of_entry.empty()) return;
   log_debug(fmt::format("workers: {}", workers_));
-  chains_.allocate(workers_);
-  for (auto& [number, buffers] : chain_buffers) {
+  stages_.allocate(workers_);
+  for (auto& [number, buffers] : buffers_of_entry) {
     Entry& entry = entries_[number];
-    set_argument(entry.kernel, 0, chains_.steps());
-    set_argument(entry.kernel, 1, chains_.counters());
-    set_steps(entry, entry.first, entry.end);
-    buffers.resize(plan.chain_buffers, Place{chains_.steps()});
+    set_argument(entry.kernel, 0, stages_.table());
+    set_argument(entry.kernel, 1, stages_.counters());
+    set_stages(entry, entry.first, entry.end);
+    buffers.resize(plan.persistent_buffers, Place{stages_.table()});
     for (cl_uint b = 0; b < buffers.size(); ++b)
-      set({number, kChainBuffers + 2 * b, kChainBuffers + 2 * b + 1}, buffers[b]);
+      set({number, kPersistentBuffers + 2 * b, kPersistentBuffers + 2 * b + 1}, buffers[b]);
   }
-  bind_status(chains_.spare_word());
+  bind_status(stages_.spare_word());
 }
 
 Launcher::Location Launcher::locate(const Binding& binding) const {
@@ -100,12 +100,12 @@ void Launcher::add_entry(const cl::Program& program, size_t launch) {
     set(use, locate(own.arguments[argument]));
   }
   if (loop_watch_) loop_watch_->attach(entries_.back().kernel);
-  words_before_.push_back(chains_.end());
+  words_before_.push_back(stages_.end());
 }
 
-ChainTable::Address Launcher::address_of(const CompiledPlan& plan, const Binding& binding,
+StageTable::Address Launcher::address_of(const CompiledPlan& plan, const Binding& binding,
                                          std::vector<Location>& buffers) const {
-  ChainTable::Address address;
+  StageTable::Address address;
   Location own = locate(binding);
   if (binding.kind == Binding::Kind::Pool)
     own = ports_ + pool_tensors_ + plan.pool.placements[binding.index].buffer;
@@ -121,33 +121,35 @@ ChainTable::Address Launcher::address_of(const CompiledPlan& plan, const Binding
   return address;
 }
 
-std::vector<Launcher::Location> Launcher::add_chain(const CompiledPlan& plan,
-                                                    const cl::Program& program, size_t first) {
+std::vector<Launcher::Location> Launcher::add_persistent(const CompiledPlan& plan,
+                                                         const cl::Program& program, size_t first) {
   std::vector<Location> buffers;
-  if (has_tickets_) buffers.emplace_back(slots_.size() - 1);
+  if (has_work_queue_) buffers.emplace_back(slots_.size() - 1);
   size_t end = first;
-  for (; end < launches_.size() && launches_[end].chain_case; ++end) {
+  for (; end < launches_.size() && launches_[end].stage; ++end) {
     const Launch& launch = launches_[end];
     std::vector<Location> wider = buffers;
-    std::vector<ChainTable::Address> tensors;
+    std::vector<StageTable::Address> tensors;
     for (const Binding& binding : launch.arguments)
       tensors.push_back(address_of(plan, binding, wider));
-    const size_t words = chains_.end() - words_before_[first] + ChainTable::words_for(launch);
-    if (std::ssize(wider) > plan.chain_buffers || (has_tickets_ && words > kMostTicketWords)) break;
+    const size_t words = stages_.end() - words_before_[first] + StageTable::words_for(launch);
+    if (std::ssize(wider) > plan.persistent_buffers ||
+        (has_work_queue_ && words > kMostQueuedWords))
+      break;
     buffers = wider;
-    chains_.add(launch, tensors);
-    words_before_.push_back(chains_.end());
+    stages_.add(launch, tensors);
+    words_before_.push_back(stages_.end());
   }
-  if (end == first) throw std::logic_error("a step does not fit in a chain");
+  if (end == first) throw std::logic_error("a stage does not fit in the persistent kernel");
   const auto group_size = static_cast<size_t>(launches_[first].group_size);
-  entries_.push_back({create<cl::Kernel>("create a kernel", program, "chain"),
+  entries_.push_back({create<cl::Kernel>("create a kernel", program, "persistent"),
                       workers_ * group_size, group_size, first, end});
   return buffers;
 }
 
-void Launcher::set_steps(Entry& entry, size_t first, size_t end) {
-  set_argument(entry.kernel, kChainRange, words_before_[first]);
-  set_argument(entry.kernel, kChainRange + 1, words_before_[end]);
+void Launcher::set_stages(Entry& entry, size_t first, size_t end) {
+  set_argument(entry.kernel, kStageRange, words_before_[first]);
+  set_argument(entry.kernel, kStageRange + 1, words_before_[end]);
 }
 
 void Launcher::apply(const Layout& layout) {
@@ -165,7 +167,7 @@ void Launcher::apply(const Layout& layout) {
     ++slot;
   }
   for (Entry& entry : entries_) {
-    if (is_chain(entry)) continue;
+    if (is_persistent(entry)) continue;
     const Launch& launch = launches_[entry.first];
     entry.items = layout[launch.groups] * launch.group_size;
     auto position =
@@ -177,7 +179,7 @@ void Launcher::apply(const Layout& layout) {
     if (sizes != entry.sizes) entry.pace = {};
     entry.sizes = std::move(sizes);
   }
-  chains_.apply(layout);
+  stages_.apply(layout);
 }
 
 void Launcher::set(const Use& use, const Location& location) {
@@ -227,19 +229,19 @@ void Launcher::enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Eve
                    launch.group_size);
     return;
   }
-  if (is_chain(launch)) set_steps(launch, kernel, kernel + 1);
+  if (is_persistent(launch)) set_stages(launch, kernel, kernel + 1);
   std::exception_ptr failure;
   try {
     context_.launch(queue, launch.kernel, {launch.items, launch.group_size}, event);
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  if (is_chain(launch)) set_steps(launch, launch.first, launch.end);
+  if (is_persistent(launch)) set_stages(launch, launch.first, launch.end);
   if (failure) std::rethrow_exception(failure);
 }
 
-/// A CPU runs a chain step by step. A GPU's steps would then take as long as launches, so its
-/// chains run whole, and the clocks that their steps leave divide the time.
+/// A CPU runs its stages one by one. A GPU's would then take as long as launches, so its persistent
+/// kernels run whole, and the clocks that their stages leave divide the time.
 void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
   struct Timed {
     size_t first;
@@ -248,7 +250,7 @@ void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
   };
   std::vector<Timed> all;
   for (const Entry& entry : entries_) {
-    if (has_tickets_) {
+    if (has_work_queue_) {
       all.push_back({entry.first, entry.end});
       context_.launch(queue, entry.kernel, {entry.items, entry.group_size}, &all.back().event);
       continue;
@@ -258,7 +260,7 @@ void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
   }
   check(queue.finish(), "finish a run");
   const std::vector<cl_uint> clocks =
-      has_tickets_ ? chains_.read_clocks(queue) : std::vector<cl_uint>();
+      has_work_queue_ ? stages_.read_clocks(queue) : std::vector<cl_uint>();
   for (const auto& [first, end, event] : all) {
     const auto origin = all[0].event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
     double start =

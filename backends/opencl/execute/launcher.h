@@ -18,18 +18,18 @@ class Launcher {
   void apply(const Layout& layout);
   /// Sets only the arguments that change.
   void bind(size_t port, const Place& place);
-  /// The word that a run sets if it gave up waiting, in a plan that has tickets.
+  /// The word that a run sets if it gave up waiting, in a plan that has a work queue.
   void bind_status(const Place& place) { bind(slots_.size() - 1, place); }
   /// Gives the count of launches.
   int64_t enqueue_all(const cl::CommandQueue& queue);
-  /// One of the plan's launches, even if it is a step of a chain. With an event it is never split.
+  /// One of the plan's launches, even if it is a stage. With an event it is never split.
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
   /// Runs on a profiling queue, and gives `times` the start and duration of each of those.
   void time_kernels(const cl::CommandQueue& queue, RunTimes& times);
   size_t launches() const { return entries_.size(); }
 
  private:
-  /// A kernel object, and the plan's launches that it runs: several in a chain.
+  /// A kernel object, and the plan's launches that it runs: several if it is persistent.
   struct Entry {
     cl::Kernel kernel;
     size_t items = 1;
@@ -55,24 +55,24 @@ class Launcher {
   /// A place that is for good, or else the number of a slot.
   using Location = std::variant<Place, size_t>;
 
-  bool is_chain(const Entry& entry) const { return launches_[entry.first].chain_case.has_value(); }
+  bool is_persistent(const Entry& entry) const { return launches_[entry.first].stage.has_value(); }
   Location locate(const Binding& binding) const;
   void set(const Use& use, const Location& location);
   const cl::Image1DBuffer& image_of(const cl::Buffer& buffer, DataType type);
   void add_entry(const cl::Program& program, size_t launch);
-  /// Takes as many launches from `first` on as one chain can, and gives the buffers that they use.
-  std::vector<Location> add_chain(const CompiledPlan& plan, const cl::Program& program,
-                                  size_t first);
+  /// Takes as many launches from `first` on as one persistent kernel can, and gives their buffers.
+  std::vector<Location> add_persistent(const CompiledPlan& plan, const cl::Program& program,
+                                       size_t first);
   /// Adds the tensor's buffer to `buffers` if it is new.
-  ChainTable::Address address_of(const CompiledPlan& plan, const Binding& binding,
+  StageTable::Address address_of(const CompiledPlan& plan, const Binding& binding,
                                  std::vector<Location>& buffers) const;
-  void set_steps(Entry& entry, size_t first, size_t end);
+  void set_stages(Entry& entry, size_t first, size_t end);
 
   Context& context_;
   std::vector<Launch> launches_;
   size_t ports_;
   size_t pool_tensors_;
-  bool has_tickets_;
+  bool has_work_queue_;
   size_t workers_;
   int64_t launches_between_flushes_;
   std::vector<ResidentConstant> own_constants_;
@@ -83,7 +83,7 @@ class Launcher {
   std::vector<Entry> entries_;
   /// The ports, the pool's tensors, the pool's buffers, and the status.
   std::vector<Slot> slots_;
-  ChainTable chains_;
+  StageTable stages_;
   std::optional<LoopWatch> loop_watch_;
   /// For each launch and for their end, how many of the table's words lie before it.
   std::vector<cl_uint> words_before_ = {0};

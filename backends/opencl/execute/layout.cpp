@@ -25,9 +25,9 @@ std::variant<Layout, std::string> lay_out(const CompiledPlan& plan,
 
   for (const Port& port : plan.ports) {
     if (layout.ports.size() == plan.input_count) {
-      const int64_t status_bytes = plan.has_tickets ? kPoolAlignment : 0;
+      const int64_t status_bytes = plan.has_work_queue ? kPoolAlignment : 0;
       layout.parcel_bytes = round_up(layout.parcel_bytes + status_bytes, 4 * kPoolAlignment);
-      if (plan.has_tickets) layout.status_offset = layout.parcel_bytes - status_bytes;
+      if (plan.has_work_queue) layout.status_offset = layout.parcel_bytes - status_bytes;
     }
     Shape shape = layout.shape(port.shape);
     const int64_t bytes =

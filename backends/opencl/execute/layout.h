@@ -18,7 +18,7 @@ struct Layout {
   std::vector<Scalar> values;
   std::vector<PortPlace> ports;
   int64_t parcel_bytes = 0;
-  /// Of a plan with tickets: where its status lies in the parcel, just ahead of the outputs.
+  /// Of a plan with a work queue: where its status lies in the parcel, just ahead of the outputs.
   std::optional<int64_t> status_offset;
   Pool pool;
   int64_t peak_live_bytes = 0;

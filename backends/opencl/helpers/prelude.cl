@@ -26,33 +26,13 @@ typedef int index_t;
 #define CALLED static __attribute__((noinline))
 // A kernel's body is a function, so that several can share a launch. `member` is the item's place
 // in `work_group`, and `scratch` the local memory that the generator asked for.
-// In a CPU's chain it is called, and compiled once for all equal layers; elsewhere the linker says
-// whether it IS_CALLED, and sets its LINKAGE to match.
-#ifdef TICKETS
-// A step may start before the earlier ones are done, if it then waits where it needs them.
-#define BODY_PLACE const uint work_group, const uint member, __local void* scratch, volatile __global uint* done, const uint awaited
-#define AWAIT_INPUTS() if (awaited > 0) await(done, awaited, member)
-#else
-#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
-#define AWAIT_INPUTS() (void)0
-#endif
-#ifdef CHAINED
-#define BODY CALLED void NAME(run)(PARAMETERS(restrict), BODY_PLACE)
-#elif defined(TICKETS) && defined(HAS_PTX)
-// The items of a warp meet again before a step returns. The assembler would otherwise give branches
-// a return each, and let one overwrite a register that the whole warp shares and another still needs.
-#define BODY                                                                \
-  INLINE void NAME(work)(PARAMETERS(), BODY_PLACE);                         \
-  LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE) {                        \
-    uint lanes;                                                             \
-    if (IS_CALLED) __asm__ volatile("activemask.b32 %0;" : "=r"(lanes));    \
-    NAME(work)(TENSORS, work_group, member, scratch, done, awaited);        \
-    if (IS_CALLED) __asm__ volatile("bar.warp.sync %0;" : : "r"(lanes));    \
-  }                                                                         \
-  INLINE void NAME(work)(PARAMETERS(), BODY_PLACE)
-#else
+// The linker says whether it IS_CALLED, and sets its LINKAGE to match. It may also redefine these
+// four macros.
 #define BODY LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE)
-#endif
+#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
+#define PLACE_IN_LAUNCH(work_group, member, scratch) work_group, member, scratch
+// What a body does before this touches nothing that another kernel writes.
+#define AWAIT_INPUTS() (void)0
 #define START_ENTRY() (void)0
 #define TENSOR_PARAMETERS PARAMETERS()
 #define ITEM (work_group * GROUP_SIZE + member)

@@ -30,6 +30,12 @@ struct Binding {
   size_t index = 0;  ///< Into the CompiledPlan's list of that kind.
 };
 
+/// What the persistent kernel is told of a stage: link/stage_format.h.
+struct Stage {
+  int function = 0;
+  int order = 0;  ///< Bits of StageOrder.
+};
+
 /// The kernels of one or more primitives, as the device is given them.
 struct Launch {
   std::string name;  ///< Of its entry point.
@@ -41,9 +47,8 @@ struct Launch {
   /// The entry point takes some buffers, then each argument's offset, then the sizes. This is each
   /// argument's buffer.
   std::vector<int> buffers;
-  /// Set for a step of the entry point "chain", which has one kernel: link/stage_format.h.
-  std::optional<int> chain_case;
-  int step_order = 0;
+  /// Set if the persistent kernel runs it. It then has one kernel.
+  std::optional<Stage> stage;
   KernelDescription description;
   /// The arguments whose buffers it takes as images too, after the sizes, with their types.
   std::vector<std::pair<size_t, DataType>> images;
@@ -62,8 +67,8 @@ struct CompiledPlan {
   Formulas formulas;
   bool has_run_time_sizes = false;
   std::vector<Launch> launches;
-  int64_t chain_buffers = 0;  ///< That the entry point "chain" takes, if there is one.
-  bool has_tickets = false;   ///< Whether that is a GPU's, which reports if it gives up waiting.
+  int64_t persistent_buffers = 0;  ///< That the persistent kernel takes, if there is one.
+  bool has_work_queue = false;  ///< Whether that is a GPU's, which reports if it gives up waiting.
   std::vector<PoolTensor> pool_tensors;
   /// Their placement at the sizes that were planned for. With run-time sizes it has one buffer at
   /// most.

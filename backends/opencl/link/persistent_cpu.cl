@@ -1,18 +1,18 @@
-// Runs the steps from word `first` of the table up to `end` in one launch, on a CPU whose driver is
-// slow to launch. chain_step.h describes the table.
+// The persistent kernel of a CPU whose driver is slow to launch. It runs the stages from word
+// `first` of the table up to `end`. stage_format.h describes the table.
 //
-// There is a worker for each core. It takes items from its own share of a step, so that it meets
+// There is a worker for each core. It takes items from its own share of a stage, so that it meets
 // the same part of each tensor, and then from the others' shares. It waits only for items that a
 // running worker has taken, so the launch ends however few of the workers run at once.
-KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uint first, uint end,
+KERNEL(1) persistent(__global const uint* table, volatile __global int* counters, uint first, uint end,
                 BUFFER_PARAMETERS) {
   __global char* const buffers[] = {BUFFERS};
   const uint workers = get_num_groups(0);
   const uint worker = get_group_id(0);
-  uint steps = 0;
-  for (__global const uint* step = table + first; step < table + end; step += step[STEP_LENGTH]) {
-    const int items = step[STEP_GROUPS];
-    volatile __global int* done = counters + COUNTER_WORDS * (1 + steps++ * (workers + 1));
+  uint stages = 0;
+  for (__global const uint* stage = table + first; stage < table + end; stage += stage[STAGE_LENGTH]) {
+    const int items = stage[STAGE_GROUPS];
+    volatile __global int* done = counters + COUNTER_WORDS * (1 + stages++ * (workers + 1));
     int finished = 0;
     for (uint turn = 0; turn < workers && *done < items; ++turn) {
       const uint owner = (worker + turn) % workers;
@@ -24,7 +24,7 @@ KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uin
       while (*taken < share) {
         const int item = atomic_inc(taken);
         if (item >= share) break;
-        run_item(step, buffers, start + item);
+        run_item(stage, buffers, start + item);
         ++finished;
       }
     }
@@ -35,6 +35,6 @@ KERNEL(1) chain(__global const uint* table, volatile __global int* counters, uin
   }
   // The last worker to leave clears the counters for the next launch.
   if (atomic_inc(counters) != workers - 1) return;
-  for (uint i = 0; i < steps * (workers + 1); ++i) counters[COUNTER_WORDS * (1 + i)] = 0;
+  for (uint i = 0; i < stages * (workers + 1); ++i) counters[COUNTER_WORDS * (1 + i)] = 0;
   counters[0] = 0;
 }

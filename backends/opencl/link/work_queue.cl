@@ -1,12 +1,12 @@
-// Runs the steps from word `first` of the table up to `end` in one launch, on a GPU. chain_step.h
-// describes the table, and run_share() is generated.
+// A GPU's persistent kernel. It runs the stages from word `first` of the table up to `end`.
+// stage_format.h describes the table, and run_share() is generated.
 //
-// There is a work-group for each compute unit. A step has a ticket for each of those that it can
-// keep busy, and the groups take the tickets of all steps in order. A group waits only for earlier
-// tickets, which running groups hold, so the launch ends however few of the groups run at once.
+// There is a work-group for each compute unit. A stage puts a task in the work queue for each of
+// those that it can keep busy, and the groups take all tasks in order, from an atomic counter. A group waits only for earlier
+// tasks, which running groups hold, so the launch ends however few of the groups run at once.
 //
 // The first buffer is a word that tells the host whether a wait was given up.
-KERNEL(GROUP_SIZE) chain(__global const uint* all_steps, volatile __global uint* counters, uint first,
+KERNEL(GROUP_SIZE) persistent(__global const uint* all_stages, volatile __global uint* counters, uint first,
                          uint end, BUFFER_PARAMETERS) {
   START_ENTRY();
   DECLARE_SCRATCH
@@ -15,7 +15,7 @@ KERNEL(GROUP_SIZE) chain(__global const uint* all_steps, volatile __global uint*
   volatile __global uint* done = counters + COUNTER_WORDS;
   const uint workers = get_num_groups(0), words = end - first;
   uint member = get_local_id(0);
-  for (uint i = member; i < words; i += GROUP_SIZE) table[i] = all_steps[first + i];
+  for (uint i = member; i < words; i += GROUP_SIZE) table[i] = all_stages[first + i];
   if (member == 0) {
     __global char* const given[] = {BUFFERS};
     UNROLL for (int i = 0; i < BUFFER_COUNT; ++i) buffers[i] = given[i];
@@ -23,29 +23,29 @@ KERNEL(GROUP_SIZE) chain(__global const uint* all_steps, volatile __global uint*
   if (member == GROUP_SIZE - 1) taken = atomic_inc(counters);
   barrier(CLK_LOCAL_MEM_FENCE);
 
-  // The step's place and its first ticket, and the tickets that this group has yet to see done.
-  uint at = 0, start = 0, awaited = 0, ticket;
+  // The stage's place and its first task, and the tasks that this group has yet to see done.
+  uint at = 0, start = 0, awaited = 0, task;
   while (true) {
-    ticket = taken;
-    uint tickets = 0;
-    while (at < words && ticket >= start + (tickets = min(table[at + STEP_GROUPS], workers))) {
-      start += tickets;
-      at += table[at + STEP_LENGTH];
-      if (at < words && !(table[at + STEP_ORDER] & JOINS_PREVIOUS)) awaited = start;
+    task = taken;
+    uint tasks = 0;
+    while (at < words && task >= start + (tasks = min(table[at + STAGE_GROUPS], workers))) {
+      start += tasks;
+      at += table[at + STAGE_LENGTH];
+      if (at < words && !(table[at + STAGE_ORDER] & JOINS_PREVIOUS)) awaited = start;
     }
     if (at == words) break;
-    __local const uint* step = table + at;
+    __local const uint* stage = table + at;
 
-    // The weights need nothing of the earlier steps, and can be on their way meanwhile.
-    NO_UNROLL for (uint i = 0; i < step[STEP_TENSOR_COUNT]; ++i) {
-      const uint lines = step[STEP_TENSORS + TENSOR_WORDS * i + 2];
-      NO_UNROLL for (uint line = (ticket - start) * GROUP_SIZE + member; line < lines; line += tickets * GROUP_SIZE)
+    // The weights need nothing of the earlier stages, and can be on their way meanwhile.
+    NO_UNROLL for (uint i = 0; i < stage[STAGE_TENSOR_COUNT]; ++i) {
+      const uint lines = stage[STAGE_TENSORS + TENSOR_WORDS * i + 2];
+      NO_UNROLL for (uint line = (task - start) * GROUP_SIZE + member; line < lines; line += tasks * GROUP_SIZE)
         FETCH_LINE(TENSOR(char, i) + line * LINE_BYTES);
     }
-    const bool awaits_itself = step[STEP_ORDER] & AWAITS_ITSELF;
+    const bool awaits_itself = stage[STAGE_ORDER] & AWAITS_ITSELF;
     await(done, awaits_itself ? 0 : awaited, member);
     HIDE(member);
-    run_share(step, buffers, ticket - start, tickets, member, SCRATCH, done, awaits_itself ? awaited : 0);
+    run_share(stage, buffers, task - start, tasks, member, SCRATCH, done, awaits_itself ? awaited : 0);
     awaited = 0;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (member == 0) {
@@ -57,7 +57,7 @@ KERNEL(GROUP_SIZE) chain(__global const uint* all_steps, volatile __global uint*
   }
 
   // The last group to leave reports, and clears the counters for the next launch.
-  const bool is_last = ticket == start + workers - 1;
+  const bool is_last = task == start + workers - 1;
   await(done, is_last ? start : 0, member);
   if (is_last && member == 0) {
     __global uint* status = (__global uint*)buffers[0];

@@ -3,20 +3,39 @@
 #include "graph/primitives/cost.h"
 
 namespace ocellus::opencl {
+namespace {
 
-bool wants_chain(const Work& work) {
+/// Of a stage of a GPU's persistent kernel: link/work_queue.cl. The reserve holds the table of
+/// stages. Local memory past the limit would take the room of the cache that other stages need.
+constexpr LaunchBounds kStageBounds = {.group_size = kFullGroupSize,
+                                       .most_resident_groups = 1,
+                                       .reserved_local_bytes = kMostReservedLocalBytes,
+                                       .most_local_bytes = 128 << 10,
+                                       .shares_caches = true};
+
+/// Whether it is so brief that a launch of its own would be a good part of its time.
+bool suits_persistent_kernel(const Work& work) {
+  // With so few items on a compute unit, a stage reaches about half of the bandwidth.
+  constexpr double kStageBandwidthShare = 0.5;
+  constexpr double kTensorCoreSpeedup = 3;
+  constexpr double kLongestStageInLaunches = 2;
   const Target& target = work.target;
   const Primitive& primitive = work.primitive;
-  if (!target.chains() || target.has_cpu_style() || primitive.is_special() ||
-      target.device.max_group_size < kChainGroupSize)
+  if (!target.has_persistent_kernels() || target.has_cpu_style() || primitive.is_special() ||
+      target.device.max_group_size < kFullGroupSize)
     return false;
   const CostModel costs = traits_of(target).costs;
-  // With so few items on a compute unit, a step reaches about half of the bandwidth.
-  const double seconds =
-      std::max(2 * estimate_traffic(work.program, primitive) / costs.bytes_per_second,
-               estimate_operations(primitive) / costs.operations_per_second /
-                   (is_on_tensor_cores(work) ? 3 : 1));
-  return seconds <= 2 * costs.launch_seconds;
+  const double seconds = std::max(
+      estimate_traffic(work.program, primitive) / kStageBandwidthShare / costs.bytes_per_second,
+      estimate_operations(primitive) / costs.operations_per_second /
+          (is_on_tensor_cores(work) ? kTensorCoreSpeedup : 1));
+  return seconds <= kLongestStageInLaunches * costs.launch_seconds;
+}
+
+}  // namespace
+
+LaunchBounds launch_bounds(const Work& work) {
+  return suits_persistent_kernel(work) ? kStageBounds : LaunchBounds();
 }
 
 }  // namespace ocellus::opencl

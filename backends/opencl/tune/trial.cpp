@@ -56,14 +56,14 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
       output_buffer_(context.allocate(output_.bytes().present())),
       count_(schedules.size()),
       takes_halves_(work.primitive.contract()->takes_halves) {
-  // The first and last steps of a chain take the time of its launch too, so two spares stand there.
+  // The first and last stages take the time of their launch too, so two spares stand there.
   std::vector<KernelSchedule> padded = schedules;
   padded.insert(padded.begin(), schedules[0]);
   padded.push_back(schedules[0]);
   const Plan plan = plan_alone(work, padded.size());
   const CompiledPlan compiled =
       link(plan, emit_kernels(plan.program, work.target, padded), work.target, digest);
-  has_tickets_ = compiled.has_tickets;
+  has_work_queue_ = compiled.has_work_queue;
   launcher_ = std::make_unique<Launcher>(
       context, constants, compiled,
       context.compile_program(compiled.source, compiled.is_amended ? Build::Amended : Build::Plain)
@@ -83,7 +83,7 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
 }
 
 std::vector<double> Trial::time_each() {
-  if (has_tickets_) {
+  if (has_work_queue_) {
     RunTimes times;
     launcher_->time_kernels(queue_, times);
     return {times.durations.begin() + 1, times.durations.end() - 1};

@@ -28,7 +28,7 @@ class Trial {
   size_t count_;
   std::unique_ptr<Launcher> launcher_;
   bool takes_halves_;
-  bool has_tickets_ = false;
+  bool has_work_queue_ = false;
 };
 
 }  // namespace ocellus::opencl

@@ -114,7 +114,7 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   const bool takes_halves = style == Schedule::Automatic;
   SessionOptions options = on_opencl(style);
   if (takes_halves) options.precision = Precision::Fp16;
-  // A chain leaves a family fewer schedules.
+  // A persistent kernel leaves a family fewer schedules.
   options.chains = make != large_layers;
   ByHand steps(make(), options);
   Target& target = steps.target;

@@ -58,9 +58,10 @@ TEST(Needs, ADeviceWithoutDoublesRefusesThemByTheNodesName) {
 
 TEST(Quirks, AreFoundByPlatformDeviceAndKind) {
   using opencl::quirks_of;
-  EXPECT_TRUE(
-      quirks_of({"pthread", DeviceKind::Cpu, "Portable Computing Language"}).chains_launches);
-  EXPECT_FALSE(quirks_of({"A100", DeviceKind::Gpu, "Portable Computing Language"}).chains_launches);
+  EXPECT_TRUE(quirks_of({"pthread", DeviceKind::Cpu, "Portable Computing Language"})
+                  .allows_persistent_kernels);
+  EXPECT_FALSE(quirks_of({"A100", DeviceKind::Gpu, "Portable Computing Language"})
+                   .allows_persistent_kernels);
   EXPECT_TRUE(quirks_of({"Xeon", DeviceKind::Cpu, "Intel(R) OpenCL"}).reorders_sums);
   const opencl::Quirks phone = quirks_of({"Mali-G610 r0p0", DeviceKind::Gpu, "ARM Platform"});
   const opencl::Target target =

@@ -72,7 +72,7 @@ struct NvidiaGpu {
   std::string name;
   cl_uint major;
   cl_uint minor;
-  bool has_chains;
+  bool has_persistent_kernels;
   bool has_tensor_cores;
 };
 
@@ -99,7 +99,7 @@ TEST(OlderNvidia, IsProbedForWhatItsGenerationHas) {
     pass_probes(probes);
     const opencl::Target target = probed_target(options);
     EXPECT_EQ(target.device.byte_dots, opencl::ByteDots::Ptx) << gpu.name;
-    EXPECT_EQ(target.chains(), gpu.has_chains) << gpu.name;
+    EXPECT_EQ(target.has_persistent_kernels(), gpu.has_persistent_kernels) << gpu.name;
     EXPECT_EQ(target.device.has_tensor_cores, gpu.has_tensor_cores) << gpu.name;
   }
   const PretendedNvidia device({"Tesla P100-PCIE-16GB", 6, 0, false, false});

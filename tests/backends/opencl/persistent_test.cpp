@@ -5,15 +5,15 @@
 namespace ocellus::testing {
 namespace {
 
-class Tickets : public ::testing::Test {
+class WorkQueue : public ::testing::Test {
  protected:
   void SetUp() override {
     if (steps_.context.device().info.platform == "Oclgrind")
       steps_.target.device.lets_groups_wait = true;
-    if (!steps_.target.chains() || steps_.target.has_cpu_style())
+    if (!steps_.target.has_persistent_kernels() || steps_.target.has_cpu_style())
       GTEST_SKIP() << "needs an NVIDIA GPU, or Oclgrind";
     compiled_ = steps_.compile(steps_.plan(traits_of(steps_.target)));
-    ASSERT_TRUE(compiled_.has_tickets);
+    ASSERT_TRUE(compiled_.has_work_queue);
   }
 
   void replace_in_source(const std::string& old, const std::string& text) {
@@ -29,21 +29,22 @@ class Tickets : public ::testing::Test {
   opencl::CompiledPlan compiled_;
 };
 
-TEST_F(Tickets, EachRunLeavesTheCountersReadyForTheNext) {
+TEST_F(WorkQueue, EachRunLeavesTheCountersReadyForTheNext) {
   EXPECT_TRUE(all_agree(steps_.run(compiled_, 2), steps_.test.run(on_reference())));
 }
 
-TEST_F(Tickets, AStepThatNeverEndsGivesAnError) {
+TEST_F(WorkQueue, AStageThatNeverEndsGivesAnError) {
   replace_in_source("MOST_POLLS (1u << 26)", "MOST_POLLS 1000");
-  replace_in_source("release(done);", "if (ticket != 0) release(done);");
+  replace_in_source("release(done);", "if (task != 0) release(done);");
   EXPECT_TRUE(
       fails_with([&] { steps_.run(compiled_); }, {"stopped making progress", "--no-chains"}));
 }
 
-TEST(Chains, CanBeTurnedOff) {
+TEST(PersistentKernels, CanBeTurnedOff) {
   const TestGraph test = small_classifier(1, 12);
   SessionOptions options = on_opencl();
-  if (!ByHand(test, options).target.chains()) GTEST_SKIP() << "needs a device that has chains";
+  if (!ByHand(test, options).target.has_persistent_kernels())
+    GTEST_SKIP() << "needs a device that has persistent kernels";
   EXPECT_EQ(Session(test.model(), options).plan(test.feed()).launches, 1U);
   options.chains = false;
   EXPECT_GT(Session(test.model(), options).plan(test.feed()).launches, 5U);

@@ -25,7 +25,7 @@ TEST_P(RandomQuantisedGraph, GivesTheReferencesIntegersEverywhere) {
 }
 
 // The two branches of such a store must not share a register of the warp: BODY, in prelude.cl.
-TEST(IntegerLayers, AGroupedLayerWithARaggedStoreRunsInAChain) {
+TEST(IntegerLayers, AGroupedLayerWithARaggedStoreRunsInAPersistentKernel) {
   const TestGraph test = random_quantised_graph(58);
   expect_everywhere(test, test.run(on_reference())[0]);
 }

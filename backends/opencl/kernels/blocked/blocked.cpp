@@ -60,7 +60,7 @@ struct BlockedSchedule {
 };
 
 double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& s,
-                               const Target& target, bool is_chained) {
+                               const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double warps = real(round_up(s.group_size(), target.device.wave_size)) / 32;
   const double terms = real(4 * s.step_vectors / s.slices);
@@ -71,7 +71,7 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
   const double stores = warps * sums * (s.slices > 1 ? 2.5 : 1.5);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const int64_t resident =
-      is_chained ? 1 : std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4);
+      bounds.resident(std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4));
   const double steps = real(s.steps(contract));
   const double busy = real(groups) * (steps * step + stores);
   const double latency =
@@ -92,9 +92,9 @@ bool takes_blocked(const Work& work) {
 std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   const Contract contract = make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
   const Target& target = work.target;
-  const bool is_chained = wants_chain(work);
-  const int64_t items = std::min(target.device.max_group_size, kChainGroupSize);
-  const int64_t room = target.device.local_bytes - (is_chained ? kChainLocalBytes : 64);
+  const LaunchBounds bounds = launch_bounds(work);
+  const int64_t items = std::min(target.device.max_group_size, kFullGroupSize);
+  const int64_t room = bounds.local_room(target.device);
   // The mask of each load at the padding takes scalar registers, and more of them in a wide wave.
   const int64_t most_loads = target.device.wave_size > kWarp ? 4 : 8;
   Ranking<BlockedSchedule> ranking;
@@ -110,7 +110,7 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
         for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
              s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
              s.step_vectors *= 2)
-          ranking.add(estimate_blocked_cycles(contract, s, target, is_chained), s);
+          ranking.add(estimate_blocked_cycles(contract, s, target, bounds), s);
       }
     }
   };

@@ -53,7 +53,7 @@ void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
 
 /// A compute unit is bound by its instructions, or by the time that one item waits for its loads.
 double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
-                           const Target& target, bool is_chained) {
+                           const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Window& columns = contract.columns;
   const int64_t inputs = columns.dilation == 1 ? columns.span(s.tile_columns).present()
@@ -65,8 +65,9 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
   const double rows_loaded = s.unrolls_rows != 0 ? 0.4 + 0.6 * real(contract.rows.taps) : 1;
   const double registers =
       0.7 * real(s.width) * (real(s.tile_columns) + real(inputs + columns.taps) * rows_loaded) + 16;
-  const double rounds = is_chained ? real(ceil_div(items, kChainGroupSize))
-                                   : std::max(real(items) / std::min(65536 / registers, 2048.), 1.);
+  const double rounds = bounds.fixes_group()
+                            ? real(ceil_div(items, bounds.group_size * bounds.most_resident_groups))
+                            : std::max(real(items) / std::min(65536 / registers, 2048.), 1.);
   // Unrolled rows wait once for their loads, but also for their instructions.
   const double waits =
       s.unrolls_rows != 0 ? 2 + 0.16 * real(contract.taps()) : real(1 + contract.rows.taps);
@@ -78,6 +79,7 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
                        const Work& work) {
   const Target& target = work.target;
   const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups.pin()));
+  const LaunchBounds bounds = launch_bounds(work);
   // A mobile GPU has few registers for an item.
   const bool is_mobile = target.style == Schedule::Mobile;
   DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.max_group_size, 128)};
@@ -90,7 +92,7 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
         continue;
       const bool may_unroll = !is_mobile && s.width * columns * contract.taps() <= 400;
       for (s.unrolls_rows = 0; s.unrolls_rows <= (may_unroll ? 1 : 0); ++s.unrolls_rows)
-        ranking.add(estimate_gpu_cycles(contract, s, target, wants_chain(work)), s);
+        ranking.add(estimate_gpu_cycles(contract, s, target, bounds), s);
     }
   }
 }

@@ -47,7 +47,7 @@ bool takes_group_attention(const Work& work) {
 std::vector<Candidate> group_attention_candidates(const Work& work, size_t count) {
   const Attention& attention = *work.primitive.attention();
   const Capabilities& device = work.target.device;
-  const int64_t room = device.local_bytes - (wants_chain(work) ? kChainLocalBytes : 64);
+  const int64_t room = launch_bounds(work).local_room(device);
   Ranking<GroupAttentionSchedule> ranking;
   GroupAttentionSchedule s;
   for (s.tile_queries = 1; s.tile_queries <= 4; s.tile_queries *= 2) {

@@ -1,6 +1,5 @@
 // A Map, with any reductions in it. Its loops are generated, so it has no .cl file.
 #include "backends/opencl/kernels/map/map_schedule.h"
-#include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
@@ -181,7 +180,7 @@ std::vector<Candidate> map_candidates(const Work& work, size_t count) {
                      type == DataType::F16                         ? 8
                      : is_byte(type) && work.target.device.has_ptx ? 16
                                                                    : 4,
-                     wants_chain(work)};
+                     launch_bounds(work)};
   return candidates_by_rule(work.target, count, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));
   });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/opencl/schedule/launch_bounds.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
@@ -36,7 +35,7 @@ bool runs_along_memory(const Expr& reduction) {
          has_contiguous_load(reduction.operand(0), reduction->id);
 }
 
-/// A search is a long chain of gathers, which vectors only make slower to compile.
+/// A search is a long sequence of gathers, which vectors only make slower to compile.
 bool is_search(const Expr& value) { return find_all(value, Op::ToIndex).size() > 8; }
 
 /// The axes that items can divide without repeating a reduction.
@@ -154,9 +153,10 @@ MapSchedule for_teams_across_rows(const LoopNest& nest, int64_t rows, int64_t le
 
 MapSchedule for_single_items(const LoopNest& nest, int64_t rows, const MapLoad& load,
                              const Target& target) {
-  // A chain has few items, and each that takes a second turn waits for memory once more.
+  // A launch with fixed groups has few items, and each that takes a second turn waits for memory
+  // once more.
   const int64_t least_items =
-      load.is_chained ? target.items_to_fill() / 8 : target.items_to_fill() / 2;
+      load.bounds.fixes_group() ? target.items_to_fill() / 8 : target.items_to_fill() / 2;
   const int last = static_cast<int>(nest.extents.size()) - 1;
   for (int64_t width = load.widest_store; width >= 4; width /= 2) {
     if (rows < width * least_items || last < 0) continue;
@@ -180,7 +180,7 @@ MapSchedule for_gpu(const LoopNest& nest, const MapLoad& load, const Target& tar
   const Expr reduction = longest_reduction(nest.value);
   const int64_t length =
       std::max(reduction ? length_of(reduction) : 1, present_points(nest, ~parallel));
-  const int64_t limit = std::min(target.device.max_group_size, kChainGroupSize);
+  const int64_t limit = std::min(target.device.max_group_size, kFullGroupSize);
   const bool has_vectors_in_row =
       reduction && has_contiguous_vectors(reduction.operand(0),
                                           {reduction->id, Extent(reduction.operand(1)), 4});

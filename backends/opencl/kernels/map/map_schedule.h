@@ -2,6 +2,7 @@
 
 #include "backends/opencl/emit/emitter.h"
 #include "backends/opencl/kernels/map/loop_nest.h"
+#include "backends/opencl/schedule/launch_bounds.h"
 
 namespace ocellus::opencl {
 
@@ -44,7 +45,7 @@ MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule);
 struct MapLoad {
   double work = 0;           ///< The estimate for all of it.
   int64_t widest_store = 4;  ///< The elements that one instruction can store.
-  bool is_chained = false;
+  LaunchBounds bounds;
 };
 
 MapSchedule choose_map_schedule(const LoopNest& nest, const MapLoad& load, const Target& target);

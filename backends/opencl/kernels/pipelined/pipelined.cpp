@@ -9,9 +9,6 @@
 namespace ocellus::opencl {
 namespace {
 
-/// The rest of a unit's memory is the cache on which a chain's other steps depend.
-constexpr int64_t kMostChainedBytes = 128 << 10;
-
 struct PipelinedSchedule {
   int64_t warpgroups = 0;  ///< 1 if a team is four warps, and 0 if it is one.
   // One team's strips of pixels, and blocks of 32 channels.
@@ -58,7 +55,7 @@ struct PipelinedSchedule {
 
 /// A compute unit is bound by its groups' products and copies, or by one group's waits.
 double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule& s,
-                                 const Target& target, bool is_chained) {
+                                 const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contract& contract = layer.contract;
   const double steps = real(s.steps(contract));
@@ -83,9 +80,9 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
   const double step = std::max(products + (overlaps ? 160 : 310),
                                (650 + copies) / real(s.stages - (overlaps ? 2 : 1)));
-  // In a chain its stages take the room of the cache on which the next steps depend.
+  // Its stages take the room of the cache, on which the next kernels in a shared launch depend.
   const double latency = real(ceil_div(groups, s.resident)) *
-                         (steps * step + (is_chained ? 3400 : 920) +
+                         (steps * step + (bounds.shares_caches ? 3400 : 920) +
                           layer.item_store_cycles(real(16 * s.tile_strips) * blocks));
   return std::hypot(busy, latency);
 }
@@ -114,27 +111,25 @@ int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
 
 /// Adds the tile with each count of stages that lets another number of groups run at once.
 void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, PipelinedSchedule s,
-                const Work& work, bool is_chained) {
+                const Work& work, const LaunchBounds& bounds) {
   const Capabilities& device = work.target.device;
   const Contract& contract = layer.contract;
   const int64_t room =
-      (s.warpgroups != 0 ? device.warpgroup_local_bytes : device.local_bytes - 64) -
-      (is_chained ? kChainLocalBytes : 0);
+      (s.warpgroups != 0 ? device.warpgroup_local_bytes : device.local_bytes - kEntryLocalBytes) -
+      bounds.reserved_local_bytes;
   const int64_t unit_bytes = std::max(device.warpgroup_local_bytes, 2 * device.local_bytes);
   for (const int64_t stages : {2, 3, 4, 6}) {
     s.stages = stages;
     const int64_t bytes = s.local_bytes(contract);
-    if (bytes > (is_chained ? std::min<int64_t>(room, kMostChainedBytes) : room) ||
-        stages > s.steps(contract) + 1)
-      break;
+    if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.steps(contract) + 1) break;
     s.resident = std::min({(unit_bytes + 1024) / (bytes + 1024),
                            2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
     if (s.resident == 0) break;
-    if (is_chained) s.resident = 1;
+    s.resident = bounds.resident(s.resident);
     s.rounds = 1;
-    const double cycles = estimate_pipelined_cycles(layer, s, work.target, is_chained);
+    const double cycles = estimate_pipelined_cycles(layer, s, work.target, bounds);
     // Fewer pixels than it was chosen for would leave too few groups.
-    if (!is_chained && is_fixed(work.primitive.extents) && !work.primitive.live)
+    if (!bounds.fixes_group() && is_fixed(work.primitive.extents) && !work.primitive.live)
       s.rounds = choose_rounds(contract, s, device);
     ranking.add(cycles, s);
   }
@@ -144,7 +139,7 @@ template <bool kHasWarpgroups>
 std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
-  const bool is_chained = wants_chain(work);
+  const LaunchBounds bounds = launch_bounds(work);
   const int64_t blocks = ceil_div(layer.contract.channels, 32).pin();
   Ranking<PipelinedSchedule> ranking;
   PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
@@ -157,8 +152,8 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
       for (s.group_blocks = 1; s.group_blocks <= 4 && (s.group_blocks - 1) * tile_blocks < blocks;
            s.group_blocks *= 2) {
         for (s.group_strips = 1; s.warps() <= most_warps; ++s.group_strips) {
-          if (is_chained ? kWarp * s.warps() == kChainGroupSize : s.warps() % 4 == 0)
-            add_stages(ranking, layer, s, work, is_chained);
+          if (bounds.fixes_group() ? kWarp * s.warps() == bounds.group_size : s.warps() % 4 == 0)
+            add_stages(ranking, layer, s, work, bounds);
         }
       }
     }

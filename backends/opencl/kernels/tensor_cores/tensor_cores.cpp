@@ -41,7 +41,7 @@ int64_t count_registers(const TensorCoreSchedule& s) {
 /// A multiprocessor is bound either by what its groups move and multiply, or by the time that one
 /// warp waits for its loads.
 double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Target& target,
-                   bool is_chained) {
+                   const LaunchBounds& bounds) {
   const Contract& contract = layer.contract;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double steps = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.slices));
@@ -62,10 +62,11 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
       (steps * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores + 20);
 
   const int64_t resident =
-      is_chained ? 1 : std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32);
+      bounds.resident(std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32));
   const double wait = s.buffers > 1 ? 410 / real(s.buffers - 1) : 410 + 40 * input_cost * strips;
-  // A step of a chain finds none of its instructions cached, and each buffer adds to them.
-  const double start = 340 + (is_chained ? 70 * real(s.buffers) * (strips + blocks) : 0);
+  // A kernel that shares the caches finds none of its instructions cached, and each buffer adds to
+  // them.
+  const double start = 340 + (bounds.shares_caches ? 70 * real(s.buffers) * (strips + blocks) : 0);
   const double end =
       layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
       (s.slices > 1 ? 320 * strips : 0);
@@ -84,23 +85,23 @@ bool takes_tensor_cores(const Work& work) {
 
 /// Adds the tile with each work-group that the device has room for.
 void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, TensorCoreSchedule s,
-                const Target& target, bool is_chained) {
+                const Target& target, const LaunchBounds& bounds) {
   const int64_t most_warps = std::min<int64_t>(8, target.device.max_group_size / kWarp);
-  const int64_t room = target.device.local_bytes - (is_chained ? kChainLocalBytes : 64);
+  const int64_t room = bounds.local_room(target.device);
   for (s.group_blocks = 1; s.group_blocks <= 8; s.group_blocks *= 2) {
     for (s.group_strips = 1; s.warps() <= most_warps; s.group_strips *= 2) {
       const bool has_right_size =
-          is_chained ? kWarp * s.warps() == kChainGroupSize : s.warps() >= 2;
+          bounds.fixes_group() ? kWarp * s.warps() == bounds.group_size : s.warps() >= 2;
       if (has_right_size && count_registers(s) <= std::min<int64_t>(232, 2048 / s.warps()) &&
           s.local_bytes() <= room)
-        ranking.add(warp_cycles(layer, s, target, is_chained), s);
+        ranking.add(warp_cycles(layer, s, target, bounds), s);
     }
   }
 }
 
 std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
-  const bool is_chained = wants_chain(work);
+  const LaunchBounds bounds = launch_bounds(work);
   const int64_t steps = ceil_div(count_term_vectors(layer.contract), 4);
   const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).pin());
   // The code of a computed input would be repeated for each strip and buffer.
@@ -110,10 +111,11 @@ std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   for (s.tile_strips = 1; s.tile_strips <= (is_computed ? 1 : 4); s.tile_strips *= 2) {
     for (s.tile_blocks = 1; s.tile_blocks <= blocks; ++s.tile_blocks) {
       for (s.slices = 1; s.slices <= std::min<int64_t>(16, width_for(steps)); s.slices *= 2) {
-        const int64_t most_buffers =
-            is_computed ? 1 : std::min<int64_t>(is_chained ? 6 : 4, ceil_div(steps, s.slices) + 1);
+        const int64_t most_buffers = is_computed ? 1
+                                                 : std::min<int64_t>(bounds.fixes_group() ? 6 : 4,
+                                                                     ceil_div(steps, s.slices) + 1);
         for (s.buffers = std::min<int64_t>(2, most_buffers); s.buffers <= most_buffers; ++s.buffers)
-          add_groups(ranking, layer, s, work.target, is_chained);
+          add_groups(ranking, layer, s, work.target, bounds);
       }
     }
   }

@@ -103,9 +103,9 @@ TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   return s.local_bytes(contract) <= target.device.local_bytes ? s : plain;
 }
 
-/// Gives a work-group whose items work together the size that a chain has.
-void widen_for_chain(TiledSchedule& s, const Contract& contract) {
-  while (s.local_bytes(contract) > 0 && s.group_size() < kChainGroupSize) {
+/// Gives a work-group whose items work together the size that its launch prescribes.
+void widen_group(TiledSchedule& s, const Contract& contract, const LaunchBounds& bounds) {
+  while (s.local_bytes(contract) > 0 && s.group_size() < bounds.group_size) {
     const bool has_steps_to_share = s.slices < 64 && 2 * s.slices <= contract.depth / s.depth_width;
     (has_steps_to_share ? s.slices : s.group_pixels) *= 2;
     if (!has_steps_to_share && s.tile_pixels > 1) s.tile_pixels /= 2;
@@ -165,7 +165,7 @@ std::vector<Candidate> tiled_candidates(const Work& work, size_t count) {
   } else {
     TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
                                                   : choose_tiled(contract, target);
-    if (wants_chain(work)) widen_for_chain(rule, contract);
+    widen_group(rule, contract, launch_bounds(work));
     ranking.add(0, rule);
     if (count > 1) add_neighbours(ranking, rule, contract, target);
   }

@@ -28,14 +28,14 @@ struct WarpAttentionSchedule {
 
 /// A multiprocessor is bound by the work of its warps, or by the time that one of them takes.
 double estimate_warp_cycles(const Attention& attention, const WarpAttentionSchedule& s,
-                            const Target& target, bool is_chained) {
+                            const Target& target, const LaunchBounds& bounds) {
   const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.slices);
   const int64_t groups =
       ceil_div(ceil_div(typical(s.warps(attention)), s.group_warps), target.device.compute_units);
   const int64_t block =
       (attention.features + attention.channels) * (1 + s.strips) / 2 + 50 * s.strips;
   const int64_t busy = groups * s.group_warps * (blocks * block + 150 * s.strips);
-  const int64_t latency = ceil_div(groups, is_chained ? 1 : 5 - s.strips) *
+  const int64_t latency = ceil_div(groups, bounds.resident(5 - s.strips)) *
                           (blocks * (600 + 3 * block) + 1200 + 200 * s.strips * (s.slices - 1));
   return static_cast<double>(std::max(busy, latency)) +
          0.3 * static_cast<double>(std::min(busy, latency));
@@ -51,15 +51,16 @@ bool takes_warp_attention(const Work& work) {
 std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count) {
   const Capabilities& device = work.target.device;
   const Attention& attention = *work.primitive.attention();
-  const bool is_chained = wants_chain(work);
+  const LaunchBounds bounds = launch_bounds(work);
   const bool has_registers_to_spare = std::max(attention.features, attention.channels) <= 64;
   Ranking<WarpAttentionSchedule> ranking;
   WarpAttentionSchedule s{
-      .group_warps = std::min(is_chained ? kChainGroupSize : 128, device.max_group_size) / kWarp};
+      .group_warps =
+          std::min(bounds.fixes_group() ? bounds.group_size : 128, device.max_group_size) / kWarp};
   for (s.strips = 1; s.strips <= (has_registers_to_spare ? 2 : 1); ++s.strips) {
     for (s.slices = 1; s.slices <= s.group_warps; s.slices *= 2) {
-      if (s.slices == 1 || s.local_bytes(attention) + kChainLocalBytes <= device.local_bytes)
-        ranking.add(estimate_warp_cycles(attention, s, work.target, is_chained), s);
+      if (s.slices == 1 || s.local_bytes(attention) + kMostReservedLocalBytes <= device.local_bytes)
+        ranking.add(estimate_warp_cycles(attention, s, work.target, bounds), s);
     }
   }
   return ranking.estimated(count);
