@@ -9,7 +9,7 @@ namespace ocellus::opencl {
 namespace {
 
 void check_doubles(const Compiler& compiler, const Primitive& primitive, const Kernel& kernel) {
-  if (!kernel.needs.doubles || compiler.target.device.has_f64) return;
+  if (!kernel.needs.doubles || compiler.target.device.floats.has_f64) return;
   // A copy of an input to an output stands for no node.
   const std::vector<int>& nodes = primitive.nodes;
   fail(ErrorCode::Unsupported, "{} computes in f64, which this device does not have",
@@ -52,7 +52,7 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
       if (launch.group_size == 1) continue;
       Target smaller = target;
       const size_t limit = group_limit(context.device(), built.handle, launch);
-      smaller.device.max_group_size = static_cast<int64_t>(std::bit_floor(limit));
+      smaller.device.groups.max_size = static_cast<int64_t>(std::bit_floor(limit));
       for (const size_t i : launch.description.primitives) {
         // A stage has the persistent kernel's group, whatever its own.
         const int64_t items = launch.stage ? launch.group_size : kernels[i].needs.group_size;
@@ -61,7 +61,7 @@ std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,
             (kernels[i].needs.most_registers > 0 && !launch.stage))
           continue;
         log_info(fmt::format("a kernel ({}) is scheduled again, for work-groups of up to {} items",
-                             kernels[i].description, smaller.device.max_group_size));
+                             kernels[i].description, smaller.device.groups.max_size));
         const Work work{program, program.primitives[i], smaller};
         const auto choose = [&] {
           smaller.refused_families = target.refused_families;

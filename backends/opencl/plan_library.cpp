@@ -26,7 +26,7 @@ Hash PlanLibrary::Search::exact_name() const {
 
 std::optional<Layout> PlanLibrary::layout_for(const StoredPlan& stored, Search& search) const {
   auto result =
-      lay_out(stored.compiled, search.arguments, compiler_.target.device.max_buffer_bytes);
+      lay_out(stored.compiled, search.arguments, compiler_.target.device.memory.max_buffer_bytes);
   if (auto* layout = std::get_if<Layout>(&result)) return std::move(*layout);
   const std::string& refusal = std::get<std::string>(result);
   if (std::ranges::count(search.refusals, refusal) == 0) search.refusals.push_back(refusal);
@@ -41,7 +41,8 @@ bool PlanLibrary::is_current(const StoredPlan& stored) const {
   };
   const auto can_launch = [&](const Launch& launch) {
     const Capabilities& device = compiler_.target.device;
-    return launch.local_bytes <= std::max(device.local_bytes, device.warpgroup_local_bytes);
+    return launch.local_bytes <=
+           std::max(device.memory.local_bytes, device.ptx.warpgroup_local_bytes);
   };
   return std::ranges::all_of(stored.tuned, is_tuned_so) &&
          std::ranges::all_of(stored.compiled.launches, can_launch);

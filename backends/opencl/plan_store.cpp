@@ -23,11 +23,13 @@ OCELLUS_ARCHIVE(StoredSource, type, shape, hash, bytes)
 }  // namespace
 
 Hash hash_setting(const Context& context, const Target& target) {
-  const auto& [kind, address_bits, has_f64, has_local_memory, has_tensor_cores, compute_units,
-               vector_width, max_group_size, local_bytes, max_buffer_bytes, has_ptx,
-               lets_groups_wait, warpgroup_local_bytes, dot_terms, byte_dots, has_signed_dots,
-               has_halves, divides_exactly, has_sub_groups, wave_size, image_texels,
-               ptx_generation] = target.device;
+  const auto& [kind, compute_units, memory, groups, floats, dots, ptx] = target.device;
+  const auto& [address_bits, max_buffer_bytes, has_local_memory, local_bytes, image_texels] =
+      memory;
+  const auto& [max_group_size, wave_size, has_sub_groups, lets_groups_wait] = groups;
+  const auto& [vector_width, has_f64, has_halves, divides_exactly] = floats;
+  const auto& [dot_terms, byte_dots, has_signed_dots] = dots;
+  const auto& [has_ptx, ptx_generation, has_tensor_cores, warpgroup_local_bytes] = ptx;
   // The other quirks, and the self-check's verdicts, follow from the device's name and the build.
   return HashBuilder()
       .add(context.key_of(std::string(build_hash()) + target.forced_family), target.style,
@@ -37,7 +39,7 @@ Hash hash_setting(const Context& context, const Target& target) {
            dot_terms)
       .add(byte_dots, has_signed_dots, has_halves, divides_exactly, has_sub_groups, wave_size,
            image_texels > 0, ptx_generation,
-           static_cast<int64_t>(target.quirks.rates.bytes_per_second))
+           static_cast<int64_t>(target.quirks.tuning.rates.bytes_per_second))
       .finish();
 }
 

@@ -31,13 +31,13 @@ void plan(Graph imported, Bytes contents) {
   const bool in_halves = contents.size() % 3 == 2;
   const opencl::Target target =
       opencl::make_target({.kind = on_gpu ? DeviceKind::Gpu : DeviceKind::Cpu,
-                           .has_f64 = true,
-                           .has_tensor_cores = in_halves,
                            .compute_units = 4,
-                           .max_buffer_bytes = int64_t{1} << 32,
-                           .has_ptx = in_halves,
-                           .lets_groups_wait = contents.size() % 5 < 3,
-                           .warpgroup_local_bytes = in_halves ? 227 << 10 : 0},
+                           .memory = {.max_buffer_bytes = int64_t{1} << 32},
+                           .groups = {.can_wait = contents.size() % 5 < 3},
+                           .floats = {.has_f64 = true},
+                           .ptx = {.is_available = in_halves,
+                                   .has_tensor_cores = in_halves,
+                                   .warpgroup_local_bytes = in_halves ? 227 << 10 : 0}},
                           {}, Schedule::Automatic, in_halves ? Precision::Fp16 : Precision::Fp32);
   const Graph& graph = ModelAccess::graph(model);
   const bool is_open = contents.size() % 2 == 0 && !argument_values(graph, {shapes}).empty();

@@ -26,7 +26,7 @@ std::vector<Tensor> ByHand::run(const opencl::CompiledPlan& compiled, int runs) 
   const BuiltProgram program = Compiler{context, target, test.graph, digest}.build(compiled);
   Executor executor(context,
                     std::make_shared<LoadedPlan>(context, constants, compiled, program.handle),
-                    std::get<Layout>(lay_out(compiled, {}, target.device.max_buffer_bytes)));
+                    std::get<Layout>(lay_out(compiled, {}, target.device.memory.max_buffer_bytes)));
   Results results;
   for (int i = 0; i < runs; ++i) {
     results = executor

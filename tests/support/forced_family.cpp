@@ -23,10 +23,10 @@ opencl::Capabilities probe_in_halves() {
 }  // namespace
 
 std::string lack_for(const std::string& family, const opencl::Capabilities& device) {
-  if (needs_tensor_cores(family) && !device.has_tensor_cores) return "needs tensor cores";
-  if (family == "warpgroups" && device.warpgroup_local_bytes == 0) return "needs a Hopper GPU";
-  if (family == "images" && device.image_texels == 0) return "needs images";
-  return family == "broadcast" && !device.has_sub_groups ? "needs sub-groups" : "";
+  if (needs_tensor_cores(family) && !device.ptx.has_tensor_cores) return "needs tensor cores";
+  if (family == "warpgroups" && device.ptx.warpgroup_local_bytes == 0) return "needs a Hopper GPU";
+  if (family == "images" && device.memory.image_texels == 0) return "needs images";
+  return family == "broadcast" && !device.groups.has_sub_groups ? "needs sub-groups" : "";
 }
 
 std::string lack_for(const std::string& family) {

@@ -7,33 +7,32 @@ DescribedDevice gpu(const std::string& name, std::int64_t units, std::int64_t gr
                     std::int64_t local_bytes) {
   return {{.name = name, .kind = DeviceKind::Gpu},
           {.kind = DeviceKind::Gpu,
-           .address_bits = 64,
            .compute_units = units,
-           .vector_width = 4,
-           .max_group_size = group_size,
-           .local_bytes = local_bytes,
-           .max_buffer_bytes = 1 << 30,
-           .has_halves = true,
-           .image_texels = 1 << 27}};
+           .memory = {.address_bits = 64,
+                      .max_buffer_bytes = 1 << 30,
+                      .local_bytes = local_bytes,
+                      .image_texels = 1 << 27},
+           .groups = {.max_size = group_size},
+           .floats = {.vector_width = 4, .has_halves = true}}};
 }
 
 DescribedDevice intel(const std::string& name, std::int64_t units, std::int64_t group_size) {
   DescribedDevice device = gpu(name, units, group_size, 64 << 10);
-  device.capabilities.has_sub_groups = true;
-  device.capabilities.wave_size = 8;
+  device.capabilities.groups.has_sub_groups = true;
+  device.capabilities.groups.wave_size = 8;
   return device;
 }
 
 DescribedDevice radeon(std::int64_t units, std::int64_t wave_size) {
   DescribedDevice device = gpu("AMD Radeon Graphics", units, 256, 64 << 10);
-  device.capabilities.wave_size = wave_size;
+  device.capabilities.groups.wave_size = wave_size;
   return device;
 }
 
 DescribedDevice mobile(const std::string& name, std::int64_t units) {
   DescribedDevice device = gpu(name, units, 256, 32 << 10);
   device.info.platform = "rusticl";
-  device.capabilities.divides_exactly = false;
+  device.capabilities.floats.divides_exactly = false;
   return device;
 }
 

@@ -49,10 +49,11 @@ void print_program(const Graph& graph, const opencl::Target& target) {
         {"schedule", launch.description.schedule},
         {"is_convolution", std::ranges::any_of(launch.description.primitives, is_convolution)}};
   }
-  fmt::print("{}\n", nlohmann::ordered_json{{"source", compiled.source},
-                                            {"divides_exactly", target.device.divides_exactly},
-                                            {"kernels", kernels}}
-                         .dump());
+  fmt::print("{}\n",
+             nlohmann::ordered_json{{"source", compiled.source},
+                                    {"divides_exactly", target.device.floats.divides_exactly},
+                                    {"kernels", kernels}}
+                 .dump());
 }
 
 }  // namespace

@@ -135,7 +135,7 @@ void add_case(SampleGraph& sample, std::string_view family, const Target& target
     throw std::logic_error("the self-check has no case for " + std::string(family));
   const SeededSample seeded{sample, static_cast<unsigned>(100 * (found - kCases)) + 50 * copy};
   found->add(seeded);
-  if (found->multiplies_integers && target.device.dot_terms > 1) add_integer_layer(seeded);
+  if (found->multiplies_integers && target.device.dots.terms > 1) add_integer_layer(seeded);
 }
 
 }  // namespace ocellus::opencl

@@ -50,7 +50,7 @@ struct Field {
 }  // namespace
 
 std::vector<std::string> contenders(const Target& target) {
-  if (target.has_cpu_style() || target.device.has_tensor_cores || !target.forced_family.empty())
+  if (target.has_cpu_style() || target.device.ptx.has_tensor_cores || !target.forced_family.empty())
     return {};
   std::vector<std::string> names;
   for (const KernelSchedule& schedule : Field(target).schedules) names.push_back(schedule.family);

@@ -16,17 +16,17 @@ std::vector<std::string> features_of(const Target& target) {
   const Capabilities& device = target.device;
   std::vector<std::string> features;
   for (const auto& [feature, is_there] : std::vector<std::pair<std::string, bool>>{
-           {fmt::format("work-groups of {}", device.max_group_size), true},
-           {fmt::format("{} KiB of local memory", device.local_bytes >> 10),
-            device.local_bytes > 0},
-           {"half arithmetic", device.has_halves},
-           {"f64", device.has_f64},
-           {"correctly rounded division", device.divides_exactly},
-           {"images", device.image_texels > 0},
-           {"sub-groups", device.has_sub_groups},
-           {"integer dot products", device.dot_terms > 1},
-           {"tensor cores", device.has_tensor_cores},
-           {"warpgroup products", device.warpgroup_local_bytes > 0},
+           {fmt::format("work-groups of {}", device.groups.max_size), true},
+           {fmt::format("{} KiB of local memory", device.memory.local_bytes >> 10),
+            device.memory.local_bytes > 0},
+           {"half arithmetic", device.floats.has_halves},
+           {"f64", device.floats.has_f64},
+           {"correctly rounded division", device.floats.divides_exactly},
+           {"images", device.memory.image_texels > 0},
+           {"sub-groups", device.groups.has_sub_groups},
+           {"integer dot products", device.dots.terms > 1},
+           {"tensor cores", device.ptx.has_tensor_cores},
+           {"warpgroup products", device.ptx.warpgroup_local_bytes > 0},
            {"chains", target.has_persistent_kernels()}}) {
     if (is_there) features.push_back(feature);
   }

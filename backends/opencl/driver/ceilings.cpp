@@ -31,10 +31,10 @@ double least_seconds(const Context& context, const cl::CommandQueue& queue,
 
 Ceilings measure_ceilings(Context& context, const Target& target) {
   const bool is_cpu = context.device().info.kind == DeviceKind::Cpu;
-  const int64_t width = is_cpu ? target.device.vector_width : 4;
+  const int64_t width = is_cpu ? target.device.floats.vector_width : 4;
   const int64_t run = is_cpu ? 4096 : 1;
-  const int64_t steps = is_cpu && !target.quirks.ends_long_loops ? 100'000 : 512;
-  const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.device.max_group_size, 256);
+  const int64_t steps = is_cpu && !target.quirks.compiler.ends_long_loops ? 100'000 : 512;
+  const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.device.groups.max_size, 256);
   // Larger than any cache.
   const int64_t bytes =
       context.device().info.memory_bytes >= (int64_t{4} << 30) ? 128 << 20 : 32 << 20;

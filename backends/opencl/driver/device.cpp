@@ -67,11 +67,11 @@ std::optional<std::string> why_unusable(const Device& device) {
 std::optional<Error> why_idle(const cl::Platform& platform) {
   const std::string name = platform.getInfo<CL_PLATFORM_NAME>();
   const Quirks quirks = quirks_of({.kind = DeviceKind::Cpu, .platform = name});
-  if (!quirks.enabling_variable.empty() &&
-      std::getenv(std::string(quirks.enabling_variable).c_str()) == nullptr) {
+  if (!quirks.setup.enabling_variable.empty() &&
+      std::getenv(std::string(quirks.setup.enabling_variable).c_str()) == nullptr) {
     return Error(ErrorCode::Device,
                  fmt::format("the OpenCL driver {} lists no GPU until {} names its kind: {}", name,
-                             quirks.enabling_variable, quirks.enabling_advice));
+                             quirks.setup.enabling_variable, quirks.setup.enabling_advice));
   }
   try {
     check_driver_folder(quirks, 1);
@@ -215,33 +215,35 @@ Capabilities query_capabilities(const Device& device) {
                                 handle.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]);
   const Quirks quirks = quirks_of(device.info);
   cl_uint wave_size = 32;
-  if (device.has_extension(quirks.wave_extension))
-    check(handle.getInfo(quirks.wave_query, &wave_size), "ask about the device");
-  const bool has_sub_groups = device.has_extension(quirks.sub_group_extension);
-  if (has_sub_groups && quirks.sub_group_sizes_query != 0) {
+  if (device.has_extension(quirks.sub_groups.wave_extension))
+    check(handle.getInfo(quirks.sub_groups.wave_query, &wave_size), "ask about the device");
+  const bool has_sub_groups = device.has_extension(quirks.sub_groups.extension);
+  if (has_sub_groups && quirks.sub_groups.sizes_query != 0) {
     std::vector<size_t> sizes;
-    check(handle.getInfo(quirks.sub_group_sizes_query, &sizes), "ask about the device");
+    check(handle.getInfo(quirks.sub_groups.sizes_query, &sizes), "ask about the device");
     if (!sizes.empty()) wave_size = static_cast<cl_uint>(std::ranges::min(sizes));
   }
   // The bindings lack this query's type.
   size_t texels = 0;
   if (handle.getInfo<CL_DEVICE_IMAGE_SUPPORT>() == CL_TRUE)
     handle.getInfo(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, &texels);
-  return {.kind = device.info.kind,
-          .address_bits = handle.getInfo<CL_DEVICE_ADDRESS_BITS>(),
-          .has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
-          .has_local_memory = handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() == CL_LOCAL,
-          .compute_units = device.info.compute_units,
-          .vector_width = std::bit_floor(width),
-          .max_group_size = static_cast<int64_t>(std::bit_floor(items)),
-          .local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
-          .max_buffer_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
-          .has_halves = device.has_extension("cl_khr_fp16"),
-          .divides_exactly = (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
-                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .has_sub_groups = has_sub_groups,
-          .wave_size = wave_size,
-          .image_texels = static_cast<int64_t>(std::min<size_t>(texels, INT32_MAX))};
+  return {
+      .kind = device.info.kind,
+      .compute_units = device.info.compute_units,
+      .memory = {.address_bits = handle.getInfo<CL_DEVICE_ADDRESS_BITS>(),
+                 .max_buffer_bytes =
+                     static_cast<int64_t>(handle.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()),
+                 .has_local = handle.getInfo<CL_DEVICE_LOCAL_MEM_TYPE>() == CL_LOCAL,
+                 .local_bytes = static_cast<int64_t>(handle.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+                 .image_texels = static_cast<int64_t>(std::min<size_t>(texels, INT32_MAX))},
+      .groups = {.max_size = static_cast<int64_t>(std::bit_floor(items)),
+                 .wave_size = wave_size,
+                 .has_sub_groups = has_sub_groups},
+      .floats = {.vector_width = std::bit_floor(width),
+                 .has_f64 = handle.getInfo<CL_DEVICE_DOUBLE_FP_CONFIG>() != 0,
+                 .has_halves = device.has_extension("cl_khr_fp16"),
+                 .divides_exactly = (handle.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() &
+                                     CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0}};
 }
 
 }  // namespace opencl

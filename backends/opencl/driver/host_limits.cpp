@@ -17,11 +17,13 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path folder_of(const Quirks& quirks) {
-  if (const char* named = std::getenv(std::string(quirks.folder_variable).c_str())) return named;
+  if (const char* named = std::getenv(std::string(quirks.setup.folder_variable).c_str()))
+    return named;
   const char* caches = std::getenv("XDG_CACHE_HOME");
-  if (caches != nullptr && *caches != 0) return fs::path(caches) / quirks.folder_name;
+  if (caches != nullptr && *caches != 0) return fs::path(caches) / quirks.setup.folder_name;
   const char* home = std::getenv("HOME");
-  return fs::path(home != nullptr ? std::string(home) + "/.cache" : "/tmp") / quirks.folder_name;
+  return fs::path(home != nullptr ? std::string(home) + "/.cache" : "/tmp") /
+         quirks.setup.folder_name;
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ std::int64_t thread_stack_bytes() {
 }
 
 void check_driver_folder(const Quirks& quirks, std::int64_t bytes) {
-  if (quirks.folder_variable.empty()) return;
+  if (quirks.setup.folder_variable.empty()) return;
   const fs::path folder = folder_of(quirks);
   std::error_code error;
   fs::create_directories(folder, error);
@@ -46,14 +48,14 @@ void check_driver_folder(const Quirks& quirks, std::int64_t bytes) {
   if (error) {
     fail(ErrorCode::Io,
          "the OpenCL driver needs to write to its cache, {}: {}. Name another folder in {}",
-         folder.string(), error.message(), quirks.folder_variable);
+         folder.string(), error.message(), quirks.setup.folder_variable);
   }
   struct statvfs mount{};
   if (statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
     fail(ErrorCode::Io,
          "the OpenCL driver loads code from its cache, {}, which is mounted with noexec. Name "
          "another folder in {}",
-         folder.string(), quirks.folder_variable);
+         folder.string(), quirks.setup.folder_variable);
   }
 }
 
@@ -66,11 +68,11 @@ void check_driver_settings() {
 }
 
 std::optional<Error> find_linker_problem(const Quirks& quirks) {
-  if (quirks.linker.empty()) return std::nullopt;
+  if (quirks.setup.linker.empty()) return std::nullopt;
   const char* path = std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "");
   for (std::string folder; std::getline(folders, folder, ':');) {
-    const fs::path program = fs::path(folder) / quirks.linker;
+    const fs::path program = fs::path(folder) / quirks.setup.linker;
     std::error_code missing;
     if (!folder.empty() && fs::is_regular_file(program, missing) &&
         access(program.c_str(), X_OK) == 0)
@@ -82,7 +84,7 @@ std::optional<Error> find_linker_problem(const Quirks& quirks) {
           "the OpenCL driver needs the linker '{}' to compile kernels, and {}. Install binutils "
           "and "
           "put its folder, usually /usr/bin, in PATH, or use a cache that was filled at this size",
-          quirks.linker,
+          quirks.setup.linker,
           path != nullptr ? fmt::format("PATH ({}) has none", path) : "PATH is not set"));
 }
 

@@ -1,5 +1,5 @@
-// Notices when a driver has ended a kernel's loops early: Quirks::ends_long_loops. The kernels'
-// part is in loop_watch.cl.
+// Notices when a driver has ended a kernel's loops early: CompilerQuirks::ends_long_loops. The
+// kernels' part is in loop_watch.cl.
 #pragma once
 
 #include "backends/opencl/driver/context.h"

@@ -63,9 +63,9 @@ bool passes(Context& context, const Probe& probe) {
 int64_t query_ptx_generation(const Device& device, const Quirks& quirks) {
   cl_uint major = 0;
   cl_uint minor = 0;
-  if (quirks.generation_query == 0 ||
-      device.handle.getInfo(quirks.generation_query, &major) != CL_SUCCESS ||
-      device.handle.getInfo(quirks.generation_query + 1, &minor) != CL_SUCCESS)
+  if (quirks.ptx.generation_query == 0 ||
+      device.handle.getInfo(quirks.ptx.generation_query, &major) != CL_SUCCESS ||
+      device.handle.getInfo(quirks.ptx.generation_query + 1, &minor) != CL_SUCCESS)
     return 0;
   return 10 * major + minor;
 }
@@ -74,29 +74,29 @@ int64_t query_ptx_generation(const Device& device, const Quirks& quirks) {
 void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& options,
                int64_t generation, bool has_integer_layers, Capabilities& device) {
   if (generation < kPtxWithAcquire) return;
-  device.ptx_generation = generation >= kPtxWithCopies ? kPtxWithCopies
-                          : generation >= kPtxWithMatrices && !quirks.emulates_first_matrices
+  device.ptx.generation = generation >= kPtxWithCopies ? kPtxWithCopies
+                          : generation >= kPtxWithMatrices && !quirks.ptx.emulates_first_matrices
                               ? kPtxWithMatrices
                               : kPtxWithAcquire;
   const std::string macros =
-      fmt::format("#define HAS_PTX\n#define PTX_GENERATION {}\n", device.ptx_generation);
-  device.has_ptx =
+      fmt::format("#define HAS_PTX\n#define PTX_GENERATION {}\n", device.ptx.generation);
+  device.ptx.is_available =
       passes(context, {.feature = "tensor cores and other PTX instructions",
                        .files = {"helpers/halves.cl", "helpers/bytes.cl", "helpers/warps.cl",
                                  "kernels/tensor_cores/fragments.cl", "kernels/pipelined/copies.cl",
                                  "kernels/tensor_cores/probe.cl"},
                        .macros = macros});
-  if (!device.has_ptx) return;
-  device.has_tensor_cores = device.has_mma() && options.precision != Precision::Fp32;
+  if (!device.ptx.is_available) return;
+  device.ptx.has_tensor_cores = device.ptx.has_mma() && options.precision != Precision::Fp32;
   // It has more groups than can run at once.
-  device.lets_groups_wait =
-      options.chains && quirks.allows_persistent_kernels &&
+  device.groups.can_wait =
+      options.chains && quirks.launches.allows_persistent_kernels &&
       passes(context, {.feature = "persistent kernels",
                        .files = {"helpers/waiting.cl", "helpers/waiting_probe.cl"},
                        .groups = static_cast<size_t>(40 * device.compute_units),
                        .macros = macros});
-  if ((device.has_tensor_cores || has_integer_layers) &&
-      generation == quirks.generation_with_warpgroups &&
+  if ((device.ptx.has_tensor_cores || has_integer_layers) &&
+      generation == quirks.ptx.generation_with_warpgroups &&
       passes(context, {.feature = "warpgroup products",
                        .files = {"helpers/halves.cl", "helpers/patched_ptx.cl",
                                  "kernels/pipelined/copies.cl", "kernels/pipelined/warpgroups.cl",
@@ -104,7 +104,7 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
                        .group_size = 128,
                        .build = Build::Amended,
                        .macros = macros}))
-    device.warpgroup_local_bytes = quirks.warpgroup_local_bytes;
+    device.ptx.warpgroup_local_bytes = quirks.ptx.warpgroup_local_bytes;
 }
 
 /// Bytes a second for each compute unit, by a large copy. It is rounded to half an octave, so that
@@ -181,9 +181,9 @@ void probe_byte_dots(Context& context, Target& target, int64_t ptx_generation) {
         {ByteDots::Separate, device.has_extension("cl_arm_integer_dot_product_int8"), true},
         {ByteDots::Portable, device.info.kind == DeviceKind::Cpu, is_mobile}}) {
     Target tried = target;
-    tried.device.dot_terms = 4;
-    tried.device.byte_dots = form;
-    tried.device.has_signed_dots = is_signed;
+    tried.device.dots.terms = 4;
+    tried.device.dots.form = form;
+    tried.device.dots.is_signed = is_signed;
     if (is_offered &&
         passes(context,
                {.feature = "products of bytes",
@@ -201,7 +201,7 @@ void probe_byte_dots(Context& context, Target& target, int64_t ptx_generation) {
 Target find_target(Context& context, const SessionOptions& options, bool has_integer_layers) {
   Quirks quirks = quirks_of(context.device().info);
   // The rest is for the frames of the kernel and of the driver.
-  quirks.stack_bytes = std::min(quirks.stack_bytes, thread_stack_bytes() / 2);
+  quirks.hardware.stack_bytes = std::min(quirks.hardware.stack_bytes, thread_stack_bytes() / 2);
   Capabilities device = query_capabilities(context.device());
   // A session's counters are about its model.
   const SessionCounters before = context.counters();
@@ -209,17 +209,18 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
       options.schedule == Schedule::Automatic ? query_ptx_generation(context.device(), quirks) : 0;
   probe_ptx(context, quirks, options, generation, has_integer_layers, device);
   if (device.kind == DeviceKind::Cpu && options.instructions == Instructions::Avx2)
-    device.vector_width = std::min<int64_t>(device.vector_width, 8);
+    device.floats.vector_width = std::min<int64_t>(device.floats.vector_width, 8);
   Target target = make_target(device, quirks, options.schedule, options.precision);
   if (has_integer_layers && options.instructions != Instructions::Portable) {
     if (!target.has_cpu_style()) {
       probe_byte_dots(context, target, generation);
-    } else if (quirks.takes_host_instructions) {
-      target.device.dot_terms = probe_dots(context, options.instructions, device.vector_width);
+    } else if (quirks.compiler.takes_host_instructions) {
+      target.device.dots.terms =
+          probe_dots(context, options.instructions, device.floats.vector_width);
     }
   }
-  if (quirks.measures_bandwidth)
-    target.quirks.rates.bytes_per_second = find_bandwidth(context, target);
+  if (quirks.tuning.measures_bandwidth)
+    target.quirks.tuning.rates.bytes_per_second = find_bandwidth(context, target);
   context.set_counters(before);
   target.forced_family = options.kernel_family;
   target.checks_itself = options.self_check == SelfCheck::Automatic
@@ -227,9 +228,9 @@ Target find_target(Context& context, const SessionOptions& options, bool has_int
                              : options.self_check == SelfCheck::Always;
   // On a CPU a work-group is a thread.
   if (device.kind == DeviceKind::Cpu && target.has_cpu_style())
-    target.device.lets_groups_wait = options.chains && quirks.allows_persistent_kernels;
+    target.device.groups.can_wait = options.chains && quirks.launches.allows_persistent_kernels;
   target.splits_launches = options.max_launch_ms > 0;
-  if (target.splits_launches) target.device.lets_groups_wait = false;
+  if (target.splits_launches) target.device.groups.can_wait = false;
   return target;
 }
 

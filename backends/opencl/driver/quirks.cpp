@@ -29,75 +29,72 @@ constexpr KnownDriver kKnownDrivers[] = {
     {"Portable",
      {},
      DeviceKind::Cpu,
-     {.allows_persistent_kernels = true,
-      .has_slow_math = true,
-      .mixes_periodic_lanes = true,
-      .spoils_narrow_loops = true,
-      .confuses_items = true,
-      .takes_host_instructions = true,
-      .stack_bytes = 1 << 20,
-      .folder_variable = "POCL_CACHE_DIR",
-      .folder_name = "pocl/kcache"}},
+     {.compiler = {.has_slow_math = true,
+                   .takes_host_instructions = true,
+                   .mixes_periodic_lanes = true,
+                   .spoils_narrow_loops = true,
+                   .confuses_items = true},
+      .launches = {.allows_persistent_kernels = true},
+      .hardware = {.stack_bytes = 1 << 20},
+      .setup = {.folder_variable = "POCL_CACHE_DIR", .folder_name = "pocl/kcache"}}},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma. The rates are
     // fitted to an H200.
     {"NVIDIA",
      {},
      {},
-     {.allows_persistent_kernels = true,
-      .shares_barriers = true,
-      .generation_query = 0x4000,
-      .generation_with_warpgroups = 90,
-      .warpgroup_local_bytes = 227 << 10,
-      .rates = {6e-6, 6.3e11, 1.515e10, 3.2e10},
-      .has_fast_fma = true}},
+     {.compiler = {.has_fast_fma = true},
+      .launches = {.allows_persistent_kernels = true, .shares_barriers = true},
+      .ptx = {.generation_query = 0x4000,
+              .generation_with_warpgroups = 90,
+              .warpgroup_local_bytes = 227 << 10},
+      .tuning = {.rates = {6e-6, 6.3e11, 1.515e10, 3.2e10}}}},
     // Version 2026.22 also gives a wrong sum where it vectorises negated terms.
     {"Intel",
      {},
      DeviceKind::Cpu,
-     {.reorders_sums = true,
-      .has_fast_fma = true,
-      .sub_group_extension = kPinningExtension,
-      .sub_group_attribute = kPinningAttribute}},
-    {"Oclgrind", {}, {}, {.shares_barriers = true}},
+     {.compiler = {.has_fast_fma = true, .reorders_sums = true},
+      .sub_groups = {.extension = kPinningExtension, .attribute = kPinningAttribute}}},
+    {"Oclgrind", {}, {}, {.launches = {.shares_barriers = true}}},
     // Mesa's driver for CPUs runs items in the lanes of vectors. It takes minutes to compile a
     // CPU's register tiles, and version 22.3 gets their depthwise kernel wrong.
-    {"", {"llvmpipe"}, {}, {.is_mobile = true, .ends_long_loops = true}},
+    {"",
+     {"llvmpipe"},
+     {},
+     {.compiler = {.ends_long_loops = true}, .hardware = {.is_mobile = true}}},
     // An item has 64 registers at most, and its sums are f32 in every precision.
     {"",
      {"Mali", "Immortalis"},
      {},
-     {.is_mobile = true, .launches_between_flushes = 16, .tiles = {{2, 1}, {4, 1}, 16}}},
+     {.launches = {.between_flushes = 16},
+      .hardware = {.is_mobile = true},
+      .tuning = {.tiles = {{2, 1}, {4, 1}, 16}}}},
     // Only what is read through an image passes through the nearest cache.
     {"",
      {"Adreno", "QUALCOMM", "Qualcomm", "freedreno"},
      {},
-     {.is_mobile = true,
-      .launches_between_flushes = 16,
-      .tiles = {{2, 2}, {4, 2}, 128},
-      .favourite_family = "images"}},
+     {.launches = {.between_flushes = 16},
+      .hardware = {.is_mobile = true},
+      .tuning = {.tiles = {{2, 2}, {4, 2}, 128}, .favourite_family = "images"}}},
     // Its compute units are execution units. The query is CL_DEVICE_SUB_GROUP_SIZES_INTEL. Once one
     // kernel of a program asks for sub-groups of 16, the compiler gives the others that too.
     {"",
      {"Intel"},
      DeviceKind::Gpu,
-     {.has_fast_fma = true,
-      .has_local_memory = true,
-      .units_in_core = 16,
-      .launches_between_flushes = 2,
-      .sub_group_extension = kPinningExtension,
-      .sub_group_attribute = kPinningAttribute,
-      .sub_group_sizes_query = 0x4108,
-      .tiles = {{1, 4}, {1, 4}, 32, 1},
-      .favourite_family = "broadcast"}},
+     {.compiler = {.has_fast_fma = true},
+      .launches = {.between_flushes = 2},
+      .hardware = {.has_local_memory = true, .units_in_core = 16},
+      .sub_groups = {.extension = kPinningExtension,
+                     .attribute = kPinningAttribute,
+                     .sizes_query = 0x4108},
+      .tuning = {.tiles = {{1, 4}, {1, 4}, 32, 1}, .favourite_family = "broadcast"}}},
     // The query is CL_DEVICE_WAVEFRONT_WIDTH_AMD. What a whole wave loads takes scalar registers.
     {"",
      {"AMD", "Advanced Micro Devices", "Radeon"},
      DeviceKind::Gpu,
-     {.has_local_memory = true,
-      .launches_between_flushes = 2,
-      .wave_extension = "cl_amd_device_attribute_query",
-      .wave_query = 0x4043,
-      .tiles = {{4, 2}, {4, 4}, 0, 1}}},
+     {.launches = {.between_flushes = 2},
+      .hardware = {.has_local_memory = true},
+      .sub_groups = {.wave_extension = "cl_amd_device_attribute_query", .wave_query = 0x4043},
+      .tuning = {.tiles = {{4, 2}, {4, 4}, 0, 1}}}},
 };
 
 struct TestedDriver {
@@ -133,29 +130,29 @@ bool names_any(const DeviceInfo& device, std::span<const std::string_view> words
 }
 
 void adjust_for_pocl(Quirks& quirks, const DeviceInfo& device) {
-  quirks.confuses_kernel_forms = std::strtol(device.driver.c_str(), nullptr, 10) < 6;
+  quirks.launches.confuses_kernel_forms = std::strtol(device.driver.c_str(), nullptr, 10) < 6;
   // Other builds may bring a linker of their own. Ubuntu's has this mark too.
-  if (device.driver.find("+debian") != std::string::npos) quirks.linker = "ld";
+  if (device.driver.find("+debian") != std::string::npos) quirks.setup.linker = "ld";
 }
 
 void adjust_for_nvidia(Quirks& quirks, const DeviceInfo& device) {
-  quirks.emulates_first_matrices = !names_any(device, kTensorCoreTurings);
-  quirks.measures_bandwidth = !names_any(device, kFittedGpus);
+  quirks.ptx.emulates_first_matrices = !names_any(device, kTensorCoreTurings);
+  quirks.tuning.measures_bandwidth = !names_any(device, kFittedGpus);
 }
 
 void adjust_for_rusticl(Quirks& quirks, const DeviceInfo& device) {
-  quirks.ignores_unrolling = true;
-  quirks.enabling_variable = "RUSTICL_ENABLE";
-  quirks.enabling_advice =
+  quirks.compiler.ignores_unrolling = true;
+  quirks.setup.enabling_variable = "RUSTICL_ENABLE";
+  quirks.setup.enabling_advice =
       "radeonsi for AMD, iris for Intel, panfrost for Mali, or freedreno for Adreno";
   // For Intel it counts subslices, where Intel's driver counts execution units.
-  quirks.units_in_core = 1;
-  if (quirks.wave_query == 0) return;
+  quirks.hardware.units_in_core = 1;
+  if (quirks.sub_groups.wave_query == 0) return;
   if (names_any(device, kWideWaveChips)) {
-    quirks.wave_size = 64;
+    quirks.hardware.wave_size = 64;
   } else {
     // It counts RDNA's compute units, where AMD's driver counts their pairs.
-    quirks.units_in_core = 2;
+    quirks.hardware.units_in_core = 2;
   }
 }
 
@@ -174,7 +171,8 @@ bool matches(const auto& row, const DeviceInfo& device) {
 std::vector<std::string_view> folder_variables() {
   std::vector<std::string_view> variables;
   for (const KnownDriver& row : kKnownDrivers) {
-    if (!row.quirks.folder_variable.empty()) variables.push_back(row.quirks.folder_variable);
+    if (!row.quirks.setup.folder_variable.empty())
+      variables.push_back(row.quirks.setup.folder_variable);
   }
   return variables;
 }

@@ -17,34 +17,56 @@ constexpr std::int64_t kPtxWithAcquire = 70;   ///< ld.acquire, for a work queue
 constexpr std::int64_t kPtxWithMatrices = 75;  ///< mma.sync, of halves and of bytes.
 constexpr std::int64_t kPtxWithCopies = 80;    ///< cp.async, and mma.sync of larger matrices.
 
-/// What a device answers to queries and probes.
-struct Capabilities {
-  DeviceKind kind = DeviceKind::Cpu;
+struct MemoryCapabilities {
   std::int64_t address_bits = 32;
-  bool has_f64 = false;
-  bool has_local_memory = true;   ///< Of its own, and faster than global memory.
-  bool has_tensor_cores = false;  ///< For halves. Bytes take them wherever it `has_mma()`.
-  std::int64_t compute_units = 1;
-  std::int64_t vector_width = 8;     ///< Floats in a register: 4, 8 or 16.
-  std::int64_t max_group_size = 64;  ///< A power of two.
-  std::int64_t local_bytes = 32 << 10;
   std::int64_t max_buffer_bytes = INT64_MAX;
-  bool has_ptx = false;           ///< Inline, with the instructions up to `ptx_generation`.
-  bool lets_groups_wait = false;  ///< For other work-groups of their launch.
+  bool has_local = true;  ///< Of its own, and faster than global memory.
+  std::int64_t local_bytes = 32 << 10;
+  std::int64_t image_texels = 0;  ///< The most in an image over a buffer; 0 without images.
+};
+
+struct GroupCapabilities {
+  std::int64_t max_size = 64;   ///< A power of two.
+  std::int64_t wave_size = 32;  ///< The items that run as one.
+  bool has_sub_groups = false;  ///< Of a size that a kernel can choose.
+  bool can_wait = false;        ///< For other work-groups of their launch.
+};
+
+struct FloatCapabilities {
+  std::int64_t vector_width = 8;  ///< Floats in a register: 4, 8 or 16.
+  bool has_f64 = false;
+  bool has_halves = false;      ///< It computes with them.
+  bool divides_exactly = true;  ///< Its quotients of f32 are correctly rounded.
+};
+
+/// Dot products of narrow integers.
+struct DotCapabilities {
+  std::int64_t terms = 1;          ///< As DeviceTraits::dot_terms.
+  ByteDots form = ByteDots::None;  ///< Outside the CPU's style.
+  bool is_signed = false;          ///< As DeviceTraits::has_signed_dots.
+};
+
+/// What a kernel can do through inline PTX.
+struct PtxCapabilities {
+  bool is_available = false;
+  std::int64_t generation = kPtxWithCopies;  ///< The latest that kernels may use.
+  bool has_tensor_cores = false;  ///< For halves. Bytes take them wherever it `has_mma()`.
   /// If not 0, four warps can multiply matrices that lie in local memory, and a work-group that
   /// does so can have this much of it.
   std::int64_t warpgroup_local_bytes = 0;
-  std::int64_t dot_terms = 1;           ///< As in DeviceTraits.
-  ByteDots byte_dots = ByteDots::None;  ///< Outside the CPU's style.
-  bool has_signed_dots = false;         ///< As in DeviceTraits.
-  bool has_halves = false;              ///< It computes with them.
-  bool divides_exactly = true;          ///< Its quotients of f32 are correctly rounded.
-  bool has_sub_groups = false;          ///< Of a size that a kernel can choose.
-  std::int64_t wave_size = 32;          ///< The items that run as one.
-  std::int64_t image_texels = 0;        ///< The most in an image over a buffer; 0 without images.
-  std::int64_t ptx_generation = kPtxWithCopies;  ///< The latest that kernels may use.
 
-  bool has_mma() const { return has_ptx && ptx_generation >= kPtxWithMatrices; }
+  bool has_mma() const { return is_available && generation >= kPtxWithMatrices; }
+};
+
+/// What a device answers to queries and probes.
+struct Capabilities {
+  DeviceKind kind = DeviceKind::Cpu;
+  std::int64_t compute_units = 1;
+  MemoryCapabilities memory;
+  GroupCapabilities groups;
+  FloatCapabilities floats;
+  DotCapabilities dots;
+  PtxCapabilities ptx;
 };
 
 /// A device, and how a session uses it.
@@ -66,8 +88,10 @@ struct Target {
   bool splits_launches = false;
 
   bool has_cpu_style() const { return style == Schedule::Cpu; }
-  bool multiplies_halves() const { return precision == Precision::Fp16Fast && device.has_halves; }
-  bool has_persistent_kernels() const { return device.lets_groups_wait; }
+  bool multiplies_halves() const {
+    return precision == Precision::Fp16Fast && device.floats.has_halves;
+  }
+  bool has_persistent_kernels() const { return device.groups.can_wait; }
   /// Whether kernels with equal text are compiled once, as functions that one entry point calls.
   bool shares_functions() const { return has_cpu_style() && has_persistent_kernels(); }
   /// What one item may keep on its stack.

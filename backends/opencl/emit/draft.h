@@ -13,7 +13,7 @@ struct Draft {
       : tensors(work.program, work.primitive.output),
         has_rough_math(allows_rough_math(work)),
         mends_quotients(must_mend_quotients(work)),
-        has_ptx(work.target.device.has_ptx),
+        has_ptx(work.target.device.ptx.is_available),
         passes_scales(work.target.shares_functions() && is_quantised(work.primitive)),
         watch(work.primitive.watch) {}
 

@@ -32,12 +32,12 @@ bool allows_rough_math(const Work& work) {
   const Primitive& primitive = work.primitive;
   const TensorSlot& output = work.program.tensors[primitive.output];
   const bool stores_halves = output.type == DataType::F16 && output.role == Role::Intermediate;
-  return work.target.device.has_tensor_cores && (stores_halves || primitive.takes_halves()) &&
+  return work.target.device.ptx.has_tensor_cores && (stores_halves || primitive.takes_halves()) &&
          std::ranges::none_of(nodes_of(primitive.expressions()), rounds_a_float);
 }
 
 bool must_mend_quotients(const Work& work) {
-  if (work.target.device.divides_exactly) return false;
+  if (work.target.device.floats.divides_exactly) return false;
   return std::ranges::any_of(work.program.primitives, [&](const Primitive& other) {
     return (other.output == work.primitive.output ||
             std::ranges::count(other.reads(), work.primitive.output) > 0) &&

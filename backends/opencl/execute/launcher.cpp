@@ -39,14 +39,14 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       pool_tensors_(plan.pool_tensors.size()),
       has_work_queue_(plan.has_work_queue),
       workers_(plan.persistent_buffers > 0 ? count_workers(context.device()) : 0),
-      launches_between_flushes_(quirks_of(context.device().info).launches_between_flushes),
+      launches_between_flushes_(quirks_of(context.device().info).launches.between_flushes),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
       shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
       pool_(plan.pool.buffers.size()),
       pool_bytes_(pool_.size()),
       slots_(ports_ + pool_tensors_ + pool_.size() + 1),
       stages_(context) {
-  if (quirks_of(context.device().info).ends_long_loops) loop_watch_.emplace(context);
+  if (quirks_of(context.device().info).compiler.ends_long_loops) loop_watch_.emplace(context);
   std::map<size_t, std::vector<Location>> buffers_of_entry;
   for (size_t next = 0; next < launches_.size(); next = entries_.back().end) {
     const size_t entry = entries_.size();

@@ -24,7 +24,7 @@ size_t room_for(const Kernel& kernel) {
 bool can_share(const Needs& host, const Needs& guest, const Target& target) {
   // All would then get the local memory of the largest, and few groups would run at once.
   if (host.group_size % guest.granule != 0 || host.is_amended || host.has_own_entry()) return false;
-  return !host.own_group || (target.quirks.shares_barriers &&
+  return !host.own_group || (target.quirks.launches.shares_barriers &&
                              (!guest.own_group || guest.group_size == host.group_size));
 }
 
@@ -53,12 +53,12 @@ std::string sub_group_attribute(const Linkage& linkage, const LaunchMembers& mem
   const auto multiplies = [&](size_t i) {
     return !linkage.plan.program.primitives[i].factors().empty();
   };
-  const bool wants_registers = target.device.has_sub_groups &&
-                               target.quirks.sub_group_sizes_query != 0 &&
+  const bool wants_registers = target.device.groups.has_sub_groups &&
+                               target.quirks.sub_groups.sizes_query != 0 &&
                                std::ranges::any_of(members, multiplies);
   if (!needs.is_sub_group && !wants_registers) return "";
-  return fmt::format("\n__attribute__(({}({})))", target.quirks.sub_group_attribute,
-                     needs.is_sub_group ? needs.group_size : target.device.wave_size);
+  return fmt::format("\n__attribute__(({}({})))", target.quirks.sub_groups.attribute,
+                     needs.is_sub_group ? needs.group_size : target.device.groups.wave_size);
 }
 
 /// Writes one entry point. Its members take consecutive ranges of its work-groups.
@@ -72,7 +72,7 @@ class EntryWriter {
       write_call(i, i == members.front(), i == members.back());
       schedules.push_back(linkage.kernels[i].description);
     }
-    if (linkage.target.quirks.ends_long_loops) body_.line("  watch_loops(loop_watch);");
+    if (linkage.target.quirks.compiler.ends_long_loops) body_.line("  watch_loops(loop_watch);");
     launch_.groups = linkage.formulas.add(groups_);
     launch_.description.schedule = join(schedules, "; ");
   }
@@ -89,7 +89,7 @@ class EntryWriter {
       parameters.push_back(fmt::format("int size{}", i));
     for (const auto& [number, type] : launch_.images)
       parameters.push_back(fmt::format("__read_only image1d_buffer_t image{}", number));
-    if (linkage_.target.quirks.ends_long_loops)
+    if (linkage_.target.quirks.compiler.ends_long_loops)
       parameters.emplace_back("volatile __global uint* loop_watch");
     return fmt::format("({}) {{\n{}}}\n", join(parameters, ",\n    "), body_.finish());
   }

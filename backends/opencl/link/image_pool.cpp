@@ -51,7 +51,7 @@ std::optional<Plan> separate_images(const Plan& plan, const std::vector<Kernel>&
   for (int part = std::ranges::max(parts); part >= 0; --part) {
     std::vector<Lifetime> own = lifetimes;
     for (size_t id = 0; id < own.size(); ++id) own[id].bytes *= parts[id] == part ? 1 : 0;
-    const Pool pool = assign_memory(own, target.device.max_buffer_bytes);
+    const Pool pool = assign_memory(own, target.device.memory.max_buffer_bytes);
     for (size_t id = 0; id < own.size(); ++id) {
       if (own[id].bytes == 0) continue;
       apart.pool.placements[id] = pool.placements[id];

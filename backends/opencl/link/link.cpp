@@ -17,7 +17,7 @@ void add_helpers(Linkage& linkage, const std::vector<std::string_view>& first) {
   CompiledPlan& result = linkage.result;
   Needs all{.helpers = {"helpers/prelude.cl"}};
   for (const std::string_view file : first) all.add_helper(file);
-  if (linkage.target.quirks.ends_long_loops) all.add_helper("driver/loop_watch.cl");
+  if (linkage.target.quirks.compiler.ends_long_loops) all.add_helper("driver/loop_watch.cl");
   for (const Kernel& kernel : linkage.kernels) {
     for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);
     result.is_amended = result.is_amended || kernel.needs.is_amended;
@@ -30,7 +30,7 @@ void add_helpers(Linkage& linkage, const std::vector<std::string_view>& first) {
 bool must_be_called(const Needs& needs, const Target& target) {
   if (target.has_cpu_style()) return needs.has_host_assembly;
   // A barrier must stay in the entry point, or such a driver gets that wrong instead.
-  return target.quirks.confuses_items && !needs.own_group;
+  return target.quirks.compiler.confuses_items && !needs.own_group;
 }
 
 void add_functions(Linkage& linkage, const PersistentKernel& persistent) {

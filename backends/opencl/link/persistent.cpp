@@ -13,7 +13,7 @@ bool can_be_stage(const Kernel& kernel, const Target& target) {
   const Needs& needs = kernel.needs;
   const LaunchBounds& bounds = kernel.bounds;
   const int64_t room =
-      needs.is_amended ? target.device.warpgroup_local_bytes : target.device.local_bytes;
+      needs.is_amended ? target.device.ptx.warpgroup_local_bytes : target.device.memory.local_bytes;
   return bounds.fixes_group() && !needs.has_own_entry() &&
          (needs.local_bytes == 0 || needs.local_bytes + bounds.reserved_local_bytes <= room) &&
          (needs.own_group ? needs.group_size == bounds.group_size
@@ -49,7 +49,7 @@ std::vector<std::string_view> PersistentKernel::helpers() const {
 
 bool PersistentKernel::calls(size_t kernel) const {
   // It compiles much sooner in parts. But a warpgroup's products do not overlap in a call.
-  return is_stage_[kernel] && linkage_.target.device.has_ptx &&
+  return is_stage_[kernel] && linkage_.target.device.ptx.is_available &&
          !linkage_.kernels[kernel].needs.is_amended;
 }
 

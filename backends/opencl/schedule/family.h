@@ -21,8 +21,8 @@ inline bool is_on_tensor_cores(const Work& work) {
   const Capabilities& device = work.target.device;
   const Contract* contract = work.primitive.contract();
   return contract != nullptr && contract->depths_in_word() == 4
-             ? device.has_mma()
-             : device.has_tensor_cores && work.primitive.takes_halves();
+             ? device.ptx.has_mma()
+             : device.ptx.has_tensor_cores && work.primitive.takes_halves();
 }
 
 /// How much a candidate is wanted. An earlier one wins, whatever the estimates say.

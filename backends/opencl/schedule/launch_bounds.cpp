@@ -22,7 +22,7 @@ bool suits_persistent_kernel(const Work& work) {
   const Target& target = work.target;
   const Primitive& primitive = work.primitive;
   if (!target.has_persistent_kernels() || target.has_cpu_style() || primitive.is_special() ||
-      target.device.max_group_size < kFullGroupSize)
+      target.device.groups.max_size < kFullGroupSize)
     return false;
   const CostModel costs = traits_of(target).costs;
   const double seconds = std::max(

@@ -27,7 +27,7 @@ struct LaunchBounds {
   /// How many groups run at once on a compute unit that has room for `fitting` of them.
   int64_t resident(int64_t fitting) const { return std::min(fitting, most_resident_groups); }
   int64_t local_room(const Capabilities& device) const {
-    return device.local_bytes - std::max(reserved_local_bytes, kEntryLocalBytes);
+    return device.memory.local_bytes - std::max(reserved_local_bytes, kEntryLocalBytes);
   }
 };
 

@@ -14,10 +14,12 @@ std::vector<Candidate> candidates_by_rule(const Target& target, size_t count,
   consider(target);
   for (const int64_t factor : {2, 8, 64}) {
     Target smaller = target;
-    smaller.device.max_group_size =
-        ceil_div(std::min<int64_t>(target.device.max_group_size, 256), factor);
-    smaller.device.vector_width = std::max<int64_t>(target.device.vector_width / factor, 4);
-    smaller.quirks.stack_bytes = std::max<int64_t>(target.private_bytes() / factor, 1 << 10);
+    smaller.device.groups.max_size =
+        ceil_div(std::min<int64_t>(target.device.groups.max_size, 256), factor);
+    smaller.device.floats.vector_width =
+        std::max<int64_t>(target.device.floats.vector_width / factor, 4);
+    smaller.quirks.hardware.stack_bytes =
+        std::max<int64_t>(target.private_bytes() / factor, 1 << 10);
     consider(smaller);
     for (const int64_t units :
          {target.device.compute_units * factor, ceil_div(target.device.compute_units, factor)}) {

@@ -9,7 +9,7 @@ namespace {
 
 opencl::Target plain_gpu() {
   opencl::Capabilities device{.kind = DeviceKind::Gpu};
-  device.max_group_size = 256;
+  device.groups.max_size = 256;
   return opencl::make_target(device, {}, Schedule::Gpu, Precision::Fp32);
 }
 

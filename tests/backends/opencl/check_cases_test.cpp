@@ -15,18 +15,14 @@ opencl::Target described_target(const std::string& platform, const std::string& 
   const DeviceKind kind = is_cpu ? DeviceKind::Cpu : DeviceKind::Gpu;
   return opencl::make_target(
       {.kind = kind,
-       .has_tensor_cores = has_ptx && precision != Precision::Fp32,
        .compute_units = 32,
-       .max_group_size = 256,
-       .local_bytes = 48 << 10,
-       .max_buffer_bytes = 1 << 30,
-       .has_ptx = has_ptx,
-       .lets_groups_wait = has_ptx,
-       .warpgroup_local_bytes = name == "H100" ? 227 << 10 : 0,
-       .has_halves = !is_cpu && !has_ptx,
-       .has_sub_groups = name == "Intel",
-       .image_texels = 1 << 27,
-       .ptx_generation = name == "Tesla T4" ? opencl::kPtxWithMatrices : opencl::kPtxWithCopies},
+       .memory = {.max_buffer_bytes = 1 << 30, .local_bytes = 48 << 10, .image_texels = 1 << 27},
+       .groups = {.max_size = 256, .has_sub_groups = name == "Intel", .can_wait = has_ptx},
+       .floats = {.has_halves = !is_cpu && !has_ptx},
+       .ptx = {.is_available = has_ptx,
+               .generation = name == "Tesla T4" ? opencl::kPtxWithMatrices : opencl::kPtxWithCopies,
+               .has_tensor_cores = has_ptx && precision != Precision::Fp32,
+               .warpgroup_local_bytes = name == "H100" ? 227 << 10 : 0}},
       opencl::quirks_of({.name = name, .kind = kind, .platform = platform}), Schedule::Automatic,
       precision);
 }
@@ -52,7 +48,7 @@ TEST(CheckCases, ReachEveryFamilyThatAppliesToANetwork) {
       }
       EXPECT_GE(names.size(), 3U);
       // cp.async came with Ampere.
-      if (target.device.ptx_generation == opencl::kPtxWithMatrices) {
+      if (target.device.ptx.generation == opencl::kPtxWithMatrices) {
         EXPECT_FALSE(names.contains("pipelined"));
       }
       for (const std::string& family : names)

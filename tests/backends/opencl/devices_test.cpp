@@ -13,8 +13,9 @@ opencl::Target target_for(const std::string& name, const std::string& vendor,
   const DeviceInfo info{
       .name = name, .kind = DeviceKind::Gpu, .platform = platform, .vendor = vendor};
   // Mesa reports global local memory for every GPU.
-  return opencl::make_target({.kind = DeviceKind::Gpu, .has_local_memory = platform != "rusticl"},
-                             opencl::quirks_of(info), Schedule::Automatic, Precision::Fp32);
+  return opencl::make_target(
+      {.kind = DeviceKind::Gpu, .memory = {.has_local = platform != "rusticl"}},
+      opencl::quirks_of(info), Schedule::Automatic, Precision::Fp32);
 }
 
 TEST(Recognition, HoldsUnderTheMakersNamesAndMesas) {
@@ -80,7 +81,7 @@ TEST(Recognition, RadeonsBeforeRdnaHaveWavesOf64UnderMesa) {
         {"AMD Radeon RX 580 Series (POLARIS10, DRM 3.49)", 64},
         {"AMD Radeon Vega 8 Graphics (raven, LLVM 15.0.6)", 64},
         {"AMD Radeon RX 6600 (radeonsi, navi23, LLVM 19.1.7)", 32}})
-    EXPECT_EQ(as_scheduled(name, "rusticl", 8).wave_size, wave) << name;
+    EXPECT_EQ(as_scheduled(name, "rusticl", 8).groups.wave_size, wave) << name;
 }
 
 TEST(Images, NoKernelWritesToABufferThatItReadsAsOne) {
@@ -94,7 +95,7 @@ TEST(Images, NoKernelWritesToABufferThatItReadsAsOne) {
   SessionOptions options = on_opencl(Schedule::Mobile);
   options.kernel_family = "images";
   ByHand steps(test, options);
-  if (steps.target.device.image_texels == 0) GTEST_SKIP() << "needs images";
+  if (steps.target.device.memory.image_texels == 0) GTEST_SKIP() << "needs images";
   const opencl::CompiledPlan compiled = steps.compile(steps.plan(traits_of(steps.target)));
   int pairs = 0;
   for (const opencl::Launch& launch : compiled.launches) {
@@ -121,7 +122,7 @@ TEST(HalfArithmetic, StaysCloseOrIsPlainFp16) {
   EXPECT_LT(relative_error(multiplied, test.run(on_reference())), 3e-3);
   opencl::Context context(options);
   EXPECT_EQ(identical(multiplied[0], stored[0]),
-            !opencl::find_target(context, options).device.has_halves);
+            !opencl::find_target(context, options).device.floats.has_halves);
 }
 
 TEST(Division, IsMendedWhereATieDecidesAnInteger) {
@@ -132,7 +133,7 @@ TEST(Division, IsMendedWhereATieDecidesAnInteger) {
   const std::string x = test.input(f32({100}, halves));
   test.output(test.add("QuantizeLinear", {x, test.input(f32({}, {7}))}));
   ByHand steps(test, on_opencl(Schedule::Gpu));
-  steps.target.device.divides_exactly = false;
+  steps.target.device.floats.divides_exactly = false;
   opencl::CompiledPlan compiled = steps.compile(steps.plan(traits_of(steps.target)));
   // As on a device whose quotients are two units in the last place too large.
   const size_t place = compiled.source.find("(a, b, a / b)");

@@ -47,7 +47,7 @@ TEST(Needs, AreNotReadFromTheText) {
 TEST(Needs, ADeviceWithoutDoublesRefusesThemByTheNodesName) {
   opencl::Context context(on_opencl());
   opencl::Target target = opencl::find_target(context, {});
-  target.device.has_f64 = false;
+  target.device.floats.has_f64 = false;
   const auto compile = [&](const TestGraph& test) {
     opencl::Compiler{context, target, test.graph, GraphDigest(test.graph)}.compile(
         plan_for(test, target));
@@ -62,14 +62,14 @@ TEST(Quirks, AreFoundByPlatformDeviceAndKind) {
                   .allows_persistent_kernels);
   EXPECT_FALSE(quirks_of({"A100", DeviceKind::Gpu, "Portable Computing Language"})
                    .allows_persistent_kernels);
-  EXPECT_TRUE(quirks_of({"Xeon", DeviceKind::Cpu, "Intel(R) OpenCL"}).reorders_sums);
+  EXPECT_TRUE(quirks_of({"Xeon", DeviceKind::Cpu, "Intel(R) OpenCL"}).compiler.reorders_sums);
   const opencl::Quirks phone = quirks_of({"Mali-G610 r0p0", DeviceKind::Gpu, "ARM Platform"});
   const opencl::Target target =
-      opencl::make_target({.kind = DeviceKind::Gpu, .max_group_size = 512}, phone,
+      opencl::make_target({.kind = DeviceKind::Gpu, .groups = {.max_size = 512}}, phone,
                           Schedule::Automatic, Precision::Fp32);
   EXPECT_EQ(target.style, Schedule::Mobile);
-  EXPECT_EQ(target.device.local_bytes, 0);
-  EXPECT_EQ(target.device.max_group_size, 64);
+  EXPECT_EQ(target.device.memory.local_bytes, 0);
+  EXPECT_EQ(target.device.groups.max_size, 64);
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ TEST(KhronosDotProduct, IsTakenOnlyInAFormThatIsAccelerated) {
   const auto with = [&](const cl_device_integer_dot_product_acceleration_properties_khr& forms) {
     device.answer(CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR, forms);
     const opencl::Capabilities found = probed_target(on_opencl()).device;
-    return std::pair(found.byte_dots, found.has_signed_dots);
+    return std::pair(found.dots.form, found.dots.is_signed);
   };
   // Signed, unsigned and mixed; then the same with a sum.
   EXPECT_EQ(with({0, 0, 0, 0, 0, 0}), std::pair(opencl::ByteDots::None, false));
@@ -98,14 +98,14 @@ TEST(OlderNvidia, IsProbedForWhatItsGenerationHas) {
     const PretendedNvidia device(gpu);
     pass_probes(probes);
     const opencl::Target target = probed_target(options);
-    EXPECT_EQ(target.device.byte_dots, opencl::ByteDots::Ptx) << gpu.name;
+    EXPECT_EQ(target.device.dots.form, opencl::ByteDots::Ptx) << gpu.name;
     EXPECT_EQ(target.has_persistent_kernels(), gpu.has_persistent_kernels) << gpu.name;
-    EXPECT_EQ(target.device.has_tensor_cores, gpu.has_tensor_cores) << gpu.name;
+    EXPECT_EQ(target.device.ptx.has_tensor_cores, gpu.has_tensor_cores) << gpu.name;
   }
   const PretendedNvidia device({"Tesla P100-PCIE-16GB", 6, 0, false, false});
   probes.clear();
   pass_probes(probes);
-  EXPECT_EQ(probed_target(options).device.byte_dots, opencl::ByteDots::None);
+  EXPECT_EQ(probed_target(options).device.dots.form, opencl::ByteDots::None);
   EXPECT_TRUE(probes.empty());
 }
 
@@ -117,13 +117,13 @@ TEST(OlderNvidia, GetsNothingThatFailsItsProbe) {
   };
   opencl::Capabilities found;
   log_of([&] { found = probed_target({.precision = Precision::Fp16, .cache_dir = ""}).device; });
-  EXPECT_FALSE(found.has_ptx || found.has_tensor_cores || found.lets_groups_wait);
-  EXPECT_EQ(found.byte_dots, opencl::ByteDots::None);
+  EXPECT_FALSE(found.ptx.is_available || found.ptx.has_tensor_cores || found.groups.can_wait);
+  EXPECT_EQ(found.dots.form, opencl::ByteDots::None);
 }
 
 TEST(OlderNvidia, ItsKernelsAreRightOnANewerOne) {
   const SessionOptions options{.precision = Precision::Fp16, .cache_dir = ""};
-  if (!probed_target(options).device.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
+  if (!probed_target(options).device.ptx.has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
   for (const NvidiaGpu& gpu : kOlderGpus) {
     const PretendedNvidia device(gpu);
     const std::string warnings = log_of(
@@ -147,7 +147,7 @@ TEST(Bandwidth, IsMeasuredOnceOnAGpuThatTheRatesWereNotFittedTo) {
     driver.failing_function = "clEnqueueNDRangeKernel";
     driver.calls_left = 1000;
     opencl::Context context(options);
-    const double rate = opencl::find_target(context, options).quirks.rates.bytes_per_second;
+    const double rate = opencl::find_target(context, options).quirks.tuning.rates.bytes_per_second;
     driver.failing_function = {};
     EXPECT_EQ(std::min(1000 - driver.calls_left, 1), launches) << name;
     return rate;

@@ -9,7 +9,7 @@ class WorkQueue : public ::testing::Test {
  protected:
   void SetUp() override {
     if (steps_.context.device().info.platform == "Oclgrind")
-      steps_.target.device.lets_groups_wait = true;
+      steps_.target.device.groups.can_wait = true;
     if (!steps_.target.has_persistent_kernels() || steps_.target.has_cpu_style())
       GTEST_SKIP() << "needs an NVIDIA GPU, or Oclgrind";
     compiled_ = steps_.compile(steps_.plan(traits_of(steps_.target)));

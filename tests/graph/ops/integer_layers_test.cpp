@@ -78,7 +78,7 @@ class IntegerWinograd : public ::testing::Test {
   void SetUp() override {
     const opencl::Capabilities device =
         ByHand(random_quantised_graph(0), on_opencl(Schedule::Cpu)).target.device;
-    if (device.kind != DeviceKind::Cpu || device.dot_terms == 1)
+    if (device.kind != DeviceKind::Cpu || device.dots.terms == 1)
       GTEST_SKIP() << "needs a CPU with AVX2 as the default device";
   }
 };

@@ -29,12 +29,13 @@ std::vector<Candidate> attention_candidates(const Work& work, size_t count) {
     const Capabilities& device = target.device;
     if (!target.has_cpu_style())
       return to_parameters(
-          AttentionSchedule{1, 1, 4, std::min<int64_t>(device.max_group_size, 64)});
-    const int64_t width = std::min(device.vector_width, width_for(typical(attention.queries)));
+          AttentionSchedule{1, 1, 4, std::min<int64_t>(device.groups.max_size, 64)});
+    const int64_t width =
+        std::min(device.floats.vector_width, width_for(typical(attention.queries)));
     // A processor with vectors of 16 has twice as many registers.
-    const int64_t tile = device.vector_width == 16 ? 8 : 4;
+    const int64_t tile = device.floats.vector_width == 16 ? 8 : 4;
     return to_parameters(AttentionSchedule{width, typical(attention.queries) > width ? 2 : 1, tile,
-                                           1, device.vector_width});
+                                           1, device.floats.vector_width});
   });
 }
 

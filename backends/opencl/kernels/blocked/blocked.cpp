@@ -62,7 +62,7 @@ struct BlockedSchedule {
 double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& s,
                                const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double warps = real(round_up(s.group_size(), target.device.wave_size)) / 32;
+  const double warps = real(round_up(s.group_size(), target.device.groups.wave_size)) / 32;
   const double terms = real(4 * s.step_vectors / s.slices);
   const double reads = real(s.tile_quads + s.tile_vectors);
   const double sums = real(16 * s.tile_quads * s.tile_vectors);
@@ -86,17 +86,17 @@ bool takes_blocked(const Work& work) {
   // Tensor cores rank their schedules in other cycles.
   return (contract.type() == DataType::F32 || contract.depths_in_word() == 4) &&
          has_fixed_channels(contract) && !is_on_tensor_cores(work) && !has_dear_input(contract) &&
-         device.max_group_size >= 64;
+         device.groups.max_size >= 64;
 }
 
 std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   const Contract contract = make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
   const Target& target = work.target;
   const LaunchBounds bounds = launch_bounds(work);
-  const int64_t items = std::min(target.device.max_group_size, kFullGroupSize);
+  const int64_t items = std::min(target.device.groups.max_size, kFullGroupSize);
   const int64_t room = bounds.local_room(target.device);
   // The mask of each load at the padding takes scalar registers, and more of them in a wide wave.
-  const int64_t most_loads = target.device.wave_size > kWarp ? 4 : 8;
+  const int64_t most_loads = target.device.groups.wave_size > kWarp ? 4 : 8;
   Ranking<BlockedSchedule> ranking;
   BlockedSchedule s;
   const auto add_groups = [&] {
@@ -104,8 +104,8 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
       for (s.group_vectors = 2; s.group_vectors <= 32; s.group_vectors *= 2) {
         s.slices = items / (s.group_quads * s.group_vectors);
         // Where a wave is wide, its items must all read one term of the step.
-        const bool parts_waves = target.device.wave_size > kWarp &&
-                                 s.group_quads * s.group_vectors < target.device.wave_size;
+        const bool parts_waves = target.device.groups.wave_size > kWarp &&
+                                 s.group_quads * s.group_vectors < target.device.groups.wave_size;
         if (s.slices < 1 || s.slices > 16 || parts_waves) continue;
         for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
              s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
@@ -116,7 +116,8 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   };
   for (s.tile_quads = 1; s.tile_quads <= 2; ++s.tile_quads) {
     // Only some devices are known to have the registers for 96 sums.
-    for (s.tile_vectors = 1; s.tile_vectors <= (target.device.has_ptx ? 3 : 2); ++s.tile_vectors)
+    for (s.tile_vectors = 1; s.tile_vectors <= (target.device.ptx.is_available ? 3 : 2);
+         ++s.tile_vectors)
       add_groups();
   }
   // A few pixels or channels share too little.

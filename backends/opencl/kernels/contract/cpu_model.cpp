@@ -15,7 +15,7 @@ double step_cycles(int64_t tile_pixels, int64_t tile_vectors) {
 
 /// One register holds the input's element, and one each vector of weights.
 int64_t most_tile_pixels(int64_t vectors, const Target& target, int64_t spare_registers) {
-  const int64_t registers = target.device.vector_width == 16 ? 32 : 16;
+  const int64_t registers = target.device.floats.vector_width == 16 ? 32 : 16;
   return std::min<int64_t>((registers - 1 - spare_registers) / vectors - 1, 16);
 }
 

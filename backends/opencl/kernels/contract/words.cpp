@@ -58,7 +58,7 @@ void write_input_words(ContractWriter& writer, const Target& target, int64_t wor
                                                        : "kernels/contract/byte_dots.cl");
   writer.draft.needs.has_host_assembly = true;
   source.define("SCALAR", "int");
-  const bool is_other_type = contract.input->type == DataType::I8 && !target.device.has_signed_dots;
+  const bool is_other_type = contract.input->type == DataType::I8 && !target.device.dots.is_signed;
   source.define("MULTIPLY_ADD", fmt::format("add_{}dots_{}_{}", is_other_type ? "signed_" : "",
                                             contract.depths_in_word(), width));
   // Lanes past the last depth may hold anything, as their weights are 0.

@@ -35,8 +35,8 @@ struct DepthwiseSchedule {
 void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
                        const Target& target) {
   const int64_t columns = contract.columns.output.pin();
-  DepthwiseSchedule s{.width =
-                          std::min(target.device.vector_width, width_for(contract.groups.pin()))};
+  DepthwiseSchedule s{
+      .width = std::min(target.device.floats.vector_width, width_for(contract.groups.pin()))};
   s.item_vectors = ceil_div(contract.groups, s.width).pin();
   for (const int64_t items_in_unit : {8, 2}) {
     for (const int64_t widest : {8, 4, 12}) {
@@ -82,7 +82,7 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
   const LaunchBounds bounds = launch_bounds(work);
   // A mobile GPU has few registers for an item.
   const bool is_mobile = target.style == Schedule::Mobile;
-  DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.max_group_size, 128)};
+  DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.groups.max_size, 128)};
   for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups.pin()));
        s.width *= 2) {
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {

@@ -55,7 +55,8 @@ bool fits_images(const Work& work) {
   for (const Primitive& primitive : work.program.primitives) {
     const Extent own = work.program.tensors[primitive.output].bytes();
     // A run-time size has no bound but that of a buffer.
-    bytes += own.is_fixed() ? round_up(own.present(), 64) : work.target.device.max_buffer_bytes;
+    bytes +=
+        own.is_fixed() ? round_up(own.present(), 64) : work.target.device.memory.max_buffer_bytes;
   }
   for (const TensorId id : work.primitive.reads()) {
     if (const auto& data = work.program.tensors[id].data)
@@ -63,8 +64,8 @@ bool fits_images(const Work& work) {
   }
   const Capabilities& device = work.target.device;
   const int64_t texel_bytes = work.target.precision == Precision::Fp32 ? 16 : 8;
-  return std::min(std::max(bytes, kLeastImageBytes), device.max_buffer_bytes) <=
-         texel_bytes * device.image_texels;
+  return std::min(std::max(bytes, kLeastImageBytes), device.memory.max_buffer_bytes) <=
+         texel_bytes * device.memory.image_texels;
 }
 
 template <Loading kLoading>
@@ -76,7 +77,7 @@ bool can_run_direct(const Work& work) {
   if (kLoading == Loading::Images)
     return contract.type() == DataType::F32 && has_fixed_channels(contract) && fits_images(work);
   return kLoading == Loading::Buffers ||
-         (target.device.has_sub_groups && target.device.max_group_size >= kSubGroupSize);
+         (target.device.groups.has_sub_groups && target.device.groups.max_size >= kSubGroupSize);
 }
 
 template <Loading kLoading>
@@ -96,9 +97,10 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
     s.group_runs = kSubGroupSize;
     return s;
   }
-  const DirectTiles& tiles = target.quirks.tiles;
-  const int64_t items = std::min(tiles.group_size > 0 ? tiles.group_size : target.device.wave_size,
-                                 target.device.max_group_size);
+  const DirectTiles& tiles = target.quirks.tuning.tiles;
+  const int64_t items =
+      std::min(tiles.group_size > 0 ? tiles.group_size : target.device.groups.wave_size,
+               target.device.groups.max_size);
   const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors).pin();
   // Items past the last channel would be idle, and so would those past a few pixels.
   s.group_vectors = std::min(tiles.group_vectors, across & -across);
@@ -114,8 +116,8 @@ std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   const Target& target = work.target;
   const Contract contract = make_layer(with_depth_in_words(work.primitive)).typical;
   const int64_t depth = work.primitive.contract()->depth.is_fixed() ? contract.depth.present() : 1;
-  const ItemTile& tile =
-      multiplies_halves(work) ? target.quirks.tiles.halves : target.quirks.tiles.floats;
+  const ItemTile& tile = multiplies_halves(work) ? target.quirks.tuning.tiles.halves
+                                                 : target.quirks.tuning.tiles.floats;
   DirectSchedule rule{
       .width = std::min<int64_t>(4, width_for(contract.channels.pin())),
       .depth_width = std::min<int64_t>(depth & -depth, 4),

@@ -41,7 +41,7 @@ double estimate_block_cycles(const Attention& attention, const GroupAttentionSch
 bool takes_group_attention(const Work& work) {
   const Capabilities& device = work.target.device;
   return work.primitive.attention() != nullptr && work.target.style == Schedule::Gpu &&
-         device.max_group_size >= kSide * kSide && !is_on_tensor_cores(work);
+         device.groups.max_size >= kSide * kSide && !is_on_tensor_cores(work);
 }
 
 std::vector<Candidate> group_attention_candidates(const Work& work, size_t count) {

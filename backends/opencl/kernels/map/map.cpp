@@ -177,9 +177,9 @@ std::vector<Candidate> map_candidates(const Work& work, size_t count) {
   const LoopNest nest = nest_of(work.primitive, tensors);
   const DataType type = work.program.tensors[work.primitive.output].type;
   const MapLoad load{estimate_work(work.primitive),
-                     type == DataType::F16                         ? 8
-                     : is_byte(type) && work.target.device.has_ptx ? 16
-                                                                   : 4,
+                     type == DataType::F16                                  ? 8
+                     : is_byte(type) && work.target.device.ptx.is_available ? 16
+                                                                            : 4,
                      launch_bounds(work)};
   return candidates_by_rule(work.target, count, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));
@@ -188,7 +188,7 @@ std::vector<Candidate> map_candidates(const Work& work, size_t count) {
 
 Kernel emit_map(const Work& work, const Parameters& parameters) {
   auto schedule = from_parameters<MapSchedule>(parameters);
-  schedule.team.shuffles = work.target.device.has_ptx && schedule.group_size % kWarp == 0;
+  schedule.team.shuffles = work.target.device.ptx.is_available && schedule.group_size % kWarp == 0;
   Draft draft(work);
   draft.needs.group_size = schedule.group_size;
   const LoopNest nest = nest_of(work.primitive, draft.tensors);

@@ -70,7 +70,7 @@ void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule&
 }
 
 MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
-  MapSchedule schedule{.reduction_width = target.device.vector_width};
+  MapSchedule schedule{.reduction_width = target.device.floats.vector_width};
   const Variables parallel = parallel_axes(nest);
   const bool reduces_along_memory = runs_along_memory(longest_reduction(nest.value));
   Variables outer = parallel;
@@ -81,7 +81,7 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
         !(reduces_along_memory && is_parallel)) {
       schedule.vector_axis = axis;
       schedule.vector_width =
-          std::min(target.device.vector_width, width_for(typical(nest.extents[axis])));
+          std::min(target.device.floats.vector_width, width_for(typical(nest.extents[axis])));
     } else if (is_parallel) {
       schedule.vector_axis = axis;  // Of single lanes: still a tight inner loop.
     }
@@ -180,15 +180,15 @@ MapSchedule for_gpu(const LoopNest& nest, const MapLoad& load, const Target& tar
   const Expr reduction = longest_reduction(nest.value);
   const int64_t length =
       std::max(reduction ? length_of(reduction) : 1, present_points(nest, ~parallel));
-  const int64_t limit = std::min(target.device.max_group_size, kFullGroupSize);
+  const int64_t limit = std::min(target.device.groups.max_size, kFullGroupSize);
   const bool has_vectors_in_row =
       reduction && has_contiguous_vectors(reduction.operand(0),
                                           {reduction->id, Extent(reduction.operand(1)), 4});
   const bool along_memory = has_vectors_in_row || runs_along_memory(reduction);
 
   MapSchedule schedule;
-  if (length < (has_vectors_in_row ? 12 : 32) || limit < 2 || target.device.local_bytes == 0 ||
-      (!along_memory && rows >= 4 * wanted_items)) {
+  if (length < (has_vectors_in_row ? 12 : 32) || limit < 2 ||
+      target.device.memory.local_bytes == 0 || (!along_memory && rows >= 4 * wanted_items)) {
     schedule = for_single_items(nest, rows, load, target);
   } else {
     schedule = along_memory

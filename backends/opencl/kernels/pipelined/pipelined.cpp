@@ -88,13 +88,13 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
 }
 
 bool takes_pipelined(const Work& work) {
-  if (!suits_tensor_cores(work) || work.target.device.ptx_generation < kPtxWithCopies) return false;
+  if (!suits_tensor_cores(work) || work.target.device.ptx.generation < kPtxWithCopies) return false;
   const Contract& contract = *work.primitive.contract();
   return has_constant_weights(work.program, contract) && !has_dear_input(contract);
 }
 
 bool takes_warpgroups(const Work& work) {
-  return work.target.device.warpgroup_local_bytes > 0 && takes_pipelined(work);
+  return work.target.device.ptx.warpgroup_local_bytes > 0 && takes_pipelined(work);
 }
 
 /// Where a group's stages hold all its weights it keeps them for several tiles, so that all groups
@@ -114,10 +114,11 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
                 const Work& work, const LaunchBounds& bounds) {
   const Capabilities& device = work.target.device;
   const Contract& contract = layer.contract;
-  const int64_t room =
-      (s.warpgroups != 0 ? device.warpgroup_local_bytes : device.local_bytes - kEntryLocalBytes) -
-      bounds.reserved_local_bytes;
-  const int64_t unit_bytes = std::max(device.warpgroup_local_bytes, 2 * device.local_bytes);
+  const int64_t room = (s.warpgroups != 0 ? device.ptx.warpgroup_local_bytes
+                                          : device.memory.local_bytes - kEntryLocalBytes) -
+                       bounds.reserved_local_bytes;
+  const int64_t unit_bytes =
+      std::max(device.ptx.warpgroup_local_bytes, 2 * device.memory.local_bytes);
   for (const int64_t stages : {2, 3, 4, 6}) {
     s.stages = stages;
     const int64_t bytes = s.local_bytes(contract);
@@ -144,7 +145,7 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   Ranking<PipelinedSchedule> ranking;
   PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
   const int64_t most_warps =
-      std::min<int64_t>(s.warpgroups != 0 ? 16 : 8, device.max_group_size / kWarp);
+      std::min<int64_t>(s.warpgroups != 0 ? 16 : 8, device.groups.max_size / kWarp);
   for (s.tile_strips = 1; s.tile_strips <= (s.warpgroups != 0 ? 2 : 4); s.tile_strips *= 2) {
     for (const int64_t tile_blocks : {1, 2, 3, 4, 5, 6, 8}) {
       s.tile_blocks = tile_blocks;

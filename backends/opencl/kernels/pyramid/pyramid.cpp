@@ -12,7 +12,7 @@ const TensorSlot& source_of(const Work& work) {
 }
 
 int64_t pyramid_group_size(const Target& target) {
-  return target.has_cpu_style() ? 1 : std::min<int64_t>(target.device.max_group_size, 128);
+  return target.has_cpu_style() ? 1 : std::min<int64_t>(target.device.groups.max_size, 128);
 }
 
 /// Adds what both families define.

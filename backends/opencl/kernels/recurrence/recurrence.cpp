@@ -16,9 +16,9 @@ std::vector<Candidate> recurrence_candidates(const Work& work, size_t count) {
     widest = std::max(widest, typical(phase.extent));
   return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
     if (target.has_cpu_style())
-      return {{"group_size", 1}, {"reduction_width", target.device.vector_width}};
+      return {{"group_size", 1}, {"reduction_width", target.device.floats.vector_width}};
     return {
-        {"group_size", std::min({width_for(widest), target.device.max_group_size, int64_t{256}})},
+        {"group_size", std::min({width_for(widest), target.device.groups.max_size, int64_t{256}})},
         {"reduction_width", 1}};
   });
 }

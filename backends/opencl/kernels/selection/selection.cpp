@@ -16,7 +16,7 @@ bool takes_selection(const Work& work) {
 std::vector<Candidate> selection_candidates(const Work& work, size_t count) {
   const int64_t pairs = ceil_div(typical(std::get<Selection>(work.primitive.kind).candidates), 2);
   return candidates_by_rule(work.target, count, [&](const Target& target) -> Parameters {
-    const int64_t most = target.has_cpu_style() ? 1 : target.device.max_group_size;
+    const int64_t most = target.has_cpu_style() ? 1 : target.device.groups.max_size;
     // PoCL 6 compiles a work-group of two in another way, which aborts at this kernel's barriers.
     return {{"team", std::min({width_for(pairs == 2 ? 4 : pairs), most, Selection::kMaxTeam})}};
   });
@@ -28,7 +28,8 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
   Draft draft(work);
   draft.needs.group_size = team;
   draft.needs.own_group = team > 1;
-  const bool has_short_list = team > 1 && work.target.device.local_bytes >= kShortListBytes + 64;
+  const bool has_short_list =
+      team > 1 && work.target.device.memory.local_bytes >= kShortListBytes + 64;
   if (has_short_list) draft.needs.local_bytes = kShortListBytes;
   Source& source = draft.source;
   Emitter emitter(draft);

@@ -106,7 +106,7 @@ double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
 std::vector<StagedSchedule> register_tiles(const Contract& contract, const Target& target) {
   // The instructions for words take whole registers, and a loader gives at most 16 depths.
   const int64_t terms = contract.depths_in_word();
-  const int64_t widest = target.device.vector_width;
+  const int64_t widest = target.device.floats.vector_width;
   const int64_t width = terms > 1 ? widest : std::min(widest, width_for(contract.channels.pin()));
   const int64_t depth_width =
       std::min(terms > 1 ? 16 / terms : widest, width_for(contract.depth.pin()));

@@ -86,7 +86,7 @@ bool takes_tensor_cores(const Work& work) {
 /// Adds the tile with each work-group that the device has room for.
 void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, TensorCoreSchedule s,
                 const Target& target, const LaunchBounds& bounds) {
-  const int64_t most_warps = std::min<int64_t>(8, target.device.max_group_size / kWarp);
+  const int64_t most_warps = std::min<int64_t>(8, target.device.groups.max_size / kWarp);
   const int64_t room = bounds.local_room(target.device);
   for (s.group_blocks = 1; s.group_blocks <= 8; s.group_blocks *= 2) {
     for (s.group_strips = 1; s.warps() <= most_warps; s.group_strips *= 2) {

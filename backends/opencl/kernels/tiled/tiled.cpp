@@ -54,7 +54,7 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
   const int64_t outputs = (pixels * vectors * contract.groups).pin();
   const int64_t wanted_items = target.items_to_fill() * 3 / 4;
   const int64_t depth_steps = (contract.depth / s.depth_width).pin();
-  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
+  const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
 
   // A slice should have a few steps to take; what the split cannot supply, smaller tiles must.
   int64_t most_slices = 1;
@@ -81,7 +81,7 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
          s.groups(contract) < 2 * target.device.compute_units) {
     s.group_pixels /= 2;
   }
-  while (s.slices > 1 && s.local_bytes(contract) > target.device.local_bytes) s.slices /= 2;
+  while (s.slices > 1 && s.local_bytes(contract) > target.device.memory.local_bytes) s.slices /= 2;
   return s;
 }
 
@@ -91,16 +91,16 @@ TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   TiledSchedule s{plain.width, plain.depth_width,
                   std::min<int64_t>(4, width_for(contract.pixels().pin()))};
   s.stages_input = 1;
-  const int64_t limit = std::min<int64_t>(target.device.max_group_size, 256);
+  const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
   s.group_vectors =
       std::min({width_for(ceil_div(contract.channels, s.width).pin()), int64_t{16}, limit});
   s.slices = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).pin()),
                       limit / s.group_vectors);
   s.group_pixels = std::min(width_for(contract.pixels().pin()), limit / s.group_vectors / s.slices);
   while (s.tile_pixels > 1 && (s.groups(contract) < target.device.compute_units / 2 ||
-                               s.local_bytes(contract) > target.device.local_bytes))
+                               s.local_bytes(contract) > target.device.memory.local_bytes))
     s.tile_pixels /= 2;
-  return s.local_bytes(contract) <= target.device.local_bytes ? s : plain;
+  return s.local_bytes(contract) <= target.device.memory.local_bytes ? s : plain;
 }
 
 /// Gives a work-group whose items work together the size that its launch prescribes.
@@ -127,7 +127,7 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
              s.slices <= std::min<int64_t>(64, (contract.depth / s.depth_width).pin());
              s.slices *= 2) {
           for (s.group_pixels = 1;
-               s.group_size() <= std::min<int64_t>(target.device.max_group_size, 256);
+               s.group_size() <= std::min<int64_t>(target.device.groups.max_size, 256);
                s.group_pixels *= 2) {
             const double distance = octaves(s.tile_pixels, rule.tile_pixels) +
                                     octaves(s.tile_vectors, rule.tile_vectors) +
@@ -135,7 +135,7 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
                                     octaves(s.slices, rule.slices) +
                                     octaves(s.group_size(), rule.group_size());
             if (distance > 0 && s.group_size() >= 32 &&
-                s.local_bytes(contract) <= target.device.local_bytes)
+                s.local_bytes(contract) <= target.device.memory.local_bytes)
               ranking.add(distance, s);
           }
         }
@@ -156,7 +156,7 @@ std::vector<Candidate> tiled_candidates(const Work& work, size_t count) {
   Ranking<TiledSchedule> ranking;
   if (target.has_cpu_style()) {
     // The instructions for words take whole registers.
-    const int64_t widest = target.device.vector_width;
+    const int64_t widest = target.device.floats.vector_width;
     const int64_t width = contract.depths_in_word() > 1
                               ? widest
                               : std::min(widest, width_for(contract.channels.pin()));

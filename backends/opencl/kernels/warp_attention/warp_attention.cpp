@@ -44,8 +44,8 @@ double estimate_warp_cycles(const Attention& attention, const WarpAttentionSched
 bool takes_warp_attention(const Work& work) {
   const Capabilities& device = work.target.device;
   const Attention* attention = work.primitive.attention();
-  return attention != nullptr && attention->takes_halves && device.has_tensor_cores &&
-         device.max_group_size >= kWarp;
+  return attention != nullptr && attention->takes_halves && device.ptx.has_tensor_cores &&
+         device.groups.max_size >= kWarp;
 }
 
 std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count) {
@@ -56,10 +56,11 @@ std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count)
   Ranking<WarpAttentionSchedule> ranking;
   WarpAttentionSchedule s{
       .group_warps =
-          std::min(bounds.fixes_group() ? bounds.group_size : 128, device.max_group_size) / kWarp};
+          std::min(bounds.fixes_group() ? bounds.group_size : 128, device.groups.max_size) / kWarp};
   for (s.strips = 1; s.strips <= (has_registers_to_spare ? 2 : 1); ++s.strips) {
     for (s.slices = 1; s.slices <= s.group_warps; s.slices *= 2) {
-      if (s.slices == 1 || s.local_bytes(attention) + kMostReservedLocalBytes <= device.local_bytes)
+      if (s.slices == 1 ||
+          s.local_bytes(attention) + kMostReservedLocalBytes <= device.memory.local_bytes)
         ranking.add(estimate_warp_cycles(attention, s, work.target, bounds), s);
     }
   }

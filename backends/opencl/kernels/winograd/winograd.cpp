@@ -99,7 +99,7 @@ std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
   const int64_t tiles = count_tiles(contract).pin();
   // The instructions for words take whole registers, and their products need one to spare.
   const bool is_narrow = contract.depths_in_word() > 1;
-  WinogradSchedule s{.width = target.device.vector_width};
+  WinogradSchedule s{.width = target.device.floats.vector_width};
   if (!is_narrow)
     s.width =
         std::min({s.width, width_for(contract.channels.pin()), width_for(contract.depth.pin())});
