@@ -28,7 +28,7 @@ BuiltProgram Compiler::build(const CompiledPlan& plan) const {
   if (plan.launches.empty()) return {};
   if (std::optional<BuiltProgram> cached = context.load_program(plan.source)) return *cached;
   if (on_progress) on_progress({0, plan.launches.size()});
-  return context.compile_program(plan.source, plan.is_amended ? Build::Amended : Build::Plain);
+  return context.compile_program(plan.source, plan.patches_ptx ? Build::PatchedPtx : Build::Plain);
 }
 
 std::pair<CompiledPlan, BuiltProgram> Compiler::compile(const Plan& plan,

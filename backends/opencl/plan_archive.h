@@ -94,10 +94,10 @@ OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
 /// Without its sources, which PlanStore finds elsewhere.
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
-  auto& [source, is_amended, formulas, has_run_time_sizes, launches, persistent_buffers,
+  auto& [source, patches_ptx, formulas, has_run_time_sizes, launches, persistent_buffers,
          has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants,
          sources] = plan;
-  archive(source, is_amended, formulas, has_run_time_sizes, launches, persistent_buffers,
+  archive(source, patches_ptx, formulas, has_run_time_sizes, launches, persistent_buffers,
           has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants);
 }
 

@@ -150,12 +150,12 @@ Tensor HostValues::elements(TensorId tensor) {
 }
 
 std::optional<Tensor> HostValues::cheap_constant(TensorId tensor) {
-  const auto is_dear = [&](size_t step) {
+  const auto is_expensive = [&](size_t step) {
     const Primitive& primitive = program_.primitives[step];
     return !primitive.is_map() || estimate_operations(primitive) > kCheapOperations ||
            element_count(program_.tensors[primitive.output].shape) > kMaxHostElements;
   };
-  if (depends_on_sizes(tensor) || std::ranges::any_of(recipe_for(tensor).value(), is_dear))
+  if (depends_on_sizes(tensor) || std::ranges::any_of(recipe_for(tensor).value(), is_expensive))
     return std::nullopt;
   return evaluate_recipe(tensor);
 }

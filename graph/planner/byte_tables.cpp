@@ -57,7 +57,7 @@ Sources find_sources(const Program& program, const std::vector<Expr>& nodes) {
   return sources;
 }
 
-bool is_dear(const Expr& function) {
+bool is_expensive(const Expr& function) {
   int operations = 0;
   for (const Expr& node : nodes_of({function})) {
     const bool is_slow = node->op == Op::Div || node->op == Op::Load || node->op == Op::Pow ||
@@ -76,7 +76,7 @@ Expr tabulated(Program& program, const Expr& node, const Expr& source) {
   };
   const Tensor table = table_of(function);
   if (identical(table, table_of(byte))) return decode(encode(source), node);
-  if (!is_dear(function)) return node;
+  if (!is_expensive(function)) return node;
   const Expr place = to_index(encode(source), {0, kByteValues - 1});
   return decode(load(program.add_constant(table), DataType::U8, {place}), node);
 }

@@ -5,8 +5,8 @@
 
 namespace ocellus {
 
-/// Rough figures for the whole device. They decide what is worth fusing, and never a result. The
-/// defaults are those of a modest GPU.
+/// Approximate figures for the whole device. They decide what is worth fusing, and never a result.
+/// The defaults are those of a modest GPU.
 struct CostModel {
   double launch_seconds = 20e-6;
   double operations_per_second = 2e12;
@@ -14,7 +14,7 @@ struct CostModel {
   double bytes_per_second = 1.3e11;
   /// A smaller tensor is still cached when the next kernel reads it.
   std::int64_t cache_bytes = 8 << 20;
-  /// Where launches are dear, a Contract computes its input again for each block of this many
+  /// Where launches are expensive, a Contract computes its input again for each block of this many
   /// output channels.
   std::int64_t staged_channels = 32;
   /// What one more small kernel adds to a run. In a persistent kernel it is less than a launch.
@@ -25,7 +25,7 @@ struct DeviceTraits {
   std::int64_t compute_units = 1;
   std::int64_t max_buffer_bytes = INT64_MAX;
   /// A GPU: a small kernel takes less time than its launch.
-  bool launches_are_dear = false;
+  bool launches_are_expensive = false;
   /// Whether a Contract can compute its input once, and keep it in fast memory.
   bool stages_inputs = false;
   bool stores_halves = false;

@@ -67,7 +67,7 @@ bool pays(int64_t loads, const TensorSlot& input, const Contract& reader,
   const CostModel& costs = device.costs;
   // A CPU copies its input anyway, and a gating adds little to that. But while its result stays
   // cached, a depthwise kernel of its own is the faster.
-  if (!device.launches_are_dear)
+  if (!device.launches_are_expensive)
     return loads == kGatingLoads || input.bytes().present() >= costs.cache_bytes;
   const int64_t all = loads * element_count(input.shape).present() *
                       ceil_div(reader.channels.present(), costs.staged_channels);

@@ -32,8 +32,8 @@ void inline_cheap_maps(Program& program, const DeviceTraits& device);
 /// the only reader.
 void fuse_into_stores(Program& program);
 
-/// Makes a lookup in a table of each dear function from one 8-bit value to another, and drops those
-/// that change nothing.
+/// Makes a lookup in a table of each expensive function from one 8-bit value to another, and drops
+/// those that change nothing.
 void tabulate_byte_functions(Program& program);
 
 /// Gives each Contract of 8-bit tensors the operands that the device multiplies fastest, and moves

@@ -29,15 +29,16 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   fuse_attention(program, device);
   if (device.packs_pictures || device.copies_bytes) pack_pictures(program, device);
   if (device.stages_inputs) fuse_into_inputs(program, device);
-  if (device.launches_are_dear) split_long_reductions(program, device);
+  if (device.launches_are_expensive) split_long_reductions(program, device);
   order_for_memory(program);
   write_in_place(program);
   skip_dead_rows(program);
   choose_layouts(program);
   if (device.stores_halves) store_halves(program);
   Status overflows = device.stores_halves ? watch_halves(program, device) : Status();
-  std::vector<PlannedLaunch> launches =
-      device.launches_are_dear ? join_siblings(program, device.costs) : one_launch_each(program);
+  std::vector<PlannedLaunch> launches = device.launches_are_expensive
+                                            ? join_siblings(program, device.costs)
+                                            : one_launch_each(program);
   gather_flags(program, launches, device);
   Plan plan = with_memory(std::move(program), std::move(launches), device);
   plan.overflows = std::move(overflows);

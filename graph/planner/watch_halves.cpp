@@ -78,9 +78,9 @@ void gather_flags(Program& program, std::vector<PlannedLaunch>& launches,
   const bool has_later = watching.back() + 1 < launches.size();
   const Expr flag = load(flags, DataType::I32, {variable(kFirstBoundVariable, shape[0])});
   insert_primitive(
-      program, launches, watching.back() + 1, device.launches_are_dear && has_later,
+      program, launches, watching.back() + 1, device.launches_are_expensive && has_later,
       {Map{}, word, {}, {}, reduce(Op::Max, kFirstBoundVariable, flag, index(shape[0]))});
-  const bool joins_earlier = device.launches_are_dear && watching[0] > 0;
+  const bool joins_earlier = device.launches_are_expensive && watching[0] > 0;
   insert_primitive(program, launches, watching[0] - (joins_earlier ? 1 : 0), joins_earlier,
                    {Map{}, flags, shape, variables_for(shape), number(DataType::I32, 0)});
 }

@@ -40,9 +40,9 @@ void add_integer_layer(const SeededSample& seeded) {
   const auto scalar = [&](DataType type, double value) {
     return sample.constant(make_tensor(type, {}, {value}));
   };
-  const auto restore = [&](const std::string& steps, DataType type, double scale, double zero) {
+  const auto restore = [&](const std::string& quantised, DataType type, double scale, double zero) {
     return sample.add("DequantizeLinear",
-                      {steps, scalar(DataType::F32, scale), scalar(type, zero)});
+                      {quantised, scalar(DataType::F32, scale), scalar(type, zero)});
   };
   // Both operands have values on each side of their types' middles.
   const auto spread = [&](const Shape& shape, DataType type, double low) {

@@ -6,11 +6,11 @@ __kernel void copy(__global VECTOR* restrict to, __global const VECTOR* restrict
 }
 
 __kernel void multiply_add(__global VECTOR* to, float factor) {
-  VECTOR sums[CHAINS];
-  _Pragma("unroll") for (int i = 0; i < CHAINS; ++i) sums[i] = i + (float)get_global_id(0);
-  for (int step = 0; step < STEPS; ++step) {
-    _Pragma("unroll") for (int i = 0; i < CHAINS; ++i) sums[i] = FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
+  VECTOR sums[ACCUMULATORS];
+  _Pragma("unroll") for (int i = 0; i < ACCUMULATORS; ++i) sums[i] = i + (float)get_global_id(0);
+  for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
+    _Pragma("unroll") for (int i = 0; i < ACCUMULATORS; ++i) sums[i] = FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
   }
-  _Pragma("unroll") for (int i = 1; i < CHAINS; ++i) sums[0] += sums[i];
+  _Pragma("unroll") for (int i = 1; i < ACCUMULATORS; ++i) sums[0] += sums[i];
   to[get_global_id(0)] = sums[0];
 }

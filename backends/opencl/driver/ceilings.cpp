@@ -10,7 +10,7 @@
 namespace ocellus::opencl {
 namespace {
 
-constexpr int64_t kChains = 12;
+constexpr int64_t kAccumulators = 12;
 
 /// The best of a few launches, by the device's clock.
 double least_seconds(const Context& context, const cl::CommandQueue& queue,
@@ -33,15 +33,16 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
   const bool is_cpu = context.device().info.kind == DeviceKind::Cpu;
   const int64_t width = is_cpu ? target.device.floats.vector_width : 4;
   const int64_t run = is_cpu ? 4096 : 1;
-  const int64_t steps = is_cpu && !target.quirks.compiler.ends_long_loops ? 100'000 : 512;
+  const int64_t iterations = is_cpu && !target.quirks.compiler.ends_long_loops ? 100'000 : 512;
   const int64_t group_size = is_cpu ? 1 : std::min<int64_t>(target.device.groups.max_size, 256);
   // Larger than any cache.
   const int64_t bytes =
       context.device().info.memory_bytes >= (int64_t{4} << 30) ? 128 << 20 : 32 << 20;
-  const cl::Program program = context.program_for(fmt::format(
-      "#define VECTOR float{}\n#define RUN {}\n#define CHAINS {}\n#define STEPS {}\n{}{}{}", width,
-      run, kChains, steps, macros_of(target), embedded_file("helpers/prelude.cl"),
-      embedded_file("driver/ceilings.cl")));
+  const cl::Program program = context.program_for(
+      fmt::format("#define VECTOR float{}\n#define RUN {}\n#define ACCUMULATORS {}\n#define "
+                  "ITERATIONS {}\n{}{}{}",
+                  width, run, kAccumulators, iterations, macros_of(target),
+                  embedded_file("helpers/prelude.cl"), embedded_file("driver/ceilings.cl")));
   const cl::CommandQueue queue = context.make_profiling_queue();
   const cl::Buffer from = context.allocate(bytes);
   const cl::Buffer to = context.allocate(bytes);
@@ -54,7 +55,7 @@ Ceilings measure_ceilings(Context& context, const Target& target) {
     check(status, "set an argument");
   }
   const int64_t items = target.device.compute_units * (is_cpu ? 16 : 16 * group_size);
-  return {static_cast<double>(2 * items * steps * kChains * width) * 1e-9 /
+  return {static_cast<double>(2 * items * iterations * kAccumulators * width) * 1e-9 /
               least_seconds(context, queue, multiply_add, items, group_size),
           static_cast<double>(2 * bytes) * 1e-9 /
               least_seconds(context, queue, copy, bytes / (4 * width * run), group_size)};

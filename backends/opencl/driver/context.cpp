@@ -258,11 +258,11 @@ BuiltProgram Context::compile_program(const std::string& source, Build how) {
   if (const std::optional<Error> problem = find_linker_problem(quirks)) throw Error(*problem);
   auto program = create<cl::Program>("create a program", *context_, source, false);
   build(program);
-  if (how == Build::Amended) {
+  if (how == Build::PatchedPtx) {
     const std::vector<unsigned char> draft = binary_of(program);
-    const std::string amended = amend_ptx({draft.begin(), draft.end()});
+    const std::string patched = patch_ptx({draft.begin(), draft.end()});
     program = create<cl::Program>("create a program", *context_, std::vector{device_.handle},
-                                  cl::Program::Binaries{{amended.begin(), amended.end()}}, nullptr);
+                                  cl::Program::Binaries{{patched.begin(), patched.end()}}, nullptr);
     build(program);
   }
   ++counters_.programs_compiled;

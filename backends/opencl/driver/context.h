@@ -17,8 +17,8 @@ struct BuiltProgram {
   bool from_source = false;
 };
 
-/// Amended: as driver/patch_ptx.h describes.
-enum class Build : std::uint8_t { Plain, Amended };
+/// PatchedPtx: as driver/patch_ptx.h describes.
+enum class Build : std::uint8_t { Plain, PatchedPtx };
 
 /// What a session's plans share: the device, its queues and the cache.
 class Context {

@@ -5,7 +5,7 @@
 
 namespace ocellus::opencl {
 
-std::string amend_ptx(std::string ptx) {
+std::string patch_ptx(std::string ptx) {
   constexpr std::string_view kLater = "//@ ";
   constexpr std::string_view kHead = "//@head ";
   size_t body = 0;  // Where that of the latest function starts.

@@ -102,7 +102,7 @@ void probe_ptx(Context& context, const Quirks& quirks, const SessionOptions& opt
                                  "kernels/pipelined/copies.cl", "kernels/pipelined/warpgroups.cl",
                                  "kernels/pipelined/probe.cl"},
                        .group_size = 128,
-                       .build = Build::Amended,
+                       .build = Build::PatchedPtx,
                        .macros = macros}))
     device.ptx.warpgroup_local_bytes = quirks.ptx.warpgroup_local_bytes;
 }

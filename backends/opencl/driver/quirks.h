@@ -5,7 +5,7 @@
 
 namespace ocellus::opencl {
 
-/// Rough figures for the cost model. The rates are those of one compute unit.
+/// Approximate figures for the cost model. The rates are those of one compute unit.
 struct UnitRates {
   double launch_seconds = 20e-6;
   double operations_per_second = 1.28e11;
@@ -42,8 +42,8 @@ struct CompilerQuirks {
   bool reorders_sums = false;
   /// In its sin, cos and tan of a vector, one large lane spoils the others: helpers/periodic.cl.
   bool mixes_periodic_lanes = false;
-  /// Where it vectorises a loop over bytes itself, the trips after the last whole vector can go
-  /// wrong. PoCL 3.1 with AVX2 does that to a pyramid of 299 columns.
+  /// Where it vectorises a loop over bytes itself, the iterations after the last whole vector can
+  /// go wrong. PoCL 3.1 with AVX2 does that to a pyramid of 299 columns.
   bool spoils_narrow_loops = false;
   /// Where it makes a loop of a work-group's items, it can give one item another's value. PoCL 7.1
   /// does that to a team's sum in local memory, and to kernels that share a launch.

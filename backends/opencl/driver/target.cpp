@@ -69,7 +69,7 @@ DeviceTraits traits_of(const Target& target) {
   const UnitRates& rates = target.quirks.tuning.rates;
   DeviceTraits traits{.compute_units = device.compute_units,
                       .max_buffer_bytes = device.memory.max_buffer_bytes,
-                      .launches_are_dear = !target.has_cpu_style(),
+                      .launches_are_expensive = !target.has_cpu_style(),
                       .stages_inputs = target.style != Schedule::Mobile,
                       .stores_halves = target.precision != Precision::Fp32,
                       .fuses_attention = target.has_cpu_style() || (device.memory.local_bytes > 0 &&

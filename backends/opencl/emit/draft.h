@@ -11,8 +11,8 @@ namespace ocellus::opencl {
 struct Draft {
   explicit Draft(const Work& work)
       : tensors(work.program, work.primitive.output),
-        has_rough_math(allows_rough_math(work)),
-        mends_quotients(must_mend_quotients(work)),
+        has_fast_math(allows_fast_math(work)),
+        corrects_quotients(must_correct_quotients(work)),
         has_ptx(work.target.device.ptx.is_available),
         passes_scales(work.target.shares_functions() && is_quantised(work.primitive)),
         watch(work.primitive.watch) {}
@@ -27,8 +27,8 @@ struct Draft {
   Source source;
   KernelTensors tensors;
   Needs needs;
-  bool has_rough_math;
-  bool mends_quotients;
+  bool has_fast_math;
+  bool corrects_quotients;
   bool has_ptx;
   /// Scales and zero points are arguments, so that layers which differ only in those share a
   /// function.

@@ -8,7 +8,7 @@ namespace {
 
 /// A longer float sum is taken in blocks of this many terms, to bound its rounding error.
 constexpr int64_t kTermsInBlock = 256;
-constexpr int64_t kMaxUnrolledTrips = 5;
+constexpr int64_t kMaxUnrolledIterations = 5;
 
 std::string fold(const Expr& reduction, const std::string& a, const std::string& b, int64_t width) {
   return spell_binary(reduction->fold, reduction->type, a, b, width);
@@ -16,31 +16,31 @@ std::string fold(const Expr& reduction, const std::string& a, const std::string&
 
 }  // namespace
 
-/// Folds `body` for the reduction's variable from `start` up to `end`, in at most `trips` steps.
+/// Folds `body` for the reduction's variable from `start` up to `end`, in at most `iterations`.
 std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const std::string& start,
-                                const std::string& end, int64_t step, int64_t trips) {
+                                const std::string& end, int64_t stride, int64_t iterations) {
   const int64_t width = width_of(body);
   const Expr identity = identity_of(reduction->fold, reduction->type);
   std::string total =
       declare(register_type(*body, width), width > 1 ? vector(identity) : value(identity), false);
   std::string next;
-  if (reduction->fold == Op::Add && is_float(body->type) && trips > 2 * kTermsInBlock) {
-    const int64_t span = step * kTermsInBlock;
+  if (reduction->fold == Op::Add && is_float(body->type) && iterations > 2 * kTermsInBlock) {
+    const int64_t span = stride * kTermsInBlock;
     source_.line("IN_ORDER");
     const std::string from = open_loop(reduction->id, start, end, std::to_string(span));
     blocks_.back().variables.erase(reduction->id);
     const std::string to =
         declare("index_t", fmt::format("{1} - {0} < {2} ? {1} : {0} + {2}", from, end, span));
     next =
-        fold(reduction, total, fold_range(reduction, body, from, to, step, kTermsInBlock), width);
+        fold(reduction, total, fold_range(reduction, body, from, to, stride, kTermsInBlock), width);
   } else {
-    const bool unrolls =
-        trips <= kMaxUnrolledTrips && reduction.operand(1)->op == Op::Literal && step == 1;
+    const bool unrolls = iterations <= kMaxUnrolledIterations &&
+                         reduction.operand(1)->op == Op::Literal && stride == 1;
     // A member of a team must have several loads under way, as it has few neighbours that would.
-    source_.line("{}", unrolls                      ? "#pragma unroll"
-                       : team_.shuffles && step > 1 ? "#pragma unroll 8"
-                                                    : "IN_ORDER");
-    open_loop(reduction->id, start, end, std::to_string(step));
+    source_.line("{}", unrolls                        ? "#pragma unroll"
+                       : team_.shuffles && stride > 1 ? "#pragma unroll 8"
+                                                      : "IN_ORDER");
+    open_loop(reduction->id, start, end, std::to_string(stride));
     ++open_reductions_;
     if (reduction->fold == Op::Add && body->op == Op::Mul && body->type == DataType::F32) {
       const auto factor = [&](int i) {

@@ -1,4 +1,4 @@
-// The steps of a quantisation, rint(min(high, max(low, x))) + zero, in fewer instructions.
+// A quantisation, rint(min(high, max(low, x))) + zero, in fewer instructions.
 #include <bit>
 #include <cmath>
 
@@ -20,9 +20,9 @@ struct Rounding {
   Expr clamped;
   int64_t zero = 0;
 
-  explicit Rounding(const Expr& steps)
-      : clamped((steps->op == Op::Add ? steps.operand(0) : steps).operand(0)),
-        zero(steps->op == Op::Add ? static_cast<int64_t>(steps.operand(1)->real) : 0) {}
+  explicit Rounding(const Expr& rounded)
+      : clamped((rounded->op == Op::Add ? rounded.operand(0) : rounded).operand(0)),
+        zero(rounded->op == Op::Add ? static_cast<int64_t>(rounded.operand(1)->real) : 0) {}
   int64_t low() const { return static_cast<int64_t>(clamped.operand(1).operand(0)->real); }
   const Expr& real() const { return clamped.operand(1).operand(1); }
 };
@@ -51,19 +51,19 @@ std::string Emitter::spell_constant(const Expr& literal) {
   return fmt::format("as_{}((int){})", register_type(*literal, 1), tensors_.add_size(index(bits)));
 }
 
-std::string Emitter::round_to_integer(const Expr& steps) {
-  const Rounding rounding(steps);
+std::string Emitter::round_to_integer(const Expr& rounded) {
+  const Rounding rounding(rounded);
   // The sum has the integer in its low bits.
-  return fmt::format("as_{}({} + 0x1.8p23f) - {}", vector_of("int", width_of(steps)),
+  return fmt::format("as_{}({} + 0x1.8p23f) - {}", vector_of("int", width_of(rounded)),
                      value(rounding.clamped),
                      value(number(DataType::I32, static_cast<double>(0x4B400000 - rounding.zero))));
 }
 
-std::string Emitter::steps_above_lowest(const Expr& quantised) {
+std::string Emitter::value_above_lowest(const Expr& quantised) {
   needs_.add_helper("helpers/bytes.cl");
   const Rounding rounding(quantised.operand(0));
   const std::string real = value(rounding.real());
-  // A tie goes to the even step before the shift. Any number too large for this saturates anyway.
+  // A tie goes to the even value before the shift. Any number too large for this saturates anyway.
   return rounding.low() == 0
              ? real
              : fmt::format("({} + 0x1.8p23f) - {}.0f", real, 0xC00000 + rounding.low());
@@ -73,7 +73,7 @@ std::string Emitter::to_words(const Expr& bytes) {
   const int64_t lanes = blocks_.back().lanes;
   if (!find_saturated(bytes) || width_of(bytes) != lanes)
     return fmt::format("to_bytes{}({})", lanes, vector(bytes));
-  return fmt::format("round_to_bytes{}({}){}", lanes, steps_above_lowest(bytes),
+  return fmt::format("round_to_bytes{}({}){}", lanes, value_above_lowest(bytes),
                      flip_signs(bytes->type));
 }
 
@@ -97,13 +97,13 @@ std::optional<std::string> Emitter::load_centred_bytes(const Expr& expr) {
                      0x800000 + static_cast<int64_t>(zero) - lowest(from.type)->integer);
 }
 
-std::optional<std::string> Emitter::compute_step(const Expr& expr) {
+std::optional<std::string> Emitter::compute_rounding(const Expr& expr) {
   // A driver's rint may take twenty instructions. A small number is rounded by one addition.
   if (expr->op == Op::Rint && fits_exactly(expr, DataType::I16))
     return fmt::format("({} + 0x1.8p23f) - 0x1.8p23f", value(expr.operand(0)));
   if (has_ptx_ && find_saturated(expr)) {
     return fmt::format("{}({}) + {}", vector_of("round_to_byte", width_of(expr)),
-                       steps_above_lowest(expr), lowest(expr->type)->integer);
+                       value_above_lowest(expr), lowest(expr->type)->integer);
   }
   if (expr->op == Op::Cast && fits_exactly(expr.operand(0), expr->type))
     return round_to_integer(expr.operand(0));

@@ -12,11 +12,11 @@ constexpr int64_t kMembersInPass = 8;
 
 }  // namespace
 
-std::vector<TeamTrip> Team::trips(const Extent& length, int64_t width) const {
-  if (!length.is_fixed() || length % width != 0 || length > kMostTeamTrips * size * width)
+std::vector<TeamIteration> Team::iterations(const Extent& length, int64_t width) const {
+  if (!length.is_fixed() || length % width != 0 || length > kMostTeamIterations * size * width)
     return {};
   const int64_t vectors = (length / width).pin();
-  std::vector<TeamTrip> all;
+  std::vector<TeamIteration> all;
   for (int64_t first = 0; first < vectors; first += size) {
     const Expr vector = variable(kSeat, size) + first;
     all.push_back({min(vector, vectors - 1) * width + variable(kLane, width), vector < vectors});
@@ -24,7 +24,7 @@ std::vector<TeamTrip> Team::trips(const Extent& length, int64_t width) const {
   return all;
 }
 
-/// One member's part. Where that is a few trips they are spelled out, so that an element which
+/// One member's part. Where that is a few iterations they are spelled out, so that an element which
 /// several reductions and the store need is loaded once.
 std::string Emitter::fold_own_share(const Expr& reduction) {
   const Expr& body = reduction.operand(0);
@@ -37,7 +37,7 @@ std::string Emitter::fold_own_share(const Expr& reduction) {
   };
   const Expr identity = identity_of(reduction->fold, body->type);
   Expr all;
-  for (const auto& [position, exists] : team_.trips(count, width)) {
+  for (const auto& [position, exists] : team_.iterations(count, width)) {
     // Even the first term is folded: Min and Max would keep a NaN that they started from.
     all = apply(reduction->fold, all ? all : identity, select(exists, along(position), identity));
   }

@@ -47,8 +47,8 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
     : source_(draft.source),
       tensors_(draft.tensors),
       needs_(draft.needs),
-      has_rough_math_(draft.has_rough_math),
-      mends_quotients_(draft.mends_quotients),
+      has_fast_math_(draft.has_fast_math),
+      corrects_quotients_(draft.corrects_quotients),
       has_ptx_(draft.has_ptx),
       passes_scales_(draft.passes_scales),
       reads_images_(draft.reads_images),
@@ -68,9 +68,9 @@ void Emitter::close() {
 }
 
 std::string Emitter::open_loop(int variable, std::string_view start, std::string_view end,
-                               std::string_view step) {
+                               std::string_view stride) {
   std::string counter = fmt::format("i{}", names_++);
-  open(fmt::format("for (index_t {0} = {1}; {0} < {2}; {0} += {3})", counter, start, end, step));
+  open(fmt::format("for (index_t {0} = {1}; {0} < {2}; {0} += {3})", counter, start, end, stride));
   bind(variable, counter);
   return counter;
 }
@@ -171,7 +171,7 @@ std::string Emitter::compute(const Expr& expr) {
     return gathers ? gather_bytes(expr->id, expr.operand(0))
                    : load_elements(access(expr->id, expr.operand(0)));
   }
-  if (const auto step = compute_step(expr)) return *step;
+  if (const auto rounding = compute_rounding(expr)) return *rounding;
   std::vector<std::string> operands;
   for (const Expr& operand : expr->operands) {
     operands.push_back(width > 1 ? vector(operand) : value(operand));
@@ -181,11 +181,11 @@ std::string Emitter::compute(const Expr& expr) {
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }
-  if (const auto rough = has_rough_math_ ? spell_roughly(*expr, operands, width) : std::nullopt) {
+  if (const auto fast = has_fast_math_ ? spell_fast_math(*expr, operands, width) : std::nullopt) {
     needs_.add_helper("helpers/fast_math.cl");
-    return *rough;
+    return *fast;
   }
-  if (mends_quotients_ && expr->op == Op::Div && expr->type == DataType::F32) {
+  if (corrects_quotients_ && expr->op == Op::Div && expr->type == DataType::F32) {
     needs_.add_helper("helpers/division.cl");
     return fmt::format("{}({})", vector_of("divide_exactly", width), join(operands));
   }

@@ -13,10 +13,10 @@ namespace ocellus::opencl {
 constexpr int kLane = kFirstBoundVariable - 1;
 
 /// Whether `variable` can run along a vector: all that depends on it has 32-bit lanes, and every
-/// lane takes the same number of steps.
+/// lane takes the same number of iterations.
 bool can_vectorise(const std::vector<Expr>& roots, int variable);
 
-/// Whether some load in `root` moves by one element with each step of `variable`.
+/// Whether some load in `root` moves by one element with each increment of `variable`.
 bool has_contiguous_load(const Expr& root, int variable);
 
 /// An axis that a function walks in vectors. Its parameter counts them, and the function takes care
@@ -49,10 +49,10 @@ inline Expr whole_vector(int id, const Extent& extent, int64_t width) {
 
 /// The variable that is an item's place in its team.
 constexpr int kSeat = kLane - 4;
-constexpr int64_t kMostTeamTrips = 8;
+constexpr int64_t kMostTeamIterations = 8;
 
 /// What a member of a team takes of an axis at one time.
-struct TeamTrip {
+struct TeamIteration {
   Expr position;  ///< Always on the axis.
   Expr exists;
 };
@@ -64,7 +64,7 @@ struct Team {
   bool shuffles = false;  ///< Whether those in one warp can read each other's values.
 
   /// By which it covers an axis in vectors of `width`. None if that takes a loop.
-  std::vector<TeamTrip> trips(const Extent& length, int64_t width) const;
+  std::vector<TeamIteration> iterations(const Extent& length, int64_t width) const;
 };
 
 /// Writes the statements that compute addressed expressions, each value once in a block, and
@@ -79,7 +79,7 @@ class Emitter {
   void close();
   /// Opens a counted loop, and binds `variable` to its counter, whose name it returns.
   std::string open_loop(int variable, std::string_view start, std::string_view end,
-                        std::string_view step = "1");
+                        std::string_view stride = "1");
 
   void bind(int variable, std::string name);
   /// Until the block closes, kLane has this extent.
@@ -122,16 +122,16 @@ class Emitter {
   // In emit_reduction.cpp.
   std::string reduce(const Expr& reduction);
   std::string fold_range(const Expr& reduction, const Expr& body, const std::string& start,
-                         const std::string& end, int64_t step, int64_t trips);
+                         const std::string& end, int64_t stride, int64_t iterations);
   std::string reduce_along_vectors(const Expr& reduction, int64_t width);
   std::string fold_lanes(const Expr& reduction, std::string partial, int64_t width);
 
-  // In emit_steps.cpp.
+  // In emit_rounding.cpp.
   std::string spell_constant(const Expr& literal);
-  std::optional<std::string> compute_step(const Expr& expr);
-  std::string round_to_integer(const Expr& steps);
-  /// Of what find_saturated takes: a float that rounds to its steps above the type's lowest.
-  std::string steps_above_lowest(const Expr& quantised);
+  std::optional<std::string> compute_rounding(const Expr& expr);
+  std::string round_to_integer(const Expr& rounded);
+  /// Of what find_saturated takes: a float that rounds to its distance above the type's lowest.
+  std::string value_above_lowest(const Expr& quantised);
   /// What to store, where moves_words() holds.
   std::string to_words(const Expr& bytes);
   std::optional<std::string> load_centred_bytes(const Expr& expr);
@@ -143,8 +143,8 @@ class Emitter {
   Source& source_;
   KernelTensors& tensors_;
   Needs& needs_;
-  bool has_rough_math_;
-  bool mends_quotients_;
+  bool has_fast_math_;
+  bool corrects_quotients_;
   bool has_ptx_;
   bool passes_scales_;
   bool reads_images_;

@@ -11,12 +11,13 @@
 namespace ocellus::opencl {
 namespace {
 
-/// An error in the last place could move its result by a whole step.
+/// An error in the last place could move its result by a whole number.
 bool rounds_a_float(const Expr& node) {
-  const bool makes_steps = node->op == Op::Floor || node->op == Op::Ceil || node->op == Op::Rint ||
-                           node->op == Op::Rem || node->op == Op::ToIndex ||
-                           (node->op == Op::Cast && !is_float(node->type));
-  return makes_steps && is_float(node.operand(0)->type);
+  const bool makes_integer = node->op == Op::Floor || node->op == Op::Ceil ||
+                             node->op == Op::Rint || node->op == Op::Rem ||
+                             node->op == Op::ToIndex ||
+                             (node->op == Op::Cast && !is_float(node->type));
+  return makes_integer && is_float(node.operand(0)->type);
 }
 
 /// 1 + exp(x), as in a sigmoid.
@@ -28,7 +29,7 @@ bool is_at_least_one(const Expr& x) {
 
 }  // namespace
 
-bool allows_rough_math(const Work& work) {
+bool allows_fast_math(const Work& work) {
   const Primitive& primitive = work.primitive;
   const TensorSlot& output = work.program.tensors[primitive.output];
   const bool stores_halves = output.type == DataType::F16 && output.role == Role::Intermediate;
@@ -36,7 +37,7 @@ bool allows_rough_math(const Work& work) {
          std::ranges::none_of(nodes_of(primitive.expressions()), rounds_a_float);
 }
 
-bool must_mend_quotients(const Work& work) {
+bool must_correct_quotients(const Work& work) {
   if (work.target.device.floats.divides_exactly) return false;
   return std::ranges::any_of(work.program.primitives, [&](const Primitive& other) {
     return (other.output == work.primitive.output ||
@@ -45,11 +46,12 @@ bool must_mend_quotients(const Work& work) {
   });
 }
 
-std::optional<std::string> spell_roughly(const ExprNode& node,
-                                         const std::vector<std::string>& operands, int64_t width) {
+std::optional<std::string> spell_fast_math(const ExprNode& node,
+                                           const std::vector<std::string>& operands,
+                                           int64_t width) {
   if (node.type != DataType::F32) return std::nullopt;
   const auto call = [&](std::string_view name, const std::string& arguments) {
-    return fmt::format("rough_{}({})", vector_of(name, width), arguments);
+    return fmt::format("fast_math_{}({})", vector_of(name, width), arguments);
   };
   if (node.op == Op::Exp) return call("exp", operands[0]);
   if (node.op == Op::Erf) return call("erf", operands[0]);

@@ -160,7 +160,7 @@ bool FunctionWriter::write_narrow_loader(std::string_view name, Axes axes, Vecto
 }
 
 void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive,
-                                 Finishing finishing) {
+                                 Epilogue epilogue) {
   draft_.source.define("VECTOR", vector_type(axis.width));
   draft_.define({{"VECTORS", axis.vectors()}});
   const Expr offset = draft_.tensors.output_offset(primitive.store);
@@ -173,9 +173,9 @@ void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& pr
   const bool fits_sum = value->type == type_ || (is_byte(value->type) && type_ == DataType::I32);
   Expr given = sum_along(axis);
   Expr watched_at = draft_.watch && draft_.watch->sums ? offset : Expr();
-  if (finishing == Finishing::Apart && (real || fits_sum)) {
+  if (epilogue == Epilogue::Apart && (real || fits_sum)) {
     draft_.source.define("FINISHES_APART", 1);
-    write_vector_function("finish_output", axes, axis, real.value_or(value), /*takes_sum=*/true,
+    write_vector_function("epilogue", axes, axis, real.value_or(value), /*takes_sum=*/true,
                           std::exchange(watched_at, {}));
     if (real) given = load(given->id, DataType::F32, given->operands);
     value = real ? replace(value, *real, given) : given;

@@ -1,4 +1,4 @@
-// The generated functions that a kernel's .cl file calls, for its fused loads and its store.
+// The generated functions that a kernel's .cl file calls, for its fused loads and its epilogue.
 #pragma once
 
 #include "backends/opencl/emit/emitter.h"
@@ -6,9 +6,10 @@
 
 namespace ocellus::opencl {
 
-/// Apart: a store is preceded by finish_output, which gives what to store from the sum, and does
-/// all the loading. A kernel can then have the loads of many outputs under way at once.
-enum class Finishing : std::uint8_t { InStore, Apart };
+/// Where the Maps that are fused into a kernel's output are computed. Apart: in a function
+/// `epilogue`, which gives what to store from the sum, and does all the loading. A kernel can then
+/// have the loads of many outputs under way at once.
+enum class Epilogue : std::uint8_t { InStore, Apart };
 
 /// Each function is called NAME(name), and takes TENSORS and then an index for each of its `axes`.
 class FunctionWriter {
@@ -32,7 +33,7 @@ class FunctionWriter {
   /// store_output, which takes a `sum` likewise, and stores the primitive's value. Defines VECTOR,
   /// its type, and VECTORS, their count.
   void write_store(Axes axes, VectorAxis axis, const Primitive& primitive,
-                   Finishing finishing = Finishing::InStore);
+                   Epilogue epilogue = Epilogue::InStore);
 
  private:
   /// The lanes that one pass of a function's body is written for.

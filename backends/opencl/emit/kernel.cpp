@@ -14,12 +14,12 @@ void Needs::add_helper(std::string_view file) {
 
 void Needs::add_memory(const Needs& other) {
   local_bytes = std::max(local_bytes, other.local_bytes);
-  is_amended = is_amended || other.is_amended;
+  patches_ptx = patches_ptx || other.patches_ptx;
 }
 
 std::string declare_scratch(const Needs& needs) {
   if (needs.local_bytes == 0) return "";
-  return needs.is_amended
+  return needs.patches_ptx
              ? fmt::format("LARGE_SCRATCH({})", needs.local_bytes)
              : fmt::format("__local float8 scratch[{}];", ceil_div(needs.local_bytes, 32));
 }

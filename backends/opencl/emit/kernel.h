@@ -31,9 +31,10 @@ struct Needs {
   bool own_group = false;
   /// In a larger work-group, each run of this many items must still lie together: a warp.
   int64_t granule = 1;
-  /// Whether it has instructions for an amended program. Its local memory may then be larger.
-  bool is_amended = false;
-  /// If not 0, what its items may have in a launch of its own. It needs an amended program.
+  /// Whether it has instructions that are patched into the PTX. Its local memory may then be
+  /// larger.
+  bool patches_ptx = false;
+  /// If not 0, what its items may have in a launch of its own. It needs patched PTX.
   int64_t most_registers = 0;
   /// Whether its body has AWAIT_INPUTS ahead of all that another kernel may write or read.
   bool awaits_inputs = false;

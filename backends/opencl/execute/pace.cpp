@@ -15,10 +15,10 @@ int64_t Pace::enqueue(const Context& context, const cl::CommandQueue& queue,
                       const cl::Kernel& kernel, size_t groups, size_t group_size) {
   const bool is_timed = groups_in_launch_ == 0;
   if (is_timed) check(queue.finish(), "finish a run");
-  size_t step = std::max<size_t>(groups_in_launch_, 1);
+  size_t portion = std::max<size_t>(groups_in_launch_, 1);
   int64_t launches = 0;
   for (size_t first = 0; first < groups; ++launches) {
-    const size_t count = std::min(step, groups - first);
+    const size_t count = std::min(portion, groups - first);
     const double taken = milliseconds_of([&] {
       context.launch(queue, kernel, {count * group_size, group_size, first * group_size});
       // A driver would otherwise hand the device several launches as one job.
@@ -29,9 +29,9 @@ int64_t Pace::enqueue(const Context& context, const cl::CommandQueue& queue,
     const double growth = std::min(kAimedShare * context.max_launch_ms() / taken, kMostGrowth);
     const auto fitting = static_cast<size_t>(std::max(growth * static_cast<double>(count), 1.0));
     // A last, short launch says little of a longer one.
-    if (count == step || growth < 1) step = fitting;
+    if (count == portion || growth < 1) portion = fitting;
   }
-  groups_in_launch_ = step;
+  groups_in_launch_ = portion;
   return launches;
 }
 

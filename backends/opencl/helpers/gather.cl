@@ -12,11 +12,11 @@ typedef struct {
   int end_of_16, end_of_32;  // Past the last byte that is then read, or INT_MAX.
 } Pattern8;
 INLINE Pattern8 pattern8(int8 at) {
-  const int8 steps = at - at.s00004444;
+  const int8 distances = at - at.s00004444;
   const uint last = max(at.s0, at.s4);
-#define END_OF(n) min(last + n | -(uint)(__builtin_ia32_movmskps256(as_float8(steps | (n - 1 - steps))) != 0), (uint)INT_MAX)
+#define END_OF(n) min(last + n | -(uint)(__builtin_ia32_movmskps256(as_float8(distances | (n - 1 - distances))) != 0), (uint)INT_MAX)
   // A pick whose top bit is set gives 0.
-  const Pattern8 pattern = {at, steps | (int)0x80808000, at.s0, at.s4, END_OF(16), END_OF(32)};
+  const Pattern8 pattern = {at, distances | (int)0x80808000, at.s0, at.s4, END_OF(16), END_OF(32)};
   return pattern;
 }
 INLINE int8 pick_bytes(__global const uchar* bytes, Pattern8 pattern, int8 picks) {

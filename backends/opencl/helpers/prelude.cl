@@ -38,11 +38,11 @@ typedef int index_t;
 #define ITEM (work_group * GROUP_SIZE + member)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
-// A compiler that heeds neither cannot unroll a loop of TRIPS, as it does not know their count.
+// A compiler that heeds neither cannot unroll a loop with such a count, as it does not know it.
 #ifdef IGNORES_UNROLLING
-#define TRIPS(count) ((count) > 1 ? (count) - 1 + (int)get_work_dim() : (count))
+#define OPAQUE_COUNT(count) ((count) > 1 ? (count) - 1 + (int)get_work_dim() : (count))
 #else
-#define TRIPS(count) (count)
+#define OPAQUE_COUNT(count) (count)
 #endif
 // Sets `to` to element `i`, and leaves the array in registers even if the loop over `i` is not unrolled.
 #define PICK(to, array, count, i) UNROLL for (int each = 0; each < (count); ++each) to = each == (i) ? array[each] : to

@@ -62,7 +62,7 @@ struct ConstantSource {
 
 struct CompiledPlan {
   std::string source;
-  bool is_amended = false;  ///< As driver/patch_ptx.h describes.
+  bool patches_ptx = false;  ///< As driver/patch_ptx.h describes.
   /// Every number that may depend on run-time sizes, and the guards that those must pass.
   Formulas formulas;
   bool has_run_time_sizes = false;

@@ -23,7 +23,8 @@ size_t room_for(const Kernel& kernel) {
 
 bool can_share(const Needs& host, const Needs& guest, const Target& target) {
   // All would then get the local memory of the largest, and few groups would run at once.
-  if (host.group_size % guest.granule != 0 || host.is_amended || host.has_own_entry()) return false;
+  if (host.group_size % guest.granule != 0 || host.patches_ptx || host.has_own_entry())
+    return false;
   return !host.own_group || (target.quirks.launches.shares_barriers &&
                              (!guest.own_group || guest.group_size == host.group_size));
 }

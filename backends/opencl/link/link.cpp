@@ -20,7 +20,7 @@ void add_helpers(Linkage& linkage, const std::vector<std::string_view>& first) {
   if (linkage.target.quirks.compiler.ends_long_loops) all.add_helper("driver/loop_watch.cl");
   for (const Kernel& kernel : linkage.kernels) {
     for (const std::string_view file : kernel.needs.helpers) all.add_helper(file);
-    result.is_amended = result.is_amended || kernel.needs.is_amended;
+    result.patches_ptx = result.patches_ptx || kernel.needs.patches_ptx;
   }
   result.source += macros_of(linkage.target);
   for (const std::string_view file : all.helpers) result.source += embedded_file(file);

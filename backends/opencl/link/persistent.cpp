@@ -12,8 +12,8 @@ bool can_be_stage(const Kernel& kernel, const Target& target) {
   if (target.has_cpu_style()) return target.has_persistent_kernels();
   const Needs& needs = kernel.needs;
   const LaunchBounds& bounds = kernel.bounds;
-  const int64_t room =
-      needs.is_amended ? target.device.ptx.warpgroup_local_bytes : target.device.memory.local_bytes;
+  const int64_t room = needs.patches_ptx ? target.device.ptx.warpgroup_local_bytes
+                                         : target.device.memory.local_bytes;
   return bounds.fixes_group() && !needs.has_own_entry() &&
          (needs.local_bytes == 0 || needs.local_bytes + bounds.reserved_local_bytes <= room) &&
          (needs.own_group ? needs.group_size == bounds.group_size
@@ -50,7 +50,7 @@ std::vector<std::string_view> PersistentKernel::helpers() const {
 bool PersistentKernel::calls(size_t kernel) const {
   // It compiles much sooner in parts. But a warpgroup's products do not overlap in a call.
   return is_stage_[kernel] && linkage_.target.device.ptx.is_available &&
-         !linkage_.kernels[kernel].needs.is_amended;
+         !linkage_.kernels[kernel].needs.patches_ptx;
 }
 
 void PersistentKernel::add(const PlannedLaunch& planned) {

@@ -66,7 +66,8 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
   has_work_queue_ = compiled.has_work_queue;
   launcher_ = std::make_unique<Launcher>(
       context, constants, compiled,
-      context.compile_program(compiled.source, compiled.is_amended ? Build::Amended : Build::Plain)
+      context
+          .compile_program(compiled.source, compiled.patches_ptx ? Build::PatchedPtx : Build::Plain)
           .handle);
   const std::vector<int64_t> arguments =
       work.program.sizes ? work.program.sizes->present_arguments() : Shape();

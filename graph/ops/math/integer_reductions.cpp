@@ -38,10 +38,10 @@ Value integer_norm(Lowering& op, const Value& x, const std::vector<int>& axes) {
   // Below this an estimate's square is within 2^63 of the sum, so the wrapped sum gives their gap.
   constexpr double kLargestExactRoot = 0x1p36;
   const auto squared = [](const Expr& y) { return y * y; };
-  const Value rough = sum_as(op, DataType::F32, x, axes, squared);
+  const Value approximate = sum_as(op, DataType::F32, x, axes, squared);
   const Value wrapped = sum_as(op, DataType::I64, x, axes, squared);
-  return op.map(x.type, rough.shape, [&](const Indices& at) {
-    const Expr estimate = apply(Op::Sqrt, rough(at));
+  return op.map(x.type, approximate.shape, [&](const Indices& at) {
+    const Expr estimate = apply(Op::Sqrt, approximate(at));
     Expr root = cast(estimate, DataType::I64);
     const auto gap = [&] { return wrapped(at) - root * root; };
     // Newton's steps end at the truncated root, or at most 2 above it.
@@ -52,11 +52,12 @@ Value integer_norm(Lowering& op, const Value& x, const std::vector<int>& axes) {
 }
 
 Value integer_log_sum(Lowering& op, const Value& x, const std::vector<int>& axes) {
-  const Value rough = sum_as(op, DataType::F32, x, axes);
+  const Value approximate = sum_as(op, DataType::F32, x, axes);
   const Value wrapped = sum_as(op, DataType::I64, x, axes);
-  return op.map(x.type, rough.shape, [&](const Indices& at) {
-    const Expr fits = apply(Op::Abs, rough(at)) < 0x1p62;
-    return cast(apply(Op::Log, select(fits, cast(wrapped(at), DataType::F32), rough(at))), x.type);
+  return op.map(x.type, approximate.shape, [&](const Indices& at) {
+    const Expr fits = apply(Op::Abs, approximate(at)) < 0x1p62;
+    return cast(apply(Op::Log, select(fits, cast(wrapped(at), DataType::F32), approximate(at))),
+                x.type);
   });
 }
 

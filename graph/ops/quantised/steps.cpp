@@ -109,13 +109,14 @@ Value sum_steps_exactly(Lowering& op, const std::string& product, const Steps& i
   // The wrapped sums have the low 32 bits. The same product in floats is near enough for the
   // others.
   const size_t second = op.around().program().primitives.size();
-  const Value rough = op.call(product,
-                              {converted_to(op, DataType::F32, input.values),
-                               converted_to(op, DataType::F32, weights.values)},
-                              attributes);
+  const Value approximate = op.call(product,
+                                    {converted_to(op, DataType::F32, input.values),
+                                     converted_to(op, DataType::F32, weights.values)},
+                                    attributes);
   for (Contract* own : contracts_from(op, second)) own->is_exact = true;
   return op.map(DataType::I64, wrapped.shape, [&](const Indices& at) {
-    const Expr wraps = apply(Op::Rint, (rough(at) - cast(wrapped(at), DataType::F32)) * 0x1p-32);
+    const Expr wraps =
+        apply(Op::Rint, (approximate(at) - cast(wrapped(at), DataType::F32)) * 0x1p-32);
     return cast(wrapped(at), DataType::I64) + cast(wraps, DataType::I64) * 0x1p32;
   });
 }

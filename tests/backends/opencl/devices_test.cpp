@@ -125,7 +125,7 @@ TEST(HalfArithmetic, StaysCloseOrIsPlainFp16) {
             !opencl::find_target(context, options).device.floats.has_halves);
 }
 
-TEST(Division, IsMendedWhereATieDecidesAnInteger) {
+TEST(Division, IsCorrectedWhereATieDecidesAnInteger) {
   // Each quotient is exactly k + 1/2.
   Values halves;
   for (int k = 0; k < 100; ++k) halves.push_back(7 * (k + 0.5));

@@ -58,7 +58,8 @@ TEST_F(ParallelSessions, OneIsCachedWhileAnotherRuns) {
 TEST_F(ParallelSessions, RunOneKernelAtDifferentSizes) {
   Session other(model_, unchecked());
   other.run(feed(quick_));
-  // PoCL 3.1 counts each launch twice, so it takes two slow ones, and a third core, to trip it.
+  // PoCL 3.1 counts each launch twice, so it takes two slow ones, and a third core, to iteration
+  // it.
   Session also_busy(model_, unchecked());
   also_busy.run(feed(quick_));
   const Tensor longer = filled({4 * kLength}, 1);

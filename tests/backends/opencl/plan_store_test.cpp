@@ -137,16 +137,16 @@ TEST_F(StoredPlans, TheTunerReplacesAScheduleThatIsFarTooSlow) {
   const Program program =
       make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
   const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contract), target};
-  const KernelSchedule dearest = rank_schedules(work, 100'000).back();
-  store_as_tuned(context, work, dearest);
-  const auto takes_dearest = [&] {
+  const KernelSchedule slowest = rank_schedules(work, 100'000).back();
+  store_as_tuned(context, work, slowest);
+  const auto takes_slowest = [&] {
     lowers(test);
-    return std::ranges::count(info.kernels, emit_kernel(work, dearest).description,
+    return std::ranges::count(info.kernels, emit_kernel(work, slowest).description,
                               &KernelInfo::schedule) == 1;
   };
-  ASSERT_TRUE(takes_dearest());
+  ASSERT_TRUE(takes_slowest());
   EXPECT_EQ(Session(test.model(), options).tune(test.feed(), {.seconds = 1}).improved, 1U);
-  EXPECT_FALSE(takes_dearest());
+  EXPECT_FALSE(takes_slowest());
 }
 
 }  // namespace

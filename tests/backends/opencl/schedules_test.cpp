@@ -183,7 +183,7 @@ TEST_F(TensorCores, RunAttentionOfAnySize) {
   }
 }
 
-TEST_F(TensorCores, RoughFunctionsAreAsExactAsHalves) {
+TEST_F(TensorCores, FastMathIsAsExactAsHalves) {
   Values values;
   for (int i = -1024; i < 1024; ++i) values.push_back(i * std::abs(i) / 16384.0);
   for (double& x : values) x = to_doubles(filled({}, x, DataType::F16))[0];

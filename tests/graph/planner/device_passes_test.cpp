@@ -8,7 +8,7 @@
 namespace ocellus::testing {
 namespace {
 
-constexpr DeviceTraits kGpu = {.launches_are_dear = true, .stages_inputs = true};
+constexpr DeviceTraits kGpu = {.launches_are_expensive = true, .stages_inputs = true};
 
 /// After checking that it gives what the unfused program gives.
 Plan planned_for(const TestGraph& test, const DeviceTraits& device, double tolerance = 1e-5) {

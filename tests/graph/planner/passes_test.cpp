@@ -84,10 +84,10 @@ TEST(InlineCheapMaps, MakesOneKernelOfASoftmax) {
   EXPECT_EQ(plan.pool.bytes(), 0);
 }
 
-TEST(InlineCheapMaps, DoesNotRecomputeWhatIsDear) {
+TEST(InlineCheapMaps, DoesNotRecomputeWhatIsExpensive) {
   TestGraph test;
-  const std::string dear = test.add("Tanh", {test.input(random_tensor({1, 8, 64, 64}, 1))});
-  test.output(test.add("MaxPool", {dear}, {{"kernel_shape", Shape{3, 3}}}));
+  const std::string expensive = test.add("Tanh", {test.input(random_tensor({1, 8, 64, 64}, 1))});
+  test.output(test.add("MaxPool", {expensive}, {{"kernel_shape", Shape{3, 3}}}));
   EXPECT_EQ(planned(test).program.primitives.size(), 2U);
 }
 

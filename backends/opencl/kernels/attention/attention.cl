@@ -1,5 +1,5 @@
-// Attention with the queries along the vectors, so that the softmax needs nothing across lanes. An
-// item owns TILE_VECTORS of them, and meets the keys a block at a time. It keeps each query's largest
+// Flash attention with the queries along the vectors, so that the softmax needs nothing across lanes. An
+// item owns TILE_VECTORS of them, and meets the keys a block at a time. Its online softmax keeps each query's largest
 // score so far, and rescales its sums when that grows, so no score is stored.
 //
 // load_query, score and store_output count the queries in vectors. A tile that passes the end of its

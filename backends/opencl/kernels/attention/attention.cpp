@@ -1,4 +1,4 @@
-// Attention on any device: attention.cl.
+// Flash attention on any device: attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
 #include "backends/opencl/schedule/ranking.h"
 

@@ -1,41 +1,41 @@
-// A sum of products for GPUs with local memory. A work-group owns a tile of pixels by channels, and
-// both operands pass through two buffers there, a step of 4 * STEP_VECTORS terms in each. The next
-// step is loaded into registers while this one is multiplied.
+// An implicit GEMM for GPUs with local memory. A work-group owns a tile of pixels by channels, and
+// both operands pass through two buffers there, a k-tile of 4 * K_TILE_VECTORS terms in each. The next
+// k-tile is loaded into registers while this one is multiplied.
 //
 // An item owns TILE_QUADS runs of four pixels by TILE_VECTORS vectors of channels. So that a small
-// layer still fills the device, each step's terms are dealt out to SLICES layers of items. A term is a
+// layer still fills the device, split-K deals each k-tile's terms out to K_SPLITS layers of items. A term is a
 // float or a word of four bytes, and a VECTOR has four lanes.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
-#define STEPS CEIL_DIV(TERM_VECTORS, STEP_VECTORS)
+#define K_TILES CEIL_DIV(TERM_VECTORS, K_TILE_VECTORS)
 #define GROUP_PIXELS (4 * TILE_QUADS * GROUP_QUADS)
 #define ROW_VECTORS (TILE_VECTORS * GROUP_VECTORS)
-#define INPUT_PASSES CEIL_DIV(GROUP_PIXELS * STEP_VECTORS, GROUP_SIZE)
-#define WEIGHT_PASSES CEIL_DIV(4 * STEP_VECTORS * ROW_VECTORS, GROUP_SIZE)
+#define INPUT_PASSES CEIL_DIV(GROUP_PIXELS * K_TILE_VECTORS, GROUP_SIZE)
+#define WEIGHT_PASSES CEIL_DIV(4 * K_TILE_VECTORS * ROW_VECTORS, GROUP_SIZE)
 
-// Lane d of vector v is term d * STEP_VECTORS + v. With that and the padding, the items that store
+// Lane d of vector v is term d * K_TILE_VECTORS + v. With that and the padding, the items that store
 // their inputs at one time use different banks.
 typedef struct {
-  VECTOR inputs[4 * STEP_VECTORS][(GROUP_PIXELS + PADDING) / 4];
-  VECTOR weights[4 * STEP_VECTORS * ROW_VECTORS];
+  VECTOR inputs[4 * K_TILE_VECTORS][(GROUP_PIXELS + PADDING) / 4];
+  VECTOR weights[4 * K_TILE_VECTORS * ROW_VECTORS];
 } NAME(Stage);
 
-INLINE void NAME(fetch_inputs)(TENSOR_PARAMETERS, VECTOR* inputs, const Pixel* windows, index_t group, uint member, uint step) {
-  const uint term = step * STEP_VECTORS + member % STEP_VECTORS;
+INLINE void NAME(fetch_inputs)(TENSOR_PARAMETERS, VECTOR* inputs, const Pixel* windows, index_t group, uint member, uint k_tile) {
+  const uint term = k_tile * K_TILE_VECTORS + member % K_TILE_VECTORS;
   const uint tap = TAP_ROWS * TAP_COLUMNS == 1 ? 0 : term / INPUT_VECTORS;
   UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass) {
     inputs[pass] = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group, term - tap * INPUT_VECTORS,
-                                  TERM_VECTORS % STEP_VECTORS == 0 || term < TERM_VECTORS);
+                                  TERM_VECTORS % K_TILE_VECTORS == 0 || term < TERM_VECTORS);
   }
 }
 
-INLINE void NAME(fetch_weights)(TENSOR_PARAMETERS, VECTOR* weights, index_t group, index_t block, uint member, uint step) {
+INLINE void NAME(fetch_weights)(TENSOR_PARAMETERS, VECTOR* weights, index_t group, index_t block, uint member, uint k_tile) {
   UNROLL for (int pass = 0; pass < WEIGHT_PASSES; ++pass) {
-    const uint place = LESSER(member + pass * GROUP_SIZE, (uint)4 * STEP_VECTORS * ROW_VECTORS - 1);
+    const uint place = LESSER(member + pass * GROUP_SIZE, (uint)4 * K_TILE_VECTORS * ROW_VECTORS - 1);
 #ifdef LOAD_PACKED
-    weights[pass] = LOAD_PACKED(group, block, step, place);
+    weights[pass] = LOAD_PACKED(group, block, k_tile, place);
 #else
-    const uint term = step * STEP_VECTORS + place / ROW_VECTORS % STEP_VECTORS;
-    const uint tap = term / INPUT_VECTORS, depth = 4 * (term % INPUT_VECTORS) + place / ROW_VECTORS / STEP_VECTORS;
+    const uint term = k_tile * K_TILE_VECTORS + place / ROW_VECTORS % K_TILE_VECTORS;
+    const uint tap = term / INPUT_VECTORS, depth = 4 * (term % INPUT_VECTORS) + place / ROW_VECTORS / K_TILE_VECTORS;
     weights[pass] = 0;
     if (term < TERM_VECTORS && depth < DEPTH)
       weights[pass] = NAME(load_weight)(TENSORS, group, block, place % ROW_VECTORS, depth, tap / TAP_COLUMNS, tap % TAP_COLUMNS);
@@ -45,10 +45,10 @@ INLINE void NAME(fetch_weights)(TENSOR_PARAMETERS, VECTOR* weights, index_t grou
 
 INLINE void NAME(stage)(__local NAME(Stage)* to, const VECTOR* inputs, const VECTOR* weights, uint member) {
   UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass) {
-    const uint pixel = (member + pass * GROUP_SIZE) / STEP_VECTORS;
-    if ((pass + 1) * GROUP_SIZE > GROUP_PIXELS * STEP_VECTORS && pixel >= GROUP_PIXELS) break;
-    __local SCALAR* first = (__local SCALAR*)to->inputs[member % STEP_VECTORS] + pixel;
-    enum { kApart = STEP_VECTORS * (GROUP_PIXELS + PADDING) };
+    const uint pixel = (member + pass * GROUP_SIZE) / K_TILE_VECTORS;
+    if ((pass + 1) * GROUP_SIZE > GROUP_PIXELS * K_TILE_VECTORS && pixel >= GROUP_PIXELS) break;
+    __local SCALAR* first = (__local SCALAR*)to->inputs[member % K_TILE_VECTORS] + pixel;
+    enum { kApart = K_TILE_VECTORS * (GROUP_PIXELS + PADDING) };
     first[0] = inputs[pass].x;
     first[kApart] = inputs[pass].y;
     first[2 * kApart] = inputs[pass].z;
@@ -56,7 +56,7 @@ INLINE void NAME(stage)(__local NAME(Stage)* to, const VECTOR* inputs, const VEC
   }
   UNROLL for (int pass = 0; pass < WEIGHT_PASSES; ++pass) {
     const uint place = member + pass * GROUP_SIZE;
-    if ((pass + 1) * GROUP_SIZE <= 4 * STEP_VECTORS * ROW_VECTORS || place < 4 * STEP_VECTORS * ROW_VECTORS) to->weights[place] = weights[pass];
+    if ((pass + 1) * GROUP_SIZE <= 4 * K_TILE_VECTORS * ROW_VECTORS || place < 4 * K_TILE_VECTORS * ROW_VECTORS) to->weights[place] = weights[pass];
   }
 }
 
@@ -67,38 +67,38 @@ BODY {
     kBlocks = CEIL_DIV(VECTORS, ROW_VECTORS),
   };
   const int kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS);
-  const uint place = member % kSliceItems, slice = SLICES == 1 ? 0 : member / kSliceItems;
+  const uint place = member % kSliceItems, split = K_SPLITS == 1 ? 0 : member / kSliceItems;
   // Neighbours cover 8 vectors at most, so that they read few different ones of each operand.
   enum { kRun = GROUP_VECTORS % 8 == 0 ? 8 : GROUP_VECTORS };
   const uint quad = place / kRun % GROUP_QUADS, vector = place % kRun + place / kRun / GROUP_QUADS * kRun;
   const index_t block = work_group % kBlocks;
   const uint origin = work_group / kBlocks % kPixelTiles * GROUP_PIXELS;
   const index_t group = GROUPS == 1 ? 0 : work_group / kBlocks / kPixelTiles;
-  // PoCL 3.1 miscompiles a return ahead of a barrier, so only the steps are skipped.
-  const uint steps = LIVE_PIXELS == INT_MAX || origin < LIVE_PIXELS ? STEPS : 1;
+  // PoCL 3.1 miscompiles a return ahead of a barrier, so only the k-tiles are skipped.
+  const uint k_tiles = LIVE_PIXELS == INT_MAX || origin < LIVE_PIXELS ? K_TILES : 1;
 
   __local NAME(Stage)* stages = scratch;
   VECTOR next_inputs[INPUT_PASSES], next_weights[WEIGHT_PASSES], sums[kSums];
   UNROLL for (int e = 0; e < kSums; ++e) sums[e] = 0;
   Pixel windows[INPUT_PASSES];
   UNROLL for (int pass = 0; pass < INPUT_PASSES; ++pass)
-    NAME(window_of)(TENSORS, &windows[pass], origin + (member + pass * GROUP_SIZE) / STEP_VECTORS);
+    NAME(window_of)(TENSORS, &windows[pass], origin + (member + pass * GROUP_SIZE) / K_TILE_VECTORS);
   NAME(fetch_weights)(TENSORS, next_weights, group, block, member, 0);
   AWAIT_INPUTS();
   NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member, 0);
 
-  NO_UNROLL for (uint step = 0; step < steps; ++step) {
-    __local NAME(Stage)* stage = &stages[step % 2];
+  NO_UNROLL for (uint k_tile = 0; k_tile < k_tiles; ++k_tile) {
+    __local NAME(Stage)* stage = &stages[k_tile % 2];
     NAME(stage)(stage, next_inputs, next_weights, member);
-    // The barrier keeps a compiler from putting these off. The last step loads itself again, which
+    // The barrier keeps a compiler from putting these off. The last k-tile loads itself again, which
     // spares the loop a branch.
-    if (STEPS > 1) {
-      NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member, LESSER(step + 1, (uint)STEPS - 1));
-      NAME(fetch_weights)(TENSORS, next_weights, group, block, member, LESSER(step + 1, (uint)STEPS - 1));
+    if (K_TILES > 1) {
+      NAME(fetch_inputs)(TENSORS, next_inputs, windows, group, member, LESSER(k_tile + 1, (uint)K_TILES - 1));
+      NAME(fetch_weights)(TENSORS, next_weights, group, block, member, LESSER(k_tile + 1, (uint)K_TILES - 1));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    _Pragma("unroll 8") for (int own = 0; own < 4 * STEP_VECTORS / SLICES; ++own) {
-      const uint term = own * SLICES + slice;
+    _Pragma("unroll 8") for (int own = 0; own < 4 * K_TILE_VECTORS / K_SPLITS; ++own) {
+      const uint term = own * K_SPLITS + split;
       VECTOR weights[TILE_VECTORS];
       UNROLL for (int v = 0; v < TILE_VECTORS; ++v) weights[v] = stage->weights[term * ROW_VECTORS + v * GROUP_VECTORS + vector];
       UNROLL for (int q = 0; q < TILE_QUADS; ++q) {
@@ -112,22 +112,22 @@ BODY {
     }
   }
 
-  // The sums are finished ROUND_SUMS at a time, and each slice takes its share of those.
+  // The sums are finished ROUND_SUMS at a time, and each split takes its share of those.
 #define PIXEL_OF(e) (origin + 4 * ((e) / (4 * TILE_VECTORS) * GROUP_QUADS + quad) + (e) / TILE_VECTORS % 4)
 #define VECTOR_OF(e) (block * ROW_VECTORS + (e) % TILE_VECTORS * GROUP_VECTORS + vector)
-  enum { kShare = CEIL_DIV(ROUND_SUMS, SLICES) };
+  enum { kShare = CEIL_DIV(ROUND_SUMS, K_SPLITS) };
   VECTOR results[kSums / ROUND_SUMS][kShare];
   UNROLL for (int round = 0; round < kSums / ROUND_SUMS; ++round) {
-#if SLICES > 1
-    __local VECTOR (*partial)[SLICES][kSliceItems] = scratch;
+#if K_SPLITS > 1
+    __local VECTOR (*partial)[K_SPLITS][kSliceItems] = scratch;
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int e = 0; e < ROUND_SUMS; ++e) partial[e][slice][place] = sums[round * ROUND_SUMS + e];
+    UNROLL for (int e = 0; e < ROUND_SUMS; ++e) partial[e][split][place] = sums[round * ROUND_SUMS + e];
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     UNROLL for (int i = 0; i < kShare; ++i) {
-#if SLICES > 1
+#if K_SPLITS > 1
       results[round][i] = 0;
-      UNROLL for (int other = 0; other < SLICES; ++other) results[round][i] += partial[LESSER(i * SLICES + slice, (uint)ROUND_SUMS - 1)][other][place];
+      UNROLL for (int other = 0; other < K_SPLITS; ++other) results[round][i] += partial[LESSER(i * K_SPLITS + split, (uint)ROUND_SUMS - 1)][other][place];
 #else
       results[round][i] = sums[round * ROUND_SUMS + i];
 #endif
@@ -135,12 +135,12 @@ BODY {
   }
   UNROLL for (int round = 0; round < kSums / ROUND_SUMS; ++round) {
     UNROLL for (int i = 0; i < kShare; ++i) {
-      const uint e = round * ROUND_SUMS + LESSER(i * SLICES + slice, (uint)ROUND_SUMS - 1);
+      const uint e = round * ROUND_SUMS + LESSER(i * K_SPLITS + split, (uint)ROUND_SUMS - 1);
       results[round][i] = NAME(finish_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
     }
     UNROLL for (int i = 0; i < kShare; ++i) {
-      const uint e = round * ROUND_SUMS + i * SLICES + slice;
-      if (ROUND_SUMS % SLICES == 0 || i * SLICES + slice < ROUND_SUMS) NAME(store_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
+      const uint e = round * ROUND_SUMS + i * K_SPLITS + split;
+      if (ROUND_SUMS % K_SPLITS == 0 || i * K_SPLITS + split < ROUND_SUMS) NAME(store_pixel)(TENSORS, PIXEL_OF(e), group, VECTOR_OF(e), results[round][i]);
     }
   }
 }
@@ -150,5 +150,5 @@ BODY {
 #undef INPUT_PASSES
 #undef ROW_VECTORS
 #undef GROUP_PIXELS
-#undef STEPS
+#undef K_TILES
 #undef TERM_VECTORS

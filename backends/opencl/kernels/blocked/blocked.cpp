@@ -19,36 +19,36 @@ struct BlockedSchedule {
   // The work-group, in items along the pixels, the channels and the reduction.
   int64_t group_quads = 1;
   int64_t group_vectors = 1;
-  int64_t slices = 1;
-  int64_t step_vectors = 2;  ///< Of four terms.
+  int64_t k_splits = 1;
+  int64_t k_tile_vectors = 2;  ///< Of four terms.
 
   void list(const FieldVisitor& visit) {
     visit("tile_quads", tile_quads);
     visit("tile_vectors", tile_vectors);
     visit("group_quads", group_quads);
     visit("group_vectors", group_vectors);
-    visit("slices", slices);
-    visit("step_vectors", step_vectors);
+    visit("k_splits", k_splits);
+    visit("k_tile_vectors", k_tile_vectors);
   }
-  int64_t group_size() const { return group_quads * group_vectors * slices; }
+  int64_t group_size() const { return group_quads * group_vectors * k_splits; }
   int64_t pixels() const { return 4 * tile_quads * group_quads; }
   int64_t channels() const { return 4 * tile_vectors * group_vectors; }
-  int64_t padding() const { return std::max<int64_t>(4, 32 / step_vectors); }
-  int64_t steps(const Contract& contract) const {
-    return ceil_div(count_term_quads(contract), step_vectors);
+  int64_t padding() const { return std::max<int64_t>(4, 32 / k_tile_vectors); }
+  int64_t k_tiles(const Contract& contract) const {
+    return ceil_div(count_term_quads(contract), k_tile_vectors);
   }
-  /// Of an item's vectors of sums: those that the slices add up at one time.
+  /// Of an item's vectors of sums: those that the splits add up at one time.
   int64_t round_sums() const {
     const int64_t sums = 4 * tile_quads * tile_vectors;
-    return slices == 1 ? 2 * tile_vectors : sums % 8 == 0 ? 8 : 4;
+    return k_splits == 1 ? 2 * tile_vectors : sums % 8 == 0 ? 8 : 4;
   }
   int64_t local_bytes() const {
-    return std::max(32 * step_vectors * (pixels() + padding() + channels()),
-                    slices > 1 ? 16 * round_sums() * group_size() : 0);
+    return std::max(32 * k_tile_vectors * (pixels() + padding() + channels()),
+                    k_splits > 1 ? 16 * round_sums() * group_size() : 0);
   }
   int64_t loads() const {
-    return ceil_div(pixels() * step_vectors, group_size()) +
-           ceil_div(channels() * step_vectors, group_size());
+    return ceil_div(pixels() * k_tile_vectors, group_size()) +
+           ceil_div(channels() * k_tile_vectors, group_size());
   }
   int64_t registers() const {
     return 16 * tile_quads * tile_vectors + 8 * (tile_quads + tile_vectors) + 6 * loads() + 16;
@@ -63,19 +63,19 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
                                const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double warps = real(round_up(s.group_size(), target.device.groups.wave_size)) / 32;
-  const double terms = real(4 * s.step_vectors / s.slices);
+  const double terms = real(4 * s.k_tile_vectors / s.k_splits);
   const double reads = real(s.tile_quads + s.tile_vectors);
   const double sums = real(16 * s.tile_quads * s.tile_vectors);
-  const double step = warps * std::max((terms * (sums + reads) + 14 * real(s.loads())) / 3.4,
-                                       terms * reads * 2.6 + 9 * real(s.loads()));
-  const double stores = warps * sums * (s.slices > 1 ? 2.5 : 1.5);
+  const double k_tile = warps * std::max((terms * (sums + reads) + 14 * real(s.loads())) / 3.4,
+                                         terms * reads * 2.6 + 9 * real(s.loads()));
+  const double stores = warps * sums * (s.k_splits > 1 ? 2.5 : 1.5);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const int64_t resident =
       bounds.resident(std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4));
-  const double steps = real(s.steps(contract));
-  const double busy = real(groups) * (steps * step + stores);
+  const double k_tiles = real(s.k_tiles(contract));
+  const double busy = real(groups) * (k_tiles * k_tile + stores);
   const double latency =
-      real(ceil_div(groups, resident)) * (steps * (std::max(step, 500.) + 120) + 1500 + stores);
+      real(ceil_div(groups, resident)) * (k_tiles * (std::max(k_tile, 500.) + 120) + 1500 + stores);
   return std::max(busy, latency) + 0.2 * std::min(busy, latency);
 }
 
@@ -85,8 +85,8 @@ bool takes_blocked(const Work& work) {
   const Contract& contract = *work.primitive.contract();
   // Tensor cores rank their schedules in other cycles.
   return (contract.type() == DataType::F32 || contract.depths_in_word() == 4) &&
-         has_fixed_channels(contract) && !is_on_tensor_cores(work) && !has_dear_input(contract) &&
-         device.groups.max_size >= 64;
+         has_fixed_channels(contract) && !is_on_tensor_cores(work) &&
+         !has_expensive_input(contract) && device.groups.max_size >= 64;
 }
 
 std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
@@ -102,14 +102,14 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   const auto add_groups = [&] {
     for (s.group_quads = 2; s.group_quads <= 64; s.group_quads *= 2) {
       for (s.group_vectors = 2; s.group_vectors <= 32; s.group_vectors *= 2) {
-        s.slices = items / (s.group_quads * s.group_vectors);
-        // Where a wave is wide, its items must all read one term of the step.
+        s.k_splits = items / (s.group_quads * s.group_vectors);
+        // Where a wave is wide, its items must all read one term of the k-tile.
         const bool parts_waves = target.device.groups.wave_size > kWarp &&
                                  s.group_quads * s.group_vectors < target.device.groups.wave_size;
-        if (s.slices < 1 || s.slices > 16 || parts_waves) continue;
-        for (s.step_vectors = std::max<int64_t>(2, s.slices / 2);
-             s.step_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
-             s.step_vectors *= 2)
+        if (s.k_splits < 1 || s.k_splits > 16 || parts_waves) continue;
+        for (s.k_tile_vectors = std::max<int64_t>(2, s.k_splits / 2);
+             s.k_tile_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
+             s.k_tile_vectors *= 2)
           ranking.add(estimate_blocked_cycles(contract, s, target, bounds), s);
       }
     }
@@ -125,28 +125,28 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   return ranking.estimated(count, is_narrow ? Preference::Reluctant : Preference::Usual);
 }
 
-/// LOAD_PACKED, which gives a step's weights in the order in which they are staged.
+/// LOAD_PACKED, which gives a k-tile's weights in the order in which they are staged.
 void write_packed_weights(ContractWriter& writer, const Contract& contract,
                           const BlockedSchedule& s) {
   const int64_t in_word = contract.depths_in_word();
   const int64_t in_tap = ceil_div(contract.depth, 4).pin();
-  // Taps that are whole steps get an axis, which leaves no division for the packer.
-  const int64_t outer_taps = in_tap % s.step_vectors == 0 ? contract.taps() : 1;
+  // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
+  const int64_t outer_taps = in_tap % s.k_tile_vectors == 0 ? contract.taps() : 1;
   const int64_t blocks = ceil_div(contract.channels, s.channels()).pin();
   const Shape shape = {
-      contract.groups.pin(), blocks,       outer_taps, s.steps(contract) / outer_taps, 4,
-      s.step_vectors,        s.channels(), in_word};
+      contract.groups.pin(), blocks,       outer_taps, s.k_tiles(contract) / outer_taps, 4,
+      s.k_tile_vectors,      s.channels(), in_word};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * s.channels() + at[6];
-  const Expr term = (at[2] * shape[3] + at[3]) * s.step_vectors + at[5];
+  const Expr term = (at[2] * shape[3] + at[3]) * s.k_tile_vectors + at[5];
   const int packed =
       writer.pack_terms(shape, at[0], channel, term, at[4] * in_word + at[7], 4 * in_word);
-  const Shape read = {contract.groups.pin(), blocks, s.steps(contract),
-                      4 * s.step_vectors * s.channels()};
+  const Shape read = {contract.groups.pin(), blocks, s.k_tiles(contract),
+                      4 * s.k_tile_vectors * s.channels()};
   if (in_word > 1) {
-    return writer.draft.source.define("LOAD_PACKED(group, block, step, place)",
+    return writer.draft.source.define("LOAD_PACKED(group, block, k_tile, place)",
                                       fmt::format("((__global const int4*)PACKED_WEIGHTS)[((group "
-                                                  "* {} + block) * {} + step) * {} + place]",
+                                                  "* {} + block) * {} + k_tile) * {} + place]",
                                                   read[1], read[2], read[3] / 4));
   }
   const Indices place = {variable(kGroup, read[0]), variable(kBlock, read[1]),
@@ -154,8 +154,8 @@ void write_packed_weights(ContractWriter& writer, const Contract& contract,
   writer.functions.write_loader("load_packed", {kGroup, kBlock, kDepth, kChannel},
                                 {kChannel, read[3], 4},
                                 load(packed, DataType::F32, {flatten(place, read)}));
-  writer.draft.source.define("LOAD_PACKED(group, block, step, place)",
-                             "NAME(load_packed)(TENSORS, group, block, step, place)");
+  writer.draft.source.define("LOAD_PACKED(group, block, k_tile, place)",
+                             "NAME(load_packed)(TENSORS, group, block, k_tile, place)");
 }
 
 Kernel emit_blocked(const Work& work, const Parameters& parameters) {
@@ -172,13 +172,13 @@ Kernel emit_blocked(const Work& work, const Parameters& parameters) {
   } else {
     writer.write_weight_loader(channels, s.channels() / 4);
   }
-  writer.write_store(channels, Finishing::Apart);
+  writer.write_store(channels, Epilogue::Apart);
   writer.draft.define({{"TILE_QUADS", s.tile_quads},
                        {"TILE_VECTORS", s.tile_vectors},
                        {"GROUP_QUADS", s.group_quads},
                        {"GROUP_VECTORS", s.group_vectors},
-                       {"SLICES", s.slices},
-                       {"STEP_VECTORS", s.step_vectors},
+                       {"K_SPLITS", s.k_splits},
+                       {"K_TILE_VECTORS", s.k_tile_vectors},
                        {"PADDING", s.padding()},
                        {"ROUND_SUMS", s.round_sums()}});
   Needs& needs = writer.draft.needs;
@@ -188,9 +188,9 @@ Kernel emit_blocked(const Work& work, const Parameters& parameters) {
   needs.awaits_inputs = is_packed && !work.primitive.live;
   return writer.finish(
       "kernels/blocked/blocked.cl", s.groups(contract),
-      fmt::format("blocked: tile {}x{} in {}x{}, {} slices, steps of {}, {} groups", s.pixels(),
-                  s.channels(), 4 * s.tile_quads, 4 * s.tile_vectors, s.slices, 4 * s.step_vectors,
-                  in_words(s.groups(contract))));
+      fmt::format("blocked: tile {}x{} in {}x{}, split-K {}, k-tiles of {}, {} groups", s.pixels(),
+                  s.channels(), 4 * s.tile_quads, 4 * s.tile_vectors, s.k_splits,
+                  4 * s.k_tile_vectors, in_words(s.groups(contract))));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace ocellus::opencl {
 
 /// The core starts two multiply-adds or two loads in a cycle, takes four cycles for a multiply-add,
 /// and streams weights at half that rate.
-double step_cycles(int64_t tile_pixels, int64_t tile_vectors) {
+double term_cycles(int64_t tile_pixels, int64_t tile_vectors) {
   const auto pixels = static_cast<double>(tile_pixels);
   const auto vectors = static_cast<double>(tile_vectors);
   return std::max({pixels * vectors / 2, (pixels + vectors) / 2, 4.0, 2 * vectors}) + 0.5 +

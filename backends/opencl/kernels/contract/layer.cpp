@@ -35,11 +35,11 @@ Extent pixels_in_live_row(const Primitive& primitive) {
   const Contract& contract = *primitive.contract();
   const Expr& row = primitive.live->row;
   const Expr& axis = row->op == Op::FloorDiv ? row.operand(0) : row;
-  const int64_t steps = row->op == Op::FloorDiv ? row->integer : 1;
+  const int64_t divisor = row->op == Op::FloorDiv ? row->integer : 1;
   if (axis == variable(kBatch, contract.batch) && !contract.batch.is(1))
-    return steps * contract.rows.output * contract.columns.output;
+    return divisor * contract.rows.output * contract.columns.output;
   const bool is_one_row = (contract.batch * contract.rows.output).is(1);
-  return is_one_row && axis == variable(kColumn, contract.columns.output) ? steps : 0;
+  return is_one_row && axis == variable(kColumn, contract.columns.output) ? divisor : 0;
 }
 
 Contract typical_work(Contract contract, int64_t pixels_in_row) {

@@ -45,6 +45,6 @@ inline bool is_dense(const Primitive& primitive) {
 }
 
 /// Whether its input is a sum itself.
-inline bool has_dear_input(const Contract& contract) { return contract.input->bound != 0; }
+inline bool has_expensive_input(const Contract& contract) { return contract.input->bound != 0; }
 
 }  // namespace ocellus::opencl

@@ -1,4 +1,5 @@
-// Before this stand three generated functions, which hold whatever was fused into the Contract:
+// Before this stand three generated functions, which hold whatever was fused into the
+// contraction. The last computes its epilogue.
 //
 //   INPUT_VECTOR load_input(batch, row, column, group, depth)
 //   VECTOR       load_weight(group, block, channel, depth, tap_row, tap_column)
@@ -46,7 +47,7 @@ INLINE VECTOR NAME(finish_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, u
 #ifdef FINISHES_APART
   Pixel at;
   decode_pixel(&at, LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
-  return NAME(finish_output)(TENSORS, at.batch, at.row, at.column, group, LESSER(vector, (uint)VECTORS - 1), sum);
+  return NAME(epilogue)(TENSORS, at.batch, at.row, at.column, group, LESSER(vector, (uint)VECTORS - 1), sum);
 #else
   return sum;
 #endif

@@ -188,11 +188,11 @@ void ContractWriter::write_weight_loader(VectorAxis axis, int64_t block_vectors,
   draft.source.close();
 }
 
-void ContractWriter::write_store(VectorAxis axis, Finishing finishing) {
-  // What a store loads is read once, and would gain nothing by an image.
+void ContractWriter::write_store(VectorAxis axis, Epilogue epilogue) {
+  // What an epilogue loads is read once, and would gain nothing by an image.
   draft.reads_images = false;
   functions.write_store({kBatch, kRow, kColumn, kGroup, kChannel}, axis, layer_.primitive,
-                        finishing);
+                        epilogue);
 }
 
 void ContractWriter::write_input_loader(VectorAxis axis) {
@@ -207,11 +207,11 @@ void ContractWriter::write_input_loader(VectorAxis axis) {
 }
 
 void ContractWriter::write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
-                                     WeightOrder order, Finishing finishing) {
+                                     WeightOrder order, Epilogue epilogue) {
   draft.source.define("WIDTH", output.width);
   write_input_loader(input);
   write_weight_loader(output, block_vectors, order);
-  write_store(output, finishing);
+  write_store(output, epilogue);
 }
 
 }  // namespace ocellus::opencl

@@ -25,13 +25,13 @@ class ContractWriter {
   /// constant.
   void write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,
                        WeightOrder order = WeightOrder::TapsThenDepth,
-                       Finishing finishing = Finishing::InStore);
+                       Epilogue epilogue = Epilogue::InStore);
 
   // For a family that loads in a way of its own.
   void write_input_loader(VectorAxis axis);
   void write_weight_loader(VectorAxis axis, int64_t block_vectors,
                            WeightOrder order = WeightOrder::TapsThenDepth);
-  void write_store(VectorAxis axis, Finishing finishing = Finishing::InStore);
+  void write_store(VectorAxis axis, Epilogue epilogue = Epilogue::InStore);
   /// Packs the weight at `point` for each element of `shape`, or 0 where none `exists`. Defines
   /// PACKED_WEIGHTS, and gives their number among the tensors.
   int add_packed_weights(const Shape& shape, const Bindings& point, const Expr& exists);

@@ -34,7 +34,7 @@ BODY {
 #elif GROUP_SIZE > 1
         NO_UNROLL
 #endif
-        for (index_t tap_row = 0; tap_row < (UNROLLS_ROWS ? TAP_ROWS : TRIPS(TAP_ROWS)); ++tap_row) {
+        for (index_t tap_row = 0; tap_row < (UNROLLS_ROWS ? TAP_ROWS : OPAQUE_COUNT(TAP_ROWS)); ++tap_row) {
           const index_t row = y * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
           const bool row_inside = row >= 0 && row < INPUT_ROWS;
           if (!UNROLLS_ROWS && !row_inside) continue;
@@ -74,7 +74,7 @@ BODY {
 
 #ifdef FINISHES_APART
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p)
-          sums[p] = NAME(finish_output)(TENSORS, batch, y, LESSER(x + p, COLUMNS - 1), group, 0, sums[p]);
+          sums[p] = NAME(epilogue)(TENSORS, batch, y, LESSER(x + p, COLUMNS - 1), group, 0, sums[p]);
 #endif
         UNROLL for (int p = 0; p < TILE_COLUMNS; ++p) {
           if ((HAS_FIXED_COLUMNS && (kTiles - 1) * TILE_COLUMNS + p < COLUMNS) || x + p < COLUMNS) {

@@ -119,8 +119,8 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
   const VectorAxis groups{kGroup, contract.groups, s.width};
   writer.write_functions(groups, groups, groups.vectors().pin(), WeightOrder::TapsThenDepth,
                          s.group_size > 1 && work.target.style != Schedule::Mobile
-                             ? Finishing::Apart
-                             : Finishing::InStore);
+                             ? Epilogue::Apart
+                             : Epilogue::InStore);
   writer.draft.define({{"TILE_COLUMNS", s.tile_columns},
                        {"ITEM_ROWS", s.item_rows},
                        {"ITEM_TILES", s.item_tiles},

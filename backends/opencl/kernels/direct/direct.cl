@@ -1,11 +1,11 @@
-// A sum of products for GPUs that are fastest without local memory. An item owns a run of pixels in
+// An implicit GEMM for GPUs that are fastest without local memory. An item owns a run of pixels in
 // one row by TILE_VECTORS vectors of channels, and loads its operands straight into registers.
 //
 // IN_HALVES, the products of one input vector are summed in half, and that part is added in f32.
-// With BROADCASTS a work-group is one sub-group, whose items each load one vector of a step's
+// With BROADCASTS a work-group is one sub-group, whose items each load one vector of a k-tile's
 // weights. The input is taken as TERMS, and the weights as FACTORS.
 
-// Of vector `v` of the tile, at the step's depth `d`. A sub-group's items must all call it.
+// Of vector `v` of the tile, at the k-tile's depth `d`. A sub-group's items must all call it.
 #if BROADCASTS
 INLINE FACTORS NAME(share)(FACTORS own, uint owner) {
   union {
@@ -48,11 +48,11 @@ BODY {
   VECTOR sums[TILE_PIXELS * TILE_VECTORS];
   UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
 
-  NO_UNROLL for (index_t tap_row = 0; tap_row < TRIPS(TAP_ROWS); ++tap_row) {
+  NO_UNROLL for (index_t tap_row = 0; tap_row < OPAQUE_COUNT(TAP_ROWS); ++tap_row) {
     const index_t row = first.row * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
-    NO_UNROLL for (index_t tap_column = 0; tap_column < TRIPS(TAP_COLUMNS); ++tap_column) {
+    NO_UNROLL for (index_t tap_column = 0; tap_column < OPAQUE_COUNT(TAP_COLUMNS); ++tap_column) {
       const index_t first_column = first.column * COLUMN_STRIDE - COLUMN_PAD + tap_column * COLUMN_DILATION;
-      NO_UNROLL for (index_t depth = 0; depth < TRIPS(INPUT_VECTORS); ++depth) {
+      NO_UNROLL for (index_t depth = 0; depth < OPAQUE_COUNT(INPUT_VECTORS); ++depth) {
         TERMS inputs[TILE_PIXELS];
         // Behind a branch each load would wait for the one before it.
         UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {

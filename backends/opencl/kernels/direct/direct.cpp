@@ -9,7 +9,7 @@ namespace {
 enum class Loading : std::uint8_t { Buffers, Images, Broadcast };
 constexpr std::string_view kLoadingNames[] = {"direct", "images", "broadcast"};
 
-/// A step has up to 4 depths by 4 vectors of weights, one for each item.
+/// A k-tile has up to 4 depths by 4 vectors of weights, one for each item.
 constexpr int64_t kSubGroupSize = 16;
 /// The weights of several layers share a buffer of up to this size.
 constexpr int64_t kLeastImageBytes = 256 << 20;
@@ -145,7 +145,7 @@ std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   const bool is_mobile = target.style == Schedule::Mobile;
   const bool is_favourite =
       target.favourite_family == kLoadingNames[static_cast<size_t>(kLoading)] &&
-      (is_mobile || (fills_device && !has_dear_input(contract)));
+      (is_mobile || (fills_device && !has_expensive_input(contract)));
   const bool is_usual = is_mobile && kLoading == Loading::Buffers;
   return ranking.ordered(count, is_favourite ? Preference::Favourite
                                 : is_usual   ? Preference::Usual

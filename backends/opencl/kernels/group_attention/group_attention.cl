@@ -1,5 +1,5 @@
-// Attention for GPUs with local memory. A work-group of 16 rows of 16 items owns TILE_QUERIES queries
-// for each row, and meets the keys in blocks of TILE_KEYS for each column. It keeps each query's
+// Flash attention for GPUs with local memory. A work-group of 16 rows of 16 items owns TILE_QUERIES queries
+// for each row, and meets the keys in blocks of TILE_KEYS for each column. Its online softmax keeps each query's
 // largest score so far, and rescales its sums when that grows, so only one block's scores exist.
 //
 // load_query, load_key and load_value each give 4 floats.

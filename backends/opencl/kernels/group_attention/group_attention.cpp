@@ -1,4 +1,4 @@
-// Attention on GPUs with local memory: group_attention.cl.
+// Flash attention on GPUs with local memory: group_attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"

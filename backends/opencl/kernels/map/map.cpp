@@ -144,14 +144,14 @@ struct MapWriter {
       emitter.store(at(offset, position), at(value, position));
       emitter.close();
     };
-    const std::vector<TeamTrip> trips = schedule.team.trips(length, width);
-    // A store would keep the loads of the next trip from starting.
-    for (const TeamTrip& trip : trips) emitter.value(at(value, trip.position));
-    for (const auto& [position, exists] : trips) {
+    const std::vector<TeamIteration> iterations = schedule.team.iterations(length, width);
+    // A store would keep the loads of the next iteration from starting.
+    for (const TeamIteration& iteration : iterations) emitter.value(at(value, iteration.position));
+    for (const auto& [position, exists] : iterations) {
       emitter.open(fmt::format("if (team == task && {})", emitter.value(exists)));
       store_at(position);
     }
-    if (!trips.empty()) return;
+    if (!iterations.empty()) return;
     const Extent vectors = length / width;
     emitter.open_loop(kRowPoint, "seat",
                       fmt::format("(team == task ? {} : 0)", emitter.value(index(vectors))),

@@ -131,7 +131,7 @@ MapSchedule for_teams_along_rows(int64_t rows, int64_t length, int64_t width, in
   int64_t size = std::clamp<int64_t>(width_for(ceil_div(vectors, 4)),
                                      std::min<int64_t>(width_for(vectors), 8), kWarp);
   while (size < std::min(vectors, kWarp) && rows * size < target.items_to_fill() / 4) size *= 2;
-  while (size * kMostTeamTrips < vectors && size < limit) size *= 2;
+  while (size * kMostTeamIterations < vectors && size < limit) size *= 2;
   return {.reduction_width = width, .team = {std::min(size, limit)}};
 }
 

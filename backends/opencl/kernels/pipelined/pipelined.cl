@@ -1,14 +1,14 @@
-// A large sum of products on tensor cores. A work-group owns a tile of pixels by channels. Its
-// operands pass through STAGES buffers in local memory, a step of ROW_VECTORS vectors in each, and
-// are copied there several steps ahead. While one group stores its tile, another multiplies. If
+// A large implicit GEMM on tensor cores. A work-group owns a tile of pixels by channels. Its
+// operands pass through STAGES buffers in local memory, a k-tile of ROW_VECTORS vectors in each, and
+// are copied there several k-tiles ahead. While one group stores its tile, another multiplies. If
 // the stages hold all its weights, a group keeps them for ROUNDS tiles.
 //
 // A team owns strips of pixels by blocks of 32 channels. With WARPGROUPS it is four warps, whose
 // strip is 64 pixels; else one warp, with 16. Either way a warp holds its sums as fragments.cl says.
 #define TERM_VECTORS (TAP_ROWS * TAP_COLUMNS * INPUT_VECTORS)
-#define STEPS CEIL_DIV(TERM_VECTORS, ROW_VECTORS)
-// Of a step's rows, as much as the products take. A warpgroup's take two vectors each.
-#define USED_VECTORS (WARPGROUPS && STEPS == 1 ? CEIL_DIV(TERM_VECTORS, 2) * 2 : ROW_VECTORS)
+#define K_TILES CEIL_DIV(TERM_VECTORS, ROW_VECTORS)
+// Of a k-tile's rows, as much as the products take. A warpgroup's take two vectors each.
+#define USED_VECTORS (WARPGROUPS && K_TILES == 1 ? CEIL_DIV(TERM_VECTORS, 2) * 2 : ROW_VECTORS)
 #define BLOCKS (CEIL_DIV(VECTORS, 4) * VECTOR_BLOCKS)
 #define STRIP (WARPGROUPS ? 64 : 16)
 #define PIXEL_ROWS (GROUP_STRIPS * TILE_STRIPS * STRIP)
@@ -29,12 +29,12 @@ INLINE uint NAME(place_in_row)(uint member) {
 }
 
 INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const Pixel* windows, index_t group,
-                              uint member, uint step) {
+                              uint member, uint k_tile) {
   if (member % ROW_VECTORS >= USED_VECTORS) return;
-  const uint term = ROW_VECTORS * step + member % ROW_VECTORS;
+  const uint term = ROW_VECTORS * k_tile + member % ROW_VECTORS;
   const bool exists = TERM_VECTORS % ROW_VECTORS == 0 || term < TERM_VECTORS;
   const uint tap = TAP_ROWS * TAP_COLUMNS == 1        ? 0
-                   : INPUT_VECTORS % ROW_VECTORS == 0 ? step / (INPUT_VECTORS / ROW_VECTORS)
+                   : INPUT_VECTORS % ROW_VECTORS == 0 ? k_tile / (INPUT_VECTORS / ROW_VECTORS)
                                                       : term / INPUT_VECTORS;
   const uint depth = term - tap * INPUT_VECTORS;
   UNROLL for (int pass = 0; pass < CEIL_DIV(PIXEL_ROWS, PASS_ROWS); ++pass) {
@@ -56,16 +56,16 @@ INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const 
 }
 
 INLINE void NAME(copy_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* to, index_t group, uint first_block,
-                               uint member, uint step) {
+                               uint member, uint k_tile) {
   if (member % ROW_VECTORS >= USED_VECTORS) return;
   UNROLL for (int pass = 0; pass < CEIL_DIV(CHANNEL_ROWS, PASS_ROWS); ++pass) {
     const uint row = member / ROW_VECTORS + pass * PASS_ROWS;
     if ((pass + 1) * PASS_ROWS > CHANNEL_ROWS && row >= CHANNEL_ROWS) break;
     uint block = first_block + (PASS_ROWS % 32 == 0 ? member / ROW_VECTORS / 32 + pass * (PASS_ROWS / 32) : row / 32);
     if (BLOCKS % (CHANNEL_ROWS / 32) != 0) block = LESSER(block, (uint)BLOCKS - 1);
-    __global const uint4* first = (__global const uint4*)PACKED_WEIGHTS + (size_t)(group * BLOCKS + block) * (STEPS * 32 * ROW_VECTORS);
+    __global const uint4* first = (__global const uint4*)PACKED_WEIGHTS + (size_t)(group * BLOCKS + block) * (K_TILES * 32 * ROW_VECTORS);
     start_copy(&to->weights[row][NAME(place_in_row)(member)],
-               first + (step * 32 * ROW_VECTORS + row % 32 * ROW_VECTORS + member % ROW_VECTORS), true, false);
+               first + (k_tile * 32 * ROW_VECTORS + row % 32 * ROW_VECTORS + member % ROW_VECTORS), true, false);
   }
 }
 
@@ -99,7 +99,7 @@ INLINE VECTOR NAME(vector_of)(SUM (*blocks)[4][4], int lower) {
 #endif
 }
 
-// With stages to spare, a step's products need not end before the next step's start.
+// With stages to spare, a k-tile's products need not end before the next k-tile's start.
 #define UNFINISHED (WARPGROUPS && STAGES > 3 ? 1 : 0)
 #define AHEAD (STAGES - 1 - UNFINISHED)
 
@@ -109,12 +109,12 @@ INLINE void NAME(find_windows)(TENSOR_PARAMETERS, Pixel* windows, uint origin, u
 }
 
 INLINE void NAME(copy_first_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* stages, index_t group, uint first_block, uint member) {
-  UNROLL for (int step = 0; step < LESSER(AHEAD, STEPS); ++step) NAME(copy_weights)(TENSORS, &stages[step], group, first_block, member, step);
+  UNROLL for (int k_tile = 0; k_tile < LESSER(AHEAD, K_TILES); ++k_tile) NAME(copy_weights)(TENSORS, &stages[k_tile], group, first_block, member, k_tile);
 }
 
 INLINE void NAME(copy_first_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* stages, const Pixel* windows, index_t group, uint member) {
-  NO_UNROLL for (uint step = 0; step < AHEAD; ++step) {
-    if (step < STEPS) NAME(copy_inputs)(TENSORS, &stages[step], windows, group, member, step);
+  NO_UNROLL for (uint k_tile = 0; k_tile < AHEAD; ++k_tile) {
+    if (k_tile < K_TILES) NAME(copy_inputs)(TENSORS, &stages[k_tile], windows, group, member, k_tile);
     end_batch_of_copies();
   }
 }
@@ -125,16 +125,16 @@ INLINE void NAME(sum_tile)(TENSOR_PARAMETERS, SUM (*sums)[TILE_BLOCKS][4][4], __
 #define PIN_SUMS() UNROLL for (int e = 0; e < 16 * TILE_STRIPS * TILE_BLOCKS; ++e) PIN(SUM_REGISTER, sums[e / 16 / TILE_BLOCKS][e / 16 % TILE_BLOCKS][e / 4 % 4][e % 4])
   PIN_SUMS();
 #endif
-  NO_UNROLL for (uint step = 0, read = 0, written = AHEAD; step < STEPS; ++step) {
+  NO_UNROLL for (uint k_tile = 0, read = 0, written = AHEAD; k_tile < K_TILES; ++k_tile) {
     AWAIT_COPIES(AHEAD - 1);
 #if WARPGROUPS
     show_to_warpgroups();
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
     if (WARPGROUPS) NAME(multiply)(sums, &stages[read], pixel_row, channel_row, member % 32);
-    if (STEPS > AHEAD && step + AHEAD < STEPS) {
-      NAME(copy_weights)(TENSORS, &stages[written], group, first_block, member, step + AHEAD);
-      NAME(copy_inputs)(TENSORS, &stages[written], windows, group, member, step + AHEAD);
+    if (K_TILES > AHEAD && k_tile + AHEAD < K_TILES) {
+      NAME(copy_weights)(TENSORS, &stages[written], group, first_block, member, k_tile + AHEAD);
+      NAME(copy_inputs)(TENSORS, &stages[written], windows, group, member, k_tile + AHEAD);
     }
     end_batch_of_copies();
 #if WARPGROUPS
@@ -212,5 +212,5 @@ BODY {
 #undef STRIP
 #undef BLOCKS
 #undef USED_VECTORS
-#undef STEPS
+#undef K_TILES
 #undef TERM_VECTORS

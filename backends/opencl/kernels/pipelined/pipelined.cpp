@@ -37,11 +37,11 @@ struct PipelinedSchedule {
   int64_t pixels() const { return 16 * team_warps() * tile_strips * group_strips; }
   int64_t channels() const { return 32 * tile_blocks * group_blocks; }
   int64_t stage_bytes() const { return 16 * row_vectors() * (pixels() + channels()); }
-  int64_t steps(const Contract& contract) const {
+  int64_t k_tiles(const Contract& contract) const {
     return ceil_div(count_term_vectors(contract), row_vectors());
   }
   int64_t local_bytes(const Contract& contract) const {
-    return std::min(stages, steps(contract)) * stage_bytes();
+    return std::min(stages, k_tiles(contract)) * stage_bytes();
   }
   int64_t registers() const {
     return 16 * tile_strips * tile_blocks + (warpgroups != 0 ? 0 : 8 * tile_strips + 16) +
@@ -58,7 +58,7 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
                                  const Target& target, const LaunchBounds& bounds) {
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contract& contract = layer.contract;
-  const double steps = real(s.steps(contract));
+  const double k_tiles = real(s.k_tiles(contract));
   const double blocks = real(s.tile_blocks);
   // A narrow product of a warpgroup waits for local memory.
   const double products =
@@ -67,30 +67,31 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   const double copies =
       real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
-  const double summing = steps * std::max(products, copies);
+  const double summing = k_tiles * std::max(products, copies);
   // An item loads its channels' scales once for all its pixels.
   const double scales = multiplies_bytes(contract) ? 0.3 / real(s.tile_strips) : 0;
-  const double storing = layer.busy_store_cycles(real(s.pixels() * s.channels())) * (1 + scales);
-  // A shallow layer's store of bytes is mostly arithmetic, which hides the other groups' copies.
-  const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && steps <= 2;
+  const double storing = layer.busy_epilogue_cycles(real(s.pixels() * s.channels())) * (1 + scales);
+  // A shallow layer's epilogue for bytes is mostly arithmetic, which hides the other groups'
+  // copies.
+  const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && k_tiles <= 2;
   const double hidden =
       is_shallow ? std::min(summing, storing) * (1 - 1 / real(std::min(groups, s.resident))) : 0;
   const double busy = real(groups) * (summing + 25 + storing - hidden);
 
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
-  const double step = std::max(products + (overlaps ? 160 : 310),
-                               (650 + copies) / real(s.stages - (overlaps ? 2 : 1)));
+  const double k_tile = std::max(products + (overlaps ? 160 : 310),
+                                 (650 + copies) / real(s.stages - (overlaps ? 2 : 1)));
   // Its stages take the room of the cache, on which the next kernels in a shared launch depend.
   const double latency = real(ceil_div(groups, s.resident)) *
-                         (steps * step + (bounds.shares_caches ? 3400 : 920) +
-                          layer.item_store_cycles(real(16 * s.tile_strips) * blocks));
+                         (k_tiles * k_tile + (bounds.shares_caches ? 3400 : 920) +
+                          layer.item_epilogue_cycles(real(16 * s.tile_strips) * blocks));
   return std::hypot(busy, latency);
 }
 
 bool takes_pipelined(const Work& work) {
   if (!suits_tensor_cores(work) || work.target.device.ptx.generation < kPtxWithCopies) return false;
   const Contract& contract = *work.primitive.contract();
-  return has_constant_weights(work.program, contract) && !has_dear_input(contract);
+  return has_constant_weights(work.program, contract) && !has_expensive_input(contract);
 }
 
 bool takes_warpgroups(const Work& work) {
@@ -101,7 +102,7 @@ bool takes_warpgroups(const Work& work) {
 /// run at once. That must not give any of them more tiles than the units would take in turn.
 int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
                       const Capabilities& device) {
-  if (s.steps(contract) > s.stages) return 1;
+  if (s.k_tiles(contract) > s.stages) return 1;
   const int64_t places = device.compute_units * s.resident;
   const int64_t across = (contract.groups * ceil_div(contract.channels, s.channels())).pin();
   const int64_t tiles = ceil_div(contract.pixels(), s.pixels()).pin();
@@ -122,7 +123,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
   for (const int64_t stages : {2, 3, 4, 6}) {
     s.stages = stages;
     const int64_t bytes = s.local_bytes(contract);
-    if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.steps(contract) + 1) break;
+    if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.k_tiles(contract) + 1) break;
     s.resident = std::min({(unit_bytes + 1024) / (bytes + 1024),
                            2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
     if (s.resident == 0) break;
@@ -199,13 +200,13 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
       multiplies_bytes(contract) && stores_bytes && s.tile_blocks % 2 == 0 ? 2 : 1;
   const bool is_stored = write_input_and_store(writer, vector_blocks);
   if (s.warpgroups != 0) {
-    needs.is_amended = true;
+    needs.patches_ptx = true;
     needs.most_registers = std::min<int64_t>(2048 / (s.warps() * s.resident) / 8 * 8, 255);
     needs.add_helper("helpers/patched_ptx.cl");
     needs.add_helper("kernels/pipelined/warpgroups.cl");
     write_warpgroup_product(draft.source, contract, s.tile_blocks);
   }
-  pack_in_steps(writer, s.row_vectors(), vector_blocks);
+  pack_in_k_tiles(writer, s.row_vectors(), vector_blocks);
   draft.define(
       {{"WARPGROUPS", s.warpgroups},
        {"ROW_VECTORS", s.row_vectors()},

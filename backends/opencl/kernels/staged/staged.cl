@@ -1,4 +1,4 @@
-// A sum of products for CPUs. An item first copies the input under its pixels to a private patch,
+// An implicit GEMM for CPUs. An item first copies the input under its pixels to a private patch,
 // padding included. The register tile's loops then have no bounds test, and only literal offsets.
 //
 // A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
@@ -54,12 +54,12 @@ BODY {
 #if PREFETCHES
       // The tiles fetch the next weights bit by bit, so that those are cached in time.
       enum {
-        kStepBytes = TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * WEIGHT_BITS / 8,
-        kBlockBytes = TAP_ROWS * TAP_COLUMNS * WORDS * kStepBytes,
+        kWordBytes = TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * WEIGHT_BITS / 8,
+        kBlockBytes = TAP_ROWS * TAP_COLUMNS * WORDS * kWordBytes,
       };
       const index_t next = kChunks == 1 || block + 1 < end_block
-                               ? (block + 1) * kBlockBytes + chunk * CHUNK * kStepBytes
-                               : first_block * kBlockBytes + (chunk + 1) * CHUNK * kStepBytes;
+                               ? (block + 1) * kBlockBytes + chunk * CHUNK * kWordBytes
+                               : first_block * kBlockBytes + (chunk + 1) * CHUNK * kWordBytes;
       __global const char* ahead = (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
 #endif
 #define WEIGHTS(v) NAME(load_weight)(TENSORS, group, block, v, chunk * CHUNK + depth, tap_row, tap_column)
@@ -90,7 +90,7 @@ BODY {
               NO_UNROLL for (index_t depth = 0; depth < CHUNK; ++depth) {
 #if PREFETCHES
                 PREFETCH(ahead);
-                ahead += CEIL_DIV(kStepBytes, kTiles);
+                ahead += CEIL_DIV(kWordBytes, kTiles);
 #endif
                 VECTOR weights[TILE_VECTORS];
                 UNROLL for (int v = 0; v < TILE_VECTORS; ++v) weights[v] = WEIGHTS(v);
@@ -106,7 +106,7 @@ BODY {
             }
           }
 
-          // Through memory, so that the fused store is compiled once and not for each pixel.
+          // Through memory, so that the epilogue is compiled once and not for each pixel.
           UNROLL for (int p = 0; p < kPixels; ++p) {
             UNROLL for (int v = 0; v < TILE_VECTORS; ++v) finished[p][v] = sums[p][v];
           }

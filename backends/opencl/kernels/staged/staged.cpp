@@ -48,7 +48,7 @@ struct StagedSchedule {
            ceil_div(contract.columns.output, item_columns) *
            ceil_div(blocks(contract), item_blocks);
   }
-  double tile_cycles() const { return step_cycles(tile_rows * tile_columns, tile_vectors); }
+  double tile_cycles() const { return term_cycles(tile_rows * tile_columns, tile_vectors); }
 };
 
 int64_t staged_floats(const Contract& contract, const StagedSchedule& schedule) {
@@ -76,18 +76,18 @@ int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
 
 double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
                               const Target& target) {
-  const int64_t steps = (contract.depth * contract.taps()).pin();
-  const int64_t weight_bytes = 4 * steps * s.width * s.tile_vectors * s.item_blocks;
+  const int64_t terms = (contract.depth * contract.taps()).pin();
+  const int64_t weight_bytes = 4 * terms * s.width * s.tile_vectors * s.item_blocks;
   const int64_t items = s.items(contract).pin();
   const int64_t tiles = (contract.batch * contract.groups * s.blocks(contract) *
                          ceil_div(contract.rows.output, s.tile_rows) *
                          ceil_div(contract.columns.output, s.tile_columns))
                             .pin();
   double item =
-      200 + static_cast<double>(tiles * steps) * s.tile_cycles() / static_cast<double>(items);
+      200 + static_cast<double>(tiles * terms) * s.tile_cycles() / static_cast<double>(items);
   if (private_bytes(contract, s) > kCachedWeightBytes) item *= 1.05;
   item += static_cast<double>(s.chunks * staged_floats(contract, s) *
-                              (has_dear_input(contract) ? 12 : 1)) /
+                              (has_expensive_input(contract) ? 12 : 1)) /
           static_cast<double>(std::min<int64_t>(s.depth_width, 6));
   // Weights come from far away once for each core if they stay cached, else once for each item. An
   // item with few pixels also waits for them the first time, since it cannot fetch them in time.

@@ -23,10 +23,10 @@ LayerLoad load_of(const Work& work) {
   const bool is_stored =
       find_stored_vector(tensors, input, {kDepth, contract.depth, depths_in_vector(contract)})
           .has_value();
-  LayerLoad load{layer.typical, is_stored                  ? 1.
-                                : has_dear_input(contract) ? 14.
-                                : loads_vectors            ? 3.
-                                                           : 8.};
+  LayerLoad load{layer.typical, is_stored                       ? 1.
+                                : has_expensive_input(contract) ? 14.
+                                : loads_vectors                 ? 3.
+                                                                : 8.};
   const auto bytes_of = [&](TensorId id) {
     return static_cast<double>(size_of(work.program.tensors[id].type));
   };
@@ -34,7 +34,7 @@ LayerLoad load_of(const Work& work) {
   for (const Expr& node : nodes_of({work.primitive.value})) {
     if (node->op == Op::Load && (node->depends_on(kColumn) || node->depends_on(kRow)))
       load.output_bytes += bytes_of(node->id);
-    if (!node->is_index && node->varies) load.store_cost += node->op == Op::Erf ? 9 : 1;
+    if (!node->is_index && node->varies) load.epilogue_operations += node->op == Op::Erf ? 9 : 1;
   }
   return load;
 }
@@ -44,7 +44,7 @@ bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks) {
   const VectorAxis depths{kDepth, contract.depth, depths_in_vector(contract)};
   const bool is_stored = writer.functions.write_narrow_loader(
       "load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, depths, contract.input);
-  writer.write_store({kChannel, contract.channels, 8 * vector_blocks}, Finishing::Apart);
+  writer.write_store({kChannel, contract.channels, 8 * vector_blocks}, Epilogue::Apart);
   Source& source = writer.draft.source;
   source.define("INPUT_VECTOR", "uint4");
   source.define("INPUT_VECTORS", depths.vectors().present());
@@ -60,11 +60,11 @@ bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks) {
   return is_stored;
 }
 
-void pack_in_steps(ContractWriter& writer, int64_t vectors, int64_t vector_blocks) {
+void pack_in_k_tiles(ContractWriter& writer, int64_t vectors, int64_t vector_blocks) {
   const Contract& contract = writer.contract();
   const int64_t depths = depths_in_vector(contract);
   const int64_t in_tap = ceil_div(contract.depth, depths).pin();
-  // Taps that are whole steps get an axis, which leaves no division for the packer.
+  // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % vectors == 0 ? contract.taps() : 1;
   const Shape shape = {contract.groups.pin(),
                        round_up(ceil_div(contract.channels, 32), vector_blocks).pin(),

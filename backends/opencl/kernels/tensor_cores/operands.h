@@ -33,30 +33,30 @@ inline int64_t count_term_vectors(const Contract& contract) {
 /// over the layers of convolutional networks and transformers, on the device of the quirk table's
 /// rates.
 struct LayerLoad {
-  Contract contract;        ///< At its typical sizes.
-  double input_cost = 1;    ///< Of a vector, where one that is only loaded costs 1.
-  double store_cost = 0;    ///< Operations for one output.
-  double output_bytes = 0;  ///< Written for one output, and read to make it.
+  Contract contract;               ///< At its typical sizes.
+  double input_cost = 1;           ///< Of a vector, where one that is only loaded costs 1.
+  double epilogue_operations = 0;  ///< Operations for one output.
+  double output_bytes = 0;         ///< Written for one output, and read to make it.
 
   /// That a compute unit is busy with storing these outputs.
-  double busy_store_cycles(double outputs) const {
-    return outputs * (0.0055 * store_cost + 0.035 * output_bytes + 0.01);
+  double busy_epilogue_cycles(double outputs) const {
+    return outputs * (0.0055 * epilogue_operations + 0.035 * output_bytes + 0.01);
   }
   /// That one item takes to store these outputs of its own.
-  double item_store_cycles(double outputs) const {
-    return outputs * (1.1 * store_cost + 1.4 * output_bytes + 2.7);
+  double item_epilogue_cycles(double outputs) const {
+    return outputs * (1.1 * epilogue_operations + 1.4 * output_bytes + 2.7);
   }
 };
 
 LayerLoad load_of(const Work& work);
 
-/// load_input, finish_output, store_output, and the macros SUM, SUM4 and MULTIPLY_VECTORS. True if
+/// load_input, epilogue, store_output, and the macros SUM, SUM4 and MULTIPLY_VECTORS. True if
 /// the input lies in memory as it is wanted, so that there is also a load_input_address.
 bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks = 1);
 
-/// For each block of 32 channels, and each step of `vectors` vectors of terms, a row for each
+/// For each block of 32 channels, and each k-tile of `vectors` vectors of terms, a row for each
 /// channel, in the order that fragments.cl deals them. An item's sums in `vector_blocks` blocks are
 /// neighbours.
-void pack_in_steps(ContractWriter& writer, int64_t vectors, int64_t vector_blocks = 1);
+void pack_in_k_tiles(ContractWriter& writer, int64_t vectors, int64_t vector_blocks = 1);
 
 }  // namespace ocellus::opencl

@@ -14,23 +14,23 @@ struct TensorCoreSchedule {
   // The work-group, in warps along the pixels, the channels and the reduction.
   int64_t group_strips = 1;
   int64_t group_blocks = 1;
-  int64_t slices = 1;
-  int64_t buffers = 1;  ///< Steps whose operands are in registers at once.
+  int64_t k_splits = 1;
+  int64_t buffers = 1;  ///< K-tiles whose operands are in registers at once.
 
   void list(const FieldVisitor& visit) {
     visit("tile_strips", tile_strips);
     visit("tile_blocks", tile_blocks);
     visit("group_strips", group_strips);
     visit("group_blocks", group_blocks);
-    visit("slices", slices);
+    visit("k_splits", k_splits);
     visit("buffers", buffers);
   }
-  int64_t warps() const { return group_strips * group_blocks * slices; }
+  int64_t warps() const { return group_strips * group_blocks * k_splits; }
   Extent groups(const Contract& contract) const {
     return contract.groups * ceil_div(contract.pixels(), 16 * tile_strips * group_strips) *
            ceil_div(contract.channels, 32 * tile_blocks * group_blocks);
   }
-  int64_t local_bytes() const { return slices > 1 ? 2048 * tile_blocks * warps() : 0; }
+  int64_t local_bytes() const { return k_splits > 1 ? 2048 * tile_blocks * warps() : 0; }
 };
 
 int64_t count_registers(const TensorCoreSchedule& s) {
@@ -44,22 +44,23 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
                    const LaunchBounds& bounds) {
   const Contract& contract = layer.contract;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double steps = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.slices));
+  const double k_tiles = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.k_splits));
   const double input_cost = layer.input_cost;
   const double strips = real(s.tile_strips);
   const double blocks = real(s.tile_blocks);
   const double products = 9 * strips * blocks;
   const double near_loads = 11 * (strips * input_cost + blocks);
   const double far_loads =
-      real(s.slices) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 22) +
-                        real(s.group_blocks) * blocks * 20);
+      real(s.k_splits) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 22) +
+                          real(s.group_blocks) * blocks * 20);
   const double stores =
-      layer.busy_store_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
-      (s.slices > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
+      layer.busy_epilogue_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
+      (s.k_splits > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const double busy =
       real(groups) *
-      (steps * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores + 20);
+      (k_tiles * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores +
+       20);
 
   const int64_t resident =
       bounds.resident(std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32));
@@ -68,10 +69,10 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   // them.
   const double start = 340 + (bounds.shares_caches ? 70 * real(s.buffers) * (strips + blocks) : 0);
   const double end =
-      layer.item_store_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.slices))) +
-      (s.slices > 1 ? 320 * strips : 0);
+      layer.item_epilogue_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.k_splits))) +
+      (s.k_splits > 1 ? 320 * strips : 0);
   const double latency =
-      real(ceil_div(groups, resident)) * (start + steps * (wait + 4.8 * products) + end);
+      real(ceil_div(groups, resident)) * (start + k_tiles * (wait + 4.8 * products) + end);
   // The constants are those of halves. Bytes measure about twice that where a unit is kept busy.
   return std::hypot(busy * (multiplies_bytes(contract) ? 2 : 1), latency);
 }
@@ -79,8 +80,9 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
 bool takes_tensor_cores(const Work& work) {
   if (!suits_tensor_cores(work)) return false;
   const Contract& contract = *work.primitive.contract();
-  // A warp would compute a dear input for 16 pixels, and a deep layer has too few such strips.
-  return !has_dear_input(contract) || contract.depth <= 192;
+  // A warp would compute an expensive input for 16 pixels, and a deep layer has too few such
+  // strips.
+  return !has_expensive_input(contract) || contract.depth <= 192;
 }
 
 /// Adds the tile with each work-group that the device has room for.
@@ -102,7 +104,7 @@ void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, Te
 std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const LaunchBounds bounds = launch_bounds(work);
-  const int64_t steps = ceil_div(count_term_vectors(layer.contract), 4);
+  const int64_t k_tiles = ceil_div(count_term_vectors(layer.contract), 4);
   const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).pin());
   // The code of a computed input would be repeated for each strip and buffer.
   const bool is_computed = layer.input_cost > 3;
@@ -110,10 +112,12 @@ std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   TensorCoreSchedule s;
   for (s.tile_strips = 1; s.tile_strips <= (is_computed ? 1 : 4); s.tile_strips *= 2) {
     for (s.tile_blocks = 1; s.tile_blocks <= blocks; ++s.tile_blocks) {
-      for (s.slices = 1; s.slices <= std::min<int64_t>(16, width_for(steps)); s.slices *= 2) {
-        const int64_t most_buffers = is_computed ? 1
-                                                 : std::min<int64_t>(bounds.fixes_group() ? 6 : 4,
-                                                                     ceil_div(steps, s.slices) + 1);
+      for (s.k_splits = 1; s.k_splits <= std::min<int64_t>(16, width_for(k_tiles));
+           s.k_splits *= 2) {
+        const int64_t most_buffers = is_computed
+                                         ? 1
+                                         : std::min<int64_t>(bounds.fixes_group() ? 6 : 4,
+                                                             ceil_div(k_tiles, s.k_splits) + 1);
         for (s.buffers = std::min<int64_t>(2, most_buffers); s.buffers <= most_buffers; ++s.buffers)
           add_groups(ranking, layer, s, work.target, bounds);
       }
@@ -129,10 +133,10 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
   Draft& draft = writer.draft;
   need_tensor_cores(draft.needs, s.warps());
   draft.needs.local_bytes = s.local_bytes();
-  draft.needs.own_group = s.slices > 1;
+  draft.needs.own_group = s.k_splits > 1;
   write_input_and_store(writer);
   if (has_constant_weights(work.program, contract)) {
-    pack_in_steps(writer, 4);
+    pack_in_k_tiles(writer, 4);
     draft.needs.awaits_inputs = !work.primitive.live;
   } else {
     writer.functions.write_narrow_loader("load_weight",
@@ -143,13 +147,13 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
                 {"TILE_BLOCKS", s.tile_blocks},
                 {"GROUP_STRIPS", s.group_strips},
                 {"GROUP_BLOCKS", s.group_blocks},
-                {"SLICES", s.slices},
+                {"K_SPLITS", s.k_splits},
                 {"BUFFERS", s.buffers}});
   return writer.finish(
       "kernels/tensor_cores/tensor_cores.cl", s.groups(contract),
-      fmt::format("tensor cores: tile {}x{}, group {}x{}, {} slices, {} buffers, {} groups",
-                  16 * s.tile_strips, 32 * s.tile_blocks, s.group_strips, s.group_blocks, s.slices,
-                  s.buffers, in_words(s.groups(contract))));
+      fmt::format("tensor cores: tile {}x{}, group {}x{}, split-K {}, {} buffers, {} groups",
+                  16 * s.tile_strips, 32 * s.tile_blocks, s.group_strips, s.group_blocks,
+                  s.k_splits, s.buffers, in_words(s.groups(contract))));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ struct TiledSchedule {
   // The work-group, in items along the channels, the pixels and the reduction.
   int64_t group_vectors = 1;
   int64_t group_pixels = 1;
-  int64_t slices = 1;
+  int64_t k_splits = 1;
   int64_t stages_input = 0;  ///< 1 to compute it once, into local memory.
 
   void list(const FieldVisitor& visit) {
@@ -25,16 +25,16 @@ struct TiledSchedule {
     visit("tile_vectors", tile_vectors);
     visit("group_vectors", group_vectors);
     visit("group_pixels", group_pixels);
-    visit("slices", slices);
+    visit("k_splits", k_splits);
     visit("stages_input", stages_input);
   }
-  int64_t group_size() const { return group_vectors * group_pixels * slices; }
+  int64_t group_size() const { return group_vectors * group_pixels * k_splits; }
   Extent groups(const Contract& contract) const {
     return contract.groups * ceil_div(contract.pixels(), tile_pixels * group_pixels) *
            ceil_div(contract.channels, width * tile_vectors * group_vectors);
   }
   int64_t local_bytes(const Contract& contract) const {
-    const int64_t sums = slices > 1 ? group_size() * tile_pixels * tile_vectors * width : 0;
+    const int64_t sums = k_splits > 1 ? group_size() * tile_pixels * tile_vectors * width : 0;
     if (stages_input == 0) return 4 * sums;
     return 4 * std::max<int64_t>(sums, (group_pixels * tile_pixels *
                                         (round_up(contract.depth, depth_width) + depth_width))
@@ -53,35 +53,37 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
   const int64_t vectors = ceil_div(contract.channels, s.width).pin();
   const int64_t outputs = (pixels * vectors * contract.groups).pin();
   const int64_t wanted_items = target.items_to_fill() * 3 / 4;
-  const int64_t depth_steps = (contract.depth / s.depth_width).pin();
+  const int64_t depth_vectors = (contract.depth / s.depth_width).pin();
   const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
 
-  // A slice should have a few steps to take; what the split cannot supply, smaller tiles must.
-  int64_t most_slices = 1;
-  while (most_slices < 32 && 2 * most_slices <= depth_steps &&
-         4 * most_slices <= depth_steps * contract.taps()) {
-    most_slices *= 2;
+  // A split should have a few iterations to make; what split-K cannot supply, smaller tiles must.
+  int64_t most_splits = 1;
+  while (most_splits < 32 && 2 * most_splits <= depth_vectors &&
+         4 * most_splits <= depth_vectors * contract.taps()) {
+    most_splits *= 2;
   }
   s.tile_pixels = std::min<int64_t>(8, width_for(pixels));
   if (outputs / s.tile_pixels < wanted_items) s.tile_pixels = std::min<int64_t>(4, s.tile_pixels);
-  while (s.tile_pixels > 1 && outputs / s.tile_pixels * most_slices < wanted_items / 2)
+  while (s.tile_pixels > 1 && outputs / s.tile_pixels * most_splits < wanted_items / 2)
     s.tile_pixels /= 2;
   if (outputs / s.tile_pixels >= 4 * wanted_items && vectors % 16 == 0) s.tile_vectors = 2;
-  while (s.slices < most_slices && outputs / s.tile_pixels * s.slices < wanted_items) s.slices *= 2;
+  while (s.k_splits < most_splits && outputs / s.tile_pixels * s.k_splits < wanted_items)
+    s.k_splits *= 2;
 
-  // With many slices the loads are the limit, and a wider tile shares more of them.
-  if (s.slices == 32 && s.tile_pixels == 4 && vectors % 16 == 0 && contract.taps() > 1)
+  // With many splits the loads are the limit, and a wider tile shares more of them.
+  if (s.k_splits == 32 && s.tile_pixels == 4 && vectors % 16 == 0 && contract.taps() > 1)
     s.tile_vectors = 2;
   s.group_vectors =
-      std::min({width_for(vectors / s.tile_vectors), int64_t{s.slices > 2 ? 8 : 16}, limit});
-  s.slices = std::min(s.slices, limit / s.group_vectors);
+      std::min({width_for(vectors / s.tile_vectors), int64_t{s.k_splits > 2 ? 8 : 16}, limit});
+  s.k_splits = std::min(s.k_splits, limit / s.group_vectors);
   s.group_pixels =
-      std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.slices);
+      std::min(width_for(ceil_div(pixels, s.tile_pixels)), limit / s.group_vectors / s.k_splits);
   while (s.group_pixels > 1 && s.group_size() > 64 &&
          s.groups(contract) < 2 * target.device.compute_units) {
     s.group_pixels /= 2;
   }
-  while (s.slices > 1 && s.local_bytes(contract) > target.device.memory.local_bytes) s.slices /= 2;
+  while (s.k_splits > 1 && s.local_bytes(contract) > target.device.memory.local_bytes)
+    s.k_splits /= 2;
   return s;
 }
 
@@ -94,9 +96,10 @@ TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
   s.group_vectors =
       std::min({width_for(ceil_div(contract.channels, s.width).pin()), int64_t{16}, limit});
-  s.slices = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).pin()),
-                      limit / s.group_vectors);
-  s.group_pixels = std::min(width_for(contract.pixels().pin()), limit / s.group_vectors / s.slices);
+  s.k_splits = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).pin()),
+                        limit / s.group_vectors);
+  s.group_pixels =
+      std::min(width_for(contract.pixels().pin()), limit / s.group_vectors / s.k_splits);
   while (s.tile_pixels > 1 && (s.groups(contract) < target.device.compute_units / 2 ||
                                s.local_bytes(contract) > target.device.memory.local_bytes))
     s.tile_pixels /= 2;
@@ -106,9 +109,10 @@ TiledSchedule choose_staging(const Contract& contract, const Target& target) {
 /// Gives a work-group whose items work together the size that its launch prescribes.
 void widen_group(TiledSchedule& s, const Contract& contract, const LaunchBounds& bounds) {
   while (s.local_bytes(contract) > 0 && s.group_size() < bounds.group_size) {
-    const bool has_steps_to_share = s.slices < 64 && 2 * s.slices <= contract.depth / s.depth_width;
-    (has_steps_to_share ? s.slices : s.group_pixels) *= 2;
-    if (!has_steps_to_share && s.tile_pixels > 1) s.tile_pixels /= 2;
+    const bool has_depth_to_share =
+        s.k_splits < 64 && 2 * s.k_splits <= contract.depth / s.depth_width;
+    (has_depth_to_share ? s.k_splits : s.group_pixels) *= 2;
+    if (!has_depth_to_share && s.tile_pixels > 1) s.tile_pixels /= 2;
   }
 }
 
@@ -123,16 +127,16 @@ void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
       for (s.group_vectors = 1;
            s.group_vectors <= std::min<int64_t>(32, width_for(vectors) / s.tile_vectors);
            s.group_vectors *= 2) {
-        for (s.slices = 1;
-             s.slices <= std::min<int64_t>(64, (contract.depth / s.depth_width).pin());
-             s.slices *= 2) {
+        for (s.k_splits = 1;
+             s.k_splits <= std::min<int64_t>(64, (contract.depth / s.depth_width).pin());
+             s.k_splits *= 2) {
           for (s.group_pixels = 1;
                s.group_size() <= std::min<int64_t>(target.device.groups.max_size, 256);
                s.group_pixels *= 2) {
             const double distance = octaves(s.tile_pixels, rule.tile_pixels) +
                                     octaves(s.tile_vectors, rule.tile_vectors) +
                                     octaves(s.group_vectors, rule.group_vectors) +
-                                    octaves(s.slices, rule.slices) +
+                                    octaves(s.k_splits, rule.k_splits) +
                                     octaves(s.group_size(), rule.group_size());
             if (distance > 0 && s.group_size() >= 32 &&
                 s.local_bytes(contract) <= target.device.memory.local_bytes)
@@ -163,8 +167,8 @@ std::vector<Candidate> tiled_candidates(const Work& work, size_t count) {
     ranking.add(0, {width, 1, std::min<int64_t>(contract.pixels().pin(), 6),
                     contract.channels > width ? 2 : 1});
   } else {
-    TiledSchedule rule = has_dear_input(contract) ? choose_staging(contract, target)
-                                                  : choose_tiled(contract, target);
+    TiledSchedule rule = has_expensive_input(contract) ? choose_staging(contract, target)
+                                                       : choose_tiled(contract, target);
     widen_group(rule, contract, launch_bounds(work));
     ranking.add(0, rule);
     if (count > 1) add_neighbours(ranking, rule, contract, target);
@@ -182,7 +186,7 @@ Kernel emit_tiled(const Work& work, const Parameters& parameters) {
                        {"TILE_VECTORS", s.tile_vectors},
                        {"GROUP_VECTORS", s.group_vectors},
                        {"GROUP_PIXELS", s.group_pixels},
-                       {"SLICES", s.slices},
+                       {"K_SPLITS", s.k_splits},
                        {"STAGES_INPUT", s.stages_input}});
   Needs& needs = writer.draft.needs;
   needs.group_size = s.group_size();
@@ -190,8 +194,8 @@ Kernel emit_tiled(const Work& work, const Parameters& parameters) {
   needs.own_group = needs.local_bytes > 0;
   return writer.finish(
       "kernels/tiled/tiled.cl", s.groups(contract),
-      fmt::format("tiled: tile {}x{}, group {}x{}, {} slices, {} groups{}", s.tile_pixels,
-                  s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.slices,
+      fmt::format("tiled: tile {}x{}, group {}x{}, split-K {}, {} groups{}", s.tile_pixels,
+                  s.tile_vectors * s.width, s.group_pixels, s.group_vectors, s.k_splits,
                   in_words(s.groups(contract)), s.stages_input != 0 ? ", staged" : ""));
 }
 

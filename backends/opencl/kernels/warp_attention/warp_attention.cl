@@ -1,38 +1,38 @@
-// Attention on tensor cores. A warp owns STRIPS strips of 16 queries, and meets the keys 32 at a time.
-// It keeps each query's largest score so far, and rescales its sums when that grows, so no score is
-// stored. Where there are few queries, the keys are dealt out to SLICES warps.
+// Flash attention on tensor cores. A warp owns STRIPS strips of 16 queries, and meets the keys 32 at a time.
+// Its online softmax keeps each query's largest score so far, and rescales its sums when that grows, so no score is
+// stored. Where there are few queries, split-K deals the keys out to K_SPLITS warps.
 //
 // load_query, load_key and load_value each give 8 halves.
 BODY {
   enum {
     kFeatureVectors = CEIL_DIV(FEATURES, 8),
-    kSteps = CEIL_DIV(kFeatureVectors, 4),
+    kKTiles = CEIL_DIV(kFeatureVectors, 4),
     kBlocks = CEIL_DIV(VECTORS, 4),
     kRows = 2 * STRIPS,  // The queries of one item.
   };
   const int kTiles = CEIL_DIV(QUERIES, 16 * STRIPS);
-  const index_t slice = member / 32 % SLICES, lane = member % 32, part = lane % 4;
-  const bool is_spare = ITEM / 32 / SLICES >= HEADS * kTiles;
-  if (SLICES == 1 && is_spare) return;
-  const index_t tile = is_spare ? 0 : ITEM / 32 / SLICES;
+  const index_t split = member / 32 % K_SPLITS, lane = member % 32, part = lane % 4;
+  const bool is_spare = ITEM / 32 / K_SPLITS >= HEADS * kTiles;
+  if (K_SPLITS == 1 && is_spare) return;
+  const index_t tile = is_spare ? 0 : ITEM / 32 / K_SPLITS;
   const index_t head = tile / kTiles, first_query = tile % kTiles * 16 * STRIPS + lane / 4;
 #define QUERY(row) LESSER(first_query + 8 * (row), QUERIES - 1)
 #define SUM(row, e) sums[(row) / 2][(e) / 8][(e) / 2 % 4][2 * ((row) % 2) + (e) % 2]
 
-  uint4 queries[kRows][kSteps] = {};
+  uint4 queries[kRows][kKTiles] = {};
   float sums[STRIPS][kBlocks][4][4] = {}, totals[kRows] = {}, largest[kRows];
   UNROLL for (int row = 0; row < kRows; ++row) {
     largest[row] = -INFINITY;
-    UNROLL for (int s = 0; s < kSteps; ++s) {
+    UNROLL for (int s = 0; s < kKTiles; ++s) {
       if (4 * s + 3 < kFeatureVectors || 4 * s + part < kFeatureVectors) queries[row][s] = NAME(load_query)(TENSORS, head, QUERY(row), 4 * s + part);
     }
   }
 
-  NO_UNROLL for (index_t first_key = 32 * slice; first_key < KEYS; first_key += 32 * SLICES) {
-    uint4 keys[4][kSteps] = {}, values[4][kBlocks] = {};
+  NO_UNROLL for (index_t first_key = 32 * split; first_key < KEYS; first_key += 32 * K_SPLITS) {
+    uint4 keys[4][kKTiles] = {}, values[4][kBlocks] = {};
     UNROLL for (int j = 0; j < 4; ++j) {
       const index_t key = LESSER(first_key + 8 * j + lane / 4, KEYS - 1);
-      UNROLL for (int s = 0; s < kSteps; ++s) {
+      UNROLL for (int s = 0; s < kKTiles; ++s) {
         if (4 * s + 3 < kFeatureVectors || 4 * s + part < kFeatureVectors) keys[j][s] = NAME(load_key)(TENSORS, head, key, 4 * s + part);
       }
       UNROLL for (int b = 0; b < kBlocks; ++b) {
@@ -40,7 +40,7 @@ BODY {
       }
     }
     float scores[STRIPS][4][4] = {};
-    UNROLL for (int e = 0; e < 4 * kSteps; ++e) {
+    UNROLL for (int e = 0; e < 4 * kKTiles; ++e) {
       UNROLL for (int s = 0; s < STRIPS; ++s)
         multiply_vectors(scores[s][e % 4], queries[2 * s][e / 4], queries[2 * s + 1][e / 4], keys[e % 4][e / 4]);
     }
@@ -57,12 +57,12 @@ BODY {
       most = fmax(most, from_lane(most, 1));
       most = fmax(most, from_lane(most, 2));
       const float shift = most == -INFINITY ? 0 : most;
-      const float shrink = rough_exp(largest[row] - shift);
+      const float shrink = fast_math_exp(largest[row] - shift);
       largest[row] = most;
       totals[row] *= shrink;
       UNROLL for (int e = 0; e < 8 * kBlocks; ++e) SUM(row, e) *= shrink;
       UNROLL for (int j = 0; j < 4; ++j) {
-        const float2 pair = (float2)(rough_exp(own[2 * j] - shift), rough_exp(own[2 * j + 1] - shift));
+        const float2 pair = (float2)(fast_math_exp(own[2 * j] - shift), fast_math_exp(own[2 * j + 1] - shift));
         totals[row] += pair.x + pair.y;
         powers[row][j] = to_halves2(pair);
       }
@@ -85,24 +85,24 @@ BODY {
     }
   }
 
-#if SLICES > 1
-  // The first slice takes over what the others have found.
+#if K_SPLITS > 1
+  // The first split takes over what the others have found.
   __local float (*found)[kRows][8 * kBlocks + 2][32] = scratch;
-  const uint first_other = member / 32 / SLICES * (SLICES - 1);
+  const uint first_other = member / 32 / K_SPLITS * (K_SPLITS - 1);
   UNROLL for (int row = 0; row < kRows; ++row) {
-    if (slice == 0) break;
-    __local float (*own)[32] = found[first_other + slice - 1][row];
+    if (split == 0) break;
+    __local float (*own)[32] = found[first_other + split - 1][row];
     own[0][lane] = largest[row];
     own[1][lane] = totals[row];
     UNROLL for (int e = 0; e < 8 * kBlocks; ++e) own[2 + e][lane] = SUM(row, e);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  const bool stores = slice == 0 && !is_spare;
-  NO_UNROLL for (int other = 0; other < (stores ? SLICES - 1 : 0); ++other) {
+  const bool stores = split == 0 && !is_spare;
+  NO_UNROLL for (int other = 0; other < (stores ? K_SPLITS - 1 : 0); ++other) {
     UNROLL for (int row = 0; row < kRows; ++row) {
       __local const float (*theirs)[32] = found[first_other + other][row];
       const float most = fmax(largest[row], theirs[0][lane]), shift = most == -INFINITY ? 0 : most;
-      const float shrink = rough_exp(largest[row] - shift), weight = rough_exp(theirs[0][lane] - shift);
+      const float shrink = fast_math_exp(largest[row] - shift), weight = fast_math_exp(theirs[0][lane] - shift);
       largest[row] = most;
       totals[row] = fma(theirs[1][lane], weight, totals[row] * shrink);
       UNROLL for (int e = 0; e < 8 * kBlocks; ++e) SUM(row, e) = fma(theirs[2 + e][lane], weight, SUM(row, e) * shrink);
@@ -115,7 +115,7 @@ BODY {
   UNROLL for (int row = 0; row < kRows; ++row) {
     float total = totals[row] + from_lane(totals[row], 1);
     total += from_lane(total, 2);
-    const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : rough_reciprocal(total);
+    const float scale = ALLOWS_NO_KEYS && total == 0 ? 0 : fast_math_reciprocal(total);
     UNROLL for (int b = 0; b < kBlocks; ++b) {
       if (stores && first_query + 8 * row < QUERIES && 4 * b + part < VECTORS)
         NAME(store_output)(TENSORS, head, QUERY(row), 4 * b + part, (VECTOR)(ROW_OF_BLOCK(sums[row / 2][b], row % 2)) * scale);

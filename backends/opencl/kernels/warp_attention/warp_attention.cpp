@@ -1,4 +1,4 @@
-// Attention on tensor cores: warp_attention.cl.
+// Flash attention on tensor cores: warp_attention.cl.
 #include "backends/opencl/kernels/attention/draft.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/schedule/launch_bounds.h"
@@ -8,20 +8,20 @@ namespace ocellus::opencl {
 namespace {
 
 struct WarpAttentionSchedule {
-  int64_t strips = 1;  ///< Of 16 queries, in one warp.
-  int64_t slices = 1;  ///< Warps that share the keys of those queries.
+  int64_t strips = 1;    ///< Of 16 queries, in one warp.
+  int64_t k_splits = 1;  ///< Warps that share the keys of those queries.
   int64_t group_warps = 1;
 
   void list(const FieldVisitor& visit) {
     visit("strips", strips);
-    visit("slices", slices);
+    visit("k_splits", k_splits);
     visit("group_warps", group_warps);
   }
   Extent warps(const Attention& attention) const {
-    return attention.heads * ceil_div(attention.queries, 16 * strips) * slices;
+    return attention.heads * ceil_div(attention.queries, 16 * strips) * k_splits;
   }
   int64_t local_bytes(const Attention& attention) const {
-    return group_warps / slices * (slices - 1) * 2 * strips *
+    return group_warps / k_splits * (k_splits - 1) * 2 * strips *
            (8 * ceil_div(attention.channels, 32) + 2) * kWarp * 4;
   }
 };
@@ -29,14 +29,14 @@ struct WarpAttentionSchedule {
 /// A multiprocessor is bound by the work of its warps, or by the time that one of them takes.
 double estimate_warp_cycles(const Attention& attention, const WarpAttentionSchedule& s,
                             const Target& target, const LaunchBounds& bounds) {
-  const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.slices);
+  const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.k_splits);
   const int64_t groups =
       ceil_div(ceil_div(typical(s.warps(attention)), s.group_warps), target.device.compute_units);
   const int64_t block =
       (attention.features + attention.channels) * (1 + s.strips) / 2 + 50 * s.strips;
   const int64_t busy = groups * s.group_warps * (blocks * block + 150 * s.strips);
   const int64_t latency = ceil_div(groups, bounds.resident(5 - s.strips)) *
-                          (blocks * (600 + 3 * block) + 1200 + 200 * s.strips * (s.slices - 1));
+                          (blocks * (600 + 3 * block) + 1200 + 200 * s.strips * (s.k_splits - 1));
   return static_cast<double>(std::max(busy, latency)) +
          0.3 * static_cast<double>(std::min(busy, latency));
 }
@@ -58,8 +58,8 @@ std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count)
       .group_warps =
           std::min(bounds.fixes_group() ? bounds.group_size : 128, device.groups.max_size) / kWarp};
   for (s.strips = 1; s.strips <= (has_registers_to_spare ? 2 : 1); ++s.strips) {
-    for (s.slices = 1; s.slices <= s.group_warps; s.slices *= 2) {
-      if (s.slices == 1 ||
+    for (s.k_splits = 1; s.k_splits <= s.group_warps; s.k_splits *= 2) {
+      if (s.k_splits == 1 ||
           s.local_bytes(attention) + kMostReservedLocalBytes <= device.memory.local_bytes)
         ranking.add(estimate_warp_cycles(attention, s, work.target, bounds), s);
     }
@@ -74,8 +74,8 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
   need_tensor_cores(draft.needs, s.group_warps);
   draft.needs.add_helper("helpers/fast_math.cl");
   draft.needs.local_bytes = s.local_bytes(attention);
-  draft.needs.own_group = s.slices > 1;
-  draft.define({{"STRIPS", s.strips}, {"SLICES", s.slices}});
+  draft.needs.own_group = s.k_splits > 1;
+  draft.define({{"STRIPS", s.strips}, {"K_SPLITS", s.k_splits}});
   FunctionWriter functions = start_attention(draft, attention);
   functions.write_narrow_loader("load_query", {kHead, kQuery, kFeature},
                                 {kFeature, attention.features, 8}, attention.query);
@@ -89,8 +89,8 @@ Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {
                         work.primitive);
   const Extent warps = s.warps(attention);
   return draft.finish({"kernels/warp_attention/warp_attention.cl"}, ceil_div(warps, s.group_warps),
-                      fmt::format("attention on tensor cores: {} warps of {} queries, {} slices",
-                                  in_words(warps), 16 * s.strips, s.slices));
+                      fmt::format("attention on tensor cores: {} warps of {} queries, split-K {}",
+                                  in_words(warps), 16 * s.strips, s.k_splits));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 // With 16-bit integers, two to a word (words.h), it is exact. The transforms make a difference of
 // bytes at most 100 times larger, which still fits. The sums wrap, and without their fractions the
 // results are 9 * 64 times too large. Multiplying by the inverse of 9 undoes the one and a shift the
-// other, which leaves the 26 bits that Contract::has_narrow_sums promises to be enough.
+// other, which leaves the 26 bits that `has_narrow_sums` promises to be enough.
 #if DEPTHS_IN_WORD == 1
 #define TERM float
 #define TIMES_ADD(a, factor, b) FMA(a, factor, b)
@@ -28,42 +28,42 @@ typedef short NAME(Inputs) __attribute__((ext_vector_type(2 * INPUT_WIDTH)));
 typedef short NAME(Weights) __attribute__((ext_vector_type(2 * WIDTH)));
 #endif
 
-#define SPREAD_INPUTS(d, to, step)                                                     \
+#define SPREAD_INPUTS(d, to, stride)                                                     \
   {                                                                                    \
     const NAME(Inputs) two = 2, four = 4;                                              \
     const NAME(Inputs) even = TIMES_ADD(d[2], -four, d[4]);                            \
     const NAME(Inputs) odd = TIMES_ADD(d[1], -four, d[3]);                             \
     (to)[0] = TIMES_ADD(d[0], four, even - d[2]);                                      \
-    (to)[1 * (step)] = even + odd;                                                     \
-    (to)[2 * (step)] = even - odd;                                                     \
-    (to)[3 * (step)] = TIMES_ADD(d[3] - d[1], two, d[4] - d[2]);                       \
-    (to)[4 * (step)] = TIMES_ADD(d[3] - d[1], -two, d[4] - d[2]);                      \
-    (to)[5 * (step)] = TIMES_ADD(d[3] - d[1], -four, d[5] - d[3]);                     \
+    (to)[1 * (stride)] = even + odd;                                                     \
+    (to)[2 * (stride)] = even - odd;                                                     \
+    (to)[3 * (stride)] = TIMES_ADD(d[3] - d[1], two, d[4] - d[2]);                       \
+    (to)[4 * (stride)] = TIMES_ADD(d[3] - d[1], -two, d[4] - d[2]);                      \
+    (to)[5 * (stride)] = TIMES_ADD(d[3] - d[1], -four, d[5] - d[3]);                     \
   }
 #if DEPTHS_IN_WORD == 1
-#define GATHER_RESULTS(m, step, to, to_step)                                           \
+#define GATHER_RESULTS(m, stride, to, to_stride)                                           \
   {                                                                                    \
-    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * (-1.0f / 6);                \
-    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * (-1.0f / 6);                \
-    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                                \
-    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                                \
+    const VECTOR a = ((m)[1 * (stride)] + (m)[2 * (stride)]) * (-1.0f / 6);                \
+    const VECTOR b = ((m)[1 * (stride)] - (m)[2 * (stride)]) * (-1.0f / 6);                \
+    const VECTOR c = (m)[3 * (stride)] + (m)[4 * (stride)];                                \
+    const VECTOR d = (m)[3 * (stride)] - (m)[4 * (stride)];                                \
     (to)[0] = FMA((m)[0], (VECTOR)0.25f, FMA(c, (VECTOR)(1.0f / 24), a));              \
-    (to)[1 * (to_step)] = FMA(d, (VECTOR)(1.0f / 12), b);                              \
-    (to)[2 * (to_step)] = FMA(c, (VECTOR)(1.0f / 6), a);                               \
-    (to)[3 * (to_step)] = FMA(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (step)];             \
+    (to)[1 * (to_stride)] = FMA(d, (VECTOR)(1.0f / 12), b);                              \
+    (to)[2 * (to_stride)] = FMA(c, (VECTOR)(1.0f / 6), a);                               \
+    (to)[3 * (to_stride)] = FMA(d, (VECTOR)(1.0f / 3), b) + (m)[5 * (stride)];             \
   }
 #define TRUE_SUM(result) (result)
 #else
-#define GATHER_RESULTS(m, step, to, to_step)                                           \
+#define GATHER_RESULTS(m, stride, to, to_stride)                                           \
   {                                                                                    \
-    const VECTOR a = ((m)[1 * (step)] + (m)[2 * (step)]) * 4;                          \
-    const VECTOR b = ((m)[1 * (step)] - (m)[2 * (step)]) * 4;                          \
-    const VECTOR c = (m)[3 * (step)] + (m)[4 * (step)];                                \
-    const VECTOR d = (m)[3 * (step)] - (m)[4 * (step)];                                \
+    const VECTOR a = ((m)[1 * (stride)] + (m)[2 * (stride)]) * 4;                          \
+    const VECTOR b = ((m)[1 * (stride)] - (m)[2 * (stride)]) * 4;                          \
+    const VECTOR c = (m)[3 * (stride)] + (m)[4 * (stride)];                                \
+    const VECTOR d = (m)[3 * (stride)] - (m)[4 * (stride)];                                \
     (to)[0] = (m)[0] * 6 + c - a;                                                      \
-    (to)[1 * (to_step)] = d * 2 - b;                                                   \
-    (to)[2 * (to_step)] = c * 4 - a;                                                   \
-    (to)[3 * (to_step)] = d * 8 - b + (m)[5 * (step)] * 24;                            \
+    (to)[1 * (to_stride)] = d * 2 - b;                                                   \
+    (to)[2 * (to_stride)] = c * 4 - a;                                                   \
+    (to)[3 * (to_stride)] = d * 8 - b + (m)[5 * (stride)] * 24;                            \
   }
 #define TRUE_SUM(result) ((result) * 0x38E38E39 >> 6)
 #endif
@@ -120,9 +120,9 @@ BODY {
   enum {
     kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS),
     // Between the 36 positions. The extra cache line keeps them out of one cache set.
-    kInputStep = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
-    kWeightStep = (CHUNK + 1) * TILE_VECTORS,
-    kResultStep = (ITEM_TILES + 1) * TILE_VECTORS,
+    kInputStride = (ITEM_TILES * PITCH + 16) / INPUT_WIDTH,
+    kWeightStride = (CHUNK + 1) * TILE_VECTORS,
+    kResultStride = (ITEM_TILES + 1) * TILE_VECTORS,
     kBlockBytes = 9 * WORDS * TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * WEIGHT_BITS / 8,
     kBytesAhead = CEIL_DIV(kBlockBytes, 36 * WORDS * (ITEM_TILES / TILE_PIXELS)),
   };
@@ -135,8 +135,8 @@ BODY {
   if (first_tile / (kTileRows * kTileColumns) * ROWS * COLUMNS >= LIVE_PIXELS) return;
 
   union {
-    NAME(Inputs) vectors[36 * kInputStep];
-    SCALAR scalars[36 * kInputStep * INPUT_WIDTH];
+    NAME(Inputs) vectors[36 * kInputStride];
+    SCALAR scalars[36 * kInputStride * INPUT_WIDTH];
   } inputs;
 #if DEPTHS_IN_WORD == 1
   // Such a tile keeps its 36 inputs as they are.
@@ -158,27 +158,27 @@ BODY {
         SPREAD_INPUTS(d, &half_done[0][y], 6)
       }
       NO_UNROLL for (index_t x = 0; x < 6; ++x) {
-        SPREAD_INPUTS(half_done[x], inputs.vectors + x * kInputStep + t * (PITCH / INPUT_WIDTH) + v,
-                      6 * kInputStep)
+        SPREAD_INPUTS(half_done[x], inputs.vectors + x * kInputStride + t * (PITCH / INPUT_WIDTH) + v,
+                      6 * kInputStride)
       }
     }
 #if DEPTHS_IN_WORD == 1
     is_direct[t] = NAME(has_outlier)(TENSORS, &at, NAME(sum_lanes)(squares[0] + squares[1] + squares[2]));
     NO_UNROLL for (index_t i = 0; i < (is_direct[t] ? 36 * INPUT_VECTORS : 0); ++i) {
       const index_t place = i / INPUT_VECTORS, v = i % INPUT_VECTORS;
-      inputs.vectors[place * kInputStep + t * (PITCH / INPUT_WIDTH) + v] =
+      inputs.vectors[place * kInputStride + t * (PITCH / INPUT_WIDTH) + v] =
           NAME(load_in_tile)(TENSORS, &at, place / 6, place % 6, v);
     }
 #endif
   }
 
   NO_UNROLL for (index_t block = first_block; block < LESSER(first_block + ITEM_BLOCKS, kBlocks); ++block) {
-    VECTOR results[36 * kResultStep];
+    VECTOR results[36 * kResultStride];
     __global const char* ahead = (__global const char*)PACKED_WEIGHTS + LESSER(block + 1, kBlocks - 1) * kBlockBytes;
     NO_UNROLL for (index_t part = 0; part < 6 * CEIL_DIV(WORDS, CHUNK); ++part) {
       const index_t y = part % 6, first_depth = part / 6 * CHUNK;
       const index_t depths = WORDS % CHUNK == 0 ? CHUNK : LESSER(CHUNK, WORDS - first_depth);
-      NAME(Weights) weights[6 * kWeightStep];
+      NAME(Weights) weights[6 * kWeightStride];
       const NAME(Weights) two = 2, four = 4, by_middle = NAME(points)[y], by_bottom = by_middle * by_middle;
       NO_UNROLL for (index_t depth = 0; depth < depths; ++depth) {
         UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
@@ -192,18 +192,18 @@ BODY {
           NAME(Weights)* to = weights + depth * TILE_VECTORS + v;
           const NAME(Weights) outer = TIMES_ADD(g[2], four, g[0]);
           to[0] = g[0];
-          to[1 * kWeightStep] = g[0] + g[2] + g[1];
-          to[2 * kWeightStep] = g[0] + g[2] - g[1];
-          to[3 * kWeightStep] = TIMES_ADD(g[1], two, outer);
-          to[4 * kWeightStep] = TIMES_ADD(g[1], -two, outer);
-          to[5 * kWeightStep] = g[2];
+          to[1 * kWeightStride] = g[0] + g[2] + g[1];
+          to[2 * kWeightStride] = g[0] + g[2] - g[1];
+          to[3 * kWeightStride] = TIMES_ADD(g[1], two, outer);
+          to[4 * kWeightStride] = TIMES_ADD(g[1], -two, outer);
+          to[5 * kWeightStride] = g[2];
         }
       }
 
       NO_UNROLL for (index_t x = 0; x < 6; ++x) {
         NO_UNROLL for (index_t t = 0; t < tiles; t += TILE_PIXELS) {
-          const SCALAR* corner = inputs.scalars + (6 * y + x) * kInputStep * INPUT_WIDTH + t * PITCH + first_depth;
-          VECTOR* kept = results + (6 * y + x) * kResultStep + t * TILE_VECTORS;
+          const SCALAR* corner = inputs.scalars + (6 * y + x) * kInputStride * INPUT_WIDTH + t * PITCH + first_depth;
+          VECTOR* kept = results + (6 * y + x) * kResultStride + t * TILE_VECTORS;
           VECTOR sums[TILE_PIXELS * TILE_VECTORS];
           UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
           if (first_depth > 0) {
@@ -213,7 +213,7 @@ BODY {
             if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
             UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
               const VECTOR input = corner[e / TILE_VECTORS * PITCH + depth];
-              const NAME(Weights) own = weights[x * kWeightStep + depth * TILE_VECTORS + e % TILE_VECTORS];
+              const NAME(Weights) own = weights[x * kWeightStride + depth * TILE_VECTORS + e % TILE_VECTORS];
               sums[e] = MULTIPLY_ADD(input, AS(VECTOR, own), sums[e]);
             }
           }
@@ -228,7 +228,7 @@ BODY {
       NO_UNROLL for (index_t v = 0; v < LESSER(TILE_VECTORS, VECTORS - block * TILE_VECTORS); ++v) {
         VECTOR half_done[4][6];
         NO_UNROLL for (index_t x = 0; x < 6; ++x) {
-          GATHER_RESULTS(results + x * kResultStep + t * TILE_VECTORS + v, 6 * kResultStep, &half_done[0][x], 6)
+          GATHER_RESULTS(results + x * kResultStride + t * TILE_VECTORS + v, 6 * kResultStride, &half_done[0][x], 6)
         }
         NO_UNROLL for (index_t y = 0; y < LESSER(4, ROWS - at.row); ++y) {
           VECTOR outputs[4];
@@ -238,11 +238,11 @@ BODY {
             UNROLL for (int x = 0; x < 4; ++x) outputs[x] = 0;
             NO_UNROLL for (index_t i = 0; i < 3 * WORDS; ++i) {
               const index_t depth = i / 3, row = i % 3;
-              const float* line = inputs.scalars + 6 * (y + row) * kInputStep * INPUT_WIDTH + t * PITCH + depth;
+              const float* line = inputs.scalars + 6 * (y + row) * kInputStride * INPUT_WIDTH + t * PITCH + depth;
               UNROLL for (int tap = 0; tap < 3; ++tap) {
                 const VECTOR weight = NAME(load_weight)(TENSORS, 0, block, v, depth, row, tap);
                 UNROLL for (int x = 0; x < 4; ++x)
-                  outputs[x] = FMA((VECTOR)line[(x + tap) * kInputStep * INPUT_WIDTH], weight, outputs[x]);
+                  outputs[x] = FMA((VECTOR)line[(x + tap) * kInputStride * INPUT_WIDTH], weight, outputs[x]);
               }
             }
           }

@@ -84,7 +84,7 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
       (ceil_div(contract.depth, s.chunk) * (4 * s.tile_pixels * s.tile_vectors + 10)).pin();
   double item = static_cast<double>(transforms + passes * pauses) +
                 static_cast<double>(passes) * static_cast<double>(contract.depth.pin()) *
-                    step_cycles(s.tile_pixels, s.tile_vectors);
+                    term_cycles(s.tile_pixels, s.tile_vectors);
   if (stack_bytes(contract, s) > kCachedWeightBytes) item *= 1.12;
   return item *
          (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units).pin()) +
