@@ -11,6 +11,7 @@
 namespace ocellus {
 namespace {
 
+/// For one element of a gated input: the value, and its gate.
 constexpr int64_t kGatingLoads = 2;
 
 bool is_pointwise(const Contract& contract) {

@@ -14,8 +14,11 @@ constexpr size_t kLongestMove = 64;
 /// Whether it takes no longer than a launch. A larger one fills the device by itself, and its early
 /// result would only hold memory for longer.
 bool is_brief(const Primitive& primitive, const CostModel& costs) {
-  // A float is read and one written, at the third of the bandwidth that a short kernel reaches.
-  const double bytes = 3 * 8 * static_cast<double>(element_count(primitive.extents).present());
+  // A short kernel reaches a third of the bandwidth.
+  constexpr double kShortKernelSlowdown = 3;
+  constexpr double kElementBytes = 8;  // A float is read, and one is written.
+  const double bytes = kShortKernelSlowdown * kElementBytes *
+                       static_cast<double>(element_count(primitive.extents).present());
   return std::max(bytes / costs.bytes_per_second,
                   estimate_operations(primitive) / costs.operations_per_second) <=
          costs.launch_seconds;

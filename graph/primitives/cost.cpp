@@ -16,15 +16,20 @@ constexpr size_t kMaxKernelTensors = 24;
 constexpr int64_t kLeastPackedBytes = 4096;
 constexpr Variables kAxes = bit(kFirstBoundVariable) - 1;
 
+// Estimates for any device, where an addition costs 1.
+constexpr double kElementLoadCost = 2;
+constexpr double kDivisionCost = 4;
+constexpr double kTranscendentalCost = 12;
+
 double cost_of(const ExprNode& node) {
   if (node.op == Op::Literal || node.op == Op::Variable || node.op == Op::Sum || node.is_size())
     return 0;
   // A run-time stride costs no more than a fixed one.
   if (node.op == Op::Mul && is_product(node.operands[1])) return 0;
-  if (node.op == Op::Load) return 2;
-  if (node.op == Op::Div || node.op == Op::Sqrt) return 4;
+  if (node.op == Op::Load) return kElementLoadCost;
+  if (node.op == Op::Div || node.op == Op::Sqrt) return kDivisionCost;
   const bool transcendental = node.op >= Op::Exp && node.op <= Op::Atanh;
-  return transcendental || node.op == Op::Pow || node.op == Op::Rem ? 12 : 1;
+  return transcendental || node.op == Op::Pow || node.op == Op::Rem ? kTranscendentalCost : 1;
 }
 
 }  // namespace

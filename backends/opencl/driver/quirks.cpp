@@ -22,6 +22,11 @@ struct KnownDriver {
 constexpr std::string_view kPinningExtension = "cl_intel_required_subgroup_size";
 constexpr std::string_view kPinningAttribute = "intel_reqd_sub_group_size";
 
+constexpr UnitRates kRatesFittedToH200 = {.launch_seconds = 6e-6,
+                                          .operations_per_second = 6.3e11,
+                                          .loads_per_second = 1.515e10,
+                                          .bytes_per_second = 3.2e10};
+
 /// The first row that matches is taken. The GPUs' rows hold under Mesa's drivers too, which give
 /// them other names, and report global local memory for all.
 constexpr KnownDriver kKnownDrivers[] = {
@@ -37,8 +42,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .launches = {.allows_persistent_kernels = true},
       .hardware = {.stack_bytes = 1 << 20},
       .setup = {.folder_variable = "POCL_CACHE_DIR", .folder_name = "pocl/kcache"}}},
-    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma. The rates are
-    // fitted to an H200.
+    // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma.
     {"NVIDIA",
      {},
      {},
@@ -47,7 +51,7 @@ constexpr KnownDriver kKnownDrivers[] = {
       .ptx = {.generation_query = 0x4000,
               .generation_with_warpgroups = 90,
               .warpgroup_local_bytes = 227 << 10},
-      .tuning = {.rates = {6e-6, 6.3e11, 1.515e10, 3.2e10}}}},
+      .tuning = {.rates = kRatesFittedToH200}}},
     // Version 2026.22 also gives a wrong sum where it vectorises negated terms.
     {"Intel",
      {},

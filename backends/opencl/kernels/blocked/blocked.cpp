@@ -1,5 +1,6 @@
 // Dense Contracts of floats or bytes on GPUs, with both operands staged in local memory:
 // blocked.cl.
+#include "backends/opencl/kernels/contract/gpu_model.h"
 #include "backends/opencl/kernels/contract/words.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
@@ -59,24 +60,41 @@ struct BlockedSchedule {
   }
 };
 
+/// A compute unit is bound by its instructions and its local memory, or by one group's waits. The
+/// constants are estimates for the GPU of gpu_model.h.
 double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& s,
                                const Target& target, const LaunchBounds& bounds) {
+  // Of a warp: for one vector that it stages or reads, and for one sum of each item.
+  constexpr double kInstructionsInCycle = 3.4;
+  constexpr double kLoadInstructions = 14;
+  constexpr double kLocalReadCycles = 2.6;
+  constexpr double kLocalWriteCycles = 9;
+  constexpr double kOutputCycles = 1.5;
+  constexpr double kSplitOutputCycles = 2.5;
+  // Of a group.
+  constexpr double kLoadLatency = 500;
+  constexpr double kBarrierCycles = 120;
+  constexpr double kStartCycles = 1500;
+  constexpr double kUnhiddenShare = 0.2;  // Of the lesser bound.
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double warps = real(round_up(s.group_size(), target.device.groups.wave_size)) / 32;
   const double terms = real(4 * s.k_tile_vectors / s.k_splits);
   const double reads = real(s.tile_quads + s.tile_vectors);
   const double sums = real(16 * s.tile_quads * s.tile_vectors);
-  const double k_tile = warps * std::max((terms * (sums + reads) + 14 * real(s.loads())) / 3.4,
-                                         terms * reads * 2.6 + 9 * real(s.loads()));
-  const double stores = warps * sums * (s.k_splits > 1 ? 2.5 : 1.5);
+  const double k_tile =
+      warps * std::max((terms * (sums + reads) + kLoadInstructions * real(s.loads())) /
+                           kInstructionsInCycle,
+                       terms * reads * kLocalReadCycles + kLocalWriteCycles * real(s.loads()));
+  const double stores = warps * sums * (s.k_splits > 1 ? kSplitOutputCycles : kOutputCycles);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const int64_t resident =
-      bounds.resident(std::clamp<int64_t>(65536 / (s.registers() * s.group_size()), 1, 4));
+      bounds.resident(std::clamp<int64_t>(kUnitRegisters / (s.registers() * s.group_size()), 1, 4));
   const double k_tiles = real(s.k_tiles(contract));
   const double busy = real(groups) * (k_tiles * k_tile + stores);
   const double latency =
-      real(ceil_div(groups, resident)) * (k_tiles * (std::max(k_tile, 500.) + 120) + 1500 + stores);
-  return std::max(busy, latency) + 0.2 * std::min(busy, latency);
+      real(ceil_div(groups, resident)) *
+      (k_tiles * (std::max(k_tile, kLoadLatency) + kBarrierCycles) + kStartCycles + stores);
+  return std::max(busy, latency) + kUnhiddenShare * std::min(busy, latency);
 }
 
 bool takes_blocked(const Work& work) {

@@ -4,13 +4,18 @@
 
 namespace ocellus::opencl {
 
-/// The core starts two multiply-adds or two loads in a cycle, takes four cycles for a multiply-add,
-/// and streams weights at half that rate.
 double term_cycles(int64_t tile_pixels, int64_t tile_vectors) {
+  constexpr double kFmasInCycle = 2;
+  constexpr double kLoadsInCycle = 2;
+  constexpr double kFmaLatency = 4;
+  constexpr double kStreamedVectorCycles = 2;  // Of weights.
+  constexpr double kLoopCycles = 0.5;
+  constexpr double kOperandCycles = 0.1;
   const auto pixels = static_cast<double>(tile_pixels);
   const auto vectors = static_cast<double>(tile_vectors);
-  return std::max({pixels * vectors / 2, (pixels + vectors) / 2, 4.0, 2 * vectors}) + 0.5 +
-         0.1 * (pixels + vectors);
+  return std::max({pixels * vectors / kFmasInCycle, (pixels + vectors) / kLoadsInCycle, kFmaLatency,
+                   kStreamedVectorCycles * vectors}) +
+         kLoopCycles + kOperandCycles * (pixels + vectors);
 }
 
 /// One register holds the input's element, and one each vector of weights.

@@ -1,4 +1,5 @@
-// A model of a core and its caches, by which the CPU families rank their schedules.
+// A model of a core and its caches, by which the CPU families rank their schedules. Its
+// constants, and those of these families, are estimates for an x86 core with AVX2 or AVX-512.
 #pragma once
 
 #include "backends/opencl/schedule/family.h"

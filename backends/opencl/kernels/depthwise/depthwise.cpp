@@ -1,4 +1,5 @@
 // Depthwise Contracts on every device: depthwise.cl.
+#include "backends/opencl/kernels/contract/gpu_model.h"
 #include "backends/opencl/kernels/contract/writer.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
@@ -52,27 +53,44 @@ void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& cont
 }
 
 /// A compute unit is bound by its instructions, or by the time that one item waits for its loads.
+/// The constants are fitted to measured schedules on the GPU of gpu_model.h.
 double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
                            const Target& target, const LaunchBounds& bounds) {
+  constexpr int64_t kOutputInstructions = 12;
+  constexpr int64_t kItemInstructions = 60;
+  // Registers: the rows that an unrolled window holds at once, and the share of values that live.
+  constexpr double kUnrolledBaseRows = 0.4;
+  constexpr double kUnrolledRowShare = 0.6;
+  constexpr double kLiveShare = 0.7;
+  constexpr double kItemRegisters = 16;
+  constexpr double kUnrolledWaits = 2;
+  constexpr double kUnrolledWaitsInTap = 0.16;
+  constexpr double kWaitCycles = 180;
+  constexpr double kInstructionLatency = 1.9;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Window& columns = contract.columns;
   const int64_t inputs = columns.dilation == 1 ? columns.span(s.tile_columns).present()
                                                : columns.taps * s.tile_columns;
   const int64_t loads = contract.rows.taps * (inputs + columns.taps);
   const double instructions =
-      real(s.width * s.tile_columns * (contract.taps() + 12) + loads * (1 + 2 * s.width) + 60);
+      real(s.width * s.tile_columns * (contract.taps() + kOutputInstructions) +
+           loads * (1 + 2 * s.width) + kItemInstructions);
   const int64_t items = ceil_div(s.items(contract), target.device.compute_units).pin();
-  const double rows_loaded = s.unrolls_rows != 0 ? 0.4 + 0.6 * real(contract.rows.taps) : 1;
-  const double registers =
-      0.7 * real(s.width) * (real(s.tile_columns) + real(inputs + columns.taps) * rows_loaded) + 16;
-  const double rounds = bounds.fixes_group()
-                            ? real(ceil_div(items, bounds.group_size * bounds.most_resident_groups))
-                            : std::max(real(items) / std::min(65536 / registers, 2048.), 1.);
+  const double rows_loaded =
+      s.unrolls_rows != 0 ? kUnrolledBaseRows + kUnrolledRowShare * real(contract.rows.taps) : 1;
+  const double registers = kLiveShare * real(s.width) *
+                               (real(s.tile_columns) + real(inputs + columns.taps) * rows_loaded) +
+                           kItemRegisters;
+  const double rounds =
+      bounds.fixes_group()
+          ? real(ceil_div(items, bounds.group_size * bounds.most_resident_groups))
+          : std::max(real(items) / std::min(kUnitRegisters / registers, real(kUnitItems)), 1.);
   // Unrolled rows wait once for their loads, but also for their instructions.
-  const double waits =
-      s.unrolls_rows != 0 ? 2 + 0.16 * real(contract.taps()) : real(1 + contract.rows.taps);
-  return std::hypot(real(ceil_div(items, 128)) * instructions,
-                    rounds * (180 * waits + 1.9 * instructions));
+  const double waits = s.unrolls_rows != 0
+                           ? kUnrolledWaits + kUnrolledWaitsInTap * real(contract.taps())
+                           : real(1 + contract.rows.taps);
+  return std::hypot(real(ceil_div(items, kUnitLanes)) * instructions,
+                    rounds * (kWaitCycles * waits + kInstructionLatency * instructions));
 }
 
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,

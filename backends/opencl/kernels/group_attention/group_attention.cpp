@@ -31,11 +31,16 @@ struct GroupAttentionSchedule {
   }
 };
 
-/// It is bound by its reads of local memory.
+/// It is bound by its reads of local memory. The constants are estimates for the GPU of
+/// contract/gpu_model.h.
 double estimate_block_cycles(const Attention& attention, const GroupAttentionSchedule& s) {
+  constexpr int64_t kLocalReadCycles = 10;
+  constexpr int64_t kSoftmaxCycles = 60;
+  constexpr int64_t kLoadLatency = 600;
   const int64_t reads = ceil_div(attention.features, 4) * (s.tile_queries + 2 * s.tile_keys) +
                         4 * s.tile_keys * (s.tile_queries + 8 * ceil_div(attention.channels, 64));
-  return static_cast<double>(10 * reads + 60 * s.tile_queries * s.tile_keys + 600);
+  return static_cast<double>(kLocalReadCycles * reads +
+                             kSoftmaxCycles * s.tile_queries * s.tile_keys + kLoadLatency);
 }
 
 bool takes_group_attention(const Work& work) {

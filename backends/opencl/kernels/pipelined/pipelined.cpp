@@ -1,5 +1,6 @@
 // Large dense Contracts that take halves or bytes, on tensor cores through local memory:
 // pipelined.cl.
+#include "backends/opencl/kernels/contract/gpu_model.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/launch_bounds.h"
@@ -53,38 +54,56 @@ struct PipelinedSchedule {
   }
 };
 
-/// A compute unit is bound by its groups' products and copies, or by one group's waits.
+/// A compute unit is bound by its groups' products and copies, or by one group's waits. The
+/// constants are fitted to measured schedules, as LayerLoad says.
 double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule& s,
                                  const Target& target, const LaunchBounds& bounds) {
+  // That keep the unit busy. Products and reads are for one strip and block of one k-tile.
+  constexpr double kWarpProductCycles = 24;
+  constexpr double kWarpgroupProductCycles = 35;
+  constexpr double kWarpgroupReadCycles = 27;
+  constexpr double kCopiedBytesInCycle = 86;
+  constexpr double kComputedVectorsInCycle = 16;
+  constexpr double kScaleLoadShare = 0.3;  // Of the epilogue.
+  constexpr double kGroupCycles = 25;
+  // That one group waits.
+  constexpr double kBarrierCycles = 310;
+  constexpr double kOverlappedBarrierCycles = 160;
+  constexpr double kCopyLatency = 650;
+  constexpr double kStartCycles = 920;
+  constexpr double kSharedStartCycles = 3400;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contract& contract = layer.contract;
   const double k_tiles = real(s.k_tiles(contract));
   const double blocks = real(s.tile_blocks);
   // A narrow product of a warpgroup waits for local memory.
-  const double products =
-      real(s.group_strips * s.group_blocks * s.tile_strips) *
-      (s.warpgroups != 0 ? std::max(35 * blocks, 27 * (2 + blocks)) : 24 * blocks);
+  const double products = real(s.group_strips * s.group_blocks * s.tile_strips) *
+                          (s.warpgroups != 0 ? std::max(kWarpgroupProductCycles * blocks,
+                                                        kWarpgroupReadCycles * (2 + blocks))
+                                             : kWarpProductCycles * blocks);
   const double copies =
-      real(s.stage_bytes()) / 86 + (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / 16;
+      real(s.stage_bytes()) / kCopiedBytesInCycle +
+      (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / kComputedVectorsInCycle;
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const double summing = k_tiles * std::max(products, copies);
   // An item loads its channels' scales once for all its pixels.
-  const double scales = multiplies_bytes(contract) ? 0.3 / real(s.tile_strips) : 0;
+  const double scales = multiplies_bytes(contract) ? kScaleLoadShare / real(s.tile_strips) : 0;
   const double storing = layer.busy_epilogue_cycles(real(s.pixels() * s.channels())) * (1 + scales);
   // A shallow layer's epilogue for bytes is mostly arithmetic, which hides the other groups'
   // copies.
   const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && k_tiles <= 2;
   const double hidden =
       is_shallow ? std::min(summing, storing) * (1 - 1 / real(std::min(groups, s.resident))) : 0;
-  const double busy = real(groups) * (summing + 25 + storing - hidden);
+  const double busy = real(groups) * (summing + kGroupCycles + storing - hidden);
 
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
-  const double k_tile = std::max(products + (overlaps ? 160 : 310),
-                                 (650 + copies) / real(s.stages - (overlaps ? 2 : 1)));
+  const double k_tile = std::max(products + (overlaps ? kOverlappedBarrierCycles : kBarrierCycles),
+                                 (kCopyLatency + copies) / real(s.stages - (overlaps ? 2 : 1)));
   // Its stages take the room of the cache, on which the next kernels in a shared launch depend.
-  const double latency = real(ceil_div(groups, s.resident)) *
-                         (k_tiles * k_tile + (bounds.shares_caches ? 3400 : 920) +
-                          layer.item_epilogue_cycles(real(16 * s.tile_strips) * blocks));
+  const double latency =
+      real(ceil_div(groups, s.resident)) *
+      (k_tiles * k_tile + (bounds.shares_caches ? kSharedStartCycles : kStartCycles) +
+       layer.item_epilogue_cycles(real(16 * s.tile_strips) * blocks));
   return std::hypot(busy, latency);
 }
 
@@ -124,8 +143,9 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
     s.stages = stages;
     const int64_t bytes = s.local_bytes(contract);
     if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.k_tiles(contract) + 1) break;
-    s.resident = std::min({(unit_bytes + 1024) / (bytes + 1024),
-                           2048 / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
+    s.resident =
+        std::min({(unit_bytes + 1024) / (bytes + 1024),
+                  kUnitWarpRegisters / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
     if (s.resident == 0) break;
     s.resident = bounds.resident(s.resident);
     s.rounds = 1;
@@ -201,7 +221,8 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   const bool is_stored = write_input_and_store(writer, vector_blocks);
   if (s.warpgroups != 0) {
     needs.patches_ptx = true;
-    needs.most_registers = std::min<int64_t>(2048 / (s.warps() * s.resident) / 8 * 8, 255);
+    needs.most_registers =
+        std::min<int64_t>(kUnitWarpRegisters / (s.warps() * s.resident) / 8 * 8, 255);
     needs.add_helper("helpers/patched_ptx.cl");
     needs.add_helper("kernels/pipelined/warpgroups.cl");
     write_warpgroup_product(draft.source, contract, s.tile_blocks);

@@ -76,6 +76,13 @@ int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
 
 double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
                               const Target& target) {
+  constexpr double kItemCycles = 200;
+  constexpr double kUncachedPatchFactor = 1.05;
+  constexpr int64_t kExpensiveInputFactor = 12;
+  constexpr int64_t kMostStagedInCycle = 6;  // Floats.
+  constexpr double kFirstFetchBytesInCycle = 3;
+  constexpr double kFarBytesInCycle = 16;
+  constexpr double kUnevenStartRounds = 0.25;
   const int64_t terms = (contract.depth * contract.taps()).pin();
   const int64_t weight_bytes = 4 * terms * s.width * s.tile_vectors * s.item_blocks;
   const int64_t items = s.items(contract).pin();
@@ -83,12 +90,12 @@ double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
                          ceil_div(contract.rows.output, s.tile_rows) *
                          ceil_div(contract.columns.output, s.tile_columns))
                             .pin();
-  double item =
-      200 + static_cast<double>(tiles * terms) * s.tile_cycles() / static_cast<double>(items);
-  if (private_bytes(contract, s) > kCachedWeightBytes) item *= 1.05;
+  double item = kItemCycles +
+                static_cast<double>(tiles * terms) * s.tile_cycles() / static_cast<double>(items);
+  if (private_bytes(contract, s) > kCachedWeightBytes) item *= kUncachedPatchFactor;
   item += static_cast<double>(s.chunks * staged_floats(contract, s) *
-                              (has_expensive_input(contract) ? 12 : 1)) /
-          static_cast<double>(std::min<int64_t>(s.depth_width, 6));
+                              (has_expensive_input(contract) ? kExpensiveInputFactor : 1)) /
+          static_cast<double>(std::min<int64_t>(s.depth_width, kMostStagedInCycle));
   // Weights come from far away once for each core if they stay cached, else once for each item. An
   // item with few pixels also waits for them the first time, since it cannot fetch them in time.
   const bool cached = weight_bytes <= kCachedWeightBytes;
@@ -96,11 +103,12 @@ double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
   const int64_t shares = (contract.groups * ceil_div(s.blocks(contract), s.item_blocks)).pin();
   const int64_t first_fetches = ceil_div(rounds * shares, items);
   const double hidden = s.prefetches ? item : 0;
-  const double waits = static_cast<double>(first_fetches) *
-                           std::max(static_cast<double>(weight_bytes) / 3 - hidden, 0.0) +
-                       static_cast<double>(weight_bytes * (cached ? first_fetches : rounds)) / 16;
+  const double waits =
+      static_cast<double>(first_fetches) *
+          std::max(static_cast<double>(weight_bytes) / kFirstFetchBytesInCycle - hidden, 0.0) +
+      static_cast<double>(weight_bytes * (cached ? first_fetches : rounds)) / kFarBytesInCycle;
   // Cores start unevenly, so large items cost a little more.
-  return item * (static_cast<double>(rounds) + 0.25) + waits;
+  return item * (static_cast<double>(rounds) + kUnevenStartRounds) + waits;
 }
 
 std::vector<StagedSchedule> register_tiles(const Contract& contract, const Target& target) {

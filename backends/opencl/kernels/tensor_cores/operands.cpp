@@ -24,9 +24,9 @@ LayerLoad load_of(const Work& work) {
       find_stored_vector(tensors, input, {kDepth, contract.depth, depths_in_vector(contract)})
           .has_value();
   LayerLoad load{layer.typical, is_stored                       ? 1.
-                                : has_expensive_input(contract) ? 14.
-                                : loads_vectors                 ? 3.
-                                                                : 8.};
+                                : has_expensive_input(contract) ? LayerLoad::kExpensiveInputCost
+                                : loads_vectors                 ? LayerLoad::kConvertedInputCost
+                                                                : LayerLoad::kGatheredInputCost};
   const auto bytes_of = [&](TensorId id) {
     return static_cast<double>(size_of(work.program.tensors[id].type));
   };
@@ -34,7 +34,8 @@ LayerLoad load_of(const Work& work) {
   for (const Expr& node : nodes_of({work.primitive.value})) {
     if (node->op == Op::Load && (node->depends_on(kColumn) || node->depends_on(kRow)))
       load.output_bytes += bytes_of(node->id);
-    if (!node->is_index && node->varies) load.epilogue_operations += node->op == Op::Erf ? 9 : 1;
+    if (!node->is_index && node->varies)
+      load.epilogue_operations += node->op == Op::Erf ? LayerLoad::kErfOperations : 1;
   }
   return load;
 }

@@ -30,9 +30,15 @@ inline int64_t count_term_vectors(const Contract& contract) {
 }
 
 /// What the estimates of cost go by. Their constants are fitted to the times of many schedules,
-/// over the layers of convolutional networks and transformers, on the device of the quirk table's
-/// rates.
+/// over the layers of convolutional networks and transformers, on the GPU of
+/// contract/gpu_model.h.
 struct LayerLoad {
+  // Of an input's vector that is computed from whole vectors, from single elements, or by a sum.
+  static constexpr double kConvertedInputCost = 3;
+  static constexpr double kGatheredInputCost = 8;
+  static constexpr double kExpensiveInputCost = 14;
+  static constexpr double kErfOperations = 9;
+
   Contract contract;               ///< At its typical sizes.
   double input_cost = 1;           ///< Of a vector, where one that is only loaded costs 1.
   double epilogue_operations = 0;  ///< Operations for one output.
@@ -40,11 +46,19 @@ struct LayerLoad {
 
   /// That a compute unit is busy with storing these outputs.
   double busy_epilogue_cycles(double outputs) const {
-    return outputs * (0.0055 * epilogue_operations + 0.035 * output_bytes + 0.01);
+    constexpr double kOperationCycles = 0.0055;
+    constexpr double kByteCycles = 0.035;
+    constexpr double kOutputCycles = 0.01;
+    return outputs *
+           (kOperationCycles * epilogue_operations + kByteCycles * output_bytes + kOutputCycles);
   }
   /// That one item takes to store these outputs of its own.
   double item_epilogue_cycles(double outputs) const {
-    return outputs * (1.1 * epilogue_operations + 1.4 * output_bytes + 2.7);
+    constexpr double kOperationLatency = 1.1;
+    constexpr double kByteLatency = 1.4;
+    constexpr double kOutputLatency = 2.7;
+    return outputs *
+           (kOperationLatency * epilogue_operations + kByteLatency * output_bytes + kOutputLatency);
   }
 };
 

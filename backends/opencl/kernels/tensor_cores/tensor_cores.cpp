@@ -1,4 +1,5 @@
 // Dense Contracts that take halves or bytes, on tensor cores: tensor_cores.cl.
+#include "backends/opencl/kernels/contract/gpu_model.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/launch_bounds.h"
@@ -39,42 +40,62 @@ int64_t count_registers(const TensorCoreSchedule& s) {
 }
 
 /// A multiprocessor is bound either by what its groups move and multiply, or by the time that one
-/// warp waits for its loads.
+/// warp waits for its loads. The constants are fitted to measured schedules, as LayerLoad says.
 double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Target& target,
                    const LaunchBounds& bounds) {
+  // That keep the unit busy. Most are for one strip or block of one k-tile.
+  constexpr double kProductCycles = 9;
+  constexpr double kNearLoadCycles = 11;
+  constexpr double kFarInputCycles = 22;
+  constexpr double kFarWindowCycles = 14;  // An input that several taps share.
+  constexpr double kFarWeightCycles = 20;
+  constexpr double kSplitSumCycles = 36;
+  constexpr double kGroupCycles = 20;
+  constexpr double kByteBusyFactor = 2;
+  // That one warp waits.
+  constexpr double kStartCycles = 340;
+  constexpr double kColdCodeCycles = 70;
+  constexpr double kLoadLatency = 410;
+  constexpr double kUnbufferedInputCycles = 40;
+  constexpr double kProductLatencyFactor = 4.8;
+  constexpr double kSplitSumLatency = 320;
   const Contract& contract = layer.contract;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const double k_tiles = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.k_splits));
   const double input_cost = layer.input_cost;
   const double strips = real(s.tile_strips);
   const double blocks = real(s.tile_blocks);
-  const double products = 9 * strips * blocks;
-  const double near_loads = 11 * (strips * input_cost + blocks);
+  const double products = kProductCycles * strips * blocks;
+  const double near_loads = kNearLoadCycles * (strips * input_cost + blocks);
   const double far_loads =
-      real(s.k_splits) * (real(s.group_strips) * strips * (contract.taps() > 1 ? 14 : 22) +
-                          real(s.group_blocks) * blocks * 20);
+      real(s.k_splits) *
+      (real(s.group_strips) * strips * (contract.taps() > 1 ? kFarWindowCycles : kFarInputCycles) +
+       real(s.group_blocks) * blocks * kFarWeightCycles);
   const double stores =
       layer.busy_epilogue_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
-      (s.k_splits > 1 ? 36 * real(s.warps()) * strips * blocks : 0);
+      (s.k_splits > 1 ? kSplitSumCycles * real(s.warps()) * strips * blocks : 0);
   const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
   const double busy =
       real(groups) *
       (k_tiles * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores +
-       20);
+       kGroupCycles);
 
-  const int64_t resident =
-      bounds.resident(std::clamp<int64_t>(2048 / (count_registers(s) * s.warps()), 1, 32));
-  const double wait = s.buffers > 1 ? 410 / real(s.buffers - 1) : 410 + 40 * input_cost * strips;
+  const int64_t resident = bounds.resident(
+      std::clamp<int64_t>(kUnitWarpRegisters / (count_registers(s) * s.warps()), 1, kUnitGroups));
+  const double wait = s.buffers > 1 ? kLoadLatency / real(s.buffers - 1)
+                                    : kLoadLatency + kUnbufferedInputCycles * input_cost * strips;
   // A kernel that shares the caches finds none of its instructions cached, and each buffer adds to
   // them.
-  const double start = 340 + (bounds.shares_caches ? 70 * real(s.buffers) * (strips + blocks) : 0);
+  const double start =
+      kStartCycles +
+      (bounds.shares_caches ? kColdCodeCycles * real(s.buffers) * (strips + blocks) : 0);
   const double end =
       layer.item_epilogue_cycles(8 * strips * real(ceil_div(2 * s.tile_blocks, s.k_splits))) +
-      (s.k_splits > 1 ? 320 * strips : 0);
-  const double latency =
-      real(ceil_div(groups, resident)) * (start + k_tiles * (wait + 4.8 * products) + end);
+      (s.k_splits > 1 ? kSplitSumLatency * strips : 0);
+  const double latency = real(ceil_div(groups, resident)) *
+                         (start + k_tiles * (wait + kProductLatencyFactor * products) + end);
   // The constants are those of halves. Bytes measure about twice that where a unit is kept busy.
-  return std::hypot(busy * (multiplies_bytes(contract) ? 2 : 1), latency);
+  return std::hypot(busy * (multiplies_bytes(contract) ? kByteBusyFactor : 1), latency);
 }
 
 bool takes_tensor_cores(const Work& work) {
@@ -82,7 +103,8 @@ bool takes_tensor_cores(const Work& work) {
   const Contract& contract = *work.primitive.contract();
   // A warp would compute an expensive input for 16 pixels, and a deep layer has too few such
   // strips.
-  return !has_expensive_input(contract) || contract.depth <= 192;
+  constexpr int64_t kDeepestExpensiveInput = 192;
+  return !has_expensive_input(contract) || contract.depth <= kDeepestExpensiveInput;
 }
 
 /// Adds the tile with each work-group that the device has room for.
@@ -94,7 +116,8 @@ void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, Te
     for (s.group_strips = 1; s.warps() <= most_warps; s.group_strips *= 2) {
       const bool has_right_size =
           bounds.fixes_group() ? kWarp * s.warps() == bounds.group_size : s.warps() >= 2;
-      if (has_right_size && count_registers(s) <= std::min<int64_t>(232, 2048 / s.warps()) &&
+      if (has_right_size &&
+          count_registers(s) <= std::min<int64_t>(232, kUnitWarpRegisters / s.warps()) &&
           s.local_bytes() <= room)
         ranking.add(warp_cycles(layer, s, target, bounds), s);
     }
@@ -107,7 +130,7 @@ std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const int64_t k_tiles = ceil_div(count_term_vectors(layer.contract), 4);
   const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).pin());
   // The code of a computed input would be repeated for each strip and buffer.
-  const bool is_computed = layer.input_cost > 3;
+  const bool is_computed = layer.input_cost > LayerLoad::kConvertedInputCost;
   Ranking<TensorCoreSchedule> ranking;
   TensorCoreSchedule s;
   for (s.tile_strips = 1; s.tile_strips <= (is_computed ? 1 : 4); s.tile_strips *= 2) {

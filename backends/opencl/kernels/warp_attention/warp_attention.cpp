@@ -26,19 +26,30 @@ struct WarpAttentionSchedule {
   }
 };
 
-/// A multiprocessor is bound by the work of its warps, or by the time that one of them takes.
+/// A multiprocessor is bound by the work of its warps, or by the time that one of them takes. The
+/// constants are estimates for the GPU of contract/gpu_model.h.
 double estimate_warp_cycles(const Attention& attention, const WarpAttentionSchedule& s,
                             const Target& target, const LaunchBounds& bounds) {
+  // That keep the unit busy, for one strip of queries.
+  constexpr int64_t kSoftmaxCycles = 50;
+  constexpr int64_t kOutputCycles = 150;
+  // That one warp waits.
+  constexpr int64_t kLoadLatency = 600;
+  constexpr int64_t kBlockLatencyFactor = 3;
+  constexpr int64_t kStartCycles = 1200;
+  constexpr int64_t kSplitSumLatency = 200;
+  constexpr double kUnhiddenShare = 0.3;  // Of the lesser bound.
   const int64_t blocks = ceil_div(ceil_div(typical(attention.keys), 32), s.k_splits);
   const int64_t groups =
       ceil_div(ceil_div(typical(s.warps(attention)), s.group_warps), target.device.compute_units);
   const int64_t block =
-      (attention.features + attention.channels) * (1 + s.strips) / 2 + 50 * s.strips;
-  const int64_t busy = groups * s.group_warps * (blocks * block + 150 * s.strips);
+      (attention.features + attention.channels) * (1 + s.strips) / 2 + kSoftmaxCycles * s.strips;
+  const int64_t busy = groups * s.group_warps * (blocks * block + kOutputCycles * s.strips);
   const int64_t latency = ceil_div(groups, bounds.resident(5 - s.strips)) *
-                          (blocks * (600 + 3 * block) + 1200 + 200 * s.strips * (s.k_splits - 1));
+                          (blocks * (kLoadLatency + kBlockLatencyFactor * block) + kStartCycles +
+                           kSplitSumLatency * s.strips * (s.k_splits - 1));
   return static_cast<double>(std::max(busy, latency)) +
-         0.3 * static_cast<double>(std::min(busy, latency));
+         kUnhiddenShare * static_cast<double>(std::min(busy, latency));
 }
 
 bool takes_warp_attention(const Work& work) {

@@ -73,6 +73,11 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
   constexpr int64_t kInputCycles = 170;
   constexpr int64_t kResultCycles = 170;
   constexpr int64_t kWeightCycles = 70;
+  // For a vector of sums, and for a register tile, at each chunk.
+  constexpr int64_t kSpilledSumCycles = 4;
+  constexpr int64_t kChunkCycles = 10;
+  constexpr double kUncachedStackFactor = 1.12;
+  constexpr double kUnevenStartRounds = 0.15;
   const int64_t transforms =
       (s.item_tiles * ceil_div(contract.depth, s.depth_width(contract)) * kInputCycles +
        s.item_blocks * s.tile_vectors *
@@ -80,15 +85,16 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
           .pin();
   const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
   // The sums are loaded and stored for each chunk.
-  const int64_t pauses =
-      (ceil_div(contract.depth, s.chunk) * (4 * s.tile_pixels * s.tile_vectors + 10)).pin();
+  const int64_t pauses = (ceil_div(contract.depth, s.chunk) *
+                          (kSpilledSumCycles * s.tile_pixels * s.tile_vectors + kChunkCycles))
+                             .pin();
   double item = static_cast<double>(transforms + passes * pauses) +
                 static_cast<double>(passes) * static_cast<double>(contract.depth.pin()) *
                     term_cycles(s.tile_pixels, s.tile_vectors);
-  if (stack_bytes(contract, s) > kCachedWeightBytes) item *= 1.12;
+  if (stack_bytes(contract, s) > kCachedWeightBytes) item *= kUncachedStackFactor;
   return item *
          (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units).pin()) +
-          0.15);
+          kUnevenStartRounds);
 }
 
 std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
