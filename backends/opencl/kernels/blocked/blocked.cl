@@ -62,12 +62,12 @@ INLINE void NAME(stage)(__local NAME(Stage)* to, const VECTOR* inputs, const VEC
 
 BODY {
   enum {
-    kSliceItems = GROUP_QUADS * GROUP_VECTORS,
+    kSplitItems = GROUP_QUADS * GROUP_VECTORS,
     kSums = 4 * TILE_QUADS * TILE_VECTORS,
     kBlocks = CEIL_DIV(VECTORS, ROW_VECTORS),
   };
   const int kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS);
-  const uint place = member % kSliceItems, split = K_SPLITS == 1 ? 0 : member / kSliceItems;
+  const uint place = member % kSplitItems, split = K_SPLITS == 1 ? 0 : member / kSplitItems;
   // Neighbours cover 8 vectors at most, so that they read few different ones of each operand.
   enum { kRun = GROUP_VECTORS % 8 == 0 ? 8 : GROUP_VECTORS };
   const uint quad = place / kRun % GROUP_QUADS, vector = place % kRun + place / kRun / GROUP_QUADS * kRun;
@@ -119,7 +119,7 @@ BODY {
   VECTOR results[kSums / ROUND_SUMS][kShare];
   UNROLL for (int round = 0; round < kSums / ROUND_SUMS; ++round) {
 #if K_SPLITS > 1
-    __local VECTOR (*partial)[K_SPLITS][kSliceItems] = scratch;
+    __local VECTOR (*partial)[K_SPLITS][kSplitItems] = scratch;
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int e = 0; e < ROUND_SUMS; ++e) partial[e][split][place] = sums[round * ROUND_SUMS + e];
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -81,7 +81,7 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
   const double terms = real(4 * s.k_tile_vectors / s.k_splits);
   const double reads = real(s.tile_quads + s.tile_vectors);
   const double sums = real(16 * s.tile_quads * s.tile_vectors);
-  const double k_tile =
+  const double k_tile_cycles =
       warps * std::max((terms * (sums + reads) + kLoadInstructions * real(s.loads())) /
                            kInstructionsInCycle,
                        terms * reads * kLocalReadCycles + kLocalWriteCycles * real(s.loads()));
@@ -90,10 +90,10 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
   const int64_t resident =
       bounds.resident(std::clamp<int64_t>(kUnitRegisters / (s.registers() * s.group_size()), 1, 4));
   const double k_tiles = real(s.k_tiles(contract));
-  const double busy = real(groups) * (k_tiles * k_tile + stores);
+  const double busy = real(groups) * (k_tiles * k_tile_cycles + stores);
   const double latency =
       real(ceil_div(groups, resident)) *
-      (k_tiles * (std::max(k_tile, kLoadLatency) + kBarrierCycles) + kStartCycles + stores);
+      (k_tiles * (std::max(k_tile_cycles, kLoadLatency) + kBarrierCycles) + kStartCycles + stores);
   return std::max(busy, latency) + kUnhiddenShare * std::min(busy, latency);
 }
 

@@ -97,12 +97,13 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   const double busy = real(groups) * (summing + kGroupCycles + storing - hidden);
 
   const bool overlaps = s.warpgroups != 0 && s.stages > 3;
-  const double k_tile = std::max(products + (overlaps ? kOverlappedBarrierCycles : kBarrierCycles),
-                                 (kCopyLatency + copies) / real(s.stages - (overlaps ? 2 : 1)));
+  const double k_tile_cycles =
+      std::max(products + (overlaps ? kOverlappedBarrierCycles : kBarrierCycles),
+               (kCopyLatency + copies) / real(s.stages - (overlaps ? 2 : 1)));
   // Its stages take the room of the cache, on which the next kernels in a shared launch depend.
   const double latency =
       real(ceil_div(groups, s.resident)) *
-      (k_tiles * k_tile + (bounds.shares_caches ? kSharedStartCycles : kStartCycles) +
+      (k_tiles * k_tile_cycles + (bounds.shares_caches ? kSharedStartCycles : kStartCycles) +
        layer.item_epilogue_cycles(real(16 * s.tile_strips) * blocks));
   return std::hypot(busy, latency);
 }

@@ -52,7 +52,7 @@ BODY {
   enum {
     kBlockTiles = CEIL_DIV(BLOCKS, GROUP_BLOCKS * TILE_BLOCKS),
     kGroupPixels = 16 * GROUP_STRIPS * TILE_STRIPS,
-    kSliceItems = GROUP_SIZE / K_SPLITS,
+    kSplitItems = GROUP_SIZE / K_SPLITS,
     kLooped = OWN_K_TILES < BUFFERS ? 0 : (OWN_K_TILES - BUFFERS + 1) / BUFFERS * BUFFERS,
   };
   const int kPixelTiles = CEIL_DIV(PIXELS, kGroupPixels);
@@ -94,8 +94,8 @@ BODY {
 #if K_SPLITS == 1
     UNROLL for (int e = 0; e < kShare; ++e) results[e] = (VECTOR)(ROW_OF_BLOCK(sums[s][e / 2], e % 2));
 #else
-    __local SUM4 (*partial)[2][K_SPLITS][kSliceItems] = scratch;
-    const uint place = member % kSliceItems;
+    __local SUM4 (*partial)[2][K_SPLITS][kSplitItems] = scratch;
+    const uint place = member % kSplitItems;
     if (s > 0) barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int e = 0; e < 2 * TILE_BLOCKS; ++e) {
       const VECTOR own = (VECTOR)(ROW_OF_BLOCK(sums[s][e / 2], e % 2));

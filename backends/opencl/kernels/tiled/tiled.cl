@@ -3,12 +3,12 @@
 // K_SPLITS layers of items, whose sums meet in local memory.
 BODY {
   enum {
-    kSliceItems = GROUP_VECTORS * GROUP_PIXELS,
+    kSplitItems = GROUP_VECTORS * GROUP_PIXELS,
   };
   const int kBlocks = CEIL_DIV(VECTORS, GROUP_VECTORS * TILE_VECTORS);
   const int kPixelTiles = CEIL_DIV(PIXELS, GROUP_PIXELS * TILE_PIXELS);
-  const uint place = member % kSliceItems;
-  const index_t split = member / kSliceItems;
+  const uint place = member % kSplitItems;
+  const index_t split = member / kSplitItems;
   const index_t first_vector = place % GROUP_VECTORS;
   const uint tile = work_group;
   const bool is_live = LIVE_PIXELS == INT_MAX || tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS < LIVE_PIXELS;
@@ -71,7 +71,7 @@ BODY {
 #if K_SPLITS == 1
   UNROLL for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) STORE(e, sums[e / TILE_VECTORS][e % TILE_VECTORS]);
 #else
-  __local VECTOR (*partial)[K_SPLITS][kSliceItems] = scratch;
+  __local VECTOR (*partial)[K_SPLITS][kSplitItems] = scratch;
   if (STAGES_INPUT) barrier(CLK_LOCAL_MEM_FENCE);
   UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
     partial[e][split][place] = sums[e / TILE_VECTORS][e % TILE_VECTORS];
