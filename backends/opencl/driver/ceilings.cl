@@ -9,7 +9,8 @@ __kernel void multiply_add(__global VECTOR* to, float factor) {
   VECTOR sums[ACCUMULATORS];
   _Pragma("unroll") for (int i = 0; i < ACCUMULATORS; ++i) sums[i] = i + (float)get_global_id(0);
   for (int iteration = 0; iteration < ITERATIONS; ++iteration) {
-    _Pragma("unroll") for (int i = 0; i < ACCUMULATORS; ++i) sums[i] = FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
+    _Pragma("unroll") for (int i = 0; i < ACCUMULATORS; ++i) sums[i] =
+        FMA(sums[i], (VECTOR)factor, (VECTOR)factor);
   }
   _Pragma("unroll") for (int i = 1; i < ACCUMULATORS; ++i) sums[0] += sums[i];
   to[get_global_id(0)] = sums[0];

@@ -13,22 +13,30 @@ INLINE float fast_math_divide(float a, float b) {
   return a;
 }
 INLINE float fast_math_exp(float x) { return fast_math_power_of_2(x * M_LOG2E_F); }
-INLINE float fast_math_tanh(float x) { return fma(-2.0f, fast_math_reciprocal(fast_math_power_of_2(x * (2 * M_LOG2E_F)) + 1.0f), 1.0f); }
+INLINE float fast_math_tanh(float x) {
+  return fma(-2.0f, fast_math_reciprocal(fast_math_power_of_2(x * (2 * M_LOG2E_F)) + 1.0f), 1.0f);
+}
 // The polynomial is a fit to the binary logarithm of 1 - erf, and keeps falling past its range.
 INLINE float fast_math_erf(float x) {
   const float a = fabs(x);
-  const float p = fma(fma(fma(fma(-0.00296309433f, a, 0.0296729672f), a, -0.148789147f), a, -0.918436548f), a, -1.62790297f);
+  const float p =
+      fma(fma(fma(fma(-0.00296309433f, a, 0.0296729672f), a, -0.148789147f), a, -0.918436548f), a,
+          -1.62790297f);
   return copysign(1.0f - fast_math_power_of_2(p * a), x);
 }
 
-#define WIDEN_FAST_MATH(wide, narrow)                                                                    \
-  WIDEN(reciprocal, wide, narrow) WIDEN(exp, wide, narrow) WIDEN(tanh, wide, narrow) WIDEN(erf, wide, narrow) \
-  INLINE float##wide fast_math_divide##wide(float##wide a, float##wide b) {                                   \
-    return (float##wide)(fast_math_divide##narrow(a.lo, b.lo), fast_math_divide##narrow(a.hi, b.hi));             \
+#define WIDEN_FAST_MATH(wide, narrow)                                       \
+  WIDEN(reciprocal, wide, narrow)                                           \
+  WIDEN(exp, wide, narrow)                                                  \
+  WIDEN(tanh, wide, narrow)                                                 \
+  WIDEN(erf, wide, narrow)                                                  \
+  INLINE float##wide fast_math_divide##wide(float##wide a, float##wide b) { \
+    return (float##wide)(fast_math_divide##narrow(a.lo, b.lo),              \
+                         fast_math_divide##narrow(a.hi, b.hi));             \
   }
-#define WIDEN(name, wide, narrow)                                                     \
+#define WIDEN(name, wide, narrow)                                                         \
   INLINE float##wide fast_math_##name##wide(float##wide x) {                              \
-    return (float##wide)(fast_math_##name##narrow(x.lo), fast_math_##name##narrow(x.hi));     \
+    return (float##wide)(fast_math_##name##narrow(x.lo), fast_math_##name##narrow(x.hi)); \
   }
 WIDEN_FAST_MATH(2, )
 WIDEN_FAST_MATH(4, 2)

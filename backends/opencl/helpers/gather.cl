@@ -14,7 +14,10 @@ typedef struct {
 INLINE Pattern8 pattern8(int8 at) {
   const int8 distances = at - at.s00004444;
   const uint last = max(at.s0, at.s4);
-#define END_OF(n) min(last + n | -(uint)(__builtin_ia32_movmskps256(as_float8(distances | (n - 1 - distances))) != 0), (uint)INT_MAX)
+#define END_OF(n)                                                                               \
+  min(last + n |                                                                                \
+          -(uint)(__builtin_ia32_movmskps256(as_float8(distances | (n - 1 - distances))) != 0), \
+      (uint)INT_MAX)
   // A pick whose top bit is set gives 0.
   const Pattern8 pattern = {at, distances | (int)0x80808000, at.s0, at.s4, END_OF(16), END_OF(32)};
   return pattern;
@@ -22,18 +25,25 @@ INLINE Pattern8 pattern8(int8 at) {
 INLINE int8 pick_bytes(__global const uchar* bytes, Pattern8 pattern, int8 picks) {
   typedef int4 __attribute__((aligned(1))) Window;
   typedef char Bytes __attribute__((vector_size(32)));
-  const int8 windows = (int8)(*(__global const Window*)(bytes + pattern.low), *(__global const Window*)(bytes + pattern.high));
-  return __builtin_astype(__builtin_ia32_pshufb256(__builtin_astype(windows, Bytes), __builtin_astype(picks, Bytes)), int8);
+  const int8 windows = (int8)(*(__global const Window*)(bytes + pattern.low),
+                              *(__global const Window*)(bytes + pattern.high));
+  return __builtin_astype(
+      __builtin_ia32_pshufb256(__builtin_astype(windows, Bytes), __builtin_astype(picks, Bytes)),
+      int8);
 }
 INLINE int8 gather_bytes8(__global const uchar* bytes, Pattern8 pattern, index_t size) {
-  if (__builtin_expect(pattern.end_of_16 < size, 1)) return pick_bytes(bytes, pattern, pattern.picks);
+  if (__builtin_expect(pattern.end_of_16 < size, 1))
+    return pick_bytes(bytes, pattern, pattern.picks);
   if (pattern.end_of_32 >= size) return EACH_BYTE(bytes, pattern.at);
-  return pick_bytes(bytes, pattern, pattern.picks + 0x70) | pick_bytes(bytes + 16, pattern, (pattern.picks + 0x70) ^ 0x80);
+  return pick_bytes(bytes, pattern, pattern.picks + 0x70) |
+         pick_bytes(bytes + 16, pattern, (pattern.picks + 0x70) ^ 0x80);
 }
 #else
 typedef int8 Pattern8;
 INLINE Pattern8 pattern8(int8 at) { return at; }
-INLINE int8 gather_bytes8(__global const uchar* bytes, Pattern8 at, index_t size) { return EACH_BYTE(bytes, at); }
+INLINE int8 gather_bytes8(__global const uchar* bytes, Pattern8 at, index_t size) {
+  return EACH_BYTE(bytes, at);
+}
 #endif
 
 typedef struct {

@@ -6,14 +6,16 @@ INLINE uint to_halves2(float2 x) {
   __asm__("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(x.x), "f"(x.y));
 #else
   __asm__("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
-      : "=r"(bits) : "f"(x.x), "f"(x.y));
+          : "=r"(bits)
+          : "f"(x.x), "f"(x.y));
 #endif
   return bits;
 }
 INLINE float2 from_halves2(uint bits) {
   float low, high;
   __asm__("{ .reg .f16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-      : "=f"(low), "=f"(high) : "r"(bits));
+          : "=f"(low), "=f"(high)
+          : "r"(bits));
   return (float2)(low, high);
 }
 INLINE uint2 to_halves4(float4 x) { return (uint2)(to_halves2(x.lo), to_halves2(x.hi)); }
@@ -38,15 +40,15 @@ INLINE float8 from_halves8(uint4 x) { return (float8)(from_halves4(x.lo), from_h
 
 // At any address. PoCL's own functions for x86 take a vector of halves to be aligned.
 #ifdef __F16C__
-#define DEFINE_LOOSE_HALVES(n)                                                 \
-  INLINE float##n load_loose_halves##n(__global const half* address) {         \
-    const ushort##n bits = vload##n(0, (__global const ushort*)address);       \
-    return vload_half##n(0, (const half*)&bits);                               \
-  }                                                                            \
-  INLINE void store_loose_halves##n(float##n x, __global half* address) {      \
-    ushort##n bits;                                                            \
-    vstore_half##n##_rte(x, 0, (half*)&bits);                                  \
-    vstore##n(bits, 0, (__global ushort*)address);                             \
+#define DEFINE_LOOSE_HALVES(n)                                            \
+  INLINE float##n load_loose_halves##n(__global const half* address) {    \
+    const ushort##n bits = vload##n(0, (__global const ushort*)address);  \
+    return vload_half##n(0, (const half*)&bits);                          \
+  }                                                                       \
+  INLINE void store_loose_halves##n(float##n x, __global half* address) { \
+    ushort##n bits;                                                       \
+    vstore_half##n##_rte(x, 0, (half*)&bits);                             \
+    vstore##n(bits, 0, (__global ushort*)address);                        \
   }
 DEFINE_LOOSE_HALVES(2)
 DEFINE_LOOSE_HALVES(4)

@@ -2,10 +2,13 @@
 INLINE int8 look_up8(__global const uchar* table, int8 at) {
 #if defined(__clang__) && defined(__AVX2__)
   int8 words = 0, wanted = -1;
-  __asm__("vpgatherdd %1, (%2, %3, 4), %0" : "+&x"(words), "+&x"(wanted) : "r"(table), "x"(at >> 2));
+  __asm__("vpgatherdd %1, (%2, %3, 4), %0"
+          : "+&x"(words), "+&x"(wanted)
+          : "r"(table), "x"(at >> 2));
   return words >> (at << 3) & 255;
 #else
-  return (int8)(table[at.s0], table[at.s1], table[at.s2], table[at.s3], table[at.s4], table[at.s5], table[at.s6], table[at.s7]);
+  return (int8)(table[at.s0], table[at.s1], table[at.s2], table[at.s3], table[at.s4], table[at.s5],
+                table[at.s6], table[at.s7]);
 #endif
 }
 

@@ -9,8 +9,9 @@
 // Bounds the registers of the entry point's items, and so keeps room for more work-groups.
 #define LIMIT_REGISTERS(count) __asm__ volatile("\n//@head .maxnreg " #count "\n")
 // Such local memory may be larger than the device admits to.
-#define LARGE_SCRATCH(bytes)                                                                       \
-  uint scratch_address;                                                                            \
-  __asm__ volatile("mov.u32 %0, 0;" LATER "{ .shared .align 1024 .b8 large[" #bytes "]; mov.u32 %0, large; }\n" \
-                   : "=r"(scratch_address));                                                       \
+#define LARGE_SCRATCH(bytes)                                                        \
+  uint scratch_address;                                                             \
+  __asm__ volatile("mov.u32 %0, 0;" LATER "{ .shared .align 1024 .b8 large[" #bytes \
+                   "]; mov.u32 %0, large; }\n"                                      \
+                   : "=r"(scratch_address));                                        \
   __local void* const scratch = (__local void*)(size_t)scratch_address;

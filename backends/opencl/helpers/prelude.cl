@@ -29,7 +29,7 @@ typedef int index_t;
 // The linker says whether it IS_CALLED, and sets its LINKAGE to match. It may also redefine these
 // four macros.
 #define BODY LINKAGE void NAME(run)(PARAMETERS(), BODY_PLACE)
-#define BODY_PLACE const uint work_group, const uint member, __local void* scratch
+#define BODY_PLACE const uint work_group, const uint member, __local void *scratch
 #define PLACE_IN_LAUNCH(work_group, member, scratch) work_group, member, scratch
 // What a body does before this touches nothing that another kernel writes.
 #define AWAIT_INPUTS() (void)0
@@ -44,8 +44,11 @@ typedef int index_t;
 #else
 #define OPAQUE_COUNT(count) (count)
 #endif
-// Sets `to` to element `i`, and leaves the array in registers even if the loop over `i` is not unrolled.
-#define PICK(to, array, count, i) UNROLL for (int each = 0; each < (count); ++each) to = each == (i) ? array[each] : to
+// Sets `to` to element `i`, and leaves the array in registers even if the loop over `i` is not
+// unrolled.
+#define PICK(to, array, count, i) \
+  UNROLL                          \
+  for (int each = 0; each < (count); ++each) to = each == (i) ? array[each] : to
 // For a reduction's loop, whose terms must be added in order.
 #ifdef REORDERS_SUMS
 #define IN_ORDER _Pragma("clang loop vectorize(disable)")
@@ -83,7 +86,8 @@ typedef struct {
   index_t batch, row, column;
 } Pixel;
 // Pixels are numbered along each row, then down each image. The tests are known when compiling. The
-// result is not returned, as the simulator in the tests cannot inline a function that returns a struct.
+// result is not returned, as the simulator in the tests cannot inline a function that returns a
+// struct.
 INLINE void decode_pixel(Pixel* pixel, uint number, uint batch, uint rows, uint columns) {
   pixel->batch = batch == 1 ? 0 : number / (rows * columns);
   pixel->row = number / columns % rows;

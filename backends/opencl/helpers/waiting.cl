@@ -36,7 +36,8 @@ INLINE uint nanoseconds(void) { return 0; }
 INLINE void await(volatile __global uint* done, uint count, uint member) {
   if (member == 0 && count > 0) {
     uint polls = 0, last = 0;
-    NO_UNROLL for (uint seen; (seen = acquire(done)) < count; last = seen) {
+    NO_UNROLL
+    for (uint seen; (seen = acquire(done)) < count; last = seen) {
       polls = seen == last ? polls + 1 : 0;
       if (polls == MOST_POLLS) atomic_or(done, STALLED);
     }

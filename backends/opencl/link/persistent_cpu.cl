@@ -10,7 +10,8 @@ KERNEL(1) persistent(__global const uint* table, volatile __global int* counters
   const uint workers = get_num_groups(0);
   const uint worker = get_group_id(0);
   uint stages = 0;
-  for (__global const uint* stage = table + first; stage < table + end; stage += stage[STAGE_LENGTH]) {
+  for (__global const uint* stage = table + first; stage < table + end;
+       stage += stage[STAGE_LENGTH]) {
     const int items = stage[STAGE_GROUPS];
     volatile __global int* done = counters + COUNTER_WORDS * (1 + stages++ * (workers + 1));
     int finished = 0;

@@ -2,12 +2,13 @@
 // stage_format.h describes the table, and run_share() is generated.
 //
 // There is a work-group for each compute unit. A stage puts a task in the work queue for each of
-// those that it can keep busy, and the groups take all tasks in order, from an atomic counter. A group waits only for earlier
-// tasks, which running groups hold, so the launch ends however few of the groups run at once.
+// those that it can keep busy, and the groups take all tasks in order, from an atomic counter. A
+// group waits only for earlier tasks, which running groups hold, so the launch ends however few of
+// the groups run at once.
 //
 // The first buffer is a word that tells the host whether a wait was given up.
 KERNEL(GROUP_SIZE) persistent(__global const uint* all_stages, volatile __global uint* counters, uint first,
-                         uint end, BUFFER_PARAMETERS) {
+                uint end, BUFFER_PARAMETERS) {
   START_ENTRY();
   DECLARE_SCRATCH
   __local uint table[MOST_WORDS], taken;
@@ -18,7 +19,8 @@ KERNEL(GROUP_SIZE) persistent(__global const uint* all_stages, volatile __global
   for (uint i = member; i < words; i += GROUP_SIZE) table[i] = all_stages[first + i];
   if (member == 0) {
     __global char* const given[] = {BUFFERS};
-    UNROLL for (int i = 0; i < BUFFER_COUNT; ++i) buffers[i] = given[i];
+    UNROLL
+    for (int i = 0; i < BUFFER_COUNT; ++i) buffers[i] = given[i];
   }
   if (member == GROUP_SIZE - 1) taken = atomic_inc(counters);
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -37,15 +39,19 @@ KERNEL(GROUP_SIZE) persistent(__global const uint* all_stages, volatile __global
     __local const uint* stage = table + at;
 
     // The weights need nothing of the earlier stages, and can be on their way meanwhile.
-    NO_UNROLL for (uint i = 0; i < stage[STAGE_TENSOR_COUNT]; ++i) {
+    NO_UNROLL
+    for (uint i = 0; i < stage[STAGE_TENSOR_COUNT]; ++i) {
       const uint lines = stage[STAGE_TENSORS + TENSOR_WORDS * i + 2];
-      NO_UNROLL for (uint line = (task - start) * GROUP_SIZE + member; line < lines; line += tasks * GROUP_SIZE)
+      NO_UNROLL
+      for (uint line = (task - start) * GROUP_SIZE + member; line < lines;
+           line += tasks * GROUP_SIZE)
         FETCH_LINE(TENSOR(char, i) + line * LINE_BYTES);
     }
     const bool awaits_itself = stage[STAGE_ORDER] & AWAITS_ITSELF;
     await(done, awaits_itself ? 0 : awaited, member);
     HIDE(member);
-    run_share(stage, buffers, task - start, tasks, member, SCRATCH, done, awaits_itself ? awaited : 0);
+    run_share(stage, buffers, task - start, tasks, member, SCRATCH, done,
+              awaits_itself ? awaited : 0);
     awaited = 0;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (member == 0) {

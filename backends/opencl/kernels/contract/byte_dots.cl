@@ -32,12 +32,13 @@ INLINE int add_dots_4_1(int inputs, int weights, int sum) {
   return sum + products.x + products.y + products.z + products.w;
 #endif
 }
-#define DEFINE_WIDER(name)                                                                               \
-  INLINE int2 name##_2(int2 inputs, int2 weights, int2 sums) {                                           \
-    return (int2)(name##_1(inputs.x, weights.x, sums.x), name##_1(inputs.y, weights.y, sums.y));         \
-  }                                                                                                      \
-  INLINE int4 name##_4(int4 inputs, int4 weights, int4 sums) {                                           \
-    return (int4)(name##_2(inputs.lo, weights.lo, sums.lo), name##_2(inputs.hi, weights.hi, sums.hi));   \
+#define DEFINE_WIDER(name)                                                                       \
+  INLINE int2 name##_2(int2 inputs, int2 weights, int2 sums) {                                   \
+    return (int2)(name##_1(inputs.x, weights.x, sums.x), name##_1(inputs.y, weights.y, sums.y)); \
+  }                                                                                              \
+  INLINE int4 name##_4(int4 inputs, int4 weights, int4 sums) {                                   \
+    return (int4)(name##_2(inputs.lo, weights.lo, sums.lo),                                      \
+                  name##_2(inputs.hi, weights.hi, sums.hi));                                     \
   }
 DEFINE_WIDER(add_dots_4)
 

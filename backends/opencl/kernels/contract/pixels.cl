@@ -10,7 +10,8 @@
 // range. LIVE_PIXELS counts the leading pixels that are needed.
 
 // The first pixel of a part, where each image is cut into parts of `rows` by `columns`.
-INLINE void NAME(first_of_part)(TENSOR_PARAMETERS, Pixel* pixel, uint part, uint rows, uint columns) {
+INLINE void NAME(first_of_part)(TENSOR_PARAMETERS, Pixel* pixel, uint part, uint rows,
+                                uint columns) {
   decode_pixel(pixel, part, BATCH, CEIL_DIV(ROWS, rows), CEIL_DIV(COLUMNS, columns));
   pixel->row *= rows;
   pixel->column *= columns;
@@ -24,7 +25,8 @@ INLINE void NAME(window_of)(TENSOR_PARAMETERS, Pixel* corner, uint pixel) {
 }
 
 // The input pixel under one tap of a window. False if that lies in the padding.
-INLINE bool NAME(find_tap)(TENSOR_PARAMETERS, Pixel* at, const Pixel* corner, index_t tap_row, index_t tap_column) {
+INLINE bool NAME(find_tap)(TENSOR_PARAMETERS, Pixel* at, const Pixel* corner, index_t tap_row,
+                           index_t tap_column) {
   at->batch = corner->batch;
   at->row = corner->row + tap_row * ROW_DILATION;
   at->column = corner->column + tap_column * COLUMN_DILATION;
@@ -43,21 +45,23 @@ INLINE INPUT_VECTOR NAME(load_tap)(TENSOR_PARAMETERS, const Pixel* corner, index
 
 // For a family that finishes its outputs apart from storing them: what store_pixel is to be given.
 // It has no branch, so the loads of several calls overlap.
-INLINE VECTOR NAME(finish_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector, VECTOR sum) {
+INLINE VECTOR NAME(finish_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector,
+                                 VECTOR sum) {
 #ifdef FINISHES_APART
   Pixel at;
   decode_pixel(&at, LESSER(pixel, (uint)PIXELS - 1), BATCH, ROWS, COLUMNS);
-  return NAME(epilogue)(TENSORS, at.batch, at.row, at.column, group, LESSER(vector, (uint)VECTORS - 1), sum);
+  return NAME(epilogue)(TENSORS, at.batch, at.row, at.column, group,
+                        LESSER(vector, (uint)VECTORS - 1), sum);
 #else
   return sum;
 #endif
 }
 
 // Stores nothing for a pixel or a vector past the end.
-INLINE void NAME(store_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector, VECTOR sum) {
+INLINE void NAME(store_pixel)(TENSOR_PARAMETERS, uint pixel, index_t group, uint vector,
+                              VECTOR sum) {
   if (pixel >= PIXELS || vector >= VECTORS) return;
   Pixel at;
   decode_pixel(&at, pixel, BATCH, ROWS, COLUMNS);
   NAME(store_output)(TENSORS, at.batch, at.row, at.column, group, vector, sum);
 }
-

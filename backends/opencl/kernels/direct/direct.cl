@@ -12,14 +12,18 @@ INLINE FACTORS NAME(share)(FACTORS own, uint owner) {
     FACTORS vector;
     uint words[CEIL_DIV(sizeof(FACTORS), 4)];
   } shared = {own};
-  UNROLL for (int w = 0; w < CEIL_DIV(sizeof(FACTORS), 4); ++w) shared.words[w] = sub_group_broadcast(shared.words[w], owner);
+  UNROLL
+  for (int w = 0; w < CEIL_DIV(sizeof(FACTORS), 4); ++w)
+    shared.words[w] = sub_group_broadcast(shared.words[w], owner);
   return shared.vector;
 }
 #define WEIGHTS(d, v) NAME(share)(own_weights, (d) * TILE_VECTORS + (v))
 #else
 #define WEIGHTS(d, v) LOAD_WEIGHTS(d, v)
 #endif
-#define LOAD_WEIGHTS(d, v) LOAD_FACTORS(TENSORS, group, block, first_vector + (v), depth * INPUT_WIDTH + (d), tap_row, tap_column)
+#define LOAD_WEIGHTS(d, v)                                                                    \
+  LOAD_FACTORS(TENSORS, group, block, first_vector + (v), depth * INPUT_WIDTH + (d), tap_row, \
+               tap_column)
 // Mesa keeps a union in memory, and so it does an array that is anywhere indexed by a plain 0.
 #if INPUT_WIDTH == 1
 #define LANE(terms, d) terms
@@ -46,38 +50,53 @@ BODY {
   NAME(first_of_part)(TENSORS, &first, LESSER(run, (uint)kRuns - 1), 1, TILE_PIXELS);
 
   VECTOR sums[TILE_PIXELS * TILE_VECTORS];
-  UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
+  UNROLL
+  for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) sums[e] = 0;
 
-  NO_UNROLL for (index_t tap_row = 0; tap_row < OPAQUE_COUNT(TAP_ROWS); ++tap_row) {
+  NO_UNROLL
+  for (index_t tap_row = 0; tap_row < OPAQUE_COUNT(TAP_ROWS); ++tap_row) {
     const index_t row = first.row * ROW_STRIDE - ROW_PAD + tap_row * ROW_DILATION;
-    NO_UNROLL for (index_t tap_column = 0; tap_column < OPAQUE_COUNT(TAP_COLUMNS); ++tap_column) {
-      const index_t first_column = first.column * COLUMN_STRIDE - COLUMN_PAD + tap_column * COLUMN_DILATION;
-      NO_UNROLL for (index_t depth = 0; depth < OPAQUE_COUNT(INPUT_VECTORS); ++depth) {
+    NO_UNROLL
+    for (index_t tap_column = 0; tap_column < OPAQUE_COUNT(TAP_COLUMNS); ++tap_column) {
+      const index_t first_column =
+          first.column * COLUMN_STRIDE - COLUMN_PAD + tap_column * COLUMN_DILATION;
+      NO_UNROLL
+      for (index_t depth = 0; depth < OPAQUE_COUNT(INPUT_VECTORS); ++depth) {
         TERMS inputs[TILE_PIXELS];
         // Behind a branch each load would wait for the one before it.
-        UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+        UNROLL
+        for (int p = 0; p < TILE_PIXELS; ++p) {
           const index_t column = first_column + p * COLUMN_STRIDE;
-          const bool is_inside = (!READS_PADDING && !HAS_SHORT_RUNS) || ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS);
-          const TERMS nearest = LOAD_TERMS(TENSORS, first.batch, is_inside ? row : 0, is_inside ? column : 0, group, depth);
+          const bool is_inside = (!READS_PADDING && !HAS_SHORT_RUNS) ||
+                                 ((uint)row < INPUT_ROWS && (uint)column < INPUT_COLUMNS);
+          const TERMS nearest = LOAD_TERMS(TENSORS, first.batch, is_inside ? row : 0,
+                                           is_inside ? column : 0, group, depth);
           inputs[p] = is_inside || !READS_PADDING ? nearest : (TERMS)(OUTSIDE);
         }
 #if BROADCASTS
         const uint own = LESSER(get_sub_group_local_id(), (uint)INPUT_WIDTH * TILE_VECTORS - 1);
         const FACTORS own_weights = LOAD_WEIGHTS(own / TILE_VECTORS, own % TILE_VECTORS);
 #endif
-        UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; ++v) {
           FACTORS weights[INPUT_WIDTH];
-          UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) weights[d] = WEIGHTS(d, v);
-          UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+          UNROLL
+          for (int d = 0; d < INPUT_WIDTH; ++d) weights[d] = WEIGHTS(d, v);
+          UNROLL
+          for (int p = 0; p < TILE_PIXELS; ++p) {
             const TERMS terms = inputs[p];
             const int e = p * TILE_VECTORS + v;
 #if IN_HALVES
             FACTORS part = 0;
-            UNROLL for (int d = 0; d < INPUT_WIDTH; ++d)
-              part = d == 0 ? LANE(terms, d) * weights[d] : mad((FACTORS)LANE(terms, d), weights[d], part);
+            UNROLL
+            for (int d = 0; d < INPUT_WIDTH; ++d)
+              part = d == 0 ? LANE(terms, d) * weights[d]
+                            : mad((FACTORS)LANE(terms, d), weights[d], part);
             sums[e] += TO_SUMS(part);
 #else
-            UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) sums[e] = MULTIPLY_ADD((VECTOR)LANE(terms, d), weights[d], sums[e]);
+            UNROLL
+            for (int d = 0; d < INPUT_WIDTH; ++d)
+              sums[e] = MULTIPLY_ADD((VECTOR)LANE(terms, d), weights[d], sums[e]);
 #endif
           }
         }
@@ -86,7 +105,8 @@ BODY {
   }
 
   if (run >= kRuns) return;
-  UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+  UNROLL
+  for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
     const index_t column = first.column + e / TILE_VECTORS;
     const index_t vector = block * GROUP_VECTORS * TILE_VECTORS + first_vector + e % TILE_VECTORS;
     VECTOR sum = 0;

@@ -18,7 +18,8 @@ BODY {
   const index_t end = LESSER(first + STRIP, COLUMNS);
 
   index_t rows[5];
-  UNROLL for (int tap = 0; tap < 5; ++tap) {
+  UNROLL
+  for (int tap = 0; tap < 5; ++tap) {
     rows[tap] = NAME(source)(NAME(centre)(y, SOURCE_ROWS, ROWS) + tap - 2, SOURCE_ROWS);
   }
 
@@ -26,11 +27,13 @@ BODY {
   SUM columns[2 * STRIP + 3][ITEM_CHANNELS];
   const index_t left = NAME(centre)(first, SOURCE_COLUMNS, COLUMNS) - 2;
   const index_t right = NAME(centre)(end - 1, SOURCE_COLUMNS, COLUMNS) + 2;
-  NARROW_LOOP for (index_t x = left; x <= right; ++x) {
+  NARROW_LOOP
+  for (index_t x = left; x <= right; ++x) {
     const index_t column = NAME(source)(x, SOURCE_COLUMNS);
     for (index_t c = 0; c < channels; ++c) {
       SUM taps[5];
-      UNROLL for (int tap = 0; tap < 5; ++tap) {
+      UNROLL
+      for (int tap = 0; tap < 5; ++tap) {
         taps[tap] = BORDER_VALUE;
         if (!CONSTANT_BORDER || (rows[tap] >= 0 && column >= 0)) {
           const index_t pixel = (image * SOURCE_ROWS + rows[tap]) * SOURCE_COLUMNS + column;
@@ -41,12 +44,14 @@ BODY {
     }
   }
 
-  NARROW_LOOP for (index_t x = first; x < end; ++x) {
+  NARROW_LOOP
+  for (index_t x = first; x < end; ++x) {
     const index_t i = NAME(centre)(x, SOURCE_COLUMNS, COLUMNS) - left;
     for (index_t c = 0; c < channels; ++c) {
       const SUM sum = columns[i - 2][c] + columns[i + 2][c] +
                       4 * (columns[i - 1][c] + columns[i + 1][c]) + 6 * columns[i][c];
-      t0[((image * ROWS + y) * COLUMNS + x) * CHANNELS + first_channel + c] = (sum + ROUNDING) / 256;
+      t0[((image * ROWS + y) * COLUMNS + x) * CHANNELS + first_channel + c] =
+          (sum + ROUNDING) / 256;
     }
   }
 }

@@ -7,4 +7,3 @@ INLINE index_t NAME(source)(index_t position, index_t extent) {
   const index_t folded = (position < 0 ? -position : position) % period;
   return LESSER(folded, period - folded);
 }
-

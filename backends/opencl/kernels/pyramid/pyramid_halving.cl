@@ -1,6 +1,6 @@
 // Halves a u8 image of one channel and even width. An item makes WIDTH neighbouring pixels in each
-// of BAND rows. It reads the source as pairs of pixels, sums along each row, and keeps the last five
-// such sums as it goes down. Every sum is exact in 16 bits.
+// of BAND rows. It reads the source as pairs of pixels, sums along each row, and keeps the last
+// five such sums as it goes down. Every sum is exact in 16 bits.
 
 INLINE ushort NAME(pixel)(__global const uchar* row, index_t x) {
   const index_t column = NAME(source)(x, SOURCE_COLUMNS);
@@ -27,7 +27,8 @@ INLINE SUMS NAME(sum_row)(__global const uchar* image, index_t y, index_t x) {
     right.LAST = NAME(pixel)(row, SOURCE_COLUMNS) | NAME(pixel)(row, SOURCE_COLUMNS + 1) << 8;
   }
   const SUMS low = 255, four = 4, six = 6;
-  if (OPENCV) return (left & low) + (right & low) + four * ((left >> 8) + (own >> 8)) + six * (own & low);
+  if (OPENCV)
+    return (left & low) + (right & low) + four * ((left >> 8) + (own >> 8)) + six * (own & low);
   return (left >> 8) + (right >> 8) + four * ((own & low) + (right & low)) + six * (own >> 8);
 }
 
@@ -45,8 +46,10 @@ BODY {
   // The last strip is shifted back to end with the row, and stores only what is its own.
 #define COLUMN_OF(strip) LESSER((first_strip + (strip)) * WIDTH, (index_t)(COLUMNS - WIDTH))
   SUMS kept[ITEM_STRIPS][3];
-  NO_UNROLL for (index_t i = 0; i < 3; ++i) {
-    for (index_t s = 0; s < strips; ++s) kept[s][i] = NAME(sum_row)(source, 2 * first_row + kOdd - 2 + i, COLUMN_OF(s));
+  NO_UNROLL
+  for (index_t i = 0; i < 3; ++i) {
+    for (index_t s = 0; s < strips; ++s)
+      kept[s][i] = NAME(sum_row)(source, 2 * first_row + kOdd - 2 + i, COLUMN_OF(s));
   }
   for (index_t y = first_row; y < LESSER(first_row + BAND, ROWS); ++y) {
     for (index_t s = 0; s < strips; ++s) {

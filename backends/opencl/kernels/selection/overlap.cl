@@ -12,4 +12,6 @@ INLINE float NAME(overlap)(float4 a, float4 b) {
 }
 
 // An offer is a candidate's number, and the bits of its score.
-INLINE bool NAME(beats)(int2 a, int2 b) { return as_float(a.y) > as_float(b.y) || (as_float(a.y) == as_float(b.y) && a.x < b.x); }
+INLINE bool NAME(beats)(int2 a, int2 b) {
+  return as_float(a.y) > as_float(b.y) || (as_float(a.y) == as_float(b.y) && a.x < b.x);
+}

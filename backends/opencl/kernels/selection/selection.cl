@@ -3,7 +3,9 @@
 // the items offer their best, all agree on the winner, and each strikes out what that overlaps.
 
 // Here an offer's number may be -1, for none.
-INLINE int2 NAME(better)(int2 a, int2 b) { return b.x >= 0 && (a.x < 0 || NAME(beats)(b, a)) ? b : a; }
+INLINE int2 NAME(better)(int2 a, int2 b) {
+  return b.x >= 0 && (a.x < 0 || NAME(beats)(b, a)) ? b : a;
+}
 
 // Gives the count of winners.
 INLINE int NAME(select_many)(TENSOR_PARAMETERS, index_t list, uint member, __global int* state) {
@@ -53,7 +55,8 @@ INLINE int NAME(select_many)(TENSOR_PARAMETERS, index_t list, uint member, __glo
     best = (int2)(-1, 0);
     for (int place = 0; place < before; ++place) {
       const int i = lists[member + GROUP_SIZE * place];
-      if (i == winner || (NAME(kind)(TENSORS, list, i) == kind && NAME(overlap)(box, NAME(box)(TENSORS, list, i)) > threshold)) {
+      if (i == winner || (NAME(kind)(TENSORS, list, i) == kind &&
+                          NAME(overlap)(box, NAME(box)(TENSORS, list, i)) > threshold)) {
         if (FINDS_OWNERS) owners[i] = rank;
       } else {
         lists[member + GROUP_SIZE * length++] = i;
@@ -69,7 +72,8 @@ BODY {
   __global int* state = t0 + list * ROW;
 #if SHORT_LIST > 0
   const int count = NAME(gather)(TENSORS, scratch, list, member, state + 1 + CAPACITY);
-  const int won = count <= SHORT_LIST ? NAME(select_few)(TENSORS, scratch, count, list, member, state + 1, state + 1 + CAPACITY)
+  const int won = count <= SHORT_LIST ? NAME(select_few)(TENSORS, scratch, count, list, member,
+                                                         state + 1, state + 1 + CAPACITY)
                                       : NAME(select_many)(TENSORS, list, member, state);
 #else
   const int won = NAME(select_many)(TENSORS, list, member, state);

@@ -32,7 +32,8 @@ BODY {
       length += score == score;
     }
   }
-  for (index_t place = length / 2; place-- > 0;) NAME(sink)(heap, length, place, vload2(place, heap));
+  for (index_t place = length / 2; place-- > 0;)
+    NAME(sink)(heap, length, place, vload2(place, heap));
 
   const float threshold = NAME(threshold)(TENSORS, list);
   const int limit = NAME(limit)(TENSORS, list);
@@ -46,7 +47,9 @@ BODY {
     int earlier = 0;
     for (; earlier < rank; ++earlier) {
       const int winner = state[1 + earlier];
-      if (NAME(kind)(TENSORS, list, winner) == kind && NAME(overlap)(NAME(box)(TENSORS, list, winner), box) > threshold) break;
+      if (NAME(kind)(TENSORS, list, winner) == kind &&
+          NAME(overlap)(NAME(box)(TENSORS, list, winner), box) > threshold)
+        break;
     }
     if (earlier == rank) state[1 + rank++] = best;
   }

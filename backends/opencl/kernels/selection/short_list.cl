@@ -10,17 +10,22 @@ typedef struct {
 } NAME(ShortList);
 
 // Gives how many there are. If they are too many, the list is of no use.
-INLINE int NAME(gather)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, index_t list, uint member, __global int* owners) {
+INLINE int NAME(gather)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, index_t list, uint member,
+                        __global int* owners) {
   enum { kAtOnce = 8 };
   if (member == 0) few->count = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
   for (int first = member; first < CANDIDATES; first += kAtOnce * GROUP_SIZE) {
     float scores[kAtOnce];
-    UNROLL for (int e = 0; e < kAtOnce; ++e) scores[e] = NAME(score)(TENSORS, list, min(first + e * GROUP_SIZE, (int)CANDIDATES - 1));
-    UNROLL for (int e = 0; e < kAtOnce; ++e) {
+    UNROLL
+    for (int e = 0; e < kAtOnce; ++e)
+      scores[e] = NAME(score)(TENSORS, list, min(first + e * GROUP_SIZE, (int)CANDIDATES - 1));
+    UNROLL
+    for (int e = 0; e < kAtOnce; ++e) {
       const int i = first + e * GROUP_SIZE;
       if (FINDS_OWNERS && i < CANDIDATES) owners[i] = -1;
-      const int place = i < CANDIDATES && scores[e] == scores[e] ? atomic_inc(&few->count) : SHORT_LIST;
+      const int place =
+          i < CANDIDATES && scores[e] == scores[e] ? atomic_inc(&few->count) : SHORT_LIST;
       if (place < SHORT_LIST) few->offers[place] = (int2)(i, as_int(scores[e]));
     }
   }
@@ -29,8 +34,9 @@ INLINE int NAME(gather)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, index_t
 }
 
 // Gives the count of winners.
-INLINE int NAME(select_few)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, int count, index_t list, uint member,
-                            __global int* winners, __global int* owners) {
+INLINE int NAME(select_few)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, int count,
+                            index_t list, uint member, __global int* winners,
+                            __global int* owners) {
   for (int own = member; own < count; own += GROUP_SIZE) {
     const int2 offer = few->offers[own];
     const float4 box = NAME(box)(TENSORS, list, offer.x);
@@ -52,7 +58,9 @@ INLINE int NAME(select_few)(TENSOR_PARAMETERS, __local NAME(ShortList)* few, int
     if (FINDS_OWNERS && member == 0) owners[few->numbers[best]] = rank;
     for (int own = best + 1 + member; own < count; own += GROUP_SIZE) {
       const int i = few->numbers[own];
-      if (i < 0 || few->kinds[own] != few->kinds[best] || !(NAME(overlap)(few->boxes[best], few->boxes[own]) > threshold)) continue;
+      if (i < 0 || few->kinds[own] != few->kinds[best] ||
+          !(NAME(overlap)(few->boxes[best], few->boxes[own]) > threshold))
+        continue;
       few->numbers[own] = -1;
       if (FINDS_OWNERS) owners[i] = rank;
     }

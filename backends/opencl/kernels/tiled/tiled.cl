@@ -11,7 +11,8 @@ BODY {
   const index_t split = member / kSplitItems;
   const index_t first_vector = place % GROUP_VECTORS;
   const uint tile = work_group;
-  const bool is_live = LIVE_PIXELS == INT_MAX || tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS < LIVE_PIXELS;
+  const bool is_live =
+      LIVE_PIXELS == INT_MAX || tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS < LIVE_PIXELS;
   // PoCL 3.1 miscompiles a return ahead of a barrier, so then only the loops are skipped.
   if (K_SPLITS == 1 && !STAGES_INPUT && !is_live) return;
   const index_t block = tile / kPixelTiles % kBlocks;
@@ -19,9 +20,11 @@ BODY {
   const uint first_pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + place / GROUP_VECTORS;
 
 #if STAGES_INPUT
-  // An input that is expensive to compute is computed once for the group. There is one row, and one tap.
-  __local INPUT_VECTOR (*staged)[INPUT_VECTORS + 1] = scratch;
-  for (uint i = member; is_live && i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS; i += GROUP_SIZE) {
+  // An input that is expensive to compute is computed once for the group. There is one row, and one
+  // tap.
+  __local INPUT_VECTOR(*staged)[INPUT_VECTORS + 1] = scratch;
+  for (uint i = member; is_live && i < GROUP_PIXELS * TILE_PIXELS * INPUT_VECTORS;
+       i += GROUP_SIZE) {
     const uint pixel = tile % kPixelTiles * GROUP_PIXELS * TILE_PIXELS + i / INPUT_VECTORS;
     staged[i / INPUT_VECTORS][i % INPUT_VECTORS] =
         NAME(load_input)(TENSORS, 0, 0, LESSER(pixel, (uint)PIXELS - 1), group, i % INPUT_VECTORS);
@@ -31,32 +34,42 @@ BODY {
 
   Pixel windows[TILE_PIXELS];
   VECTOR sums[TILE_PIXELS][TILE_VECTORS];
-  UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+  UNROLL
+  for (int p = 0; p < TILE_PIXELS; ++p) {
     NAME(window_of)(TENSORS, &windows[p], first_pixel + p * GROUP_PIXELS);
-    UNROLL for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
+    UNROLL
+    for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = 0;
   }
 
-  NO_UNROLL for (index_t tap_row = 0; tap_row < (is_live ? TAP_ROWS : 0); ++tap_row) {
+  NO_UNROLL
+  for (index_t tap_row = 0; tap_row < (is_live ? TAP_ROWS : 0); ++tap_row) {
     for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
-      _Pragma("unroll 2") for (index_t iteration = 0; iteration < CEIL_DIV(INPUT_VECTORS, K_SPLITS); ++iteration) {
+      _Pragma("unroll 2") for (index_t iteration = 0; iteration < CEIL_DIV(INPUT_VECTORS, K_SPLITS);
+                               ++iteration) {
         const index_t depth = iteration * K_SPLITS + split;
         if (INPUT_VECTORS % K_SPLITS != 0 && depth >= INPUT_VECTORS) break;
         union {
           INPUT_VECTOR vector;
           SCALAR scalars[INPUT_WIDTH];
         } inputs[TILE_PIXELS];
-        UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+        UNROLL
+        for (int p = 0; p < TILE_PIXELS; ++p) {
 #if STAGES_INPUT
           inputs[p].vector = staged[place / GROUP_VECTORS + p * GROUP_PIXELS][depth];
 #else
-          inputs[p].vector = NAME(load_tap)(TENSORS, &windows[p], tap_row, tap_column, group, depth, true);
+          inputs[p].vector =
+              NAME(load_tap)(TENSORS, &windows[p], tap_row, tap_column, group, depth, true);
 #endif
         }
-        UNROLL for (int d = 0; d < INPUT_WIDTH; ++d) {
-          UNROLL for (int v = 0; v < TILE_VECTORS; ++v) {
-            const VECTOR weights = NAME(load_weight)(TENSORS, group, block, first_vector + v * GROUP_VECTORS,
-                                                     depth * INPUT_WIDTH + d, tap_row, tap_column);
-            UNROLL for (int p = 0; p < TILE_PIXELS; ++p) {
+        UNROLL
+        for (int d = 0; d < INPUT_WIDTH; ++d) {
+          UNROLL
+          for (int v = 0; v < TILE_VECTORS; ++v) {
+            const VECTOR weights =
+                NAME(load_weight)(TENSORS, group, block, first_vector + v * GROUP_VECTORS,
+                                  depth * INPUT_WIDTH + d, tap_row, tap_column);
+            UNROLL
+            for (int p = 0; p < TILE_PIXELS; ++p) {
               sums[p][v] = MULTIPLY_ADD((VECTOR)inputs[p].scalars[d], weights, sums[p][v]);
             }
           }
@@ -65,15 +78,19 @@ BODY {
     }
   }
 
-#define STORE(e, sum)                                                                \
-  NAME(store_pixel)(TENSORS, first_pixel + (e) / TILE_VECTORS * GROUP_PIXELS, group, \
-                    (block * TILE_VECTORS + (e) % TILE_VECTORS) * GROUP_VECTORS + first_vector, sum)
+#define STORE(e, sum)                                                                           \
+  NAME(store_pixel)(TENSORS, first_pixel + (e) / TILE_VECTORS * GROUP_PIXELS, group,            \
+                    (block * TILE_VECTORS + (e) % TILE_VECTORS) * GROUP_VECTORS + first_vector, \
+                    sum)
 #if K_SPLITS == 1
-  UNROLL for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) STORE(e, sums[e / TILE_VECTORS][e % TILE_VECTORS]);
+  UNROLL
+  for (uint e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e)
+    STORE(e, sums[e / TILE_VECTORS][e % TILE_VECTORS]);
 #else
-  __local VECTOR (*partial)[K_SPLITS][kSplitItems] = scratch;
+  __local VECTOR(*partial)[K_SPLITS][kSplitItems] = scratch;
   if (STAGES_INPUT) barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
+  UNROLL
+  for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
     partial[e][split][place] = sums[e / TILE_VECTORS][e % TILE_VECTORS];
   }
   barrier(CLK_LOCAL_MEM_FENCE);
