@@ -59,9 +59,9 @@ TEST(Needs, ADeviceWithoutDoublesRefusesThemByTheNodesName) {
 TEST(Quirks, AreFoundByPlatformDeviceAndKind) {
   using opencl::quirks_of;
   EXPECT_TRUE(quirks_of({"pthread", DeviceKind::Cpu, "Portable Computing Language"})
-                  .allows_persistent_kernels);
+                  .launches.allows_persistent_kernels);
   EXPECT_FALSE(quirks_of({"A100", DeviceKind::Gpu, "Portable Computing Language"})
-                   .allows_persistent_kernels);
+                   .launches.allows_persistent_kernels);
   EXPECT_TRUE(quirks_of({"Xeon", DeviceKind::Cpu, "Intel(R) OpenCL"}).compiler.reorders_sums);
   const opencl::Quirks phone = quirks_of({"Mali-G610 r0p0", DeviceKind::Gpu, "ARM Platform"});
   const opencl::Target target =

@@ -40,6 +40,34 @@ TEST_F(WorkQueue, AStageThatNeverEndsGivesAnError) {
       fails_with([&] { steps_.run(compiled_); }, {"stopped making progress", "--no-chains"}));
 }
 
+/// For each launch of the plan that a described GPU gets, whether it is a stage.
+std::vector<bool> stages_on_gpu(const TestGraph& test, bool groups_can_wait) {
+  const opencl::Target target = opencl::make_target(
+      {.kind = DeviceKind::Gpu, .groups = {.max_size = 256, .can_wait = groups_can_wait}}, {},
+      Schedule::Gpu, Precision::Fp32);
+  const Plan plan = make_plan(lower(test.graph, test.shapes()).program, traits_of(target));
+  const auto kernels = emit_kernels(plan.program, target, choose_schedules(plan.program, target));
+  const opencl::CompiledPlan compiled = link(plan, kernels, target, GraphDigest(test.graph));
+  std::vector<bool> stages;
+  for (const opencl::Launch& launch : compiled.launches) stages.push_back(launch.stage.has_value());
+  return stages;
+}
+
+TEST(PersistentKernels, TakeRunsOfBriefLayersOnAGpu) {
+  // With 2048 channels on both sides a layer takes 8 million operations, which one compute unit
+  // needs three launches' time for.
+  TestGraph test;
+  std::string x = test.input(random_tensor({1, 8}, 1));
+  int64_t depth = 8;
+  for (const int64_t channels : {8, 8, 2048, 2048, 2, 2048, 2048}) {
+    x = test.add("Relu", {test.add("MatMul", {x, add_weights(test, {depth, channels}, depth)})});
+    depth = channels;
+  }
+  test.output(x);
+  EXPECT_EQ(stages_on_gpu(test, true), (std::vector{true, true, true, false, true, true, false}));
+  EXPECT_EQ(stages_on_gpu(test, false), std::vector(7, false));
+}
+
 TEST(PersistentKernels, CanBeTurnedOff) {
   const TestGraph test = small_classifier(1, 12);
   SessionOptions options = on_opencl();

@@ -43,7 +43,7 @@ TEST(JoinSiblings, JoinsBranchesAndKeepsTheirTensorsApart) {
 TEST(CostModel, DecidesWhatIsWorthALaunchOfItsOwn) {
   const TestGraph test = small_classifier(2, 12);
   DeviceTraits quick = kGpu;
-  quick.costs.launch_seconds = quick.costs.step_seconds = 0;
+  quick.costs.launch_seconds = quick.costs.stage_seconds = 0;
   const Plan plan = planned_for(test, quick);
   EXPECT_EQ(plan.launches.size(), planned_for(test, {}).program.primitives.size());
   EXPECT_EQ(planned_for(test, kGpu).launches.size() + 3, plan.launches.size());
