@@ -7,7 +7,7 @@
 #include "backends/opencl/plan_library.h"
 #include "backends/opencl/tune/tuner.h"
 #include "graph/base/log.h"
-#include "graph/ops/quantised/steps.h"
+#include "graph/ops/quantised/integer_sums.h"
 
 namespace ocellus {
 namespace opencl {

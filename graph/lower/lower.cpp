@@ -7,6 +7,7 @@
 #include "graph/lower/rows.h"
 #include "graph/lower/scopes.h"
 #include "graph/lower/status_word.h"
+#include "graph/ops/quantised/types.h"
 
 namespace ocellus {
 namespace {
@@ -290,14 +291,8 @@ class GraphLowering : public Surroundings {
       const Operand& output = outputs[i];
       if (!output) fail(ErrorCode::Unsupported, "output '{}' is not supported", node.outputs[i]);
       Value& named = scopes_.back().values[node.outputs[i]] = *output;
-      named.is_rescaled =
-          named.is_rescaled ||
-          (is_float(named.type) &&
-           std::ranges::any_of(inputs, [](const Operand& x) { return x && x->is_rescaled; }));
-      // Readers that each went back to a layer's sums would leave those in memory.
-      if (named.rescalable && named.is_rescaled &&
-          scopes_.back().count_readers(node.outputs[i]) > 1)
-        named.rescalable.reset();
+      inherit_quantisation(named, inputs,
+                           [&] { return scopes_.back().count_readers(node.outputs[i]); });
       has_samples_ = has_samples_ || program_.tensors[output->id].sample_depth;
     }
   }

@@ -15,6 +15,8 @@ using Attribute =
     std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
                  std::vector<std::string>, Tensor, std::shared_ptr<const Graph>>;
 
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
 /// The ONNX opset of a graph description that names none.
 constexpr int kDefaultOpset = 23;
 
@@ -22,7 +24,7 @@ struct Node {
   std::string op;
   std::vector<std::string> inputs;  ///< An empty name is an optional input left out.
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
   std::string name;
   /// Kept by the node, since one graph can be composed of files with different opsets.
   int opset = kDefaultOpset;

@@ -11,8 +11,6 @@ Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType
 
 /// A graph under construction, and a tensor for each of its inputs.
 struct SampleGraph {
-  using Attributes = decltype(Node::attributes);
-
   Graph graph;
   std::vector<Tensor> inputs;
 

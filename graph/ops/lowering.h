@@ -9,20 +9,16 @@
 namespace ocellus {
 
 struct Check;
-struct Factored;
-struct Rescalable;
+struct Quantisation;
 
 /// A tensor of the program, with the type that the graph gives it.
 struct Value {
   TensorId id = 0;
   DataType type = DataType::F32;
   Extents shape;
-  std::shared_ptr<const Factored> factored;  ///< Of a dequantised tensor.
-  /// Computed from a sum or a product of quantised tensors. Runtimes rescale those each in their
-  /// own way, so the last bit is free.
-  bool is_rescaled = false;
-  bool is_finite = false;                        ///< Known to hold no infinity and no NaN.
-  std::shared_ptr<const Rescalable> rescalable;  ///< Of a sum of scaled steps.
+  bool is_finite = false;  ///< Known to hold no infinity and no NaN.
+  /// Of floats that come from quantised values: graph/ops/quantised/types.h.
+  std::shared_ptr<const Quantisation> quantisation;
 
   int rank() const { return static_cast<int>(shape.size()); }
   Extent size() const { return element_count(shape); }
@@ -68,7 +64,6 @@ std::vector<T> with(std::vector<T> all, int position, std::type_identity_t<T> va
 
 using ElementRule = std::function<Expr(const Indices&)>;
 
-using Attributes = decltype(Node::attributes);
 using Operand = std::optional<Value>;
 
 /// A loop that the host repeats, as one segment sees it.

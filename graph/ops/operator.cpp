@@ -97,7 +97,7 @@ const Operators& operators() {
                            add_warp_affine,
                            add_yuv,
                            add_exact_forms,
-                           add_rescaling,
+                           add_quantised_types,
                            add_fits,
                            add_rows}) {
       add(*table);

@@ -97,7 +97,7 @@ void add_warp_affine(Operators& table);
 void add_yuv(Operators& table);
 // These wrap operators that are in the table already.
 void add_exact_forms(Operators& table);
-void add_rescaling(Operators& table);
+void add_quantised_types(Operators& table);
 void add_rows(Operators& table);
 
 }  // namespace ocellus

@@ -82,7 +82,7 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
     operations += estimate_operations(program.primitives[writer]);
   }
   const TensorSlot& output = program.tensors[program.primitives[writers[0]].output];
-  // Quantised weights stay as they are, as steps or as floats, and are packed from there.
+  // Quantised weights stay as they are, as integers or as floats, and are packed from there.
   const Expr& value = program.primitives[writers[0]].value;
   if (output.type == DataType::I32 && output.shape.size() > 1 && value && is_view(value) &&
       loads_bytes(value))

@@ -110,7 +110,7 @@ std::vector<bool> find_requantised(const Program& program) {
   for (const Primitive& primitive : program.primitives) {
     const Contract* contract = primitive.contract();
     const bool follows_sums =
-        contract != nullptr ? contract->zero_points.has_value()
+        contract != nullptr ? contract->quantised.has_value()
                             : std::ranges::any_of(primitive.reads(),
                                                   [&](TensorId id) { return bool(is_wide[id]); });
     const bool narrows = is_byte(program.tensors[primitive.output].type);

@@ -15,7 +15,7 @@ namespace ocellus {
 namespace {
 
 /// No difference of two bytes is larger.
-constexpr int64_t kLargestStep = 255;
+constexpr int64_t kByteSpan = 255;
 constexpr int64_t kLeastSummedDepth = 32;
 constexpr int64_t kLargestExactFloat = int64_t{1} << 24;
 
@@ -57,13 +57,14 @@ std::vector<WeightSums> sum_weights(const Program& program, const Contract& cont
 }
 
 /// Whether no partial sum's magnitude can pass `limit`.
-bool sums_stay_within(const Program& program, const Contract& contract, int64_t limit) {
+bool sums_stay_within(const Program& program, const Contract& contract,
+                      const QuantisedOperands& types, int64_t limit) {
   if (!contract.depth.is_fixed()) return false;
-  if (contract.depth * contract.taps() * kLargestStep * kLargestStep <= limit) return true;
-  // The inputs span 255 steps around 0, so the weights of one sign bound every partial sum.
+  if (contract.sums_fit(types.largest_product, limit)) return true;
+  // The inputs' span includes 0, so the weights of one sign bound every partial sum.
   return has_known_weights(program, contract) &&
          std::ranges::all_of(sum_weights(program, contract, contract.weight), [&](WeightSums own) {
-           return kLargestStep * std::max(own.positive, -own.negative) <= limit;
+           return kByteSpan * std::max(own.positive, -own.negative) <= limit;
          });
 }
 
@@ -104,7 +105,7 @@ Expr for_each_channel(Program& program, const Contract& contract, DataType type,
               {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
 }
 
-/// The same conversion of `x`, without a step through i32 where `x` is one itself.
+/// The same conversion of `x`, without going through i32 where `x` is one itself.
 Expr as_floats(const Expr& x) {
   if (x->op == Op::Sub) return as_floats(x.operand(0)) - as_floats(x.operand(1));
   const bool is_widened = x->op == Op::Cast && is_byte(x.operand(0)->type);
@@ -128,10 +129,10 @@ void take_floats(Program& program, Primitive& primitive, Contract& contract) {
                             cast(whole, DataType::F32), accumulator());
 }
 
-void take_shorts(const Program& program, Contract& contract) {
+void take_shorts(const Program& program, Contract& contract, const QuantisedOperands& types) {
   // Only a kernel that transforms windows asks, and finding out takes a pass over the weights.
   contract.has_narrow_sums =
-      contract.taps() > 1 && sums_stay_within(program, contract, Contract::kNarrowSum - 1);
+      contract.taps() > 1 && sums_stay_within(program, contract, types, Contract::kNarrowSum - 1);
   contract.input = cast(contract.input, DataType::I16);
   contract.weight = cast(contract.weight, DataType::I16);
 }
@@ -163,40 +164,34 @@ Primitive sum_windows(Program& program, const Primitive& primitive) {
           .nodes = primitive.nodes};
 }
 
-/// Whether the steps of its input are i8.
-bool is_stored_signed(const Contract& contract) {
-  const Expr& steps = contract.input->op == Op::Sub ? contract.input.operand(0) : contract.input;
-  return steps->op == Op::Cast && steps.operand(0)->type == DataType::I8;
-}
-
 /// Gives the Map that must run first, if the weights have a zero point.
 std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Contract& contract,
-                                    ZeroPoints zeros, bool is_signed) {
-  if (is_signed) zeros.input = zeros.input - 128;
-  const Expr weight = cast(contract.weight + zeros.weight, DataType::I8);
+                                    const QuantisedOperands& types, bool is_signed) {
+  const Expr input_zero = is_signed ? types.input_zero - 128 : types.input_zero;
+  const Expr weight = cast(contract.weight + types.weight_zero, DataType::I8);
   const Expr zero = number(DataType::I32, 0);
   Expr sum = accumulator(DataType::I32);
   Expr former_sum = sum;
-  if (zeros.input != zero) {
+  if (input_zero != zero) {
     // A zero point that only a run gives is applied in the store.
-    const bool is_known = zeros.input->op == Op::Literal;
+    const bool is_known = input_zero->op == Op::Literal;
     const std::optional<Bias> bias = is_known ? find_bias(program, primitive) : std::nullopt;
     if (bias) former_sum = bias->sum;
     std::vector<int64_t> totals;
     for (const auto& [positive, negative] : sum_weights(program, contract, weight)) {
-      const int64_t total = (positive + negative) * (is_known ? zeros.input->integer : 1);
+      const int64_t total = (positive + negative) * (is_known ? input_zero->integer : 1);
       totals.push_back(static_cast<std::int32_t>(total - (bias ? bias->values[totals.size()] : 0)));
     }
-    sum = sum - (is_known ? like(sum, 1) : zeros.input) *
+    sum = sum - (is_known ? like(sum, 1) : input_zero) *
                     for_each_channel(program, contract, DataType::I32, totals);
-    contract.padding = zeros.input;
+    contract.padding = input_zero;
   }
   std::optional<Primitive> windows;
-  if (zeros.weight != zero) {
+  if (types.weight_zero != zero) {
     windows = sum_windows(program, primitive);
-    sum = sum - zeros.weight * load(windows->output, DataType::I32, windows->store);
+    sum = sum - types.weight_zero * load(windows->output, DataType::I32, windows->store);
   }
-  contract.input = cast(contract.input + zeros.input, is_signed ? DataType::I8 : DataType::U8);
+  contract.input = cast(contract.input + input_zero, is_signed ? DataType::I8 : DataType::U8);
   contract.weight = weight;
   primitive.value = replace(primitive.value, former_sum, sum);
   return windows;
@@ -208,21 +203,21 @@ void choose_integer_operands(Program& program, const DeviceTraits& device) {
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (const auto zeros =
-            contract != nullptr ? std::exchange(contract->zero_points, {}) : std::nullopt) {
+    if (const auto types =
+            contract != nullptr ? std::exchange(contract->quantised, {}) : std::nullopt) {
       const bool takes_dots = has_known_weights(program, *contract) && contract->depth > 1;
       // The sums of shallow windows would take longer than bytes save.
-      const bool suits_bytes = takes_dots && (zeros->weight == number(DataType::I32, 0) ||
+      const bool suits_bytes = takes_dots && (types->weight_zero == number(DataType::I32, 0) ||
                                               contract->depth >= kLeastSummedDepth);
-      if (suits_bytes && device.dot_terms == 4 && zeros->input->free == 0 &&
-          program.is_constant(zeros->weight)) {
+      if (suits_bytes && device.dot_terms == 4 && types->input_zero->free == 0 &&
+          program.is_constant(types->weight_zero)) {
         const bool is_signed =
-            device.has_signed_dots || (device.copies_bytes && is_stored_signed(*contract));
-        if (auto windows = take_bytes(program, primitive, *contract, *zeros, is_signed))
+            device.has_signed_dots || (device.copies_bytes && types->input_type == DataType::I8);
+        if (auto windows = take_bytes(program, primitive, *contract, *types, is_signed))
           all.push_back(*std::move(windows));
       } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
-        take_shorts(program, *contract);
-      } else if (sums_stay_within(program, *contract, kLargestExactFloat)) {
+        take_shorts(program, *contract, *types);
+      } else if (sums_stay_within(program, *contract, *types, kLargestExactFloat)) {
         take_floats(program, primitive, *contract);
       }
     }

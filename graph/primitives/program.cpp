@@ -34,8 +34,8 @@ std::vector<Expr> Primitive::expressions() const {
   }
   if (const Contract* product = contract()) {
     std::vector<Expr> all = {product->input, product->weight, value};
-    if (const auto& zeros = product->zero_points)
-      all.insert(all.end(), {zeros->input, zeros->weight});
+    if (const auto& types = product->quantised)
+      all.insert(all.end(), {types->input_zero, types->weight_zero});
     if (product->padding) all.push_back(product->padding);
     return all;
   }
@@ -56,7 +56,9 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
   if (auto* product = std::get_if<Contract>(&kind)) {
     product->input = change(product->input);
     product->weight = change(product->weight);
-    if (auto& zeros = product->zero_points) zeros = {change(zeros->input), change(zeros->weight)};
+    if (auto& types = product->quantised) {
+      for (Expr* zero : {&types->input_zero, &types->weight_zero}) *zero = change(*zero);
+    }
     if (product->padding) product->padding = change(product->padding);
   }
   if (auto* own = std::get_if<Attention>(&kind)) {

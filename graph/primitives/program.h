@@ -65,11 +65,12 @@ enum ContractAxis : std::uint8_t {
   kTapColumn
 };
 
-/// Of a Contract in i32 whose operands are 8-bit tensors less their zero points. With these added,
-/// the input fits a u8 and the weights fit an i8.
-struct ZeroPoints {
-  Expr input;
-  Expr weight;  ///< Of the group and the channel.
+/// The types of a Contract's operands, where those are 8-bit tensors less their zero points.
+struct QuantisedOperands {
+  DataType input_type = DataType::U8;  ///< As it is stored.
+  Expr input_zero;                     ///< With this added, the input fits a u8.
+  Expr weight_zero;  ///< Of the group and the channel. With this added, the weights fit an i8.
+  int64_t largest_product = 1;  ///< In magnitude, as the zero points bound it.
 };
 
 /// accumulator(batch, row, column, group, channel) = the sum, over depth and taps, of
@@ -93,7 +94,7 @@ struct Contract {
   bool is_exact = false;
   /// The operands are differences of bytes, and every sum is below kNarrowSum in magnitude.
   bool has_narrow_sums = false;
-  std::optional<ZeroPoints> zero_points;  ///< Until the planner has chosen the operands' types.
+  std::optional<QuantisedOperands> quantised;  ///< Until the planner has chosen what to multiply.
   Expr padding;  ///< The input outside its extents, in i32 and the same everywhere. Empty for 0.
 
   Extents extents() const { return {batch, rows.output, columns.output, groups, channels}; }
@@ -103,6 +104,10 @@ struct Contract {
   int64_t depths_in_word() const { return 4 / static_cast<int64_t>(size_of(input->type)); }
   Extent pixels() const { return batch * rows.output * columns.output; }
   int64_t taps() const { return rows.taps * columns.taps; }
+  /// Whether no partial sum passes `limit` in magnitude, if no product passes `largest_product`.
+  bool sums_fit(int64_t largest_product, int64_t limit) const {
+    return depth <= limit / largest_product / taps();
+  }
   bool is_depthwise() const {
     return depth.is(1) && channels.is(1) && groups.is_fixed() && groups > 1;
   }

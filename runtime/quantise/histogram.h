@@ -1,4 +1,4 @@
-// The values that a tensor has taken, and the 8-bit steps that suit them.
+// The values that a tensor has taken, and the 8-bit scale that suits them.
 #pragma once
 
 #include <cstdint>

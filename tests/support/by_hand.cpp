@@ -2,7 +2,7 @@
 
 #include "backends/opencl/driver/probes.h"
 #include "backends/opencl/execute/executor.h"
-#include "graph/ops/quantised/steps.h"
+#include "graph/ops/quantised/integer_sums.h"
 
 namespace ocellus::testing {
 

@@ -103,28 +103,28 @@ class QuantisedGraph {
 
   std::string weights(const Shape& shape, int64_t axis, int64_t terms) {
     const DataType type = any_type();
-    const std::string steps = test.constant(random_bytes(shape, random_(), type));
+    const std::string values = test.constant(random_bytes(shape, random_(), type));
     const double scale = 0.01 / std::sqrt(terms);
     if (pick(0, 1) == 0)
-      return test.add("DequantizeLinear", {steps, weight_scales_ = scalar(scale), any_zero(type)});
+      return test.add("DequantizeLinear", {values, weight_scales_ = scalar(scale), any_zero(type)});
     Values scales = to_doubles(random_tensor({shape[axis]}, random_()));
     for (double& x : scales) x = scale * (1.5 + x);
     const Tensor zeros = pick(0, 1) == 0
                              ? random_bytes({shape[axis]}, random_(), type)
                              : filled({shape[axis]}, type == DataType::I8 ? 0 : 128, type);
     weight_scales_ = test.constant(f32({shape[axis]}, scales));
-    return test.add("DequantizeLinear", {steps, weight_scales_, test.constant(zeros)},
+    return test.add("DequantizeLinear", {values, weight_scales_, test.constant(zeros)},
                     {{"axis", axis}});
   }
 
-  /// Floats, or whole steps of the last weights' sums.
+  /// Floats, or integers at the scale of the last weights' sums.
   std::string bias(int64_t channels) {
     const unsigned seed = random_();
     if (seed % 2 == 0) return test.constant(random_tensor({channels}, seed));
-    Values steps = to_doubles(random_tensor({channels}, seed));
-    for (double& x : steps) x = std::rint(20'000 * x);
+    Values values = to_doubles(random_tensor({channels}, seed));
+    for (double& x : values) x = std::rint(20'000 * x);
     return test.add("DequantizeLinear",
-                    {test.constant(make_tensor(DataType::I32, {channels}, steps)),
+                    {test.constant(make_tensor(DataType::I32, {channels}, values)),
                      test.add("Mul", {scale_, weight_scales_})},
                     {{"axis", 0}});
   }

@@ -11,7 +11,6 @@
 
 namespace ocellus::testing {
 
-using Attributes = SampleGraph::Attributes;
 using Values = std::vector<double>;
 
 Tensor f32(const Shape& shape, const Values& values);

@@ -1,15 +1,15 @@
 // Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
 #include "graph/ops/math/reductions.h"
 #include "graph/ops/nn/windows.h"
+#include "graph/ops/quantised/integer_sums.h"
 #include "graph/ops/quantised/rescaling.h"
-#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
 
 /// The node's input at `position`, whose zero point is another.
-Steps steps_at(Lowering& op, int position, int zero, int64_t axis) {
-  return count_steps(op, op.input(position), op.operand(zero), axis);
+CentredValues centre_input(Lowering& op, int position, int zero, int64_t axis) {
+  return centre(op, op.input(position), op.operand(zero), axis);
 }
 
 Value spread_scale(Lowering& op, const Value& scale, const Value& sums, int64_t axis) {
@@ -32,39 +32,38 @@ void output_quantised(Lowering& op, const Value& real, int scale) {
 }
 
 void integer_convolution(Lowering& op) {
-  op.set_output(0, sum_steps(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 1, 3, 0),
-                             convolution_attributes(op)));
+  op.set_output(0, sum_products(op, "Conv", centre_input(op, 0, 2, 1), centre_input(op, 1, 3, 0),
+                                convolution_attributes(op)));
 }
 
 void quantised_convolution(Lowering& op) {
-  const Value products = sum_steps_exactly(op, "Conv", steps_at(op, 0, 2, 1), steps_at(op, 3, 5, 0),
-                                           convolution_attributes(op));
+  const Value products = sum_products_exactly(
+      op, "Conv", centre_input(op, 0, 2, 1), centre_input(op, 3, 5, 0), convolution_attributes(op));
   const Value sums = plus_whole_bias(op, products, 8, 1);
   output_quantised(op, scaled(op, sums, op.call("Mul", {op.input(1), op.input(4)}), 1), 6);
 }
 
 void integer_matmul(Lowering& op) {
-  op.set_output(0, sum_steps(op, "MatMul", steps_at(op, 0, 2, -2), steps_at(op, 1, 3, -1)));
+  op.set_output(0,
+                sum_products(op, "MatMul", centre_input(op, 0, 2, -2), centre_input(op, 1, 3, -1)));
 }
 
-struct QuantisedOperand {
-  Value values;
-  Value scale;
-  Operand zero;
-};
+/// The axes that may have scales, in the first and the second operand of a matrix product.
+constexpr int64_t kRowAxis = -2;
+constexpr int64_t kColumnAxis = -1;
 
-Value real_product(Lowering& op, const QuantisedOperand& a, const QuantisedOperand& b) {
-  const Value sums = sum_steps_exactly(op, "MatMul", count_steps(op, a.values, a.zero, -2),
-                                       count_steps(op, b.values, b.zero, -1));
-  const Value scales =
-      op.call("Mul", {spread_scale(op, a.scale, sums, -2), spread_scale(op, b.scale, sums, -1)});
+Value real_product(Lowering& op, const QuantisedTensor& a, const QuantisedTensor& b) {
+  const Value sums = sum_products_exactly(op, "MatMul", centre(op, a.values, a.zero_point, a.axis),
+                                          centre(op, b.values, b.zero_point, b.axis));
+  const Value scales = op.call(
+      "Mul", {spread_scale(op, a.scale, sums, a.axis), spread_scale(op, b.scale, sums, b.axis)});
   return scale_sums(op, sums, scales);
 }
 
 void quantised_matmul(Lowering& op) {
   output_quantised(op,
-                   real_product(op, {op.input(0), op.input(1), op.operand(2)},
-                                {op.input(3), op.input(4), op.operand(5)}),
+                   real_product(op, {op.input(0), op.input(1), op.operand(2), kRowAxis},
+                                {op.input(3), op.input(4), op.operand(5), kColumnAxis}),
                    6);
 }
 
@@ -74,21 +73,23 @@ void output_plus_bias(Lowering& op, const Value& product, int bias) {
 
 void matmul_to_float(Lowering& op) {
   output_plus_bias(op,
-                   real_product(op, {op.input(0), op.input(2), op.operand(4)},
-                                {op.input(1), op.input(3), op.operand(5)}),
+                   real_product(op, {op.input(0), op.input(2), op.operand(4), kRowAxis},
+                                {op.input(1), op.input(3), op.operand(5), kColumnAxis}),
                    6);
 }
 
 void dynamic_matmul(Lowering& op) {
   const std::vector<Value> a = op.call_for(3, "DynamicQuantizeLinear", {op.input(0)});
-  output_plus_bias(
-      op, real_product(op, {a[0], a[1], a[2]}, {op.input(1), op.input(2), op.operand(3)}), 4);
+  output_plus_bias(op,
+                   real_product(op, {a[0], a[1], a[2], kRowAxis},
+                                {op.input(1), op.input(2), op.operand(3), kColumnAxis}),
+                   4);
 }
 
 void quantised_gemm(Lowering& op) {
-  const Value products = sum_steps_exactly(op, "Gemm", steps_at(op, 0, 2, 0),
-                                           steps_at(op, 3, 5, op.node.flag("transB") ? 0 : 1),
-                                           op.attributes({"transA", "transB"}));
+  const Value products = sum_products_exactly(
+      op, "Gemm", centre_input(op, 0, 2, 0), centre_input(op, 3, 5, op.node.flag("transB") ? 0 : 1),
+      op.attributes({"transA", "transB"}));
   const Value sums = plus_whole_bias(op, products, 6, -1);
   const Value alpha = op.constant(make_tensor(DataType::F32, {}, {op.node.real("alpha", 1.0F)}));
   const Value real =

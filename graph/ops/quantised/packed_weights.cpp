@@ -15,7 +15,7 @@ Expr unpack_field(const Value& bytes, const Expr& first, const Expr& position, i
          ((1 << bits) - 1);
 }
 
-/// The weights as [N, K]: inputs 1 to 4 are their steps, scales, zero points and blocks' numbers.
+/// The weights as [N, K]: inputs 1 to 4 are their values, scales, zero points and blocks' numbers.
 Value unpack_rows(Lowering& op) {
   const int64_t rows = op.node.integer("N");
   const int64_t depth = op.node.integer("K");
@@ -34,8 +34,8 @@ Value unpack_rows(Lowering& op) {
     return value;
   };
   const int64_t row_bytes = blocks * block * bits / 8;
-  const Value steps = sized(1, rows * row_bytes);
-  require(steps.type == DataType::U8, "the weights are {}, but must be u8", name_of(steps.type));
+  const Value values = sized(1, rows * row_bytes);
+  require(values.type == DataType::U8, "the weights are {}, but must be u8", name_of(values.type));
   const Value scales = sized(2, rows * blocks);
   require(scales.type == op.float_input(0).type, "the scales are {}, but the input is {}",
           name_of(scales.type), name_of(op.input(0).type));
@@ -57,9 +57,10 @@ Value unpack_rows(Lowering& op) {
   return op.map(scales.type, {rows, depth}, [&](const Indices& at) {
     const Expr place =
         at[0] * blocks + (numbers ? to_index((*numbers)({at[1]}), {0, blocks - 1}) : at[1] / block);
-    const Expr step = cast(unpack_field(steps, at[0] * row_bytes, at[1], bits), DataType::F32);
-    const Expr zero = zeros ? cast(zeros->flat(place), DataType::F32) : like(step, 1 << (bits - 1));
-    return cast((step - zero) * cast(scales.flat(place), DataType::F32), scales.type);
+    const Expr value = cast(unpack_field(values, at[0] * row_bytes, at[1], bits), DataType::F32);
+    const Expr zero =
+        zeros ? cast(zeros->flat(place), DataType::F32) : like(value, 1 << (bits - 1));
+    return cast((value - zero) * cast(scales.flat(place), DataType::F32), scales.type);
   });
 }
 

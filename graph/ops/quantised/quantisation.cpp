@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ops/quantised/rescaling.h"
-#include "graph/ops/quantised/steps.h"
 
 namespace ocellus {
 namespace {
@@ -41,31 +41,31 @@ void quantise(Lowering& op) {
   require(is_integer(type) && size_of(type) <= 2, "cannot quantise to {}", name_of(type));
   const int64_t precision = op.node.integer("precision", 0);
   const DataType quotient_type = precision == 0 ? op.input(1).type : from_onnx_type(precision);
-  const Rescalable* form =
-      x.is_rescaled && quotient_type == DataType::F32 ? rescalable(op, x) : nullptr;
-  const double unit = form != nullptr ? known_unit(op) : 0;
-  const Value source = unit > 0 ? form->divide(op, unit) : x;
+  const Quantisation& known = quantisation_of(x);
+  const bool rescales =
+      known.follows_arithmetic && known.is_rescalable && quotient_type == DataType::F32;
+  const double unit = rescales ? known_unit(op) : 0;
+  const Value source = unit > 0 ? rescale(op, known, unit) : x;
+  const Interval limits = known.clamp.value_or(Interval());
   op.output(type, x.shape, [&](const Indices& at) {
     const Expr real = cast(source(at), DataType::F32);
     const Expr scale = cast(parameter_at(op, 1, at), DataType::F32);
     // A division would take longer than a shallow layer's products.
-    Expr steps = unit > 0 ? real : x.is_rescaled ? real * (1 / scale) : real / scale;
-    if (quotient_type == DataType::F16) steps = apply(Op::RoundHalf, steps);
+    Expr quotient = unit > 0 ? real : known.follows_arithmetic ? real * (1 / scale) : real / scale;
+    if (quotient_type == DataType::F16) quotient = apply(Op::RoundHalf, quotient);
     const Expr zero =
-        op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(steps, 0);
+        op.has_input(2) ? cast(parameter_at(op, 2, at), DataType::F32) : like(quotient, 0);
     const Expr low = cast(lowest(type), DataType::F32) - zero;
     const Expr high = cast(highest(type), DataType::F32) - zero;
     const auto narrowed = [&](double limit) {
       return min(high, max(low, apply(Op::Rint, like(low, limit) / unit)));
     };
     // In this order a NaN gives the lowest value, and the conversion needs no tests of its own.
-    steps = unit > 0 ? min(narrowed(form->high), max(narrowed(form->low), steps))
-                     : min(high, max(low, steps));
-    return cast(apply(Op::Rint, steps) + zero, type);
+    quotient = unit > 0 ? min(narrowed(limits.high), max(narrowed(limits.low), quotient))
+                        : min(high, max(low, quotient));
+    return cast(apply(Op::Rint, quotient) + zero, type);
   });
-  if (unit == 0 || x.size() == 0) return;
-  for (const int node : form->nodes)
-    op.around().program().primitives.back().absorb_nodes({.nodes = {node}});
+  if (unit > 0 && x.size() > 0) absorb_nodes_of(op, known);
 }
 
 void dequantise(Lowering& op) {
@@ -79,18 +79,11 @@ void dequantise(Lowering& op) {
   const Value scales = op.input(1);
   if (is_byte(x.type) && scales.type == type && x.size() > 0 &&
       op.node.integer("block_size", 0) == 0) {
-    const int64_t axis = op.node.integer("axis", 1);
-    const std::optional<Tensor> known = op.slot(scales).data;
-    const bool are_positive =
-        known && std::ranges::all_of(to_doubles(*known), [](double x) { return x > 0; });
-    real.factored = std::make_shared<Factored>(Factored{count_steps(op, x, op.operand(2), axis),
-                                                        spread_along(op, scales, x, axis),
-                                                        are_positive, x.type});
-    if (const Operand zero = op.operand(2); scales.size() == 1 && (!zero || zero->size() == 1)) {
-      real = with_division(op, real, [=](Lowering& user, double unit) {
-        return user.call("DequantizeLinear", {x, over(user, scales, unit), zero});
-      });
-    }
+    const QuantisedTensor tensor{x, scales, op.operand(2), op.node.integer("axis", 1)};
+    real =
+        with_quantisation(real, {.source = tensor,
+                                 .nodes = {op.position()},
+                                 .is_rescalable = type == DataType::F32 && tensor.is_per_tensor()});
   }
   op.set_output(0, real);
 }

@@ -1,4 +1,4 @@
-// How a quantised layer's sums reach the next tensor's steps.
+// How a quantised layer's sums reach the next tensor's quantised values.
 #include <algorithm>
 
 #include "graph/lower/lower.h"
@@ -14,18 +14,18 @@ constexpr float kWeightScale = 0.003F;
 constexpr int64_t kWeight = 7;
 constexpr int64_t kChannels = 16;
 
-/// Each of 256 pixels has another step in all its channels, and a channel sums one of them.
+/// Each of 256 pixels has another value in all its channels, and a channel sums one of them.
 struct OneLayer {
   TestGraph test;
   std::string sums;
 
   explicit OneLayer(const Shape& biases) {
-    Shape steps;
+    Shape values;
     Shape weights(kChannels * kChannels);
-    for (int64_t i = 0; i < 256 * kChannels; ++i) steps.push_back(i % 256);
+    for (int64_t i = 0; i < 256 * kChannels; ++i) values.push_back(i % 256);
     for (int64_t c = 0; c < kChannels; ++c) weights[c * (kChannels + 1)] = kWeight;
     const std::string x =
-        test.input(make_integer_tensor(DataType::U8, {1, kChannels, 16, 16}, steps));
+        test.input(make_integer_tensor(DataType::U8, {1, kChannels, 16, 16}, values));
     const Tensor factors = make_integer_tensor(DataType::I8, {kChannels, kChannels, 1, 1}, weights);
     const Tensor bias = make_integer_tensor(DataType::I32, {kChannels}, biases);
     sums = test.add(
@@ -51,20 +51,20 @@ Shape spread_biases() {
   return biases;
 }
 
-/// As ONNX's QLinearConv says, and then between the steps `least` and `most`.
-Tensor expected_steps(DataType type, float scale, int64_t zero, int64_t least, int64_t most) {
-  Shape steps;
+/// As ONNX's QLinearConv says, and then between the values `least` and `most`.
+Tensor expected_values(DataType type, float scale, int64_t zero, int64_t least, int64_t most) {
+  Shape values;
   for (const int64_t bias : spread_biases()) {
     for (int64_t x = 0; x < 256; ++x) {
       const float real =
           static_cast<float>((x - 100) * kWeight + bias) * (kInputScale * kWeightScale / scale);
-      steps.push_back(std::clamp<int64_t>(std::llrint(real) + zero, least, most));
+      values.push_back(std::clamp<int64_t>(std::llrint(real) + zero, least, most));
     }
   }
-  return make_integer_tensor(type, {1, kChannels, 16, 16}, steps);
+  return make_integer_tensor(type, {1, kChannels, 16, 16}, values);
 }
 
-// With this scale a step is four of the sum's, so that many sums are ties.
+// This scale is four times the sums', so that many sums are ties.
 TEST(Rescaling, TakesTheSumWithItsBiasByOneFactor) {
   constexpr float kScale = 4 * (kInputScale * kWeightScale);
   for (const auto& [type, zero] :
@@ -72,18 +72,18 @@ TEST(Rescaling, TakesTheSumWithItsBiasByOneFactor) {
     OneLayer layer(spread_biases());
     layer.test.output(layer.convert("QuantizeLinear", layer.sums, kScale, zero, type));
     const Tensor expected =
-        expected_steps(type, kScale, zero, lowest(type)->integer, highest(type)->integer);
+        expected_values(type, kScale, zero, lowest(type)->integer, highest(type)->integer);
     EXPECT_TRUE(same(layer.test.run(on_reference())[0], expected));
     expect_everywhere(layer.test, expected);
   }
 }
 
-TEST(Rescaling, AClampOnlyNarrowsTheSteps) {
+TEST(Rescaling, AClampOnlyNarrowsTheQuantisedValues) {
   OneLayer layer(spread_biases());
   const std::string clipped =
       layer.test.add("Clip", {layer.sums, layer.scalar(-1), layer.scalar(0.0507)});
   layer.test.output(layer.convert("QuantizeLinear", layer.test.add("Relu", {clipped}), 0.001F, 30));
-  expect_everywhere(layer.test, expected_steps(DataType::U8, 0.001F, 30, 30, 81));
+  expect_everywhere(layer.test, expected_values(DataType::U8, 0.001F, 30, 30, 81));
   const Program program = layer.plan();
   ASSERT_EQ(program.primitives.size(), 1U);
   const Primitive& kernel = program.primitives[0];
@@ -122,11 +122,11 @@ TEST(Rescaling, APoolingThatKeepsItsScaleOnlyComparesBytes) {
 TEST(Rescaling, APictureIsQuantisedAsItIsPacked) {
   OneLayer parts(spread_biases());
   TestGraph& test = parts.test;
-  const std::string steps =
+  const std::string values =
       parts.convert("QuantizeLinear", test.input(random_tensor({1, 3, 20, 20}, 1)), 0.01F, 120);
   const std::string weights = test.constant(random_bytes({8, 3, 3, 3}, 2, DataType::I8));
   test.output(test.add("Conv",
-                       {parts.convert("DequantizeLinear", steps, 0.01F, 120),
+                       {parts.convert("DequantizeLinear", values, 0.01F, 120),
                         test.add("DequantizeLinear", {weights, parts.scalar(0.5)})},
                        {{"pads", Shape(4, 1)}, {"strides", Shape{2, 2}}}));
   EXPECT_EQ(parts.plan({.dot_terms = 4, .copies_bytes = true}).primitives.size(), 2U);

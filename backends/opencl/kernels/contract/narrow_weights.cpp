@@ -9,24 +9,24 @@ namespace ocellus::opencl {
 namespace {
 
 /// The largest 8-bit part of `weight` that loads nothing but `bytes`.
-Expr find_steps(const Expr& weight, const Expr& bytes) {
-  Expr steps = bytes;
+Expr find_quantised_values(const Expr& weight, const Expr& bytes) {
+  Expr values = bytes;
   for (const Expr& node : nodes_of({weight})) {
-    if (is_byte(node->type) && find_all(node, Op::Load) == Indices{bytes}) steps = node;
+    if (is_byte(node->type) && find_all(node, Op::Load) == Indices{bytes}) values = node;
   }
-  return steps;
+  return values;
 }
 
-bool fit_in_nibbles(const Program& program, const Expr& steps) {
-  if (steps->op == Op::And) {
-    return steps->type == DataType::U8 && std::ranges::any_of(steps->operands, [](const Expr& x) {
+bool fit_in_nibbles(const Program& program, const Expr& values) {
+  if (values->op == Op::And) {
+    return values->type == DataType::U8 && std::ranges::any_of(values->operands, [](const Expr& x) {
              return x->op == Op::Literal && x->integer < 16;
            });
   }
-  if (steps->op != Op::Load) return false;
-  const int raised = steps->type == DataType::I8 ? 8 : 0;
-  return std::ranges::all_of(program.tensors[steps->id].data->bytes(), [&](std::byte step) {
-    return ((std::to_integer<int>(step) + raised) & 0xf0) == 0;
+  if (values->op != Op::Load) return false;
+  const int raised = values->type == DataType::I8 ? 8 : 0;
+  return std::ranges::all_of(program.tensors[values->id].data->bytes(), [&](std::byte value) {
+    return ((std::to_integer<int>(value) + raised) & 0xf0) == 0;
   });
 }
 
@@ -54,7 +54,7 @@ Expr NarrowWeights::pick(const Expr& byte, const Expr& depth) const {
   // In i32, where nothing has to be brought back into a byte's range.
   const Expr wide = cast(byte, DataType::I32);
   const Expr place = cast(depth % 2 * 4, DataType::I32);
-  if (steps->type == DataType::U8) return apply(Op::ShiftRight, wide, place) & 15;
+  if (values->type == DataType::U8) return apply(Op::ShiftRight, wide, place) & 15;
   return apply(Op::ShiftRight, apply(Op::ShiftLeft, wide, 28 - place), 28);
 }
 
@@ -63,13 +63,13 @@ std::optional<NarrowWeights> find_narrow_weights(const Program& program, const C
     return std::nullopt;
   const std::optional<Expr> bytes = find_quantised_weights(program, contract.weight);
   if (!bytes) return std::nullopt;
-  NarrowWeights narrow{find_steps(contract.weight, *bytes)};
-  const Expr rest = replace(contract.weight, narrow.steps, accumulator(narrow.steps->type));
+  NarrowWeights narrow{find_quantised_values(contract.weight, *bytes)};
+  const Expr rest = replace(contract.weight, narrow.values, accumulator(narrow.values->type));
   for (const Expr& parameter : find_all(rest, Op::Load)) {
     narrow.parameters[parameter] = count_even_depths(contract, parameter);
     if (narrow.parameters[parameter] == 0) return std::nullopt;
   }
-  if (fit_in_nibbles(program, narrow.steps)) narrow.bits = 4;
+  if (fit_in_nibbles(program, narrow.values)) narrow.bits = 4;
   return narrow;
 }
 

@@ -10,14 +10,14 @@ namespace ocellus::opencl {
 
 /// The parts of a Contract's weight.
 struct NarrowWeights {
-  Expr steps;  ///< u8 or i8.
+  Expr values;  ///< The quantised ones: u8 or i8.
   int64_t bits = 8;
   /// Its other loads, such as scales and zero points. Each stays the same for this many depths.
   std::unordered_map<Expr, int64_t, Expr::Hasher> parameters;
 
-  /// One byte from the steps of two depths.
+  /// One byte from the values of two depths.
   static Expr join(const Expr& even, const Expr& odd);
-  /// The step at `depth`, from that byte.
+  /// The value at `depth`, from that byte.
   Expr pick(const Expr& byte, const Expr& depth) const;
 };
 

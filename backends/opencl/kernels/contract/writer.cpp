@@ -109,12 +109,12 @@ Expr ContractWriter::pack_parameter(const Expr& parameter, int64_t even_depths, 
                        shape)});
 }
 
-/// The weight, from the packed `steps` and from packed copies of all else that it loads.
-Expr ContractWriter::dequantise(const NarrowWeights& narrow, const Expr& steps, int64_t block) {
+/// The weight, from the packed `values` and from packed copies of all else that it loads.
+Expr ContractWriter::dequantise(const NarrowWeights& narrow, const Expr& values, int64_t block) {
   const Extent& channels = contract().channels;
   const std::function<Expr(const Expr&)> visit = [&](const Expr& node) {
-    if (node == narrow.steps) return cast(steps, node->type);
-    if (node->op == Op::Cast && node.operand(0) == narrow.steps) return cast(steps, node->type);
+    if (node == narrow.values) return cast(values, node->type);
+    if (node->op == Op::Cast && node.operand(0) == narrow.values) return cast(values, node->type);
     if (node->op == Op::Load) return pack_parameter(node, narrow.parameters.at(node), block);
     if (node->op == Op::Variable && node->id == kChannel)
       return variable(kBlock, ceil_div(channels, block)) * block + variable(kChannel, block);
@@ -154,12 +154,12 @@ Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder or
     return load(add_packed_weights(shape, point, exists), contract().weight->type,
                 {flatten(read, shape)});
 
-  const auto step = [&](int64_t within) {
+  const auto value_at = [&](int64_t within) {
     Bindings own = point;
     own[kDepth] = min(point[kDepth] * together + within, contract().depth - 1);
-    return substitute(narrow->steps, own);
+    return substitute(narrow->values, own);
   };
-  const Expr byte = together == 1 ? step(0) : NarrowWeights::join(step(0), step(1));
+  const Expr byte = together == 1 ? value_at(0) : NarrowWeights::join(value_at(0), value_at(1));
   draft.source.define("WEIGHT_BITS", narrow->bits);
   const int number = add_packed({byte->type, shape, select(exists, byte, like(byte, 0))});
   return dequantise(*narrow, narrow->pick(load(number, byte->type, {flatten(read, shape)}), depth),

@@ -46,7 +46,7 @@ class ContractWriter {
  private:
   int add_packed(PackedConstant weights);
   Expr pack_weights(VectorAxis axis, int64_t block, WeightOrder order);
-  Expr dequantise(const NarrowWeights& narrow, const Expr& steps, int64_t block);
+  Expr dequantise(const NarrowWeights& narrow, const Expr& values, int64_t block);
   Expr pack_parameter(const Expr& parameter, int64_t even_depths, int64_t block);
 
   const Program& program_;
