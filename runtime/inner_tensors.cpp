@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/model/graph_builder.h"
+
 namespace ocellus {
 namespace {
 
@@ -156,27 +158,26 @@ class Scales {
 void join_output_samples(Graph& graph) {
   if (std::ranges::count(graph.nodes, "ocellus.EachSample", &Node::op) == 0) return;
   OpenDepths open = find_open_depths(graph);
-  const auto unused_name = [&](std::string name) {
-    while (!open.try_emplace(name).second) name += "/sample";
-    return name;
-  };
+  GraphBuilder builder(std::move(graph), "");
   std::map<std::string, std::string> renamed;
-  std::vector<Node> joins;
-  for (const TensorInfo& output : graph.outputs) {
-    const std::set<int64_t> depths = open[output.name];
-    if (depths.empty() || renamed.contains(output.name)) continue;
-    std::string last = renamed[output.name] = unused_name(output.name);
+  for (const TensorInfo& output : builder.graph.outputs) {
+    if (!open[output.name].empty() && !renamed.contains(output.name))
+      renamed[output.name] = builder.fresh_name(output.name + "/sample");
+  }
+  for (Node& node : builder.graph.nodes)
+    node.rename(
+        [&](const std::string& name) { return renamed.contains(name) ? renamed[name] : name; });
+  for (auto [output, last] : renamed) {
+    const std::set<int64_t>& depths = open[output];
     // Only a run tells which of them has several samples. The other joins do nothing.
     for (const int64_t depth : depths) {
-      const std::string next = depth == *depths.rbegin() ? output.name : unused_name(last);
-      joins.push_back({"ocellus.JoinSamples", {last}, {next}, {{"depth", depth}}});
+      const std::string next =
+          depth == *depths.rbegin() ? output : builder.fresh_name(output + "/sample");
+      builder.add_node({"ocellus.JoinSamples", {last}, {next}, {{"depth", depth}}});
       last = next;
     }
   }
-  for (Node& node : graph.nodes)
-    node.rename(
-        [&](const std::string& name) { return renamed.contains(name) ? renamed[name] : name; });
-  graph.nodes.insert(graph.nodes.end(), joins.begin(), joins.end());
+  graph = std::move(builder.graph);
 }
 
 void infer_output_scales(Graph& graph) {

@@ -33,9 +33,8 @@ std::string add_typical_layer(SampleGraph& sample, const TypicalLayer& typical) 
   std::string x = sample.input(random_tensor({1, kOuterChannels, side, side}, 1));
   x = activate(add_convolution(sample, x, {kOuterChannels, layer.depth, 3}));
   x = add_convolution(sample, x, layer);
-  std::string node = sample.graph.nodes.back().name;
   sample.add_output(add_convolution(sample, activate(x), {layer.channels, kOuterChannels, 3}));
-  return node;
+  return x;
 }
 
 void time_layers(const SessionOptions& options, std::vector<LayerSpeed>& speeds) {

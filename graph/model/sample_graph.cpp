@@ -17,30 +17,8 @@ Tensor random_tensor(const Shape& shape, unsigned seed, DataType type) {
 }
 
 std::string SampleGraph::input(const Tensor& tensor) {
-  graph.inputs.push_back(
-      {"input" + std::to_string(inputs.size()), tensor.type(), to_dimensions(tensor.shape())});
   inputs.push_back(tensor);
-  return graph.inputs.back().name;
-}
-
-std::string SampleGraph::constant(const Tensor& tensor) {
-  graph.constants.push_back({"constant" + std::to_string(graph.constants.size()), tensor});
-  return graph.constants.back().name;
-}
-
-std::vector<std::string> SampleGraph::add_many(size_t outputs, const std::string& op,
-                                               const std::vector<std::string>& operands,
-                                               const Attributes& attributes) {
-  Node node{op, operands, {}, attributes, op + std::to_string(graph.nodes.size())};
-  while (node.outputs.size() < outputs)
-    node.outputs.push_back(node.name + ":" + std::to_string(node.outputs.size()));
-  graph.nodes.push_back(node);
-  return node.outputs;
-}
-
-std::string SampleGraph::add(const std::string& op, const std::vector<std::string>& operands,
-                             const Attributes& attributes) {
-  return add_many(1, op, operands, attributes)[0];
+  return add_input({"", tensor.type(), to_dimensions(tensor.shape())});
 }
 
 std::vector<Shape> SampleGraph::shapes() const {

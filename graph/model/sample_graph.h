@@ -2,7 +2,7 @@
 // tests.
 #pragma once
 
-#include "graph/model/graph.h"
+#include "graph/model/graph_builder.h"
 
 namespace ocellus {
 
@@ -10,20 +10,11 @@ namespace ocellus {
 Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType::F32);
 
 /// A graph under construction, and a tensor for each of its inputs.
-struct SampleGraph {
-  Graph graph;
+struct SampleGraph : GraphBuilder {
   std::vector<Tensor> inputs;
 
-  // Each returns the new tensor's name.
+  /// Gives the new input's name.
   std::string input(const Tensor& tensor);
-  std::string constant(const Tensor& tensor);
-  std::string add(const std::string& op, const std::vector<std::string>& operands,
-                  const Attributes& attributes = {});
-  std::vector<std::string> add_many(size_t outputs, const std::string& op,
-                                    const std::vector<std::string>& operands,
-                                    const Attributes& attributes = {});
-  void add_output(const std::string& name) { graph.outputs.push_back({name}); }
-
   std::vector<Shape> shapes() const;
 };
 

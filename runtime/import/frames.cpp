@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "graph/model/graph_builder.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
@@ -126,7 +127,8 @@ void rename_tensor(Graph& graph, const std::string& from, const std::string& to)
 
 Model with_source(const Model& model, const FrameInput& frame, const FrameSource& source) {
   if (frame.source == source) return model;
-  Graph graph = ModelAccess::graph(model);
+  GraphBuilder builder(ModelAccess::graph(model), frame.name + "/source/");
+  Graph& graph = builder.graph;
   if (frame.converter) {
     const std::string rgb = graph.nodes[*frame.converter].outputs[0];
     // What an inlined file declares of the old planes does not hold for the new ones.
@@ -148,12 +150,11 @@ Model with_source(const Model& model, const FrameInput& frame, const FrameSource
     converter.attributes["order"] = old.text("order", "rgb");
     old = converter;
   } else {
-    const std::string prefix = frame.name + "/source/";
-    redirect_input(graph, frame.name, prefix + "picture");
-    graph.nodes.push_back(take_frames(graph, frame.planes, frame.name, source, prefix + "rgb"));
-    graph.constants.push_back({prefix + "one", make_tensor(DataType::F32, {}, {1})});
-    graph.nodes.push_back(
-        {"QuantizeLinear", {prefix + "rgb", prefix + "one"}, {prefix + "picture"}});
+    const std::string rgb = builder.prefix + "rgb";
+    const std::string picture = builder.prefix + "picture";
+    redirect_input(graph, frame.name, picture);
+    builder.add_node(take_frames(graph, frame.planes, frame.name, source, rgb));
+    builder.add_node({"QuantizeLinear", {rgb, builder.scalar(1)}, {picture}});
   }
   return ModelAccess::make(std::move(graph));
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "graph/base/fail.h"
 #include "runtime/import/frames.h"
@@ -12,25 +13,6 @@
 
 namespace ocellus {
 namespace {
-
-/// Appends nodes to a graph, each reading the one before.
-struct Chain {
-  Graph& graph;
-  std::string prefix;
-  std::string last;
-
-  std::string constant(const std::string& name, const Tensor& tensor) const {
-    graph.constants.push_back({prefix + name, tensor});
-    return prefix + name;
-  }
-
-  void add(const std::string& op, std::vector<std::string> more_inputs = {},
-           decltype(Node::attributes) attributes = {}) {
-    more_inputs.insert(more_inputs.begin(), last);
-    last = fmt::format("{}{}_{}", prefix, op, graph.nodes.size());
-    graph.nodes.push_back({op, std::move(more_inputs), {last}, std::move(attributes)});
-  }
-};
 
 Tensor for_each_channel(const std::vector<float>& values, int64_t channels, std::string_view what) {
   if (values.size() != 1 && std::ssize(values) != channels) {
@@ -74,56 +56,59 @@ std::vector<float> in_levels(std::vector<float> given, float scale, const std::v
 }
 
 /// From a frame, as floats, to what the network took as `input`.
-void convert_picture(Chain& chain, const TensorInfo& input, const ImageInput& image,
-                     const Preprocessing& how) {
+std::string convert_picture(GraphBuilder& builder, std::string x, const TensorInfo& input,
+                            const ImageInput& image, const Preprocessing& how) {
   if (image.height && image.width) {
     const Shape size = {*image.height, *image.width};
     Node fit{"FitBox",
-             {chain.last},
-             {chain.prefix + "box"},
+             {x},
+             {builder.prefix + "box"},
              {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}};
     if (how.whole_pixels) fit.attributes["whole_pixels"] = 1;
-    if (how.batch) fit.outputs.push_back(chain.prefix + "numbers");
-    chain.graph.nodes.push_back(fit);
-    chain.add("CropResize", fit.outputs,
-              {{"size", size},
-               {"sampling", "half_pixel"},
-               {"extrapolation", how.pad},
-               {"antialias", int64_t{how.antialias}}});
+    if (how.batch) fit.outputs.push_back(builder.prefix + "numbers");
+    builder.add_node(fit);
+    Names inputs = fit.outputs;
+    inputs.insert(inputs.begin(), x);
+    x = builder.add("CropResize", inputs,
+                    {{"size", size},
+                     {"sampling", "half_pixel"},
+                     {"extrapolation", how.pad},
+                     {"antialias", int64_t{how.antialias}}});
   } else if (how.fit != Fit::Stretch) {
     fail(ErrorCode::InvalidInput,
          "input '{}' is {}, so there is no size to fit frames to: fix its shape first", input.name,
          to_string(input));
   }
+  const auto named = [&](const char* name, const Tensor& tensor) {
+    return builder.constant(tensor, builder.prefix + name);
+  };
   if (image.channels == 1) {
     // Luma, by ITU-R BT.601.
-    chain.add("Mul",
-              {chain.constant("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
-    chain.add("ReduceSum", {chain.constant("axis", make_tensor(DataType::I64, {1}, {3}))});
+    x = builder.add("Mul",
+                    {x, named("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
+    x = builder.add("ReduceSum", {x, builder.integers({3})});
   }
   const float scale = scale_of_statistics(how);
-  chain.add("NormalizePlanarYUV",
-            {chain.constant("mean", for_each_channel(in_levels(how.mean, scale, input.mean, 0),
-                                                     image.channels, "mean")),
-             chain.constant("std", for_each_channel(in_levels(how.std, scale, input.std, 1),
-                                                    image.channels, "std"))},
-            {{"layout", "nhwc"}});
-  if (image.channels_first) chain.add("Transpose", {}, {{"perm", Shape{0, 3, 1, 2}}});
-  if (is_float(input.type)) {
-    chain.add("Cast", {}, {{"to", to_onnx_type(input.type)}});
-  } else {
-    const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
-    chain.add("QuantizeLinear",
-              {chain.constant("scale",
-                              make_tensor(DataType::F32, {}, {is_quantised ? input.scale[0] : 1})),
-               chain.constant(
-                   "zero_point",
-                   make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
-  }
+  x = builder.add("NormalizePlanarYUV",
+                  {x,
+                   named("mean", for_each_channel(in_levels(how.mean, scale, input.mean, 0),
+                                                  image.channels, "mean")),
+                   named("std", for_each_channel(in_levels(how.std, scale, input.std, 1),
+                                                 image.channels, "std"))},
+                  {{"layout", "nhwc"}});
+  if (image.channels_first) x = builder.transpose(x, {0, 3, 1, 2});
+  if (is_float(input.type)) return builder.cast(x, input.type);
+  const bool is_quantised = !input.scale.empty() && !input.zero_point.empty();
+  return builder.add(
+      "QuantizeLinear",
+      {x, named("scale", make_tensor(DataType::F32, {}, {is_quantised ? input.scale[0] : 1})),
+       named("zero_point",
+             make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
 }
 
 /// Has the network run on each frame of a batch, and gives its outputs a row for each.
-void join_samples(Graph& graph) {
+void join_samples(GraphBuilder& builder) {
+  Graph& graph = builder.graph;
   for (Node& node : graph.nodes) {
     if (node.op == "ocellus.EachSample" || node.op == "ocellus.JoinSamples")
       node.attributes["depth"] = std::min<int64_t>(node.integer("depth"), INT32_MAX) + 1;
@@ -131,14 +116,15 @@ void join_samples(Graph& graph) {
   for (TensorInfo& output : graph.outputs) {
     const std::string name = output.name;
     rename_tensor(graph, name, name + "/sample");
-    graph.nodes.push_back({"ocellus.JoinSamples", {name + "/sample"}, {name}, {{"depth", 0}}});
+    builder.add_node({"ocellus.JoinSamples", {name + "/sample"}, {name}, {{"depth", 0}}});
     output.name = name;
     output.shape.reset();
   }
 }
 
-PreprocessedInput preprocess_input(Graph& graph, const std::string& name,
+PreprocessedInput preprocess_input(GraphBuilder& builder, const std::string& name,
                                    const Preprocessing& how) {
+  Graph& graph = builder.graph;
   const size_t position = position_of(graph.inputs, name, "input");
   const TensorInfo input = graph.inputs[position];
   const std::optional<ImageInput> image = as_image(input);
@@ -148,12 +134,13 @@ PreprocessedInput preprocess_input(Graph& graph, const std::string& name,
   }
   const std::string prefix = name + "/preprocessing/";
   redirect_input(graph, name, prefix + "result");
-  graph.nodes.push_back(take_frames(graph, {name}, name, how.source, prefix + "frame", how.batch));
-  if (image->channels == 3)
-    graph.nodes.back().attributes["order"] = name_in(kOrderNames, how.order);
-  Chain chain{graph, prefix, prefix + "frame"};
-  convert_picture(chain, input, *image, how);
-  if (how.batch) chain.add("ocellus.EachSample", {}, {{"depth", 0}});
+  Node converter = take_frames(graph, {name}, name, how.source, prefix + "frame", how.batch);
+  if (image->channels == 3) converter.attributes["order"] = name_in(kOrderNames, how.order);
+  builder.add_node(std::move(converter));
+  const std::string outer_prefix = std::exchange(builder.prefix, prefix);
+  const std::string picture = convert_picture(builder, prefix + "frame", input, *image, how);
+  if (how.batch) builder.add("ocellus.EachSample", {picture}, {{"depth", 0}});
+  builder.prefix = outer_prefix;
   graph.nodes.back().outputs[0] = prefix + "result";
   // Where the network leaves an extent open nothing is stretched, so the other must match.
   if (auto& shape = graph.inputs[position].shape; shape && !(image->height && image->width)) {
@@ -176,7 +163,9 @@ std::optional<ImageInput> as_image(const TensorInfo& input) {
   return std::nullopt;
 }
 
-std::vector<PreprocessedInput> add_preprocessing(Graph& graph, const Preprocessing& preprocessing) {
+std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
+                                                 const Preprocessing& preprocessing) {
+  Graph& graph = builder.graph;
   std::vector<std::string> names = preprocessing.inputs;
   for (const TensorInfo& input : graph.inputs) {
     if (preprocessing.inputs.empty() && as_image(input)) names.push_back(input.name);
@@ -193,18 +182,18 @@ std::vector<PreprocessedInput> add_preprocessing(Graph& graph, const Preprocessi
          "none");
   }
   graph.has_default_sizes = false;
-  if (preprocessing.batch) join_samples(graph);
+  if (preprocessing.batch) join_samples(builder);
   std::vector<PreprocessedInput> inputs;
   inputs.reserve(names.size());
   for (const std::string& name : names)
-    inputs.push_back(preprocess_input(graph, name, preprocessing));
+    inputs.push_back(preprocess_input(builder, name, preprocessing));
   return inputs;
 }
 
 Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
-  Graph graph = ModelAccess::graph(model);
-  add_preprocessing(graph, preprocessing);
-  return ModelAccess::make(std::move(graph));
+  GraphBuilder builder(ModelAccess::graph(model), "");
+  add_preprocessing(builder, preprocessing);
+  return ModelAccess::make(std::move(builder.graph));
 }
 
 }  // namespace ocellus

@@ -2,7 +2,7 @@
 
 #include <ocellus/import.h>
 
-#include "graph/model/graph.h"
+#include "graph/model/graph_builder.h"
 
 namespace ocellus {
 
@@ -13,6 +13,7 @@ struct PreprocessedInput {
 };
 
 /// What with_preprocessing does, for each input in turn.
-std::vector<PreprocessedInput> add_preprocessing(Graph& graph, const Preprocessing& preprocessing);
+std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
+                                                 const Preprocessing& preprocessing);
 
 }  // namespace ocellus

@@ -6,6 +6,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/tensors.h"
+#include "graph/model/graph_builder.h"
 
 namespace ocellus {
 namespace {
@@ -34,63 +35,44 @@ struct WeightChannels {
   size_t run;
 };
 
-class Additions {
- public:
-  explicit Additions(Graph& graph) : graph_(graph), original_nodes_(graph.nodes.size()) {}
+constexpr const char* kQuantisedPrefix = "quantised/";
 
-  std::string constant(const Tensor& tensor) {
-    graph_.constants.push_back({fresh_name(), tensor});
-    return graph_.constants.back().name;
-  }
+std::string add_rounded(GraphBuilder& builder, const std::string& x, const ByteScale& own) {
+  const std::string scale = builder.scalar(own.scale);
+  const std::string zero =
+      builder.constant(make_integer_tensor(DataType::U8, {}, {own.zero_point}));
+  return builder.add("DequantizeLinear",
+                     {builder.add("QuantizeLinear", {x, scale, zero}), scale, zero});
+}
 
-  std::string add(const std::string& op, std::vector<std::string> inputs,
-                  decltype(Node::attributes) attributes = {}) {
-    graph_.nodes.push_back({op, std::move(inputs), {fresh_name()}, std::move(attributes)});
-    return graph_.nodes.back().outputs[0];
-  }
+std::string add_rounded_weights(GraphBuilder& builder, const FloatLayer& layer) {
+  const WeightChannels channels(layer);
+  const std::span<const float> weights = channels.values;
+  require(std::ranges::all_of(weights, [](float x) { return std::isfinite(x); }),
+          "{} has a weight that is not finite", builder.graph.nodes[layer.node].describe());
+  std::vector<double> scales = channels.largest();
+  for (double& scale : scales) scale = static_cast<float>(scale) / 127;
+  std::ranges::replace_if(
+      scales, [](double x) { return !std::isnormal(static_cast<float>(x)); }, 1);
+  const NewTensor values = allocate(DataType::I8, layer.weights.shape());
+  for (size_t i = 0; i < weights.size(); ++i)
+    values.as<std::int8_t>()[i] =
+        static_cast<std::int8_t>(std::lrint(weights[i] / scales[channels.channel_of(i)]));
+  return builder.add("DequantizeLinear",
+                     {builder.constant(values.tensor),
+                      builder.constant(make_tensor(DataType::F32, {std::ssize(scales)}, scales))},
+                     {{"axis", int64_t{channels.axis}}});
+}
 
-  std::string rounded(const std::string& x, const ByteScale& own) {
-    const std::string scale = constant(make_tensor(DataType::F32, {}, {own.scale}));
-    const std::string zero = constant(make_integer_tensor(DataType::U8, {}, {own.zero_point}));
-    return add("DequantizeLinear", {add("QuantizeLinear", {x, scale, zero}), scale, zero});
-  }
-
-  std::string rounded_weights(const FloatLayer& layer) {
-    const WeightChannels channels(layer);
-    const std::span<const float> weights = channels.values;
-    require(std::ranges::all_of(weights, [](float x) { return std::isfinite(x); }),
-            "{} has a weight that is not finite", graph_.nodes[layer.node].describe());
-    std::vector<double> scales = channels.largest();
-    for (double& scale : scales) scale = static_cast<float>(scale) / 127;
-    std::ranges::replace_if(
-        scales, [](double x) { return !std::isnormal(static_cast<float>(x)); }, 1);
-    const NewTensor steps = allocate(DataType::I8, layer.weights.shape());
-    for (size_t i = 0; i < weights.size(); ++i)
-      steps.as<std::int8_t>()[i] =
-          static_cast<std::int8_t>(std::lrint(weights[i] / scales[channels.channel_of(i)]));
-    return add("DequantizeLinear",
-               {constant(steps.tensor),
-                constant(make_tensor(DataType::F32, {std::ssize(scales)}, scales))},
-               {{"axis", int64_t{channels.axis}}});
-  }
-
-  /// In the graph's own nodes, but for those at the positions `except`.
-  void redirect(const std::map<std::string, std::string>& names, const std::set<size_t>& except) {
-    for (size_t position = 0; position < original_nodes_; ++position) {
-      for (std::string& name : graph_.nodes[position].inputs) {
-        if (names.contains(name) && !except.contains(position)) name = names.at(name);
-      }
+/// Has the nodes read other `names`, but for those at the positions `except`.
+void redirect_readers(std::span<Node> nodes, const std::map<std::string, std::string>& names,
+                      const std::set<size_t>& except) {
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    for (std::string& name : nodes[position].inputs) {
+      if (names.contains(name) && !except.contains(position)) name = names.at(name);
     }
   }
-
- private:
-  std::string fresh_name() {
-    return fmt::format("quantised/{}", graph_.nodes.size() + graph_.constants.size());
-  }
-
-  Graph& graph_;
-  size_t original_nodes_;
-};
+}
 
 /// Whether most would keep their digits as halves, as would each channel's largest, and none would
 /// overflow.
@@ -130,18 +112,16 @@ Graph with_switches(Graph graph, const std::vector<FloatLayer>& layers, const By
   for (const size_t position : beside)
     picked_beside.insert(graph.nodes[position].outputs.begin(),
                          graph.nodes[position].outputs.end());
-  Additions more(graph);
-  const std::string switches(kSwitches);
-  graph.inputs.push_back({switches, DataType::F32, to_dimensions({std::ssize(layers)})});
+  const size_t own_nodes = graph.nodes.size();
+  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
+  const std::string switches = builder.add_input(
+      {std::string(kSwitches), DataType::F32, to_dimensions({std::ssize(layers)})});
   const auto if_any = [&](const Shape& numbers, const std::string& rounded,
                           const std::string& plain) {
-    const std::string own =
-        more.add("Gather", {switches, more.constant(make_integer_tensor(
-                                          DataType::I64, {std::ssize(numbers)}, numbers))});
+    const std::string own = builder.add("Gather", {switches, builder.integers(numbers)});
     const std::string is_on =
-        more.add("Cast", {more.add("ReduceMax", {own}, {{"keepdims", int64_t{0}}})},
-                 {{"to", to_onnx_type(DataType::Bool)}});
-    return more.add("Where", {is_on, rounded, plain});
+        builder.cast(builder.add("ReduceMax", {own}, {{"keepdims", int64_t{0}}}), DataType::Bool);
+    return builder.add("Where", {is_on, rounded, plain});
   };
   std::map<std::string, Shape> readers;
   std::map<std::string, ByteScale> own_scales;
@@ -153,55 +133,59 @@ Graph with_switches(Graph graph, const std::vector<FloatLayer>& layers, const By
       readers[name].push_back(i);
       own_scales[name] = scales.at(layer.source());
     }
-    const std::string weights =
-        if_any({i}, more.rounded_weights(layer), more.constant(layer.weights));
-    graph.nodes[layer.node].inputs[1] = weights;
+    const std::string rounded = add_rounded_weights(builder, layer);
+    const std::string weights = if_any({i}, rounded, builder.constant(layer.weights));
+    builder.graph.nodes[layer.node].inputs[1] = weights;
   }
   std::map<std::string, std::string> names;
   for (const auto& [name, numbers] : readers)
-    names[name] = if_any(numbers, more.rounded(name, own_scales.at(name)), name);
-  more.redirect(names, beside);
-  return graph;
+    names[name] = if_any(numbers, add_rounded(builder, name, own_scales.at(name)), name);
+  redirect_readers(std::span(builder.graph.nodes).first(own_nodes), names, beside);
+  return std::move(builder.graph);
 }
 
 std::vector<std::string> add_squared_layers(Graph& graph, const std::vector<FloatLayer>& layers) {
-  Additions more(graph);
+  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
   std::vector<std::string> results;
   for (const FloatLayer& layer : layers) {
     if (!layer.is_last) continue;
-    Node node = graph.nodes[layer.node];
+    Node node = builder.graph.nodes[layer.node];
     if (node.has("alpha")) node.attributes["alpha"] = node.real("alpha") * node.real("alpha");
-    const auto squared = [&](const std::string& x) { return more.add("Mul", {x, x}); };
-    std::vector<std::string> inputs = {squared(node.inputs[0]), squared(node.inputs[1])};
-    results.push_back(more.add(node.op, inputs, node.attributes));
-    // Without the attribute of old opsets that is about the bias.
-    graph.nodes.back().attributes.erase("broadcast");
+    const auto squared = [&](const std::string& x) { return builder.add("Mul", {x, x}); };
+    // An attribute of old opsets that is about the bias.
+    node.attributes.erase("broadcast");
+    results.push_back(
+        builder.add(node.op, {squared(node.inputs[0]), squared(node.inputs[1])}, node.attributes));
   }
+  graph = std::move(builder.graph);
   return results;
 }
 
 Graph with_quantised_layers(Graph graph, const std::vector<FloatLayer>& layers,
                             const ByteScales& scales, const std::vector<LayerForm>& forms) {
   std::set<size_t> float_nodes = nodes_beside_layers(graph, layers);
-  Additions more(graph);
+  const size_t own_nodes = graph.nodes.size();
+  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
   std::map<std::string, std::string> names;
   for (size_t i = 0; i < layers.size(); ++i) {
     const FloatLayer& layer = layers[i];
-    std::string weights = graph.nodes[layer.node].inputs[1];
+    std::string weights = builder.graph.nodes[layer.node].inputs[1];
     if (forms[i] == LayerForm::Bytes) {
-      weights = more.rounded_weights(layer);
+      weights = add_rounded_weights(builder, layer);
       for (const std::string& name : layer.inputs) {
-        if (!names.contains(name)) names[name] = more.rounded(name, scales.at(layer.source()));
+        if (!names.contains(name))
+          names[name] = add_rounded(builder, name, scales.at(layer.source()));
       }
     } else if (float_nodes.insert(layer.node);
                forms[i] == LayerForm::Halves && suit_halves(layer)) {
       const Tensor halves =
           make_tensor(DataType::F16, layer.weights.shape(), to_doubles(layer.weights));
-      weights = more.add("Cast", {more.constant(halves)}, {{"to", to_onnx_type(DataType::F32)}});
+      weights = builder.cast(builder.constant(halves), DataType::F32);
     }
-    graph.nodes[layer.node].inputs[1] = weights;
+    builder.graph.nodes[layer.node].inputs[1] = weights;
   }
-  more.redirect(names, float_nodes);
+  graph = std::move(builder.graph);
+  redirect_readers(std::span(graph.nodes).first(own_nodes), names, float_nodes);
   std::vector<std::string> states;
   for (const Node& node : graph.nodes) {
     if (node.op == "ocellus.KeepState") states.push_back(node.outputs[0]);

@@ -281,7 +281,7 @@ void expect_right_at_every_size(const OpenGraph& open, const SessionOptions& opt
   const Model model = open.test.model();
   std::string nodes;
   for (const Node& node : open.test.graph.nodes)
-    nodes += fmt::format("{}({}) ", node.name, fmt::join(node.inputs, ", "));
+    nodes += fmt::format("{}({}) ", node.label(), fmt::join(node.inputs, ", "));
   SCOPED_TRACE(nodes);
   Session reference(model, on_reference());
   Session session(model, options);

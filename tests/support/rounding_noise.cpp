@@ -1,7 +1,5 @@
 #include "tests/support/rounding_noise.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <set>
 #include <utility>
@@ -17,15 +15,12 @@ TestGraph with_rounding_noise(TestGraph test) {
   const std::set<std::string> layers = {"Conv", "ConvTranspose", "MatMul"};
   for (Node node : std::exchange(test.graph.nodes, {})) {
     for (size_t i = 0; i < (layers.contains(node.op) ? 2 : 0); ++i) {
-      const std::string factors = fmt::format("{}/factors {}", node.outputs[0], i);
-      test.graph.nodes.push_back({"RandomUniformLike",
-                                  {node.inputs[i]},
-                                  {factors},
-                                  {{"low", 1 - kHalfRounding}, {"high", 1 + kHalfRounding}}});
-      test.graph.nodes.push_back({"Mul", {node.inputs[i], factors}, {factors + "/noisy"}});
-      node.inputs[i] = factors + "/noisy";
+      const std::string factors =
+          test.add("RandomUniformLike", {node.inputs[i]},
+                   {{"low", 1 - kHalfRounding}, {"high", 1 + kHalfRounding}});
+      node.inputs[i] = test.add("Mul", {node.inputs[i], factors});
     }
-    test.graph.nodes.push_back(std::move(node));
+    test.add_node(std::move(node));
   }
   return test;
 }

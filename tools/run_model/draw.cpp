@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "graph/base/fail.h"
+#include "graph/model/graph_builder.h"
 #include "runtime/model_access.h"
 #include "tools/run_model/canvas.h"
 
@@ -142,11 +143,11 @@ FrameInput frame_of(const Model& model) {
 }
 
 Model rgb_converter(const FrameSource& source) {
-  Graph graph{.inputs = {{"frame"}}, .outputs = {{"picture"}}};
-  graph.nodes.push_back(take_frames(graph, {"frame"}, "frame", source, "rgb"));
-  graph.constants.push_back({"one", make_tensor(DataType::F32, {}, {1})});
-  graph.nodes.push_back({"QuantizeLinear", {"rgb", "one"}, {"picture"}});
-  return ModelAccess::make(std::move(graph));
+  GraphBuilder builder;
+  const std::string frame = builder.add_input({"frame"});
+  builder.add_node(take_frames(builder.graph, {frame}, frame, source, "rgb"));
+  builder.add_output(builder.add("QuantizeLinear", {"rgb", builder.scalar(1)}));
+  return ModelAccess::make(std::move(builder.graph));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ void inline_graph(Graph& graph, const Graph& part, const Node& call) {
   check_node_count(graph.nodes.size() + part.nodes.size());
   const std::string prefix = call.label() + "/";
   std::map<std::string, std::string> bound;
-  const decltype(Node::attributes) outermost = {{"depth", int64_t{0}}};
+  const Attributes outermost = {{"depth", int64_t{0}}};
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorInfo& input = part.inputs[i];
     hand_up(input, call.inputs[i], graph);

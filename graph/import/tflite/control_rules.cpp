@@ -21,7 +21,7 @@ void take_variables(const Translation& op, const Names& values, Assigned passed)
 }
 
 Names call(Translation& op, int64_t subgraph, const Names& arguments, size_t result_count) {
-  Names results = op.translator().call(subgraph, arguments, op.fresh_name("call"), op.graph());
+  Names results = op.translator().call(subgraph, arguments, op.fresh_name("call"), op.graph);
   require(results.size() == result_count, "subgraph {} gives {} outputs, but must give {}",
           subgraph, results.size(), result_count);
   return results;

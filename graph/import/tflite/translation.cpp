@@ -10,19 +10,22 @@ namespace ocellus::tflite {
 namespace {
 
 /// LiteRT's kernels for wider integers take them as they are, whatever scale they declare.
-bool counts_steps(const TensorInfo& info) { return !info.scale.empty() && size_of(info.type) <= 2; }
+bool stands_for_reals(const TensorInfo& info) {
+  return !info.scale.empty() && size_of(info.type) <= 2;
+}
 
 }  // namespace
 
 Translation::Translation(Translator& translator, Tensors& tensors, const Operator& source,
-                         Graph& graph, std::string label)
-    : translator_(translator),
+                         const std::string& label)
+    : GraphBuilder({}, label + "/"),
+      translator_(translator),
       tensors_(tensors),
       source_(source),
-      graph_(&graph),
       inputs_(to_list(source.inputs())),
-      outputs_(to_list(source.outputs())),
-      label_(std::move(label)) {}
+      outputs_(to_list(source.outputs())) {
+  node_name = label;
+}
 
 void Translation::check_all_is_used() const {
   for (size_t position = 0; position < inputs_.size(); ++position) {
@@ -80,28 +83,28 @@ std::string Translation::weights(size_t position, size_t operand) {
 
 std::string Translation::symmetric_weights(size_t position) {
   if (!has_input(position)) return "";
-  TensorInfo steps = input_info(position);
-  if (!counts_steps(steps)) return stored_input(position);
+  TensorInfo info = input_info(position);
+  if (!stands_for_reals(info)) return stored_input(position);
   std::string stored = stored_input(position);
-  if (steps.type == DataType::U8) {
-    steps.type = DataType::I8;
-    stored = cast(stored, steps.type);
+  if (info.type == DataType::U8) {
+    info.type = DataType::I8;
+    stored = cast(stored, info.type);
   }
-  std::ranges::fill(steps.zero_point, 0);
-  return dequantise(stored, steps, scaled_axis(inputs_[position]));
+  std::ranges::fill(info.zero_point, 0);
+  return dequantise(stored, info, scaled_axis(inputs_[position]));
 }
 
 std::string Translation::bias(size_t position, size_t operand, size_t weights) {
   if (!has_input(position)) return "";
   std::string row = stored_input(position);
   if (input_shape(position).size() != 1) row = reshape(row, {-1});
-  TensorInfo steps = input_info(position);
+  TensorInfo info = input_info(position);
   const std::vector<float> outer = input_info(operand).scale;
-  steps.scale = input_info(weights).scale;
-  if (is_float(steps.type) || outer.empty() || steps.scale.empty()) return row;
-  for (float& scale : steps.scale) scale *= outer[0];
-  steps.zero_point.assign(steps.scale.size(), 0);
-  return dequantise(row, steps, 0);
+  info.scale = input_info(weights).scale;
+  if (is_float(info.type) || outer.empty() || info.scale.empty()) return row;
+  for (float& scale : info.scale) scale *= outer[0];
+  info.zero_point.assign(info.scale.size(), 0);
+  return dequantise(row, info, 0);
 }
 
 Names Translation::inputs() {
@@ -123,22 +126,6 @@ std::optional<Shape> Translation::constant_integers(size_t position) {
   return to_integers(*data);
 }
 
-std::string Translation::fresh_name(std::string_view what) {
-  return fmt::format("{}/{}{}", label_, what, names_++);
-}
-
-Names Translation::add_many(size_t outputs, const std::string& op, const Names& operands,
-                            const Attributes& attributes) {
-  Node node{op, operands, {}, attributes, label_};
-  while (node.outputs.size() < outputs) node.outputs.push_back(fresh_name(op));
-  return graph_->nodes.emplace_back(std::move(node)).outputs;
-}
-
-std::string Translation::add(const std::string& op, const Names& operands,
-                             const Attributes& attributes) {
-  return add_many(1, op, operands, attributes)[0];
-}
-
 Names Translation::add_with_axes(size_t outputs, const std::string& op, Names operands,
                                  size_t position, Attributes attributes) {
   const std::optional<Shape> axes = constant_integers(position);
@@ -154,43 +141,8 @@ Names Translation::add_with_axes(size_t outputs, const std::string& op, Names op
   return add_many(outputs, op, operands, attributes);
 }
 
-std::shared_ptr<const Graph> Translation::nest(size_t inputs,
-                                               const std::function<Names(const Names&)>& build) {
-  const auto inner = std::make_shared<Graph>();
-  Names names;
-  while (names.size() < inputs) inner->inputs.push_back({names.emplace_back(fresh_name("input"))});
-  // If `build` throws, this translation is not used again.
-  Graph* outer = std::exchange(graph_, inner.get());
-  for (const std::string& name : build(names)) inner->outputs.push_back({name});
-  // A shape that nothing needs would still cut each trip of a loop.
-  remove_unused(*inner);
-  graph_ = outer;
-  return inner;
-}
-
-std::string Translation::constant(const ocellus::Tensor& tensor) {
-  graph_->constants.push_back({fresh_name("constant"), tensor});
-  return graph_->constants.back().name;
-}
-
-std::string Translation::integers(const Shape& values) {
-  return constant(make_integer_tensor(DataType::I64, {std::ssize(values)}, values));
-}
-
 std::string Translation::number(double value, const std::string& like) {
-  return add("CastLike", {constant(make_tensor(DataType::F32, {}, {value})), like});
-}
-
-std::string Translation::cast(const std::string& x, DataType type) {
-  return add("Cast", {x}, {{"to", to_onnx_type(type)}});
-}
-
-std::string Translation::transpose(const std::string& x, const Shape& order) {
-  return add("Transpose", {x}, {{"perm", order}});
-}
-
-std::string Translation::reshape(const std::string& x, const Shape& shape) {
-  return add("Reshape", {x, integers(shape)});
+  return add("CastLike", {scalar(value), like});
 }
 
 std::string Translation::clip(const std::string& x, double low, double high) {
@@ -216,38 +168,38 @@ int64_t Translation::scaled_axis(int64_t tensor) const {
   return to_list(stored.shape()).size() == 1 ? 0 : stored.quantization()->axis();
 }
 
-std::string Translation::convert(const char* op, const std::string& x, const TensorInfo& steps,
+std::string Translation::convert(const char* op, const std::string& x, const TensorInfo& info,
                                  int64_t axis) {
-  const Shape shape = {std::ssize(steps.scale)};
+  const Shape shape = {std::ssize(info.scale)};
   return add(op,
-             {x, constant(ocellus::Tensor(TensorView(steps.scale.data(), shape))),
-              constant(make_integer_tensor(steps.type, shape, steps.zero_point))},
+             {x, constant(ocellus::Tensor(TensorView(info.scale.data(), shape))),
+              constant(make_integer_tensor(info.type, shape, info.zero_point))},
              {{"axis", axis}});
 }
 
-std::string Translation::dequantise(const std::string& x, const TensorInfo& steps, int64_t axis) {
-  return convert("DequantizeLinear", x, steps, axis);
+std::string Translation::dequantise(const std::string& x, const TensorInfo& info, int64_t axis) {
+  return convert("DequantizeLinear", x, info, axis);
 }
 
 std::string Translation::dequantise(const std::string& x, int64_t tensor) {
   const TensorInfo info = tensors_.info(tensor);
-  return counts_steps(info) ? dequantise(x, info, scaled_axis(tensor)) : x;
+  return stands_for_reals(info) ? dequantise(x, info, scaled_axis(tensor)) : x;
 }
 
 std::string Translation::quantise(const std::string& x, int64_t tensor) {
   const TensorInfo info = tensors_.info(tensor);
-  return counts_steps(info) ? convert("QuantizeLinear", x, info, scaled_axis(tensor)) : x;
+  return stands_for_reals(info) ? convert("QuantizeLinear", x, info, scaled_axis(tensor)) : x;
 }
 
 void Translation::set_output(const std::string& value, size_t position) {
   const std::string stored = quantise(value, output_tensor(position));
   if (stored == value) return set_stored_output(value, position);
-  graph_->nodes.back().outputs = {output_info(position).name};
+  graph.nodes.back().outputs = {output_info(position).name};
   written_.insert(position);
 }
 
 void Translation::set_stored_output(const std::string& value, size_t position) {
-  graph_->nodes.push_back({"Identity", {value}, {output_info(position).name}});
+  add_node({"Identity", {value}, {output_info(position).name}});
   written_.insert(position);
 }
 

@@ -9,27 +9,24 @@
 
 #include "graph/base/fail.h"
 #include "graph/import/tflite/file.h"
+#include "graph/model/graph_builder.h"
 
 namespace ocellus::tflite {
-
-using Attributes = decltype(Node::attributes);
-using Names = std::vector<std::string>;
 
 class Translator;
 
 /// TFLite's fused activations.
 enum Activation : std::uint8_t { kNone, kRelu, kReluOne, kReluSix, kTanh };
 
-/// One operator. An input that its rule neither reads nor skips is refused.
-class Translation {
+/// Builds the nodes of one operator. An input that its rule neither reads nor skips is refused.
+class Translation : public GraphBuilder {
  public:
   /// `label` names its nodes, and starts the names of their outputs.
-  Translation(Translator& translator, Tensors& tensors, const Operator& source, Graph& graph,
-              std::string label);
+  Translation(Translator& translator, Tensors& tensors, const Operator& source,
+              const std::string& label);
 
   Translator& translator() const { return translator_; }
   Tensors& tensors() const { return tensors_; }
-  Graph& graph() const { return *graph_; }
   /// Throws if the rule has left an input or an output out.
   void check_all_is_used() const;
 
@@ -81,23 +78,11 @@ class Translation {
   /// For an input that has no bearing on the result.
   void skip(size_t position) { used_.insert(position); }
 
-  std::string fresh_name(std::string_view what);
-  std::string add(const std::string& op, const Names& operands, const Attributes& attributes = {});
-  Names add_many(size_t outputs, const std::string& op, const Names& operands,
-                 const Attributes& attributes = {});
   /// Like add_many, with the input at `position` as the node's `axis` or `perm`.
   Names add_with_axes(size_t outputs, const std::string& op, Names operands, size_t position,
                       Attributes attributes = {});
-  /// A branch, or the body of a loop. What `build` adds goes into it, and it gives the outputs.
-  std::shared_ptr<const Graph> nest(size_t inputs, const std::function<Names(const Names&)>& build);
-
-  std::string constant(const ocellus::Tensor& tensor);
-  std::string integers(const Shape& values);
   /// A scalar of the type of tensor `like`.
   std::string number(double value, const std::string& like);
-  std::string cast(const std::string& x, DataType type);
-  std::string reshape(const std::string& x, const Shape& shape);
-  std::string transpose(const std::string& x, const Shape& order);
   std::string to_nchw(const std::string& x) { return transpose(x, {0, 3, 1, 2}); }
   std::string to_nhwc(const std::string& x) { return transpose(x, {0, 2, 3, 1}); }
   std::string clip(const std::string& x, double low, double high);
@@ -107,8 +92,8 @@ class Translation {
   /// and at most 16 bits.
   std::string dequantise(const std::string& x, int64_t tensor);
   std::string quantise(const std::string& x, int64_t tensor);
-  /// By the scale and zero point of `steps`, whatever its type.
-  std::string dequantise(const std::string& x, const TensorInfo& steps, int64_t axis);
+  /// By the scale and zero point of `info`, whatever its type.
+  std::string dequantise(const std::string& x, const TensorInfo& info, int64_t axis);
 
   void set_output(const std::string& value, size_t position = 0);
   void set_stored_output(const std::string& value, size_t position = 0);
@@ -120,16 +105,13 @@ class Translation {
  private:
   static const void* empty_table();
   int64_t scaled_axis(int64_t tensor) const;
-  std::string convert(const char* op, const std::string& x, const TensorInfo& steps, int64_t axis);
+  std::string convert(const char* op, const std::string& x, const TensorInfo& info, int64_t axis);
 
   Translator& translator_;
   Tensors& tensors_;
   const Operator& source_;
-  Graph* graph_;
   Shape inputs_;
   Shape outputs_;
-  std::string label_;
-  int names_ = 0;
   std::set<size_t> used_;
   std::set<size_t> written_;
 };

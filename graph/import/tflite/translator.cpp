@@ -95,9 +95,11 @@ void Translator::translate(Tensors& tensors, Graph& graph) {
     if (node.name.empty()) node.name = fmt::format("{}#{}", node.op, operators_);
     in_context(node.describe(), [&] {
       require(rules_.contains(node.op), "it is called through options of the wrong kind");
-      Translation translation(*this, tensors, *step, graph, node.name);
+      Translation translation(*this, tensors, *step, node.name);
       rules_.at(node.op)(translation);
       translation.check_all_is_used();
+      std::ranges::move(translation.graph.constants, std::back_inserter(graph.constants));
+      std::ranges::move(translation.graph.nodes, std::back_inserter(graph.nodes));
     });
   }
 }

@@ -86,41 +86,39 @@ void take_names(Network& network, const Head& head) {
 /// From the head's candidates, of each frame, to the outputs.
 void add_selection(Network& network, const Head& head, const Detection& detection,
                    const PreprocessedInput& input, bool is_batch) {
-  Graph& graph = network.graph;
-  const std::array<float, 2> thresholds = {detection.score.value_or(head.score),
-                                           detection.iou.value_or(head.iou)};
-  for (size_t i = 0; i < thresholds.size(); ++i)
-    graph.constants.push_back(
-        {kThresholdNames[i], make_tensor(DataType::F32, {}, {thresholds[i]})});
+  const auto threshold = [&](size_t which, float value) {
+    return network.constant(make_tensor(DataType::F32, {}, {value}), kThresholdNames[which]);
+  };
   const auto rows_of = [&](const std::string& name) {
     return is_batch || name.empty() ? name : network.add("Squeeze", {name, network.integers({0})});
   };
   const std::string extras = head.extras.empty() ? "" : "detection/extras";
   const std::string frames = is_batch ? "frames" : "";
-  Node selection{"SelectBoxes",
-                 {rows_of(head.boxes), head.scores, rows_of(head.extras), head.classes,
-                  kThresholdNames[0], kThresholdNames[1]},
-                 {"detection/selected", "scores", extras, "classes", frames},
-                 {{"capacity", detection.max_boxes.value_or(head.prototypes.empty() ? 300 : 100)},
-                  {"across_classes", int64_t{detection.across_classes}}}};
-  graph.nodes.push_back(std::move(selection));
+  network.add_node(
+      {"SelectBoxes",
+       {rows_of(head.boxes), head.scores, rows_of(head.extras), head.classes,
+        threshold(0, detection.score.value_or(head.score)),
+        threshold(1, detection.iou.value_or(head.iou))},
+       {"detection/selected", "scores", extras, "classes", frames},
+       {{"capacity", detection.max_boxes.value_or(head.prototypes.empty() ? 300 : 100)},
+        {"across_classes", int64_t{detection.across_classes}}}});
   const std::string boxes = network.add("UndoFit", {"detection/selected", input.view});
-  graph.nodes.push_back({"ToPixels", {boxes, input.frame}, {"boxes"}});
-  graph.outputs = {{"boxes"}, {"scores"}, {"classes"}};
+  network.add_node({"ToPixels", {boxes, input.frame}, {"boxes"}});
+  network.graph.outputs = {{"boxes"}, {"scores"}, {"classes"}};
   if (!head.point_shape.empty()) {
-    std::string points = network.add(
-        "Reshape", {extras, network.integers({0, head.point_shape[0], head.point_shape[1]})});
+    std::string points = network.reshape(extras, {0, head.point_shape[0], head.point_shape[1]});
     points = network.add("UndoFit", {points, input.view});
-    graph.nodes.push_back({"ToPixels", {points, input.frame}, {"points"}});
-    graph.outputs.push_back({"points"});
+    network.add_node({"ToPixels", {points, input.frame}, {"points"}});
+    network.add_output("points");
   }
   if (!head.prototypes.empty()) {
-    graph.nodes.push_back(
-        {"BoxMasks", {extras, head.prototypes, boxes, input.view, input.frame, frames}, {"masks"}});
-    if (!detection.full_masks) graph.nodes.back().attributes["size"] = network.size;
-    graph.outputs.push_back({"masks"});
+    Node masks{
+        "BoxMasks", {extras, head.prototypes, boxes, input.view, input.frame, frames}, {"masks"}};
+    if (!detection.full_masks) masks.attributes["size"] = network.size;
+    network.add_node(std::move(masks));
+    network.add_output("masks");
   }
-  if (is_batch) graph.outputs.push_back({frames});
+  if (is_batch) network.add_output(frames);
 }
 
 }  // namespace
@@ -171,11 +169,11 @@ Model with_detection(const Model& network, const Detection& detection) {
   whole.graph.outputs.clear();
   for (const std::string& name :
        {head.boxes, head.scores, head.classes, head.extras, head.prototypes}) {
-    if (!name.empty()) whole.graph.outputs.push_back({name});
+    if (!name.empty()) whole.add_output(name);
   }
   const Preprocessing how =
       detection.preprocessing.value_or(usual_preprocessing(network, detection.family));
-  add_selection(whole, head, detection, add_preprocessing(whole.graph, how)[0], how.batch);
+  add_selection(whole, head, detection, add_preprocessing(whole, how)[0], how.batch);
   return ModelAccess::make(std::move(whole.graph));
 }
 

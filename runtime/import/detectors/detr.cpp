@@ -50,8 +50,7 @@ void score_joined_rows(Network& network, size_t output, const std::string& rows,
   }
   head.class_count = std::ssize(network.metadata.names);
   head.scores = network.fields(rows, 4, 1);
-  head.classes =
-      network.add("Cast", {network.fields(rows, 5, 1)}, {{"to", to_onnx_type(DataType::I32)}});
+  head.classes = network.cast(network.fields(rows, 5, 1), DataType::I32);
 }
 
 /// Each class of each query is a candidate.
@@ -61,13 +60,13 @@ void score_each_class(Network& network, const std::string& chances, int64_t quer
   for (int64_t i = 0; i < std::ssize(classes); ++i) classes[i] = i % head.class_count;
   head.scores = chances;
   // Through the scores' own elements, so that in a batch each frame has its copy.
-  const std::string none = network.add("Cast", {network.add("Less", {head.scores, head.scores})},
-                                       {{"to", to_onnx_type(DataType::I32)}});
+  const std::string none =
+      network.cast(network.add("Less", {head.scores, head.scores}), DataType::I32);
   head.classes = network.add(
       "Add", {none, network.constant(make_integer_tensor(DataType::I32, each, classes))});
   const std::string repeated =
       network.add("Tile", {head.boxes, network.integers({1, 1, head.class_count})});
-  head.boxes = network.add("Reshape", {repeated, network.integers({1, -1, 4})});
+  head.boxes = network.reshape(repeated, {1, -1, 4});
 }
 
 /// Of two outputs that are both 4 wide, the one with the boxes.

@@ -17,7 +17,7 @@ std::string name_in_file(const TensorInfo& output) {
 }  // namespace
 
 Network::Network(Graph source, const Detection& detection, std::optional<size_t> head)
-    : graph(std::move(source)),
+    : GraphBuilder(std::move(source), "detection/"),
       settings(detection),
       named_head(head),
       metadata(graph),
@@ -55,11 +55,9 @@ size_t Network::only_head(const std::vector<size_t>& positions) const {
 
 std::string Network::output(size_t position) {
   const TensorInfo info = graph.outputs[position];
-  if (info.scale.size() != 1 || info.zero_point.size() != 1)
-    return add("Cast", {info.name}, {{"to", to_onnx_type(DataType::F32)}});
-  return add("DequantizeLinear",
-             {info.name, constant(make_tensor(DataType::F32, {}, {info.scale[0]})),
-              constant(make_integer_tensor(info.type, {}, info.zero_point))});
+  if (info.scale.size() != 1 || info.zero_point.size() != 1) return cast(info.name, DataType::F32);
+  return add("DequantizeLinear", {info.name, scalar(info.scale[0]),
+                                  constant(make_integer_tensor(info.type, {}, info.zero_point))});
 }
 
 void Network::refuse(std::string_view family, const std::string& expected,
@@ -80,30 +78,13 @@ void Network::refuse_family(std::string_view family, std::string_view reason,
        family, reason, better);
 }
 
-std::string Network::add(const std::string& op, std::vector<std::string> inputs,
-                         Attributes attributes) {
-  std::string name = fmt::format("detection/{}_{}", op, graph.nodes.size());
-  graph.nodes.push_back({op, std::move(inputs), {name}, std::move(attributes)});
-  return name;
-}
-
-std::string Network::constant(const Tensor& tensor) {
-  graph.constants.push_back({fmt::format("detection/constant_{}", graph.constants.size()), tensor});
-  return graph.constants.back().name;
-}
-
-std::string Network::integers(const Shape& values) {
-  return constant(make_integer_tensor(DataType::I64, {std::ssize(values)}, values));
-}
-
 std::string Network::fields(const std::string& rows, int64_t first, int64_t count) {
   return add("Slice", {rows, integers({first}), integers({first + count}), integers({2})});
 }
 
 void Network::take_best(const std::string& chances, Head& head) {
   head.scores = add("ReduceMax", {chances, integers({2})});
-  head.classes =
-      add("Cast", {add("ArgMax", {chances}, {{"axis", 2}})}, {{"to", to_onnx_type(DataType::I32)}});
+  head.classes = cast(add("ArgMax", {chances}, {{"axis", 2}}), DataType::I32);
 }
 
 void Network::take_best_with_objectness(const std::string& rows, Head& head) {
@@ -119,7 +100,6 @@ std::string Network::as_fractions(const std::string& places, const std::string& 
     sides[x] = static_cast<double>(size[1]);
     sides[x + 1] = static_cast<double>(size[0]);
   }
-  const auto scalar = [&](double x) { return constant(make_tensor(DataType::F32, {}, {x})); };
   const std::string one = scalar(1);
   // Each element is compared first, so that a NaN counts for nothing.
   const std::string is_large = add("Greater", {witness, scalar(kLargestFraction)});

@@ -3,6 +3,7 @@
 
 #include <ocellus/import.h>
 
+#include "graph/model/graph_builder.h"
 #include "runtime/import/detectors/evidence.h"
 #include "runtime/import/detectors/metadata.h"
 #include "runtime/import/image_input.h"
@@ -27,10 +28,8 @@ struct Head {
 };
 
 /// A network whose shapes are fixed, and the nodes that are put behind it.
-class Network {
+class Network : public GraphBuilder {
  public:
-  using Attributes = decltype(Node::attributes);
-
   /// `head` is the position of the output that the settings name.
   Network(Graph source, const Detection& detection, std::optional<size_t> head);
 
@@ -51,11 +50,6 @@ class Network {
   [[noreturn]] void refuse_family(std::string_view family, std::string_view reason,
                                   std::string_view better) const;
 
-  // Each gives the name of a new tensor.
-  std::string add(const std::string& op, std::vector<std::string> inputs,
-                  Attributes attributes = {});
-  std::string constant(const Tensor& tensor);
-  std::string integers(const Shape& values);
   /// Part of the last axis of [1, N, F].
   std::string fields(const std::string& rows, int64_t first, int64_t count);
   /// Sets the head's scores and classes to the best of each row's `chances`.
@@ -69,7 +63,6 @@ class Network {
   /// What MakeBoxes gives for rows that are in pixels, or in fractions.
   std::string boxes_in_any_unit(const std::string& rows, const std::string& coding);
 
-  Graph graph;
   const Detection& settings;
   const std::optional<size_t> named_head;
   const DetectorMetadata metadata;

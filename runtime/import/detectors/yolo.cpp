@@ -66,8 +66,7 @@ int64_t find_prototypes(Network& network, Head& head) {
     const bool is_fine = shape[channels_first ? 2 : 1] > ceil_div(size[0], 8);
     if (!is_declared && (!is_fine || find_heads(network, count).empty())) continue;
     head.prototypes = network.output(position);
-    if (!channels_first)
-      head.prototypes = network.add("Transpose", {head.prototypes}, {{"perm", Shape{0, 3, 1, 2}}});
+    if (!channels_first) head.prototypes = network.transpose(head.prototypes, {0, 3, 1, 2});
     return count;
   }
   if (is_declared) network.refuse("yolo", "a second output [1, 32, h, w], for its masks,");
@@ -191,16 +190,14 @@ Head add_yolo_head(Network& network) {
   Layout layout = layout_of(network, shape, extras).value_or(Layout::Suppressed);
   std::string rows = network.output(position);
   const int64_t fields = shape[layout == Layout::Columns ? 1 : 2];
-  if (layout == Layout::Columns)
-    rows = network.add("Transpose", {rows}, {{"perm", Shape{0, 2, 1}}});
+  if (layout == Layout::Columns) rows = network.transpose(rows, {0, 2, 1});
   if (layout == Layout::Rows) layout = settle_rows(network, rows, fields, extras);
 
   if (layout == Layout::Suppressed) {
     check_corners(network, rows);
     head.class_count = std::ssize(network.metadata.names);
     head.scores = network.fields(rows, 4, 1);
-    head.classes = network.add("Cast", {network.add("Round", {network.fields(rows, 5, 1)})},
-                               {{"to", to_onnx_type(DataType::I32)}});
+    head.classes = network.cast(network.add("Round", {network.fields(rows, 5, 1)}), DataType::I32);
   } else {
     const int64_t first_class = layout == Layout::Columns ? 4 : 5;
     check_scores(network, rows, first_class, fields - extras, head);

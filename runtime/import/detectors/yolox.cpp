@@ -44,8 +44,7 @@ Head add_yolox_head(Network& network) {
     return head;
   }
   std::string image = network.graph.inputs[0].name;
-  if (network.image.channels_first)
-    image = network.add("Transpose", {image}, {{"perm", Shape{0, 2, 3, 1}}});
+  if (network.image.channels_first) image = network.transpose(image, {0, 2, 3, 1});
   const std::string anchors = network.add(
       "Anchors", {image}, {{"strides", strides_for(network.size, shape[1])}, {"offset", 0.0F}});
   const std::string boxes =

@@ -59,7 +59,7 @@ TEST_F(StoredPlans, EachVariantOfAModelHasItsOwn) {
   TestGraph test = folded_product(2);
   EXPECT_TRUE(lowers(test));
   EXPECT_TRUE(lowers(folded_product(3)));
-  EXPECT_TRUE(lowers(test.model().with_outputs({"MatMul1:0"}), test.feed()));
+  EXPECT_TRUE(lowers(test.model().with_outputs({"MatMul1"}), test.feed()));
   EXPECT_TRUE(lowers(test.model().with_shapes({{"input0", {3, 100}}}), test.feed()));
   // One plan serves these.
   EXPECT_FALSE(lowers(test.model(), {{"input0", random_tensor({4, 100}, 1)}}));
