@@ -13,7 +13,7 @@ SHAPE = (1, 3, 16, 16)
 
 
 def small_network(first_gain=1):
-    """`first_gain` on one channel of the first layer leaves the others few of a byte's steps."""
+    """`first_gain` on one channel of the first layer leaves the others few of a byte's values."""
     gains = np.array([first_gain] + [1] * 7, np.float32)
     constants = {
         "w0": noise(8, 3, 3, 3) / 5 * gains[:, None, None, None],

@@ -65,6 +65,48 @@ TEST(IntegerLayers, ASumPast2To24IsExact) {
   }
 }
 
+// Around a zero point of 128 no product passes 2^14, so 2^10 of them are exact as floats.
+TEST(IntegerLayers, ZeroPointsBoundTheSumsOfTwoComputedTensors) {
+  for (const int64_t depth : {1024, 1025}) {
+    TestGraph test;
+    const std::string zero = test.scalar(128, DataType::U8);
+    test.output(
+        test.add("MatMulInteger", {test.input(filled({1, depth}, 0, DataType::U8)),
+                                   test.input(filled({depth, 1}, 0, DataType::U8)), zero, zero}));
+    const Program program = make_plan(lower(test.graph, test.shapes()).program, {}).program;
+    const auto product = std::ranges::find_if(program.primitives, &Primitive::contract);
+    ASSERT_NE(product, program.primitives.end());
+    EXPECT_EQ(product->contract()->type(), depth == 1024 ? DataType::F32 : DataType::I32);
+    EXPECT_TRUE(same(evaluate(program, {test.inputs[0], test.inputs[1]})[0],
+                     make_integer_tensor(DataType::I32, {1, 1}, {128 * 128 * depth})));
+  }
+}
+
+TEST(IntegerLayers, ScalesFollowTheirAxisThroughATranspose) {
+  for (const int64_t axis : {0, 1}) {
+    TestGraph test;
+    const auto bytes = [](const Shape& shape, const Shape& values) {
+      return make_integer_tensor(DataType::U8, shape, values);
+    };
+    const std::string x =
+        test.add("DequantizeLinear", {test.input(bytes({1, 2}, {1, 10})), test.scalar(1)});
+    const std::string weights =
+        test.add("DequantizeLinear",
+                 {test.constant(bytes({2, 2}, {3, 5, 7, 9})), test.constant(f32({2}, {2, 4})),
+                  test.constant(bytes({2}, {1, 2}))},
+                 {{"axis", axis}});
+    test.output(test.add("MatMul", {x, test.transpose(weights, {1, 0})}));
+    // The weights are {{4, 8}, {20, 28}} or {{4, 12}, {12, 28}} before they are transposed.
+    EXPECT_TRUE(same(test.run(on_reference())[0],
+                     f32({1, 2}, axis == 0 ? Values{84, 300} : Values{124, 292})));
+    // Scales along the depth cannot be taken out of the sum.
+    const Program program = lower(test.graph, test.shapes()).program;
+    const auto product = std::ranges::find_if(program.primitives, &Primitive::contract);
+    ASSERT_NE(product, program.primitives.end());
+    EXPECT_EQ(product->contract()->quantised.has_value(), axis == 0);
+  }
+}
+
 bool takes_winograd(const TestGraph& test, const Tensor& expected) {
   SessionOptions options = on_opencl(Schedule::Cpu);
   options.instructions = Instructions::Avx2;
