@@ -174,6 +174,14 @@ Extents HostValues::sizes(TensorId tensor) {
   return numbers;
 }
 
+Indices HostValues::formulas(TensorId tensor) {
+  if (depends_on_sizes(tensor) && !formulas_of(tensor).empty()) return formulas_of(tensor);
+  const Tensor& data = evaluate_recipe(tensor);
+  Indices literals;
+  for (int64_t i = 0; i < element_count(data.shape()); ++i) literals.push_back(element_of(data, i));
+  return literals;
+}
+
 void HostValues::reveal(TensorId tensor, const Tensor& elements, const Extents& numbers) {
   values_.emplace(tensor, NewTensor{elements, nullptr});
   if (is_fixed(numbers)) return;

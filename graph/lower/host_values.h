@@ -23,6 +23,8 @@ class HostValues {
   std::optional<Tensor> without_fixing_sizes(TensorId tensor);
   /// Of an integer tensor: in terms of run-time sizes, where it is shape arithmetic.
   Extents sizes(TensorId tensor);
+  /// Likewise for a tensor of any type. An element that is no shape arithmetic is a literal.
+  Indices formulas(TensorId tensor);
 
   /// `numbers` are the elements as run-time sizes, or none.
   void reveal(TensorId tensor, const Tensor& elements, const Extents& numbers);

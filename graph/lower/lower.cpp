@@ -75,6 +75,11 @@ class GraphLowering : public Surroundings {
     return host_.sizes(value.id);
   }
 
+  Indices known_formulas(const Value& value) override {
+    learn(value, {});
+    return host_.formulas(value.id);
+  }
+
   /// Cuts the model here, unless the host can compute the value.
   void learn(const Value& value, const std::vector<Value>& still_needed) {
     settle_samples();

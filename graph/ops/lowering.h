@@ -82,6 +82,7 @@ class Surroundings {
   virtual Program& program() = 0;
   virtual Tensor known(const Value& value, const std::vector<Value>& still_needed) = 0;
   virtual Extents known_sizes(const Value& value, const std::vector<Value>& still_needed) = 0;
+  virtual Indices known_formulas(const Value& value) = 0;
   virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
   /// Whether the host has the elements without a run.
   virtual bool is_known(const Value& value) = 0;
@@ -148,6 +149,10 @@ class Lowering {
   Extents known_sizes(const Value& value, const std::vector<Value>& still_needed = {}) const;
   Extents known_sizes(int position) const;
   Extent known_size(int position) const;
+  /// Likewise for numbers of any type, such as scales: each is an expression of run-time sizes.
+  Indices known_formulas(int position) const {
+    return surroundings_.known_formulas(input(position));
+  }
   /// A list that older opsets give as an attribute, and newer ones as an input.
   std::optional<std::vector<int64_t>> integers(std::string_view attribute, int position) const;
 
