@@ -225,8 +225,9 @@ def test_hostile_names_stay_text(tools):
     assert (len(drawn["objects"]), len(drawn["edges"])) == (4, 3)
 
 
-def test_a_resize_of_a_huge_axis_is_refused_before_its_tables_are_made(tools):
+def test_the_shape_of_a_huge_resize_is_found_without_making_its_tables(tools):
     node = helper.make_node("Resize", ["x", "", "", "size"], ["y"], mode="linear")
     model = tools.save(make_model([node], {"x": noise(4)}, {"size": np.array([10**9])}))
     result = limited({resource.RLIMIT_AS: 2 << 30}, "run-model", model, "--info")
-    assert "(Resize): 1000000000 outputs along one axis" in result.stderr
+    assert result.returncode == 0, result.stderr
+    assert "[1000000000]" in result.stdout

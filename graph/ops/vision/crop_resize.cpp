@@ -115,7 +115,7 @@ void crop_resize(Lowering& op) {
           "'antialias' needs sampling 'half_pixel' and method 'bilinear'");
   const auto sample_of = [&](const Crops::Region& region, int axis, const Indices& at) {
     return sample_axis(sampling, region.numbers[axis - 1], region.numbers[axis + 1],
-                       image.shape[axis], crops.shape[axis].pin(), at[axis]);
+                       image.shape[axis], crops.shape[axis].fixed(), at[axis]);
   };
   const auto level = [&](const Indices& at) { return cast(image(at), DataType::F32); };
   // With a crop for each image, whole rows are filtered first. That runs along memory, and a pixel

@@ -8,7 +8,8 @@ namespace ocellus {
 Crops::Region Crops::region(const Expr& crop) const {
   const Expr batch = batch_index ? (*batch_index)({crop}) : index(0);
   Region result{{}, batch, (batch >= 0) & (batch < image.shape[0])};
-  const Shape own = pin(slice(regions.shape, 1));
+  // crops_of() has guarded it.
+  const Shape own = present(slice(regions.shape, 1));
   for (int64_t i = 0; i < element_count(own); ++i) {
     result.numbers.push_back(regions(concatenate({crop}, unflatten(index(i), own))));
     result.is_valid =

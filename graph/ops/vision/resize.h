@@ -1,4 +1,4 @@
-// What the lowerings of Resize share.
+// Which pixels a Resize reads along one axis, and with what weights.
 #pragma once
 
 #include "graph/ops/lowering.h"
@@ -31,17 +31,38 @@ struct ResizeSettings {
   bool crops() const { return transformation == "tf_crop_and_resize"; }
 };
 
-/// `table[at]`, as plain index arithmetic where the table repeats each pixel a whole number of
-/// times.
-Expr look_up_pixel(Lowering& op, const std::vector<int64_t>& table, int64_t extent, const Expr& at);
+/// The expressions are f64, and depend on nothing but run-time sizes. So the host computes them,
+/// and the device needs no doubles.
+struct ResizeAxis {
+  Extent input;
+  Extent output;
+  Expr scale = number(DataType::F64, 1);
+  /// The model gives the scale as a float, so it may be a rounding of the ratio that was meant.
+  bool has_rounded_scale = false;
+  Expr roi_start = number(DataType::F64, 0);
+  Expr roi_end = number(DataType::F64, 1);
+};
 
-/// The axes that `sizes` or `scales` are given for.
-std::vector<int> resized_axes(const Lowering& op);
-/// Empty if it has `sizes` instead.
-std::vector<double> resize_scales(const Lowering& op);
+inline Expr as_double(const Extent& extent) { return cast(index(extent), DataType::F64); }
 
-/// Lowers a Resize whose input or output has run-time sizes, in resize_any_size.cpp. False if its
-/// sizes are fixed, or its settings need tables from the host.
-bool resize_any_size(Lowering& op, const ResizeSettings& settings);
+/// Something about the output with index `at` along one axis.
+using AxisRule = std::function<Expr(const Expr& at)>;
+
+/// Each output along one axis reads `count` neighbouring pixels.
+struct ResizeTaps {
+  Extent count = 1;
+  AxisRule first;  ///< An index, which may lie outside the input.
+  std::function<Expr(const Expr& at, const Expr& tap)> weight;  ///< Not for `nearest`.
+  AxisRule is_inside;  ///< False for the extrapolation value. Empty unless the Resize crops.
+};
+
+/// Adds any Maps that tabulate the taps. The weights are of type `real`. The axis is not empty.
+ResizeTaps make_taps(Lowering& op, const ResizeSettings& settings, const ResizeAxis& axis,
+                     DataType real);
+
+/// `pixel`, clamped to `bounds`, as an index that is read from a table. A fixed table that repeats
+/// each pixel a whole number of times becomes a division, so that the readers fuse it as a view.
+AxisRule tabulate_pixels(Lowering& op, const Extent& outputs, const Bounds& bounds,
+                         const AxisRule& pixel);
 
 }  // namespace ocellus

@@ -1,33 +1,23 @@
 // TFLite's nearest resize. LiteRT computes a position in f32, and its rounding decides the pixel.
-#include <algorithm>
-#include <cmath>
-
 #include "graph/ops/vision/resize.h"
 
 namespace ocellus {
 namespace {
 
-Expr source_pixel(Lowering& op, const Extent& input, const Extent& output, const Expr& at) {
+AxisRule source_pixels(Lowering& op, const Extent& input, const Extent& output) {
   const bool is_aligned = op.node.flag("align_corners");
-  const float offset = op.node.flag("half_pixel_centers") ? 0.5F : 0.0F;
-  const int64_t ends = is_aligned && output > 1 ? 1 : 0;
-  if (is_fixed({input, output})) {
-    const float scale =
-        static_cast<float>(input.present() - ends) / static_cast<float>(output.present() - ends);
-    std::vector<int64_t> pixels(output.present());
-    for (size_t i = 0; i < pixels.size(); ++i) {
-      const float position = (static_cast<float>(i) + offset) * scale;
-      pixels[i] = std::min(static_cast<int64_t>(is_aligned ? std::round(position) : position),
-                           input.present() - 1);
-    }
-    return look_up_pixel(op, pixels, input.pin(), at);
-  }
+  const double offset = op.node.flag("half_pixel_centers") ? 0.5 : 0;
   const auto real = [](const Expr& whole) { return cast(whole, DataType::F32); };
-  const Expr position =
-      (real(at) + offset) * (real(index(input - ends)) / real(index(output - ends)));
-  const Expr below = apply(Op::Floor, position);
-  return to_index(is_aligned ? select(position - below < 0.5, below, below + 1) : below,
-                  {0, input - 1});
+  const Expr ends = select(boolean(is_aligned) & (index(output) > 1), index(1), index(0));
+  const Expr scale = real(input - ends) / real(output - ends);
+  const Bounds bounds = {0, input - 1};
+  AxisRule pixel = [=](const Expr& at) {
+    const Expr position = (real(at) + offset) * scale;
+    const Expr below = apply(Op::Floor, position);
+    return to_index(is_aligned ? select(position - below < 0.5, below, below + 1) : below, bounds);
+  };
+  return is_fixed({input, output}) && output > 0 ? tabulate_pixels(op, output, bounds, pixel)
+                                                 : pixel;
 }
 
 void resize_nearest(Lowering& op) {
@@ -35,11 +25,10 @@ void resize_nearest(Lowering& op) {
   const Extents sizes = op.known_sizes(1);
   require(sizes.size() == 2 && x.shape[1] > 0 && x.shape[2] > 0, "cannot resize {} to {}",
           to_string(x.shape), to_string(sizes));
-  op.output(x.type, {x.shape[0], sizes[0], sizes[1], x.shape[3]}, [&](Indices at) {
-    for (const int axis : {1, 2})
-      at[axis] = source_pixel(op, x.shape[axis], sizes[axis - 1], at[axis]);
-    return x(at);
-  });
+  const AxisRule row = source_pixels(op, x.shape[1], sizes[0]);
+  const AxisRule column = source_pixels(op, x.shape[2], sizes[1]);
+  op.output(x.type, {x.shape[0], sizes[0], sizes[1], x.shape[3]},
+            [&](const Indices& at) { return x({at[0], row(at[1]), column(at[2]), at[3]}); });
 }
 
 }  // namespace
