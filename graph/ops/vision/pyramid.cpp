@@ -5,11 +5,12 @@
 namespace ocellus {
 namespace {
 
-int64_t level_extent(int64_t extent, int level, bool orb) {
+Extent level_extent(Extent extent, int level, bool orb) {
   const int steps_in_octave = orb ? 4 : 1;
   for (int octave = 0; octave < level / steps_in_octave; ++octave) extent = ceil_div(extent, 2);
+  if (level % steps_in_octave == 0) return extent;
   const double factor = std::exp2(-(level % steps_in_octave) / 4.0);
-  return static_cast<int64_t>(std::ceil(static_cast<double>(extent) * factor));
+  return extent_from(apply(Op::Ceil, cast(index(extent), DataType::F64) * factor));
 }
 
 Border border_of(const Node& node, bool opencv) {
@@ -30,12 +31,11 @@ void gaussian_pyramid(Lowering& op) {
                                          border_value == std::floor(border_value)),
           "'border_value' is {}, which a u8 image cannot hold", border_value);
 
-  pin(image.shape);
   Value previous = image;
   op.set_output(0, image);
   for (int level = 1; level < std::ssize(op.node.outputs); ++level) {
-    const Shape shape = {image.shape[0].pin(), level_extent(image.shape[1].pin(), level, orb),
-                         level_extent(image.shape[2].pin(), level, orb), image.shape[3].pin()};
+    const Extents shape = as_dimensions({image.shape[0], level_extent(image.shape[1], level, orb),
+                                         level_extent(image.shape[2], level, orb), image.shape[3]});
     const Value next = op.declare(image.type, shape);
     op.add({PyramidLevel{previous.id, opencv, border_of(op.node, opencv), border_value}, next.id,
             shape, variables_for(shape)});
