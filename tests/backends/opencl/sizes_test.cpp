@@ -87,6 +87,39 @@ TEST(RunTimeSizes, OneProgramServesEveryFrame) {
       1);
 }
 
+TEST(RunTimeSizes, OneProgramServesEveryPyramid) {
+  TestGraph test;
+  const std::string frames = open_input(test, {2, 9, 9, 1}, {0, 1, 2}, DataType::U8);
+  for (const char* border : {"replicate", "reflect101", "constant"}) {
+    for (const char* scale : {"half", "orb"}) {
+      const Attributes attributes = {{"scale", scale}, {"border", border}, {"border_value", 9.0F}};
+      test.output(test.add_many(2, "GaussianPyramid", {frames}, attributes)[1]);
+    }
+  }
+  // Odd and even, narrower than a vector, and wider than an item's share.
+  const auto inputs = noise_of({{2, 48, 70, 1},
+                                {3, 37, 131, 1},
+                                {1, 64, 64, 1},
+                                {2, 9, 33, 1},
+                                {2, 2, 31, 1},
+                                {2, 1, 1, 1},
+                                {2, 3, 6, 1},
+                                {1, 2, 40001, 1}},
+                               DataType::U8);
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu})
+    EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
+}
+
+TEST(RunTimeSizes, OneProgramServesAnAntialiasedResize) {
+  TestGraph test;
+  const std::string x = open_input(test, {1, 2, 9, 9}, {2, 3});
+  test.output(test.add("Resize", {x, "", "", test.constant(i64({1, 2, 6, 8}))},
+                       {{"mode", "cubic"}, {"antialias", 1}}));
+  const auto inputs = noise_of({{1, 2, 24, 40}, {1, 2, 6, 8}, {1, 2, 1, 3}, {1, 2, 701, 9}});
+  for (const Schedule schedule : {Schedule::Gpu, Schedule::Mobile})
+    EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
+}
+
 TEST(RunTimeSizes, ACountThatDataDecidesCompilesNothing) {
   TestGraph test;
   const std::string x = test.input(filled({40}, 0));
