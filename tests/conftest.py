@@ -7,6 +7,9 @@ import pytest
 
 from helpers import Tools, call
 
+# The programs that the tests start inherit it.
+os.environ.setdefault("OCELLUS_VERIFY_IR", "1")
+
 
 @pytest.fixture(scope="session")
 def shared():

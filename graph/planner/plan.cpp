@@ -1,5 +1,7 @@
 #include "graph/planner/plan.h"
 
+#include "graph/planner/inspect/inspector.h"
+
 namespace ocellus {
 namespace {
 
@@ -13,42 +15,56 @@ Plan with_memory(Program program, std::vector<PlannedLaunch> launches, const Dev
 
 Plan make_plan(Program program, const DeviceTraits& device) {
   if (program.sizes) program.sizes->set_origin("the planner");
-  remove_dead_code(program);
-  fold_constants(program);
-  if (device.takes_serial_forms) take_serial_forms(program);
-  join_slices(program);
-  inline_free_maps(program);
-  tabulate_byte_functions(program);
-  inline_free_maps(program);
-  fuse_into_stores(program);
-  inline_cheap_maps(program, device);
-  fuse_into_stores(program);
-  tabulate_byte_functions(program);
-  choose_integer_operands(program, device);
-  fold_scales_into_weights(program, device);
-  fuse_attention(program, device);
-  if (device.packs_pictures || device.copies_bytes) pack_pictures(program, device);
-  if (device.stages_inputs) fuse_into_inputs(program, device);
-  if (device.launches_are_expensive) split_long_reductions(program, device);
-  order_for_memory(program);
-  write_in_place(program);
-  skip_dead_rows(program);
-  choose_layouts(program);
-  if (device.stores_halves) store_halves(program);
-  Status overflows = device.stores_halves ? watch_halves(program, device) : Status();
-  std::vector<PlannedLaunch> launches = device.launches_are_expensive
-                                            ? join_siblings(program, device.costs)
-                                            : one_launch_each(program);
-  gather_flags(program, launches, device);
+  Inspector inspector;
+  inspector.after("lowering", program);
+  const auto run = [&](std::string_view name, const auto& pass, const auto&... settings) {
+    pass(program, settings...);
+    inspector.after(name, program);
+  };
+  run("remove_dead_code", remove_dead_code);
+  run("fold_constants", fold_constants);
+  if (device.takes_serial_forms) run("take_serial_forms", take_serial_forms);
+  run("join_slices", join_slices);
+  run("inline_free_maps", inline_free_maps);
+  run("tabulate_byte_functions", tabulate_byte_functions);
+  run("inline_free_maps", inline_free_maps);
+  run("fuse_into_stores", fuse_into_stores);
+  run("inline_cheap_maps", inline_cheap_maps, device);
+  run("fuse_into_stores", fuse_into_stores);
+  run("tabulate_byte_functions", tabulate_byte_functions);
+  run("choose_integer_operands", choose_integer_operands, device);
+  run("fold_scales_into_weights", fold_scales_into_weights, device);
+  run("fuse_attention", fuse_attention, device);
+  if (device.packs_pictures || device.copies_bytes) run("pack_pictures", pack_pictures, device);
+  if (device.stages_inputs) run("fuse_into_inputs", fuse_into_inputs, device);
+  if (device.launches_are_expensive) run("split_long_reductions", split_long_reductions, device);
+  run("order_for_memory", order_for_memory);
+  run("write_in_place", write_in_place);
+  run("skip_dead_rows", skip_dead_rows);
+  run("choose_layouts", choose_layouts);
+  if (device.stores_halves) run("store_halves", store_halves);
+  Status overflows;
+  if (device.stores_halves)
+    run("watch_halves", [&](Program& own) { overflows = watch_halves(own, device); });
+  std::vector<PlannedLaunch> launches = one_launch_each(program);
+  if (device.launches_are_expensive)
+    run("join_siblings", [&](Program& own) { launches = join_siblings(own, device.costs); });
+  if (!overflows.empty())
+    run("gather_flags", [&](Program& own) { gather_flags(own, launches, device); });
   Plan plan = with_memory(std::move(program), std::move(launches), device);
   plan.overflows = std::move(overflows);
+  inspector.after("assign_memory", plan);
   return plan;
 }
 
 Plan make_unfused_plan(Program program) {
+  Inspector inspector;
+  inspector.after("lowering", program);
   remove_dead_code(program);
   std::vector<PlannedLaunch> launches = one_launch_each(program);
-  return with_memory(std::move(program), std::move(launches), {});
+  Plan plan = with_memory(std::move(program), std::move(launches), {});
+  inspector.after("assign_memory", plan);
+  return plan;
 }
 
 }  // namespace ocellus

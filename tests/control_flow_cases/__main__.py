@@ -7,6 +7,7 @@ import argparse
 import faulthandler
 import functools
 import multiprocessing
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -36,6 +37,7 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="also name each seed that agrees")
     options = parser.parse_args()
     faulthandler.enable()
+    os.environ.setdefault("OCELLUS_VERIFY_IR", "1")
     seeds = range(options.first, options.first + options.count)
     failures = 0
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:

@@ -11,6 +11,12 @@
 #include "runtime/model_access.h"
 
 namespace ocellus::testing {
+namespace {
+
+/// Set before any test starts a thread, so that every plan of every test is verified.
+[[maybe_unused]] const int kVerifierSetting = setenv("OCELLUS_VERIFY_IR", "1", /*replace=*/0);
+
+}  // namespace
 
 Tensor f32(const Shape& shape, const Values& values) {
   return make_tensor(DataType::F32, shape, values);
