@@ -13,6 +13,10 @@ constexpr int64_t kLeastTellingSlice = 8;
 /// The least normal f16. Below it lie the tails of sigmoids, which magnify any rounding.
 constexpr double kLeastScale = 0x1p-14;
 
+/// How far the worst of a tensor's elements may pass the limit for all of them together. On
+/// photos the worst of YOLOX-nano's has 30 times the error of the whole, at a third of that limit.
+constexpr double kWorstElement = 30;
+
 /// Of some magnitudes, without their zeros.
 struct Spread {
   double upper_quartile = 0;
@@ -73,6 +77,37 @@ double largest_difference(const Tensor& actual, const Tensor& expected) {
     difference = std::max(difference, std::fabs(ours[i] - theirs[i]) / scales[i]);
   }
   return difference;
+}
+
+std::optional<double> excess_error(const Tensor& actual, const Tensor& expected, bool had_halves) {
+  if (actual.shape() != expected.shape()) return HUGE_VAL;
+  const std::vector<double> got = to_doubles(actual);
+  const std::vector<double> wanted = to_doubles(expected);
+  const DataType type = expected.type();
+  const double step = is_integer(type) && size_of(type) <= 2 ? 1 : 0;
+  const std::vector<double> scales =
+      is_float(type) ? error_scales(expected) : std::vector<double>();
+  double scaled_error = 0;
+  double worst = 0;
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (std::isfinite(wanted[i])) size += wanted[i] * wanted[i];
+    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
+    const double gap = std::fabs(got[i] - wanted[i]);
+    if (!std::isfinite(gap) || (!is_float(type) && gap > step)) return HUGE_VAL;
+    if (!is_float(type)) continue;
+    error += gap * gap;
+    scaled_error += std::pow(gap / scales[i], 2);
+    worst = std::max(worst, gap / scales[i]);
+  }
+  if (error == 0) return std::nullopt;
+  const double allowed = type == DataType::F16 || had_halves ? 1e-2 : 1e-4;
+  // The plain norm is that of the large values, and cannot see a wrong channel of small ones.
+  const double relative =
+      std::sqrt(std::max(error / size, scaled_error / static_cast<double>(got.size())));
+  if (relative > allowed) return relative;
+  return worst > kWorstElement * allowed ? std::optional(worst) : std::nullopt;
 }
 
 }  // namespace ocellus

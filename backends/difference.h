@@ -18,4 +18,8 @@ std::vector<double> error_scales(const Tensor& expected);
 /// for integers as it is. Infinite if the shapes differ, or only one of a pair is finite.
 double largest_difference(const Tensor& actual, const Tensor& expected);
 
+/// The error, if it is past what <ocellus/verify.h> allows. `had_halves` says whether `actual` was
+/// computed from values that were rounded to f16.
+std::optional<double> excess_error(const Tensor& actual, const Tensor& expected, bool had_halves);
+
 }  // namespace ocellus

@@ -1,49 +1,15 @@
 #include <ocellus/verify.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/difference.h"
+#include "backends/opencl/check/replay.h"
+#include "graph/base/fail.h"
+#include "runtime/kept_state.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
 namespace {
-
-/// How far the worst of a tensor's elements may pass the limit for all of them together. On
-/// photos the worst of YOLOX-nano's has 30 times the error of the whole, at a third of that limit.
-constexpr double kWorstElement = 30;
-
-/// The error, if it is past what the type allows.
-std::optional<double> excess(const Tensor& actual, const Tensor& expected, Precision precision) {
-  if (actual.shape() != expected.shape()) return HUGE_VAL;
-  const std::vector<double> got = to_doubles(actual);
-  const std::vector<double> wanted = to_doubles(expected);
-  const DataType type = expected.type();
-  const double step = is_integer(type) && size_of(type) <= 2 ? 1 : 0;
-  const std::vector<double> scales =
-      is_float(type) ? error_scales(expected) : std::vector<double>();
-  double scaled_error = 0;
-  double worst = 0;
-  double error = 0;
-  double size = 0;
-  for (size_t i = 0; i < got.size(); ++i) {
-    if (std::isfinite(wanted[i])) size += wanted[i] * wanted[i];
-    if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-    const double gap = std::fabs(got[i] - wanted[i]);
-    if (!std::isfinite(gap) || (!is_float(type) && gap > step)) return HUGE_VAL;
-    if (!is_float(type)) continue;
-    error += gap * gap;
-    scaled_error += std::pow(gap / scales[i], 2);
-    worst = std::max(worst, gap / scales[i]);
-  }
-  if (error == 0) return std::nullopt;
-  const double allowed = type == DataType::F16 || precision != Precision::Fp32 ? 1e-2 : 1e-4;
-  // The plain norm is that of the large values, and cannot see a wrong channel of small ones.
-  const double relative =
-      std::sqrt(std::max(error / size, scaled_error / static_cast<double>(got.size())));
-  if (relative > allowed) return relative;
-  return worst > kWorstElement * allowed ? std::optional(worst) : std::nullopt;
-}
 
 std::optional<Difference> first_difference(const Model& model, const std::vector<Input>& inputs,
                                            SessionOptions options) {
@@ -55,7 +21,8 @@ std::optional<Difference> first_difference(const Model& model, const std::vector
                                .run(inputs);
   const std::vector<Node>& nodes = ModelAccess::graph(model).nodes;
   for (size_t i = 0; i < actual.size(); ++i) {
-    const std::optional<double> error = excess(actual[i], expected[i], options.precision);
+    const std::optional<double> error =
+        excess_error(actual[i], expected[i], options.precision != Precision::Fp32);
     if (!error) continue;
     const std::string& name = model.outputs()[i].name;
     const auto node = std::ranges::find_if(nodes, [&](const Node& candidate) {
@@ -64,6 +31,22 @@ std::optional<Difference> first_difference(const Model& model, const std::vector
     return Difference{node != nodes.end() ? node->describe() : "no node", name, *error};
   }
   return std::nullopt;
+}
+
+/// Dense copies, in the order of the model's inputs.
+std::vector<Tensor> host_inputs(const Model& model, const std::vector<Input>& inputs) {
+  std::vector<Tensor> ordered;
+  for (const TensorInfo& wanted : model.inputs()) {
+    const auto given = std::ranges::find(inputs, wanted.name, &Input::name);
+    const auto* view = given != inputs.end() ? std::get_if<TensorView>(&given->tensor) : nullptr;
+    if (view == nullptr)
+      fail(ErrorCode::InvalidInput, "input '{}' is missing, or is not on the host", wanted.name);
+    check_input(wanted, view->type(), view->shape());
+    ordered.emplace_back(*view);
+  }
+  if (inputs.size() > ordered.size())
+    fail(ErrorCode::InvalidInput, "the model has {} inputs, not {}", ordered.size(), inputs.size());
+  return ordered;
 }
 
 }  // namespace
@@ -83,6 +66,16 @@ std::optional<Difference> verify(const Model& model, const std::vector<Input>& i
   }
   return first_difference(ModelAccess::make(std::move(exposed)), inputs, options)
       .value_or(*at_output);
+}
+
+Replay verify_kernels(const Model& model, const std::vector<Input>& inputs,
+                      const SessionOptions& options, std::optional<std::size_t> kernel) {
+  if (options.device == "reference")
+    fail(ErrorCode::InvalidInput, "the reference backend has no kernels to replay: name a device");
+  const StatefulModel running = expose_state(model);
+  std::vector<Tensor> tensors = host_inputs(model, inputs);
+  tensors.insert(tensors.end(), running.initial.begin(), running.initial.end());
+  return opencl::replay_kernels(ModelAccess::graph(running.model), tensors, options, kernel);
 }
 
 }  // namespace ocellus

@@ -124,6 +124,8 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
         output);
   } else if (const auto* selection = std::get_if<Selection>(&primitive.kind)) {
     evaluate_selection(*selection, lookup, output);
+  } else if (const auto* sort = std::get_if<Sort>(&primitive.kind)) {
+    evaluate_sort(*sort, lookup, output);
   } else if (!primitive.is_map()) {
     constexpr TensorId kSums = -1;
     const Tensor sums = evaluate_accumulator(primitive, lookup);

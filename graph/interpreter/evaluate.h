@@ -27,4 +27,6 @@ void evaluate_pyramid_level(const PyramidLevel& level, const Tensor& source,
 void evaluate_selection(const Selection& selection, const TensorLookup& lookup,
                         const NewTensor& output);
 
+void evaluate_sort(const Sort& sort, const TensorLookup& lookup, const NewTensor& output);
+
 }  // namespace ocellus

@@ -23,4 +23,24 @@ struct Difference {
 std::optional<Difference> verify(const Model& model, const std::vector<Input>& inputs,
                                  const SessionOptions& options = {});
 
+/// What verify_kernels() has found.
+struct Replay {
+  std::size_t checked = 0;  ///< How many kernels were compared.
+  /// False if the model reads back data, so that only the kernels before that were at hand.
+  bool covers_model = true;
+  /// The first kernel that differs, as a position in PlanInfo::kernels. The rest describes it.
+  std::optional<std::size_t> kernel;
+  std::vector<std::string> nodes;
+  std::string schedule;
+  double error = 0;  ///< As in a Difference.
+};
+
+/// Runs the model on the device one kernel at a time, and compares what each kernel writes with
+/// what the interpreter makes of the same inputs. So an error does not carry over to later kernels,
+/// and nothing is fused otherwise than in a run. With `kernel`, only that one is compared.
+///
+/// The inputs' sizes are compiled in. A kernel that takes no halves must agree as in fp32.
+Replay verify_kernels(const Model& model, const std::vector<Input>& inputs,
+                      const SessionOptions& options = {}, std::optional<std::size_t> kernel = {});
+
 }  // namespace ocellus

@@ -3,6 +3,7 @@
 #include <ocellus/version.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 #include "graph/base/text.h"
 #include "runtime/option_names.h"
@@ -262,6 +263,19 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
                "List the kernels with their speeds; with -o, write trace.json");
   app.add_flag("--verify", arguments.verify,
                "Compare with the reference backend, and name the first node that differs");
+  const auto choose_replay = [&](const std::string& word) {
+    arguments.replays = true;
+    if (word == "all") return;
+    const char* end = word.data() + word.size();
+    const auto [rest, error] =
+        std::from_chars(word.data(), end, arguments.replayed_kernel.emplace());
+    if (error != std::errc() || rest != end)
+      throw CLI::ValidationError("--replay", "give all, or the number of a kernel in --plan");
+  };
+  app.add_option_function<std::string>("--replay", choose_replay,
+                                       "With --verify, check kernels by themselves instead")
+      ->type_name("all|N")
+      ->needs("--verify");
   app.add_flag("--info", arguments.info, "Describe the model, and do not run it");
   app.add_flag("--list-devices", arguments.list_devices, "List the OpenCL devices");
   app.add_flag("--self-test", arguments.self_test, "Check and time the device, without a model")

@@ -62,6 +62,8 @@ struct RunArguments {
   bool profile = false;
   bool plan = false;
   bool verify = false;
+  bool replays = false;
+  std::optional<size_t> replayed_kernel;  ///< Empty for all.
   bool info = false;
   bool list_devices = false;
   bool self_test = false;

@@ -3,6 +3,7 @@
 
 #include <ocellus/self_test.h>
 #include <ocellus/session.h>
+#include <ocellus/verify.h>
 
 #include "runtime/option_names.h"
 #include "tools/run_model/detections.h"
@@ -37,6 +38,7 @@ struct Report {
   bool lists_kernels = false;
   bool has_random_input = false;
   bool is_verified = false;
+  std::optional<Replay> replay;
   Result result;
   SessionCounters counters;
   double first_result_ms = 0;

@@ -143,6 +143,8 @@ std::string to_json(const Report& report) {
   }
   add_classes_and_files(root, report.result);
   if (report.is_verified) root["verified"] = true;
+  if (const auto& replay = report.replay)
+    root["replayed"] = {{"kernels", replay->checked}, {"covers_model", replay->covers_model}};
   if (const auto& tuning = report.tuning) {
     root["tuning"] = {{"tried", tuning->tried},
                       {"improved", tuning->improved},

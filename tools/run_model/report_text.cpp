@@ -114,6 +114,11 @@ std::string to_text(const Report& report) {
                         found.name(), found.box[0], found.box[1], found.box[2], found.box[3]);
   }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
+  if (const auto& replay = report.replay) {
+    text += fmt::format("replayed {} with the interpreter{}\n",
+                        counted(replay->checked, "kernel agrees", "kernels agree"),
+                        replay->covers_model ? "" : "; only the model's first region is replayed");
+  }
   for (const std::string& file : result.files) text += fmt::format("wrote    {}\n", file);
   text += fmt::format("start    first result after {:.0f} ms{}\n", report.first_result_ms,
                       report.counters.programs_compiled > 0 ? ", with compiling" : "");

@@ -8,6 +8,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/read_check.h"
+#include "graph/base/text.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
@@ -102,6 +103,17 @@ void write_diagrams(Report& report, const RunArguments& arguments, OutputFolder&
   if (report.profile) write("trace.json", to_trace(report.plan, *report.profile));
 }
 
+Replay replay(const Model& model, const std::vector<Input>& inputs, const RunArguments& arguments) {
+  Replay found = in_context(arguments.model.path, [&] {
+    return verify_kernels(model, inputs, arguments.session, arguments.replayed_kernel);
+  });
+  if (!found.kernel) return found;
+  fail(ErrorCode::Device,
+       "{}: kernel {} differs from the interpreter, with a relative error of {:.2g}. Its nodes are "
+       "[{}], and its schedule is '{}'",
+       arguments.model.path, *found.kernel, found.error, join(found.nodes), found.schedule);
+}
+
 Report run(Session& session, const Job& job, const RunArguments& arguments, OutputFolder& folder,
            Clock::time_point start) {
   const std::vector<Input> inputs = job.inputs();
@@ -120,7 +132,9 @@ Report run(Session& session, const Job& job, const RunArguments& arguments, Outp
   report.plan = session.plan(inputs);
   if (arguments.warm) check_warm(job.model, inputs, arguments.session);
   if (arguments.warm && !arguments.model.shapes.empty()) warm_open_sizes(inputs, arguments);
-  if (arguments.verify) {
+  if (arguments.replays) {
+    report.replay = replay(job.model, inputs, arguments);
+  } else if (arguments.verify) {
     if (const auto difference = verify(job.model, inputs, arguments.session)) {
       fail(ErrorCode::Device,
            "{}: {} is the first to differ from the reference backend: tensor '{}' has a relative "
