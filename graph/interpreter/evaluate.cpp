@@ -12,9 +12,9 @@ namespace {
 /// Adds one tap to the sums of one pixel, for every group.
 template <class T, class Sum>
 void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
-  const int64_t groups = contract.groups.pin();
-  const int64_t depths = contract.depth.pin();
-  const int64_t channels = contract.channels.pin();
+  const int64_t groups = contract.groups.fixed();
+  const int64_t depths = contract.depth.fixed();
+  const int64_t channels = contract.channels.fixed();
   for (int64_t group = 0; group < groups; ++group, sums += channels) {
     for (int64_t depth = 0; depth < depths; ++depth, weight += channels) {
       const Sum factor = *input++;
@@ -30,8 +30,8 @@ template <class T, class Sum>
 Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Window& rows = contract.rows;
   const Window& columns = contract.columns;
-  const Shape input_shape = {contract.batch.pin(), rows.input.pin(), columns.input.pin(),
-                             contract.groups.pin(), contract.depth.pin()};
+  const Shape input_shape = {contract.batch.fixed(), rows.input.fixed(), columns.input.fixed(),
+                             contract.groups.fixed(), contract.depth.fixed()};
   const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
   const Tensor inputs =
       tabulate(contract.type(), input_shape, cast(input, contract.type()), lookup);
@@ -40,8 +40,8 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
       contract.padding ? tabulate(contract.type(), {}, contract.padding, lookup).values<T>()[0]
                        : 0);
 
-  const Shape weight_shape = {rows.taps, columns.taps, contract.groups.pin(), contract.depth.pin(),
-                              contract.channels.pin()};
+  const Shape weight_shape = {rows.taps, columns.taps, contract.groups.fixed(),
+                              contract.depth.fixed(), contract.channels.fixed()};
   const Indices w = variables_for(weight_shape);
   const Expr weight = substitute(
       contract.weight,
@@ -49,23 +49,23 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
   const Tensor weights =
       tabulate(contract.type(), weight_shape, cast(weight, contract.type()), lookup);
 
-  const NewTensor result = allocate(contract.type(), pin(contract.extents()));
-  const int64_t pixel_size = (contract.groups * contract.depth).pin();
-  std::vector<Sum> sums((contract.groups * contract.channels).pin());
+  const NewTensor result = allocate(contract.type(), fixed(contract.extents()));
+  const int64_t pixel_size = (contract.groups * contract.depth).fixed();
+  std::vector<Sum> sums((contract.groups * contract.channels).fixed());
   auto* next = result.as<T>();
   for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
-    const int64_t image = (pixel / columns.output / rows.output).pin();
+    const int64_t image = (pixel / columns.output / rows.output).fixed();
     std::ranges::fill(sums, Sum{});
     for (int64_t tap = 0; tap < contract.taps(); ++tap) {
       const int64_t y =
-          rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps).pin();
-      const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps).pin();
+          rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps).fixed();
+      const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps).fixed();
       const bool is_outside = y < 0 || y >= rows.input || x < 0 || x >= columns.input;
       if (is_outside && padding.empty()) continue;
-      const int64_t source = ((image * rows.input + y) * columns.input + x).pin();
+      const int64_t source = ((image * rows.input + y) * columns.input + x).fixed();
       accumulate_tap(
           contract, is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
-          weights.values<T>().data() + (tap * pixel_size * contract.channels).pin(), sums.data());
+          weights.values<T>().data() + (tap * pixel_size * contract.channels).fixed(), sums.data());
     }
     for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }
@@ -131,11 +131,11 @@ void evaluate(const Primitive& primitive, const TensorLookup& lookup, const NewT
     const Tensor sums = evaluate_accumulator(primitive, lookup);
     const Expr sum = load(kSums, sums.type(), variables_for(primitive.extents));
     evaluate_map(
-        pin(primitive.extents), replace(primitive.value, accumulator(sums.type()), sum),
+        fixed(primitive.extents), replace(primitive.value, accumulator(sums.type()), sum),
         primitive.store,
         [&](TensorId id) -> const Tensor& { return id == kSums ? sums : lookup(id); }, output);
   } else {
-    evaluate_map(pin(primitive.extents), primitive.value, primitive.store, lookup, output);
+    evaluate_map(fixed(primitive.extents), primitive.value, primitive.store, lookup, output);
   }
 }
 
@@ -146,7 +146,7 @@ std::vector<Tensor> evaluate(const Program& program, const std::vector<TensorVie
   std::vector<std::byte*> destinations(values.size());
   const auto writable = [&](TensorId id) {
     if (!values[id]) {
-      const NewTensor fresh = allocate(program.tensors[id].type, pin(program.tensors[id].shape));
+      const NewTensor fresh = allocate(program.tensors[id].type, fixed(program.tensors[id].shape));
       values[id] = fresh.tensor;
       destinations[id] = fresh.data;
     }

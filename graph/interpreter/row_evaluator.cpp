@@ -72,7 +72,7 @@ class RowEvaluator {
 
   Address compile_address(const Expr& position) {
     const auto strided = split_stride(position, row_variable_);
-    return strided ? Address{compile(strided->rest), (strided->stride).pin()}
+    return strided ? Address{compile(strided->rest), (strided->stride).fixed()}
                    : Address{compile(position)};
   }
 

@@ -20,7 +20,7 @@ float overlap(const Box& a, const Box& b, bool over_smaller_area) {
 
 void select_in_list(const Selection& selection, int64_t list, const TensorLookup& lookup,
                     std::int32_t* state) {
-  const int64_t candidates = selection.candidates.pin();
+  const int64_t candidates = selection.candidates.fixed();
   const auto table = [&](DataType type, const Shape& shape, const Expr& value) {
     return tabulate(
         type, shape,

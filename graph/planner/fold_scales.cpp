@@ -42,7 +42,7 @@ std::optional<Affine> extend(const Program& program, const std::vector<Expr>& no
 
 /// `value`, a constant of the group and the channel, as one load. Empty unless it is finite.
 Expr tabulate_channels(Program& program, const Contract& contract, const Expr& value) {
-  const Shape shape = {contract.groups.pin(), contract.channels.pin()};
+  const Shape shape = {contract.groups.fixed(), contract.channels.fixed()};
   const Indices axes = variables_for(shape);
   const Tensor table =
       tabulate(DataType::F32, shape, substitute(value, {{kGroup, axes[0]}, {kChannel, axes[1]}}),
@@ -58,8 +58,8 @@ Expr tabulate_channels(Program& program, const Contract& contract, const Expr& v
 void fold_scales_into_weights(Program& program, const DeviceTraits& device) {
   for (Primitive& primitive : program.primitives) {
     auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (contract == nullptr || contract->type() != DataType::F32 || !contract->groups.is_fixed() ||
-        !program.is_constant(contract->weight))
+    if (contract == nullptr || contract->type() != DataType::F32 ||
+        !is_fixed({contract->groups, contract->channels}) || !program.is_constant(contract->weight))
       continue;
     if (is_quantised(primitive) || find_quantised_weights(program, contract->weight)) continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});

@@ -138,8 +138,8 @@ class AttentionFuser {
       return std::nullopt;
     }
 
-    Attention attention{outer.columns.output, outer.groups, outer.channels.pin(), outer.depth,
-                        inner.depth.pin()};
+    Attention attention{outer.columns.output, outer.groups, outer.channels.fixed(), outer.depth,
+                        inner.depth.fixed()};
     const Indices at = variables_for({attention.queries, attention.heads, attention.channels,
                                       attention.keys, attention.features});
     const Bindings of_first = {

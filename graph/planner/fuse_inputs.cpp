@@ -23,7 +23,7 @@ bool is_pointwise(const Contract& contract) {
 /// The stored value of a depthwise Contract, as an expression of its axes.
 Expr spell_out(Program& program, const Primitive& primitive) {
   const Contract& contract = *primitive.contract();
-  const Shape shape = {contract.rows.taps, contract.columns.taps, contract.groups.pin()};
+  const Shape shape = {contract.rows.taps, contract.columns.taps, contract.groups.fixed()};
   const Indices at = variables_for(shape);
   const TensorId weights = program.add_constant(tabulate(
       contract.type(), shape,

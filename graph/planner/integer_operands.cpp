@@ -33,7 +33,7 @@ bool has_known_weights(const Program& program, const Contract& contract) {
 /// For each group and channel. `weight` is the contract's, or another form of it.
 std::vector<WeightSums> sum_weights(const Program& program, const Contract& contract,
                                     const Expr& weight) {
-  const Shape shape = {contract.groups.pin(), contract.channels.pin(), contract.depth.pin(),
+  const Shape shape = {contract.groups.fixed(), contract.channels.fixed(), contract.depth.fixed(),
                        contract.rows.taps, contract.columns.taps};
   const Indices at = variables_for(shape);
   const NewTensor all = allocate(DataType::I16, shape);
@@ -90,7 +90,7 @@ std::optional<Bias> find_bias(const Program& program, const Primitive& primitive
   if (bias->op != Op::Load || !program.is_constant(bias) || bias->sizes != nullptr ||
       (bias->free & ~(bit(kGroup) | bit(kChannel))) != 0)
     return std::nullopt;
-  const Shape shape = {contract.groups.pin(), contract.channels.pin()};
+  const Shape shape = {contract.groups.fixed(), contract.channels.fixed()};
   const Indices at = variables_for(shape);
   return Bias{user, to_integers(tabulate(DataType::I32, shape,
                                          substitute(bias, {{kGroup, at[0]}, {kChannel, at[1]}}),
@@ -100,7 +100,7 @@ std::optional<Bias> find_bias(const Program& program, const Primitive& primitive
 Expr for_each_channel(Program& program, const Contract& contract, DataType type,
                       const std::vector<int64_t>& values) {
   const Tensor all =
-      make_integer_tensor(type, {contract.groups.pin(), contract.channels.pin()}, values);
+      make_integer_tensor(type, {contract.groups.fixed(), contract.channels.fixed()}, values);
   return load(program.add_constant(all), type,
               {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
 }

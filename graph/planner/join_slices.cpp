@@ -60,7 +60,7 @@ bool join(const Program& program, Primitive& first, const BoxCopy& own, const Pr
                           !surely_equal(first.extents[other], second.extents[other])))
       return false;
   }
-  const int64_t length = first.extents[axis].pin();
+  const int64_t length = first.extents[axis].fixed();
   const int64_t together = length + second.extents[axis].present();
   const bool is_in_order = next.from[axis] == own.from[axis] + length;
   const bool is_rolled = next.from[axis] == 0 && own.from[axis] + length == together;

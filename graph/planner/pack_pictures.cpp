@@ -36,7 +36,7 @@ bool may_read_picture(const Program& program, const Primitive& primitive) {
 Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
   auto& contract = std::get<Contract>(reader.kind);
   const Window columns = contract.columns;
-  const int64_t channels = contract.depth.pin();
+  const int64_t channels = contract.depth.fixed();
   const int64_t strides = std::clamp<int64_t>(vector / (columns.stride * channels), 1,
                                               ceil_div(columns.taps, columns.stride));
   const int64_t span = strides * columns.stride;

@@ -33,7 +33,7 @@ std::optional<Primitive> split(Program& program, Primitive& map, const DeviceTra
   if (reductions.size() != 1 || reductions[0].operand(1)->op != Op::Literal) return std::nullopt;
   const Expr& whole = reductions[0];
   const int64_t length = whole.operand(1)->integer;
-  const int64_t rows = element_count(map.extents).pin();
+  const int64_t rows = element_count(map.extents).fixed();
   if (length < kLeastLength || count_points(map.extents, whole->free) != rows ||
       map.extents.size() == kMaxRank || whole->is_index)
     return std::nullopt;

@@ -15,7 +15,7 @@ constexpr int64_t kMembersInPass = 8;
 std::vector<TeamIteration> Team::iterations(const Extent& length, int64_t width) const {
   if (!length.is_fixed() || length % width != 0 || length > kMostTeamIterations * size * width)
     return {};
-  const int64_t vectors = (length / width).pin();
+  const int64_t vectors = (length / width).fixed();
   std::vector<TeamIteration> all;
   for (int64_t first = 0; first < vectors; first += size) {
     const Expr vector = variable(kSeat, size) + first;

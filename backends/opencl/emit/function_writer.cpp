@@ -50,7 +50,7 @@ void FunctionWriter::write_cases(Emitter& emitter, VectorAxis axis, const Expr& 
     write_case(test, whole_vector(axis.variable, axis.extent, axis.width), axis.width);
   if (!is_ragged) return;
   if (axis.extent.is_fixed())
-    return write_case(whole > 0 ? "else" : "", index(whole), (axis.extent % axis.width).pin());
+    return write_case(whole > 0 ? "else" : "", index(whole), (axis.extent % axis.width).fixed());
 
   // Only a run tells how many lanes are left.
   constexpr int kLastLane = kLane - 1;

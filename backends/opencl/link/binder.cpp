@@ -8,7 +8,7 @@ namespace ocellus::opencl {
 std::optional<int64_t> constant_bytes(const Program& program, const Argument& argument) {
   if (const auto* packed = std::get_if<PackedConstant>(&argument)) return packed->bytes();
   const TensorSlot& slot = program.tensors[std::get<TensorId>(argument)];
-  return slot.role == Role::Constant ? std::optional<int64_t>(slot.bytes().pin()) : std::nullopt;
+  return slot.role == Role::Constant ? std::optional<int64_t>(slot.bytes().fixed()) : std::nullopt;
 }
 
 Binder::Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result,
@@ -50,7 +50,7 @@ Binding Binder::bind(const Argument& argument, int64_t most_own_bytes) {
   if (const auto* id = std::get_if<TensorId>(&argument)) {
     const TensorSlot& slot = plan_.program.tensors[*id];
     if (slot.role != Role::Constant) return places_.at(*id);
-    constant = {slot.type, pin(slot.shape), load(*id, slot.type, variables_for(slot.shape))};
+    constant = {slot.type, fixed(slot.shape), load(*id, slot.type, variables_for(slot.shape))};
   } else {
     constant = std::get<PackedConstant>(argument);
   }

@@ -10,7 +10,7 @@ namespace ocellus::opencl {
 namespace {
 
 int64_t count_term_quads(const Contract& contract) {
-  return (contract.taps() * ceil_div(contract.depth, 4)).pin();
+  return (contract.taps() * ceil_div(contract.depth, 4)).fixed();
 }
 
 struct BlockedSchedule {
@@ -86,7 +86,7 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
                            kInstructionsInCycle,
                        terms * reads * kLocalReadCycles + kLocalWriteCycles * real(s.loads()));
   const double stores = warps * sums * (s.k_splits > 1 ? kSplitOutputCycles : kOutputCycles);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
   const int64_t resident =
       bounds.resident(std::clamp<int64_t>(kUnitRegisters / (s.registers() * s.group_size()), 1, 4));
   const double k_tiles = real(s.k_tiles(contract));
@@ -147,19 +147,19 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
 void write_packed_weights(ContractWriter& writer, const Contract& contract,
                           const BlockedSchedule& s) {
   const int64_t in_word = contract.depths_in_word();
-  const int64_t in_tap = ceil_div(contract.depth, 4).pin();
+  const int64_t in_tap = ceil_div(contract.depth, 4).fixed();
   // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % s.k_tile_vectors == 0 ? contract.taps() : 1;
-  const int64_t blocks = ceil_div(contract.channels, s.channels()).pin();
+  const int64_t blocks = ceil_div(contract.channels, s.channels()).fixed();
   const Shape shape = {
-      contract.groups.pin(), blocks,       outer_taps, s.k_tiles(contract) / outer_taps, 4,
-      s.k_tile_vectors,      s.channels(), in_word};
+      contract.groups.fixed(), blocks,       outer_taps, s.k_tiles(contract) / outer_taps, 4,
+      s.k_tile_vectors,        s.channels(), in_word};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * s.channels() + at[6];
   const Expr term = (at[2] * shape[3] + at[3]) * s.k_tile_vectors + at[5];
   const int packed =
       writer.pack_terms(shape, at[0], channel, term, at[4] * in_word + at[7], 4 * in_word);
-  const Shape read = {contract.groups.pin(), blocks, s.k_tiles(contract),
+  const Shape read = {contract.groups.fixed(), blocks, s.k_tiles(contract),
                       4 * s.k_tile_vectors * s.channels()};
   if (in_word > 1) {
     return writer.draft.source.define("LOAD_PACKED(group, block, k_tile, place)",

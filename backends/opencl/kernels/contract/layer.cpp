@@ -48,8 +48,8 @@ Contract typical_work(Contract contract, int64_t pixels_in_row) {
     contract.batch = ceil_div(contract.batch, 8);
   } else {
     contract.columns.output = std::min<int64_t>(
-        contract.columns.output.pin(),
-        std::max<int64_t>({pixels_in_row, (contract.columns.output / 8).pin(), int64_t{6}}));
+        contract.columns.output.fixed(),
+        std::max<int64_t>({pixels_in_row, (contract.columns.output / 8).fixed(), int64_t{6}}));
   }
   return contract;
 }
@@ -98,8 +98,8 @@ Primitive with_taps_in_depth(const Work& work, int64_t width) {
             offset_of(node->operands, work.program.tensors[node->id].strides), kColumn);
         return strided && strided->stride.is(1);
       });
-  const Shape window = is_planar ? Shape{contract.depth.pin(), rows.taps, columns.taps}
-                                 : Shape{rows.taps, columns.taps, contract.depth.pin()};
+  const Shape window = is_planar ? Shape{contract.depth.fixed(), rows.taps, columns.taps}
+                                 : Shape{rows.taps, columns.taps, contract.depth.fixed()};
   Indices at = unflatten(variable(kDepth, element_count(window)), window);
   if (is_planar) std::ranges::rotate(at, at.begin() + 1);
   const Expr row = rows.source(variable(kRow, rows.output), at[0]);

@@ -34,10 +34,11 @@ bool fit_in_nibbles(const Program& program, const Expr& values) {
 /// memory.
 int64_t count_even_depths(const Contract& contract, const Expr& parameter) {
   if (parameter->depends_on(kTapRow) || parameter->depends_on(kTapColumn)) return 0;
-  if (!parameter->depends_on(kDepth)) return contract.depth.pin();
+  if (!parameter->depends_on(kDepth)) return contract.depth.fixed();
   for (int64_t run = 1024; run >= 8; run /= 2) {
-    const Expr depth = variable(kDepth, std::max<int64_t>((contract.depth / run).pin(), 1)) * run +
-                       variable(kTapRow, run);
+    const Expr depth =
+        variable(kDepth, std::max<int64_t>((contract.depth / run).fixed(), 1)) * run +
+        variable(kTapRow, run);
     if (!substitute(parameter, {{kDepth, depth}})->depends_on(kTapRow)) return run;
   }
   return 0;

@@ -11,10 +11,10 @@ void write_weight_words(ContractWriter& writer, VectorAxis channels, int64_t blo
   const Contract& contract = writer.contract();
   const int64_t terms = contract.depths_in_word();
   const int64_t block = block_vectors * channels.width;
-  const int64_t words = ceil_div(contract.depth, terms).pin();
+  const int64_t words = ceil_div(contract.depth, terms).fixed();
   const bool taps_first = order == WeightOrder::TapsThenDepth;
-  const Shape shape = {contract.groups.pin(),
-                       ceil_div(contract.channels, block).pin(),
+  const Shape shape = {contract.groups.fixed(),
+                       ceil_div(contract.channels, block).fixed(),
                        taps_first ? contract.taps() : words,
                        taps_first ? words : contract.taps(),
                        block,

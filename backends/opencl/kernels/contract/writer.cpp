@@ -73,7 +73,7 @@ int ContractWriter::add_packed_weights(const Shape& shape, const Bindings& point
 int ContractWriter::pack_terms(const Shape& shape, const Expr& group, const Expr& channel,
                                const Expr& vector, const Expr& lane, int64_t width) {
   const Contract& own = contract();
-  const int64_t in_tap = ceil_div(own.depth, width).pin();
+  const int64_t in_tap = ceil_div(own.depth, width).fixed();
   const Expr tap = min(vector / in_tap, own.taps() - 1);
   const Expr depth = vector % in_tap * width + lane;
   return add_packed_weights(
@@ -95,8 +95,8 @@ Expr ContractWriter::pack_parameter(const Expr& parameter, int64_t even_depths, 
   if (std::ranges::equal(bytes.subspan(size_of(source.type())),
                          bytes.first(bytes.size() - size_of(source.type()))))
     return element_of(source, 0);
-  const Shape shape = {own.groups.pin(), ceil_div(own.channels, block).pin(),
-                       ceil_div(own.depth, even_depths).pin(), block};
+  const Shape shape = {own.groups.fixed(), ceil_div(own.channels, block).fixed(),
+                       ceil_div(own.depth, even_depths).fixed(), block};
   const Indices at = variables_for(shape);
   const int number = draft.tensors.add(PackedConstant{
       source.type(), shape,
@@ -132,11 +132,11 @@ Expr ContractWriter::pack_weights(VectorAxis axis, int64_t block, WeightOrder or
   const int64_t together = narrow && narrow->bits == 4 ? 2 : 1;
   const Expr depth = variable(kDepth, contract().depth);
   std::vector<std::pair<int, int64_t>> axes = {
-      {kGroup, axis.variable == kGroup ? 1 : contract().groups.pin()},
-      {kBlock, ceil_div(axis.extent, block).pin()},
+      {kGroup, axis.variable == kGroup ? 1 : contract().groups.fixed()},
+      {kBlock, ceil_div(axis.extent, block).fixed()},
       {kTapRow, contract().rows.taps},
       {kTapColumn, contract().columns.taps},
-      {kDepth, ceil_div(contract().depth, together).pin()},
+      {kDepth, ceil_div(contract().depth, together).fixed()},
       {axis.variable, block}};
   if (order == WeightOrder::DepthThenTaps) std::rotate(&axes[2], &axes[4], &axes[5]);
   Shape shape;

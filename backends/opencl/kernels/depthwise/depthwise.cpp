@@ -35,18 +35,18 @@ struct DepthwiseSchedule {
 
 void add_cpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
                        const Target& target) {
-  const int64_t columns = contract.columns.output.pin();
+  const int64_t columns = contract.columns.output.fixed();
   DepthwiseSchedule s{
-      .width = std::min(target.device.floats.vector_width, width_for(contract.groups.pin()))};
-  s.item_vectors = ceil_div(contract.groups, s.width).pin();
+      .width = std::min(target.device.floats.vector_width, width_for(contract.groups.fixed()))};
+  s.item_vectors = ceil_div(contract.groups, s.width).fixed();
   for (const int64_t items_in_unit : {8, 2}) {
     for (const int64_t widest : {8, 4, 12}) {
       s.tile_columns = ceil_div(columns, ceil_div(columns, widest));
       s.item_tiles = ceil_div(columns, s.tile_columns);
       s.item_rows = std::min<int64_t>(ceil_div(contract.rows.output * contract.batch,
                                                items_in_unit * target.device.compute_units)
-                                          .pin(),
-                                      contract.rows.output.pin());
+                                          .fixed(),
+                                      contract.rows.output.fixed());
       ranking.add(0, s);
     }
   }
@@ -75,7 +75,7 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
   const double instructions =
       real(s.width * s.tile_columns * (contract.taps() + kOutputInstructions) +
            loads * (1 + 2 * s.width) + kItemInstructions);
-  const int64_t items = ceil_div(s.items(contract), target.device.compute_units).pin();
+  const int64_t items = ceil_div(s.items(contract), target.device.compute_units).fixed();
   const double rows_loaded =
       s.unrolls_rows != 0 ? kUnrolledBaseRows + kUnrolledRowShare * real(contract.rows.taps) : 1;
   const double registers = kLiveShare * real(s.width) *
@@ -96,12 +96,12 @@ double estimate_gpu_cycles(const Contract& contract, const DepthwiseSchedule& s,
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contract& contract,
                        const Work& work) {
   const Target& target = work.target;
-  const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups.pin()));
+  const int64_t narrowest = std::min<int64_t>(4, width_for(contract.groups.fixed()));
   const LaunchBounds bounds = launch_bounds(work);
   // A mobile GPU has few registers for an item.
   const bool is_mobile = target.style == Schedule::Mobile;
   DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.groups.max_size, 128)};
-  for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups.pin()));
+  for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contract.groups.fixed()));
        s.width *= 2) {
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
       s.tile_columns = columns;
@@ -135,7 +135,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
   ContractWriter writer(work);
   const Contract& contract = writer.contract();
   const VectorAxis groups{kGroup, contract.groups, s.width};
-  writer.write_functions(groups, groups, groups.vectors().pin(), WeightOrder::TapsThenDepth,
+  writer.write_functions(groups, groups, groups.vectors().fixed(), WeightOrder::TapsThenDepth,
                          s.group_size > 1 && work.target.style != Schedule::Mobile
                              ? Epilogue::Apart
                              : Epilogue::InStore);

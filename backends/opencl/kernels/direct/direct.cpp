@@ -101,11 +101,11 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
   const int64_t items =
       std::min(tiles.group_size > 0 ? tiles.group_size : target.device.groups.wave_size,
                target.device.groups.max_size);
-  const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors).pin();
+  const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors).fixed();
   // Items past the last channel would be idle, and so would those past a few pixels.
   s.group_vectors = std::min(tiles.group_vectors, across & -across);
   s.group_vectors =
-      std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contract).pin())));
+      std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contract).fixed())));
   s.group_vectors = std::min({s.group_vectors, width_for(across), items});
   s.group_runs = items / s.group_vectors;
   return s;
@@ -119,10 +119,10 @@ std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   const ItemTile& tile = multiplies_halves(work) ? target.quirks.tuning.tiles.halves
                                                  : target.quirks.tuning.tiles.floats;
   DirectSchedule rule{
-      .width = std::min<int64_t>(4, width_for(contract.channels.pin())),
+      .width = std::min<int64_t>(4, width_for(contract.channels.fixed())),
       .depth_width = std::min<int64_t>(depth & -depth, 4),
-      .tile_pixels = std::min(tile.pixels, width_for(contract.columns.output.pin()))};
-  const int64_t vectors = ceil_div(contract.channels, rule.width).pin();
+      .tile_pixels = std::min(tile.pixels, width_for(contract.columns.output.fixed()))};
+  const int64_t vectors = ceil_div(contract.channels, rule.width).fixed();
   rule.tile_vectors = std::min(tile.vectors, width_for(vectors));
   const bool fills_device = rule.items(contract) >= target.items_to_fill() / 2;
   while (rule.items(contract) < target.items_to_fill() && rule.tile_pixels * rule.tile_vectors > 1)
@@ -131,7 +131,7 @@ std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   Ranking<DirectSchedule> ranking;
   DirectSchedule s = rule;
   for (s.tile_pixels = 1;
-       s.tile_pixels <= std::min<int64_t>(8, width_for(contract.columns.output.pin()));
+       s.tile_pixels <= std::min<int64_t>(8, width_for(contract.columns.output.fixed()));
        s.tile_pixels *= 2) {
     for (s.tile_vectors = 1; s.tile_vectors <= std::min<int64_t>(4, width_for(vectors)) &&
                              s.tile_pixels * s.tile_vectors <= 16;

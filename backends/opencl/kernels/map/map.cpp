@@ -71,7 +71,7 @@ struct MapWriter {
     }
     if (is_multiple(index(extent), width)) return;
     emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, tasks.chunks - 1))));
-    if (extent.is_fixed()) return write_body(index(whole * width), (extent % width).pin());
+    if (extent.is_fixed()) return write_body(index(whole * width), (extent % width).fixed());
     // Only a run tells how many are left, so they are taken one by one.
     emitter.open_loop(axis, emitter.value(index(whole * width)), emitter.value(index(extent)));
     write_body(variable(axis, extent), 1);

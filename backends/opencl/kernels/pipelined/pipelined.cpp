@@ -84,7 +84,7 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   const double copies =
       real(s.stage_bytes()) / kCopiedBytesInCycle +
       (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / kComputedVectorsInCycle;
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
   const double summing = k_tiles * std::max(products, copies);
   // An item loads its channels' scales once for all its pixels.
   const double scales = multiplies_bytes(contract) ? kScaleLoadShare / real(s.tile_strips) : 0;
@@ -124,8 +124,8 @@ int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
                       const Capabilities& device) {
   if (s.k_tiles(contract) > s.stages) return 1;
   const int64_t places = device.compute_units * s.resident;
-  const int64_t across = (contract.groups * ceil_div(contract.channels, s.channels())).pin();
-  const int64_t tiles = ceil_div(contract.pixels(), s.pixels()).pin();
+  const int64_t across = (contract.groups * ceil_div(contract.channels, s.channels())).fixed();
+  const int64_t tiles = ceil_div(contract.pixels(), s.pixels()).fixed();
   const int64_t rounds = ceil_div(tiles * across, places);
   return ceil_div(tiles, rounds) * across <= places ? rounds : 1;
 }
@@ -163,7 +163,7 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
   const LaunchBounds bounds = launch_bounds(work);
-  const int64_t blocks = ceil_div(layer.contract.channels, 32).pin();
+  const int64_t blocks = ceil_div(layer.contract.channels, 32).fixed();
   Ranking<PipelinedSchedule> ranking;
   PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
   const int64_t most_warps =

@@ -38,7 +38,7 @@ struct StagedSchedule {
     visit("chunks", chunks);
   }
   int64_t pitch(const Contract& contract) const {
-    return padded_depth((contract.depth / chunks).pin(), depth_width);
+    return padded_depth((contract.depth / chunks).fixed(), depth_width);
   }
   Extent blocks(const Contract& contract) const {
     return ceil_div(contract.channels, width * tile_vectors);
@@ -54,7 +54,7 @@ struct StagedSchedule {
 int64_t staged_floats(const Contract& contract, const StagedSchedule& schedule) {
   return (contract.rows.span(schedule.item_rows) * contract.columns.span(schedule.item_columns) *
           schedule.pitch(contract))
-      .pin();
+      .fixed();
 }
 
 int64_t private_bytes(const Contract& contract, const StagedSchedule& s) {
@@ -69,7 +69,7 @@ int64_t count_chunks(const Contract& contract, const StagedSchedule& s) {
       contract.pixels() < 4 * s.tile_rows * s.tile_columns)
     return 1;
   for (int64_t depth = most / 16 * 16; depth >= most / 2; depth -= 16) {
-    if (contract.depth % depth == 0) return (contract.depth / depth).pin();
+    if (contract.depth % depth == 0) return (contract.depth / depth).fixed();
   }
   return 1;
 }
@@ -83,13 +83,13 @@ double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
   constexpr double kFirstFetchBytesInCycle = 3;
   constexpr double kFarBytesInCycle = 16;
   constexpr double kUnevenStartRounds = 0.25;
-  const int64_t terms = (contract.depth * contract.taps()).pin();
+  const int64_t terms = (contract.depth * contract.taps()).fixed();
   const int64_t weight_bytes = 4 * terms * s.width * s.tile_vectors * s.item_blocks;
-  const int64_t items = s.items(contract).pin();
+  const int64_t items = s.items(contract).fixed();
   const int64_t tiles = (contract.batch * contract.groups * s.blocks(contract) *
                          ceil_div(contract.rows.output, s.tile_rows) *
                          ceil_div(contract.columns.output, s.tile_columns))
-                            .pin();
+                            .fixed();
   double item = kItemCycles +
                 static_cast<double>(tiles * terms) * s.tile_cycles() / static_cast<double>(items);
   if (private_bytes(contract, s) > kCachedWeightBytes) item *= kUncachedPatchFactor;
@@ -100,7 +100,7 @@ double estimate_staged_cycles(const Contract& contract, const StagedSchedule& s,
   // item with few pixels also waits for them the first time, since it cannot fetch them in time.
   const bool cached = weight_bytes <= kCachedWeightBytes;
   const int64_t rounds = ceil_div(items, target.device.compute_units);
-  const int64_t shares = (contract.groups * ceil_div(s.blocks(contract), s.item_blocks)).pin();
+  const int64_t shares = (contract.groups * ceil_div(s.blocks(contract), s.item_blocks)).fixed();
   const int64_t first_fetches = ceil_div(rounds * shares, items);
   const double hidden = s.prefetches ? item : 0;
   const double waits =
@@ -115,17 +115,19 @@ std::vector<StagedSchedule> register_tiles(const Contract& contract, const Targe
   // The instructions for words take whole registers, and a loader gives at most 16 depths.
   const int64_t terms = contract.depths_in_word();
   const int64_t widest = target.device.floats.vector_width;
-  const int64_t width = terms > 1 ? widest : std::min(widest, width_for(contract.channels.pin()));
+  const int64_t width = terms > 1 ? widest : std::min(widest, width_for(contract.channels.fixed()));
   const int64_t depth_width =
-      std::min(terms > 1 ? 16 / terms : widest, width_for(contract.depth.pin()));
+      std::min(terms > 1 ? 16 / terms : widest, width_for(contract.depth.fixed()));
   std::vector<StagedSchedule> tiles;
   for (int64_t vectors = 1;
-       vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width).pin()); ++vectors) {
+       vectors <= std::min<int64_t>(4, ceil_div(contract.channels, width).fixed()); ++vectors) {
     // Products of shorts need a register before they are added.
     const int64_t pixels = most_tile_pixels(vectors, target, terms == 2 ? 1 : 0);
-    for (int64_t rows = 1; rows <= std::min<int64_t>(pixels, contract.rows.output.pin()); ++rows) {
+    for (int64_t rows = 1; rows <= std::min<int64_t>(pixels, contract.rows.output.fixed());
+         ++rows) {
       for (int64_t columns = 1;
-           columns <= std::min<int64_t>(pixels / rows, contract.columns.output.pin()); ++columns) {
+           columns <= std::min<int64_t>(pixels / rows, contract.columns.output.fixed());
+           ++columns) {
         tiles.push_back({width, depth_width, rows, columns, vectors, rows, columns, 1});
       }
     }
@@ -153,7 +155,7 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
       return tile.tile_cycles() *
              static_cast<double>((tile.blocks(each) * ceil_div(each.rows.output, tile.tile_rows) *
                                   ceil_div(each.columns.output, tile.tile_columns))
-                                     .pin());
+                                     .fixed());
     });
   });
   tiles.resize(std::min(tiles.size(), kRankedTiles));
@@ -166,9 +168,9 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
   for (StagedSchedule s : tiles) {
     s.chunks = count_chunks(contract, s);
     Ranking<StagedSchedule> shares;
-    for (const int64_t rows : part_sizes(contract.rows.output.pin(), s.tile_rows)) {
-      for (const int64_t columns : part_sizes(contract.columns.output.pin(), s.tile_columns)) {
-        for (const int64_t blocks : part_sizes(s.blocks(contract).pin(), 1)) {
+    for (const int64_t rows : part_sizes(contract.rows.output.fixed(), s.tile_rows)) {
+      for (const int64_t columns : part_sizes(contract.columns.output.fixed(), s.tile_columns)) {
+        for (const int64_t blocks : part_sizes(s.blocks(contract).fixed(), 1)) {
           s.item_rows = rows;
           s.item_columns = columns;
           s.item_blocks = blocks;
@@ -196,7 +198,7 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
   write_word_functions(writer, work.target, s.depth_width, s.width, s.tile_vectors);
   // Dequantising takes as long as the products of a few pixels.
   const int64_t weight_bytes =
-      (4 * contract.taps() * (contract.depth / s.chunks) * s.tile_vectors * s.width).pin();
+      (4 * contract.taps() * (contract.depth / s.chunks) * s.tile_vectors * s.width).fixed();
   const bool stages_weights =
       find_narrow_weights(work.program, writer.contract()) &&
       s.item_rows * s.item_columns > 2 * s.tile_rows * s.tile_columns &&

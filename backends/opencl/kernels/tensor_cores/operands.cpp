@@ -64,11 +64,11 @@ bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks) {
 void pack_in_k_tiles(ContractWriter& writer, int64_t vectors, int64_t vector_blocks) {
   const Contract& contract = writer.contract();
   const int64_t depths = depths_in_vector(contract);
-  const int64_t in_tap = ceil_div(contract.depth, depths).pin();
+  const int64_t in_tap = ceil_div(contract.depth, depths).fixed();
   // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
   const int64_t outer_taps = in_tap % vectors == 0 ? contract.taps() : 1;
-  const Shape shape = {contract.groups.pin(),
-                       round_up(ceil_div(contract.channels, 32), vector_blocks).pin(),
+  const Shape shape = {contract.groups.fixed(),
+                       round_up(ceil_div(contract.channels, 32), vector_blocks).fixed(),
                        outer_taps,
                        ceil_div(count_term_vectors(contract), vectors) / outer_taps,
                        4,

@@ -26,7 +26,7 @@ inline Primitive in_vectors(const Work& work) {
 
 /// Of one sum, tap after tap.
 inline int64_t count_term_vectors(const Contract& contract) {
-  return (contract.taps() * ceil_div(contract.depth, depths_in_vector(contract))).pin();
+  return (contract.taps() * ceil_div(contract.depth, depths_in_vector(contract))).fixed();
 }
 
 /// What the estimates of cost go by. Their constants are fitted to the times of many schedules,

@@ -74,7 +74,7 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double stores =
       layer.busy_epilogue_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
       (s.k_splits > 1 ? kSplitSumCycles * real(s.warps()) * strips * blocks : 0);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).pin();
+  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
   const double busy =
       real(groups) *
       (k_tiles * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores +
@@ -128,7 +128,7 @@ std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const LaunchBounds bounds = launch_bounds(work);
   const int64_t k_tiles = ceil_div(count_term_vectors(layer.contract), 4);
-  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).pin());
+  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).fixed());
   // The code of a computed input would be repeated for each strip and buffer.
   const bool is_computed = layer.input_cost > LayerLoad::kConvertedInputCost;
   Ranking<TensorCoreSchedule> ranking;

@@ -38,7 +38,7 @@ struct TiledSchedule {
     if (stages_input == 0) return 4 * sums;
     return 4 * std::max<int64_t>(sums, (group_pixels * tile_pixels *
                                         (round_up(contract.depth, depth_width) + depth_width))
-                                           .pin());
+                                           .fixed());
   }
 };
 
@@ -47,13 +47,13 @@ int64_t largest_power_dividing(int64_t extent, int64_t limit) {
 }
 
 TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
-  const int64_t pixels = contract.pixels().pin();
-  TiledSchedule s{.width = std::min<int64_t>(4, width_for(contract.channels.pin())),
-                  .depth_width = largest_power_dividing(contract.depth.pin(), 4)};
-  const int64_t vectors = ceil_div(contract.channels, s.width).pin();
-  const int64_t outputs = (pixels * vectors * contract.groups).pin();
+  const int64_t pixels = contract.pixels().fixed();
+  TiledSchedule s{.width = std::min<int64_t>(4, width_for(contract.channels.fixed())),
+                  .depth_width = largest_power_dividing(contract.depth.fixed(), 4)};
+  const int64_t vectors = ceil_div(contract.channels, s.width).fixed();
+  const int64_t outputs = (pixels * vectors * contract.groups).fixed();
   const int64_t wanted_items = target.items_to_fill() * 3 / 4;
-  const int64_t depth_vectors = (contract.depth / s.depth_width).pin();
+  const int64_t depth_vectors = (contract.depth / s.depth_width).fixed();
   const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
 
   // A split should have a few iterations to make; what split-K cannot supply, smaller tiles must.
@@ -91,15 +91,15 @@ TiledSchedule choose_tiled(const Contract& contract, const Target& target) {
 TiledSchedule choose_staging(const Contract& contract, const Target& target) {
   const TiledSchedule plain = choose_tiled(contract, target);
   TiledSchedule s{plain.width, plain.depth_width,
-                  std::min<int64_t>(4, width_for(contract.pixels().pin()))};
+                  std::min<int64_t>(4, width_for(contract.pixels().fixed()))};
   s.stages_input = 1;
   const int64_t limit = std::min<int64_t>(target.device.groups.max_size, 256);
   s.group_vectors =
-      std::min({width_for(ceil_div(contract.channels, s.width).pin()), int64_t{16}, limit});
-  s.k_splits = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).pin()),
+      std::min({width_for(ceil_div(contract.channels, s.width).fixed()), int64_t{16}, limit});
+  s.k_splits = std::min(width_for(ceil_div(contract.depth, 8 * s.depth_width).fixed()),
                         limit / s.group_vectors);
   s.group_pixels =
-      std::min(width_for(contract.pixels().pin()), limit / s.group_vectors / s.k_splits);
+      std::min(width_for(contract.pixels().fixed()), limit / s.group_vectors / s.k_splits);
   while (s.tile_pixels > 1 && (s.groups(contract) < target.device.compute_units / 2 ||
                                s.local_bytes(contract) > target.device.memory.local_bytes))
     s.tile_pixels /= 2;
@@ -119,16 +119,16 @@ void widen_group(TiledSchedule& s, const Contract& contract, const LaunchBounds&
 /// Ranks the other schedules by their distance from the rule's.
 void add_neighbours(Ranking<TiledSchedule>& ranking, const TiledSchedule& rule,
                     const Contract& contract, const Target& target) {
-  const int64_t vectors = ceil_div(contract.channels, rule.width).pin();
+  const int64_t vectors = ceil_div(contract.channels, rule.width).fixed();
   TiledSchedule s = rule;
-  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, contract.pixels().pin());
+  for (s.tile_pixels = 1; s.tile_pixels <= std::min<int64_t>(8, contract.pixels().fixed());
        s.tile_pixels *= 2) {
     for (s.tile_vectors = 1; s.tile_vectors <= 2; ++s.tile_vectors) {
       for (s.group_vectors = 1;
            s.group_vectors <= std::min<int64_t>(32, width_for(vectors) / s.tile_vectors);
            s.group_vectors *= 2) {
         for (s.k_splits = 1;
-             s.k_splits <= std::min<int64_t>(64, (contract.depth / s.depth_width).pin());
+             s.k_splits <= std::min<int64_t>(64, (contract.depth / s.depth_width).fixed());
              s.k_splits *= 2) {
           for (s.group_pixels = 1;
                s.group_size() <= std::min<int64_t>(target.device.groups.max_size, 256);
@@ -163,8 +163,8 @@ std::vector<Candidate> tiled_candidates(const Work& work, size_t count) {
     const int64_t widest = target.device.floats.vector_width;
     const int64_t width = contract.depths_in_word() > 1
                               ? widest
-                              : std::min(widest, width_for(contract.channels.pin()));
-    ranking.add(0, {width, 1, std::min<int64_t>(contract.pixels().pin(), 6),
+                              : std::min(widest, width_for(contract.channels.fixed()));
+    ranking.add(0, {width, 1, std::min<int64_t>(contract.pixels().fixed(), 6),
                     contract.channels > width ? 2 : 1});
   } else {
     TiledSchedule rule = has_expensive_input(contract) ? choose_staging(contract, target)

@@ -32,13 +32,13 @@ struct WinogradSchedule {
   }
   /// Of an input's vector. A loader gives at most 16 depths.
   int64_t depth_width(const Contract& contract) const {
-    return std::min({width, 16 / contract.depths_in_word(), width_for(contract.depth.pin())});
+    return std::min({width, 16 / contract.depths_in_word(), width_for(contract.depth.fixed())});
   }
   int64_t pitch(const Contract& contract) const {
-    return padded_depth(contract.depth.pin(), depth_width(contract));
+    return padded_depth(contract.depth.fixed(), depth_width(contract));
   }
   int64_t blocks(const Contract& contract) const {
-    return ceil_div(contract.channels, width * tile_vectors).pin();
+    return ceil_div(contract.channels, width * tile_vectors).fixed();
   }
   Extent items(const Contract& contract) const {
     return ceil_div(count_tiles(contract), item_tiles) * ceil_div(blocks(contract), item_blocks);
@@ -65,7 +65,8 @@ int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
 /// So that the transformed weights leave most of the first-level cache to the inputs and the sums.
 int64_t choose_chunk(const Contract& contract, const WinogradSchedule& s) {
   constexpr int64_t kChunkBytes = 12 << 10;
-  return std::min<int64_t>(contract.depth.pin(), kChunkBytes / (6 * 4 * s.tile_vectors * s.width));
+  return std::min<int64_t>(contract.depth.fixed(),
+                           kChunkBytes / (6 * 4 * s.tile_vectors * s.width));
 }
 
 double winograd_cycles(const Contract& contract, const WinogradSchedule& s, const Target& target) {
@@ -82,18 +83,18 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
       (s.item_tiles * ceil_div(contract.depth, s.depth_width(contract)) * kInputCycles +
        s.item_blocks * s.tile_vectors *
            (s.item_tiles * kResultCycles + contract.depth * kWeightCycles))
-          .pin();
+          .fixed();
   const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
   // The sums are loaded and stored for each chunk.
   const int64_t pauses = (ceil_div(contract.depth, s.chunk) *
                           (kSpilledSumCycles * s.tile_pixels * s.tile_vectors + kChunkCycles))
-                             .pin();
+                             .fixed();
   double item = static_cast<double>(transforms + passes * pauses) +
-                static_cast<double>(passes) * static_cast<double>(contract.depth.pin()) *
+                static_cast<double>(passes) * static_cast<double>(contract.depth.fixed()) *
                     term_cycles(s.tile_pixels, s.tile_vectors);
   if (stack_bytes(contract, s) > kCachedWeightBytes) item *= kUncachedStackFactor;
   return item *
-         (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units).pin()) +
+         (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units).fixed()) +
           kUnevenStartRounds);
 }
 
@@ -102,13 +103,13 @@ std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
   const Contract& contract = layer.typical;
   const Target& target = work.target;
   Ranking<WinogradSchedule> ranking;
-  const int64_t tiles = count_tiles(contract).pin();
+  const int64_t tiles = count_tiles(contract).fixed();
   // The instructions for words take whole registers, and their products need one to spare.
   const bool is_narrow = contract.depths_in_word() > 1;
   WinogradSchedule s{.width = target.device.floats.vector_width};
   if (!is_narrow)
-    s.width =
-        std::min({s.width, width_for(contract.channels.pin()), width_for(contract.depth.pin())});
+    s.width = std::min(
+        {s.width, width_for(contract.channels.fixed()), width_for(contract.depth.fixed())});
   for (s.tile_vectors = 1; s.tile_vectors <= 4; ++s.tile_vectors) {
     s.chunk = choose_chunk(contract, s);
     const int64_t most =
