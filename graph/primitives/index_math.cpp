@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "graph/base/fail.h"
+#include "graph/primitives/rewrite.h"
 #include "graph/primitives/sizes.h"
 
 namespace ocellus {
@@ -22,6 +23,14 @@ struct Term {
   Expr atom;  ///< Neither a Sum nor a Literal.
   int64_t coefficient;
 
+  /// `sum` plus the term, where the atom is at this `end` of its range.
+  int64_t add_to(int64_t sum, int64_t end) const {
+    if (atom->sizes == nullptr) return multiply_add(end, coefficient, sum);
+    // The range of a size allows for far more than a run with such a coefficient can have.
+    constexpr __int128 kFar = int64_t{1} << 48;
+    const __int128 term = std::clamp(static_cast<__int128>(end) * coefficient, -kFar, kFar);
+    return multiply_add(static_cast<int64_t>(term), 1, sum);
+  }
   /// What its stride multiplies.
   Expr base() const {
     if (atom->sizes == nullptr) return atom;
@@ -84,10 +93,10 @@ struct Linear {
 
   Range range() const {
     Range sum{constant, constant};
-    for (const auto& [atom, coefficient] : terms) {
-      const auto [low, high] = atom->range;
-      sum.low = multiply_add(coefficient > 0 ? low : high, coefficient, sum.low);
-      sum.high = multiply_add(coefficient > 0 ? high : low, coefficient, sum.high);
+    for (const Term& term : terms) {
+      const auto [low, high] = term.atom->range;
+      sum.low = term.add_to(sum.low, term.coefficient > 0 ? low : high);
+      sum.high = term.add_to(sum.high, term.coefficient > 0 ? high : low);
     }
     return sum;
   }
@@ -173,13 +182,19 @@ struct Division {
     // A size that is subtracted makes the known range useless.
     if (unit.is_fixed() && low > -kMaxElements / 2) return floor_div(low, unit.present());
     const Expr sum = x.build();
-    for (const int64_t units : {0, -1, -64, -65536}) {
-      if (is_at_least(sum, unit * units)) return units;
+    for (const int64_t units : {0, -1, -64}) {
+      // The sum is raised by these units, and must still fit in an index.
+      if (is_at_least(sum, unit * units) &&
+          (units >= -1 || surely_at_most(unit, kMaxElements / 2 / -units)))
+        return units;
     }
-    const Extent least = sum->sizes != nullptr ? sum->sizes->bounds(sum).low : Extent();
-    if (least.is_fixed())
+    const Extent least = sum->sizes != nullptr ? sum->sizes->bounds(sum).low : Extent(low);
+    if (!least.is_fixed() || least > -kMaxElements / 2)
+      return -ceil_div(Extent(apply(Op::Max, index(-least), index(0))), unit);
+    if (sum->sizes == nullptr)
       fail(ErrorCode::Unsupported, "an index that is divided has no lower bound");
-    return -ceil_div(Extent(apply(Op::Max, index(-least), index(0))), unit);
+    // No formula of the sizes bounds it, as when it is a product of two sums, so they are pinned.
+    return units_below(Linear(with_fixed_sizes(sum)), unit);
   }
 };
 

@@ -29,7 +29,8 @@ int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
     case 12: return 1 + up_to(present);
     case 13: return 100 + up_to(3000);
     case 14: return present + 1;
-    default: return 2;
+    case 15: return 2;
+    default: return 1;
   }
 }
 
