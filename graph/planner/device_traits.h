@@ -49,6 +49,7 @@ struct DeviceTraits {
   /// Whether a primitive that may round its operands to f16 does so; and its partial sums.
   bool rounds_operands = false;
   bool sums_halves = false;
+  bool has_doubles = true;
 };
 
 }  // namespace ocellus

@@ -29,7 +29,7 @@ class SharedConstants {
       const Primitive& writer = program.primitives[position];
       const TensorSlot& slot = program.tensors[writer.output];
       // A Map's expressions say all that it does.
-      key.add(slot.type, pin(slot.shape), pin(writer.extents),
+      key.add(slot.type, fixed(slot.shape), fixed(writer.extents),
               writer.is_map() ? writer.value->hash : Hash(), writer.is_map() ? -1 : position);
       for (const Expr& place : writer.store) key.add(place->hash);
     }
@@ -77,7 +77,7 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
     if (program.primitives[writer].has_run_time_sizes()) return false;
     for (const TensorId id : program.primitives[writer].reads()) {
       if (program.tensors[id].role != Role::Constant) return false;
-      read += element_count(program.tensors[id].shape).pin();
+      read += element_count(program.tensors[id].shape).fixed();
     }
     operations += estimate_operations(program.primitives[writer]);
   }
@@ -117,7 +117,7 @@ void fold_constants(Program& program) {
     TensorSlot& slot = program.tensors[id];
     std::optional<Tensor>& folded = shared.result_of(program, writers);
     if (!folded) {
-      const NewTensor result = allocate(slot.type, pin(slot.shape));
+      const NewTensor result = allocate(slot.type, fixed(slot.shape));
       for (const int writer : writers)
         evaluate(program.primitives[writer], constants_of(program), result);
       folded = result.tensor;
@@ -129,6 +129,35 @@ void fold_constants(Program& program) {
     return program.tensors[primitive.output].role == Role::Constant;
   });
   remove_dead_code(program);
+}
+
+void fold_doubles(Program& program) {
+  std::vector<bool> needs_run;
+  for (const TensorSlot& slot : program.tensors)
+    needs_run.push_back(slot.role == Role::Input || slot.role == Role::Output);
+  for (const Primitive& primitive : program.primitives) {
+    for (const TensorId id : primitive.reads()) {
+      if (needs_run[id]) needs_run[primitive.output] = true;
+    }
+  }
+  // What depends on sizes alone, the host computes for each run.
+  const auto is_double = [](const Expr& node) {
+    return node->type == DataType::F64 && node->varies;
+  };
+  std::vector<bool> is_pinned(program.tensors.size());
+  for (size_t position = program.primitives.size(); position-- > 0;) {
+    Primitive& primitive = program.primitives[position];
+    TensorSlot& slot = program.tensors[primitive.output];
+    const bool needs_doubles = slot.type == DataType::F64 ||
+                               std::ranges::any_of(nodes_of(primitive.expressions()), is_double);
+    if (needs_run[primitive.output] || !(needs_doubles || is_pinned[primitive.output])) continue;
+    for (const TensorId id : primitive.reads()) is_pinned[id] = true;
+    is_pinned[primitive.output] = true;
+    primitive.fix_sizes();
+    slot.shape = pin(slot.shape);
+    slot.strides = pin(slot.strides);
+  }
+  if (std::ranges::count(is_pinned, true) > 0) fold_constants(program);
 }
 
 }  // namespace ocellus

@@ -15,6 +15,10 @@ void remove_dead_code(Program& program);
 /// Quantised weights are left as they are.
 void fold_constants(Program& program);
 
+/// For a device without f64: pins the sizes of the f64 work that needs only constants and sizes,
+/// such as a table of positions, and evaluates it.
+void fold_doubles(Program& program);
+
 /// Replaces each Map that has a serial form by that, and so drops the Maps that led up to it.
 void take_serial_forms(Program& program);
 

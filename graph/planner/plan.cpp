@@ -23,6 +23,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   };
   run("remove_dead_code", remove_dead_code);
   run("fold_constants", fold_constants);
+  if (program.sizes && !device.has_doubles) run("fold_doubles", fold_doubles);
   if (device.takes_serial_forms) run("take_serial_forms", take_serial_forms);
   run("join_slices", join_slices);
   run("inline_free_maps", inline_free_maps);
