@@ -136,7 +136,12 @@ Value Lowering::constant(const Tensor& data) {
 }
 
 Value Lowering::declare(DataType type, const Extents& shape) {
-  if (element_count(shape) == 0) return constant(allocate(type, pin(shape)).tensor);
+  if (element_count(shape) == 0) {
+    // Nothing loads from it, so its other extents stay open.
+    Value empty = constant(allocate(type, present(shape)).tensor);
+    slot(empty).shape = empty.shape = as_dimensions(shape);
+    return empty;
+  }
   // Between nodes an f16 tensor is kept as f32: no less exact, and no conversions.
   return {program_.add_tensor(value_type(type), shape), type, as_dimensions(shape)};
 }
@@ -220,7 +225,9 @@ Expr Lowering::reduce_up_to(Op fold, const Expr& count,
   if (count == index(1)) return term(index(0));
   if (next_variable_ == kVariableCount) fail(ErrorCode::Unsupported, "it has too many axes");
   const int id = next_variable_++;
-  const Expr body = term(variable(id, count->range.high <= 0 ? Extent(0) : highest_of(count)));
+  // At least 1, so that the plan also serves the sizes at which the loop is empty.
+  const Expr body =
+      term(variable(id, count->range.high <= 0 ? Extent(0) : max(highest_of(count), 1)));
   if (count->range.high <= 0) return identity_of(fold, body->type);
   return ocellus::reduce(fold, id, body, count);
 }

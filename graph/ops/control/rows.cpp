@@ -10,7 +10,8 @@ namespace {
 bool each_sample(Lowering& op) {
   const Value x = op.input(0);
   const TensorSlot from = op.slot(x);
-  if (x.rank() == 0 || (x.shape[0] == 1 && !from.count)) {
+  // An open batch gets its samples even if it has one, so that one plan serves every batch.
+  if (x.rank() == 0 || (!from.count && (from.sample_depth ? x.shape[0] == 1 : x.shape[0].is(1)))) {
     op.set_output(0, x);
     return true;
   }
@@ -34,9 +35,10 @@ bool join_samples(Lowering& op) {
     return true;
   }
   const bool has_batch_axis = x.rank() > 0 && x.shape[0] == 1;
-  const Value joined =
-      op.reshape({x.id, x.type, from.shape},
-                 has_batch_axis ? Extents(with(x.shape, 0, from.shape[0])) : from.shape);
+  Extents shape = has_batch_axis ? Extents(with(x.shape, 0, from.shape[0])) : from.shape;
+  // A single sample gains no axis, whether the batch is open or fixed.
+  if (!has_batch_axis && !from.count && from.shape[0] == 1) shape = x.shape;
+  const Value joined = op.reshape({x.id, x.type, from.shape}, shape);
   op.slot(joined).count = from.count;
   op.set_output(0, joined);
   return true;
@@ -48,7 +50,7 @@ bool join_lists(Lowering& op) {
   if (first.rank() == 0 || first.axis(op.node.integer("axis", 1)) != 0) return false;
   std::vector<Value> lists;
   std::vector<Expr> counts;
-  int64_t rows = 0;
+  Extent rows = 0;
   for (int i = 0; i < op.input_count(); ++i) {
     const Value& list = lists.emplace_back(op.input(i));
     if (op.slot(list).sample_depth || list.type != first.type || list.rank() != first.rank() ||
@@ -58,7 +60,7 @@ bool join_lists(Lowering& op) {
     const std::optional<TensorId> count = op.slot(list).count;
     counts.push_back(count ? to_index(load(*count, DataType::I32, {}), {0, list.shape[0]})
                            : index(list.shape[0]));
-    rows += list.shape[0].pin();
+    rows += list.shape[0];
   }
   // Two lists at a time keep a kernel's arguments few, however many there are.
   Value joined = first;

@@ -80,8 +80,8 @@ class Equation {
     require(std::ssize(labels) == value.rank(), "'{}' does not suit shape {}", text,
             to_string(value.shape));
     for (int axis = 0; axis < value.rank(); ++axis) {
-      int64_t& extent = extents_.try_emplace(labels[axis], 1).first->second;
-      extent = broadcast_shapes({extent}, {value.shape[axis]})[0].pin();
+      Extent& extent = extents_.try_emplace(labels[axis], 1).first->second;
+      extent = broadcast_shapes({extent}, {value.shape[axis]})[0];
     }
     terms_.push_back({value, labels});
   }
@@ -134,7 +134,7 @@ class Equation {
 
   Lowering& op_;
   std::vector<Term> terms_;
-  std::map<char, int64_t> extents_;
+  std::map<char, Extent> extents_;
   Labels result_;
 };
 

@@ -61,8 +61,7 @@ void determinant(Lowering& op) {
           to_string(x.shape));
   const Extents stack = slice(x.shape, 0, x.rank() - 2);
   // Below the matrix: the pivot's row, each row's factor, the pivot's position, and the result.
-  const Value state =
-      op.declare(x.type, {element_count(stack), n + 4, std::max<int64_t>(n.pin(), 1)});
+  const Value state = op.declare(x.type, {element_count(stack), n + 4, max(n, 1)});
   const Expr matrix = variable(kInstance, state.shape[0]);
   const Expr k = variable(kStep, n);
   const Expr e = variable(kElement, n);
@@ -80,7 +79,7 @@ void determinant(Lowering& op) {
   const Expr best = op.reduce(Op::Max, {n}, [&](const Indices& row) {
     return cast(select(equal(size(row[0]), largest), row[0], k), x.type);
   });
-  const Expr p = to_index(state(pivot), {0, std::max<int64_t>((n - 1).pin(), 0)});
+  const Expr p = to_index(state(pivot), {0, max(n - 1, 0)});
   const Expr lead = state(pivot_row(k));
   const Recurrence elimination{
       state.shape[0],

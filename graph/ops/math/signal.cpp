@@ -14,7 +14,8 @@ DataType generated_type(const Node& node) {
   return from_onnx_type(node.integer("output_datatype", 1));
 }
 
-/// a - b cos(x) + c cos(2x) over one turn.
+/// a - b cos(x) + c cos(2x) over one turn. This and the mel weights are tables that the host
+/// computes in f64, from numbers that a model keeps constant, so those are pinned.
 void output_window(Lowering& op, double a, double b, double c) {
   const int64_t size = op.known_integer(0);
   std::vector<double> values(element_count(Shape{size}));
@@ -48,8 +49,8 @@ void mel_weights(Lowering& op) {
     const double hertz = 700 * (std::pow(10, (low + step * static_cast<double>(edge)) / 2595) - 1);
     return std::floor(static_cast<double>(length + 1) * hertz / rate);
   };
-  const Extents shape = {length / 2 + 1, bands};
-  std::vector<double> weights(element_count(shape).pin());
+  const Shape shape = {length / 2 + 1, bands};
+  std::vector<double> weights(element_count(shape));
   for (int64_t i = 0; i < std::ssize(weights); ++i) {
     const int64_t row = i / bands;
     const auto bin = static_cast<double>(row);
@@ -58,27 +59,43 @@ void mel_weights(Lowering& op) {
     weights[i] =
         bin == centre ? 1 : (foot == centre ? 0 : std::max((bin - foot) / (centre - foot), 0.0));
   }
-  op.set_output(0, op.constant(make_tensor(generated_type(op.node), pin(shape), weights)));
+  op.set_output(0, op.constant(make_tensor(generated_type(op.node), shape, weights)));
+}
+
+/// [length, 2]: the real and imaginary parts of the roots, scaled for an inverse transform.
+Value roots_of_unity(Lowering& op, DataType type, const Extent& length, bool inverse) {
+  if (!length.is_fixed()) {
+    return op.map(type, {length, 2}, [&](const Indices& at) {
+      // Within half a turn of zero an angle keeps one more bit.
+      const Expr place = select(at[0] * 2 > length, at[0] - length, at[0]);
+      const Expr angle = cast(place, type) / length * (inverse ? kTurn : -kTurn);
+      const Expr root = select(equal(at[1], 0), apply(Op::Cos, angle), apply(Op::Sin, angle));
+      return inverse ? root / length : root;
+    });
+  }
+  const int64_t count = length.fixed();
+  std::vector<double> roots(element_count(Shape{count, 2}));
+  for (int64_t i = 0; i < count; ++i) {
+    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(count);
+    const double scale = inverse ? 1 / static_cast<double>(count) : 1;
+    roots[2 * i] = std::cos(angle) * scale;
+    roots[2 * i + 1] = std::sin(inverse ? angle : -angle) * scale;
+  }
+  return op.constant(make_tensor(type, {count, 2}, roots));
 }
 
 /// The transform of length `length` along the last axis but one of `x`, whose last axis holds one
 /// real or two complex parts.
-Value transform(Lowering& op, const Value& x, int64_t length, bool inverse, bool onesided) {
-  const Extent parts = x.shape.back();
+Value transform(Lowering& op, const Value& x, const Extent& length, bool inverse, bool onesided) {
+  const int64_t parts = x.shape.back().pin();  // Real or complex: another formula.
   require((parts == 1 || parts == 2) && length > 0, "cannot transform shape {} with length {}",
           to_string(x.shape), length);
   const bool to_real = inverse && onesided;
-  const int64_t inputs =
-      std::min<int64_t>(x.shape[x.rank() - 2].pin(), to_real ? length / 2 + 1 : length);
+  const Extent inputs = min(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
   const Extents result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
-  std::vector<double> roots(element_count(Shape{length, 2}));
-  for (int64_t i = 0; i < length; ++i) {
-    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(length);
-    const double scale = inverse ? 1 / static_cast<double>(length) : 1;
-    roots[2 * i] = std::cos(angle) * scale;
-    roots[2 * i + 1] = std::sin(inverse ? angle : -angle) * scale;
-  }
-  const Value table = op.constant(make_tensor(value_type(x.type), {length, 2}, roots));
+  if ((inputs - 1) * (result[0] - 1) > kMaxIndex)
+    fail(ErrorCode::Unsupported, "a transform of length {} is too long", length);
+  const Value table = roots_of_unity(op, value_type(x.type), length, inverse);
   const Extents stack = slice(x.shape, 0, x.rank() - 2);
   const Value product = multiply_matrices(
       op, x.type, {element_count(stack), inputs * parts},
@@ -104,24 +121,23 @@ void discrete_fourier_transform(Lowering& op) {
   require(axis < x.rank() - 1, "the last axis holds the complex parts, and cannot be transformed");
   const bool inverse = op.node.flag("inverse");
   const bool onesided = op.node.flag("onesided");
-  const int64_t natural = (inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis]).pin();
+  const Extent natural = inverse && onesided ? 2 * (x.shape[axis] - 1) : x.shape[axis];
   Shape order;
   for (int i = 0; i < x.rank(); ++i) order.push_back(i);
   std::swap(order[axis], order[x.rank() - 2]);
   const auto swapped = [&](const Value& value) {
     return op.call("Transpose", {value}, {{"perm", order}});
   };
-  op.set_output(
-      0, swapped(transform(op, swapped(x), op.has_input(1) ? op.known_integer(1) : natural, inverse,
-                           onesided)));
+  op.set_output(0, swapped(transform(op, swapped(x), op.has_input(1) ? op.known_size(1) : natural,
+                                     inverse, onesided)));
 }
 
 void short_time_fourier_transform(Lowering& op) {
   Value signal = op.input_of_rank(0, 2, true);
   if (signal.rank() == 2) signal = op.reshape(signal, concatenate(signal.shape, {1}));
-  const int64_t step = op.known_integer(1);
-  const int64_t whole = (op.has_input(2) ? op.input(2).size() : signal.shape[1]).pin();
-  const int64_t length = op.has_input(3) ? op.known_integer(3) : whole;
+  const Extent step = op.known_size(1);
+  const Extent whole = op.has_input(2) ? op.input(2).size() : signal.shape[1];
+  const Extent length = op.has_input(3) ? op.known_size(3) : whole;
   require(
       step > 0 && length > 0 && length <= signal.shape[1] && (!op.has_input(2) || whole == length),
       "frames of {} in steps of {} do not fit the signal {} or the window", length, step,

@@ -39,6 +39,7 @@ Value multiply_heads(Lowering& op, const Value& a, const Value& b, bool transpos
 
 Value scaled_scores(Lowering& op, const Value& query, const Value& key) {
   const double given = op.node.real("scale", 0.0F);
+  // A head has one size in a model, and a fused kernel needs it.
   const double scale =
       given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.shape[3].pin()));
   const Value products = multiply_heads(op, query, key, true);
@@ -112,7 +113,7 @@ void attention(Lowering& op) {
 void rotary_embedding(Lowering& op) {
   const Value x = split_heads(op, op.float_input(0), "num_heads");
   const int64_t asked = op.node.integer("rotary_embedding_dim", 0);
-  const int64_t half = ((asked == 0 ? x.shape[3] : Extent(asked)) / 2).pin();
+  const Extent half = (asked == 0 ? x.shape[3] : Extent(asked)) / 2;
   require(half > 0 && 2 * half <= x.shape[3], "cannot rotate {} of {} values", 2 * half,
           x.shape[3]);
   const bool interleaved = op.node.flag("interleaved");
@@ -126,7 +127,7 @@ void rotary_embedding(Lowering& op) {
       return table(
           {position_in(op.input(3)({at[0], at[2]}), op.input_of_rank(input, 2).shape[0]), pair});
     };
-    const Expr other = x(with(at, 3, at[3] + (1 - side * 2) * (interleaved ? 1 : half)));
+    const Expr other = x(with(at, 3, at[3] + (1 - side * 2) * (interleaved ? Extent(1) : half)));
     return select(at[3] < 2 * half,
                   x(at) * cached(1) + select(equal(side, 0), -other, other) * cached(2), x(at));
   });
@@ -213,12 +214,12 @@ void multi_head_attention(Lowering& op) {
   if (op.has_input(8) || op.has_input(9))
     fail(ErrorCode::Unsupported, "a cache that 'past' and 'present' share is not supported");
   std::vector<Value> parts = {op.input_of_rank(0, 3), op.input(1), op.input(2)};
-  int64_t start = 0;
+  Extent start = 0;
   for (Value& part : parts) {
     if (!op.has_input(3) || part.rank() != 3) continue;
     part = op.map(part.type, part.shape,
                   [&](const Indices& at) { return part(at) + op.input(3)({at[2] + start}); });
-    start += part.shape[2].pin();
+    start += part.shape[2];
   }
   SplitOperands heads(op, parts);
   if (op.has_input(6) || op.has_input(7))

@@ -13,7 +13,7 @@ void convolution(Lowering& op) {
           "weights of shape {} in {} group(s) do not fit an input of shape {}", to_string(w.shape),
           groups, to_string(x.shape));
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
-  const int64_t channels = (w.shape[0] / groups).pin();
+  const Extent channels = w.shape[0] / groups;
   Contraction sum = over_channels(x, groups, channels, {windows.begin(), windows.end()});
   sum.weight = [&](const ContractionPoint& p) {
     return w(concatenate({p.group * channels + p.channel, p.depth}, p.position));
@@ -32,6 +32,7 @@ void causal_convolution(Lowering& op) {
   require(past.shape == history, "the state has shape {}, but needs {}", to_string(past.shape),
           to_string(history));
   const Value all = op.call("Concat", {past, x}, {{"axis", 2}});
+  // The weights have a filter for each channel, so pinning their number costs nothing.
   const Value sums = x.size() == 0
                          ? x
                          : op.call("Conv", {all, op.input(1), op.operand(2)},
@@ -44,7 +45,7 @@ void causal_convolution(Lowering& op) {
 /// Adds each block of the input to the place in the image that a convolution would read it from.
 void columns_to_image(Lowering& op) {
   const Value x = op.input_of_rank(0, 3);
-  const Shape image = op.known_integers(1);
+  const Extents image = op.known_sizes(1);
   const Shape kernel = op.known_integers(2);
   element_count(image);
   const auto windows = make_windows(op.node, image, kernel);
@@ -54,23 +55,20 @@ void columns_to_image(Lowering& op) {
   require(x.shape[1] % taps == 0 && x.shape[2] == element_count(blocks),
           "shape {} does not hold {} blocks of {}", to_string(x.shape), to_string(blocks),
           to_string(kernel));
-  op.output(
-      x.type, concatenate({x.shape[0].pin(), (x.shape[1] / taps).pin()}, image),
-      [&](const Indices& at) {
-        return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
-          Indices block;
-          Expr exists = boolean(true);
-          for (size_t axis = 0; axis < windows.size(); ++axis) {
-            const Window& window = windows[axis];
-            const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
-            block.push_back(start / window.stride);
-            exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
-          }
-          return select(exists,
-                        x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
-                        number(x.type, 0));
-        });
-      });
+  op.output(x.type, concatenate({x.shape[0], x.shape[1] / taps}, image), [&](const Indices& at) {
+    return op.reduce_nested(Op::Add, kernel, [&](const Indices& tap) {
+      Indices block;
+      Expr exists = boolean(true);
+      for (size_t axis = 0; axis < windows.size(); ++axis) {
+        const Window& window = windows[axis];
+        const Expr start = at[axis + 2] + window.pad - tap[axis] * window.dilation;
+        block.push_back(start / window.stride);
+        exists = exists & equal(start % window.stride, 0) & within(block.back(), window.output);
+      }
+      return select(exists, x({at[0], at[1] * taps + flatten(tap, kernel), flatten(block, blocks)}),
+                    number(x.type, 0));
+    });
+  });
 }
 
 }  // namespace
@@ -82,9 +80,9 @@ Shape kernel_of(const Lowering& op, const Value& weights) {
   return kernel;
 }
 
-Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
+Contraction over_channels(const Value& x, int64_t groups, const Extent& channels,
                           const std::vector<Window>& windows) {
-  const int64_t depth = (x.shape[1] / groups).pin();
+  const Extent depth = x.shape[1] / groups;
   Extents shape = {x.shape[0], groups * channels};
   for (const Window& window : windows) shape.push_back(window.output);
   return {.type = x.type,

@@ -5,11 +5,12 @@
 
 namespace ocellus {
 
-/// The weights' spatial extents, checked against 'kernel_shape'.
+/// The weights' spatial extents, checked against 'kernel_shape'. They are pinned, as kernels unroll
+/// their taps.
 Shape kernel_of(const Lowering& op, const Value& weights);
 
 /// A contraction over an NC... input; the caller adds its weights.
-Contraction over_channels(const Value& x, int64_t groups, int64_t channels,
+Contraction over_channels(const Value& x, int64_t groups, const Extent& channels,
                           const std::vector<Window>& windows);
 
 /// Sets the output to `sum`, plus input 2 if there is one.

@@ -11,8 +11,8 @@ struct Heads {
   int64_t queries;
   int64_t keys;
   int64_t states;
-  int64_t key_size;
-  int64_t value_size;
+  Extent key_size;
+  Extent value_size;
 
   int64_t outputs() const { return std::max(queries, states); }
 };
@@ -23,7 +23,7 @@ Heads count_heads(const Lowering& op) {
   const int64_t queries = op.node.integer("q_num_heads");
   const int64_t keys = op.node.integer("kv_num_heads");
   const int64_t states = std::max(op.node.integer("v_num_heads", 0), keys);
-  const Heads heads{queries, keys, states, (query[2] / queries).pin(), (value[2] / states).pin()};
+  const Heads heads{queries, keys, states, query[2] / queries, value[2] / states};
   require(queries % keys == 0 && states % keys == 0 && (queries == keys || states == keys) &&
               heads.key_size > 0 && heads.value_size > 0 && query[2] % queries == 0 &&
               op.input(1).shape == with(query, 2, keys * heads.key_size) &&
@@ -70,7 +70,7 @@ Value run_heads(Lowering& op, const Heads& heads) {
   const auto scratch = [&](const Expr& j) {
     return Indices{instance, index(tokens + 1), index(0), j};
   };
-  const int64_t cells = element_count(matrix).pin();
+  const Extent cells = element_count(matrix);
   const Indices cell = unflatten(variable(kElement, cells), matrix);
   const Expr initial =
       op.has_input(3) ? op.input(3)({sample, head, cell[0], cell[1]}) : number(DataType::F32, 0);
@@ -91,7 +91,9 @@ void linear_attention(Lowering& op) {
   const Heads heads = count_heads(op);
   const Value history = run_heads(op, heads);
   const double given = op.node.real("scale", 0.0F);
-  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(heads.key_size));
+  // A head has one size in a model.
+  const double scale =
+      given != 0 ? given : 1 / std::sqrt(static_cast<double>(heads.key_size.pin()));
   const auto state = [&](const Expr& sample, const Expr& tokens, const Indices& rest) {
     return history({sample * heads.states + rest[0], tokens, rest[1], rest[2]});
   };

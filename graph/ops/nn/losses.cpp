@@ -6,7 +6,7 @@ namespace {
 void output_loss(Lowering& op, const Value& log_probabilities) {
   const Value targets = op.input(1);
   Extents samples = log_probabilities.shape;
-  const int64_t classes = samples[1].pin();
+  const Extent classes = samples[1];
   samples.erase(samples.begin() + 1);
   require(targets.shape == samples, "the targets have shape {}, but need {}",
           to_string(targets.shape), to_string(samples));

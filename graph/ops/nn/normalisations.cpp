@@ -36,7 +36,7 @@ Expr standardise(const Lowering& op, const Value& x, const Moments& moments, con
 }
 
 /// An input with one value for each of `channels`.
-Value channel_input(const Lowering& op, int position, int64_t channels) {
+Value channel_input(const Lowering& op, int position, const Extent& channels) {
   Value values = op.float_input(position);
   require(values.size() == channels, "input '{}' has shape {}, but there are {} channels",
           op.node.inputs[position], to_string(values.shape), channels);
@@ -47,7 +47,7 @@ void batch_normalisation(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
   // With `spatial` off, as old opsets allow, each element of a sample has its own statistics.
   const Extents features = slice(x.shape, 1, op.node.flag("spatial", true) ? 2 : x.rank());
-  const int64_t count = element_count(features).pin();
+  const Extent count = element_count(features);
   const auto parameter = [&](const Value& values, const Expr& at) {
     return cast(values.flat(at), x.type);
   };
@@ -75,18 +75,18 @@ void batch_normalisation(Lowering& op) {
   });
 }
 
-void normalise_groups(Lowering& op, int64_t groups, bool parameters_by_group) {
+void normalise_groups(Lowering& op, const Extent& groups, bool parameters_by_group) {
   const Value x = op.float_input(0);
   require(groups > 0 && x.shape[1] % groups == 0, "{} channels do not divide into {} groups",
           x.shape[1], groups);
-  const int64_t size = (x.shape[1] / groups).pin();
+  const Extent size = x.shape[1] / groups;
   const Extents shape = concatenate({x.shape[0], groups, size}, slice(x.shape, 2));
   const Value grouped = op.reshape(x, shape);
   const Moments moments = moments_of(op, grouped, axes_from(2, grouped.rank()));
   op.output(x.type, x.shape, [&](const Indices& at) {
     const auto parameter = [&](int position) {
       return parameters_by_group ? channel_input(op, position, groups).flat(at[1] / size)
-                                 : channel_input(op, position, x.shape[1].pin()).flat(at[1]);
+                                 : channel_input(op, position, x.shape[1]).flat(at[1]);
     };
     const Indices split = concatenate({at[0], at[1] / size, at[1] % size}, slice(at, 2));
     return standardise(op, grouped, moments, split) * parameter(1) + parameter(2);
@@ -94,11 +94,11 @@ void normalise_groups(Lowering& op, int64_t groups, bool parameters_by_group) {
 }
 
 void instance_normalisation(Lowering& op) {
-  normalise_groups(op, op.input_of_rank(0, 3, true).shape[1].pin(), false);
+  normalise_groups(op, op.input_of_rank(0, 3, true).shape[1], false);
 }
 
 void group_normalisation(Lowering& op) {
-  const int64_t channels = op.input_of_rank(0, 2, true).shape[1].pin();
+  const Extent channels = op.input_of_rank(0, 2, true).shape[1];
   normalise_groups(op, op.node.integer("num_groups"), op.input(1).size() != channels);
 }
 
@@ -183,8 +183,8 @@ void normalise_planar_yuv(Lowering& op) {
               x.type == DataType::I8,
           "the input is {}, but must be f32, f16, u8 or i8", name_of(x.type));
   const int axis = op.node.text("layout", "nchw") == "nchw" ? 1 : x.rank() - 1;
-  const Value mean = channel_input(op, 1, x.shape[axis].pin());
-  const Value deviation = channel_input(op, 2, x.shape[axis].pin());
+  const Value mean = channel_input(op, 1, x.shape[axis]);
+  const Value deviation = channel_input(op, 2, x.shape[axis]);
   const DataType type = x.type == DataType::F16 ? DataType::F16 : DataType::F32;
   op.output(type, x.shape, [&](const Indices& at) {
     return (cast(x(at), type) - cast(mean.flat(at[axis]), type)) /

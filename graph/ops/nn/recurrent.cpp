@@ -67,7 +67,7 @@ class Cell {
       : op(lowering),
         steps(op.input_of_rank(0, 3).shape[op.node.flag("layout") ? 1 : 0]),
         batch(op.input(0).shape[op.node.flag("layout") ? 0 : 1]),
-        size(op.input_of_rank(2, 3).shape[2].pin()),
+        size(op.input_of_rank(2, 3).shape[2]),
         state(op.declare(op.input(0).type, {batch, steps + 1 + gates + 1, size})),
         unit(variable(kElement, size)),
         gates_(gates),
@@ -140,7 +140,7 @@ class Cell {
   Lowering& op;
   Extent steps;
   Extent batch;
-  int64_t size;
+  Extent size;
   Value state;
   Expr unit;
 

@@ -50,7 +50,7 @@ struct Phases {
 std::vector<Phases> phases_of(const Window& forward) {
   const int64_t common = std::gcd(forward.stride, forward.dilation);
   const int64_t tap_step = forward.stride / common;
-  const int64_t skipped = (forward.pad / forward.stride).pin();
+  const Extent skipped = forward.pad / forward.stride;
   std::vector<Phases> all;
   for (int64_t tap = 0; tap < std::min(forward.taps, tap_step); ++tap) {
     const int64_t taps = ceil_div(forward.taps - tap, tap_step);
@@ -89,7 +89,7 @@ PhaseSums sum_phases(Lowering& op, int64_t groups, const std::vector<Phases>& ax
     windows.push_back(phases.window);
   }
   parts.push_back(w.shape[1]);
-  Contraction sum = over_channels(op.input(0), groups, element_count(parts).pin(), windows);
+  Contraction sum = over_channels(op.input(0), groups, element_count(parts), windows);
   sum.weight = [&](const ContractionPoint& p) {
     const Indices part = unflatten(p.channel, parts);
     Indices at = {p.group * sum.depth + p.depth, part.back()};

@@ -13,7 +13,8 @@ constexpr int64_t kFoldRadix = 4;
 int64_t capacity_for(const Extent& length) {
   if (length.is_fixed()) return length.fixed();
   for (const int64_t capacity : {1 << 14, 1 << 22}) {
-    if (length <= capacity) return capacity;
+    // Only the upper bound is guarded, so that the plan serves all shorter lists.
+    if (length.present() <= capacity && length <= capacity) return capacity;
   }
   return kMaxElements;
 }

@@ -36,13 +36,13 @@ void gather_nd(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input_of_rank(1, 1, true);
   const int64_t batch = op.node.integer("batch_dims", 0);
-  const Extent depth = indices.shape.back();
+  const int64_t depth = indices.shape.back().pin();  // It decides the result's rank.
   const int outer = indices.rank() - 1;
   require(batch <= outer && batch + depth <= data.rank(), "indices {} do not fit data {}",
           to_string(indices.shape), to_string(data.shape));
   const Extents shape =
-      concatenate(slice(indices.shape, 0, outer), slice(data.shape, (batch + depth).pin()));
-  check_indices(op, indices, slice(data.shape, batch, (batch + depth).pin()),
+      concatenate(slice(indices.shape, 0, outer), slice(data.shape, batch + depth));
+  check_indices(op, indices, slice(data.shape, batch, batch + depth),
                 op.node.flag("from_end", true));
   op.output(data.type, shape, [&](const Indices& at) {
     Indices source = slice(at, 0, batch);
@@ -59,22 +59,26 @@ void split_part(Lowering& op) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", 0));
   const Extent length = x.shape[axis];
-  const Shape sizes = op.has_input(2) ? op.known_integers(2) : Shape{1};
+  const Extents sizes = op.has_input(2) ? op.known_sizes(2) : Extents{1};
   const bool is_even = !op.has_input(2) || op.input(2).rank() == 0;
-  const auto fits = [&](int64_t size) { return size >= (is_even ? 1 : 0) && size <= kMaxIndex; };
-  require(std::ranges::all_of(sizes, fits) &&
-              (is_even || std::reduce(sizes.begin(), sizes.end()) == length),
+  const auto fits = [&](const Extent& size) {
+    return size >= (is_even ? 1 : 0) && size <= kMaxIndex;
+  };
+  const auto sum_before = [&](int64_t part) {
+    return std::accumulate(sizes.begin(), sizes.begin() + part, Extent(0));
+  };
+  require(std::ranges::all_of(sizes, fits) && (is_even || sum_before(std::ssize(sizes)) == length),
           "cannot split {} elements into parts of {}", length, to_string(sizes));
   const Extent count = is_even ? ceil_div(length, sizes[0]) : Extent(std::ssize(sizes));
-  const int64_t asked = op.known_integer(1);
+  const Extent asked = op.known_size(1);
   require(asked >= -kMaxIndex && asked <= kMaxIndex && asked >= -count && asked < count,
           "there is no part {} of {}", asked, count);
-  const Extent part = asked < 0 ? count + asked : Extent(asked);
-  const Extent start = is_even ? part * sizes[0]
-                               : Extent(std::reduce(sizes.begin(), sizes.begin() + part.present()));
-  const Extent size = !is_even        ? Extent(sizes[part.present()])
-                      : sizes[0] == 1 ? Extent(1)
-                                      : min(length - start, sizes[0]);
+  const Extent part = asked < 0 ? count + asked : asked;
+  // Parts of several sizes have a formula each, so the position among them is pinned.
+  const Extent start = is_even ? part * sizes[0] : sum_before(part.pin());
+  const Extent size = !is_even         ? sizes[part.pin()]
+                      : sizes[0].is(1) ? Extent(1)
+                                       : min(length - start, sizes[0]);
   const Value taken = op.map(x.type, with(x.shape, axis, size), [&](const Indices& at) {
     return x(with(at, axis, at[axis] + start));
   });
@@ -95,13 +99,20 @@ void reverse_sequence(Lowering& op) {
   });
 }
 
+/// Negative if the input is no depth. Only an integer can be a run-time size.
+Extent one_hot_depth(const Lowering& op) {
+  if (op.input(1).size() != 1) return -1;
+  if (!is_float(op.input(1).type)) return op.known_size(1);
+  const double depth = to_doubles(op.known(op.input(1)))[0];
+  return depth >= 0 && depth <= kMaxIndex ? static_cast<int64_t>(depth) : -1;
+}
+
 void one_hot(Lowering& op) {
   const Value indices = op.input(0);
   const Value values = op.input(2);
-  const std::vector<double> known = to_doubles(op.known(op.input(1)));
-  require(known.size() == 1 && known[0] >= 0 && known[0] <= kMaxIndex && values.size() == 2,
+  const Extent depth = one_hot_depth(op);
+  require(depth >= 0 && depth <= kMaxIndex && values.size() == 2,
           "it needs one depth, and two values");
-  const auto depth = static_cast<int64_t>(known[0]);
   const int axis = normalise_axis(op.node.integer("axis", -1), indices.rank() + 1);
   Extents shape = indices.shape;
   shape.insert(shape.begin() + axis, depth);

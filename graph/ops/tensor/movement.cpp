@@ -146,8 +146,8 @@ void strided_slice(Lowering& op) {
 Expr padded_source(const Expr& at, const Extent& extent, std::string_view mode) {
   if (mode == "wrap") return at % extent;
   if (mode == "symmetric") return min(at % (2 * extent), 2 * extent - 1 - at % (2 * extent));
-  if (mode != "reflect" || within(at, extent) == boolean(true) || extent == 1) return at;
-  const Extent period = 2 * (extent - 1);
+  if (mode != "reflect" || within(at, extent) == boolean(true) || extent.is(1)) return at;
+  const Extent period = max(2 * (extent - 1), 1);
   return min(at % period, period - at % period);
 }
 
@@ -187,7 +187,7 @@ void pad(Lowering& op) {
 void centre_crop_or_pad(Lowering& op) {
   const Value x = op.input(0);
   const auto axes = normalise_axes(op.node.integers("axes", first_integers(x.rank())), x.rank());
-  const Shape sizes = op.known_integers(1);
+  const Extents sizes = op.known_sizes(1);
   require(sizes.size() == axes.size(), "{} sizes were given for {} axes", sizes.size(),
           axes.size());
   Extents shape = x.shape;
@@ -195,7 +195,9 @@ void centre_crop_or_pad(Lowering& op) {
   op.output(x.type, shape, [&](Indices at) {
     Expr inside = boolean(true);
     for (const int axis : axes) {
-      at[axis] = at[axis] + (x.shape[axis] - shape[axis]) / 2;
+      // Half the excess, rounded towards zero, with no guard on its sign.
+      const Extent excess = x.shape[axis] - shape[axis];
+      at[axis] = at[axis] + floor_div(max(excess, 0), 2) - floor_div(max(-excess, 0), 2);
       inside = inside & within(at[axis], x.shape[axis]);
     }
     return select(inside, x(at), number(x.type, 0));
@@ -238,7 +240,7 @@ void depth_to_space(Lowering& op) {
   const int64_t block = op.node.integer("blocksize");
   require(x.shape[1] % (block * block) == 0, "{} channels do not divide into {}x{} blocks",
           x.shape[1], block, block);
-  const int64_t channels = (x.shape[1] / (block * block)).pin();
+  const Extent channels = x.shape[1] / (block * block);
   const bool depth_first = op.node.text("mode", "DCR") == "DCR";
   op.output(x.type, {x.shape[0], channels, x.shape[2] * block, x.shape[3] * block},
             [&](const Indices& at) {

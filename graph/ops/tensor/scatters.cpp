@@ -10,8 +10,8 @@ namespace {
 
 /// For a CPU: copies `data` into `result`, and then makes each update in its turn.
 Recurrence scatter_in_order(const Value& result, const Value& data, const Value& updates,
-                            const Extent& count, const Predicate& target, std::optional<Op> fold) {
-  const Extent width = updates.size() / count;
+                            const Extent& count, const Extent& width, const Predicate& target,
+                            std::optional<Op> fold) {
   const Indices each = unflatten(variable(kElement, data.size()), data.shape);
   const Expr step = variable(kStep, count);
   const Expr column = variable(kElement, width);
@@ -30,7 +30,7 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
   require(updates.type == data.type, "cannot put {} into {}", name_of(updates.type),
           name_of(data.type));
   if (data.size() == 0 || count == 0) return data;
-  const Extent width = data.size() / rows;
+  const Extent width = as_dimension(data.size() / rows);
   const Value targets =
       op.map(DataType::I32, {count}, [&](const Indices& at) { return target(at[0]); });
   const Value order = sort_positions(
@@ -70,10 +70,28 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
       data.shape);
   if (reduction != "mean") {
     op.offer_serial_form(
-        scatter_in_order(result, data, updates, count, target,
+        scatter_in_order(result, data, updates, count, width, target,
                          reduction == "none" ? std::nullopt : std::optional(folds.at(reduction))));
   }
   return result;
+}
+
+/// How many leading axes tell the updates' places. Along the others, which span the data, the
+/// indices only repeat, as after PyTorch's `expand`. Whole rows are then scattered, and far fewer
+/// places are sorted.
+int count_indexed_axes(const Lowering& op, const Value& data, const Value& indices, int axis) {
+  const std::vector<Primitive>& all = op.around().program().primitives;
+  const auto writer = std::ranges::find(all, indices.id, &Primitive::output);
+  int count = data.rank();
+  if (writer == all.end() || !writer->is_map() || writer->store != variables_for(indices.shape))
+    return count;
+  // Unequal extents need no guard, as the general form is right for any.
+  const auto spans = [&](int own) {
+    return indices.shape[own].present() == data.shape[own].present() &&
+           indices.shape[own] == data.shape[own];
+  };
+  while (count > axis + 1 && !writer->value->depends_on(count - 1) && spans(count - 1)) --count;
+  return count;
 }
 
 void scatter_elements(Lowering& op) {
@@ -84,24 +102,28 @@ void scatter_elements(Lowering& op) {
   require(indices.shape == updates.shape, "indices {} and updates {} differ",
           to_string(indices.shape), to_string(updates.shape));
   check_element_indices(op, indices, data, axis);
-  op.set_output(0, scatter_rows(op, data, data.size(), updates, updates.size(), [&](const Expr& i) {
-                  const Indices at = unflatten(i, indices.shape);
-                  return flatten(with(at, axis, position_in(indices(at), data.shape[axis])),
-                                 data.shape);
-                }));
+  const int indexed = count_indexed_axes(op, data, indices, axis);
+  const Extents rows = slice(data.shape, 0, indexed);
+  const Extents points = slice(indices.shape, 0, indexed);
+  const auto target = [&](const Expr& i) {
+    const Indices at = unflatten(i, points);
+    const Expr stored = indices(concatenate(at, Indices(data.rank() - indexed, index(0))));
+    return flatten(with(at, axis, position_in(stored, data.shape[axis])), rows);
+  };
+  op.set_output(
+      0, scatter_rows(op, data, element_count(rows), updates, element_count(points), target));
 }
 
 void scatter_nd(Lowering& op) {
   const Value data = op.input(0);
   const Value indices = op.input_of_rank(1, 1, true);
-  const Extent depth = indices.shape.back();
+  const int64_t depth = indices.shape.back().pin();  // How many axes are indexed.
   const Extents points = slice(indices.shape, 0, indices.rank() - 1);
-  require(
-      depth <= data.rank() &&
-          op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth.pin()))),
-      "indices {} and updates {} do not fit data {}", to_string(indices.shape),
-      to_string(op.input(2).shape), to_string(data.shape));
-  const Extents rows = slice(data.shape, 0, depth.pin());
+  require(depth <= data.rank() &&
+              op.input(2).size() == element_count(concatenate(points, slice(data.shape, depth))),
+          "indices {} and updates {} do not fit data {}", to_string(indices.shape),
+          to_string(op.input(2).shape), to_string(data.shape));
+  const Extents rows = slice(data.shape, 0, depth);
   check_indices(op, indices, rows);
   op.set_output(
       0, scatter_rows(op, data, element_count(rows), op.input(2), element_count(points),
@@ -128,14 +150,14 @@ void max_unpool(Lowering& op) {
         (x.shape[axis + 2] - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[axis + rank];
   }
   // Before opset 22 the indices count in the shape above, which is then padded to `output_shape`.
-  if (op.has_input(2) && op.node.opset >= 22) shape = op.known_integers(2);
+  if (op.has_input(2) && op.node.opset >= 22) shape = op.known_sizes(2);
   const Value zeros = op.map(x.type, shape, [&](const Indices&) { return number(x.type, 0); });
   check_indices(op, indices, {zeros.size()}, /*counts_from_end=*/false);
   const Value spread = scatter_rows(op, zeros, zeros.size(), x, x.size(), [&](const Expr& i) {
     return position_in(indices.flat(i), zeros.size());
   });
   if (!op.has_input(2)) return op.set_output(0, spread);
-  op.output(x.type, op.known_integers(2), [&](const Indices& at) {
+  op.output(x.type, op.known_sizes(2), [&](const Indices& at) {
     Expr value = spread(at);
     for (int axis = 0; axis < x.rank(); ++axis)
       value = select(at[axis] < shape[axis], value, like(value, 0));

@@ -85,7 +85,7 @@ void compress(Lowering& op) {
 /// Whether slice `a` along `axis` comes before slice `b`, in dictionary order.
 Expr slice_precedes(Lowering& op, const Value& x, int axis, const Expr& a, const Expr& b) {
   const Extents rest = with(x.shape, axis, 1);
-  const int64_t size = element_count(rest).pin();
+  const Extent size = element_count(rest);
   if (size == 0) return boolean(false);
   const auto element = [&](const Expr& slice, const Expr& i) {
     return x(with(unflatten(i, rest), axis, slice));

@@ -64,17 +64,17 @@ void anchors(Lowering& op) {
   require(op.input_count() <= 2 || op.input_count() == 2 + std::ssize(strides),
           "it needs a feature map for each stride, or none");
   std::vector<Extents> grids;
-  int64_t total = 0;
+  Extent total = 0;
   for (int i = 0; i < std::ssize(strides); ++i) {
     Extents grid = {ceil_div(image.shape[1], strides[i]), ceil_div(image.shape[2], strides[i])};
     if (op.has_input(2 + i)) grid = slice(op.input_of_rank(2 + i, 4).shape, 1, 3);
-    total += element_count(grids.emplace_back(concatenate(grid, {counts[i]}))).pin();
+    total += element_count(grids.emplace_back(concatenate(grid, {counts[i]})));
   }
   const Value result = op.declare(kReal, {total, 4});
-  int64_t first = 0;
+  Extent first = 0;
   int64_t first_kind = 0;
   for (size_t i = 0; i < grids.size();
-       first += element_count(grids[i]).pin(), first_kind += counts[i++]) {
+       first += element_count(grids[i]), first_kind += counts[i++]) {
     op.write(result, {first, 0}, {element_count(grids[i]), 4}, [&](const Indices& at) {
       const Indices cell = unflatten(at[0], grids[i]);
       const Expr axis = at[1] % 2;
@@ -94,9 +94,9 @@ void anchors(Lowering& op) {
 struct Codes {
   Value all;
   int64_t first = 0;
-  int64_t pitch = 0;
+  int64_t pitch = 0;  ///< Pinned, as the network's weights decide it.
 
-  Codes(const Lowering& op, int64_t anchors)
+  Codes(const Lowering& op, const Extent& anchors)
       : all(op.float_input(0)), first(op.node.integer("first", 0)) {
     pitch = (anchors > 0 ? all.size() / anchors : (all.rank() > 0 ? all.shape.back() : Extent(0)))
                 .pin();
@@ -110,7 +110,7 @@ struct Codes {
 
 void decode_boxes(Lowering& op) {
   const Value anchors = box_list(op, 1);
-  const Codes codes(op, anchors.shape[0].pin());
+  const Codes codes(op, anchors.shape[0]);
   require(codes.first + 4 <= codes.pitch, "each anchor has {} codes, but needs {}", codes.pitch,
           codes.first + 4);
   const std::string coding = op.node.text("coding");
@@ -134,7 +134,7 @@ void decode_boxes(Lowering& op) {
 
 void decode_points(Lowering& op) {
   const Value anchors = box_list(op, 1);
-  const Codes codes(op, anchors.shape[0].pin());
+  const Codes codes(op, anchors.shape[0]);
   const int64_t room = codes.pitch - codes.first;
   const int64_t count = op.node.integer("count", room / 2);
   require(count > 0 && 2 * count <= room, "each anchor has {} codes, but needs {}", codes.pitch,
@@ -161,7 +161,7 @@ void square_boxes(Lowering& op) {
   });
 }
 
-Value point_list(const Lowering& op, int position, int64_t rows) {
+Value point_list(const Lowering& op, int position, const Extent& rows) {
   Value points = op.input_of_rank(position, 3);
   require(points.type == kReal && points.shape[0] == rows && points.shape[2] >= 2,
           "input '{}' must be f32 [{}, K, 2 or more], not {} {}", op.node.inputs[position], rows,
@@ -172,7 +172,7 @@ Value point_list(const Lowering& op, int position, int64_t rows) {
 /// Matrices for WarpAffine: each box, turned about its centre until two of its points are level.
 void align_boxes(Lowering& op) {
   const Value boxes = box_list(op, 0);
-  const Value points = point_list(op, 1, boxes.shape[0].pin());
+  const Value points = point_list(op, 1, boxes.shape[0]);
   const Value image = op.input_of_rank(2, 4);
   const Shape size = height_and_width(op.node);
   const Shape ends = op.node.integers("level", Shape{0, 1});
@@ -205,7 +205,7 @@ void warp_points(Lowering& op) {
   require(matrices.type == kReal && slice(matrices.shape, 1) == Extents{2, 3},
           "matrices must be f32 [B, 2, 3], not {} {}", name_of(matrices.type),
           to_string(matrices.shape));
-  const Value points = point_list(op, 0, matrices.shape[0].pin());
+  const Value points = point_list(op, 0, matrices.shape[0]);
   op.output(kReal, points.shape, [&](const Indices& at) {
     const auto entry = [&](const Expr& row, int column) {
       return matrices({at[0], row, index(column)});

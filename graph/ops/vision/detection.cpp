@@ -98,7 +98,7 @@ void detection_post_process(Lowering& op) {
   const Value anchors = op.input_of_rank(2, 2);
   const Extent length = anchors.shape[0];
   const int64_t classes = op.node.integer("num_classes");
-  const int64_t background = (predictions.shape[2] - classes).pin();
+  const Extent background = predictions.shape[2] - classes;
   require(length > 0 && anchors.shape[1] == 4 && codes.shape[0] == 1 && codes.shape[1] == length &&
               codes.shape[2] >= 4 && predictions.shape[1] == length && background >= 0,
           "boxes {}, scores {} and anchors {} do not match", to_string(codes.shape),
@@ -122,7 +122,7 @@ void detection_post_process(Lowering& op) {
   };
   const int64_t lists = by_class ? classes : 1;
   const int64_t limit = by_class ? op.node.integer("detections_per_class", 100) : room;
-  const int64_t capacity = std::min<int64_t>({limit, room, length.pin()});
+  const Extent capacity = min(length, std::min(limit, room));
   const Expr own = variable(kCandidate, length);
   const Expr own_score = score(own, class_of(variable(kList, lists), own, index(0)));
   const auto end = [&](int field) { return boxes({own, index(field)}); };
@@ -142,7 +142,7 @@ void detection_post_process(Lowering& op) {
                   score(anchor_of(at[0]), class_of(at[0] / capacity, anchor_of(at[0]), index(0))),
                   lowest(DataType::F32));
   });
-  const int64_t most = min(room, merit.size()).pin();
+  const Extent most = min(room, merit.size());
   const Value top = sort_positions(
       op, 1, merit.size(), most,
       [&](const Expr&, const Expr& a, const Expr& b) { return merit({b}) < merit({a}); });

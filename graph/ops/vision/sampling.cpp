@@ -17,12 +17,11 @@ struct Sampler {
   bool aligns_corners = false;  ///< Whether the mirror stands on the edge pixels, or beyond them.
 
   Expr bring_inside(const Expr& position, const Extent& extent) const {
-    if (outside != Outside::Mirror || extent == 1) return clamp(position, 0, extent - 1);
-    const auto last = static_cast<double>((extent - 1).pin());
+    if (outside != Outside::Mirror || extent.is(1)) return clamp(position, 0, extent - 1);
     const double low = aligns_corners ? 0 : -0.5;
-    const double period = 2 * (last - 2 * low);
+    const Extent period = aligns_corners ? max(2 * (extent - 1), 1) : 2 * extent;
     const Expr folded = apply(Op::Abs, position - low) % period;
-    return clamp(min(folded, period - folded) + low, 0, last);
+    return clamp(min(folded, period - folded) + low, 0, extent - 1);
   }
 
   /// A position with the same value, and small enough for a float to tell its taps apart.
@@ -107,7 +106,7 @@ void grid_sample(Lowering& op) {
 
 void affine_grid(Lowering& op) {
   const Value theta = op.input_of_rank(0, 3);
-  const Shape size = op.known_integers(1);
+  const Extents size = op.known_sizes(1);
   const int64_t rank = std::ssize(size) - 2;
   require(rank > 0 && theta.shape == Extents{size[0], rank, rank + 1},
           "matrices {} do not fit size {}", to_string(theta.shape), to_string(size));
@@ -115,11 +114,10 @@ void affine_grid(Lowering& op) {
             [&](const Indices& at) {
               Expr sum = theta({at[0], at.back(), index(rank)});
               for (int64_t axis = 0; axis < rank; ++axis) {
-                const int64_t extent = size[axis + 2];
-                const Expr unit =
-                    op.node.flag("align_corners")
-                        ? cast(at[axis + 1] * 2, theta.type) / std::max<int64_t>(extent - 1, 1)
-                        : cast(at[axis + 1] * 2 + 1, theta.type) / extent;
+                const Extent& extent = size[axis + 2];
+                const Expr unit = op.node.flag("align_corners")
+                                      ? cast(at[axis + 1] * 2, theta.type) / max(extent - 1, 1)
+                                      : cast(at[axis + 1] * 2 + 1, theta.type) / extent;
                 sum = sum + theta({at[0], at.back(), index(rank - 1 - axis)}) * (unit - 1);
               }
               return sum;
@@ -216,7 +214,7 @@ void deformable_convolution(Lowering& op) {
   const Value x = op.input_of_rank(0, 3, true);
   const Value weights = op.input_of_rank(1, x.rank());
   const Value offsets = op.input_of_rank(2, x.rank());
-  const Shape kernel = pin(slice(weights.shape, 2));
+  const Shape kernel = pin(slice(weights.shape, 2));  // A window has a fixed number of taps.
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel);
   const int64_t taps = element_count(kernel);
   const int64_t rank = std::ssize(kernel);
