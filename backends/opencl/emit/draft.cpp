@@ -3,8 +3,19 @@
 #include "backends/opencl/driver/embedded.h"
 #include "backends/opencl/emit/syntax.h"
 #include "graph/base/text.h"
+#include "graph/primitives/rewrite.h"
 
 namespace ocellus::opencl {
+
+bool is_one_of_many_copies(const Work& work) {
+  constexpr int64_t kMostCompiledApart = 16;
+  constexpr size_t kMostLoads = 4;  // Each takes an argument or two.
+  const Primitive& own = work.primitive;
+  return own.is_map() && own.value->bound == 0 &&
+         find_all(own.value, Op::Load).size() <= kMostLoads &&
+         std::ranges::count(work.program.primitives, own.output, &Primitive::output) >
+             kMostCompiledApart;
+}
 
 void Draft::define(std::initializer_list<std::pair<std::string_view, Extent>> constants) {
   for (const auto& [name, value] : constants) source.define(name, tensors.spell(value));

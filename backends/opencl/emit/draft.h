@@ -7,6 +7,10 @@
 
 namespace ocellus::opencl {
 
+/// Whether it is a small Map, and so many others write its output that compiling each would be
+/// slow.
+bool is_one_of_many_copies(const Work& work);
+
 /// A kernel while it is being written.
 struct Draft {
   explicit Draft(const Work& work)
@@ -15,6 +19,7 @@ struct Draft {
         corrects_quotients(must_correct_quotients(work)),
         has_ptx(work.target.device.ptx.is_available),
         passes_scales(work.target.shares_functions() && is_quantised(work.primitive)),
+        passes_offsets(is_one_of_many_copies(work)),
         watch(work.primitive.watch) {}
 
   /// One that depends on run-time sizes is no constant expression in the kernel.
@@ -33,6 +38,8 @@ struct Draft {
   /// Scales and zero points are arguments, so that layers which differ only in those share a
   /// function.
   bool passes_scales;
+  /// Likewise the offsets of its loads and stores, for the parts of a long concat.
+  bool passes_offsets;
   std::optional<RangeWatch> watch;
   /// While it is set, vectors of four are read through images wherever they can be.
   bool reads_images = false;

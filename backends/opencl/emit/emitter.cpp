@@ -10,6 +10,13 @@
 
 namespace ocellus::opencl {
 
+namespace {
+
+/// The host adds up a longer sum of run-time sizes, as each would take an argument.
+constexpr size_t kMostSizesInSum = 8;
+
+}  // namespace
+
 bool can_vectorise(const std::vector<Expr>& roots, int variable) {
   return std::ranges::none_of(nodes_of(roots), [&](const Expr& node) {
     if (!node->depends_on(variable)) return false;
@@ -51,6 +58,7 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       corrects_quotients_(draft.corrects_quotients),
       has_ptx_(draft.has_ptx),
       passes_scales_(draft.passes_scales),
+      passes_offsets_(draft.passes_offsets),
       reads_images_(draft.reads_images),
       watch_(draft.watch),
       reduction_width_(reduction_width),
@@ -121,8 +129,9 @@ std::string Emitter::declare(std::string_view type, const std::string& text, boo
 }
 
 std::optional<std::string> Emitter::from_host(const Expr& expr) {
-  // Sums and products of sizes cost next to nothing here, and would take many more arguments.
-  const bool is_cheap = expr->is_index && (expr->op == Op::Sum || expr->op == Op::Mul);
+  // Short sums and products of sizes cost next to nothing here, and would take many more arguments.
+  const bool is_cheap = expr->is_index && (expr->op == Op::Sum || expr->op == Op::Mul) &&
+                        expr->operands.size() <= kMostSizesInSum;
   if (!expr->is_size() || is_cheap || (!expr->is_index && size_of(expr->type) > 4))
     return std::nullopt;
   const std::string bits = tensors_.add_size(expr);
@@ -240,11 +249,26 @@ std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
                      tensors_.spell(tensors_.size(tensor)));
 }
 
+std::string Emitter::spell_offset(const Expr& offset) {
+  Indices sizes;
+  std::vector<int64_t> coefficients;
+  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
+    if (!offset.operand(i)->is_size()) continue;
+    sizes.push_back(offset.operand(i));
+    coefficients.push_back(offset->coefficients[i]);
+  }
+  if (!passes_offsets_ && sizes.size() <= kMostSizesInSum) return value(offset);
+  if (!offset->varies) return tensors_.add_size(offset);
+  const Expr start = weighted_sum(sizes, coefficients, offset->op == Op::Sum ? offset->integer : 0);
+  const std::string rest = value(offset - start);
+  return declare("index_t", fmt::format("{} + {}", rest, tensors_.add_size(start)));
+}
+
 Access Emitter::access(int tensor, const Expr& offset) {
   Access access{tensor, tensors_.type(tensor),
                 offset->depends_on(kLane) ? blocks_.back().lanes : 1};
   const auto strided = split_stride(offset, kLane);
-  const std::string base = value(strided ? strided->rest : offset);
+  const std::string base = strided ? spell_offset(strided->rest) : value(offset);
   if (access.lanes == 1 || (strided && strided->stride.is(1))) {
     access.offsets = {base};
     access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));

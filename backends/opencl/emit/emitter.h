@@ -117,6 +117,8 @@ class Emitter {
   std::string load_elements(const Access& from);
   /// helpers/gather.cl.
   std::string gather_bytes(int tensor, const Expr& offset);
+  /// Of an offset that is the same in all lanes.
+  std::string spell_offset(const Expr& offset);
   Access access(int tensor, const Expr& offset);
 
   // In emit_reduction.cpp.
@@ -147,6 +149,7 @@ class Emitter {
   bool corrects_quotients_;
   bool has_ptx_;
   bool passes_scales_;
+  bool passes_offsets_;
   bool reads_images_;
   std::optional<RangeWatch> watch_;
   int64_t reduction_width_;
