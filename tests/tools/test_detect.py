@@ -221,7 +221,7 @@ def test_a_batch_gives_each_frames_boxes_and_says_whose_they_are(tools):
     model = ocellus.Model.load(tools.save(yolo())).with_detection("yolo", batch=True, max_boxes=20)
     session = ocellus.Session(model.with_inputs(["score_threshold"]), cache_dir="")
     assert model.labels == list(NAMES.values())
-    for levels in ([255, 120, 200], [150, 255], [130, 140, 250, 255, 160]):
+    for levels in ([255, 120, 200], [150, 255], [255], [130, 140, 250, 255, 160]):
         batch = np.array(levels, np.uint8).reshape(-1, 1, 1, 1) * np.ones(
             (1, HEIGHT, WIDTH, 3), "u1"
         )

@@ -1,3 +1,7 @@
+#include <set>
+
+#include "backends/opencl/link/link.h"
+#include "backends/opencl/schedule/choose.h"
 #include "graph/lower/lower.h"
 #include "tests/support/layers.h"
 #include "tests/support/open_graph.h"
@@ -150,6 +154,90 @@ TEST(RunTimeSizes, ARangeOfFloatsFollowsASizeOrItsData) {
   TestGraph by_data;
   range_up_to(by_data, by_data.input(filled({}, 0)));
   EXPECT_EQ(programs_for(by_data, {filled({}, 7.3), filled({}, 2.25), filled({}, 40)}), 2);
+}
+
+TEST(RunTimeSizes, OneProgramConvolvesWithAnyNumberOfFilters) {
+  TestGraph test;
+  const std::string filters = open_input(test, {9, 5, 3, 3}, {0});
+  test.output(test.add("Conv", {test.constant(random_tensor({1, 5, 9, 8}, 2)), filters}));
+  const auto inputs = noise_of({{6, 5, 3, 3}, {37, 5, 3, 3}, {1, 5, 3, 3}});
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu, Schedule::Mobile})
+    EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
+}
+
+/// A negative position is raised by whole periods, which must not take it past 32 bits.
+TEST(RunTimeSizes, AWideBorderIsRightOnALongSignal) {
+  TestGraph test;
+  const std::string x = open_input(test, {9}, {0});
+  for (const char* mode : {"reflect", "wrap"})
+    test.output(test.add("Pad", {x, test.constant(i64({512, 512}))}, {{"mode", mode}}));
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu})
+    EXPECT_EQ(programs_for(test, noise_of({{1000}, {160001}, {3}, {1}}), on_opencl(schedule)), 1);
+}
+
+TEST(RunTimeSizes, AStrideOfAnySizeLeavesTheLengthOpen) {
+  TestGraph test;
+  const std::string far = test.constant(i64({INT64_MAX}));
+  const std::string zero = test.constant(i64({0}));
+  test.output(test.add("Slice", {open_input(test, {9, 1000}, {0}), zero, far, zero, far}));
+  EXPECT_EQ(programs_for(test, noise_of({{9, 1000}, {4, 1000}})), 1);
+}
+
+TEST(RunTimeSizes, ATableOfDoublesIsFoldedForADeviceWithoutThem) {
+  TestGraph test;
+  const std::string x = open_input(test, {9}, {0});
+  const auto integer = [&](double value) {
+    return test.constant(filled({}, value, DataType::I64));
+  };
+  const auto to = [&](DataType type, const std::string& name) {
+    return test.add("Cast", {name}, {{"to", to_onnx_type(type)}});
+  };
+  const std::string places = test.add("Range", {integer(0), test.add("Size", {x}), integer(1)});
+  test.output(
+      test.add("Add", {x, to(DataType::F32, test.add("Sin", {to(DataType::F64, places)}))}));
+  for (const bool has_f64 : {true, false}) {
+    opencl::Target target;
+    target.device.floats.has_f64 = has_f64;
+    const Program program =
+        make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target))
+            .program;
+    const auto kernels = emit_kernels(program, target, choose_schedules(program, target));
+    ASSERT_EQ(kernels.size(), 1);
+    EXPECT_EQ(kernels[0].needs.doubles, has_f64);
+  }
+}
+
+/// Slices of three rows, from places that follow no pattern.
+TestGraph concat_of_slices(int64_t count, const Shape& open) {
+  TestGraph test;
+  const std::string x = open_input(test, {100, 6}, open);
+  std::vector<std::string> parts;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = i * i * 37 % 97;
+    parts.push_back(
+        test.add("Slice", {x, test.constant(i64({start})), test.constant(i64({start + 3}))}));
+  }
+  return test.output(test.add("Concat", parts, {{"axis", 0}}));
+}
+
+TEST(LongConcat, ItsPartsShareAFewFunctions) {
+  const TestGraph test = concat_of_slices(200, {});
+  const opencl::Target target;
+  const Program program =
+      make_plan(lower(test.graph, test.shapes()).program, traits_of(target)).program;
+  std::set<std::string> functions;
+  for (const auto& kernel : emit_kernels(program, target, choose_schedules(program, target)))
+    functions.insert(kernel.source);
+  EXPECT_LE(functions.size(), 16);
+}
+
+TEST(LongConcat, PutsEachPartInItsPlace) {
+  for (const Schedule schedule : {Schedule::Cpu, Schedule::Gpu}) {
+    EXPECT_EQ(programs_for(concat_of_slices(40, {}), noise_of({{100, 6}}), on_opencl(schedule)), 1);
+    EXPECT_EQ(programs_for(concat_of_slices(40, {1}), noise_of({{100, 6}, {100, 19}}),
+                           on_opencl(schedule)),
+              1);
+  }
 }
 
 TEST(RunTimeSizes, ALaterSessionCompilesNothingForANewSize) {
