@@ -8,6 +8,7 @@
 #include <chrono>
 #include <variant>
 
+#include "backends/plan_info.h"
 #include "graph/lower/lower.h"
 
 namespace ocellus {
@@ -21,7 +22,18 @@ class DeviceMemory {
                              std::shared_ptr<DeviceMemory> memory) {
     return {type, shape, std::move(memory)};
   }
+  /// Likewise, for memory within that of `whole`.
+  static DeviceTensor part_of(const DeviceTensor& whole, DataType type, const Shape& shape,
+                              std::shared_ptr<DeviceMemory> memory) {
+    memory->whole_ = whole.memory_;
+    return {type, shape, std::move(memory)};
+  }
   static DeviceMemory& of(const DeviceTensor& tensor) { return *tensor.memory_; }
+  /// Whether there is a copy or a part of it.
+  static bool is_shared(const DeviceTensor& tensor) { return tensor.memory_.use_count() > 1; }
+
+ private:
+  std::shared_ptr<DeviceMemory> whole_;
 };
 
 using Feed = std::variant<TensorView, DeviceTensor>;
@@ -62,33 +74,57 @@ class Executable {
   /// Runs on the last run's inputs, and leaves the outputs on the device.
   virtual void run_resident() = 0;
   virtual RunTimes time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) = 0;
-  /// The same for the executables of one plan at different sizes.
-  virtual const void* compiled_plan() const { return this; }
 };
 
-/// One segment of a model, ready to run. Most models have only one.
-struct CompiledSegment {
-  Boundary boundary;
-  PlanInfo info;
-  std::unique_ptr<Executable> executable;  ///< Null if it only asks for an input's values.
+/// A region's plan, for all the sizes that pass its guards. It must not outlive its backend.
+class CompiledRegion {
+ public:
+  virtual ~CompiledRegion() = default;
+
+  Interface interface;
+  SizedInfo info;
+
+  virtual const MemoryPlan& memory() const = 0;
+  /// Readies one that was stored. False if it is out of date, or a part of it is lost.
+  virtual bool load() { return true; }
+  virtual std::unique_ptr<Executable> bind(const std::shared_ptr<const Layout>& layout) = 0;
 };
 
-/// One graph on one device.
+/// One graph on one device. It knows nothing of the order of the regions, or of when to compile
+/// one.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual const DeviceInfo& device() const = 0;
   virtual SessionCounters counters() const = 0;
-  /// The result must not outlive the backend.
-  virtual CompiledSegment compile(const SegmentKey& key) = 0;
+
+  /// If not, it gets a program for each size.
+  virtual bool takes_run_time_sizes() const = 0;
+  virtual int64_t max_buffer_bytes() const = 0;
+  /// Runs the passes that suit the device.
+  virtual Plan plan(Program program) const = 0;
+  /// Null if the device would get it wrong. A backend with a cache stores the result under `name`.
+  virtual std::shared_ptr<CompiledRegion> compile(const Plan& plan, Interface interface,
+                                                  std::optional<Hash> name) = 0;
+  /// Null if there is none.
+  virtual std::shared_ptr<CompiledRegion> find_stored(Hash /*name*/) { return nullptr; }
+
   virtual DeviceTensor allocate_tensor(DataType type, const Shape& shape) = 0;
+  /// Of a dense tensor, from `offset` bytes on.
+  virtual DeviceTensor view(const DeviceTensor& whole, int64_t offset, DataType type,
+                            const Shape& shape) = 0;
+  // These take their turn among the runs. Both sides have as many bytes.
+  virtual void upload(const TensorView& from, const DeviceTensor& to) = 0;
+  virtual Tensor download(const DeviceTensor& tensor) = 0;
+  /// `to` is dense.
+  virtual void copy(const DeviceTensor& from, const DeviceTensor& to) = 0;
   /// Host memory that the device reads without a further copy.
   virtual std::shared_ptr<std::byte> allocate_pinned(size_t bytes) = 0;
+
   virtual Ceilings measure_ceilings() = 0;
   /// Searches for faster schedules, which later calls of compile() then use.
-  virtual TuneProgress tune(const std::vector<SegmentKey>& segments,
-                            const TuneOptions& options) = 0;
+  virtual TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) = 0;
   /// Stores those schedules for later sessions, or goes back to the earlier ones.
   virtual void settle_tuning(bool /*keeps*/) {}
 };
@@ -97,8 +133,6 @@ class Backend {
 std::unique_ptr<Backend> make_reference_backend(const Graph& graph);
 std::unique_ptr<Backend> make_opencl_backend(const Graph& graph, const SessionOptions& options);
 
-/// What the reference backend's compile() gives.
-CompiledSegment compile_for_reference(const Graph& graph, const SegmentKey& key);
 /// All of a self-test but the speeds of layers.
 SelfTest check_opencl_device(SessionOptions options);
 

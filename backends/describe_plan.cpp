@@ -19,13 +19,16 @@ class PlanDescriber {
  public:
   PlanDescriber(const Graph& graph, const Plan& plan) : graph_(graph), plan_(plan) {}
 
-  PlanDescription describe(const std::vector<KernelDescription>& kernels, bool is_last) && {
+  PlanDescription describe(const std::vector<KernelDescription>& kernels,
+                           const Interface& interface) && {
     const Program& program = plan_.program;
     info_.pool_bytes = plan_.pool.bytes();
     info_.peak_live_bytes = plan_.peak_live_bytes;
-    for (size_t i = 0; i < graph_.inputs.size(); ++i)
-      name(program.inputs[i], graph_.inputs[i].name);
-    for (size_t i = 0; is_last && i < graph_.outputs.size(); ++i) {
+    for (size_t i = 0; i < interface.inputs.size(); ++i) {
+      if (interface.inputs[i] < std::ssize(graph_.inputs))
+        name(program.inputs[i], graph_.inputs[interface.inputs[i]].name);
+    }
+    for (size_t i = 0; interface.is_last && i < graph_.outputs.size(); ++i) {
       const TensorSlot& slot = program.tensors[program.outputs[i]];
       TensorInfo& output = info_.outputs.emplace_back(graph_.outputs[i]);
       std::vector<Dimension> dimensions = to_dimensions(present(slot.shape));
@@ -98,8 +101,9 @@ class PlanDescriber {
 }  // namespace
 
 PlanDescription describe_plan(const Graph& graph, const Plan& plan,
-                              const std::vector<KernelDescription>& kernels, bool is_last) {
-  return PlanDescriber(graph, plan).describe(kernels, is_last);
+                              const std::vector<KernelDescription>& kernels,
+                              const Interface& interface) {
+  return PlanDescriber(graph, plan).describe(kernels, interface);
 }
 
 }  // namespace ocellus

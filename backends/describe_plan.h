@@ -2,7 +2,7 @@
 
 #include <ocellus/plan.h>
 
-#include "graph/model/graph.h"
+#include "graph/lower/interface.h"
 #include "graph/planner/plan.h"
 
 namespace ocellus {
@@ -20,8 +20,9 @@ struct PlanDescription {
       shapes;  ///< For each kernel, the position there of the tensor whose shape it gives.
 };
 
-/// All but the count of launches. `is_last` says whether the plan's first outputs are the model's.
+/// All but the count of launches.
 PlanDescription describe_plan(const Graph& graph, const Plan& plan,
-                              const std::vector<KernelDescription>& kernels, bool is_last);
+                              const std::vector<KernelDescription>& kernels,
+                              const Interface& interface);
 
 }  // namespace ocellus

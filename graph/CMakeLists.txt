@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS base/*.cpp primitives/*.cpp interpreter/*.cp
 add_sources(ocellus_hot_objects ${sources})
 target_link_libraries(ocellus_hot_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp lower/*.cpp planner/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp regions/*.cpp lower/*.cpp planner/*.cpp)
 add_sources(ocellus_objects ${sources})
 target_include_directories(ocellus_internal SYSTEM INTERFACE ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
 

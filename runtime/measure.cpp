@@ -28,15 +28,15 @@ double median(std::vector<double> times) {
 }
 
 void finish(const Route& route) {
-  const Leg& last = route.back();
-  last.segment->executable->start(last.feeds, last.segment->sinks, false)->wait();
+  const Visit& last = route.back();
+  last.region->executable->start(last.feeds, last.sinks, false)->wait();
 }
 
 std::vector<double> time_resident(const Route& route, int runs) {
   finish(route);
   return time_runs(runs, [&] {
-    for (const Leg& leg : route) {
-      for (int64_t run = 0; run < leg.runs; ++run) leg.segment->executable->run_resident();
+    for (const Visit& visit : route) {
+      for (int64_t run = 0; run < visit.runs; ++run) visit.region->executable->run_resident();
     }
   });
 }
@@ -44,8 +44,8 @@ std::vector<double> time_resident(const Route& route, int runs) {
 RunTimes time_route(const Route& route) {
   safe_point();
   RunTimes all;
-  for (const Leg& leg : route) {
-    const RunTimes times = leg.segment->executable->time_run(leg.feeds, leg.segment->sinks);
+  for (const Visit& visit : route) {
+    const RunTimes times = visit.region->executable->time_run(visit.feeds, visit.sinks);
     const double origin = all.starts.empty() ? 0 : all.starts.back() + all.durations.back();
     for (const double start : times.starts) all.starts.push_back(origin + start);
     all.durations.insert(all.durations.end(), times.durations.begin(), times.durations.end());
@@ -81,7 +81,7 @@ TuneResult compare(const Route& before, const Route& after, const TuneProgress& 
 Timings Session::benchmark(const std::vector<Input>& inputs, int runs) {
   check_runs(runs);
   const std::lock_guard lock(state().mutex);
-  return {time_runs(runs, [&] { finish(state_->route_for(inputs)); }),
+  return {time_runs(runs, [&] { finish(state_->route_for(inputs, /*keeps_all=*/false)); }),
           time_resident(state_->route_for(inputs), runs)};
 }
 
@@ -122,8 +122,8 @@ TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& op
     fail(ErrorCode::InvalidInput, "the time for tuning must be positive, not {}", options.seconds);
   const std::lock_guard lock(state().mutex);
   const Route before = state_->route_for(inputs);
-  std::vector<SegmentKey> segments;
-  for (const Leg& leg : before) segments.push_back(leg.segment->key);
+  std::vector<Plan> plans;
+  for (const Visit& visit : before) plans.push_back(state_->plans.plan(visit.region->key));
   // Layers are timed alone, so only the whole model can tell whether it has gained.
   TuneResult result;
   const auto settle = [&] {
@@ -136,7 +136,7 @@ TuneResult Session::tune(const std::vector<Input>& inputs, const TuneOptions& op
       safe_point();
       if (options.on_progress) options.on_progress(progress);
     };
-    const TuneProgress search = state_->backend->tune(segments, own);
+    const TuneProgress search = state_->backend->tune(plans, own);
     state_->plans.clear();
     result = compare(before, state_->route_for(inputs), search);
   } catch (...) {

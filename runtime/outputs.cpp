@@ -47,20 +47,23 @@ Outputs PendingOutputs::get() {
   const std::unique_ptr<State> state = std::move(state_);
   const Results results = state->run->wait();
   Outputs outputs(state->model);
-  const Segment& segment = *state->segment;
-  if (state->checked != nullptr) segment.check(*state->checked, results);
+  const BoundRegion& region = *state->region;
+  if (state->checked != nullptr) {
+    if (const auto fault = region.find_fault(*state->checked, results))
+      fail(ErrorCode::InvalidInput, "{}", *fault);
+  }
   for (size_t i = 0; i < state->model.outputs().size(); ++i) {
     std::optional<int64_t> rows;
-    if (const auto count = segment.boundary.counts.find(i); count != segment.boundary.counts.end())
-      rows = results[count->second].value().values<std::int32_t>()[0];
+    if (const std::optional<size_t> count = region.interface().operands.value()[i].count)
+      rows = results[*count].value().values<std::int32_t>()[0];
     if (const std::optional<Tensor>& tensor = results[i]) {
       outputs.tensors_.push_back(rows ? first_rows(*tensor, *rows) : *tensor);
       outputs.stayed_.emplace_back();
       continue;
     }
-    Shape shape = fixed_shape(segment.info.outputs[i]).value();
+    Shape shape = region.outputs()[i].shape;
     if (rows) shape[0] = *rows;
-    outputs.tensors_.push_back(allocate(segment.info.outputs[i].type, {0}).tensor);
+    outputs.tensors_.push_back(allocate(region.outputs()[i].type, {0}).tensor);
     outputs.stayed_.emplace_back(shape);
   }
   return outputs;

@@ -50,7 +50,7 @@ std::optional<Tensor> probe_tensor(Graph graph, const std::string& name, float s
   for (const TensorInfo& input : graph.inputs) shapes.push_back(fixed_shape(input).value());
   Lowered lowered = lower_unrolled(graph, shapes);
   Program& program = lowered.program;
-  if (!lowered.boundary.complete || program.inputs.size() != shapes.size()) return std::nullopt;
+  if (!lowered.interface.is_last || program.inputs.size() != shapes.size()) return std::nullopt;
   remove_dead_code(program);
   if (swing != 0 || total_operations(program) > kSmallNetwork) replace_layers(program, swing);
   if (total_operations(program) > kMaxHostOperations) return std::nullopt;

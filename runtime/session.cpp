@@ -47,15 +47,13 @@ Session::State::State(Model own_model, const SessionOptions& options)
                   ? make_reference_backend(ModelAccess::graph(running.model))
                   : make_opencl_backend(ModelAccess::graph(running.model), options)),
       plans(ModelAccess::graph(running.model), *backend, options.max_plans),
-      random{options.seed ? *options.seed : std::random_device()()},
-      reports_faults(!options.inputs_are_stand_ins) {
+      pool(*backend),
+      walker{plans,
+             pool,
+             {options.seed ? *options.seed : std::random_device()()},
+             !options.inputs_are_stand_ins} {
   for (size_t i = 0; i < running.initial.size(); ++i)
     feedback.push_back({model.outputs().size() + i, model.inputs().size() + i});
-}
-
-const Graph* Session::State::graph_to_check(const Segment& segment) const {
-  return reports_faults && !segment.boundary.statuses.empty() ? &ModelAccess::graph(running.model)
-                                                              : nullptr;
 }
 
 PlanInfo Session::State::as_seen(PlanInfo plan) const {
@@ -63,7 +61,7 @@ PlanInfo Session::State::as_seen(PlanInfo plan) const {
   return plan;
 }
 
-Route Session::State::route_for(const std::vector<Input>& inputs) {
+Route Session::State::route_for(const std::vector<Input>& inputs, bool keeps_all) {
   std::vector<std::optional<Feed>> given(model.inputs().size());
   given.insert(given.end(), running.initial.begin(), running.initial.end());
   for (const Input& input : inputs) {
@@ -84,16 +82,19 @@ Route Session::State::route_for(const std::vector<Input>& inputs) {
       fail(ErrorCode::InvalidInput, "input '{}' ({}) is missing", input.name, to_string(input));
     ordered.push_back(*feed);
   }
-  return find_route(ModelAccess::graph(running.model), plans, random, ordered, reports_faults);
+  return walker.walk(ordered, keeps_all);
 }
 
-std::vector<Sink> Session::State::sinks_for(const Segment& segment,
-                                            const std::vector<Destination>& destinations) {
-  std::vector<Sink> sinks = segment.sinks;
+void Session::State::choose_sinks(Visit& last, const std::vector<Destination>& destinations) {
+  const auto output_at = [&](size_t position) {
+    const PortPlace& port = last.region->outputs()[position];
+    return TensorInfo{running.model.outputs()[position].name, port.type, to_dimensions(port.shape)};
+  };
+  std::vector<Sink>& sinks = last.sinks;
   for (Feedback& loop : feedback) {
-    const TensorInfo& output = segment.info.outputs[loop.output];
+    const TensorInfo output = output_at(loop.output);
     const Shape shape = fixed_shape(output).value();
-    if (segment.boundary.counts.contains(loop.output))
+    if (last.region->interface().operands.value()[loop.output].count)
       fail(ErrorCode::InvalidInput, "output '{}' has a live count, and cannot be fed back",
            output.name);
     check_input(running.model.inputs()[loop.input], output.type, shape);
@@ -106,9 +107,8 @@ std::vector<Sink> Session::State::sinks_for(const Segment& segment,
     if (sinks[position].index() != 0)
       fail(ErrorCode::InvalidInput, "output '{}' has two places to go", destination.name);
     std::visit([&](const auto& memory) { sinks[position] = memory; }, destination.memory);
-    check_destination(segment.info.outputs[position], sinks[position]);
+    check_destination(output_at(position), sinks[position]);
   }
-  return sinks;
 }
 
 Session::Session(Model model, const SessionOptions& options) {
@@ -146,16 +146,16 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     }
     ordered.push_back(*shape);
   }
-  const std::shared_ptr<Segment> segment =
-      state_->plans.find({.shapes = ordered, .fixes_sizes = state_->plans.fixes_sizes});
-  state_->plans.trim(1);
-  if (segment->boundary.complete) return state_->as_seen(segment->info);
-  const Graph& graph = ModelAccess::graph(state_->running.model);
-  if (segment->boundary.loop != LoopPoint::Entry ||
-      !lower_unrolled(graph, ordered).boundary.complete) {
+  PlanLibrary& plans = state_->plans;
+  const auto refuse = [] {
     fail(ErrorCode::InvalidInput,
          "this model's shapes depend on its inputs' values: use plan() or run()");
-  }
+  };
+  if (!plans.model().main.is_straight) refuse();
+  const std::shared_ptr<BoundRegion> first =
+      plans.find(first_key(plans.graph(), plans.region(plans.model().main, 0), ordered));
+  if (first->interface().is_last) return state_->as_seen(first->info());
+  if (!lower_unrolled(plans.graph(), ordered).interface.is_last) refuse();
   // Its loops are the same for any values.
   std::vector<Feed> zeros;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -163,24 +163,23 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
     std::fill_n(input.data, input.tensor.bytes().size(), std::byte{0});
     zeros.emplace_back(input.tensor);
   }
-  RandomState unused;
-  return state_->as_seen(
-      describe(find_route(graph, state_->plans, unused, zeros, /*reports_faults=*/false)));
+  Walker unchecked{plans, state_->pool, {}, /*reports_faults=*/false};
+  return state_->as_seen(describe(unchecked.walk(zeros, /*keeps_all=*/true)));
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,
                               const std::vector<Destination>& destinations, bool overlaps) {
   const std::lock_guard lock(state().mutex);
-  const Leg last = state_->route_for(inputs).back();
-  const std::vector<Sink> sinks = state_->sinks_for(*last.segment, destinations);
-  std::unique_ptr<Run> run = last.segment->executable->start(last.feeds, sinks, overlaps);
-  const Graph* checked = state_->graph_to_check(*last.segment);
+  Visit last = std::move(state_->route_for(inputs, /*keeps_all=*/false).back());
+  state_->choose_sinks(last, destinations);
+  std::unique_ptr<Run> run = last.region->executable->start(last.feeds, last.sinks, overlaps);
+  const Graph* checked = state_->walker.checks(*last.region) ? &state_->plans.graph() : nullptr;
   bool advances = true;
   // A run that fails must leave the state as it was, and the next run may start at any moment.
   if (checked != nullptr && !state_->feedback.empty()) {
     auto finished = std::make_unique<FinishedRun>();
     finished->results = run->wait();
-    advances = !last.segment->find_fault(*checked, finished->results);
+    advances = !last.region->find_fault(*checked, finished->results);
     run = std::move(finished);
   }
   for (Feedback& loop : state_->feedback) {
@@ -189,7 +188,7 @@ PendingOutputs Session::start(const std::vector<Input>& inputs,
     loop.has_latest = true;
   }
   return PendingOutputs(std::make_unique<PendingOutputs::State>(PendingOutputs::State{
-      state_, state_->uses_driver(), state_->model, last.segment, std::move(run), checked}));
+      state_, state_->uses_driver(), state_->model, last.region, std::move(run), checked}));
 }
 
 Outputs Session::run(const std::vector<Input>& inputs,

@@ -4,7 +4,7 @@
 
 #include "backends/driver_life.h"
 #include "runtime/kept_state.h"
-#include "runtime/route.h"
+#include "runtime/walk.h"
 
 namespace ocellus {
 
@@ -22,30 +22,28 @@ struct Session::State {
   Model model;
   StatefulModel running;
   std::unique_ptr<Backend> backend;
-  PlanCache plans;
-  RandomState random;
-  bool reports_faults;
+  PlanLibrary plans;
+  TensorPool pool;
+  Walker walker;
   std::vector<Feedback> feedback;
   DriverMutex mutex;
 
   State(Model own_model, const SessionOptions& options);
 
   bool uses_driver() const { return backend->device().kind != DeviceKind::Reference; }
-  /// Null if a run of the segment cannot fail.
-  const Graph* graph_to_check(const Segment& segment) const;
   /// Without the outputs that hold the model's state.
   PlanInfo as_seen(PlanInfo plan) const;
-  /// Checks the inputs, and runs all but the last segment.
-  Route route_for(const std::vector<Input>& inputs);
-  /// For the last segment. Fed-back outputs go to their spare buffers.
-  std::vector<Sink> sinks_for(const Segment& segment, const std::vector<Destination>& destinations);
+  /// Checks the inputs, and runs all but the last region, as Walker::walk does.
+  Route route_for(const std::vector<Input>& inputs, bool keeps_all = true);
+  /// For the last region. Fed-back outputs go to their spare buffers.
+  void choose_sinks(Visit& last, const std::vector<Destination>& destinations);
 };
 
 struct PendingOutputs::State {
   std::shared_ptr<void> session;  ///< Keeps the backend alive.
   bool uses_driver = true;
   Model model;
-  std::shared_ptr<Segment> segment;
+  std::shared_ptr<BoundRegion> region;
   std::unique_ptr<Run> run;
   const Graph* checked = nullptr;  ///< The session's, if the run can fail.
 };

@@ -18,6 +18,7 @@ LAYERS = [
     "graph/primitives/",
     "graph/interpreter/",
     "graph/ops/",
+    "graph/regions/",
     "graph/lower/",
     "graph/import/",
     "graph/planner/",

@@ -1,12 +1,11 @@
 #include <future>
 
 #include "backends/opencl/check/checker.h"
-#include "backends/opencl/check/host_segment.h"
+#include "backends/opencl/device_region.h"
 #include "backends/opencl/driver/ceilings.h"
 #include "backends/opencl/driver/probes.h"
-#include "backends/opencl/plan_library.h"
+#include "backends/opencl/driver/transfers.h"
 #include "backends/opencl/tune/tuner.h"
-#include "graph/base/log.h"
 #include "graph/ops/quantised/integer_sums.h"
 
 namespace ocellus {
@@ -30,36 +29,54 @@ class OpenClBackend : public Backend {
   const DeviceInfo& device() const override { return context_.device().info; }
   SessionCounters counters() const override { return context_.counters(); }
 
-  CompiledSegment compile(const SegmentKey& key) override {
+  bool takes_run_time_sizes() const override { return true; }
+  int64_t max_buffer_bytes() const override { return target_.device.memory.max_buffer_bytes; }
+  Plan plan(Program program) const override {
+    return make_plan(std::move(program), traits_of(target_));
+  }
+  std::shared_ptr<CompiledRegion> compile(const Plan& plan, Interface interface,
+                                          std::optional<Hash> name) override {
     try {
-      return library_.find(key);
+      return regions_.compile(plan, std::move(interface), name);
     } catch (const NoFamilyLeft&) {
-      log_warning(
-          "the device has no right kernel for a layer, so the model runs on the host, in the slow "
-          "reference backend");
-      return compile_for_host(context_, graph_, key);
+      return nullptr;
     }
+  }
+  std::shared_ptr<CompiledRegion> find_stored(Hash name) override {
+    return regions_.find_stored(name);
   }
 
   DeviceTensor allocate_tensor(DataType type, const Shape& shape) override {
     return context_.allocate_tensor(type, shape);
+  }
+  DeviceTensor view(const DeviceTensor& whole, int64_t offset, DataType type,
+                    const Shape& shape) override {
+    auto part = std::make_shared<BufferMemory>(context_.memory_of(whole));
+    part->place.offset += offset;
+    part->row_bytes = element_count(shape) * size_of(type);
+    part->is_aligned = part->is_aligned && offset % kPoolAlignment == 0;
+    return DeviceMemory::part_of(whole, type, shape, std::move(part));
+  }
+  void upload(const TensorView& from, const DeviceTensor& to) override {
+    opencl::upload(context_, from, to);
+  }
+  Tensor download(const DeviceTensor& tensor) override {
+    return opencl::download(context_, tensor);
+  }
+  void copy(const DeviceTensor& from, const DeviceTensor& to) override {
+    copy_rows(context_.queue(), context_.memory_of(to).place, context_.memory_of(from),
+              /*is_into_dense=*/true);
   }
   std::shared_ptr<std::byte> allocate_pinned(size_t bytes) override {
     return context_.allocate_pinned(bytes);
   }
   Ceilings measure_ceilings() override { return opencl::measure_ceilings(context_, target_); }
 
-  TuneProgress tune(const std::vector<SegmentKey>& segments, const TuneOptions& options) override {
-    std::vector<Plan> plans;
-    for (const SegmentKey& key : segments) plans.push_back(library_.plan(key).first);
+  TuneProgress tune(const std::vector<Plan>& plans, const TuneOptions& options) override {
     for (const Plan& plan : plans) checker_.vet_alternatives(plan.program);
-    library_.forget();
     return Tuner{context_, constants_, digest_, target_, tuned_}.search(plans, options);
   }
-  void settle_tuning(bool keeps) override {
-    tuned_.settle(keeps);
-    if (!keeps) library_.forget();
-  }
+  void settle_tuning(bool keeps) override { tuned_.settle(keeps); }
 
  private:
   const Graph& graph_;
@@ -71,7 +88,7 @@ class OpenClBackend : public Backend {
   const Compiler compiler_;
   Constants constants_{context_};
   TunedSchedules tuned_{context_.cache(), setting_};
-  PlanLibrary library_{compiler_, constants_, tuned_, setting_};
+  const RegionMaker regions_{compiler_, constants_, tuned_, {context_.cache(), setting_, digest_}};
 };
 
 }  // namespace

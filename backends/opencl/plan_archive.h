@@ -32,9 +32,9 @@ OCELLUS_ARCHIVE(PlannedTensor, name, type, shape, pool_offset)
 OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_live_bytes,
                 constant_bytes)
 OCELLUS_ARCHIVE(Fault, nodes, cause)
-OCELLUS_ARCHIVE(Handover, segment, output)
-OCELLUS_ARCHIVE(Boundary, handovers, complete, carried, wanted_input, counts, loop, loop_state,
-                loop_collections, resident_inputs, takes_random_state, cut, statuses)
+OCELLUS_ARCHIVE(Export, name, way, type, shape, elements, sample_depth, output, count)
+OCELLUS_ARCHIVE(Interface, inputs, takes_random_state, stop, live, operands, is_last, iterations,
+                statuses, formulas)
 OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
 OCELLUS_ARCHIVE(Range, low, high)
 OCELLUS_ARCHIVE(Placement, buffer, offset)
@@ -42,6 +42,12 @@ OCELLUS_ARCHIVE(Pool, buffers, placements)
 OCELLUS_ARCHIVE(Formulas::Step, operation, operands)
 OCELLUS_ARCHIVE(Formulas::Guard, condition, text)
 OCELLUS_ARCHIVE(Formulas, steps, guards)
+OCELLUS_ARCHIVE(Port, type, shape, is_used)
+OCELLUS_ARCHIVE(PoolTensor, bytes, first, last)
+OCELLUS_ARCHIVE(SizedInfo::TensorSizes, shape, in_pool)
+OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_term, bytes_in_point)
+OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
+OCELLUS_ARCHIVE(MemoryPlan, formulas, has_run_time_sizes, ports, input_count, pool_tensors, pool)
 
 /// Without its operands, and what is derived. No stored expression has run-time sizes in it.
 template <class Archive>
@@ -80,25 +86,17 @@ namespace opencl {
 
 OCELLUS_ARCHIVE(KernelSchedule, family, parameters)
 OCELLUS_ARCHIVE(PackedConstant, type, shape, value)
-OCELLUS_ARCHIVE(Port, type, shape, is_used)
-OCELLUS_ARCHIVE(PoolTensor, bytes, first, last)
-OCELLUS_ARCHIVE(SizedInfo::TensorSizes, shape, in_pool)
-OCELLUS_ARCHIVE(SizedInfo::KernelSizes, tensor, points, terms, operations_in_term, bytes_in_point)
-OCELLUS_ARCHIVE(SizedInfo, info, tensors, kernels)
 OCELLUS_ARCHIVE(Binding, kind, index)
 OCELLUS_ARCHIVE(Stage, function, order)
 OCELLUS_ARCHIVE(Launch, name, groups, group_size, local_bytes, arguments, sizes, buffers, stage,
                 description, images)
-OCELLUS_ARCHIVE(StoredPlan, boundary, info, compiled, tuned)
+OCELLUS_ARCHIVE(StoredPlan, interface, info, compiled, tuned)
 
 /// Without its sources, which PlanStore finds elsewhere.
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
-  auto& [source, patches_ptx, formulas, has_run_time_sizes, launches, persistent_buffers,
-         has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants,
-         sources] = plan;
-  archive(source, patches_ptx, formulas, has_run_time_sizes, launches, persistent_buffers,
-          has_work_queue, pool_tensors, pool, ports, input_count, own_constants, shared_constants);
+  archive(static_cast<MemoryPlan&>(plan), plan.source, plan.patches_ptx, plan.launches,
+          plan.persistent_buffers, plan.has_work_queue, plan.own_constants, plan.shared_constants);
 }
 
 }  // namespace opencl

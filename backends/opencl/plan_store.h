@@ -2,14 +2,14 @@
 #pragma once
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/plan_info.h"
+#include "backends/opencl/link/compiled_plan.h"
 #include "graph/model/digest.h"
 
 namespace ocellus::opencl {
 
-/// All that a segment needs in a later process, but for its program's binary.
+/// All that a region needs in a later process, but for its program's binary.
 struct StoredPlan {
-  Boundary boundary;
+  Interface interface;
   SizedInfo info;
   CompiledPlan compiled;
   /// What the tuner had for each layer when the plan was made. The plan holds while that does.

@@ -52,19 +52,13 @@ std::optional<std::set<size_t>> HostValues::recipe_for(TensorId tensor) {
 
 bool HostValues::depends_on_sizes(TensorId tensor) {
   if (!program_.sizes) return false;
-  const auto is_size = [&](TensorId id) { return revealed_sizes_.contains(id); };
-  return is_size(tensor) || std::ranges::any_of(recipe_for(tensor).value(), [&](size_t step) {
-           const Primitive& primitive = program_.primitives[step];
-           return primitive.has_run_time_sizes() || std::ranges::any_of(primitive.reads(), is_size);
-         });
+  return std::ranges::any_of(recipe_for(tensor).value(), [&](size_t step) {
+    return program_.primitives[step].has_run_time_sizes();
+  });
 }
 
 const Tensor& HostValues::evaluate_recipe(TensorId tensor) {
-  const TensorLookup lookup = [&](TensorId id) -> const Tensor& {
-    if (const auto numbers = revealed_sizes_.find(id); numbers != revealed_sizes_.end())
-      pin(numbers->second);
-    return *at_hand(id);
-  };
+  const TensorLookup lookup = [&](TensorId id) -> const Tensor& { return *at_hand(id); };
   const std::set<size_t> recipe = recipe_for(tensor).value();
   for (const size_t step : recipe) {
     Primitive primitive = program_.primitives[step];
@@ -182,12 +176,23 @@ Indices HostValues::formulas(TensorId tensor) {
   return literals;
 }
 
-void HostValues::reveal(TensorId tensor, const Tensor& elements, const Extents& numbers) {
-  values_.emplace(tensor, NewTensor{elements, nullptr});
-  if (is_fixed(numbers)) return;
-  revealed_sizes_[tensor] = numbers;
-  for (const Extent& number : numbers)
-    formulas_[tensor].push_back(cast(index(number), elements.type()));
+std::optional<Extents> HostValues::sizes_without_pins(TensorId tensor) {
+  if (!depends_on_sizes(tensor)) {
+    const std::optional<Tensor> constant = cheap_constant(tensor);
+    return constant ? std::optional<Extents>(to_integers(*constant)) : std::nullopt;
+  }
+  Extents numbers;
+  for (const Expr& formula : formulas_of(tensor)) {
+    if (formula->type == DataType::Bool && formula->sizes != nullptr) {
+      // Not in its simplest form, which would guard the outcome that the samples have.
+      numbers.emplace_back(to_index(cast(formula, DataType::I32), {0, 1}));
+    } else if (formula->sizes == nullptr || could_be_size(cast(formula, DataType::I64))) {
+      numbers.push_back(extent_from(formula));
+    } else {
+      return std::nullopt;
+    }
+  }
+  return numbers.empty() ? std::nullopt : std::optional(numbers);
 }
 
 }  // namespace ocellus

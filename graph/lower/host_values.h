@@ -7,8 +7,7 @@
 
 namespace ocellus {
 
-/// Evaluates tensors of a growing program on the host, as far as constants, sizes and revealed data
-/// allow.
+/// Evaluates tensors of a growing program on the host, as far as constants and sizes allow.
 class HostValues {
  public:
   explicit HostValues(const Program& program) : program_(program) {}
@@ -23,11 +22,10 @@ class HostValues {
   std::optional<Tensor> without_fixing_sizes(TensorId tensor);
   /// Of an integer tensor: in terms of run-time sizes, where it is shape arithmetic.
   Extents sizes(TensorId tensor);
-  /// Likewise for a tensor of any type. An element that is no shape arithmetic is a literal.
+  /// Likewise, if they take no run and little work, and pin no size.
+  std::optional<Extents> sizes_without_pins(TensorId tensor);
+  /// Of a tensor of any type. An element that is no shape arithmetic is a literal.
   Indices formulas(TensorId tensor);
-
-  /// `numbers` are the elements as run-time sizes, or none.
-  void reveal(TensorId tensor, const Tensor& elements, const Extents& numbers);
 
  private:
   const Tensor* at_hand(TensorId tensor) const;
@@ -46,7 +44,6 @@ class HostValues {
   std::unordered_map<TensorId, NewTensor> values_;
   std::unordered_map<TensorId, Indices> formulas_;
   std::unordered_map<Expr, Expr, Expr::Hasher> spelled_;
-  std::unordered_map<TensorId, Extents> revealed_sizes_;
   std::unordered_map<TensorId, std::vector<size_t>> writers_;
   size_t indexed_ = 0;  ///< How many primitives `writers_` covers.
 };

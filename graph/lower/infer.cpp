@@ -1,15 +1,17 @@
+// The outputs' types and shapes, from a lowering in which the open dimensions are run-time sizes.
 #include <ocellus/error.h>
 
 #include <algorithm>
 #include <set>
 
-#include "graph/lower/lower.h"
+#include "graph/lower/in_place.h"
 
 namespace ocellus {
 namespace {
 
-/// Stand-ins for run-time dimensions: one for an outermost axis, and one for the others.
-struct Trial {
+/// A lowering decides by the present values of its sizes, so open dimensions need some: one for an
+/// outermost axis, and one for the others.
+struct PresentSizes {
   int64_t outermost;
   int64_t inner;
 };
@@ -26,15 +28,14 @@ std::set<std::string> chroma_planes(const Graph& graph) {
   return planes;
 }
 
-std::vector<Shape> trial_shapes(const Graph& graph, Trial trial) {
+std::vector<Shape> input_shapes(const Graph& graph, PresentSizes sizes) {
   const std::set<std::string> halved = chroma_planes(graph);
   std::vector<Shape> shapes;
   for (const TensorInfo& input : graph.inputs) {
-    const int64_t inner = halved.contains(input.name) ? trial.inner / 2 : trial.inner;
+    const int64_t inner = halved.contains(input.name) ? sizes.inner / 2 : sizes.inner;
     Shape& shape = shapes.emplace_back();
-    for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>())) {
-      shape.push_back(dimension.size.value_or(shape.empty() ? trial.outermost : inner));
-    }
+    for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(dimension.size.value_or(shape.empty() ? sizes.outermost : inner));
   }
   return shapes;
 }
@@ -47,45 +48,89 @@ bool takes_only_frames(const Graph& graph) {
   });
 }
 
-/// Where data cuts the model no shape can be inferred, but a type does not depend on the data. So
-/// each cut is passed with ones.
-void infer_types(Graph& graph, const std::vector<Shape>& shapes) {
-  constexpr size_t kMostCuts = 16;
-  for (SegmentKey key{shapes}; key.cuts.size() <= kMostCuts;) {
-    const auto [program, boundary] = lower_for_these_sizes(graph, key);
-    if (boundary.loop != LoopPoint::None) return;
-    if (boundary.complete) {
-      for (size_t i = 0; i < graph.outputs.size(); ++i)
-        graph.outputs[i].type = program.tensors[program.outputs[i]].type;
-      return;
-    }
-    const TensorSlot& revealed = program.tensors[program.outputs[0]];
-    const Shape shape = pin(revealed.shape);
-    key.cuts.push_back(boundary.cut);
-    key.revealed.push_back(
-        make_integer_tensor(revealed.type, shape, Shape(element_count(shape), 1)));
-  }
+/// As the first, but with every input, whichever region reads it.
+Region with_all_inputs(const SplitModel& model) {
+  Region region{&model.main};
+  for (const Name name : model.main.parameters) region.inputs.push_back({name});
+  return region;
 }
 
-/// An extent that is the same in every trial is taken as fixed.
-void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, bool conclusive) {
-  const Shape first = pin(trials[0].shape);
-  output.type = trials[0].type;
-  const auto same_rank = [&](const TensorSlot& slot) { return slot.shape.size() == first.size(); };
-  if (!std::ranges::all_of(trials, same_rank)) return output.shape.reset();
+/// Past a break no shape can be inferred, but a type depends on no count. So each is taken as 1.
+void infer_types(Graph& graph, const SplitModel& model, const RegionKey& key) {
+  RegionLowering lowering(model, key, nullptr,
+                          {.unrolls = true, .checks_values = false, .follows_counts = false});
+  for (size_t position = 0; position < model.main.statements.size(); ++position) {
+    const Statement& statement = model.main.statements[position];
+    if (!statement.bodies.empty()) return;
+    if (statement.kind == Statement::Kind::ReadBack) continue;
+    if (!lowering.operands(statement.inputs)) return;
+    for (const Name name : statement.host_inputs()) {
+      Value& value = lowering.value(name).value();
+      if (lowering.is_known(value)) continue;
+      const Shape shape = fixed(value.shape);
+      value = lowering.own_node({}).constant(
+          make_integer_tensor(value.type, shape, Shape(element_count(shape), 1)));
+    }
+    if (!lowering.lower_node(statement)) return;
+  }
+  const std::optional<std::vector<Operand>> outputs = lowering.operands(model.main.results);
+  for (size_t i = 0; outputs && i < graph.outputs.size(); ++i)
+    graph.outputs[i].type = (*outputs)[i].value().type;
+}
+
+/// Unless the lowering `is_general`, its constants may hold for the present sizes alone, and so
+/// only confirm what is declared.
+void describe_output(TensorInfo& output, const TensorSlot& slot, bool has_fixed_inputs,
+                     bool is_general) {
+  output.type = slot.type;
   std::vector<Dimension> dimensions = output.shape.value_or(std::vector<Dimension>());
-  if (dimensions.size() != first.size()) dimensions.assign(first.size(), {});
-  for (size_t axis = 0; axis < first.size(); ++axis) {
-    const auto agrees = [&](const TensorSlot& slot) { return slot.shape[axis] == first[axis]; };
-    const bool declared = dimensions[axis].size == first[axis];
+  if (dimensions.size() != slot.shape.size()) dimensions.assign(slot.shape.size(), {});
+  for (size_t axis = 0; axis < dimensions.size(); ++axis) {
+    const Extent& extent = slot.shape[axis];
+    const bool is_declared = dimensions[axis].size == extent.present();
     dimensions[axis].size.reset();
-    if (axis == 0 && trials[0].count) {
+    // Whether a tensor is empty is always decided by the present sizes.
+    const bool is_sure = has_fixed_inputs || (is_general && element_count(present(slot.shape)) > 0);
+    if (axis == 0 && slot.count) {
       dimensions[axis].name = "count";
-    } else if ((conclusive || declared) && std::ranges::all_of(trials, agrees)) {
-      dimensions[axis] = {first[axis], {}};
+    } else if (extent.is_fixed() && (is_sure || is_declared)) {
+      dimensions[axis] = {extent.present(), {}};
     }
   }
   output.shape = dimensions;
+}
+
+/// Whether sizes choose a branch or a count of iterations, and so perhaps a rank too.
+bool has_sized_control(const SplitModel& model, const Body& body) {
+  return std::ranges::any_of(body.statements, [&](const Statement& statement) {
+    if (statement.bodies.empty()) return false;
+    const std::optional<size_t> recipe = model.tensors[statement.inputs[0]].recipe;
+    const auto has_own = [&](const Body& inner) { return has_sized_control(model, inner); };
+    return (recipe ? !model.recipes[*recipe].reads.empty()
+                   : !model.is_recomputed(statement.inputs[0])) ||
+           std::ranges::any_of(statement.bodies, has_own);
+  });
+}
+
+/// False if the model has further regions.
+bool infer_shapes(Graph& graph, const SplitModel& model, const RegionKey& key) {
+  Arguments arguments = arguments_of(model, key);
+  // As extents that need not be independent, their samples are not narrowed by inequalities.
+  for (Sizes::Argument& argument : arguments) argument.kind = Sizes::Argument::Kind::Extent;
+  const bool is_open = std::ranges::any_of(arguments, &Sizes::Argument::is_open);
+  const auto sizes = is_open ? std::make_shared<Sizes>(arguments) : nullptr;
+  RegionLowering lowering(model, key, sizes, {.unrolls = true, .checks_values = false});
+  if (lower_statements(lowering, model.main, 0) < model.main.statements.size()) return false;
+  const std::optional<std::vector<Operand>> outputs = lowering.operands(model.main.results);
+  if (!outputs) return false;
+  const bool branches = is_open && has_sized_control(model, model.main);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    TensorSlot slot = lowering.program().tensors[(*outputs)[i].value().id];
+    TensorInfo& output = graph.outputs[i];
+    output.type = slot.type = (*outputs)[i].value().type;
+    if (!branches) describe_output(output, slot, !is_open, is_open && !sizes->pins_an_argument());
+  }
+  return true;
 }
 
 }  // namespace
@@ -93,33 +138,27 @@ void describe_output(TensorInfo& output, const std::vector<TensorSlot>& trials, 
 void infer_outputs(Graph& graph) {
   if (std::ranges::any_of(graph.inputs, [](const TensorInfo& input) { return !input.shape; }))
     return;
-  const bool fixed = std::ranges::all_of(
+  const bool is_fixed = std::ranges::all_of(
       graph.inputs, [](const TensorInfo& input) { return fixed_shape(input).has_value(); });
-  std::vector<std::vector<TensorSlot>> seen(graph.outputs.size());
+  const SplitModel model = split_model(graph);
+  const Region region = with_all_inputs(model);
   std::string refusal;
-  for (const Trial trial : {Trial{1, 64}, Trial{2, 352}}) {
-    bool is_cut = false;
+  for (const PresentSizes sizes : {PresentSizes{2, 352}, PresentSizes{1, 64}}) {
+    const RegionKey key = first_key(graph, region, input_shapes(graph, sizes));
+    bool has_lowered = false;
     try {
-      const Lowered lowered = lower_unrolled(graph, trial_shapes(graph, trial));
-      is_cut = !lowered.boundary.complete;
-      const auto is_undeclared = [](const TensorInfo& output) { return !output.shape; };
-      if (is_cut && std::ranges::any_of(graph.outputs, is_undeclared))
-        infer_types(graph, trial_shapes(graph, trial));
-      if (is_cut) return;
-      for (size_t i = 0; i < seen.size(); ++i) {
-        seen[i].push_back(lowered.program.tensors[lowered.program.outputs[i]]);
-      }
+      if (infer_shapes(graph, model, key)) return;
+      has_lowered = true;
+      if (!std::ranges::all_of(graph.outputs,
+                               [](const TensorInfo& y) { return y.shape.has_value(); }))
+        infer_types(graph, model, key);
+      return;
     } catch (const Error& error) {
-      if (is_cut) return;
-      // The stand-ins may be at fault, and not the model; but not if frames of both sizes fare
-      // alike.
-      if (fixed || (error.what() == refusal && takes_only_frames(graph))) throw;
+      if (has_lowered) return;
+      // The model may not take these sizes; but frames of both sizes do not fail alike by chance.
+      if (is_fixed || (error.what() == refusal && takes_only_frames(graph))) throw;
       refusal = error.what();
     }
-    if (fixed) break;
-  }
-  for (size_t i = 0; i < seen.size(); ++i) {
-    if (!seen[i].empty()) describe_output(graph.outputs[i], seen[i], fixed || seen[i].size() > 1);
   }
 }
 

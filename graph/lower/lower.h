@@ -1,31 +1,28 @@
-// From operators to primitives.
-//
-// Where a shape depends on data, the model is cut into segments. A segment ends by revealing that
-// data; the next is lowered once it is known, and takes over the tensors that are still needed.
+// From a region's operators to primitives.
 #pragma once
 
-#include "graph/lower/arguments.h"
-#include "graph/lower/boundary.h"
+#include "graph/lower/interface.h"
+#include "graph/lower/region_key.h"
 #include "graph/primitives/program.h"
 
 namespace ocellus {
 
 struct Lowered {
   Program program;
-  Boundary boundary;
+  Interface interface;
 };
 
-/// The first segment. `graph` must have been validated.
+/// The open ones of `arguments`, which are the key's or none, become run-time sizes.
+Lowered lower_region(const SplitModel& model, const RegionKey& key,
+                     const Arguments& arguments = {});
+
+// These take a validated graph, and lower its first region. Most models have no other.
+
 Lowered lower(const Graph& graph, const std::vector<Shape>& input_shapes);
-
-/// The segment after those that the key describes.
-Lowered lower_for_these_sizes(const Graph& graph, const SegmentKey& key);
-
-/// Likewise, with the key's arguments as run-time sizes.
-Lowered lower_for_any_size(const Graph& graph, const SegmentKey& key);
-
-/// The first segment, with every loop lowered trip by trip. It is complete unless data decides a
-/// shape. Most callers want only its shapes, and so no status word.
+/// With the open dimensions as run-time sizes.
+Lowered lower_for_any_size(const Graph& graph, const std::vector<Shape>& input_shapes);
+/// With every loop unrolled that constants and sizes decide. Most callers want only its shapes, and
+/// so no status word.
 Lowered lower_unrolled(const Graph& graph, const std::vector<Shape>& input_shapes,
                        bool checks_values = false);
 
@@ -37,7 +34,7 @@ std::optional<std::string> describe_fault(const Graph& graph, const Status& stat
 std::vector<Tensor> evaluate_constant_graph(Graph graph);
 
 /// Replaces the declared types and shapes of the graph's outputs by inferred ones. With fixed input
-/// shapes this checks every node of the first segment, and throws at the first that is wrong.
+/// shapes this checks every node of the first region, and throws at the first that is wrong.
 void infer_outputs(Graph& graph);
 
 }  // namespace ocellus

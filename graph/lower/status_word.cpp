@@ -66,21 +66,13 @@ Value find_refused(Lowering& op, const Check& check) {
 /// Whether what the node gives is used in this run.
 Expr takes_effect(const Program& program, const NodeCheck& node) {
   Expr does = node.condition ? node.condition->scalar() : boolean(true);
-  for (const TensorId result : node.results.value_or(std::vector<TensorId>())) {
+  for (const TensorId result : node.results) {
     if (const auto count = program.tensors[result].count) return does & (count_in(*count) > 0);
   }
   return does;
 }
 
 }  // namespace
-
-void NodeCheck::belongs_to(const std::vector<Operand>& outputs) {
-  if (results) return;
-  results.emplace();
-  for (const Operand& output : outputs) {
-    if (output) results->push_back(output->id);
-  }
-}
 
 std::optional<std::pair<Value, Status>> add_status_word(Surroundings& around, HostValues& host,
                                                         const std::vector<NodeCheck>& checks) {
@@ -95,7 +87,7 @@ std::optional<std::pair<Value, Status>> add_status_word(Surroundings& around, Ho
   std::vector<std::pair<const NodeCheck*, Value>> open;
   for (const NodeCheck& node : checks) {
     const TensorId values = node.check.values.id;
-    const bool matters = !node.results || std::ranges::any_of(*node.results, is_computed);
+    const bool matters = std::ranges::any_of(node.results, is_computed);
     // What the host computes may decide a shape, without being needed on the device.
     if ((!matters && host.needs_run(values)) || element_count(program.tensors[values].shape) == 0 ||
         always_passes(node.check, intervals.of(values)))

@@ -13,11 +13,8 @@ struct NodeCheck {
   Fault fault;
   /// If set, a bool without which the node's results are dropped.
   std::optional<Value> condition;
-  /// The node's results, once it has them. A check matters only if one of them does.
-  std::optional<std::vector<TensorId>> results;
-
-  /// Gives it those, unless a node in that one's body has.
-  void belongs_to(const std::vector<Operand>& outputs);
+  /// The node's. A check matters only if one of them does.
+  std::vector<TensorId> results;
 };
 
 /// Adds the primitives that compute the word, for a program that has its other outputs. Nothing if

@@ -100,10 +100,6 @@ Value Lowering::input_of_rank(int position, int rank, bool or_more) const {
   return value;
 }
 
-Extents Lowering::known_sizes(const Value& value, const std::vector<Value>& still_needed) const {
-  return surroundings_.known_sizes(value, still_needed);
-}
-
 Extents Lowering::known_sizes(int position) const {
   const Value value = input(position);
   require(!is_float(value.type), "input '{}' is {}, but must hold integers", node.inputs[position],
@@ -133,6 +129,24 @@ std::optional<std::vector<int64_t>> Lowering::integers(std::string_view attribut
 
 Value Lowering::constant(const Tensor& data) {
   return {program_.add_constant(data), data.type(), data.shape()};
+}
+
+Value Lowering::list(DataType type, const Shape& shape, const Extents& numbers) {
+  if (is_fixed(numbers)) return constant(make_integer_tensor(type, shape, fixed(numbers)));
+  // As indices where they fit, since those stay in their simplest form.
+  const bool are_indices = std::ranges::all_of(numbers, [](const Extent& number) {
+    return number.present() >= -kMaxElements && number.present() <= kMaxElements;
+  });
+  const auto element = [&](const Extent& number) {
+    if (are_indices) return index(number);
+    return number.is_fixed() ? literal(type, {number.present()}) : cast(index(number), type);
+  };
+  return map(type, shape, [&](const Indices& at) {
+    Expr chosen = element(numbers[0]);
+    for (int i = 1; i < std::ssize(numbers); ++i)
+      chosen = select(equal(flatten(at, shape), i), element(numbers[i]), chosen);
+    return chosen;
+  });
 }
 
 Value Lowering::declare(DataType type, const Extents& shape) {
@@ -210,14 +224,6 @@ Attributes Lowering::attributes(const std::vector<std::string_view>& names) cons
   std::erase_if(chosen,
                 [&](const auto& entry) { return std::ranges::count(names, entry.first) == 0; });
   return chosen;
-}
-
-std::vector<Value> Lowering::lower_body(std::string_view attribute,
-                                        const std::vector<Value>& inputs) {
-  const Graph& body = node.graph(attribute);
-  require(body.inputs.size() == inputs.size(), "'{}' takes {} inputs, but gets {}", attribute,
-          body.inputs.size(), inputs.size());
-  return surroundings_.lower_body(body, inputs);
 }
 
 Expr Lowering::reduce_up_to(Op fold, const Expr& count,

@@ -66,52 +66,22 @@ using ElementRule = std::function<Expr(const Indices&)>;
 
 using Operand = std::optional<Value>;
 
-/// A loop that the host repeats, as one segment sees it.
-struct LoopPhase {
-  bool is_running = false;  ///< If not, the segment comes after the last trip.
-  Value trips;              ///< While it runs: an i64, how many have been made.
-  std::vector<Value> state;
-  /// After it: each trip's results along a new first axis. Empty if there was no trip.
-  std::vector<Value> collected;
-};
-
-/// What lowering one node may ask of the graph around it.
+/// What lowering one node may ask of the region around it.
 class Surroundings {
  public:
   virtual ~Surroundings() = default;
   virtual Program& program() = 0;
-  virtual Tensor known(const Value& value, const std::vector<Value>& still_needed) = 0;
-  virtual Extents known_sizes(const Value& value, const std::vector<Value>& still_needed) = 0;
+  virtual Tensor known(const Value& value) = 0;
+  virtual Extents known_sizes(const Value& value) = 0;
   virtual Indices known_formulas(const Value& value) = 0;
-  virtual std::vector<Value> lower_body(const Graph& body, const std::vector<Value>& inputs) = 0;
   /// Whether the host has the elements without a run.
   virtual bool is_known(const Value& value) = 0;
   /// The elements, if they take little work and depend on no input and no size.
   virtual std::optional<Tensor> cheap_constant(const Value& value) = 0;
-  /// How many cuts lie before this point.
-  virtual size_t cuts() const = 0;
-
-  /// Whether no size so far can be a run-time one, in any plan of the model.
-  virtual bool has_fixed_sizes() const = 0;
-  /// Whether even a long loop should be lowered trip by trip.
-  virtual bool unrolls_loops() const = 0;
-  /// False if `lower` gives up, or would cut the model. Nothing may then use what it has added.
-  virtual bool try_without_cuts(const std::function<bool()>& lower) = 0;
-  /// Cuts the model before a loop, which is entered if the bool `goes_on` is true.
-  virtual LoopPhase enter_loop(const Value& goes_on, const std::vector<Value>& state,
-                               const std::vector<Value>& still_needed) = 0;
-  /// Ends the segment, and so does not return. `progress` is i64 [2]: whether the loop goes on, and
-  /// how many trips it has made. Each of `collected` has a row for each trip of this segment, or
-  /// more.
-  virtual void end_trips(const Value& progress, const std::vector<Value>& state,
-                         const std::vector<Value>& collected) = 0;
-
   /// graph/ops/checks.h has the ways to call it.
   virtual void add_check(const Check& check) = 0;
-  /// For work whose results are dropped unless the bool `counts` is true. It then cannot fail.
-  virtual void speculate(const Value& counts, const std::function<void()>& lower) = 0;
 
-  /// u32 [4]: the session's seed, and a count that no other run or trip has.
+  /// u32 [4]: the session's seed, and a count that no other run or iteration has.
   virtual Value random_state() = 0;
   /// 0, 1, 2 and so on.
   virtual int64_t next_draw() = 0;
@@ -127,7 +97,7 @@ class Lowering {
   Surroundings& around() const { return surroundings_; }
   int position() const { return position_; }
 
-  int input_count() const { return static_cast<int>(inputs_.size()); }
+  int input_count() const { return static_cast<int>(node.inputs.size()); }
   bool has_input(int position) const;
   Value input(int position) const;
   Operand operand(int position) const;
@@ -136,17 +106,17 @@ class Lowering {
   /// Also checks its rank, or the least rank if `or_more`.
   Value input_of_rank(int position, int rank, bool or_more = false) const;
 
-  /// The elements of a value that decides a shape. The plan then holds for these elements alone.
-  /// If they take a run to learn, the plan is cut here. Of what this node has computed so far, only
-  /// `still_needed` is kept across the cut; the rest would be computed again.
-  Tensor known(const Value& value, const std::vector<Value>& still_needed = {}) const {
-    return surroundings_.known(value, still_needed);
-  }
+  /// A result of the operator's Counting.
+  Value counted(int position) const { return inputs_.at(input_count() + position).value(); }
+
+  /// The elements of a value that decides a shape: an input that the operator is `sized_by`, or the
+  /// first of its counted values. The plan then holds for these elements alone.
+  Tensor known(const Value& value) const { return surroundings_.known(value); }
   /// Likewise, for an input that is one number.
   int64_t known_integer(int position) const;
   std::vector<int64_t> known_integers(int position) const;
   /// Likewise, but the plan holds for other values too: the elements are run-time sizes.
-  Extents known_sizes(const Value& value, const std::vector<Value>& still_needed = {}) const;
+  Extents known_sizes(const Value& value) const { return surroundings_.known_sizes(value); }
   Extents known_sizes(int position) const;
   Extent known_size(int position) const;
   /// Likewise for numbers of any type, such as scales: each is an expression of run-time sizes.
@@ -157,6 +127,8 @@ class Lowering {
   std::optional<std::vector<int64_t>> integers(std::string_view attribute, int position) const;
 
   Value constant(const Tensor& data);
+  /// A tensor of integers that holds the `numbers`.
+  Value list(DataType type, const Shape& shape, const Extents& numbers);
   /// A tensor whose elements write() or add() will supply.
   Value declare(DataType type, const Extents& shape);
   /// A new tensor with `element` at each point.
@@ -180,8 +152,6 @@ class Lowering {
                               Attributes attributes = {}, int opset = kDefaultOpset);
   /// This node's attributes of these names, to hand on.
   Attributes attributes(const std::vector<std::string_view>& names) const;
-  /// Lowers a subgraph in place. It sees the names around this node.
-  std::vector<Value> lower_body(std::string_view attribute, const std::vector<Value>& inputs);
 
   /// Folds `term` over every point of `extents`, in one loop.
   Expr reduce(Op fold, const Extents& extents, const ElementRule& term);

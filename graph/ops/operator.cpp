@@ -54,6 +54,26 @@ AttributeRule one_of(const char* name, std::vector<std::string_view> choices) {
   return rule;
 }
 
+Operator sized_by(std::vector<int> positions, Operator op) {
+  op.host_inputs = std::move(positions);
+  return op;
+}
+
+Operator counted_by(Counting counting, Operator op) {
+  op.counting = std::move(counting);
+  return op;
+}
+
+Operator of_shapes(Operator op) {
+  op.reads_only_shapes = true;
+  return op;
+}
+
+Operator drawing(Operator op) {
+  op.is_random = true;
+  return op;
+}
+
 const Operators& operators() {
   // Never destroyed, so that a Session in a static can still use it at exit.
   static const Operators& all = *[] {

@@ -9,6 +9,7 @@ namespace ocellus {
 
 class Expr;
 class Lowering;
+struct Value;
 
 /// What can be checked of an attribute without any shapes.
 struct AttributeRule {
@@ -34,6 +35,13 @@ struct Arity {
   int most;
 };
 
+/// The first half of an operator whose output's size depends on data, as NonZero's does. Its first
+/// result is read back. The operator's lowering then gets them all, by Lowering::counted.
+struct Counting {
+  size_t results = 0;
+  std::function<std::vector<Value>(Lowering&)> lower;
+};
+
 struct Operator {
   Arity inputs;
   /// Any other attribute is refused: ignoring it could give a wrong answer.
@@ -45,7 +53,21 @@ struct Operator {
   /// Tried first if an input has a live count or stands for several samples. It says whether it
   /// has lowered the node; if not, the general rules of graph/lower/rows.h apply.
   std::function<bool(Lowering&)> lower_rows;
+
+  // What the split into regions must know. The functions below set these.
+  std::vector<int> host_inputs;
+  Counting counting;
+  bool reads_only_shapes = false;
+  bool is_random = false;
 };
+
+/// The inputs at these positions decide a shape, so that Lowering::known may ask for them. A
+/// negative position counts from the end.
+Operator sized_by(std::vector<int> positions, Operator op);
+Operator counted_by(Counting counting, Operator op);
+/// Its lowering reads the shapes of the node's inputs, and not their elements.
+Operator of_shapes(Operator op);
+Operator drawing(Operator op);
 
 using Operators = std::map<std::string, Operator, std::less<>>;
 

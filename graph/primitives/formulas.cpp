@@ -88,9 +88,9 @@ std::vector<Formula> FormulaWriter::add(const Extents& extents) {
 }
 
 void FormulaWriter::add_guards(const Sizes& sizes) {
-  for (const auto& [condition, origin] : sizes.guards())
-    formulas_.guards.push_back(
-        {add(condition), fmt::format("{} needs {}", origin, spell_size(condition))});
+  for (const Sizes::Guard& guard : sizes.guards())
+    formulas_.guards.push_back({add(guard.condition), fmt::format("{} needs {}", guard.origin,
+                                                                  spell_size(guard.condition))});
 }
 
 }  // namespace ocellus

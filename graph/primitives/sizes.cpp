@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "graph/base/fail.h"
 #include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
 #include "graph/primitives/scalar_math.h"
 
 namespace ocellus {
@@ -15,7 +17,6 @@ namespace {
 /// sizes in some ratio. The others are small or odd, so that little is assumed by accident.
 int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
   const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
-  if (sample == 0 || present < 2 || present > kMaxElements / 4) return present;
   if (sample <= 3) return present + 64 * up_to(4 * static_cast<int64_t>(sample));
   switch (sample) {
     case 4: return 2 * present;
@@ -32,6 +33,20 @@ int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
     case 15: return 2;
     default: return 1;
   }
+}
+
+int64_t imagine(const Sizes::Argument& argument, size_t sample, std::minstd_rand& random) {
+  using Kind = Sizes::Argument::Kind;
+  const int64_t present = argument.present;
+  const int64_t least = argument.kind == Kind::InputExtent ? 2
+                        : argument.kind == Kind::Extent    ? 1
+                                                           : -kMaxElements / 4;
+  if (sample == 0 || !argument.is_open || present < least || present > kMaxElements / 4)
+    return present;
+  if (argument.kind != Kind::InputExtent && sample == 9)
+    return argument.kind == Kind::Extent ? 1 : 0;
+  return present < 0 ? -imagine(-present, sample, random)
+                     : imagine(std::max<int64_t>(present, 1), sample, random);
 }
 
 }  // namespace
@@ -59,7 +74,7 @@ Sizes::Sizes(const std::vector<Argument>& arguments) : arguments_(arguments) {
   std::minstd_rand random(1);
   for (const Argument& argument : arguments) {
     Samples samples{};
-    for (size_t i = 0; i < kSamples; ++i) samples[i].integer = imagine(argument.present, i, random);
+    for (size_t i = 0; i < kSamples; ++i) samples[i].integer = imagine(argument, i, random);
     add({}, samples);
     sizes_.back().is_used = false;
   }
@@ -93,6 +108,14 @@ std::vector<int64_t> Sizes::present_arguments() const {
   return values;
 }
 
+bool Sizes::pins_an_argument() const {
+  for (size_t a = 0; a < arguments_.size(); ++a) {
+    const Mask same = holds(equal(cast(sizes_[a].node, DataType::I64), arguments_[a].present));
+    if (arguments_[a].is_open && (alive_ & ~same).none()) return true;
+  }
+  return false;
+}
+
 Expr Sizes::add(const Expr& definition, const Samples& samples) {
   const Expr node({.op = Op::Size,
                    .is_index = true,
@@ -108,7 +131,9 @@ Extent Sizes::argument(size_t position) {
   // As a plain number, of which nothing is known.
   const Expr number({.op = Op::Cast, .operands = {size.node}});
   const Extent simplest = settle(number);
-  if (simplest.is_fixed() || is_product(simplest.size())) return simplest;
+  if (simplest.is_fixed() || is_product(simplest.size()) ||
+      arguments_[position].kind == Argument::Kind::Number)
+    return simplest;
   guard((number >= 1) & (number <= kMaxElements));
   size.is_used = true;
   return Extent(size.node);
@@ -134,11 +159,41 @@ Sizes::Mask Sizes::holds(const Expr& condition) const {
 
 int64_t Sizes::present(const Expr& size) const { return evaluate(size)[0].integer; }
 
+// Samples of related arguments are no real runs, and fail guards that every run passes. To drop
+// them would leave the present run alone, and so pin every size. Only an equation in one argument
+// tells something of that argument.
+bool Sizes::binds_samples(const Expr& condition) const {
+  std::set<int> mentioned;
+  for (std::vector<Expr> pending = {condition}; !pending.empty();) {
+    const std::vector<Expr> sizes = find_all(pending.back(), Op::Size);
+    pending.pop_back();
+    for (const Expr& size : sizes) {
+      if (mentioned.insert(size->id).second && definition(size->id))
+        pending.push_back(definition(size->id));
+    }
+  }
+  std::erase_if(mentioned, [&](int id) { return static_cast<bool>(definition(id)); });
+  const auto is_free = [&](int id) { return arguments_[id].kind == Argument::Kind::InputExtent; };
+  return std::ranges::all_of(mentioned, is_free) ||
+         (condition->op == Op::Equal && mentioned.size() == 1);
+}
+
+std::optional<int> Sizes::as_argument(const Expr& size) const {
+  if (size->op == Op::Size)
+    return definition(size->id) ? as_argument(definition(size->id)) : size->id;
+  const bool renames = size->op == Op::Cast || size->op == Op::ToIndex;
+  return renames ? as_argument(size.operand(0)) : std::nullopt;
+}
+
 void Sizes::guard(const Expr& condition) {
   if (condition->op == Op::Literal || !guarded_.insert(condition).second) return;
   const Mask mask = holds(condition);
   guards_.push_back({condition, origin_});
   const Mask dying = alive_ & ~mask;
+  if (dying.any() && !binds_samples(condition)) {
+    guards_.back().binds_samples = false;
+    return;
+  }
   alive_ &= mask;
   if (dying.any()) narrowing_.push_back(guards_.back());
   revive(dying);
@@ -175,7 +230,9 @@ void Sizes::resample() {
 
 Sizes::Mask Sizes::passes_every_guard() const {
   Mask mask = Mask().set();
-  for (const Guard& each : guards_) mask &= holds(each.condition);
+  for (const Guard& each : guards_) {
+    if (each.binds_samples) mask &= holds(each.condition);
+  }
   return mask;
 }
 
@@ -212,13 +269,12 @@ void Sizes::revive(Mask dying) {
 
 void Sizes::tie(const Expr& a, const Expr& b) {
   if (a->sizes == nullptr || b->sizes == nullptr) return;
-  const auto is_argument = [&](const Expr& x) {
-    return x->op == Op::Size && !sizes_[x->id].definition;
-  };
+  const std::optional<int> first = as_argument(a);
+  const std::optional<int> second = as_argument(b);
   // The later argument follows the earlier one.
-  const bool takes_b = is_argument(b) && (!is_argument(a) || b->id > a->id);
-  if (!takes_b && !is_argument(a)) return;
-  Samples& own = sizes_[(takes_b ? b : a)->id].samples;
+  const bool takes_b = second > first;
+  if (!takes_b && !first) return;
+  Samples& own = sizes_[takes_b ? *second : *first].samples;
   const Samples before = std::exchange(own, evaluate(takes_b ? a : b));
   resample();
   const Mask alive = alive_ & holds(equal(a, b)) & passes_every_guard();

@@ -1,10 +1,10 @@
 // The run-time sizes of one program, and the guards under which it is right.
 //
-// A size is an *argument* (an open dimension of an input, or a number that data reveals), or is
-// defined from earlier sizes. Besides its present value each has values in some imagined runs, the
-// samples. A relation that holds in all of them, such as that a pooling's last tap lies inside its
-// input, is assumed and guarded. So the samples only decide how general a plan is. That it is right
-// rests on the guards alone, which every run is checked against.
+// A size is an *argument* (an extent of one of the region's inputs, or a number that was read
+// back), or is defined from earlier sizes. Besides its present value each has values in some
+// imagined runs, the samples. A relation that holds in all of them, such as that a pooling's last
+// tap lies inside its input, is assumed and guarded. So the samples only decide how general a plan
+// is. That it is right rests on the guards alone, which every run is checked against.
 #pragma once
 
 #include <array>
@@ -19,12 +19,24 @@ namespace ocellus {
 class Sizes {
  public:
   struct Argument {
+    enum class Kind : std::uint8_t {
+      /// Of one of the model's inputs. Below 2 it is fixed, as that makes a simpler program.
+      InputExtent,
+      /// Of another tensor. Such extents are related in ways that the samples do not know.
+      Extent,
+      /// Likewise, but it may be 0 or negative.
+      Number,
+    };
+
     std::string name;
     int64_t present = 0;
+    Kind kind = Kind::InputExtent;
+    bool is_open = true;  ///< If not, it is guarded to be its present value.
   };
   struct Guard {
     Expr condition;
     std::string origin;  ///< What needed it, such as a node.
+    bool binds_samples = true;
   };
 
   explicit Sizes(const std::vector<Argument>& arguments);
@@ -36,7 +48,6 @@ class Sizes {
   /// arguments are equal, is then known from the start. Null if they have shown nothing.
   std::shared_ptr<Sizes> for_second_pass() const;
 
-  /// It is fixed if it is now less than 2, as such sizes make a simpler program.
   Extent argument(size_t position);
   void set_origin(std::string origin) { origin_ = std::move(origin); }
 
@@ -60,6 +71,8 @@ class Sizes {
   const Expr& definition(int size) const { return sizes_[size].definition; }
   const std::vector<Guard>& guards() const { return guards_; }
   std::vector<int64_t> present_arguments() const;
+  /// Whether the guards leave an open argument no other value in any sample.
+  bool pins_an_argument() const;
   const std::string& argument_name(int size) const { return arguments_[size].name; }
 
  private:
@@ -79,6 +92,10 @@ class Sizes {
   Samples evaluate(const Expr& value) const;
   Mask holds(const Expr& condition) const;
   void guard(const Expr& condition);
+  /// Whether the samples that fail a guard are to be changed or dropped.
+  bool binds_samples(const Expr& condition) const;
+  /// The argument that `size` is another name of.
+  std::optional<int> as_argument(const Expr& size) const;
   /// Keeps the samples alive under a guard that two sizes are equal, by changing an argument's.
   void tie(const Expr& a, const Expr& b);
   /// Likewise under any other guard, by giving an argument its present value in those that fail it.

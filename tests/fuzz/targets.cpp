@@ -40,9 +40,9 @@ void plan(Graph imported, Bytes contents) {
                                    .warpgroup_local_bytes = in_halves ? 227 << 10 : 0}},
                           {}, Schedule::Automatic, in_halves ? Precision::Fp16 : Precision::Fp32);
   const Graph& graph = ModelAccess::graph(model);
-  const bool is_open = contents.size() % 2 == 0 && !argument_values(graph, {shapes}).empty();
+  const bool is_open = contents.size() % 2 == 0;
   const Plan planned =
-      make_plan((is_open ? lower_for_any_size(graph, {shapes}) : lower(graph, shapes)).program,
+      make_plan((is_open ? lower_for_any_size(graph, shapes) : lower(graph, shapes)).program,
                 opencl::traits_of(target));
   const auto schedules = opencl::choose_schedules(planned.program, target);
   opencl::link(planned, opencl::emit_kernels(planned.program, target, schedules), target,

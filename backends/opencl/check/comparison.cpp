@@ -44,12 +44,12 @@ class Cases {
         plan_, [&](const Work& work) { return schedule_for(work.primitive); });
     Constants constants(context);
     const auto loaded = std::make_shared<LoadedPlan>(context, constants, compiled, program.handle);
-    Executor executor(
-        context, loaded,
-        std::get<Layout>(lay_out(compiled, {}, target_.device.memory.max_buffer_bytes)));
+    Executor executor(context, loaded,
+                      std::make_shared<Layout>(std::get<Layout>(
+                          lay_out(compiled, {}, target_.device.memory.max_buffer_bytes))));
     // New memory may hold an earlier check's right results, and so hide an output that is not
     // written.
-    loaded->parcels.latest().send_zeros();
+    loaded->staging.latest().send_zeros();
     const std::vector<Tensor>& inputs = sample_.inputs;
     const std::vector<Sink> sinks(compiled.ports.size() - compiled.input_count);
     actual_ = executor.start({inputs.begin(), inputs.end()}, sinks, false)->wait();

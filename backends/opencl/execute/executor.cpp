@@ -1,28 +1,10 @@
 #include "backends/opencl/execute/executor.h"
 
+#include "backends/opencl/driver/transfers.h"
 #include "graph/base/fail.h"
 
 namespace ocellus::opencl {
 namespace {
-
-/// Between a parcel and a tensor that kernels cannot use where it lies.
-void copy_rows(const cl::CommandQueue& queue, const Place& own, const BufferMemory& other,
-               bool inwards) {
-  using Point = cl::array<cl::size_type, 3>;
-  if (other.row_bytes == 0) return;
-  const Place& from = inwards ? other.place : own;
-  const Place& to = inwards ? own : other.place;
-  const auto pitch = [&](const Place& place) { return &place == &own ? 0 : other.pitch; };
-  const auto origin = [](const Place& place) {
-    return Point{static_cast<size_t>(place.offset), 0, 0};
-  };
-  check(other.rows == 1 ? queue.enqueueCopyBuffer(from.buffer, to.buffer, from.offset, to.offset,
-                                                  other.row_bytes)
-                        : queue.enqueueCopyBufferRect(
-                              from.buffer, to.buffer, origin(from), origin(to),
-                              Point{other.row_bytes, other.rows, 1}, pitch(from), 0, pitch(to), 0),
-        "copy a tensor");
-}
 
 /// Kernels assume that what they write is not what they read.
 void check_apart(const Context& context, const std::vector<Feed>& feeds,
@@ -49,50 +31,49 @@ void check_apart(const Context& context, const std::vector<Feed>& feeds,
 
 class Executor::PendingRun : public Run {
  public:
-  PendingRun(const Executor& executor, Parcel& parcel, std::vector<Sink> sinks, cl::Event done)
-      : executor_(executor), parcel_(parcel), sinks_(std::move(sinks)), done_(std::move(done)) {
-    parcel_.is_busy = true;
+  PendingRun(const Executor& executor, StagingBuffer& staging, std::vector<Sink> sinks,
+             cl::Event done)
+      : executor_(executor), staging_(staging), sinks_(std::move(sinks)), done_(std::move(done)) {
+    staging_.is_busy = true;
   }
   ~PendingRun() override {
     if (!is_done_) done_.wait();
-    executor_.plan_->parcels.release(parcel_);
+    executor_.plan_->staging.release(staging_);
   }
 
   Results wait() override {
     executor_.context_.count_wait();
     check(done_.wait(), "finish a run");
     is_done_ = true;
-    return parcel_.unpack(*executor_.layout_, sinks_);
+    return staging_.unpack(*executor_.layout_, sinks_);
   }
 
  private:
   const Executor& executor_;
-  Parcel& parcel_;
+  StagingBuffer& staging_;
   std::vector<Sink> sinks_;
   cl::Event done_;
   bool is_done_ = false;
 };
 
-Executor::Executor(Context& context, std::shared_ptr<LoadedPlan> plan, Layout layout)
-    : context_(context),
-      plan_(std::move(plan)),
-      layout_(std::make_shared<const Layout>(std::move(layout))) {
+Executor::Executor(Context& context, std::shared_ptr<LoadedPlan> plan,
+                   std::shared_ptr<const Layout> layout)
+    : context_(context), plan_(std::move(plan)), layout_(std::move(layout)) {
   get_ready();
 }
 
-Parcel& Executor::get_ready() {
-  if (plan_->applied != layout_) {
+StagingBuffer& Executor::get_ready() {
+  if (plan_->applied != layout_ || plan_->launcher.has_stale_pool()) {
     plan_->applied = nullptr;  // If this fails, it is applied in part.
     plan_->launcher.apply(*layout_);
     plan_->applied = layout_;
   }
-  return plan_->parcels.find_free(layout_->parcel_bytes);
+  return plan_->staging.find_free(layout_->staging_bytes);
 }
 
-void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
+void Executor::bind(const StagingBuffer& staging, const std::vector<Feed>& feeds,
                     const std::vector<Sink>& sinks) {
-  if (layout_->status_offset)
-    plan_->launcher.bind_status({parcel.buffer(), *layout_->status_offset});
+  if (plan_->has_status) plan_->launcher.bind_status({staging.buffer(), layout_->status_offset});
   for (size_t slot = 0; slot < layout_->ports.size(); ++slot) {
     const bool is_input = slot < plan_->input_count;
     const DeviceTensor* tensor = is_input
@@ -103,19 +84,20 @@ void Executor::bind(const Parcel& parcel, const std::vector<Feed>& feeds,
       plan_->launcher.bind(slot, memory->place);
       continue;
     }
-    const Place own = {parcel.buffer(), layout_->ports[slot].offset};
+    const Place own = {staging.buffer(), layout_->ports[slot].offset};
     plan_->launcher.bind(slot, own);
     if (memory != nullptr && is_input && layout_->ports[slot].bytes > 0)
-      copy_rows(context_.queue(), own, *memory, /*inwards=*/true);
+      copy_rows(context_.queue(), own, *memory, /*is_into_dense=*/true);
   }
 }
 
-void Executor::copy_out(const Parcel& parcel, const std::vector<Sink>& sinks) {
+void Executor::copy_out(const StagingBuffer& staging, const std::vector<Sink>& sinks) {
   for (size_t i = 0; i < sinks.size(); ++i) {
     const auto* tensor = std::get_if<DeviceTensor>(&sinks[i]);
     if (tensor == nullptr || context_.memory_of(*tensor).is_direct(/*is_output=*/true)) continue;
-    copy_rows(context_.queue(), {parcel.buffer(), outputs()[i].offset}, context_.memory_of(*tensor),
-              /*inwards=*/false);
+    copy_rows(context_.queue(), {staging.buffer(), outputs()[i].offset},
+              context_.memory_of(*tensor),
+              /*is_into_dense=*/false);
   }
 }
 
@@ -133,36 +115,36 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
                                      bool overlaps) {
   check_apart(context_, feeds, sinks);
   return draining([&]() -> std::unique_ptr<Run> {
-    Parcel& parcel = get_ready();
+    StagingBuffer& staging = get_ready();
     const cl::CommandQueue& queue = context_.queue();
     const cl::CommandQueue& uploads = overlaps ? context_.upload_queue() : queue;
     const cl::CommandQueue& downloads = overlaps ? context_.download_queue() : queue;
     const bool is_split = uploads() != queue();
 
     std::vector<cl::Event> sent(1);
-    parcel.send(uploads, inputs(), feeds, is_split ? sent.data() : nullptr);
+    staging.send(uploads, inputs(), feeds, is_split ? sent.data() : nullptr);
     if (sent[0]() != nullptr) {
       check(uploads.flush(), "upload the inputs");
       check(queue.enqueueBarrierWithWaitList(&sent), "order a run");
     }
-    bind(parcel, feeds, sinks);
+    bind(staging, feeds, sinks);
     context_.tally().launches += plan_->launcher.enqueue_all(queue);
-    copy_out(parcel, sinks);
+    copy_out(staging, sinks);
     std::vector<cl::Event> computed(1);
     if (is_split) {
       check(queue.enqueueMarkerWithWaitList(nullptr, computed.data()), "order a run");
       check(queue.flush(), "start a run");
     }
-    const cl::Event done = parcel.fetch(downloads, *layout_, sinks, plan_->output_memory,
-                                        is_split ? &computed : nullptr);
+    const cl::Event done = staging.fetch(downloads, *layout_, sinks, plan_->output_memory,
+                                         is_split ? &computed : nullptr);
     check(downloads.flush(), "start a run");
-    return std::make_unique<PendingRun>(*this, parcel, sinks, done);
+    return std::make_unique<PendingRun>(*this, staging, sinks, done);
   });
 }
 
 void Executor::run_resident() {
   draining([&] {
-    plan_->parcels.latest().hand_to_device();
+    plan_->staging.latest().hand_to_device();
     plan_->launcher.enqueue_all(context_.queue());
     check(context_.queue().finish(), "finish a run");
   });
@@ -170,12 +152,12 @@ void Executor::run_resident() {
 
 RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks) {
   return draining([&] {
-    Parcel& parcel = get_ready();
+    StagingBuffer& staging = get_ready();
     const cl::CommandQueue& queue = context_.queue();
     RunTimes times;
     times.upload = milliseconds_of([&] {
-      parcel.send(queue, inputs(), feeds, nullptr);
-      bind(parcel, feeds, sinks);
+      staging.send(queue, inputs(), feeds, nullptr);
+      bind(staging, feeds, sinks);
       check(queue.finish(), "upload the inputs");
     });
     // The first run after a large upload finds the device's caches full of that, and its clock low.
@@ -183,10 +165,10 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
     times.compute = milliseconds_of([&] { run_resident(); });
     plan_->launcher.time_kernels(context_.make_profiling_queue(), times);
     times.download = milliseconds_of([&] {
-      copy_out(parcel, sinks);
-      check(parcel.fetch(queue, *layout_, sinks, plan_->output_memory, nullptr).wait(),
+      copy_out(staging, sinks);
+      check(staging.fetch(queue, *layout_, sinks, plan_->output_memory, nullptr).wait(),
             "download the outputs");
-      parcel.unpack(*layout_, sinks);
+      staging.unpack(*layout_, sinks);
     });
     return times;
   });
@@ -194,9 +176,9 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
 
 void Executor::warm_up(const std::function<void(const CompileProgress&)>& on_progress) {
   draining([&] {
-    plan_->parcels.latest().send_zeros();
+    plan_->staging.latest().send_zeros();
     for (size_t slot = 0; slot < layout_->ports.size(); ++slot)
-      plan_->launcher.bind(slot, {plan_->parcels.latest().buffer(), layout_->ports[slot].offset});
+      plan_->launcher.bind(slot, {plan_->staging.latest().buffer(), layout_->ports[slot].offset});
     for (size_t i = 0; i < plan_->kernel_count; ++i) {
       if (on_progress) on_progress({i, plan_->kernel_count});
       plan_->launcher.enqueue_one(context_.queue(), i);

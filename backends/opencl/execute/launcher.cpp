@@ -29,10 +29,21 @@ size_t count_workers(const Device& device) {
              : device.info.compute_units;
 }
 
+std::vector<std::shared_ptr<PoolBuffer>> pool_for(const CompiledPlan& plan,
+                                                  const std::shared_ptr<PoolBuffer>& shared) {
+  // An image spans its whole buffer, which another plan could take past the largest image.
+  const auto has_images = [](const Launch& launch) { return !launch.images.empty(); };
+  if (shared && plan.pool.buffers.size() == 1 && std::ranges::none_of(plan.launches, has_images))
+    return {shared};
+  std::vector<std::shared_ptr<PoolBuffer>> own(plan.pool.buffers.size());
+  for (std::shared_ptr<PoolBuffer>& buffer : own) buffer = std::make_shared<PoolBuffer>();
+  return own;
+}
+
 }  // namespace
 
 Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& plan,
-                   const cl::Program& program)
+                   const cl::Program& program, const std::shared_ptr<PoolBuffer>& shared)
     : context_(context),
       launches_(plan.launches),
       ports_(plan.ports.size()),
@@ -42,8 +53,7 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       launches_between_flushes_(quirks_of(context.device().info).launches.between_flushes),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
       shared_constants_(constants.upload(plan.shared_constants, plan.sources)),
-      pool_(plan.pool.buffers.size()),
-      pool_bytes_(pool_.size()),
+      pool_(pool_for(plan, shared)),
       slots_(ports_ + pool_tensors_ + pool_.size() + 1),
       stages_(context) {
   if (quirks_of(context.device().info).compiler.ends_long_loops) loop_watch_.emplace(context);
@@ -152,18 +162,22 @@ void Launcher::set_stages(Entry& entry, size_t first, size_t end) {
   set_argument(entry.kernel, kStageRange + 1, words_before_[end]);
 }
 
+bool Launcher::has_stale_pool() const {
+  return !pool_.empty() && slots_[ports_ + pool_tensors_].place.buffer() != pool_[0]->buffer();
+}
+
 void Launcher::apply(const Layout& layout) {
   for (size_t i = 0; i < pool_.size(); ++i) {
-    if (layout.pool.buffers[i] > pool_bytes_[i]) {
-      std::erase_if(images_, [&](const auto& image) { return image.first.first == pool_[i](); });
-      pool_[i] = context_.allocate(layout.pool.buffers[i]);
-      pool_bytes_[i] = layout.pool.buffers[i];
+    PoolBuffer& own = *pool_[i];
+    if (layout.pool.buffers[i] > own.bytes) {
+      std::erase_if(images_, [&](const auto& image) { return image.first.first == own.buffer(); });
+      own = {context_.allocate(layout.pool.buffers[i]), layout.pool.buffers[i]};
     }
-    bind(ports_ + pool_tensors_ + i, {pool_[i]});
+    bind(ports_ + pool_tensors_ + i, {own.buffer});
   }
   size_t slot = ports_;
   for (const auto& [buffer, offset] : layout.pool.placements) {
-    if (!slots_[slot].uses.empty()) bind(slot, {pool_[buffer], offset});
+    if (!slots_[slot].uses.empty()) bind(slot, {pool_[buffer]->buffer, offset});
     ++slot;
   }
   for (Entry& entry : entries_) {

@@ -8,14 +8,23 @@
 
 namespace ocellus::opencl {
 
+/// Memory for a pool, which only ever grows. A pool holds nothing between runs, and a queue runs
+/// one plan at a time, so plans can share it.
+struct PoolBuffer {
+  cl::Buffer buffer;
+  int64_t bytes = 0;
+};
+
 /// A plan's pool, constants and kernels. A run needs a layout, and a place for each port.
 class Launcher {
  public:
   Launcher(Context& context, Constants& constants, const CompiledPlan& plan,
-           const cl::Program& program);
+           const cl::Program& program, const std::shared_ptr<PoolBuffer>& shared = nullptr);
 
-  /// Runs that are enqueued already keep the layout that they had. The pool only ever grows.
+  /// Runs that are enqueued already keep the layout that they had.
   void apply(const Layout& layout);
+  /// Whether another plan has replaced the pool's buffer since, so that this one holds the old one.
+  bool has_stale_pool() const;
   /// Sets only the arguments that change.
   void bind(size_t port, const Place& place);
   /// The word that a run sets if it gave up waiting, in a plan that has a work queue.
@@ -78,8 +87,7 @@ class Launcher {
   int64_t launches_between_flushes_;
   std::vector<ResidentConstant> own_constants_;
   std::vector<ResidentConstant> shared_constants_;
-  std::vector<cl::Buffer> pool_;
-  std::vector<int64_t> pool_bytes_;
+  std::vector<std::shared_ptr<PoolBuffer>> pool_;
   std::map<std::pair<cl_mem, DataType>, cl::Image1DBuffer> images_;
   std::vector<Entry> entries_;
   /// The ports, the pool's tensors, the pool's buffers, and the status.

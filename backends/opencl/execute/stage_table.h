@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "backends/opencl/driver/context.h"
-#include "backends/opencl/execute/layout.h"
+#include "backends/opencl/link/compiled_plan.h"
 
 namespace ocellus::opencl {
 

@@ -14,25 +14,12 @@ std::optional<int64_t> constant_bytes(const Program& program, const Argument& ar
 Binder::Binder(const Plan& plan, const GraphDigest& digest, CompiledPlan& result,
                FormulaWriter& formulas)
     : plan_(plan), digest_(digest), result_(result) {
-  const Program& program = plan.program;
-  const Uses uses(program);
-  result.input_count = program.inputs.size();
-  for (const std::vector<TensorId>* list : {&program.inputs, &program.outputs}) {
-    for (const TensorId id : *list) {
-      const TensorSlot& tensor = program.tensors[id];
-      places_[id] = {Binding::Kind::Port, result.ports.size()};
-      result.ports.push_back({tensor.type, formulas.add(tensor.shape),
-                              tensor.role != Role::Input || !uses.readers[id].empty()});
-    }
-  }
-  result.pool.buffers = plan.pool.buffers;
-  const std::vector<Lifetime> lifetimes = find_lifetimes(program, plan.launches);
-  for (TensorId id = 0; id < std::ssize(lifetimes); ++id) {
-    if (lifetimes[id].bytes == 0) continue;
-    places_[id] = {Binding::Kind::Pool, result.pool_tensors.size()};
-    result.pool_tensors.push_back(
-        {formulas.add(program.tensors[id].bytes()), lifetimes[id].first, lifetimes[id].last});
-    result.pool.placements.push_back(plan.pool.placements[id]);
+  size_t position = 0;
+  for (const TensorId id : plan_memory(plan, result, formulas))
+    places_[id] = {Binding::Kind::Pool, position++};
+  position = 0;
+  for (const std::vector<TensorId>* list : {&plan.program.inputs, &plan.program.outputs}) {
+    for (const TensorId id : *list) places_[id] = {Binding::Kind::Port, position++};
   }
 }
 

@@ -3,24 +3,10 @@
 #pragma once
 
 #include "backends/describe_plan.h"
+#include "backends/layout.h"
 #include "backends/opencl/emit/kernel.h"
-#include "graph/primitives/formulas.h"
 
 namespace ocellus::opencl {
-
-/// An input or an output.
-struct Port {
-  DataType type = DataType::F32;
-  std::vector<Formula> shape;
-  bool is_used = true;  ///< Not so an input that no kernel reads.
-};
-
-struct PoolTensor {
-  Formula bytes = 0;
-  // The first and last of the planned launches that use it.
-  int first = 0;
-  int last = 0;
-};
 
 /// Where a kernel's argument lies.
 struct Binding {
@@ -60,21 +46,12 @@ struct ConstantSource {
   Hash hash;  ///< Of its bytes.
 };
 
-struct CompiledPlan {
+struct CompiledPlan : MemoryPlan {
   std::string source;
   bool patches_ptx = false;  ///< As driver/patch_ptx.h describes.
-  /// Every number that may depend on run-time sizes, and the guards that those must pass.
-  Formulas formulas;
-  bool has_run_time_sizes = false;
   std::vector<Launch> launches;
   int64_t persistent_buffers = 0;  ///< That the persistent kernel takes, if there is one.
   bool has_work_queue = false;  ///< Whether that is a GPU's, which reports if it gives up waiting.
-  std::vector<PoolTensor> pool_tensors;
-  /// Their placement at the sizes that were planned for. With run-time sizes it has one buffer at
-  /// most.
-  Pool pool;
-  std::vector<Port> ports;  ///< The inputs, then the outputs.
-  size_t input_count = 0;
   // The loads in these name positions in `sources`. The plan's own are small, and must all lie in
   // one buffer. The others lie wherever another plan of the session has put them.
   std::vector<PackedConstant> own_constants;

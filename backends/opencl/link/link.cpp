@@ -63,7 +63,6 @@ CompiledPlan link(const Plan& plan, const std::vector<Kernel>& kernels, const Ta
     persistent.takes(planned) ? persistent.add(planned) : entry_points.add(planned);
   persistent.finish();
   const Program& program = linkage.plan.program;
-  linkage.result.has_run_time_sizes = program.sizes != nullptr;
   if (program.sizes) linkage.formulas.add_guards(*program.sizes);
   return std::move(linkage.result);
 }

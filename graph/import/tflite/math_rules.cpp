@@ -4,9 +4,9 @@
 namespace ocellus::tflite {
 namespace {
 
-using Formula = std::function<std::string(Translation&)>;
+using RealRule = std::function<std::string(Translation&)>;
 
-Rule on_real_values(const Formula& formula) {
+Rule on_real_values(const RealRule& formula) {
   return [formula](Translation& op) { op.set_output(formula(op)); };
 }
 
@@ -183,7 +183,7 @@ void add_math_rules(Rules& rules) {
       {"CAST",
        [](T op) { op.set_stored_output(op.cast(op.stored_input(0), op.output_info().type)); }},
   });
-  const std::initializer_list<std::pair<const char*, Formula>> formulas = {
+  const std::initializer_list<std::pair<const char*, RealRule>> formulas = {
       {"DEQUANTIZE", [](T op) { return op.cast(op.input(0), DataType::F32); }},
       {"RELU_N1_TO_1", [](T op) { return op.activate(op.input(0), kReluOne); }},
       {"RELU6", [](T op) { return op.activate(op.input(0), kReluSix); }},

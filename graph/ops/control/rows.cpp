@@ -1,7 +1,10 @@
 // Operators that handle a tensor's outermost axis themselves: the two that the importer puts around
 // a Model to run it on each sample, and Concat of lists with live counts.
+#include "graph/ops/control/rows.h"
+
+#include <algorithm>
+
 #include "graph/ops/control/ports.h"
-#include "graph/ops/lowering.h"
 
 namespace ocellus {
 namespace {
@@ -80,7 +83,56 @@ bool join_lists(Lowering& op) {
   return true;
 }
 
+/// Whether a Reshape of a list leaves its rows as they are, however many there are.
+bool keeps_any_rows(const Lowering& op) {
+  const Value list = op.input(0);
+  const Extents asked =
+      op.node.has("shape") ? Extents(op.node.integers("shape")) : op.known_sizes(1);
+  if (asked.empty() || asked[0] > 0) return false;
+  const Extents row = slice(asked, 1);
+  return asked[0] == 0 || std::ranges::any_of(row, [](const Extent& x) { return x <= 0; }) ||
+         element_count(row) == element_count(slice(list.shape, 1));
+}
+
+/// Whether the node's first axis is one of these, where none at all means any.
+bool names_first_axis(const Lowering& op, const Shape& axes) {
+  return axes.empty() ||
+         std::ranges::any_of(axes, [&](int64_t axis) { return op.input(0).axis(axis) == 0; });
+}
+
+/// Whether two of its inputs may be matched row by row, and differ in their rows.
+bool pairs_rows(const Lowering& op) {
+  // Their other inputs are weights, tables or sizes.
+  static constexpr std::array<std::string_view, 12> kUnpaired = {
+      "Conv",   "ConvInteger",   "ConvTranspose", "Gather",      "GatherND",      "Gemm",
+      "MatMul", "MatMulInteger", "Pad",           "QLinearConv", "QLinearMatMul", "Slice"};
+  if (std::ranges::count(kUnpaired, op.node.op) > 0 && op.input(0).rank() > 1) return false;
+  if (op.node.op == "Gather" || op.node.op == "Slice") return false;
+  const bool broadcasts = op.node.op != "Concat";
+  for (int i = 0; i < op.input_count(); ++i) {
+    const Operand list = op.operand(i);
+    for (int k = 0; list && op.slot(*list).count && k < op.input_count(); ++k) {
+      const Operand other = op.operand(k);
+      if (other && other->rank() == list->rank() && !(broadcasts && other->shape[0].is(1)) &&
+          other->shape[0] != list->shape[0])
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+bool needs_row_count(const Lowering& op) {
+  const std::string& name = op.node.op;
+  if (name == "Reshape") return !keeps_any_rows(op);
+  if (name == "Squeeze") return names_first_axis(op, op.integers("axes", 1).value_or(Shape{}));
+  if (name == "Split") return names_first_axis(op, {op.node.integer("axis", 0)});
+  if (name != "Expand") return pairs_rows(op);
+  const Extents shape = op.known_sizes(1);
+  return shape.size() > op.input(0).shape.size() ||
+         (shape.size() == op.input(0).shape.size() && shape[0] != 1);
+}
 
 void add_rows(Operators& table) {
   const auto add = [&](const char* name, bool (*lower)(Lowering&)) {

@@ -9,11 +9,7 @@
 namespace ocellus {
 namespace {
 
-/// A copy, since an input that decides a shape must be on the host, and the state is not.
-void read_state(Lowering& op) {
-  const Value stored = op.input(0);
-  op.output(stored.type, stored.shape, stored);
-}
+void read_state(Lowering& op) { op.set_output(0, op.input(0)); }
 
 void keep_state(Lowering& op) {
   const Value before = op.input(0);

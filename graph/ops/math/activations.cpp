@@ -163,7 +163,8 @@ void add_activations(Operators& table) {
   table.emplace("CastLike", Operator{2, {"saturate", "round_mode"}, [](Lowering& op) {
                                        cast_to(op, op.input(1).type);
                                      }});
-  table.emplace("Dropout", Operator{{1, 3}, {"ratio", "seed", "is_test"}, dropout, {1, 2}});
+  table.emplace("Dropout",
+                drawing(sized_by({1, 2}, {{1, 3}, {"ratio", "seed", "is_test"}, dropout, {1, 2}})));
 }
 
 }  // namespace ocellus

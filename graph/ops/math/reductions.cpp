@@ -21,18 +21,18 @@ void output_reduced(Lowering& op, const Value& kept, const Axes& axes) {
 }
 
 Operator reduction(const Reduction& rule, const std::vector<AttributeRule>& more = {}) {
-  return {{1, 2},
-          concatenate({"axes", "keepdims", "noop_with_empty_axes"}, more),
-          [rule](Lowering& op) {
-            const Value x = op.input(0);
-            std::set<int> named;  // An axis may be named twice.
-            for (const int64_t axis : op.integers("axes", 1).value_or(Shape{}))
-              named.insert(x.axis(axis));
-            Axes axes(named.begin(), named.end());
-            if (axes.empty() && !op.node.flag("noop_with_empty_axes"))
-              axes = axes_from(0, x.rank());
-            output_reduced(op, rule(op, x, axes), axes);
-          }};
+  return sized_by({1}, {{1, 2},
+                        concatenate({"axes", "keepdims", "noop_with_empty_axes"}, more),
+                        [rule](Lowering& op) {
+                          const Value x = op.input(0);
+                          std::set<int> named;  // An axis may be named twice.
+                          for (const int64_t axis : op.integers("axes", 1).value_or(Shape{}))
+                            named.insert(x.axis(axis));
+                          Axes axes(named.begin(), named.end());
+                          if (axes.empty() && !op.node.flag("noop_with_empty_axes"))
+                            axes = axes_from(0, x.rank());
+                          output_reduced(op, rule(op, x, axes), axes);
+                        }});
 }
 
 using Function = Expr (*)(const Expr&);

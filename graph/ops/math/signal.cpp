@@ -156,12 +156,15 @@ void short_time_fourier_transform(Lowering& op) {
 void add_signal(Operators& table) {
   const std::vector<AttributeRule> window = {"periodic", "output_datatype"};
   table.insert({
-      {"HannWindow", {1, window, [](Lowering& op) { output_window(op, 0.5, 0.5, 0); }}},
-      {"BlackmanWindow", {1, window, [](Lowering& op) { output_window(op, 0.42, 0.5, 0.08); }}},
-      {"HammingWindow", {1, concatenate(window, {"alpha", "beta"}), hamming_window}},
-      {"MelWeightMatrix", {5, {"output_datatype"}, mel_weights}},
-      {"DFT", {{1, 3}, {"axis", "inverse", "onesided"}, discrete_fourier_transform}},
-      {"STFT", {{2, 4}, {"onesided"}, short_time_fourier_transform}},
+      {"HannWindow",
+       sized_by({0}, {1, window, [](Lowering& op) { output_window(op, 0.5, 0.5, 0); }})},
+      {"BlackmanWindow",
+       sized_by({0}, {1, window, [](Lowering& op) { output_window(op, 0.42, 0.5, 0.08); }})},
+      {"HammingWindow", sized_by({0}, {1, concatenate(window, {"alpha", "beta"}), hamming_window})},
+      {"MelWeightMatrix", sized_by({0, 1, 2, 3, 4}, {5, {"output_datatype"}, mel_weights})},
+      {"DFT",
+       sized_by({1, 2}, {{1, 3}, {"axis", "inverse", "onesided"}, discrete_fourier_transform})},
+      {"STFT", sized_by({1, 3}, {{2, 4}, {"onesided"}, short_time_fourier_transform})},
   });
 }
 

@@ -122,7 +122,7 @@ void add_convolutions(Operators& table) {
         {at_least("dilation", 1), one_of("activation", {"none", "silu", "swish"})},
         causal_convolution,
         {1, 2}}},
-      {"Col2Im", {3, window_attributes({}), columns_to_image}},
+      {"Col2Im", sized_by({1, 2}, {3, window_attributes({}), columns_to_image})},
   });
 }
 

@@ -130,14 +130,17 @@ Value running_count(Lowering& op, const Extents& shape, const ElementRule& chose
                       [](const Expr& a, const Expr& b) { return a + b; });
 }
 
-Value compact(Lowering& op, const Extent& extent, const Predicate& chosen,
-              std::vector<Value> still_needed) {
+std::vector<Value> count_chosen(Lowering& op, const Extent& extent, const Predicate& chosen) {
   const Value counts =
       running_count(op, {extent}, [&](const Indices& at) { return chosen(at[0]); });
-  const Value total =
-      op.map(DataType::I32, {}, [&](const Indices&) { return counts({index(extent - 1)}); });
-  still_needed.push_back(counts);
-  return op.map(DataType::I32, op.known_sizes(total, still_needed), [&](const Indices& at) {
+  return {op.map(DataType::I32, {}, [&](const Indices&) { return counts({index(extent - 1)}); }),
+          counts};
+}
+
+Value compact(Lowering& op) {
+  const Value counts = op.counted(1);
+  const Extent extent = counts.size();
+  return op.map(DataType::I32, op.known_sizes(op.counted(0)), [&](const Indices& at) {
     return count_leading(
         extent, [&](const Expr& i) { return position_at(counts, {i}, extent + 1) <= at[0]; });
   });

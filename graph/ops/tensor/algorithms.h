@@ -34,8 +34,9 @@ Value running_fold(Lowering& op, Value x, int axis, const Combine& combine);
 /// i32 [..., n]: how many elements of the last axis, up to and including each, satisfy `chosen`.
 Value running_count(Lowering& op, const Extents& shape, const ElementRule& chosen);
 
-/// i32 [count]: the positions that satisfy `chosen`, ascending. Learning the count cuts the plan.
-Value compact(Lowering& op, const Extent& extent, const Predicate& chosen,
-              std::vector<Value> still_needed = {});
+/// For a Counting: how many positions satisfy `chosen`, and its running count.
+std::vector<Value> count_chosen(Lowering& op, const Extent& extent, const Predicate& chosen);
+/// i32 [count]: those positions, ascending, in an operator whose Counting starts with those two.
+Value compact(Lowering& op);
 
 }  // namespace ocellus

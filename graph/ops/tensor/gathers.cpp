@@ -132,8 +132,8 @@ void add_gathers(Operators& table) {
       {"Gather", {2, {"axis", "from_end"}, gather}},
       {"GatherElements", {2, {"axis"}, gather_elements}},
       {"ReverseSequence", {2, {"batch_axis", "time_axis"}, reverse_sequence}},
-      {"ocellus.SplitPart", {{2, 3}, {"axis", "keepdims"}, split_part}},
-      {"OneHot", {3, {"axis"}, one_hot}},
+      {"ocellus.SplitPart", sized_by({1, 2}, {{2, 3}, {"axis", "keepdims"}, split_part})},
+      {"OneHot", sized_by({1}, {3, {"axis"}, one_hot})},
       {"GatherND", {2, {at_least("batch_dims", 0), "from_end"}, gather_nd}},
   });
 }

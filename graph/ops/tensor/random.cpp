@@ -12,7 +12,7 @@ namespace {
 
 Expr word(int64_t value) { return number(DataType::U32, static_cast<double>(value)); }
 
-/// Another for each node, run and trip.
+/// Another for each node, run and iteration.
 Words draw_key(Lowering& op) {
   const Value state = op.around().random_state();
   const auto part = [&](int i) { return state({index(i)}); };
@@ -118,14 +118,15 @@ void add_random(Operators& table) {
                        Distribution distribution) {
     const auto lower = [distribution](Lowering& op) { fill_randomly(op, distribution); };
     table.insert(
-        {{name, {0, {required(at_least("shape", 0)), first, second, "dtype", "seed"}, lower}},
-         {name + "Like", {1, {first, second, "dtype", "seed"}, lower}}});
+        {{name,
+          drawing({0, {required(at_least("shape", 0)), first, second, "dtype", "seed"}, lower})},
+         {name + "Like", drawing({1, {first, second, "dtype", "seed"}, lower})}});
   };
   add("RandomUniform", "low", "high", uniform_value);
   add("RandomNormal", "mean", "scale", normal_value);
   table.insert({
-      {"Bernoulli", {1, {"dtype", "seed"}, bernoulli}},
-      {"Multinomial", {1, {at_least("sample_size", 1), "dtype", "seed"}, multinomial}},
+      {"Bernoulli", drawing({1, {"dtype", "seed"}, bernoulli})},
+      {"Multinomial", drawing({1, {at_least("sample_size", 1), "dtype", "seed"}, multinomial})},
   });
 }
 

@@ -73,10 +73,10 @@ void unsqueeze(Lowering& op) {
 void add_reshapes(Operators& table) {
   table.insert({
       {"Identity", {1, {}, [](Lowering& op) { op.set_output(0, op.input(0)); }}},
-      {"Reshape", {{1, 2}, {"shape", "allowzero"}, reshape}},
+      {"Reshape", sized_by({1}, {{1, 2}, {"shape", "allowzero"}, reshape})},
       {"Flatten", {1, {"axis"}, flatten_at_axis}},
-      {"Squeeze", {{1, 2}, {"axes"}, squeeze}},
-      {"Unsqueeze", {{1, 2}, {"axes"}, unsqueeze}},
+      {"Squeeze", sized_by({1}, {{1, 2}, {"axes"}, squeeze})},
+      {"Unsqueeze", sized_by({1}, {{1, 2}, {"axes"}, unsqueeze})},
   });
 }
 

@@ -191,7 +191,7 @@ void add_scatters(Operators& table) {
       {"Scatter", {3, {"axis"}, scatter_elements}},
       {"ScatterElements", {3, {"axis", reduction}, scatter_elements}},
       {"ScatterND", {3, {reduction}, scatter_nd}},
-      {"MaxUnpool", {{2, 3}, window_attributes({}), max_unpool}},
+      {"MaxUnpool", sized_by({2}, {{2, 3}, window_attributes({}), max_unpool})},
       {"TensorScatter", {{2, 3}, {"axis", one_of("mode", {"linear", "circular"})}, update_cache}},
   });
 }

@@ -54,10 +54,14 @@ void log_cumulative_sum_exp(Lowering& op) {
   });
 }
 
+std::vector<Value> count_non_zeros(Lowering& op) {
+  const Value x = op.input(0);
+  return count_chosen(op, x.size(), [&](const Expr& i) { return cast(x.flat(i), DataType::Bool); });
+}
+
 void non_zero(Lowering& op) {
   const Value x = op.input(0);
-  const Value found =
-      compact(op, x.size(), [&](const Expr& i) { return cast(x.flat(i), DataType::Bool); });
+  const Value found = compact(op);
   op.output(DataType::I64, {x.rank(), found.size()}, [&](const Indices& at) {
     const Indices point = unflatten(position_at(found, {at[1]}, x.size()), x.shape);
     Expr coordinate = point[0];
@@ -74,12 +78,16 @@ std::pair<Value, int> along_axis_or_flat(Lowering& op) {
   return {op.reshape(x, {x.size()}), 0};
 }
 
-void compress(Lowering& op) {
+std::vector<Value> count_kept(Lowering& op) {
   const auto [x, axis] = along_axis_or_flat(op);
   const Value condition = op.input_of_rank(1, 1);
-  const Value found = compact(op, min(condition.size(), x.shape[axis]),
-                              [&](const Expr& i) { return cast(condition({i}), DataType::Bool); });
-  op.set_output(0, op.call("Gather", {x, found}, {{"axis", axis}}));
+  return count_chosen(op, min(condition.size(), x.shape[axis]),
+                      [&](const Expr& i) { return cast(condition({i}), DataType::Bool); });
+}
+
+void compress(Lowering& op) {
+  const auto [x, axis] = along_axis_or_flat(op);
+  op.set_output(0, op.call("Gather", {x, compact(op)}, {{"axis", axis}}));
 }
 
 /// Whether slice `a` along `axis` comes before slice `b`, in dictionary order.
@@ -101,7 +109,8 @@ Expr slice_precedes(Lowering& op, const Value& x, int axis, const Expr& a, const
   return ascends(element(a, difference), element(b, difference));
 }
 
-void unique(Lowering& op) {
+/// Also gives the slices' positions in sorted order.
+std::vector<Value> count_distinct(Lowering& op) {
   const std::pair<Value, int> input = along_axis_or_flat(op);
   const Extent length = input.first.shape[input.second];
   const auto precedes = [&](const Expr& /*list*/, const Expr& a, const Expr& b) {
@@ -111,9 +120,19 @@ void unique(Lowering& op) {
   const auto sorted = [&](const Expr& rank) {
     return position_at(order, {index(0), rank}, length);
   };
-  const Value starts = compact(
-      op, length,
-      [&](const Expr& i) { return equal(i, 0) | precedes({}, sorted(i - 1), sorted(i)); }, {order});
+  const auto starts = [&](const Expr& i) {
+    return equal(i, 0) | precedes({}, sorted(i - 1), sorted(i));
+  };
+  return concatenate(count_chosen(op, length, starts), {order});
+}
+
+void unique(Lowering& op) {
+  const std::pair<Value, int> input = along_axis_or_flat(op);
+  const Extent length = input.first.shape[input.second];
+  const auto sorted = [&](const Expr& rank) {
+    return position_at(op.counted(2), {index(0), rank}, length);
+  };
+  const Value starts = compact(op);
   const Extent count = starts.size();
   const auto start = [&](const Expr& group) {
     return select(group < count, position_at(starts, {group}, length), index(length));
@@ -134,8 +153,9 @@ void unique(Lowering& op) {
   op.set_output(0, op.call("Gather", {input.first, firsts}, {{"axis", input.second}}));
   op.set_output(1, firsts);
   op.set_output(2, op.map(DataType::I64, {length}, [&](const Indices& at) {
-    Expr own =
-        count_leading(count, [&](const Expr& other) { return precedes({}, first(other), at[0]); });
+    Expr own = count_leading(count, [&](const Expr& other) {
+      return slice_precedes(op, input.first, input.second, first(other), at[0]);
+    });
     if (stays_sorted) return own;
     return count_leading(
         count, [&](const Expr& i) { return position_at(firsts, {i}, length) < first(own); });
@@ -149,13 +169,13 @@ void unique(Lowering& op) {
 
 void add_selections(Operators& table) {
   table.insert({
-      {"TopK", {{1, 2}, {"axis", "k", "largest", "sorted"}, top_k, 2}},
-      {"CumSum", cumulative(Op::Add)},
-      {"CumProd", cumulative(Op::Mul)},
+      {"TopK", sized_by({1}, {{1, 2}, {"axis", "k", "largest", "sorted"}, top_k, 2})},
+      {"CumSum", sized_by({1}, cumulative(Op::Add))},
+      {"CumProd", sized_by({1}, cumulative(Op::Mul))},
       {"LogCumSumExp", {1, {"axis"}, log_cumulative_sum_exp}},
-      {"NonZero", {1, {}, non_zero}},
-      {"Compress", {2, {"axis"}, compress}},
-      {"Unique", {1, {"axis", "sorted"}, unique, {1, 4}}},
+      {"NonZero", counted_by({2, count_non_zeros}, of_shapes({1, {}, non_zero}))},
+      {"Compress", counted_by({2, count_kept}, {2, {"axis"}, compress})},
+      {"Unique", counted_by({3, count_distinct}, {1, {"axis", "sorted"}, unique, {1, 4}})},
   });
 }
 

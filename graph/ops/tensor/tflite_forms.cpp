@@ -122,14 +122,15 @@ void batch_to_space(Lowering& op) {
 void add_tflite_forms(Operators& table) {
   table.insert({
       {"ocellus.WithAxes",
-       {{2, 3},
-        {required(one_of("op", {"ArgMax", "ArgMin", "Split", "Transpose"})), "keepdims"},
-        with_axes,
-        {1, Arity::kAny}}},
+       sized_by({-1},
+                {{2, 3},
+                 {required(one_of("op", {"ArgMax", "ArgMin", "Split", "Transpose"})), "keepdims"},
+                 with_axes,
+                 {1, Arity::kAny}})},
       {"tflite.Gather", {2, {required("axis"), required("batch_dims")}, gather_in_batches}},
       {"tflite.UpdateSlice", {3, {"is_list"}, update_slice}},
-      {"tflite.SpaceToBatch", {2, {}, space_to_batch}},
-      {"tflite.BatchToSpace", {2, {}, batch_to_space}},
+      {"tflite.SpaceToBatch", sized_by({1}, {2, {}, space_to_batch})},
+      {"tflite.BatchToSpace", sized_by({1}, {2, {}, batch_to_space})},
   });
 }
 

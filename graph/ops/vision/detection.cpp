@@ -26,14 +26,15 @@ Expr score_if(const Expr& qualifies, const Expr& score) {
   return select(qualifies, cast(score, DataType::F32), number(DataType::F32, NAN));
 }
 
-void non_max_suppression(Lowering& op) {
+/// How many boxes win, where each list's winners end among them, and those winners.
+std::vector<Value> count_winners(Lowering& op) {
   const Value boxes = op.input_of_rank(0, 3);
   const Value scores = op.input_of_rank(1, 3);
   const Extent classes = scores.shape[1];
   const Extent length = scores.shape[2];
   require(boxes.shape == Extents{scores.shape[0], length, 4}, "boxes {} do not match scores {}",
           to_string(boxes.shape), to_string(scores.shape));
-  if (scores.size() == 0) return op.set_output(0, op.declare(DataType::I64, {0, 3}));
+  if (scores.size() == 0) return {3, op.list(DataType::I32, {}, {0})};
   const auto given = [&](int position) {
     return op.has_input(position) && op.input(position).size() > 0;
   };
@@ -62,15 +63,22 @@ void non_max_suppression(Lowering& op) {
       running_fold(op, winners.counts, 0, [](const Expr& a, const Expr& b) { return a + b; });
   const Value total =
       op.map(DataType::I32, {}, [&](const Indices&) { return ends({index(selection.lists - 1)}); });
-  const Extent rows = op.known_sizes(total, {ends, winners.positions})[0];
-  op.output(DataType::I64, {rows, 3}, [&](const Indices& point) {
+  return {total, ends, winners.positions};
+}
+
+void non_max_suppression(Lowering& op) {
+  const Value scores = op.input(1);
+  const Extent classes = scores.shape[1];
+  const Extent length = scores.shape[2];
+  const Value ends = op.counted(1);
+  op.output(DataType::I64, {op.known_sizes(op.counted(0))[0], 3}, [&](const Indices& point) {
     const auto end_of = [&](const Expr& each) {
       return position_at(ends, {each}, scores.size() + 1);
     };
     const Expr own =
-        count_leading(selection.lists, [&](const Expr& each) { return end_of(each) <= point[0]; });
+        count_leading(ends.size(), [&](const Expr& each) { return end_of(each) <= point[0]; });
     const Expr rank = point[0] - select(own > 0, end_of(own - 1), index(0));
-    return select(equal(point[1], 2), position_at(winners.positions, {own, rank}, length),
+    return select(equal(point[1], 2), position_at(op.counted(2), {own, rank}, length),
                   select(equal(point[1], 0), own / classes, own % classes));
   });
 }
@@ -91,7 +99,7 @@ Value decode_ssd_boxes(Lowering& op, const Value& codes, const Value& anchors) {
   });
 }
 
-/// Every output has room for the most detections, so nothing here cuts the plan.
+/// Every output has room for the most detections, so nothing here is read back.
 void detection_post_process(Lowering& op) {
   const Value codes = op.input_of_rank(0, 3);
   const Value predictions = op.input_of_rank(1, 3);
@@ -179,7 +187,9 @@ void detection_post_process(Lowering& op) {
 
 void add_detection(Operators& table) {
   table.insert({
-      {"NonMaxSuppression", {{2, 5}, {"center_point_box"}, non_max_suppression}},
+      {"NonMaxSuppression",
+       counted_by({3, count_winners},
+                  of_shapes({{2, 5}, {"center_point_box"}, non_max_suppression}))},
       {"tflite.DetectionPostProcess",
        {3,
         {required(at_least("num_classes", 1)), required(at_least("max_detections", 1)),

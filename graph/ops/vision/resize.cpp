@@ -156,17 +156,19 @@ void add_resize(Operators& table) {
   const AttributeRule mode = one_of("mode", {"nearest", "linear", "bilinear", "cubic"});
   table.insert({
       {"Resize",
-       {{2, 4},
-        {mode,
-         one_of("coordinate_transformation_mode",
-                {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                 "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-         one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-         one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
-         "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes",
-         "whole_extent"},
-        resize}},
-      {"Upsample", {{1, 2}, {mode, "scales"}, resize}},
+       sized_by(
+           {1, 2, 3},
+           {{2, 4},
+            {mode,
+             one_of("coordinate_transformation_mode",
+                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+             one_of("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+             one_of("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
+             "cubic_coeff_a", "exclude_outside", "extrapolation_value", "antialias", "axes",
+             "whole_extent"},
+            resize})},
+      {"Upsample", sized_by({1}, {{1, 2}, {mode, "scales"}, resize})},
   });
 }
 

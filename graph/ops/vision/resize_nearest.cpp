@@ -35,7 +35,7 @@ void resize_nearest(Lowering& op) {
 
 void add_resize_nearest(Operators& table) {
   table.emplace("tflite.ResizeNearest",
-                Operator{2, {"align_corners", "half_pixel_centers"}, resize_nearest});
+                sized_by({1}, {2, {"align_corners", "half_pixel_centers"}, resize_nearest}));
 }
 
 }  // namespace ocellus

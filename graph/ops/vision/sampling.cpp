@@ -259,7 +259,7 @@ void add_sampling(Operators& table) {
         {"align_corners", one_of("mode", {"nearest", "linear", "bilinear", "cubic", "bicubic"}),
          one_of("padding_mode", {"zeros", "border", "reflection"})},
         grid_sample}},
-      {"AffineGrid", {2, {"align_corners"}, affine_grid}},
+      {"AffineGrid", sized_by({1}, {2, {"align_corners"}, affine_grid})},
       {"RoiAlign",
        {3,
         {one_of("mode", {"avg", "max"}),

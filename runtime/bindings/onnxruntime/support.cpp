@@ -140,7 +140,7 @@ void Support::lower_on_trial(const Graph& graph) {
     check_sizes(lowered.program);
     // Where a run gives the length or the axis, a short signal bounds the matrix.
     const auto is_long = [](const Shape& shape) { return element_count(shape) > kLong / 16; };
-    if (transforms && !lowered.boundary.complete && std::ranges::any_of(shapes, is_long))
+    if (transforms && !lowered.interface.is_last && std::ranges::any_of(shapes, is_long))
       fail(ErrorCode::Unsupported, "the length of its transform is not known");
   } catch (const Error& error) {
     // Otherwise the stand-ins may be at fault.

@@ -91,7 +91,7 @@ TEST_F(StoredPlans, ADamagedOrMissingPartIsMadeAgain) {
   EXPECT_EQ(files_in(folder.path(), ".program").size(), 1U);
 }
 
-TEST_F(StoredPlans, EverySegmentIsKept) {
+TEST_F(StoredPlans, EveryRegionIsKept) {
   TestGraph test;
   const std::string x = test.add("Neg", {test.input(f32({4}, {0, 1, 0, 2}))});
   const std::string picked = test.add("Gather", {x, test.add("NonZero", {x})});
@@ -118,7 +118,7 @@ TEST_F(StoredPlans, AScheduleThatIsTunedLaterReplacesThePlan) {
   Context context(options);
   const Target target = find_target(context, options);
   const Program program =
-      make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
+      make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target)).program;
   const Work work{program, program.primitives.at(0), target};
   const KernelSchedule other = rank_schedules(work, 4).at(3);
   ASSERT_NE(info.kernels.at(0).schedule, emit_kernel(work, other).description);
@@ -135,7 +135,7 @@ TEST_F(StoredPlans, TheTunerReplacesAScheduleThatIsFarTooSlow) {
   Context context(options);
   const Target target = find_target(context, options);
   const Program program =
-      make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target)).program;
+      make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target)).program;
   const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contract), target};
   const KernelSchedule slowest = rank_schedules(work, 100'000).back();
   store_as_tuned(context, work, slowest);

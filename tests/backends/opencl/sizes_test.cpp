@@ -250,16 +250,6 @@ TEST(RunTimeSizes, ALaterSessionCompilesNothingForANewSize) {
   EXPECT_EQ(programs_for(test, noise_of({{1, 5, 41, 17}, {1, 5, 3, 8}}), options), 0);
 }
 
-TEST(RunTimeSizes, ASegmentThatComesToAnotherCutIsRefused) {
-  TestGraph test = single_node("NonZero", {f32({3}, {1, 0, 1})});
-  SegmentKey key{test.shapes(),
-                 {filled({}, 2, DataType::I32)},
-                 {lower(test.graph, test.shapes()).boundary.cut}};
-  EXPECT_TRUE(lower_for_any_size(test.graph, key).boundary.complete);
-  ++key.cuts[0].low;
-  EXPECT_THROW(lower_for_any_size(test.graph, key), CutsDiffer);
-}
-
 TEST(RunTimeSizes, TheLogSaysWhyItCompilesAgain) {
   TestGraph test;
   const std::string x = open_input(test, {9}, {0});

@@ -233,5 +233,5 @@ def test_a_loop_that_its_data_keeps_going_ends_in_an_error():
     model = make_model(
         [make_node("Loop", ["", "yes", "x"], ["y"], body=stay)], {"x": ZERO}, {"yes": YES}
     )
-    with pytest.raises(ocellus.Error, match="limit of 2000000 trips"):
+    with pytest.raises(ocellus.Error, match="limit of 2000000 iterations"):
         ocellus.Session(model.SerializeToString()).run({"x": 0})
