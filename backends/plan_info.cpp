@@ -48,11 +48,6 @@ PlanInfo SizedInfo::at(const MemoryPlan& plan, const Layout& layout) const {
   if (!plan.has_run_time_sizes) return result;
   result.pool_bytes = layout.pool.bytes();
   result.peak_live_bytes = layout.peak_live_bytes;
-  for (size_t i = 0; i < result.outputs.size(); ++i) {
-    const Shape& shape = layout.ports[plan.input_count + i].shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis)
-      result.outputs[i].shape.value()[axis].size = shape[axis];
-  }
   for (size_t i = 0; i < tensors.size(); ++i) {
     result.tensors[i].shape = layout.shape(tensors[i].shape);
     if (const auto place = tensors[i].in_pool)

@@ -24,6 +24,7 @@ struct SizedInfo {
   std::vector<TensorSizes> tensors;
   std::vector<KernelSizes> kernels;
 
+  /// But for the outputs' extents.
   PlanInfo at(const MemoryPlan& plan, const Layout& layout) const;
 };
 

@@ -56,7 +56,8 @@ Outputs PendingOutputs::get() {
     std::optional<int64_t> rows;
     if (const std::optional<size_t> count = region.interface().operands.value()[i].count)
       rows = results[*count].value().values<std::int32_t>()[0];
-    if (const std::optional<Tensor>& tensor = results[i]) {
+    if (std::optional<Tensor> tensor = results[i]) {
+      if (region.writes_stand_in(i)) tensor = make_zeros(tensor->type(), region.output_shape(i));
       outputs.tensors_.push_back(rows ? first_rows(*tensor, *rows) : *tensor);
       outputs.stayed_.emplace_back();
       continue;

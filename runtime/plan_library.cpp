@@ -37,6 +37,23 @@ std::string describe_region(const Region& region) {
 
 }  // namespace
 
+Shape BoundRegion::output_shape(size_t position) const {
+  Shape shape;
+  for (const Formula extent : interface().operands.value()[position].shape)
+    shape.push_back(numbers[extent].integer);
+  return shape;
+}
+
+PlanInfo BoundRegion::info() const {
+  PlanInfo own = plan->info.at(plan->memory(), *layout);
+  for (size_t i = 0; i < own.outputs.size(); ++i) {
+    const Shape shape = output_shape(i);
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      own.outputs[i].shape.value()[axis].size = shape[axis];
+  }
+  return own;
+}
+
 std::optional<std::string> BoundRegion::find_fault(const Graph& graph,
                                                    const Results& results) const {
   size_t position = results.size() - interface().statuses.size();

@@ -21,7 +21,12 @@ struct BoundRegion {
   std::span<const PortPlace> outputs() const {
     return std::span(layout->ports).subspan(plan->memory().input_count);
   }
-  PlanInfo info() const { return plan->info.at(plan->memory(), *layout); }
+  /// Of one of the model's, in the last region. If it is empty, the program's may have a row.
+  Shape output_shape(size_t position) const;
+  bool writes_stand_in(size_t position) const {
+    return output_shape(position) != outputs()[position].shape;
+  }
+  PlanInfo info() const;
   /// What the status words among a run's results say has gone wrong.
   std::optional<std::string> find_fault(const Graph& graph, const Results& results) const;
 };

@@ -62,7 +62,9 @@ RunTensor RunTensors::exported(const Export& own, const BoundRegion& region,
   RegionInput& form = tensor.form;
   std::tie(form.shape, form.open_axes) = evaluate_formulas(region, own.shape);
   form.open_elements.set();
-  if (own.way == Export::Way::Formulas) {
+  if (element_count(form.shape) == 0) {
+    tensor.host = make_zeros(form.stored, form.shape);
+  } else if (own.way == Export::Way::Formulas) {
     const auto [elements, open] = evaluate_formulas(region, own.elements);
     tensor.host = make_integer_tensor(form.stored, form.shape, elements);
     form.open_elements = open;
@@ -72,7 +74,8 @@ RunTensor RunTensors::exported(const Export& own, const BoundRegion& region,
     tensor.device = std::get<DeviceTensor>(sinks[own.output.value()]);
   }
   // The run has waited anyway, so no live count goes beyond its region.
-  if (own.count) keep_rows(tensor, results[*own.count].value().values<std::int32_t>()[0]);
+  if (own.count && form.shape[0] > 0)
+    keep_rows(tensor, results[*own.count].value().values<std::int32_t>()[0]);
   return tensor;
 }
 

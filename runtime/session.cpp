@@ -87,8 +87,8 @@ Route Session::State::route_for(const std::vector<Input>& inputs, bool keeps_all
 
 void Session::State::choose_sinks(Visit& last, const std::vector<Destination>& destinations) {
   const auto output_at = [&](size_t position) {
-    const PortPlace& port = last.region->outputs()[position];
-    return TensorInfo{running.model.outputs()[position].name, port.type, to_dimensions(port.shape)};
+    return TensorInfo{running.model.outputs()[position].name, last.region->outputs()[position].type,
+                      to_dimensions(last.region->output_shape(position))};
   };
   std::vector<Sink>& sinks = last.sinks;
   for (Feedback& loop : feedback) {
@@ -108,6 +108,10 @@ void Session::State::choose_sinks(Visit& last, const std::vector<Destination>& d
       fail(ErrorCode::InvalidInput, "output '{}' has two places to go", destination.name);
     std::visit([&](const auto& memory) { sinks[position] = memory; }, destination.memory);
     check_destination(output_at(position), sinks[position]);
+  }
+  if (feedback.empty() && destinations.empty()) return;
+  for (size_t i = 0; i < running.model.outputs().size(); ++i) {
+    if (last.region->writes_stand_in(i)) sinks[i] = std::monostate();
   }
 }
 
@@ -157,14 +161,11 @@ PlanInfo Session::prepare(const InputShapes& shapes) {
   if (first->interface().is_last) return state_->as_seen(first->info());
   if (!lower_unrolled(plans.graph(), ordered).interface.is_last) refuse();
   // Its loops are the same for any values.
-  std::vector<Feed> zeros;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const NewTensor input = allocate(inputs[i].type, ordered[i]);
-    std::fill_n(input.data, input.tensor.bytes().size(), std::byte{0});
-    zeros.emplace_back(input.tensor);
-  }
+  std::vector<Feed> feeds;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    feeds.emplace_back(make_zeros(inputs[i].type, ordered[i]));
   Walker unchecked{plans, state_->pool, {}, /*reports_faults=*/false};
-  return state_->as_seen(describe(unchecked.walk(zeros, /*keeps_all=*/true)));
+  return state_->as_seen(describe(unchecked.walk(feeds, /*keeps_all=*/true)));
 }
 
 PendingOutputs Session::start(const std::vector<Input>& inputs,

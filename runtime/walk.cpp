@@ -90,7 +90,13 @@ class Walk {
 
   Visit visit(const std::shared_ptr<BoundRegion>& region) {
     Visit own{region, {}, std::vector<Sink>(region->outputs().size())};
-    for (const Name name : region->interface().inputs) own.feeds.push_back(tensors_[name].feed());
+    for (const Name name : region->interface().inputs) {
+      const PortPlace& port = region->layout->ports[own.feeds.size()];
+      const RunTensor& input = tensors_[name];
+      // A program may take a row that stands in for none.
+      own.feeds.push_back(input.form.shape == port.shape ? input.feed()
+                                                         : make_zeros(port.type, port.shape));
+    }
     if (region->interface().takes_random_state) own.feeds.emplace_back(next_random_state());
     return own;
   }

@@ -105,6 +105,12 @@ Strides essential_strides(DataType type, const Shape& shape, Strides strides) {
   return {};
 }
 
+Tensor make_zeros(DataType type, const Shape& shape) {
+  const NewTensor tensor = allocate(type, shape);
+  std::fill_n(tensor.data, tensor.tensor.bytes().size(), std::byte{0});
+  return tensor.tensor;
+}
+
 Tensor first_rows(const Tensor& tensor, int64_t rows) {
   Shape shape = tensor.shape();
   shape[0] = std::clamp<int64_t>(rows, 0, shape[0]);

@@ -65,6 +65,8 @@ struct NewTensor {
 };
 NewTensor allocate(DataType type, const Shape& shape);
 
+Tensor make_zeros(DataType type, const Shape& shape);
+
 struct TensorAccess {
   static const std::shared_ptr<const void>& owner(const Tensor& tensor) { return tensor.owner_; }
 };

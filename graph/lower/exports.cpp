@@ -53,7 +53,7 @@ class Exporter {
   Export outline(Name name, const Value& value, Export::Way way) {
     const TensorSlot& slot = lowering_.program().tensors[value.id];
     Export own{.name = name, .way = way, .type = value.type, .sample_depth = slot.sample_depth};
-    for (const Extent& extent : slot.shape) own.shape.push_back(formula_for(extent));
+    for (const Extent& extent : exact(slot.shape)) own.shape.push_back(formula_for(extent));
     return own;
   }
 

@@ -77,7 +77,7 @@ Values stack_collections(Lowering& op, const Body& body, const std::vector<Value
     const Extents shape = iterations[0][i].value().shape;
     Values rows;
     for (const Values& results : iterations) {
-      require(results[i].value().shape == shape,
+      require(exact(results[i].value().shape) == exact(shape),
               "{}: output '{}' changes its shape between iterations", body.origin.describe(),
               body.collections[stacks.size()].name);
       rows.emplace_back(op.reshape(results[i].value(), concatenate<Extent>({1}, shape)));
@@ -127,7 +127,7 @@ void keep_apart(RegionLowering& region, const Values& carried) {
 
 bool keeps_shapes(const Values& before, const Values& after) {
   return std::ranges::equal(before, after, [](const Operand& a, const Operand& b) {
-    return surely_equal(a.value().shape, b.value().shape);
+    return surely_equal(exact(a.value().shape), exact(b.value().shape));
   });
 }
 
@@ -228,7 +228,7 @@ size_t lower_statements(RegionLowering& region, const Body& body, size_t first) 
 }
 
 void check_condition(const Origin& origin, DataType type, const Extents& shape) {
-  if (type == DataType::Bool && element_count(shape) == 1) return;
+  if (type == DataType::Bool && exact(element_count(shape)) == 1) return;
   fail(ErrorCode::InvalidModel, "{}: a condition must be one bool, not {} {}", origin.describe(),
        name_of(type), to_string(shape));
 }

@@ -86,11 +86,12 @@ void describe_output(TensorInfo& output, const TensorSlot& slot, bool has_fixed_
   std::vector<Dimension> dimensions = output.shape.value_or(std::vector<Dimension>());
   if (dimensions.size() != slot.shape.size()) dimensions.assign(slot.shape.size(), {});
   for (size_t axis = 0; axis < dimensions.size(); ++axis) {
-    const Extent& extent = slot.shape[axis];
+    const Extent extent = exact(slot.shape[axis]);
     const bool is_declared = dimensions[axis].size == extent.present();
     dimensions[axis].size.reset();
     // Whether a tensor is empty is always decided by the present sizes.
-    const bool is_sure = has_fixed_inputs || (is_general && element_count(present(slot.shape)) > 0);
+    const bool is_sure =
+        has_fixed_inputs || (is_general && element_count(present(exact(slot.shape))) > 0);
     if (axis == 0 && slot.count) {
       dimensions[axis].name = "count";
     } else if (extent.is_fixed() && (is_sure || is_declared)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/log.h"
+#include "graph/lower/empty_tensors.h"
 #include "graph/lower/rows.h"
 #include "graph/ops/control/rows.h"
 #include "graph/ops/quantised/types.h"
@@ -39,7 +40,8 @@ Extents RegionLowering::next_arguments(const Shape& present) {
 }
 
 void RegionLowering::add_input(const Read& read, const RegionInput& input) {
-  const Extents shape = next_arguments(input.shape);
+  Extents shape = next_arguments(input.shape);
+  if (input.elements || input.sample_depth) shape = as_dimensions(exact(shape));
   Operand& own = values_[read.name];
   if (input.elements) {
     pin(shape);
@@ -168,33 +170,59 @@ bool RegionLowering::lower_at_capacity(const Statement& statement, Lowering& op)
   return follows;
 }
 
-bool RegionLowering::lower_operator(const Statement& statement,
-                                    const std::vector<Operand>& inputs) {
-  const auto is_sample = [&](const Operand& x) {
-    return x && program_.tensors[x->id].sample_depth;
+std::optional<std::vector<Operand>> RegionLowering::lower_operator(
+    const Statement& statement, const std::vector<Operand>& inputs) {
+  const bool takes_samples =
+      std::ranges::any_of(inputs, [&](const Operand& x) { return is_sample(x); });
+  const bool takes_list = std::ranges::any_of(inputs, [&](const Operand& x) { return is_list(x); });
+  Lowering op(*this, *statement.node, statement.origin.position, inputs);
+  if ((takes_samples || takes_list) && statement.op->lower_rows && statement.op->lower_rows(op)) {
+    settled_ = program_.primitives.size();
+    return op.outputs();
+  }
+  if (!takes_list) {
+    std::vector<Operand> outputs = apply_operator(statement, op);
+    settle_samples();
+    return outputs;
+  }
+  if (!takes_samples && !statement.op->counting.lower && lower_at_capacity(statement, op))
+    return op.outputs();
+  log_info(statement.node->describe() + " mixes the rows of a list, so its count is read back");
+  return std::nullopt;
+}
+
+std::optional<std::vector<Operand>> RegionLowering::lower_with_empties(
+    const Statement& statement, const std::vector<Operand>& inputs) {
+  std::vector<Value> host_inputs;
+  for (const Name name : statement.host_inputs()) host_inputs.push_back(values_[name].value());
+  const auto has_own_rows = [&](const Operand& x) { return is_sample(x) || is_list(x); };
+  Emptiness emptiness = statement.kind == Statement::Kind::Count ? statement.op->counting.emptiness
+                                                                 : statement.op->emptiness;
+  if (std::ranges::any_of(inputs, has_own_rows)) emptiness = Emptiness::Refused;
+  std::optional<std::vector<Operand>> outputs;
+  const auto lower = [&] {
+    EmptyTensors empties(program_.sizes.get(), emptiness, inputs, host_inputs);
+    Lowering own = own_node(statement.origin);
+    outputs = lower_operator(statement, EmptyTensors::settled(own, inputs));
+    return !outputs || empties.guard(*outputs);
   };
+  if (attempt(lower)) return outputs;
+  emptiness = Emptiness::Refused;
+  lower();
+  return outputs;
+}
+
+bool RegionLowering::lower_and_name(const Statement& statement,
+                                    const std::vector<Operand>& inputs) {
   for (const Name name : statement.host_inputs()) {
     if (is_sample(values_[name]))
       fail(ErrorCode::Unsupported,
            "a shape depends on data, in a model that is run on each sample");
     if (!is_known(values_[name].value())) return false;
   }
-  const bool takes_samples = std::ranges::any_of(inputs, is_sample);
-  const bool takes_list = std::ranges::any_of(inputs, [&](const Operand& x) { return is_list(x); });
-  Lowering op(*this, *statement.node, statement.origin.position, inputs);
-  std::vector<Operand> outputs;
-  if ((takes_samples || takes_list) && statement.op->lower_rows && statement.op->lower_rows(op)) {
-    settled_ = program_.primitives.size();
-    outputs = op.outputs();
-  } else if (!takes_list) {
-    outputs = apply_operator(statement, op);
-    settle_samples();
-  } else if (!takes_samples && !statement.op->counting.lower && lower_at_capacity(statement, op)) {
-    outputs = op.outputs();
-  } else {
-    log_info(statement.node->describe() + " mixes the rows of a list, so its count is read back");
-    return false;
-  }
+  const std::optional<std::vector<Operand>> lowered = lower_with_empties(statement, inputs);
+  if (!lowered) return false;
+  const std::vector<Operand>& outputs = *lowered;
   for (size_t i = 0; i < statement.outputs.size(); ++i) {
     const Name name = statement.outputs[i];
     if (name == kNoName) continue;
@@ -215,7 +243,7 @@ bool RegionLowering::lower_node(const Statement& statement) {
   if (program_.sizes) program_.sizes->set_origin(description);
   origin_ = &statement.origin;
   const size_t first_check = checks_.size();
-  if (!in_context(description, [&] { return lower_operator(statement, *inputs); })) return false;
+  if (!in_context(description, [&] { return lower_and_name(statement, *inputs); })) return false;
   for (NodeCheck& check : std::span(checks_).subspan(first_check)) {
     for (const Name name : statement.outputs) {
       if (name != kNoName) check.results.push_back(values_[name].value().id);

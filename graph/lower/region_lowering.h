@@ -59,7 +59,15 @@ class RegionLowering : public Surroundings {
   void require_known(const Value& value);
   /// Whether `lower` gave results, for the lists' capacity, that hold for any count of rows.
   bool lower_at_capacity(const Statement& statement, Lowering& op);
-  bool lower_operator(const Statement& statement, const std::vector<Operand>& inputs);
+  std::optional<std::vector<Operand>> lower_operator(const Statement& statement,
+                                                     const std::vector<Operand>& inputs);
+  /// Likewise, with the guards that its extents need if they may be 0.
+  std::optional<std::vector<Operand>> lower_with_empties(const Statement& statement,
+                                                         const std::vector<Operand>& inputs);
+  bool lower_and_name(const Statement& statement, const std::vector<Operand>& inputs);
+  bool is_sample(const Operand& value) const {
+    return value && program_.tensors[value->id].sample_depth;
+  }
   void settle_samples();
 
   Options options_;

@@ -65,7 +65,8 @@ Value find_refused(Lowering& op, const Check& check) {
 
 /// Whether what the node gives is used in this run.
 Expr takes_effect(const Program& program, const NodeCheck& node) {
-  Expr does = node.condition ? node.condition->scalar() : boolean(true);
+  const Expr does = (node.condition ? node.condition->scalar() : boolean(true)) &
+                    has_elements(node.check.values.shape);
   for (const TensorId result : node.results) {
     if (const auto count = program.tensors[result].count) return does & (count_in(*count) > 0);
   }

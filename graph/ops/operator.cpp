@@ -74,6 +74,11 @@ Operator drawing(Operator op) {
   return op;
 }
 
+void set_emptiness(Operators& table, Emptiness emptiness,
+                   std::initializer_list<const char*> names) {
+  for (const char* name : names) table.at(name).emptiness = emptiness;
+}
+
 const Operators& operators() {
   // Never destroyed, so that a Session in a static can still use it at exit.
   static const Operators& all = *[] {

@@ -35,11 +35,20 @@ struct Arity {
   int most;
 };
 
+/// How a lowering deals with an extent that may be 0: see graph/lower/empty_tensors.h.
+enum class Emptiness : std::uint8_t {
+  Checked,  ///< It knows nothing of that.
+  Kept,     ///< It accepts one row in place of none, and its own extents may be 0 too.
+  Handled,  ///< Likewise, and its results are right even if they are not empty.
+  Refused,  ///< The guards must say whether its inputs are empty.
+};
+
 /// The first half of an operator whose output's size depends on data, as NonZero's does. Its first
 /// result is read back. The operator's lowering then gets them all, by Lowering::counted.
 struct Counting {
   size_t results = 0;
   std::function<std::vector<Value>(Lowering&)> lower;
+  Emptiness emptiness = Emptiness::Checked;
 };
 
 struct Operator {
@@ -59,7 +68,10 @@ struct Operator {
   Counting counting;
   bool reads_only_shapes = false;
   bool is_random = false;
+  Emptiness emptiness = Emptiness::Checked;
 };
+
+using Operators = std::map<std::string, Operator, std::less<>>;
 
 /// The inputs at these positions decide a shape, so that Lowering::known may ask for them. A
 /// negative position counts from the end.
@@ -68,8 +80,8 @@ Operator counted_by(Counting counting, Operator op);
 /// Its lowering reads the shapes of the node's inputs, and not their elements.
 Operator of_shapes(Operator op);
 Operator drawing(Operator op);
-
-using Operators = std::map<std::string, Operator, std::less<>>;
+/// For those of the table that have these names.
+void set_emptiness(Operators& table, Emptiness emptiness, std::initializer_list<const char*> names);
 
 /// Every operator, by name.
 const Operators& operators();

@@ -118,6 +118,26 @@ Extents as_dimensions(Extents extents) {
   return extents;
 }
 
+Extent exact(const Extent& dimension) {
+  return dimension.is_fixed() ? dimension : dimension.size()->sizes->exact(dimension.size());
+}
+
+Extents exact(Extents shape) {
+  for (Extent& extent : shape) extent = exact(extent);
+  return shape;
+}
+
+Expr has_elements(const Extents& shape) {
+  Expr all = boolean(true);
+  for (const Extent& extent : shape) {
+    all = all & (extent.is_fixed() ? boolean(extent.present() > 0)
+                                   : extent.size()->sizes->has_elements(extent.size()));
+  }
+  return all;
+}
+
+bool may_be_empty(const Extent& dimension) { return has_elements({dimension})->op != Op::Literal; }
+
 Extent element_count(const Extents& extents) {
   const int64_t now = element_count(present(extents));
   if (is_fixed(extents)) return now;

@@ -119,6 +119,15 @@ bool is_fixed(const Extents& extents);
 bool surely_equal(const Extents& a, const Extents& b);
 Extents as_dimensions(Extents extents);
 
+// Of a tensor's shape, in which an extent that may be 0 is lowered as at least 1: see
+// graph/lower/empty_tensors.h.
+Extent exact(const Extent& dimension);
+Extents exact(Extents shape);
+/// A bool.
+Expr has_elements(const Extents& shape);
+/// Whether it is 0 in some runs, and not in others.
+bool may_be_empty(const Extent& dimension);
+
 Extent element_count(const Extents& extents);
 Extents row_major_strides(const Extents& extents);
 inline std::string to_string(const Extents& extents) { return to_string(present(extents)); }

@@ -198,7 +198,7 @@ struct Selection {
 };
 
 /// A Special: i32 [lists, keep], the first positions of each list once it is sorted. Equal elements
-/// keep their order. It is only ever a serial form, so the interpreter does not have it.
+/// keep their order. It is only ever a serial form, so the reference backend never meets it.
 struct Sort {
   Extent lists = 1;
   Extent length = 1;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
-#include <set>
 
 #include "graph/base/fail.h"
 #include "graph/primitives/index_math.h"
@@ -12,6 +11,9 @@
 
 namespace ocellus {
 namespace {
+
+/// In this one every argument that may be 0 is.
+constexpr size_t kEmptySample = 9;
 
 /// Most keep something of the present value, since a model may need a multiple of 32, say, or two
 /// sizes in some ratio. The others are small or odd, so that little is assumed by accident.
@@ -39,12 +41,11 @@ int64_t imagine(const Sizes::Argument& argument, size_t sample, std::minstd_rand
   using Kind = Sizes::Argument::Kind;
   const int64_t present = argument.present;
   const int64_t least = argument.kind == Kind::InputExtent ? 2
-                        : argument.kind == Kind::Extent    ? 1
+                        : argument.kind == Kind::Extent    ? 0
                                                            : -kMaxElements / 4;
   if (sample == 0 || !argument.is_open || present < least || present > kMaxElements / 4)
     return present;
-  if (argument.kind != Kind::InputExtent && sample == 9)
-    return argument.kind == Kind::Extent ? 1 : 0;
+  if (argument.kind != Kind::InputExtent && sample == kEmptySample) return 0;
   return present < 0 ? -imagine(-present, sample, random)
                      : imagine(std::max<int64_t>(present, 1), sample, random);
 }
@@ -130,6 +131,11 @@ Extent Sizes::argument(size_t position) {
   Size& size = sizes_[position];
   // As a plain number, of which nothing is known.
   const Expr number({.op = Op::Cast, .operands = {size.node}});
+  if (arguments_[position].kind == Argument::Kind::Extent && may_be_zero(number)) {
+    guard(number <= kMaxElements);
+    const Expr own = to_index(number, {0, kMaxElements});
+    return doubtful_dimensions_[own] = doubtful_dimension(own);
+  }
   const Extent simplest = settle(number);
   if (simplest.is_fixed() || is_product(simplest.size()) ||
       arguments_[position].kind == Argument::Kind::Number)
@@ -159,12 +165,9 @@ Sizes::Mask Sizes::holds(const Expr& condition) const {
 
 int64_t Sizes::present(const Expr& size) const { return evaluate(size)[0].integer; }
 
-// Samples of related arguments are no real runs, and fail guards that every run passes. To drop
-// them would leave the present run alone, and so pin every size. Only an equation in one argument
-// tells something of that argument.
-bool Sizes::binds_samples(const Expr& condition) const {
+std::set<int> Sizes::mentioned_in(const Expr& value) const {
   std::set<int> mentioned;
-  for (std::vector<Expr> pending = {condition}; !pending.empty();) {
+  for (std::vector<Expr> pending = {value}; !pending.empty();) {
     const std::vector<Expr> sizes = find_all(pending.back(), Op::Size);
     pending.pop_back();
     for (const Expr& size : sizes) {
@@ -172,25 +175,34 @@ bool Sizes::binds_samples(const Expr& condition) const {
         pending.push_back(definition(size->id));
     }
   }
+  return mentioned;
+}
+
+// Samples of related arguments are no real runs, and fail guards that every run passes. To drop
+// them would leave the present run alone, and so pin every size. So only an equation in one
+// argument binds them, or its being too small for an extent.
+bool Sizes::binds_samples(const Expr& condition, bool is_lower_bound) const {
+  std::set<int> mentioned = mentioned_in(condition);
   std::erase_if(mentioned, [&](int id) { return static_cast<bool>(definition(id)); });
   const auto is_free = [&](int id) { return arguments_[id].kind == Argument::Kind::InputExtent; };
   return std::ranges::all_of(mentioned, is_free) ||
-         (condition->op == Op::Equal && mentioned.size() == 1);
+         ((is_lower_bound || condition->op == Op::Equal) && mentioned.size() == 1);
 }
 
 std::optional<int> Sizes::as_argument(const Expr& size) const {
+  if (size->op == Op::Size && is_doubtful(size->id)) return as_argument(sizes_[size->id].exact);
   if (size->op == Op::Size)
     return definition(size->id) ? as_argument(definition(size->id)) : size->id;
   const bool renames = size->op == Op::Cast || size->op == Op::ToIndex;
   return renames ? as_argument(size.operand(0)) : std::nullopt;
 }
 
-void Sizes::guard(const Expr& condition) {
+void Sizes::guard(const Expr& condition, bool is_lower_bound) {
   if (condition->op == Op::Literal || !guarded_.insert(condition).second) return;
   const Mask mask = holds(condition);
   guards_.push_back({condition, origin_});
   const Mask dying = alive_ & ~mask;
-  if (dying.any() && !binds_samples(condition)) {
+  if (dying.any() && !binds_samples(condition, is_lower_bound)) {
     guards_.back().binds_samples = false;
     return;
   }
@@ -275,7 +287,7 @@ void Sizes::tie(const Expr& a, const Expr& b) {
   const bool takes_b = second > first;
   if (!takes_b && !first) return;
   Samples& own = sizes_[takes_b ? *second : *first].samples;
-  const Samples before = std::exchange(own, evaluate(takes_b ? a : b));
+  const Samples before = std::exchange(own, evaluate(index(exact(takes_b ? a : b))));
   resample();
   const Mask alive = alive_ & holds(equal(a, b)) & passes_every_guard();
   if (alive.count() > 1) {
@@ -288,10 +300,13 @@ void Sizes::tie(const Expr& a, const Expr& b) {
 }
 
 /// Divides out each size that goes into every sample, and gives nothing unless a constant is left.
-Expr Sizes::find_product(Samples samples) const {
+Expr Sizes::find_product(Samples samples, Mask among,
+                         const std::function<bool(int)>& may_use) const {
+  size_t first = 0;
+  while (!among[first]) ++first;
   const auto in_all = [&](const auto& holds_in) {
     for (size_t i = 0; i < kSamples; ++i) {
-      if (alive_[i] && !holds_in(i)) return false;
+      if (among[i] && !holds_in(i)) return false;
     }
     return true;
   };
@@ -300,14 +315,15 @@ Expr Sizes::find_product(Samples samples) const {
              const int64_t divisor = size.samples[i].integer;
              return divisor > 0 && samples[i].integer > 0 && samples[i].integer % divisor == 0;
            }) &&
-           !in_all([&](size_t i) { return size.samples[i].integer == 1; });
+           !in_all([&](size_t i) { return size.samples[i].integer == 1; }) &&
+           may_use(size.node->id);
   };
   Indices factors;
-  while (!in_all([&](size_t i) { return samples[i].integer == samples[0].integer; })) {
+  while (!in_all([&](size_t i) { return samples[i].integer == samples[first].integer; })) {
     const Size* largest = nullptr;
     for (const Size& size : sizes_) {
       if (is_multiple_of(size) &&
-          (largest == nullptr || size.samples[0].integer > largest->samples[0].integer))
+          (largest == nullptr || size.samples[first].integer > largest->samples[first].integer))
         largest = &size;
     }
     if (largest == nullptr) return {};
@@ -315,7 +331,7 @@ Expr Sizes::find_product(Samples samples) const {
       samples[i].integer /= std::max<int64_t>(largest->samples[i].integer, 1);
     factors.push_back(largest->node);
   }
-  Expr product = index(samples[0].integer);
+  Expr product = index(samples[first].integer);
   for (const Expr& factor : factors) product = product * factor;
   return product;
 }
@@ -326,7 +342,11 @@ Extent Sizes::settle(const Expr& value) {
   // No size can hold such a number as a time in milliseconds.
   if (!value->is_index && (present(whole) < -kMaxElements || present(whole) > kMaxElements))
     return pin(whole)->integer;
-  Expr simplest = find_product(evaluate(whole));
+  // A number that merely equals max(n, 1) does not make a tensor empty when n is 0.
+  Expr simplest = find_product(evaluate(whole), alive_, [&](int size) {
+    return !sizes_[size].exact ||
+           std::ranges::count(find_all(whole, Op::Size), sizes_[size].node) > 0;
+  });
   if (!simplest)
     simplest = value->is_index ? value : to_index(whole, {-kMaxElements, kMaxElements});
   guard(equal(cast(whole, DataType::I64), cast(simplest, DataType::I64)));
@@ -335,10 +355,18 @@ Extent Sizes::settle(const Expr& value) {
 
 Extent Sizes::dimension(const Expr& size) {
   if (is_product(size)) return Extent(size);
+  if (allows_doubtful_ && may_be_zero(size)) {
+    if (!doubtful_dimensions_.contains(size)) doubtful_dimensions_[size] = doubtful_dimension(size);
+    const Extent own = doubtful_dimensions_[size];
+    if (ocellus::exact(own).is(0)) return 0;
+    std::ranges::copy(doubtful_in({own}), std::back_inserter(new_doubtful_));
+    return own;
+  }
   if (const auto known = dimensions_.find(size); known != dimensions_.end()) return known->second;
   // An empty tensor makes another program.
   if (present(size) <= 0) return pin(size)->integer;
-  guard((cast(size, DataType::I64) >= 1) & (cast(size, DataType::I64) <= kMaxElements));
+  guard((cast(size, DataType::I64) >= 1) & (cast(size, DataType::I64) <= kMaxElements),
+        /*is_lower_bound=*/true);
   Extent simplest = settle(size);
   if (!simplest.is_fixed() && !is_product(simplest.size()))
     simplest = Extent(add(size, evaluate(size)));

@@ -9,6 +9,8 @@
 
 #include <array>
 #include <bitset>
+#include <functional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -22,9 +24,10 @@ class Sizes {
     enum class Kind : std::uint8_t {
       /// Of one of the model's inputs. Below 2 it is fixed, as that makes a simpler program.
       InputExtent,
-      /// Of another tensor. Such extents are related in ways that the samples do not know.
+      /// Of another tensor. It may be 0, and is related to others in ways that the samples do not
+      /// know.
       Extent,
-      /// Likewise, but it may be 0 or negative.
+      /// Likewise, but it may be negative too.
       Number,
     };
 
@@ -64,6 +67,18 @@ class Sizes {
   /// As as_dimension() describes.
   Extent dimension(const Expr& size);
 
+  // A *doubtful* size is max(n, 1), for an extent n that is 0 in some runs.
+  /// Whether dimension() may give those. Returns the ones that it has given since the last call.
+  Indices allow_doubtful(bool allows);
+  Indices doubtful_in(const Extents& shape) const;
+  /// Guards that a doubtful size stands for 0, or that it does not.
+  void settle_emptiness(const Expr& size);
+  /// Whether `shape` has a size whose definition depends on `size`.
+  bool is_defined_from(const Extents& shape, const Expr& size) const;
+  // As the functions of these names in extent.h.
+  Expr has_elements(const Expr& dimension) const;
+  Extent exact(const Expr& dimension) const;
+
   /// The least and the most that any index can be, in terms of sizes.
   const Bounds& bounds(const Expr& position);
 
@@ -86,14 +101,17 @@ class Sizes {
     Expr definition;
     Samples samples{};
     bool is_used = true;  ///< Not so an argument that is fixed, or is equal to an earlier one.
+    Expr exact;           ///< The n of one that is doubtful, or 0 once a guard says so.
   };
 
   Expr add(const Expr& definition, const Samples& samples);
   Samples evaluate(const Expr& value) const;
   Mask holds(const Expr& condition) const;
-  void guard(const Expr& condition);
+  void guard(const Expr& condition, bool is_lower_bound = false);
+  /// The sizes in `value`, and those in their definitions.
+  std::set<int> mentioned_in(const Expr& value) const;
   /// Whether the samples that fail a guard are to be changed or dropped.
-  bool binds_samples(const Expr& condition) const;
+  bool binds_samples(const Expr& condition, bool is_lower_bound) const;
   /// The argument that `size` is another name of.
   std::optional<int> as_argument(const Expr& size) const;
   /// Keeps the samples alive under a guard that two sizes are equal, by changing an argument's.
@@ -105,7 +123,13 @@ class Sizes {
   void resample();
   /// The same expression, of the arguments of `other`.
   Expr copy_for(const Sizes& other, const Expr& value) const;
-  Expr find_product(Samples samples) const;
+  /// Of the sizes that `may_use` accepts, by the samples in `among`.
+  Expr find_product(Samples samples, Mask among, const std::function<bool(int)>& may_use) const;
+  bool is_doubtful(int size) const {
+    return sizes_[size].exact && sizes_[size].exact->op != Op::Literal;
+  }
+  bool may_be_zero(const Expr& size) const;
+  Extent doubtful_dimension(const Expr& size);
   Bounds find_bounds(const Expr& position);
 
   std::vector<Argument> arguments_;
@@ -116,6 +140,10 @@ class Sizes {
   std::unordered_set<Expr, Expr::Hasher> guarded_;
   std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
   std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;
+  std::unordered_map<Expr, Extent, Expr::Hasher> doubtful_dimensions_;
+  bool has_doubtful_ = false;
+  bool allows_doubtful_ = false;
+  Indices new_doubtful_;
   std::string origin_ = "an input";
 };
 

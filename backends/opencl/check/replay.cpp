@@ -177,7 +177,7 @@ Replay replay_kernels(const Graph& graph, const std::vector<Tensor>& inputs,
   std::vector<Shape> shapes;
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
   Lowered lowered = lower(graph, shapes);
-  Replay replay{.covers_model = lowered.boundary.complete};
+  Replay replay{.covers_model = lowered.interface.is_last};
   const Plan plan = make_plan(std::move(lowered.program), traits_of(target));
   const auto [compiled, built] = compile_as_session(context, target, graph, plan, options);
   if (only && *only >= compiled.launches.size()) {
@@ -190,9 +190,8 @@ Replay replay_kernels(const Graph& graph, const std::vector<Tensor>& inputs,
     const TensorId id = plan.program.inputs[i];
     const TensorSlot& slot = plan.program.tensors[id];
     // After the graph's inputs comes the state of its random operators, for which any will do.
-    stepped.upload(id, i < inputs.size()
-                           ? inputs[i]
-                           : tabulate(slot.type, fixed(slot.shape), number(slot.type, 0), {}));
+    const std::vector<Name>& names = lowered.interface.inputs;
+    stepped.upload(id, i < names.size() ? inputs[names[i]] : make_zeros(slot.type, fixed(slot.shape)));
   }
   for (size_t kernel = 0; kernel < (only ? *only + 1 : compiled.launches.size()); ++kernel) {
     stepped.run(kernel);
@@ -201,7 +200,7 @@ Replay replay_kernels(const Graph& graph, const std::vector<Tensor>& inputs,
     if (const auto error = is_checked ? stepped.find_error(kernel) : std::nullopt) {
       const KernelDescription& description = compiled.launches[kernel].description;
       replay.kernel = kernel;
-      replay.nodes = describe_plan(graph, plan, {description}, false).info.kernels[0].nodes;
+      replay.nodes = describe_plan(graph, plan, {description}, lowered.interface).info.kernels[0].nodes;
       replay.schedule = description.schedule;
       replay.error = *error;
       break;

@@ -35,7 +35,7 @@ class Launcher {
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
   /// Runs on a profiling queue, and gives `times` the start and duration of each of those.
   void time_kernels(const cl::CommandQueue& queue, RunTimes& times);
-  const cl::Buffer& pool_buffer(size_t number) const { return pool_[number]; }
+  const cl::Buffer& pool_buffer(size_t number) const { return pool_[number]->buffer; }
   size_t launches() const { return entries_.size(); }
 
  private:

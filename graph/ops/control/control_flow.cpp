@@ -5,7 +5,7 @@ namespace {
 
 void scan_length(Lowering& op) {
   const Shape axes = op.node.integers("axes");
-  const auto length_of = [&](int i) { return op.input(i).shape[op.input(i).axis(axes[i])]; };
+  const auto length_of = [&](int i) { return exact(op.input(i).shape[op.input(i).axis(axes[i])]); };
   for (int i = 1; i < op.input_count(); ++i)
     require(length_of(i) == length_of(0), "the scanned inputs differ in length");
   op.output(DataType::I64, {}, [&](const Indices&) { return index(length_of(0)); });
@@ -41,7 +41,10 @@ void scan_output(Lowering& op) {
 const ScanParts& scan_parts() {
   // Never destroyed, like the table of operators.
   static const ScanParts& parts = *new ScanParts{
-      of_shapes({{1, Arity::kAny}, {}, scan_length}), {2, {}, scan_slice}, {1, {}, scan_output}};
+      of_shapes(
+          {.inputs = {1, Arity::kAny}, .lower = scan_length, .emptiness = Emptiness::Handled}),
+      {2, {}, scan_slice},
+      {1, {}, scan_output}};
   return parts;
 }
 

@@ -145,6 +145,7 @@ void add_rows(Operators& table) {
   add("ocellus.JoinSamples", join_samples);
   add_ports(table);
   table.at("Concat").lower_rows = join_lists;
+  set_emptiness(table, Emptiness::Refused, {"ocellus.EachSample"});
 }
 
 }  // namespace ocellus

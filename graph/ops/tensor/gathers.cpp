@@ -136,6 +136,7 @@ void add_gathers(Operators& table) {
       {"OneHot", sized_by({1}, {3, {"axis"}, one_hot})},
       {"GatherND", {2, {at_least("batch_dims", 0), "from_end"}, gather_nd}},
   });
+  set_emptiness(table, Emptiness::Kept, {"Gather"});
 }
 
 }  // namespace ocellus

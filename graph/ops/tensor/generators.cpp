@@ -37,12 +37,12 @@ void shape_of(Lowering& op) {
   };
   const int64_t start = place(op.node.integer("start", 0));
   const int64_t end = std::max(start, place(op.node.integer("end", x.rank())));
-  const Extents listed = slice(x.shape, start, end);
+  const Extents listed = exact(slice(x.shape, start, end));
   op.set_output(0, op.list(DataType::I64, {std::ssize(listed)}, listed));
 }
 
 void size_of_input(Lowering& op) {
-  op.set_output(0, op.list(DataType::I64, {}, {op.input(0).size()}));
+  op.set_output(0, op.list(DataType::I64, {}, {exact(op.input(0).size())}));
 }
 
 void eye_like(Lowering& op) {
@@ -142,6 +142,8 @@ void add_generators(Operators& table) {
       {"Size", of_shapes({1, {}, size_of_input})},
       {"Range", counted_by({1, count_range}, sized_by({2}, {3, {"stash_type"}, range}))},
   });
+  set_emptiness(table, Emptiness::Kept, {"ConstantOfShape", "Range"});
+  set_emptiness(table, Emptiness::Handled, {"Shape", "Size"});
 }
 
 }  // namespace ocellus

@@ -29,32 +29,54 @@ void transpose(Lowering& op) {
   });
 }
 
+/// Each element chooses its part, since a box cannot be empty in some runs only.
+Value join_by_choice(Lowering& op, const std::vector<Value>& parts, const Extents& shape,
+                     int axis) {
+  return op.map(parts[0].type, shape, [&](const Indices& at) {
+    Expr element = parts[0](at);
+    Extent start = 0;
+    for (size_t i = 1; i < parts.size(); ++i) {
+      start += exact(parts[i - 1].shape[axis]);
+      element = select(at[axis] < start, element, parts[i](with(at, axis, at[axis] - start)));
+    }
+    return element;
+  });
+}
+
 void concat(Lowering& op) {
-  const auto is_zero = [](const Extent& extent) { return extent.is(0); };
+  constexpr size_t kMostChoices = 16;
   std::vector<Value> parts;
   for (int i = 0; i < op.input_count(); ++i) parts.push_back(op.input(i));
   const auto filled = std::ranges::find_if(
-      parts, [&](const Value& part) { return std::ranges::none_of(part.shape, is_zero); });
+      parts, [&](const Value& part) { return element_count(present(exact(part.shape))) > 0; });
   const Value first = filled != parts.end() ? *filled : parts[0];
   const int axis =
       first.axis(op.node.opset < 4 ? op.node.integer("axis", 1) : op.node.integer("axis"));
+  const auto others = [&](const Value& part) { return exact(with(part.shape, axis, 0)); };
+  const bool may_choose = parts.size() <= kMostChoices;
   // As in ONNX Runtime, a part that adds nothing may have any other extents.
   std::erase_if(parts, [&](const Value& part) {
-    return part.type == first.type && axis < part.rank() && is_zero(part.shape[axis]);
+    if (part.type != first.type || axis >= part.rank()) return false;
+    const Extent length = exact(part.shape[axis]);
+    if (!may_be_empty(part.shape[axis])) return length.is(0);
+    return (!may_choose || present(others(part)) != present(others(first))) && length == 0;
   });
   Extents shape = with(first.shape, axis, 0);
   for (const Value& part : parts) {
     require(part.type == first.type, "cannot join {} and {}", name_of(first.type),
             name_of(part.type));
-    require(part.rank() == first.rank() && with(part.shape, axis, 0) == with(shape, axis, 0),
-            "cannot join shapes {} and {} along axis {}", to_string(first.shape),
-            to_string(part.shape), axis);
-    shape[axis] += part.shape[axis];
+    require(part.rank() == first.rank() && others(part) == others(first),
+            "cannot join shapes {} and {} along axis {}", to_string(exact(first.shape)),
+            to_string(exact(part.shape)), axis);
+    shape[axis] += exact(part.shape[axis]);
   }
+  const auto is_doubtful = [&](const Value& part) { return may_be_empty(part.shape[axis]); };
+  if (may_choose && std::ranges::any_of(parts, is_doubtful))
+    return op.set_output(0, join_by_choice(op, parts, shape, axis));
   const Value result = op.declare(first.type, shape);
   Extents origin(shape.size(), 0);
   for (const Value& part : parts) {
-    op.write(result, origin, part.shape, part);
+    op.write(result, origin, with(shape, axis, part.shape[axis]), part);
     origin[axis] += part.shape[axis];
   }
   op.set_output(0, result);
@@ -125,8 +147,8 @@ void strided_slice(Lowering& op) {
   Extents stride(x.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
     require(steps[i] != 0, "a step is 0");
-    const Extent extent = x.shape[axes[i]];
-    if (extent == 0) continue;
+    const Extent extent = exact(x.shape[axes[i]]);
+    if (extent.is(0)) continue;
     const int64_t reach = extent.is_fixed() ? extent.present() : kMaxElements;
     const int64_t step = std::clamp(steps[i], -reach, reach);
     const auto [start, end] = slice_ends(op.node, starts[i], ends[i], step > 0, extent);
@@ -218,7 +240,7 @@ void triangle(Lowering& op) {
 
 void expand(Lowering& op) {
   const Value x = op.input(0);
-  op.output(x.type, broadcast_shapes(x.shape, op.known_sizes(1)),
+  op.output(x.type, broadcast_shapes(x.shape, as_dimensions(op.known_sizes(1))),
             [&](const Indices& at) { return x.broadcast(at); });
 }
 
@@ -294,6 +316,8 @@ void add_movement(Operators& table) {
       {"DepthToSpace", {1, blocks, depth_to_space}},
       {"SpaceToDepth", {1, blocks, space_to_depth}},
   });
+  set_emptiness(table, Emptiness::Kept, {"Expand"});
+  set_emptiness(table, Emptiness::Handled, {"Concat", "Slice"});
 }
 
 }  // namespace ocellus

@@ -22,10 +22,18 @@ void reshape(Lowering& op) {
   Extents shape = asked;
   int open = -1;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0 && !op.node.flag("allowzero")) shape[axis] = x.shape[x.axis(axis)];
+    const bool is_kept = axis < x.rank() && may_be_empty(x.shape[axis]) &&
+                         surely_equal(shape[axis], exact(x.shape[axis]));
+    if (is_kept || (!op.node.flag("allowzero") && shape[axis] == 0))
+      shape[axis] = x.shape[x.axis(axis)];
     if (shape[axis] >= 0) continue;
     require(shape[axis] == -1 && open < 0, "{} is not a valid target shape", to_string(asked));
     open = axis;
+  }
+  // A shape may fit no rows, and not the row that stands in for them.
+  if (element_count(present(exact(x.shape))) == 0 && x.size() != 0) {
+    const Extent rest = element_count(open >= 0 ? Extents(with(shape, open, 1)) : shape);
+    if (rest == 0 || (open >= 0 ? x.size() % rest != 0 : x.size() != rest)) return;
   }
   if (open >= 0) {
     const Extent rest = element_count(with(shape, open, 1));
@@ -35,7 +43,7 @@ void reshape(Lowering& op) {
     shape[open] = rest == 0 ? count_without_empty_axes(x.shape) / count_without_empty_axes(shape)
                             : x.size() / rest;
   }
-  output_as(op, shape);
+  output_as(op, as_dimensions(shape));
 }
 
 void flatten_at_axis(Lowering& op) {
@@ -50,10 +58,11 @@ void squeeze(Lowering& op) {
   const std::vector<int> axes = normalise_axes(op.integers("axes", 1).value_or(Shape{}), x.rank());
   Extents shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axes.empty() ? x.shape[axis] != 1 : std::ranges::count(axes, axis) == 0) {
+    if (axes.empty() ? exact(x.shape[axis]) != 1 : std::ranges::count(axes, axis) == 0) {
       shape.push_back(x.shape[axis]);
     } else {
-      require(x.shape[axis] == 1, "cannot squeeze axis {} of {}", axis, to_string(x.shape));
+      require(exact(x.shape[axis]) == 1, "cannot squeeze axis {} of {}", axis,
+              to_string(exact(x.shape)));
     }
   }
   output_as(op, shape);
@@ -78,6 +87,7 @@ void add_reshapes(Operators& table) {
       {"Squeeze", sized_by({1}, {{1, 2}, {"axes"}, squeeze})},
       {"Unsqueeze", sized_by({1}, {{1, 2}, {"axes"}, unsqueeze})},
   });
+  set_emptiness(table, Emptiness::Kept, {"Reshape", "Squeeze", "Unsqueeze"});
 }
 
 }  // namespace ocellus

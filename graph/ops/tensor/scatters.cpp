@@ -73,7 +73,10 @@ Value scatter_rows(Lowering& op, const Value& data, const Extent& rows, const Va
         scatter_in_order(result, data, updates, count, width, target,
                          reduction == "none" ? std::nullopt : std::optional(folds.at(reduction))));
   }
-  return result;
+  if (!may_be_empty(count)) return result;
+  return op.map(data.type, data.shape, [&](const Indices& at) {
+    return select(has_elements({count}), result(at), data(at));
+  });
 }
 
 /// How many leading axes tell the updates' places. Along the others, which span the data, the
@@ -194,6 +197,7 @@ void add_scatters(Operators& table) {
       {"MaxUnpool", sized_by({2}, {{2, 3}, window_attributes({}), max_unpool})},
       {"TensorScatter", {{2, 3}, {"axis", one_of("mode", {"linear", "circular"})}, update_cache}},
   });
+  set_emptiness(table, Emptiness::Handled, {"Scatter", "ScatterElements", "ScatterND"});
 }
 
 }  // namespace ocellus

@@ -8,8 +8,10 @@ void top_k(Lowering& op) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", -1));
   const Extent length = x.shape[axis];
-  const Extent k = op.node.has("k") ? Extent(op.node.integer("k")) : op.known_size(1);
-  require(k >= 0 && k <= length, "cannot take {} of {} elements", k, length);
+  const Extent asked = op.node.has("k") ? Extent(op.node.integer("k")) : op.known_size(1);
+  require(asked >= 0 && asked <= exact(length), "cannot take {} of {} elements", asked,
+          exact(length));
+  const Extent k = as_dimension(asked);
   const Extents lists = with(x.shape, axis, 1);
   const Value order = sort_positions(
       op, element_count(lists), length, k, [&](const Expr& list, const Expr& a, const Expr& b) {
@@ -56,7 +58,9 @@ void log_cumulative_sum_exp(Lowering& op) {
 
 std::vector<Value> count_non_zeros(Lowering& op) {
   const Value x = op.input(0);
-  return count_chosen(op, x.size(), [&](const Expr& i) { return cast(x.flat(i), DataType::Bool); });
+  return count_chosen(op, x.size(), [&](const Expr& i) {
+    return cast(x.flat(i), DataType::Bool) & has_elements(x.shape);
+  });
 }
 
 void non_zero(Lowering& op) {
@@ -173,10 +177,12 @@ void add_selections(Operators& table) {
       {"CumSum", sized_by({1}, cumulative(Op::Add))},
       {"CumProd", sized_by({1}, cumulative(Op::Mul))},
       {"LogCumSumExp", {1, {"axis"}, log_cumulative_sum_exp}},
-      {"NonZero", counted_by({2, count_non_zeros}, of_shapes({1, {}, non_zero}))},
+      {"NonZero",
+       counted_by({2, count_non_zeros, Emptiness::Handled}, of_shapes({1, {}, non_zero}))},
       {"Compress", counted_by({2, count_kept}, {2, {"axis"}, compress})},
       {"Unique", counted_by({3, count_distinct}, {1, {"axis", "sorted"}, unique, {1, 4}})},
   });
+  set_emptiness(table, Emptiness::Kept, {"Compress", "NonZero", "TopK"});
 }
 
 }  // namespace ocellus

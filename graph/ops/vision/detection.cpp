@@ -48,7 +48,9 @@ std::vector<Value> count_winners(Lowering& op) {
   const Expr list = variable(kList, selection.lists);
   const Expr i = variable(kCandidate, length);
   const Expr score = scores({list / classes, list % classes, i});
-  selection.score = score_if(given(4) ? score > op.input(4).scalar() : boolean(true), score);
+  selection.score = score_if(
+      (given(4) ? score > op.input(4).scalar() : boolean(true)) & has_elements(scores.shape),
+      score);
   const auto at = [&](int field) {
     return cast(boxes({list / classes, i, index(field)}), DataType::F32);
   };
@@ -188,7 +190,7 @@ void detection_post_process(Lowering& op) {
 void add_detection(Operators& table) {
   table.insert({
       {"NonMaxSuppression",
-       counted_by({3, count_winners},
+       counted_by({3, count_winners, Emptiness::Handled},
                   of_shapes({{2, 5}, {"center_point_box"}, non_max_suppression}))},
       {"tflite.DetectionPostProcess",
        {3,
@@ -199,6 +201,7 @@ void add_detection(Operators& table) {
         detection_post_process,
         4}},
   });
+  set_emptiness(table, Emptiness::Kept, {"NonMaxSuppression"});
 }
 
 }  // namespace ocellus

@@ -199,7 +199,7 @@ TEST(RunTimeSizes, ATableOfDoublesIsFoldedForADeviceWithoutThem) {
     opencl::Target target;
     target.device.floats.has_f64 = has_f64;
     const Program program =
-        make_plan(lower_for_any_size(test.graph, {test.shapes()}).program, traits_of(target))
+        make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target))
             .program;
     const auto kernels = emit_kernels(program, target, choose_schedules(program, target));
     ASSERT_EQ(kernels.size(), 1);
