@@ -8,7 +8,7 @@ namespace ocellus {
 /// The tensor `name` of a graph with fixed inputs, which are all mid-grey. The sums of each
 /// convolution and matrix product are replaced by `swing` and `-swing` in turn, so with a swing of
 /// 0 a layer gives its bias; a small network is then run as it is. Nothing if the tensor takes a
-/// cut of the model, or much work even so.
+/// graph break, or much work even so.
 std::optional<Tensor> probe_tensor(Graph graph, const std::string& name, float swing);
 
 }  // namespace ocellus

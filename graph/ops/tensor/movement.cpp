@@ -85,18 +85,19 @@ void concat(Lowering& op) {
 void split(Lowering& op) {
   const Value x = op.input(0);
   const int axis = x.axis(op.node.integer("axis", 0));
+  const Extent length = exact(x.shape[axis]);
   const int64_t parts = std::ssize(op.node.outputs);
   Extents sizes = op.node.has("split") ? op.node.integers("split") : Shape();
   if (!op.node.has("split") && op.has_input(1)) sizes = op.known_sizes(1);
   if (sizes.empty()) {
-    const Extent even = ceil_div(x.shape[axis], parts);
+    const Extent even = ceil_div(length, parts);
     for (int64_t part = 0; part < parts; ++part)
-      sizes.push_back(min(max(x.shape[axis] - part * even, 0), even));
+      sizes.push_back(min(max(length - part * even, 0), even));
   }
-  const auto fits = [&](const Extent& size) { return size >= 0 && size <= x.shape[axis]; };
+  const auto fits = [&](const Extent& size) { return size >= 0 && size <= length; };
   require(std::ssize(sizes) == parts && std::ranges::all_of(sizes, fits) &&
-              std::accumulate(sizes.begin(), sizes.end(), Extent(0)) == x.shape[axis],
-          "cannot split {} elements into {} outputs of sizes {}", x.shape[axis], parts,
+              std::accumulate(sizes.begin(), sizes.end(), Extent(0)) == length,
+          "cannot split {} elements into {} outputs of sizes {}", length, parts,
           to_string(sizes));
   Extent start = 0;
   for (int part = 0; part < parts; ++part) {
@@ -317,7 +318,7 @@ void add_movement(Operators& table) {
       {"SpaceToDepth", {1, blocks, space_to_depth}},
   });
   set_emptiness(table, Emptiness::Kept, {"Expand"});
-  set_emptiness(table, Emptiness::Handled, {"Concat", "Slice"});
+  set_emptiness(table, Emptiness::Handled, {"Concat", "Slice", "Split"});
 }
 
 }  // namespace ocellus
