@@ -149,6 +149,24 @@ TEST_P(Detection, AnOperatorThatMixesRowsSeesOnlyTheLiveOnes) {
   EXPECT_TRUE(near(test.keeping(session, 2), f32({1, 1}, {1.5})));
 }
 
+TEST_P(Detection, ShapesThatFitOnlyTheLiveRowsAreAccepted) {
+  const auto with_two_rows = [](const std::function<std::string(Filter&)>& add) {
+    Filter test(f32({4, 1}, {1, 2, 6, 100}));
+    test.output(add(test));
+    Session session(test.model(), options());
+    return test.keeping(session, 2);
+  };
+  const auto reading = [](const char* op, const Tensor& other, const Attributes& attributes = {}) {
+    return [=](Filter& test) { return test.add(op, {test.kept, test.constant(other)}, attributes); };
+  };
+  const Tensor tens = f32({2, 1}, {10, 20});
+  EXPECT_TRUE(same(with_two_rows(reading("Reshape", i64({1, 2}))), f32({1, 2}, {1, 2})));
+  EXPECT_TRUE(same(with_two_rows(reading("Add", tens)), f32({2, 1}, {11, 22})));
+  EXPECT_TRUE(same(with_two_rows(reading("Expand", i64({2, 2}))), f32({2, 2}, {1, 1, 2, 2})));
+  EXPECT_TRUE(
+      same(with_two_rows(reading("Concat", tens, {{"axis", 1}})), f32({2, 2}, {1, 10, 2, 20})));
+}
+
 TEST_P(Detection, ConcatJoinsTheLiveRowsOfLists) {
   Filter test(counting({3, 1}));
   test.output(
