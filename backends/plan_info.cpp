@@ -31,7 +31,7 @@ SizedInfo describe_for_any_size(const Graph& graph, const Plan& plan, const Inte
   for (size_t i = 0; i < kernels.size(); ++i) {
     const Primitive& first = program.primitives[kernels[i].primitives[0]];
     const Extent points = element_count(first.extents);
-    const Extent terms = first.contract() != nullptr    ? first.contract()->depth
+    const Extent terms = first.contraction() != nullptr ? first.contraction()->depth
                          : first.attention() != nullptr ? first.attention()->keys
                                                         : Extent(1);
     const KernelInfo& kernel = result.info.kernels[i];

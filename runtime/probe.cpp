@@ -24,7 +24,7 @@ double total_operations(const Program& program) {
 
 void replace_layers(Program& program, float swing) {
   for (Primitive& primitive : program.primitives) {
-    if (primitive.contract() == nullptr) continue;
+    if (primitive.contraction() == nullptr) continue;
     const double size = swing * (is_quantised(primitive) ? kQuantisedSumFactor : 1);
     Expr place = index(0);
     for (const Expr& along_axis : primitive.store) place = place + along_axis;

@@ -11,10 +11,10 @@ namespace {
 
 /// Adds one tap to the sums of one pixel, for every group.
 template <class T, class Sum>
-void accumulate_tap(const Contract& contract, const T* input, const T* weight, Sum* sums) {
-  const int64_t groups = contract.groups.fixed();
-  const int64_t depths = contract.depth.fixed();
-  const int64_t channels = contract.channels.fixed();
+void accumulate_tap(const Contraction& contraction, const T* input, const T* weight, Sum* sums) {
+  const int64_t groups = contraction.groups.fixed();
+  const int64_t depths = contraction.depth.fixed();
+  const int64_t channels = contraction.channels.fixed();
   for (int64_t group = 0; group < groups; ++group, sums += channels) {
     for (int64_t depth = 0; depth < depths; ++depth, weight += channels) {
       const Sum factor = *input++;
@@ -25,47 +25,49 @@ void accumulate_tap(const Contract& contract, const T* input, const T* weight, S
   }
 }
 
-/// The accumulator at each point of the contract's extents.
+/// The accumulator at each point of the contraction's extents.
 template <class T, class Sum>
-Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
-  const Window& rows = contract.rows;
-  const Window& columns = contract.columns;
-  const Shape input_shape = {contract.batch.fixed(), rows.input.fixed(), columns.input.fixed(),
-                             contract.groups.fixed(), contract.depth.fixed()};
-  const Expr input = substitute(contract.input, {{kDepth, variable(4, contract.depth)}});
+Tensor evaluate_sums(const Contraction& contraction, const TensorLookup& lookup) {
+  const Window& rows = contraction.rows;
+  const Window& columns = contraction.columns;
+  const Shape input_shape = {contraction.batch.fixed(), rows.input.fixed(), columns.input.fixed(),
+                             contraction.groups.fixed(), contraction.depth.fixed()};
+  const Expr input = substitute(contraction.input, {{kDepth, variable(4, contraction.depth)}});
   const Tensor inputs =
-      tabulate(contract.type(), input_shape, cast(input, contract.type()), lookup);
+      tabulate(contraction.type(), input_shape, cast(input, contraction.type()), lookup);
   const std::vector<T> padding(
-      contract.padding ? (contract.groups * contract.depth).present() : 0,
-      contract.padding ? tabulate(contract.type(), {}, contract.padding, lookup).values<T>()[0]
-                       : 0);
+      contraction.padding ? (contraction.groups * contraction.depth).present() : 0,
+      contraction.padding
+          ? tabulate(contraction.type(), {}, contraction.padding, lookup).values<T>()[0]
+          : 0);
 
-  const Shape weight_shape = {rows.taps, columns.taps, contract.groups.fixed(),
-                              contract.depth.fixed(), contract.channels.fixed()};
+  const Shape weight_shape = {rows.taps, columns.taps, contraction.groups.fixed(),
+                              contraction.depth.fixed(), contraction.channels.fixed()};
   const Indices w = variables_for(weight_shape);
   const Expr weight = substitute(
-      contract.weight,
+      contraction.weight,
       {{kTapRow, w[0]}, {kTapColumn, w[1]}, {kGroup, w[2]}, {kDepth, w[3]}, {kChannel, w[4]}});
   const Tensor weights =
-      tabulate(contract.type(), weight_shape, cast(weight, contract.type()), lookup);
+      tabulate(contraction.type(), weight_shape, cast(weight, contraction.type()), lookup);
 
-  const NewTensor result = allocate(contract.type(), fixed(contract.extents()));
-  const int64_t pixel_size = (contract.groups * contract.depth).fixed();
-  std::vector<Sum> sums((contract.groups * contract.channels).fixed());
+  const NewTensor result = allocate(contraction.type(), fixed(contraction.extents()));
+  const int64_t pixel_size = (contraction.groups * contraction.depth).fixed();
+  std::vector<Sum> sums((contraction.groups * contraction.channels).fixed());
   auto* next = result.as<T>();
-  for (int64_t pixel = 0; pixel < contract.batch * rows.output * columns.output; ++pixel) {
+  for (int64_t pixel = 0; pixel < contraction.batch * rows.output * columns.output; ++pixel) {
     const int64_t image = (pixel / columns.output / rows.output).fixed();
     std::ranges::fill(sums, Sum{});
-    for (int64_t tap = 0; tap < contract.taps(); ++tap) {
+    for (int64_t tap = 0; tap < contraction.taps(); ++tap) {
       const int64_t y =
           rows.source<Extent>(pixel / columns.output % rows.output, tap / columns.taps).fixed();
       const int64_t x = columns.source<Extent>(pixel % columns.output, tap % columns.taps).fixed();
       const bool is_outside = y < 0 || y >= rows.input || x < 0 || x >= columns.input;
       if (is_outside && padding.empty()) continue;
       const int64_t source = ((image * rows.input + y) * columns.input + x).fixed();
-      accumulate_tap(
-          contract, is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
-          weights.values<T>().data() + (tap * pixel_size * contract.channels).fixed(), sums.data());
+      accumulate_tap(contraction,
+                     is_outside ? padding.data() : inputs.values<T>().data() + source * pixel_size,
+                     weights.values<T>().data() + (tap * pixel_size * contraction.channels).fixed(),
+                     sums.data());
     }
     for (const Sum sum : sums) *next++ = static_cast<T>(sum);
   }
@@ -75,10 +77,10 @@ Tensor evaluate_sums(const Contract& contract, const TensorLookup& lookup) {
 Tensor evaluate_accumulator(const Primitive& primitive, const TensorLookup& lookup) {
   if (const Attention* attention = primitive.attention())
     return evaluate_attention(*attention, lookup);
-  const Contract& contract = *primitive.contract();
-  return contract.type() == DataType::F32
-             ? evaluate_sums<float, double>(contract, lookup)
-             : evaluate_sums<std::int32_t, std::uint64_t>(contract, lookup);
+  const Contraction& contraction = *primitive.contraction();
+  return contraction.type() == DataType::F32
+             ? evaluate_sums<float, double>(contraction, lookup)
+             : evaluate_sums<std::int32_t, std::uint64_t>(contraction, lookup);
 }
 
 void evaluate_recurrence(const Recurrence& recurrence, const TensorLookup& lookup,

@@ -96,7 +96,7 @@ struct IterationLoad {
   IterationLoad(RegionLowering& region, size_t first) {
     for (const Primitive& primitive : std::span(region.program().primitives).subspan(first)) {
       ++primitives;
-      has_layers = has_layers || primitive.contract() != nullptr;
+      has_layers = has_layers || primitive.contraction() != nullptr;
       // Weights are dequantised and transposed ahead.
       if (region.is_known({primitive.output})) continue;
       operations += primitive.is_special() || !is_fixed(primitive.extents)

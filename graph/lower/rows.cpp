@@ -37,12 +37,12 @@ bool are_same_count(const Program& program, TensorId a, TensorId b, int depth = 
 bool keeps_rows_apart(const Primitive& primitive, const Expr& loaded) {
   const Expr& row = loaded.operand(0);
   if (primitive.is_special() || primitive.store.empty() || row != primitive.store[0]) return false;
-  const Contract* contract = primitive.contract();
+  const Contraction* contraction = primitive.contraction();
   const auto slides = [&](const Window& window, int axis) {
     return row->depends_on(axis) && (window.taps > 1 || window.stride > 1 || window.pad > 0);
   };
-  return contract == nullptr ||
-         !(slides(contract->rows, kRow) || slides(contract->columns, kColumn));
+  return contraction == nullptr ||
+         !(slides(contraction->rows, kRow) || slides(contraction->columns, kColumn));
 }
 
 /// Splits axis `axis`, of `extent` points, into a sample and the old axis.
@@ -56,14 +56,14 @@ struct SampleSplit {
 };
 
 SampleSplit widen(const Program& program, Primitive& primitive, const Extent& samples) {
-  if (auto* contract = std::get_if<Contract>(&primitive.kind)) {
+  if (auto* contraction = std::get_if<Contraction>(&primitive.kind)) {
     const bool shares_weights = std::ranges::none_of(
-        find_all(contract->weight, Op::Load),
+        find_all(contraction->weight, Op::Load),
         [&](const Expr& node) { return program.tensors[node->id].sample_depth.has_value(); });
-    Extent& extent = shares_weights ? contract->batch : contract->groups;
+    Extent& extent = shares_weights ? contraction->batch : contraction->groups;
     const SampleSplit split(shares_weights ? kBatch : kGroup, extent, samples);
     extent *= samples;
-    primitive.extents = contract->extents();
+    primitive.extents = contraction->extents();
     return split;
   }
   if (auto* recurrence = std::get_if<Recurrence>(&primitive.kind)) {

@@ -12,8 +12,8 @@ namespace {
 /// A result that is larger than this and than its sources, such as a fill, is cheaper to recompute.
 constexpr int64_t kAlwaysFoldedElements = 1 << 16;
 
-/// Each trip of an unrolled loop has constants of its own, and folds them in the same way. They
-/// are held once.
+/// Each iteration of an unrolled loop has constants of its own, and folds them in the same way.
+/// They are held once.
 class SharedConstants {
  public:
   /// The first tensor that was seen to have the same memory.
@@ -57,13 +57,13 @@ void simplify_loads(const Program& program, Primitive& primitive, SharedConstant
   });
 }
 
-/// Whether it only serves, perhaps through views, as a Contract's weights or as a table of rows.
+/// Whether it only serves, perhaps through views, as a Contraction's weights or as a table of rows.
 bool serves_as_weights(const Program& program, const Uses& uses, TensorId id) {
   return program.tensors[id].role == Role::Intermediate && uses.writers[id].size() == 1 &&
          std::ranges::all_of(uses.readers[id], [&](int position) {
            const Primitive& reader = program.primitives[position];
-           if (const Contract* contract = reader.contract())
-             return loads_of(contract->input, id).empty();
+           if (const Contraction* contraction = reader.contraction())
+             return loads_of(contraction->input, id).empty();
            if (!reader.is_map() || reader.value->bound != 0) return false;
            return is_view(reader.value) ? serves_as_weights(program, uses, reader.output)
                                         : !find_all(reader.value, Op::ToIndex).empty();

@@ -41,8 +41,8 @@ std::optional<Affine> extend(const Program& program, const std::vector<Expr>& no
 }
 
 /// `value`, a constant of the group and the channel, as one load. Empty unless it is finite.
-Expr tabulate_channels(Program& program, const Contract& contract, const Expr& value) {
-  const Shape shape = {contract.groups.fixed(), contract.channels.fixed()};
+Expr tabulate_channels(Program& program, const Contraction& contraction, const Expr& value) {
+  const Shape shape = {contraction.groups.fixed(), contraction.channels.fixed()};
   const Indices axes = variables_for(shape);
   const Tensor table =
       tabulate(DataType::F32, shape, substitute(value, {{kGroup, axes[0]}, {kChannel, axes[1]}}),
@@ -50,29 +50,30 @@ Expr tabulate_channels(Program& program, const Contract& contract, const Expr& v
   if (!std::ranges::all_of(table.values<float>(), [](float x) { return std::isfinite(x); }))
     return {};
   return load(program.add_constant(table), DataType::F32,
-              {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
+              {variable(kGroup, contraction.groups), variable(kChannel, contraction.channels)});
 }
 
 }  // namespace
 
 void fold_scales_into_weights(Program& program, const DeviceTraits& device) {
   for (Primitive& primitive : program.primitives) {
-    auto* contract = std::get_if<Contract>(&primitive.kind);
-    if (contract == nullptr || contract->type() != DataType::F32 ||
-        !is_fixed({contract->groups, contract->channels}) || !program.is_constant(contract->weight))
+    auto* contraction = std::get_if<Contraction>(&primitive.kind);
+    if (contraction == nullptr || contraction->type() != DataType::F32 ||
+        !is_fixed({contraction->groups, contraction->channels}) ||
+        !program.is_constant(contraction->weight))
       continue;
-    if (is_quantised(primitive) || find_quantised_weights(program, contract->weight)) continue;
+    if (is_quantised(primitive) || find_quantised_weights(program, contraction->weight)) continue;
     const std::vector<Expr> nodes = nodes_of({primitive.value});
     Affine affine;
     while (const auto wider = extend(program, nodes, affine)) affine = *wider;
     if (affine.scale == Affine().scale) continue;
-    const Expr scale = tabulate_channels(program, *contract, affine.scale);
-    const Expr shift = tabulate_channels(program, *contract, affine.shift);
+    const Expr scale = tabulate_channels(program, *contraction, affine.scale);
+    const Expr shift = tabulate_channels(program, *contraction, affine.shift);
     if (!scale || !shift) continue;
-    if (device.stores_halves && !survives_as_halves(program, contract->weight * scale) &&
-        survives_as_halves(program, contract->weight))
+    if (device.stores_halves && !survives_as_halves(program, contraction->weight * scale) &&
+        survives_as_halves(program, contraction->weight))
       continue;
-    contract->weight = contract->weight * scale;
+    contraction->weight = contraction->weight * scale;
     primitive.value = replace(primitive.value, affine.node, accumulator() + shift);
   }
   remove_dead_code(program);

@@ -74,27 +74,27 @@ Expr with_plain_maxima(const Expr& value) {
 }
 
 bool is_plain_product(const Primitive& primitive) {
-  const Contract* contract = primitive.contract();
-  return contract != nullptr && !is_quantised(primitive) && contract->batch.is(1) &&
-         contract->rows.input.is(1) && contract->rows.output.is(1) && contract->taps() == 1 &&
-         contract->columns.stride == 1 &&
-         surely_equal(contract->columns.input, contract->columns.output) &&
-         !contract->columns.reads_padding();
+  const Contraction* contraction = primitive.contraction();
+  return contraction != nullptr && !is_quantised(primitive) && contraction->batch.is(1) &&
+         contraction->rows.input.is(1) && contraction->rows.output.is(1) &&
+         contraction->taps() == 1 && contraction->columns.stride == 1 &&
+         surely_equal(contraction->columns.input, contraction->columns.output) &&
+         !contraction->columns.reads_padding();
 }
 
 /// The same plain product with its operands exchanged: v * p' for p * v'.
 Primitive transposed(Primitive product) {
-  auto& contract = std::get<Contract>(product.kind);
-  const Extent columns = contract.channels;
-  const Extent channels = contract.columns.output;
+  auto& contraction = std::get<Contraction>(product.kind);
+  const Extent columns = contraction.channels;
+  const Extent channels = contraction.columns.output;
   const Bindings exchanged = {{kColumn, variable(kChannel, channels)},
                               {kChannel, variable(kColumn, columns)}};
   product.transform_expressions([&](const Expr& root) { return substitute(root, exchanged); });
   product.store = substitute(product.store, exchanged);
-  std::swap(contract.input, contract.weight);
-  contract.channels = channels;
-  contract.columns = {.input = columns, .output = columns};
-  product.extents = contract.extents();
+  std::swap(contraction.input, contraction.weight);
+  contraction.channels = channels;
+  contraction.columns = {.input = columns, .output = columns};
+  product.extents = contraction.extents();
   return product;
 }
 
@@ -104,7 +104,7 @@ class AttentionFuser {
       : program_(program), device_(device), uses_(program) {}
 
   std::optional<Primitive> fuse(const Primitive& second) const {
-    const Contract& outer = *second.contract();
+    const Contraction& outer = *second.contraction();
     const Primitive* softmax = sole_writer(outer.input);
     if (softmax == nullptr || !softmax->is_map() || softmax->extents.empty() ||
         softmax->store != variables_for(softmax->extents))
@@ -119,7 +119,7 @@ class AttentionFuser {
     if (!is_guarded || first == nullptr || !is_plain_product(*first)) return std::nullopt;
 
     const int64_t score_bytes = program_.tensors[first->output].bytes().present();
-    const Contract& inner = *first->contract();
+    const Contraction& inner = *first->contraction();
     const bool is_faster = device_.fuses_attention && inner.depth.present() >= kLeastFeatures;
     if (!is_faster && score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
       return std::nullopt;

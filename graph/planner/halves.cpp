@@ -10,7 +10,7 @@
 namespace ocellus {
 namespace {
 
-/// Whether it is a Contract or an Attention whose constants all survive as halves.
+/// Whether it is a Contraction or an Attention whose constants all survive as halves.
 bool could_take_halves(const Program& program, const Primitive& primitive) {
   if (primitive.factors().empty() || is_quantised(primitive) ||
       program.tensors[primitive.output].is_speculative)
@@ -31,8 +31,8 @@ bool is_interpolation(const Program& program, const Expr& sum) {
 /// Trained weights keep a layer's results in range. Nothing does so for a plain sum, or for a
 /// product of two computed tensors.
 bool may_overflow(const Program& program, const Primitive& writer) {
-  if (const Contract* contract = writer.contract())
-    return !program.is_constant(contract->weight) && !program.is_constant(contract->input);
+  if (const Contraction* contraction = writer.contraction())
+    return !program.is_constant(contraction->weight) && !program.is_constant(contraction->input);
   if (writer.is_special()) return true;
   const Expr& value = writer.value;
   return value->op == Op::Reduce && value->fold != Op::Max && value->fold != Op::Min &&
@@ -91,7 +91,8 @@ void store_halves(Program& program) {
     Primitive& primitive = program.primitives[position];
     const bool takes = could[position] && !sensitive.products[position] &&
                        std::ranges::none_of(nodes_of(primitive.factors()), is_kept_wide);
-    if (auto* contract = std::get_if<Contract>(&primitive.kind)) contract->takes_halves = takes;
+    if (auto* contraction = std::get_if<Contraction>(&primitive.kind))
+      contraction->takes_halves = takes;
     if (auto* attention = std::get_if<Attention>(&primitive.kind)) attention->takes_halves = takes;
   }
 }

@@ -35,10 +35,10 @@ std::optional<Primitive> substitute_into(const Program& program, const Primitive
                                          const Primitive& writer) {
   const bool selects = std::holds_alternative<Selection>(reader.kind);
   if (reader.is_special() && !(selects && is_view(writer.value))) return std::nullopt;
-  if (const Contract* contract = reader.contract()) {
+  if (const Contraction* contraction = reader.contraction()) {
     // An operand is loaded once for each tile that uses it, so it takes views alone.
-    const bool is_operand = !loads_of(contract->input, writer.output).empty() ||
-                            !loads_of(contract->weight, writer.output).empty();
+    const bool is_operand = !loads_of(contraction->input, writer.output).empty() ||
+                            !loads_of(contraction->weight, writer.output).empty();
     if (writer.value->bound != 0 || (is_operand && !is_free(program, writer))) return std::nullopt;
   }
   const Expr body = rename_bound_variables(writer.value, selects ? 0 : reader.value->bound);
@@ -108,11 +108,12 @@ std::vector<bool> find_requantised(const Program& program) {
   std::vector<bool> is_wide(program.tensors.size());
   std::vector<bool> is_requantised(program.tensors.size());
   for (const Primitive& primitive : program.primitives) {
-    const Contract* contract = primitive.contract();
-    const bool follows_sums =
-        contract != nullptr ? contract->quantised.has_value()
-                            : std::ranges::any_of(primitive.reads(),
-                                                  [&](TensorId id) { return bool(is_wide[id]); });
+    const Contraction* contraction = primitive.contraction();
+    const bool follows_sums = contraction != nullptr
+                                  ? contraction->quantised.has_value()
+                                  : std::ranges::any_of(primitive.reads(), [&](TensorId id) {
+                                      return bool(is_wide[id]);
+                                    });
     const bool narrows = is_byte(program.tensors[primitive.output].type);
     if (follows_sums) (narrows ? is_requantised : is_wide)[primitive.output] = true;
   }

@@ -25,16 +25,16 @@ struct WeightSums {
   int64_t negative = 0;
 };
 
-bool has_known_weights(const Program& program, const Contract& contract) {
-  return is_fixed({contract.groups, contract.channels, contract.depth}) &&
-         program.is_constant(contract.weight);
+bool has_known_weights(const Program& program, const Contraction& contraction) {
+  return is_fixed({contraction.groups, contraction.channels, contraction.depth}) &&
+         program.is_constant(contraction.weight);
 }
 
-/// For each group and channel. `weight` is the contract's, or another form of it.
-std::vector<WeightSums> sum_weights(const Program& program, const Contract& contract,
+/// For each group and channel. `weight` is the contraction's, or another form of it.
+std::vector<WeightSums> sum_weights(const Program& program, const Contraction& contraction,
                                     const Expr& weight) {
-  const Shape shape = {contract.groups.fixed(), contract.channels.fixed(), contract.depth.fixed(),
-                       contract.rows.taps, contract.columns.taps};
+  const Shape shape = {contraction.groups.fixed(), contraction.channels.fixed(),
+                       contraction.depth.fixed(), contraction.rows.taps, contraction.columns.taps};
   const Indices at = variables_for(shape);
   const NewTensor all = allocate(DataType::I16, shape);
   pack(substitute(cast(weight, DataType::I16), {{kGroup, at[0]},
@@ -44,7 +44,7 @@ std::vector<WeightSums> sum_weights(const Program& program, const Contract& cont
                                                 {kTapColumn, at[4]}}),
        constants_of(program), all);
   std::vector<WeightSums> sums(shape[0] * shape[1]);
-  const int64_t terms = shape[2] * contract.taps();
+  const int64_t terms = shape[2] * contraction.taps();
   const std::int16_t* next = all.as<std::int16_t>();
   for (WeightSums& own : sums) {
     for (const int64_t each : std::span(next, terms)) {
@@ -57,15 +57,16 @@ std::vector<WeightSums> sum_weights(const Program& program, const Contract& cont
 }
 
 /// Whether no partial sum's magnitude can pass `limit`.
-bool sums_stay_within(const Program& program, const Contract& contract,
+bool sums_stay_within(const Program& program, const Contraction& contraction,
                       const QuantisedOperands& types, int64_t limit) {
-  if (!contract.depth.is_fixed()) return false;
-  if (contract.sums_fit(types.largest_product, limit)) return true;
+  if (!contraction.depth.is_fixed()) return false;
+  if (contraction.sums_fit(types.largest_product, limit)) return true;
   // The inputs' span includes 0, so the weights of one sign bound every partial sum.
-  return has_known_weights(program, contract) &&
-         std::ranges::all_of(sum_weights(program, contract, contract.weight), [&](WeightSums own) {
-           return kByteSpan * std::max(own.positive, -own.negative) <= limit;
-         });
+  return has_known_weights(program, contraction) &&
+         std::ranges::all_of(sum_weights(program, contraction, contraction.weight),
+                             [&](WeightSums own) {
+                               return kByteSpan * std::max(own.positive, -own.negative) <= limit;
+                             });
 }
 
 /// A constant for each group and channel that a store adds to the sum before anything else.
@@ -75,14 +76,14 @@ struct Bias {
 };
 
 std::optional<Bias> find_bias(const Program& program, const Primitive& primitive) {
-  const Contract& contract = *primitive.contract();
+  const Contraction& contraction = *primitive.contraction();
   const Expr sum = accumulator(DataType::I32);
   const std::vector<Expr> nodes = nodes_of({primitive.value});
   const auto takes_sum = [&](const Expr& node) {
     return std::ranges::count(node->operands, sum) > 0;
   };
   if (std::ranges::count_if(nodes, takes_sum) != 1 ||
-      !is_fixed({contract.groups, contract.channels}))
+      !is_fixed({contraction.groups, contraction.channels}))
     return std::nullopt;
   const Expr& user = *std::ranges::find_if(nodes, takes_sum);
   if (user->op != Op::Add) return std::nullopt;
@@ -90,19 +91,19 @@ std::optional<Bias> find_bias(const Program& program, const Primitive& primitive
   if (bias->op != Op::Load || !program.is_constant(bias) || bias->sizes != nullptr ||
       (bias->free & ~(bit(kGroup) | bit(kChannel))) != 0)
     return std::nullopt;
-  const Shape shape = {contract.groups.fixed(), contract.channels.fixed()};
+  const Shape shape = {contraction.groups.fixed(), contraction.channels.fixed()};
   const Indices at = variables_for(shape);
   return Bias{user, to_integers(tabulate(DataType::I32, shape,
                                          substitute(bias, {{kGroup, at[0]}, {kChannel, at[1]}}),
                                          constants_of(program)))};
 }
 
-Expr for_each_channel(Program& program, const Contract& contract, DataType type,
+Expr for_each_channel(Program& program, const Contraction& contraction, DataType type,
                       const std::vector<int64_t>& values) {
   const Tensor all =
-      make_integer_tensor(type, {contract.groups.fixed(), contract.channels.fixed()}, values);
+      make_integer_tensor(type, {contraction.groups.fixed(), contraction.channels.fixed()}, values);
   return load(program.add_constant(all), type,
-              {variable(kGroup, contract.groups), variable(kChannel, contract.channels)});
+              {variable(kGroup, contraction.groups), variable(kChannel, contraction.channels)});
 }
 
 /// The same conversion of `x`, without going through i32 where `x` is one itself.
@@ -112,51 +113,55 @@ Expr as_floats(const Expr& x) {
   return cast(is_widened ? x.operand(0) : x, DataType::F32);
 }
 
-void take_floats(Program& program, Primitive& primitive, Contract& contract) {
+void take_floats(Program& program, Primitive& primitive, Contraction& contraction) {
   const std::optional<Bias> bias = find_bias(program, primitive);
   const auto is_exact = [](int64_t x) { return std::abs(x) <= kLargestExactFloat; };
   // One addition of exact floats rounds as the conversion of their sum does.
   if (bias && std::ranges::all_of(bias->values, is_exact)) {
-    primitive.value = replace(primitive.value, cast(bias->sum, DataType::F32),
-                              cast(accumulator(DataType::I32), DataType::F32) +
-                                  for_each_channel(program, contract, DataType::F32, bias->values));
+    primitive.value =
+        replace(primitive.value, cast(bias->sum, DataType::F32),
+                cast(accumulator(DataType::I32), DataType::F32) +
+                    for_each_channel(program, contraction, DataType::F32, bias->values));
   }
-  contract.input = as_floats(contract.input);
-  contract.weight = as_floats(contract.weight);
-  contract.is_exact = true;
+  contraction.input = as_floats(contraction.input);
+  contraction.weight = as_floats(contraction.weight);
+  contraction.is_exact = true;
   const Expr whole = cast(accumulator(), DataType::I32);
   primitive.value = replace(replace(primitive.value, accumulator(DataType::I32), whole),
                             cast(whole, DataType::F32), accumulator());
 }
 
-void take_shorts(const Program& program, Contract& contract, const QuantisedOperands& types) {
+void take_shorts(const Program& program, Contraction& contraction, const QuantisedOperands& types) {
   // Only a kernel that transforms windows asks, and finding out takes a pass over the weights.
-  contract.has_narrow_sums =
-      contract.taps() > 1 && sums_stay_within(program, contract, types, Contract::kNarrowSum - 1);
-  contract.input = cast(contract.input, DataType::I16);
-  contract.weight = cast(contract.weight, DataType::I16);
+  contraction.has_narrow_sums =
+      contraction.taps() > 1 &&
+      sums_stay_within(program, contraction, types, Contraction::kNarrowSum - 1);
+  contraction.input = cast(contraction.input, DataType::I16);
+  contraction.weight = cast(contraction.weight, DataType::I16);
 }
 
 /// A Map of the sum of the inputs under each window.
 Primitive sum_windows(Program& program, const Primitive& primitive) {
-  const Contract& contract = *primitive.contract();
-  const Extents shape = {contract.batch, contract.rows.output, contract.columns.output,
-                         contract.groups};
+  const Contraction& contraction = *primitive.contraction();
+  const Extents shape = {contraction.batch, contraction.rows.output, contraction.columns.output,
+                         contraction.groups};
   const Indices at = variables_for(shape);
-  const Extents terms = {contract.rows.taps, contract.columns.taps, contract.depth};
+  const Extents terms = {contraction.rows.taps, contraction.columns.taps, contraction.depth};
   const Indices term = variables_for(terms, kFirstBoundVariable);
-  const Expr row = contract.rows.source(at[kRow], term[0]);
-  const Expr column = contract.columns.source(at[kColumn], term[1]);
+  const Expr row = contraction.rows.source(at[kRow], term[0]);
+  const Expr column = contraction.columns.source(at[kColumn], term[1]);
   const auto sum_along = [&](int axis, const Expr& body) {
     return terms[axis].is(1)
                ? body
                : reduce(Op::Add, kFirstBoundVariable + axis, body, index(terms[axis]));
   };
-  const Expr pixel = sum_along(
-      2, substitute(contract.input, {{kRow, to_index(row, {0, contract.rows.input - 1})},
-                                     {kColumn, to_index(column, {0, contract.columns.input - 1})},
-                                     {kDepth, term[2]}}));
-  const Expr is_inside = within(row, contract.rows.input) & within(column, contract.columns.input);
+  const Expr pixel =
+      sum_along(2, substitute(contraction.input,
+                              {{kRow, to_index(row, {0, contraction.rows.input - 1})},
+                               {kColumn, to_index(column, {0, contraction.columns.input - 1})},
+                               {kDepth, term[2]}}));
+  const Expr is_inside =
+      within(row, contraction.rows.input) & within(column, contraction.columns.input);
   return {.output = program.add_tensor(DataType::I32, shape),
           .extents = shape,
           .store = at,
@@ -165,10 +170,11 @@ Primitive sum_windows(Program& program, const Primitive& primitive) {
 }
 
 /// Gives the Map that must run first, if the weights have a zero point.
-std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Contract& contract,
-                                    const QuantisedOperands& types, bool is_signed) {
+std::optional<Primitive> take_bytes(Program& program, Primitive& primitive,
+                                    Contraction& contraction, const QuantisedOperands& types,
+                                    bool is_signed) {
   const Expr input_zero = is_signed ? types.input_zero - 128 : types.input_zero;
-  const Expr weight = cast(contract.weight + types.weight_zero, DataType::I8);
+  const Expr weight = cast(contraction.weight + types.weight_zero, DataType::I8);
   const Expr zero = number(DataType::I32, 0);
   Expr sum = accumulator(DataType::I32);
   Expr former_sum = sum;
@@ -178,21 +184,21 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
     const std::optional<Bias> bias = is_known ? find_bias(program, primitive) : std::nullopt;
     if (bias) former_sum = bias->sum;
     std::vector<int64_t> totals;
-    for (const auto& [positive, negative] : sum_weights(program, contract, weight)) {
+    for (const auto& [positive, negative] : sum_weights(program, contraction, weight)) {
       const int64_t total = (positive + negative) * (is_known ? input_zero->integer : 1);
       totals.push_back(static_cast<std::int32_t>(total - (bias ? bias->values[totals.size()] : 0)));
     }
     sum = sum - (is_known ? like(sum, 1) : input_zero) *
-                    for_each_channel(program, contract, DataType::I32, totals);
-    contract.padding = input_zero;
+                    for_each_channel(program, contraction, DataType::I32, totals);
+    contraction.padding = input_zero;
   }
   std::optional<Primitive> windows;
   if (types.weight_zero != zero) {
     windows = sum_windows(program, primitive);
     sum = sum - types.weight_zero * load(windows->output, DataType::I32, windows->store);
   }
-  contract.input = cast(contract.input + input_zero, is_signed ? DataType::I8 : DataType::U8);
-  contract.weight = weight;
+  contraction.input = cast(contraction.input + input_zero, is_signed ? DataType::I8 : DataType::U8);
+  contraction.weight = weight;
   primitive.value = replace(primitive.value, former_sum, sum);
   return windows;
 }
@@ -202,23 +208,23 @@ std::optional<Primitive> take_bytes(Program& program, Primitive& primitive, Cont
 void choose_integer_operands(Program& program, const DeviceTraits& device) {
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
-    auto* contract = std::get_if<Contract>(&primitive.kind);
+    auto* contraction = std::get_if<Contraction>(&primitive.kind);
     if (const auto types =
-            contract != nullptr ? std::exchange(contract->quantised, {}) : std::nullopt) {
-      const bool takes_dots = has_known_weights(program, *contract) && contract->depth > 1;
+            contraction != nullptr ? std::exchange(contraction->quantised, {}) : std::nullopt) {
+      const bool takes_dots = has_known_weights(program, *contraction) && contraction->depth > 1;
       // The sums of shallow windows would take longer than bytes save.
       const bool suits_bytes = takes_dots && (types->weight_zero == number(DataType::I32, 0) ||
-                                              contract->depth >= kLeastSummedDepth);
+                                              contraction->depth >= kLeastSummedDepth);
       if (suits_bytes && device.dot_terms == 4 && types->input_zero->free == 0 &&
           program.is_constant(types->weight_zero)) {
         const bool is_signed =
             device.has_signed_dots || (device.copies_bytes && types->input_type == DataType::I8);
-        if (auto windows = take_bytes(program, primitive, *contract, *types, is_signed))
+        if (auto windows = take_bytes(program, primitive, *contraction, *types, is_signed))
           all.push_back(*std::move(windows));
       } else if (takes_dots && device.dot_terms >= 2 && !device.dots_only_bytes) {
-        take_shorts(program, *contract, *types);
-      } else if (sums_stay_within(program, *contract, *types, kLargestExactFloat)) {
-        take_floats(program, primitive, *contract);
+        take_shorts(program, *contraction, *types);
+      } else if (sums_stay_within(program, *contraction, *types, kLargestExactFloat)) {
+        take_floats(program, primitive, *contraction);
       }
     }
     all.push_back(std::move(primitive));

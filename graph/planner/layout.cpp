@@ -1,5 +1,5 @@
-// A tensor's layout is an order of its axes. Around a Contract the channels go innermost; any other
-// tensor follows the largest one that it is computed from, so that both are walked in step.
+// A tensor's layout is an order of its axes. Around a Contraction the channels go innermost; any
+// other tensor follows the largest one that it is computed from, so that both are walked in step.
 #include <algorithm>
 #include <numeric>
 
@@ -71,18 +71,18 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
   return pace;
 }
 
-/// The strides that suit a Contract or an Attention which has `tensor` as an operand.
+/// The strides that suit a Contraction or an Attention which has `tensor` as an operand.
 std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const Extents& shape) {
   if (const Attention* attention = reader.attention()) {
     if (const auto loads = loads_of(attention->value, tensor); !loads.empty())
       return strides_for(shape, loads[0]->operands, {kHead, kKey, kValueChannel});
   }
-  const Contract* contract = reader.contract();
-  if (contract == nullptr) return std::nullopt;
-  if (const auto loads = loads_of(contract->weight, tensor); !loads.empty()) {
+  const Contraction* contraction = reader.contraction();
+  if (contraction == nullptr) return std::nullopt;
+  if (const auto loads = loads_of(contraction->weight, tensor); !loads.empty()) {
     return strides_for(shape, loads[0]->operands, {kGroup, kTapRow, kTapColumn, kDepth, kChannel});
   }
-  if (const auto loads = loads_of(contract->input, tensor); !loads.empty()) {
+  if (const auto loads = loads_of(contraction->input, tensor); !loads.empty()) {
     return strides_for(shape, loads[0]->operands, {kBatch, kRow, kColumn, kGroup, kDepth});
   }
   return std::nullopt;

@@ -16,27 +16,27 @@ namespace {
 
 /// The depths that the device loads at once for it, or 0.
 int64_t vector_for(const Program& program, const Primitive& primitive, const DeviceTraits& device) {
-  const Contract& contract = *primitive.contract();
-  if (contract.depths_in_word() == 4) return device.copies_bytes ? 16 : 0;
+  const Contraction& contraction = *primitive.contraction();
+  if (contraction.depths_in_word() == 4) return device.copies_bytes ? 16 : 0;
   return device.packs_pictures && !is_quantised(primitive) &&
-                 survives_as_halves(program, contract.weight)
+                 survives_as_halves(program, contraction.weight)
              ? 8
              : 0;
 }
 
 bool may_read_picture(const Program& program, const Primitive& primitive) {
-  const Contract* contract = primitive.contract();
-  return contract != nullptr && contract->groups.is(1) && contract->depth.is_fixed() &&
-         contract->depth < 16 && contract->taps() > 1 && contract->columns.dilation == 1 &&
-         contract->columns.stride <= contract->columns.taps &&
-         !program.tensors[primitive.output].count && program.is_constant(contract->weight);
+  const Contraction* contraction = primitive.contraction();
+  return contraction != nullptr && contraction->groups.is(1) && contraction->depth.is_fixed() &&
+         contraction->depth < 16 && contraction->taps() > 1 && contraction->columns.dilation == 1 &&
+         contraction->columns.stride <= contraction->columns.taps &&
+         !program.tensors[primitive.output].count && program.is_constant(contraction->weight);
 }
 
 /// Gives the copy, and has `reader` read it.
 Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
-  auto& contract = std::get<Contract>(reader.kind);
-  const Window columns = contract.columns;
-  const int64_t channels = contract.depth.fixed();
+  auto& contraction = std::get<Contraction>(reader.kind);
+  const Window columns = contraction.columns;
+  const int64_t channels = contraction.depth.fixed();
   const int64_t strides = std::clamp<int64_t>(vector / (columns.stride * channels), 1,
                                               ceil_div(columns.taps, columns.stride));
   const int64_t span = strides * columns.stride;
@@ -48,35 +48,35 @@ Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
                          : std::pair(place / channels, place % channels);
   };
 
-  const Extents shape = {contract.batch, contract.rows.input, columns.output + (taps - 1) * strides,
-                         depth};
+  const Extents shape = {contraction.batch, contraction.rows.input,
+                         columns.output + (taps - 1) * strides, depth};
   const Indices at = variables_for(shape);
   const auto [pixel, channel] = split(at[3]);
   const Expr column = at[2] * columns.stride + pixel - columns.pad;
   const Expr element =
-      substitute(contract.input, {{kBatch, at[0]},
-                                  {kRow, at[1]},
-                                  {kColumn, to_index(column, {0, columns.input - 1})},
-                                  {kDepth, min(channel, channels - 1)}});
+      substitute(contraction.input, {{kBatch, at[0]},
+                                     {kRow, at[1]},
+                                     {kColumn, to_index(column, {0, columns.input - 1})},
+                                     {kDepth, min(channel, channels - 1)}});
   const DataType type = element->type;
   Primitive copy{
       .output = program.add_tensor(type, shape),
       .extents = shape,
       .store = at,
       .value = select((at[3] < span * channels) & within(column, columns.input), element,
-                      contract.padding ? cast(contract.padding, type) : like(element, 0)),
+                      contraction.padding ? cast(contraction.padding, type) : like(element, 0)),
       .nodes = reader.nodes};
 
   const Expr place = variable(kDepth, depth);
   const auto [own_pixel, own_channel] = split(place);
   const Expr tap = variable(kTapColumn, taps) * span + own_pixel;
-  const Expr weight = substitute(contract.weight, {{kTapColumn, min(tap, columns.taps - 1)},
-                                                   {kDepth, min(own_channel, channels - 1)}});
-  contract.weight =
+  const Expr weight = substitute(contraction.weight, {{kTapColumn, min(tap, columns.taps - 1)},
+                                                      {kDepth, min(own_channel, channels - 1)}});
+  contraction.weight =
       select((place < span * channels) & (tap < columns.taps), weight, like(weight, 0));
-  contract.input = load(copy.output, type, {at[0], at[1], at[2], place});
-  contract.depth = depth;
-  contract.columns = {
+  contraction.input = load(copy.output, type, {at[0], at[1], at[2], place});
+  contraction.depth = depth;
+  contraction.columns = {
       .input = shape[2], .output = columns.output, .taps = taps, .dilation = strides};
   return copy;
 }
@@ -107,7 +107,7 @@ void pack_pictures(Program& program, const DeviceTraits& device) {
   for (Primitive& primitive : program.primitives) {
     if (may_read_picture(program, primitive)) {
       const int64_t vector = vector_for(program, primitive, device);
-      if (primitive.contract()->depth < vector) {
+      if (primitive.contraction()->depth < vector) {
         all.push_back(pack_picture(program, primitive, vector));
         take_in_source(program, uses, all.back());
       }

@@ -40,11 +40,11 @@ void fuse_into_stores(Program& program);
 /// those that change nothing.
 void tabulate_byte_functions(Program& program);
 
-/// Gives each Contract of 8-bit tensors the operands that the device multiplies fastest, and moves
-/// what the zero points then add into its store. Every sum stays exact.
+/// Gives each Contraction of 8-bit tensors the operands that the device multiplies fastest, and
+/// moves what the zero points then add into its store. Every sum stays exact.
 void choose_integer_operands(Program& program, const DeviceTraits& device);
 
-/// Folds what scales a Contract's channels by constants, such as batch norm, into its weights.
+/// Folds what scales a Contraction's channels by constants, such as batch norm, into its weights.
 /// A scale stays in the store if halves could not hold the weights with it.
 void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 
@@ -52,7 +52,8 @@ void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 /// faster or the scores are large.
 void fuse_attention(Program& program, const DeviceTraits& device);
 
-/// Has a pointwise Contract compute its own input, if that is a depthwise convolution or a gating.
+/// Has a pointwise Contraction compute its own input, if that is a depthwise convolution or a
+/// gating.
 void fuse_into_inputs(Program& program, const DeviceTraits& device);
 
 /// Gives a convolution with few input channels a copy of its input that has whole vectors of them.
@@ -61,8 +62,9 @@ void pack_pictures(Program& program, const DeviceTraits& device);
 /// Takes a long reduction with few rows in parts, so that many compute units share it.
 void split_long_reductions(Program& program, const DeviceTraits& device);
 
-/// Stores as f16 the tensors between Contracts, and lets those take their weights as f16. Sums that
-/// could pass its range, what normalisations read, and a network's last layers' results stay f32.
+/// Stores as f16 the tensors between Contractions, and lets those take their weights as f16. Sums
+/// that could pass its range, what normalisations read, and a network's last layers' results stay
+/// f32.
 void store_halves(Program& program);
 
 /// Gives a RangeWatch to each primitive in which f16 could lose a value, and lists those faults.

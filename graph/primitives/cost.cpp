@@ -99,9 +99,9 @@ double estimate_work(const Primitive& primitive) {
 }
 
 bool is_quantised(const Primitive& primitive) {
-  if (primitive.contract() == nullptr) return false;
-  const Contract& contract = *primitive.contract();
-  return contract.is_exact || contract.type() != DataType::F32 ||
+  if (primitive.contraction() == nullptr) return false;
+  const Contraction& contraction = *primitive.contraction();
+  return contraction.is_exact || contraction.type() != DataType::F32 ||
          !find_all(primitive.value, Op::Rint).empty();
 }
 
@@ -112,10 +112,10 @@ double estimate_operations(const Primitive& primitive) {
            static_cast<double>(attention->keys.present() *
                                (attention->features + attention->channels));
   }
-  const Contract* contract = primitive.contract();
-  if (contract == nullptr) return 0;
+  const Contraction* contraction = primitive.contraction();
+  if (contraction == nullptr) return 0;
   return 2 * static_cast<double>(element_count(primitive.extents).present()) *
-         static_cast<double>(contract->depth.present() * contract->taps());
+         static_cast<double>(contraction->depth.present() * contraction->taps());
 }
 
 double estimate_traffic(const Program& program, const Primitive& primitive) {

@@ -27,13 +27,14 @@ Variables reduction_axes(const Expr& value);
 /// How many points the axes in `axes` span.
 Extent count_points(const Extents& extents, Variables axes);
 
-/// Roughly, the arithmetic operations of one run, without a Contract's own products.
+/// Roughly, the arithmetic operations of one run, without a Contraction's own products.
 double estimate_work(const Primitive& primitive);
 
-/// Whether it is a Contract that sums whole numbers, or rounds its sum to one. It must stay exact.
+/// Whether it is a Contraction that sums whole numbers, or rounds its sum to one. It must stay
+/// exact.
 bool is_quantised(const Primitive& primitive);
 
-/// Two for each product of a Contract or an Attention, as is usual; for a Map, its work.
+/// Two for each product of a Contraction or an Attention, as is usual; for a Map, its work.
 double estimate_operations(const Primitive& primitive);
 
 /// The bytes that it writes, and those that it reads if it reads none twice.

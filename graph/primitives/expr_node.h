@@ -12,7 +12,7 @@ enum class Op : std::uint8_t {
   Variable,     // `id`; takes the values of `range`, and stays below `limit` if that is set.
   Size,         // Run-time size number `id`: graph/primitives/sizes.h.
   Load,         // Of tensor `id`, at the operands.
-  Accumulator,  // The sum that a Contract has just computed.
+  Accumulator,  // The sum that a Contraction has just computed.
   Reduce,       // Folds operand 0 with `fold`, for variable `id` from 0 up to operand 1.
   Select, Cast,
   // Index arithmetic.

@@ -19,7 +19,7 @@ void Recurrence::transform_expressions(const std::function<Expr(const Expr&)>& c
 }
 
 std::vector<Expr> Primitive::factors() const {
-  if (const Contract* product = contract()) return {product->input, product->weight};
+  if (const Contraction* product = contraction()) return {product->input, product->weight};
   if (const Attention* own = attention()) return {own->query, own->key, own->value};
   return {};
 }
@@ -32,7 +32,7 @@ std::vector<Expr> Primitive::expressions() const {
     });
     return all;
   }
-  if (const Contract* product = contract()) {
+  if (const Contraction* product = contraction()) {
     std::vector<Expr> all = {product->input, product->weight, value};
     if (const auto& types = product->quantised)
       all.insert(all.end(), {types->input_zero, types->weight_zero});
@@ -53,7 +53,7 @@ std::vector<Expr> Primitive::expressions() const {
 }
 
 void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& change) {
-  if (auto* product = std::get_if<Contract>(&kind)) {
+  if (auto* product = std::get_if<Contraction>(&kind)) {
     product->input = change(product->input);
     product->weight = change(product->weight);
     if (auto& types = product->quantised) {
@@ -113,7 +113,7 @@ void Primitive::fix_sizes() {
   for (Expr& position : store) position = with_fixed_sizes(position);
   if (live) live->row = with_fixed_sizes(live->row);
   transform_expressions(with_fixed_sizes);
-  if (auto* own = std::get_if<Contract>(&kind)) {
+  if (auto* own = std::get_if<Contraction>(&kind)) {
     fix(own->batch, own->groups, own->depth, own->channels);
     for (Window* window : {&own->rows, &own->columns})
       fix(window->input, window->output, window->pad);

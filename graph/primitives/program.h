@@ -53,8 +53,8 @@ struct Window {
   }
 };
 
-/// The variables of a Contract's expressions. The first five are the primitive's axes.
-enum ContractAxis : std::uint8_t {
+/// The variables of a Contraction's expressions. The first five are the primitive's axes.
+enum ContractionAxis : std::uint8_t {
   kBatch,
   kRow,
   kColumn,
@@ -65,7 +65,7 @@ enum ContractAxis : std::uint8_t {
   kTapColumn
 };
 
-/// The types of a Contract's operands, where those are 8-bit tensors less their zero points.
+/// The types of a Contraction's operands, where those are 8-bit tensors less their zero points.
 struct QuantisedOperands {
   DataType input_type = DataType::U8;  ///< As it is stored.
   Expr input_zero;                     ///< With this added, the input fits a u8.
@@ -77,7 +77,7 @@ struct QuantisedOperands {
 ///     input(batch, source row, source column, group, depth) *
 ///     weight(group, channel, depth, tap row, tap column)
 /// in f32, or for any integers in i32. A matrix product has one tap, and a group for each matrix.
-struct Contract {
+struct Contraction {
   static constexpr int64_t kNarrowSum = int64_t{1} << 25;
 
   Extent batch = 1;
@@ -227,14 +227,14 @@ struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  using Kind = std::variant<Map, Contract, PyramidLevel, Recurrence, Selection, Attention, Sort>;
+  using Kind = std::variant<Map, Contraction, PyramidLevel, Recurrence, Selection, Attention, Sort>;
 
   Kind kind;
   TensorId output = 0;
   Extents extents;  ///< Of variables 0, 1 and so on.
   /// Where each point goes in `output`. The parts of a concat share one output.
   Indices store;
-  /// For a Contract or an Attention, a function of accumulator(). Empty for a Special.
+  /// For a Contraction or an Attention, a function of accumulator(). Empty for a Special.
   Expr value;
   std::vector<int> nodes;  ///< The graph's nodes that it stands for, in order.
   /// A Map that is computed by its readers whatever the cost rule says, if they can take it.
@@ -246,15 +246,15 @@ struct Primitive {
 
   bool is_map() const { return std::holds_alternative<Map>(kind); }
   bool is_special() const { return !value; }
-  const Contract* contract() const { return std::get_if<Contract>(&kind); }
+  const Contraction* contraction() const { return std::get_if<Contraction>(&kind); }
   const Attention* attention() const { return std::get_if<Attention>(&kind); }
 
-  /// Whether it is a Contract or an Attention whose operands may be rounded to f16.
+  /// Whether it is a Contraction or an Attention whose operands may be rounded to f16.
   bool takes_halves() const {
-    return contract() != nullptr ? contract()->takes_halves
-                                 : attention() != nullptr && attention()->takes_halves;
+    return contraction() != nullptr ? contraction()->takes_halves
+                                    : attention() != nullptr && attention()->takes_halves;
   }
-  /// What a Contract or an Attention multiplies. Other primitives have none.
+  /// What a Contraction or an Attention multiplies. Other primitives have none.
   std::vector<Expr> factors() const;
   /// `value`, and those that its kind holds.
   std::vector<Expr> expressions() const;

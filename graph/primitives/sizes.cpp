@@ -37,7 +37,8 @@ int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
   }
 }
 
-int64_t imagine(const Sizes::Argument& argument, size_t position, size_t sample, std::minstd_rand& random) {
+int64_t imagine(const Sizes::Argument& argument, size_t position, size_t sample,
+                std::minstd_rand& random) {
   using Kind = Sizes::Argument::Kind;
   const int64_t present = argument.present;
   const int64_t least = argument.kind == Kind::InputExtent ? 2
@@ -50,7 +51,8 @@ int64_t imagine(const Sizes::Argument& argument, size_t position, size_t sample,
   // bits of an argument's position say in which of these samples it is 1.
   constexpr std::array<size_t, 6> kMixedSamples = {1, 2, 7, 8, 11, 12};
   const auto bit = std::ranges::find(kMixedSamples, sample) - kMixedSamples.begin();
-  if (argument.kind != Kind::InputExtent && bit < std::ssize(kMixedSamples) && (position >> bit) % 2 == 1)
+  if (argument.kind != Kind::InputExtent && bit < std::ssize(kMixedSamples) &&
+      (position >> bit) % 2 == 1)
     return 1;
   return present < 0 ? -imagine(-present, sample, random)
                      : imagine(std::max<int64_t>(present, 1), sample, random);
@@ -81,7 +83,8 @@ Sizes::Sizes(const std::vector<Argument>& arguments) : arguments_(arguments) {
   std::minstd_rand random(1);
   for (const Argument& argument : arguments) {
     Samples samples{};
-    for (size_t i = 0; i < kSamples; ++i) samples[i].integer = imagine(argument, sizes_.size(), i, random);
+    for (size_t i = 0; i < kSamples; ++i)
+      samples[i].integer = imagine(argument, sizes_.size(), i, random);
     add({}, samples);
     sizes_.back().is_used = false;
   }

@@ -95,15 +95,17 @@ struct SessionOptions {
   /// Past this size, the entries that were used longest ago are deleted.
   std::int64_t cache_limit_bytes = std::int64_t{1} << 30;
   Schedule schedule = Schedule::Automatic;
-  /// How many compiled plans a session keeps for each region of the model. One serves many sizes of an open dimension.
+  /// How many compiled plans a session keeps for each region of the model. One serves many sizes of
+  /// an open dimension.
   std::size_t max_plans = 16;
   std::function<void(const CompileProgress&)> on_progress;
   /// The application's own queue, from <ocellus/opencl.h>. If set, it decides the device.
   std::shared_ptr<const DeviceQueue> queue;
   /// For random operators that have no seed of their own. Unset: another in each session.
   std::optional<std::uint64_t> seed;
-  /// Whether one launch may run many layers, as a persistent kernel, on a device that is known to allow it. Its
-  /// work-groups then wait for each other, which OpenCL does not promise that they can.
+  /// Whether one launch may run many layers, as a persistent kernel, on a device that is known to
+  /// allow it. Its work-groups then wait for each other, which OpenCL does not promise that they
+  /// can.
   bool chains = true;
   /// To test a driver: a family of kernels, such as "blocked", to take wherever it can run.
   std::string kernel_family;

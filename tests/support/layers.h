@@ -1,4 +1,4 @@
-// Small networks that reach each kind of Contract, for the tests of passes and of kernels.
+// Small networks that reach each kind of Contraction, for the tests of passes and of kernels.
 #pragma once
 
 #include "tests/support/testing.h"

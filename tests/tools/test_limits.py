@@ -50,7 +50,7 @@ def nested_ifs(depth):
 
 
 def endless_loop():
-    names = [helper.make_empty_tensor_value_info(name) for name in ("trip", "go", "in", "out")]
+    names = [helper.make_empty_tensor_value_info(name) for name in ("iteration", "go", "in", "out")]
     body = helper.make_graph([helper.make_node("Neg", ["in"], ["out"])], "", names[:3], names[1::2])
     return onnx_file([helper.make_node("Loop", ["", "yes", "x"], ["y"], body=body)], {"yes": True})
 
@@ -84,7 +84,7 @@ EXCESSES = {
     "nodes": (lambda: chain(100_001), "limit of 100000 nodes"),
     "subgraphs": (lambda: nested_ifs(17), "nested more than 16"),
     "JSON": (lambda: ("model.json", b"[" * 10**6), "nested more than 32"),
-    "trips": (endless_loop, "the loop never ends"),
+    "iterations": (endless_loop, "the loop never ends"),
     "shape arithmetic": (shape_from_a_huge_tensor, "limits for shape arithmetic"),
     "picture": (huge_png, "60000x60000 pixels is past the limit"),
     "frame": (lambda: ("huge.y4m", b"YUV4MPEG2 W60000 H60000\n"), "past the limit"),

@@ -66,7 +66,7 @@ def declare(name: str, value: Array) -> onnx.ValueInfoProto:
     )
 
 
-def while_loop(trips: int) -> Case:
+def while_loop(iterations: int) -> Case:
     zero, yes = np.array(0, np.float32), np.array(True)
     body = helper.make_graph(
         [
@@ -74,13 +74,13 @@ def while_loop(trips: int) -> Case:
             helper.make_node("Less", ["next", "end"], ["more"]),
         ],
         "body",
-        [declare("trip", np.array(0)), declare("goes", yes), declare("sum", zero)],
+        [declare("iteration", np.array(0)), declare("goes", yes), declare("sum", zero)],
         [declare("more", yes), declare("next", zero)],
     )
     node = helper.make_node("Loop", ["", "yes", "start"], ["y"], body=body)
     return (
         node,
-        {"start": zero, "end": np.array(trips, np.float32)},
+        {"start": zero, "end": np.array(iterations, np.float32)},
         {"yes": yes, "one": np.array(1, np.float32)},
     )
 
@@ -102,7 +102,7 @@ def run(settings: Settings) -> None:
     ocellus = settings.module()
     cases: dict[str, Callable[[], Case]] = {
         "suppression, 200 of 8,400 x 80 pass": partial(suppression, 8400, 80, 200),
-        "while loop, 1,000 trips": partial(while_loop, 1000),
+        "while loop, 1,000 iterations": partial(while_loop, 1000),
     }
     families: dict[str, Callable[[int], Case]] = {
         "suppression, all pass": lambda count: suppression(count, 1, count),

@@ -43,7 +43,7 @@ void print_program(const Graph& graph, const opencl::Target& target) {
   nlohmann::ordered_json kernels;
   for (const opencl::Launch& launch : compiled.launches) {
     const auto is_convolution = [&](size_t i) {
-      return program.primitives[i].contract() != nullptr;
+      return program.primitives[i].contraction() != nullptr;
     };
     kernels[launch.name] = {
         {"schedule", launch.description.schedule},

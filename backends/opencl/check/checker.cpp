@@ -4,7 +4,7 @@
 
 #include "backends/opencl/check/comparison.h"
 #include "backends/opencl/check/contest.h"
-#include "backends/opencl/kernels/contract/layer.h"
+#include "backends/opencl/kernels/contraction/layer.h"
 #include "backends/opencl/schedule/choose.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"

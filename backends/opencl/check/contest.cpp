@@ -36,7 +36,7 @@ struct Field {
 
   Work work(const Target& target) const {
     const auto is_wide = [](const Primitive& primitive) {
-      return primitive.contract() != nullptr && primitive.contract()->taps() > 1;
+      return primitive.contraction() != nullptr && primitive.contraction()->taps() > 1;
     };
     return {program, *std::ranges::find_if(program.primitives, is_wide), target};
   }

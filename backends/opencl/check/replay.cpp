@@ -191,7 +191,8 @@ Replay replay_kernels(const Graph& graph, const std::vector<Tensor>& inputs,
     const TensorSlot& slot = plan.program.tensors[id];
     // After the graph's inputs comes the state of its random operators, for which any will do.
     const std::vector<Name>& names = lowered.interface.inputs;
-    stepped.upload(id, i < names.size() ? inputs[names[i]] : make_zeros(slot.type, fixed(slot.shape)));
+    stepped.upload(id,
+                   i < names.size() ? inputs[names[i]] : make_zeros(slot.type, fixed(slot.shape)));
   }
   for (size_t kernel = 0; kernel < (only ? *only + 1 : compiled.launches.size()); ++kernel) {
     stepped.run(kernel);
@@ -200,7 +201,8 @@ Replay replay_kernels(const Graph& graph, const std::vector<Tensor>& inputs,
     if (const auto error = is_checked ? stepped.find_error(kernel) : std::nullopt) {
       const KernelDescription& description = compiled.launches[kernel].description;
       replay.kernel = kernel;
-      replay.nodes = describe_plan(graph, plan, {description}, lowered.interface).info.kernels[0].nodes;
+      replay.nodes =
+          describe_plan(graph, plan, {description}, lowered.interface).info.kernels[0].nodes;
       replay.schedule = description.schedule;
       replay.error = *error;
       break;

@@ -144,11 +144,12 @@ int64_t host_dot_terms([[maybe_unused]] Instructions allowed, [[maybe_unused]] i
 int64_t probe_dots(Context& context, Instructions allowed, int64_t width) {
   const auto has = [&](int64_t terms) {
     return terms <= host_dot_terms(allowed, width) && width >= 8 &&
-           passes(context,
-                  {.feature = terms == 4 ? "products of bytes" : "products of shorts",
-                   .files = {"kernels/contract/host_dots.cl", "kernels/contract/dots_probe.cl"},
-                   .group_size = 1,
-                   .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)});
+           passes(
+               context,
+               {.feature = terms == 4 ? "products of bytes" : "products of shorts",
+                .files = {"kernels/contraction/host_dots.cl", "kernels/contraction/dots_probe.cl"},
+                .group_size = 1,
+                .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)});
   };
   return !has(2) ? 1 : has(4) ? 4 : 2;
 }
@@ -187,7 +188,7 @@ void probe_byte_dots(Context& context, Target& target, int64_t ptx_generation) {
     if (is_offered &&
         passes(context,
                {.feature = "products of bytes",
-                .files = {"kernels/contract/byte_dots.cl", "kernels/contract/dots_probe.cl"},
+                .files = {"kernels/contraction/byte_dots.cl", "kernels/contraction/dots_probe.cl"},
                 .group_size = 1,
                 .macros = macros_of(tried) + "#define TERMS 4\n#define WIDTH 4\n"})) {
       target = tried;

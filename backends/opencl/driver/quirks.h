@@ -112,7 +112,7 @@ struct TuningQuirks {
   /// Those rates were fitted to a device with other memory, so its own bandwidth is measured.
   bool measures_bandwidth = false;
   DirectTiles tiles;
-  /// The family for large Contracts, until the self-check has timed them.
+  /// The family for large Contractions, until the self-check has timed them.
   std::string_view favourite_family;
 };
 

@@ -8,7 +8,7 @@
 
 namespace ocellus::opencl {
 
-/// How an item multiplies four bytes by four: kernels/contract/byte_dots.cl.
+/// How an item multiplies four bytes by four: kernels/contraction/byte_dots.cl.
 enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating, Separate };
 
 // The generations of PTX, as 10 * major + minor, that brought what the kernels use.
@@ -78,7 +78,7 @@ struct Target {
   Schedule style = Schedule::Cpu;
   Precision precision = Precision::Fp32;
   std::string forced_family;  ///< If not empty, it ranks ahead of all others.
-  /// If not empty, the family for Contracts that are large enough to fill the device with it.
+  /// If not empty, the family for Contractions that are large enough to fill the device with it.
   std::string favourite_family;
   std::set<std::string, std::less<>> refused_families;  ///< They have failed the self-check.
   /// Whether the self-check has met an error that may pass. What is compiled then is not cached.

@@ -19,8 +19,8 @@ struct Work {
 /// Whether its operands are of a type that the device's tensor cores take.
 inline bool is_on_tensor_cores(const Work& work) {
   const Capabilities& device = work.target.device;
-  const Contract* contract = work.primitive.contract();
-  return contract != nullptr && contract->depths_in_word() == 4
+  const Contraction* contraction = work.primitive.contraction();
+  return contraction != nullptr && contraction->depths_in_word() == 4
              ? device.ptx.has_mma()
              : device.ptx.has_tensor_cores && work.primitive.takes_halves();
 }

@@ -55,7 +55,7 @@ Trial::Trial(Context& context, Constants& constants, const GraphDigest& digest, 
       queue_(context.make_profiling_queue()),
       output_buffer_(context.allocate(output_.bytes().present())),
       count_(schedules.size()),
-      takes_halves_(work.primitive.contract()->takes_halves) {
+      takes_halves_(work.primitive.contraction()->takes_halves) {
   // The first and last stages take the time of their launch too, so two spares stand there.
   std::vector<KernelSchedule> padded = schedules;
   padded.insert(padded.begin(), schedules[0]);

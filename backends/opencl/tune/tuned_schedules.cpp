@@ -6,20 +6,20 @@ namespace ocellus::opencl {
 
 std::optional<Hash> layer_hash(const Work& work) {
   const Primitive& primitive = work.primitive;
-  const Contract* contract = primitive.contract();
-  if (contract == nullptr) return std::nullopt;
+  const Contraction* contraction = primitive.contraction();
+  if (contraction == nullptr) return std::nullopt;
   KernelTensors tensors(work.program, primitive.output);
   HashBuilder hash;
   const auto add = [&](const Extents& extents) {
     for (const Extent& extent : extents) hash.add(index(extent)->hash);
   };
   add(primitive.extents);
-  add({contract->depth});
-  hash.add(contract->takes_halves, contract->has_narrow_sums,
+  add({contraction->depth});
+  hash.add(contraction->takes_halves, contraction->has_narrow_sums,
            tensors.output_offset(primitive.store)->hash,
            primitive.live ? primitive.live->row->hash : Hash());
   for (const auto& [input, output, taps, stride, dilation, pad] :
-       {contract->rows, contract->columns})
+       {contraction->rows, contraction->columns})
     add({input, output, taps, stride, dilation, pad});
   for (const Expr& root : primitive.expressions())
     hash.add(tensors.address(root)->hash, work.program.is_constant(root));

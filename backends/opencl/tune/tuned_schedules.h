@@ -5,7 +5,7 @@
 
 namespace ocellus::opencl {
 
-/// Equal for Contracts that have the same kernels, in whatever model. Nothing for another
+/// Equal for Contractions that have the same kernels, in whatever model. Nothing for another
 /// primitive, as those are not tuned.
 std::optional<Hash> layer_hash(const Work& work);
 

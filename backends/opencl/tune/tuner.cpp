@@ -16,7 +16,7 @@ constexpr size_t kSchedulesInTrial = 7;
 /// A smaller gain may be noise.
 constexpr double kLeastGain = 0.03;
 
-/// A Contract, and any others with the same kernel.
+/// A Contraction, and any others with the same kernel.
 struct TunedLayer {
   const Program* program;
   const Primitive* primitive;
@@ -47,9 +47,10 @@ size_t try_more(const Tuner& tuner, TunedLayer& layer) {
   Trial trial(tuner.context, tuner.constants, tuner.digest, work, schedules);
   std::vector<double> seconds = trial.seconds();
   for (size_t i = 0; i < schedules.size(); ++i)
-    log_debug(fmt::format("trial of {} by {}: {:.2f} us, {}", to_string(layer.primitive->extents),
-                          layer.primitive->contract()->depth * layer.primitive->contract()->taps(),
-                          seconds[i] * 1e6, to_text(schedules[i])));
+    log_debug(
+        fmt::format("trial of {} by {}: {:.2f} us, {}", to_string(layer.primitive->extents),
+                    layer.primitive->contraction()->depth * layer.primitive->contraction()->taps(),
+                    seconds[i] * 1e6, to_text(schedules[i])));
   layer.seconds = seconds[0];
   const size_t winner = std::ranges::min_element(seconds) - seconds.begin();
   if (seconds[winner] > seconds[0] * (1 - kLeastGain)) return count;

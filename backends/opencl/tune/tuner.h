@@ -6,7 +6,7 @@
 
 namespace ocellus::opencl {
 
-/// Times each Contract of a plan under other schedules, and stores the fastest.
+/// Times each Contraction of a plan under other schedules, and stores the fastest.
 struct Tuner {
   Context& context;
   Constants& constants;

@@ -65,7 +65,7 @@ std::vector<size_t> changing_operands(const Translation& op, int64_t body) {
   return positions;
 }
 
-/// The condition is translated twice: before the loop, and at the end of a trip.
+/// The condition is translated twice: before the loop, and at the end of an iteration.
 void repeat_while(Translation& op) {
   const auto& options = op.options<While>();
   const std::vector<size_t> changing = changing_operands(op, options.body());

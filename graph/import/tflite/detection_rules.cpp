@@ -44,8 +44,8 @@ std::string overlaps_with(Translation& op, const std::string& boxes, const std::
                 {op.add("Greater", {shared, zero}), op.add("Div", {shared, joined}), zero});
 }
 
-/// A loop with a trip for each winner. It removes the boxes that overlap the winner too much, and
-/// in the soft form lowers the scores of the rest.
+/// A loop with an iteration for each winner. It removes the boxes that overlap the winner too much,
+/// and in the soft form lowers the scores of the rest.
 Rule suppression(bool is_soft) {
   return [is_soft](Translation& op) {
     const Names given = op.inputs();
@@ -68,7 +68,7 @@ Rule suppression(bool is_soft) {
     const std::string ranks = count_to(limit);
     const std::string positions = count_to(op.add("Size", {given[1]}));
 
-    const auto trip = [&](const Names& inputs) {
+    const auto iteration = [&](const Names& inputs) {
       const std::string& scores = inputs[2];
       const std::string& count = inputs[5];
       const std::string winner =
@@ -98,7 +98,7 @@ Rule suppression(bool is_soft) {
     const std::string zeros = op.add("Mul", {ranks, whole(0)});
     const Names start = {limit,   goes_on(given[1]), given[1], zeros, op.cast(zeros, DataType::F32),
                          whole(0)};
-    const Names state = op.add_many(4, "Loop", start, {{"body", op.nest(start.size(), trip)}});
+    const Names state = op.add_many(4, "Loop", start, {{"body", op.nest(start.size(), iteration)}});
     op.set_outputs(is_soft ? Names{state[1], state[2], state[3]} : Names{state[1], state[3]});
   };
 }

@@ -1,5 +1,5 @@
 // TensorFlow's converter writes to a list, such as a recurrent layer's results, by a concatenation.
-// Its slices have other shapes in each trip of a loop, which the host would have to learn.
+// Its slices have other shapes in each iteration of a loop, which the host would have to learn.
 //
 //   concatenate(list[:i], item, list[i + 1:])    ->    update_slice(list, item, i)
 #include <algorithm>

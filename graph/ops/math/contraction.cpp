@@ -12,7 +12,7 @@ Extents extents_of(const std::vector<Window>& windows, Field Window::* extent) {
 
 /// The input at `point`, after the first of its axes have been moved by `taps`; zero in the
 /// padding.
-Expr tapped_input(const Contraction& sum, ContractionPoint point, const Indices& taps) {
+Expr tapped_input(const SumOfProducts& sum, ProductPoint point, const Indices& taps) {
   Expr inside = boolean(true);
   for (size_t axis = 0; axis < taps.size(); ++axis) {
     const Window& window = sum.windows[axis];
@@ -24,16 +24,16 @@ Expr tapped_input(const Contraction& sum, ContractionPoint point, const Indices&
   return select(inside, value, like(value, 0));
 }
 
-Primitive as_reduction(Lowering& op, const Contraction& sum) {
+Primitive as_reduction(Lowering& op, const SumOfProducts& sum) {
   const Extents extents =
       concatenate({sum.batch, sum.groups, sum.channels}, extents_of(sum.windows, &Window::output));
   const Indices at = variables_for(extents);
-  const ContractionPoint output{at[0], at[1], at[2], {}, slice(at, 3)};
+  const ProductPoint output{at[0], at[1], at[2], {}, slice(at, 3)};
   const Expr value =
       op.reduce(Op::Add, concatenate({sum.depth}, extents_of(sum.windows, &Window::taps)),
                 [&](const Indices& step) {
                   if (sum.depth == 0) return number(sum.type, 0);
-                  ContractionPoint point = output;
+                  ProductPoint point = output;
                   point.depth = step[0];
                   const Expr input = tapped_input(sum, point, slice(step, 1));
                   point.position = slice(step, 1);
@@ -42,28 +42,28 @@ Primitive as_reduction(Lowering& op, const Contraction& sum) {
   return {Map{}, 0, extents, sum.store(output), value};
 }
 
-/// A Contract has two spatial axes. Those before them go into its batch, and their taps into its
+/// A Contraction has two spatial axes. Those before them go into its batch, and their taps into its
 /// depth.
-Primitive as_contract(const Contraction& sum) {
+Primitive as_contraction(const SumOfProducts& sum) {
   const size_t rank = sum.windows.size();
   const size_t folded = rank - std::min<size_t>(rank, 2);
   const std::vector<Window> outer = slice(sum.windows, 0, folded);
   const Extents batches = concatenate({sum.batch}, extents_of(outer, &Window::output));
   const Extents depths = concatenate(extents_of(outer, &Window::taps), {sum.depth});
-  Contract product{element_count(batches),
-                   sum.groups,
-                   element_count(depths),
-                   sum.channels,
-                   rank >= 2 ? sum.windows[rank - 2] : Window{},
-                   rank >= 1 ? sum.windows[rank - 1] : Window{}};
+  Contraction product{element_count(batches),
+                      sum.groups,
+                      element_count(depths),
+                      sum.channels,
+                      rank >= 2 ? sum.windows[rank - 2] : Window{},
+                      rank >= 1 ? sum.windows[rank - 1] : Window{}};
 
   const Indices batch = unflatten(variable(kBatch, product.batch), batches);
   const Indices depth = unflatten(variable(kDepth, product.depth), depths);
   const Indices outer_taps = slice(depth, 0, folded);
   const auto point = [&](const Indices& first, const Expr& row, const Expr& column) {
-    return ContractionPoint{batch[0], variable(kGroup, sum.groups),
-                            variable(kChannel, sum.channels), depth.back(),
-                            concatenate(first, slice(Indices{row, column}, 2 - (rank - folded)))};
+    return ProductPoint{batch[0], variable(kGroup, sum.groups), variable(kChannel, sum.channels),
+                        depth.back(),
+                        concatenate(first, slice(Indices{row, column}, 2 - (rank - folded)))};
   };
   const auto pixel = [&](Extent Window::* extent) {
     return point(slice(batch, 1), variable(kRow, product.rows.*extent),
@@ -80,13 +80,12 @@ Primitive as_contract(const Contraction& sum) {
 
 }  // namespace
 
-Value contract(Lowering& op, const Contraction& contraction) {
-  Value result = op.declare(contraction.type, contraction.shape);
+Value sum_products(Lowering& op, const SumOfProducts& sum) {
+  Value result = op.declare(sum.type, sum.shape);
   if (result.size() == 0) return result;
-  const bool tuned =
-      (value_type(contraction.type) == DataType::F32 || contraction.type == DataType::I32) &&
-      contraction.depth > 0 && element_count(extents_of(contraction.windows, &Window::input)) > 0;
-  Primitive primitive = tuned ? as_contract(contraction) : as_reduction(op, contraction);
+  const bool tuned = (value_type(sum.type) == DataType::F32 || sum.type == DataType::I32) &&
+                     sum.depth > 0 && element_count(extents_of(sum.windows, &Window::input)) > 0;
+  Primitive primitive = tuned ? as_contraction(sum) : as_reduction(op, sum);
   primitive.output = result.id;
   op.add(std::move(primitive));
   return result;
@@ -110,7 +109,7 @@ Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const Elem
 
   // With one matrix on the right, those on the left are just more rows.
   const bool shared = element_count(b_stack).is(1);
-  const auto matrix = [&](const ContractionPoint& point, const Extents& own) {
+  const auto matrix = [&](const ProductPoint& point, const Extents& own) {
     Indices at =
         slice(unflatten(shared ? point.batch : point.group, stack), stack.size() - own.size());
     for (size_t axis = 0; axis < own.size(); ++axis) at[axis] = min(at[axis], own[axis] - 1);
@@ -121,25 +120,26 @@ Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const Elem
     if (!b_is_vector) all.push_back(column);
     return all;
   };
-  return contract(op, {.type = type,
+  return sum_products(op,
+                      {.type = type,
                        .batch = shared ? element_count(stack) : Extent(1),
                        .groups = shared ? Extent(1) : element_count(stack),
                        .depth = depth,
                        .channels = columns,
                        .windows = {{.input = rows, .output = rows}},
                        .input =
-                           [&](const ContractionPoint& p) {
+                           [&](const ProductPoint& p) {
                              if (a_is_vector) return a({p.depth});
                              return a(concatenate(matrix(p, a_stack), {p.position[0], p.depth}));
                            },
                        .weight =
-                           [&](const ContractionPoint& p) {
+                           [&](const ProductPoint& p) {
                              if (b_is_vector) return b({p.depth});
                              return b(concatenate(matrix(p, b_stack), {p.depth, p.channel}));
                            },
                        .shape = without_vector_axes(stack, rows, columns),
                        .store =
-                           [&](const ContractionPoint& p) {
+                           [&](const ProductPoint& p) {
                              return without_vector_axes(matrix(p, stack), p.position[0], p.channel);
                            }});
 }

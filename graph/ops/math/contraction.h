@@ -6,7 +6,7 @@
 namespace ocellus {
 
 /// A point of a contraction's output or input, or with taps in `position`, of its weights.
-struct ContractionPoint {
+struct ProductPoint {
   Expr batch;
   Expr group;
   Expr channel;  ///< Of the output, within its group.
@@ -14,8 +14,8 @@ struct ContractionPoint {
   Indices position;
 };
 
-struct Contraction {
-  using Rule = std::function<Expr(const ContractionPoint&)>;
+struct SumOfProducts {
+  using Rule = std::function<Expr(const ProductPoint&)>;
 
   DataType type = DataType::F32;
   Extent batch = 1;
@@ -27,11 +27,11 @@ struct Contraction {
   Rule weight;
   Extents shape;  ///< Of the result.
   /// Where each sum goes in the result.
-  std::function<Indices(const ContractionPoint&)> store;
+  std::function<Indices(const ProductPoint&)> store;
 };
 
-/// A Contract for f16, f32 and i32; a plain reduction for other types.
-Value contract(Lowering& op, const Contraction& contraction);
+/// A Contraction for f16, f32 and i32; a plain reduction for other types.
+Value sum_products(Lowering& op, const SumOfProducts& sum);
 
 /// NumPy's matmul of two operands that are given by their shapes and elements.
 Value multiply_matrices(Lowering& op, DataType type, Extents a_shape, const ElementRule& a,

@@ -14,11 +14,11 @@ void convolution(Lowering& op) {
           groups, to_string(x.shape));
   const auto windows = make_windows(op.node, slice(x.shape, 2), kernel_of(op, w));
   const Extent channels = w.shape[0] / groups;
-  Contraction sum = over_channels(x, groups, channels, {windows.begin(), windows.end()});
-  sum.weight = [&](const ContractionPoint& p) {
+  SumOfProducts sum = over_channels(x, groups, channels, {windows.begin(), windows.end()});
+  sum.weight = [&](const ProductPoint& p) {
     return w(concatenate({p.group * channels + p.channel, p.depth}, p.position));
   };
-  const Value sums = contract(op, sum);
+  const Value sums = sum_products(op, sum);
   output_with_bias(op, sums.shape, sums);
 }
 
@@ -80,8 +80,8 @@ Shape kernel_of(const Lowering& op, const Value& weights) {
   return kernel;
 }
 
-Contraction over_channels(const Value& x, int64_t groups, const Extent& channels,
-                          const std::vector<Window>& windows) {
+SumOfProducts over_channels(const Value& x, int64_t groups, const Extent& channels,
+                            const std::vector<Window>& windows) {
   const Extent depth = x.shape[1] / groups;
   Extents shape = {x.shape[0], groups * channels};
   for (const Window& window : windows) shape.push_back(window.output);
@@ -92,12 +92,12 @@ Contraction over_channels(const Value& x, int64_t groups, const Extent& channels
           .channels = channels,
           .windows = windows,
           .input =
-              [=](const ContractionPoint& p) {
+              [=](const ProductPoint& p) {
                 return x(concatenate({p.batch, p.group * depth + p.depth}, p.position));
               },
           .shape = shape,
           .store =
-              [=](const ContractionPoint& p) {
+              [=](const ProductPoint& p) {
                 return concatenate({p.batch, p.group * channels + p.channel}, p.position);
               }};
 }

@@ -10,8 +10,8 @@ namespace ocellus {
 Shape kernel_of(const Lowering& op, const Value& weights);
 
 /// A contraction over an NC... input; the caller adds its weights.
-Contraction over_channels(const Value& x, int64_t groups, const Extent& channels,
-                          const std::vector<Window>& windows);
+SumOfProducts over_channels(const Value& x, int64_t groups, const Extent& channels,
+                            const std::vector<Window>& windows);
 
 /// Sets the output to `sum`, plus input 2 if there is one.
 void output_with_bias(Lowering& op, const Extents& shape, const ElementRule& sum);

@@ -89,8 +89,8 @@ PhaseSums sum_phases(Lowering& op, int64_t groups, const std::vector<Phases>& ax
     windows.push_back(phases.window);
   }
   parts.push_back(w.shape[1]);
-  Contraction sum = over_channels(op.input(0), groups, element_count(parts), windows);
-  sum.weight = [&](const ContractionPoint& p) {
+  SumOfProducts sum = over_channels(op.input(0), groups, element_count(parts), windows);
+  sum.weight = [&](const ProductPoint& p) {
     const Indices part = unflatten(p.channel, parts);
     Indices at = {p.group * sum.depth + p.depth, part.back()};
     for (size_t axis = 0; axis < axes.size(); ++axis) {
@@ -99,7 +99,7 @@ PhaseSums sum_phases(Lowering& op, int64_t groups, const std::vector<Phases>& ax
     }
     return w(at);
   };
-  return {axes, parts, contract(op, sum)};
+  return {axes, parts, sum_products(op, sum)};
 }
 
 /// The output at `at` if that has one of these phases, and else `otherwise`.

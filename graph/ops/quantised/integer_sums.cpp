@@ -15,11 +15,11 @@ Value without_repeats(Lowering& op, const Value& zeros) {
   return op.constant(make_integer_tensor(zeros.type, {}, {all[0]}));
 }
 
-/// The Contracts of the primitives from position `first` on. They are valid until one is added.
-std::vector<Contract*> contracts_from(Lowering& op, size_t first) {
-  std::vector<Contract*> contracts;
+/// The Contractions of the primitives from position `first` on. They are valid until one is added.
+std::vector<Contraction*> contracts_from(Lowering& op, size_t first) {
+  std::vector<Contraction*> contracts;
   for (Primitive& primitive : std::span(op.around().program().primitives).subspan(first)) {
-    if (auto* own = std::get_if<Contract>(&primitive.kind)) contracts.push_back(own);
+    if (auto* own = std::get_if<Contraction>(&primitive.kind)) contracts.push_back(own);
   }
   return contracts;
 }
@@ -102,13 +102,13 @@ Value sum_products(Lowering& op, const std::string& product, const CentredValues
   Value sums = op.call(product, {input.values, weights.values}, attributes);
   if (!input.zeros || !weights.zeros || input.zeros->size() != 1) return sums;
   const Value& zeros = *weights.zeros;
-  // A transposed convolution's Contracts have other channels than it has.
+  // A transposed convolution's Contractions have other channels than it has.
   const bool has_channel_zeros =
       zeros.size() != 1 && product != "ConvTranspose" && zeros.rank() > 1 &&
       zeros.size() == zeros.shape[channel_axis(product, zeros.rank(), attributes)];
   if (zeros.size() != 1 && !has_channel_zeros) return sums;
   const int64_t largest = largest_product(op, input, weights);
-  for (Contract* own : contracts_from(op, first)) {
+  for (Contraction* own : contracts_from(op, first)) {
     Expr channel = variable(kChannel, own->channels);
     if (product == "Conv") channel = variable(kGroup, own->groups) * own->channels + channel;
     own->quantised =
@@ -125,7 +125,7 @@ Value sum_products_exactly(Lowering& op, const std::string& product, const Centr
   const int64_t largest = largest_product(op, input, weights);
   const size_t first = op.around().program().primitives.size();
   Value wrapped = sum_products(op, product, input, weights, attributes);
-  const auto fits = [&](const Contract* own) {
+  const auto fits = [&](const Contraction* own) {
     return own->sums_fit(largest, INT32_MAX - kLargestWholeBias);
   };
   if (std::ranges::all_of(contracts_from(op, first), fits)) return wrapped;
@@ -137,7 +137,7 @@ Value sum_products_exactly(Lowering& op, const std::string& product, const Centr
                                  {converted_to(op, DataType::F32, input.values),
                                   converted_to(op, DataType::F32, weights.values)},
                                  attributes);
-  for (Contract* own : contracts_from(op, second)) own->is_exact = true;
+  for (Contraction* own : contracts_from(op, second)) own->is_exact = true;
   return op.map(DataType::I64, wrapped.shape, [&](const Indices& at) {
     const Expr wraps = apply(Op::Rint, (estimate(at) - cast(wrapped(at), DataType::F32)) * 0x1p-32);
     return cast(wrapped(at), DataType::I64) + cast(wraps, DataType::I64) * 0x1p32;

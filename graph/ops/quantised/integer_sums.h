@@ -26,7 +26,7 @@ CentredValues centre(Lowering& op, const Quantisation& type);
 /// The axis of a product's second operand, of this rank, that its results' channels come from.
 int channel_axis(const std::string& product, int rank, const Attributes& attributes);
 
-/// `product` is Conv, ConvTranspose, MatMul or Gemm. Its Contracts are told the operands' types.
+/// `product` is Conv, ConvTranspose, MatMul or Gemm. Its Contractions are told the operands' types.
 /// The sums are i32, and wrap.
 Value sum_products(Lowering& op, const std::string& product, const CentredValues& input,
                    const CentredValues& weights, const Attributes& attributes = {});

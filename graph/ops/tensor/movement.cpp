@@ -97,8 +97,7 @@ void split(Lowering& op) {
   const auto fits = [&](const Extent& size) { return size >= 0 && size <= length; };
   require(std::ssize(sizes) == parts && std::ranges::all_of(sizes, fits) &&
               std::accumulate(sizes.begin(), sizes.end(), Extent(0)) == length,
-          "cannot split {} elements into {} outputs of sizes {}", length, parts,
-          to_string(sizes));
+          "cannot split {} elements into {} outputs of sizes {}", length, parts, to_string(sizes));
   Extent start = 0;
   for (int part = 0; part < parts; ++part) {
     op.set_output(part, op.map(x.type, with(x.shape, axis, sizes[part]), [&](const Indices& at) {

@@ -156,7 +156,7 @@ class FormChecker {
     ensure(std::ssize(primitive_.extents) <= kFirstBoundVariable, "it has too many axes");
   }
 
-  void check_kind(const Contract& own) const {
+  void check_kind(const Contraction& own) const {
     check_extents(own.extents());
     for (const Window& window : {own.rows, own.columns}) {
       ensure(window.taps > 0 && window.stride > 0 && window.dilation > 0,

@@ -47,7 +47,7 @@ class PartLister {
     add_epilogue(axes, std::nullopt);
   }
 
-  void add_kind(const Contract& own) {
+  void add_kind(const Contraction& own) {
     const ScopedVariable batch{kBatch, "batch", index(own.batch)};
     const ScopedVariable group{kGroup, "group", index(own.groups)};
     const ScopedVariable channel{kChannel, "channel", index(own.channels)};

@@ -196,11 +196,11 @@ class ProgramPrinter {
 
   std::string settings_text(const Primitive& primitive) {
     std::string text;
-    if (const Contract* contract = primitive.contract()) {
-      for (const Window* each : {&contract->rows, &contract->columns}) {
+    if (const Contraction* contraction = primitive.contraction()) {
+      for (const Window* each : {&contraction->rows, &contraction->columns}) {
         text += fmt::format("    {}: {} taps, stride {}, dilation {}, pad {}\n",
-                            each == &contract->rows ? "rows" : "columns", each->taps, each->stride,
-                            each->dilation, text_of(index(each->pad)));
+                            each == &contraction->rows ? "rows" : "columns", each->taps,
+                            each->stride, each->dilation, text_of(index(each->pad)));
       }
     }
     if (const auto* level = std::get_if<PyramidLevel>(&primitive.kind))

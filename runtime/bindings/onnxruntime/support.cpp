@@ -156,7 +156,7 @@ void Support::check_sizes(const Program& program) {
       bytes = std::max<int64_t>(bytes, tensor.bytes().present());
   }
   for (const Primitive& primitive : program.primitives) {
-    const Contract* product = primitive.contract();
+    const Contraction* product = primitive.contraction();
     if (product == nullptr || !program.is_constant(product->weight)) continue;
     const int64_t weights =
         element_count(Extents{product->groups, product->channels, product->depth, product->taps()})

@@ -21,7 +21,7 @@ std::vector<std::string> ranked_families(const opencl::Target& target, int64_t s
   test.output(add_convolution(test, x, {32, 32, 3, 1, groups}));
   const Program program =
       make_plan(lower(test.graph, test.shapes()).program, traits_of(target)).program;
-  const auto layer = std::ranges::find_if(program.primitives, &Primitive::contract);
+  const auto layer = std::ranges::find_if(program.primitives, &Primitive::contraction);
   std::vector<std::string> names;
   for (const auto& schedule : opencl::rank_schedules({program, *layer, target}, 10'000)) {
     if (names.empty() || names.back() != schedule.family) names.push_back(schedule.family);

@@ -7,15 +7,15 @@
 namespace ocellus::testing {
 namespace {
 
-TEST_WITH_FORCED_FAMILIES(ForcedContracts, is_full_run() ? 60U : 4U, "blocked", "direct", "images",
-                          "broadcast", "tensor_cores", "pipelined", "warpgroups");
+TEST_WITH_FORCED_FAMILIES(ForcedContractions, is_full_run() ? 60U : 4U, "blocked", "direct",
+                          "images", "broadcast", "tensor_cores", "pipelined", "warpgroups");
 
-TEST_P(ForcedContracts, ARandomGraphAgreesWithTheReference) {
+TEST_P(ForcedContractions, ARandomGraphAgreesWithTheReference) {
   const TestGraph test = random_graph(500 + number());
   EXPECT_TRUE(agrees_with_reference(test, options()));
 }
 
-TEST_P(ForcedContracts, ARandomGraphIsRightAtEverySize) {
+TEST_P(ForcedContractions, ARandomGraphIsRightAtEverySize) {
   // Every other one of these has the rank that a convolution needs.
   expect_right_at_every_size(random_open_graph(500 + 2 * number()), options());
 }

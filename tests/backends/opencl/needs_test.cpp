@@ -35,7 +35,8 @@ TEST(Needs, FollowWhatIsComputed) {
 
 TEST(Needs, AreNotReadFromTheText) {
   Program program;
-  const Primitive primitive{.output = program.add_tensor(DataType::F32, {1}), .value = number(DataType::F32, 0)};
+  const Primitive primitive{.output = program.add_tensor(DataType::F32, {1}),
+                            .value = number(DataType::F32, 0)};
   const opencl::Target target;
   opencl::Draft draft({program, primitive, target});
   draft.source.line("// A double buffer, with no exp(x) and no gather_bytes.");

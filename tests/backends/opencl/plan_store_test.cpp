@@ -136,7 +136,8 @@ TEST_F(StoredPlans, TheTunerReplacesAScheduleThatIsFarTooSlow) {
   const Target target = find_target(context, options);
   const Program program =
       make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target)).program;
-  const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contract), target};
+  const Work work{program, *std::ranges::find_if(program.primitives, &Primitive::contraction),
+                  target};
   const KernelSchedule slowest = rank_schedules(work, 100'000).back();
   store_as_tuned(context, work, slowest);
   const auto takes_slowest = [&] {

@@ -1,4 +1,4 @@
-// Each family of Contract kernels, half precision, and the tuner.
+// Each family of Contraction kernels, half precision, and the tuner.
 #include <cmath>
 
 #include "backends/opencl/driver/context.h"

@@ -143,7 +143,7 @@ TEST(SelfCheck, SeesTheScheduleOfALayerThatFillsTheDevice) {
 TEST(SelfCheck, WithNoFamilyLeftTheHostRunsTheModel) {
   TestGraph test;
   const std::string x = test.add("Relu", {test.input(random_tensor({4, 5}, 1))});
-  // The count of NonZero cuts the model, so tensors on the device pass from segment to segment.
+  // The count of NonZero is a graph break, so tensors on the device pass from region to region.
   const std::string places = test.add("NonZero", {x});
   test.output(test.add("GatherND", {x, test.add("Transpose", {places})}));
   const SpoiledKernels spoiled(kMaps, kDoesNotBuild);

@@ -129,7 +129,7 @@ TEST(RunTimeSizes, ACountThatDataDecidesCompilesNothing) {
   const std::string x = test.input(filled({40}, 0));
   const std::string is_high = test.add("Greater", {x, test.constant(filled({}, 0.2))});
   test.output(test.add("Gather", {x, test.add("NonZero", {is_high})}));
-  EXPECT_EQ(programs_for(test, noise_of(std::vector<Shape>(8, {40}))), 2);  // One for each segment.
+  EXPECT_EQ(programs_for(test, noise_of(std::vector<Shape>(8, {40}))), 2);  // One for each region.
 }
 
 TEST(RunTimeSizes, AGuardOnOneDimensionLeavesTheOthersOpen) {
@@ -199,8 +199,7 @@ TEST(RunTimeSizes, ATableOfDoublesIsFoldedForADeviceWithoutThem) {
     opencl::Target target;
     target.device.floats.has_f64 = has_f64;
     const Program program =
-        make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target))
-            .program;
+        make_plan(lower_for_any_size(test.graph, test.shapes()).program, traits_of(target)).program;
     const auto kernels = emit_kernels(program, target, choose_schedules(program, target));
     ASSERT_EQ(kernels.size(), 1);
     EXPECT_EQ(kernels[0].needs.doubles, has_f64);

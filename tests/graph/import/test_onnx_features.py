@@ -154,7 +154,7 @@ def test_a_branch_and_a_loop_follow_the_data(tools, device):
             make_node("ReduceL2", ["next"], ["size"], keepdims=0),
             make_node("Greater", ["size", "half"], ["more"]),
         ],
-        {"trip": np.int64(0), "going": True, "v": x},
+        {"iteration": np.int64(0), "going": True, "v": x},
         ["more", "next", "size"],
     )
     nodes = [
@@ -175,7 +175,7 @@ def test_a_branch_and_a_loop_follow_the_data(tools, device):
             nodes, {"x": x}, {"half": np.float32(0.5), "yes": True, "w": np.abs(noise(4, 4)) / 4}
         )
         check(tools, model, {"x": given}, "--device", device)
-        # A later segment takes over what an earlier one computed.
+        # A later region takes over what an earlier one computed.
         plan = tools.report("model.onnx", "-i", "input_0.npy", "--plan", "--device", device)["plan"]
         assert sum("MatMul" in kernel["operators"] for kernel in plan) == 1
 

@@ -178,7 +178,7 @@ def test_the_text_reader_with_four_loops_agrees_with_litert(shared, device):
     np.testing.assert_array_equal(ours[0].argmax(-1), theirs[0].argmax(-1))
 
 
-def filling_a_list(trips, step, past_the_end=-1):
+def filling_a_list(iterations, step, past_the_end=-1):
     """As TensorFlow's converter writes it: list = concatenate(list[:i], h, list[i + step:])."""
 
     def integers(*shape):
@@ -186,7 +186,12 @@ def filling_a_list(trips, step, past_the_end=-1):
 
     i, later, past, goes_on = integers(), integers(), integers(), Tensor(np.array(False))
     here, there, size, start = integers(1), integers(1), integers(2), integers(2)
-    h, next_h, rows, next_rows = floats(1, 3), floats(1, 3), floats(trips, 3), floats(trips, 3)
+    h, next_h, rows, next_rows = (
+        floats(1, 3),
+        floats(1, 3),
+        floats(iterations, 3),
+        floats(iterations, 3),
+    )
     before, after, weights = floats(1, 3), floats(1, 3), const(noise(3, 3))
     body = [
         Operator("ADD", [i, const(1)], [later], "Add"),
@@ -211,7 +216,9 @@ def filling_a_list(trips, step, past_the_end=-1):
     return file_of(
         Subgraph([h, rows], [next_rows], [loop]),
         Subgraph(
-            [i, h, rows], [goes_on], [Operator("LESS", [i, const(trips + past_the_end)], [goes_on])]
+            [i, h, rows],
+            [goes_on],
+            [Operator("LESS", [i, const(iterations + past_the_end)], [goes_on])],
         ),
         Subgraph([i, h, rows], [later, next_h, next_rows], body),
     )
@@ -224,26 +231,26 @@ def rows_written(h, count):
     return np.concatenate(rows[1:])
 
 
-@pytest.mark.parametrize("trips", [20, 200])
-def test_a_write_past_the_end_of_a_list_is_an_error(trips):
-    session = ocellus.Session(filling_a_list(trips, 1, past_the_end=1), device="reference")
+@pytest.mark.parametrize("iterations", [20, 200])
+def test_a_write_past_the_end_of_a_list_is_an_error(iterations):
+    session = ocellus.Session(filling_a_list(iterations, 1, past_the_end=1), device="reference")
     with pytest.raises(ocellus.Error, match="a place in the list is out of range"):
-        run(session, [noise(1, 3), noise(trips, 3)])
+        run(session, [noise(1, 3), noise(iterations, 3)])
 
 
-@pytest.mark.parametrize(("trips", "most_waits"), [(60, 1), (200, 30)])
-def test_a_loop_fills_a_list_without_a_wait_for_each_trip(device, trips, most_waits):
-    contents, inputs = filling_a_list(trips, 1), [noise(1, 3), noise(trips, 3)]
+@pytest.mark.parametrize(("iterations", "most_waits"), [(60, 1), (200, 30)])
+def test_a_loop_fills_a_list_without_a_wait_for_each_iteration(device, iterations, most_waits):
+    contents, inputs = filling_a_list(iterations, 1), [noise(1, 3), noise(iterations, 3)]
     session = ocellus.Session(ocellus.Model.from_bytes(contents).to_bytes(), device=device)
-    expected = np.concatenate([rows_written(inputs[0], trips - 1), inputs[1][-1:]])
+    expected = np.concatenate([rows_written(inputs[0], iterations - 1), inputs[1][-1:]])
     np.testing.assert_allclose(run(session, inputs)[0], expected, 1e-4, 1e-5)
     assert session.counters.downloads <= most_waits
 
 
-def test_the_trips_of_an_unrolled_loop_share_their_weights(tools):
+def test_the_iterations_of_an_unrolled_loop_share_their_weights(tools):
     held = []
-    for trips in (40, 80):
-        Path("loop.tflite").write_bytes(filling_a_list(trips, 1))
+    for iterations in (40, 80):
+        Path("loop.tflite").write_bytes(filling_a_list(iterations, 1))
         held.append(tools.report("loop.tflite", "--bench", 1)["constant_bytes"])
     assert held[0] == held[1] > 0
 

@@ -157,7 +157,8 @@ TEST_P(Detection, ShapesThatFitOnlyTheLiveRowsAreAccepted) {
     return test.keeping(session, 2);
   };
   const auto reading = [](const char* op, const Tensor& other, const Attributes& attributes = {}) {
-    return [=](Filter& test) { return test.add(op, {test.kept, test.constant(other)}, attributes); };
+    return
+        [=](Filter& test) { return test.add(op, {test.kept, test.constant(other)}, attributes); };
   };
   const Tensor tens = f32({2, 1}, {10, 20});
   EXPECT_TRUE(same(with_two_rows(reading("Reshape", i64({1, 2}))), f32({1, 2}, {1, 2})));

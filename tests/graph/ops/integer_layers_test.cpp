@@ -74,9 +74,9 @@ TEST(IntegerLayers, ZeroPointsBoundTheSumsOfTwoComputedTensors) {
         test.add("MatMulInteger", {test.input(filled({1, depth}, 0, DataType::U8)),
                                    test.input(filled({depth, 1}, 0, DataType::U8)), zero, zero}));
     const Program program = make_plan(lower(test.graph, test.shapes()).program, {}).program;
-    const auto product = std::ranges::find_if(program.primitives, &Primitive::contract);
+    const auto product = std::ranges::find_if(program.primitives, &Primitive::contraction);
     ASSERT_NE(product, program.primitives.end());
-    EXPECT_EQ(product->contract()->type(), depth == 1024 ? DataType::F32 : DataType::I32);
+    EXPECT_EQ(product->contraction()->type(), depth == 1024 ? DataType::F32 : DataType::I32);
     EXPECT_TRUE(same(evaluate(program, {test.inputs[0], test.inputs[1]})[0],
                      make_integer_tensor(DataType::I32, {1, 1}, {128 * 128 * depth})));
   }
@@ -101,9 +101,9 @@ TEST(IntegerLayers, ScalesFollowTheirAxisThroughATranspose) {
                      f32({1, 2}, axis == 0 ? Values{84, 300} : Values{124, 292})));
     // Scales along the depth cannot be taken out of the sum.
     const Program program = lower(test.graph, test.shapes()).program;
-    const auto product = std::ranges::find_if(program.primitives, &Primitive::contract);
+    const auto product = std::ranges::find_if(program.primitives, &Primitive::contraction);
     ASSERT_NE(product, program.primitives.end());
-    EXPECT_EQ(product->contract()->quantised.has_value(), axis == 0);
+    EXPECT_EQ(product->contraction()->quantised.has_value(), axis == 0);
   }
 }
 

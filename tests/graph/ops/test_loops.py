@@ -10,7 +10,7 @@ import ocellus
 from helpers import make_model, noise, value_info
 
 YES, ZERO = np.array(True), np.array(0)
-TRIP = {"trip": ZERO, "going": YES}
+ITERATION = {"iteration": ZERO, "going": YES}
 
 
 def body(nodes, inputs, outputs):
@@ -49,9 +49,9 @@ def counting_loop():
         [
             make_node("Add", ["sum", "step"], ["next"]),
             make_node("Less", ["next", "end"], ["more"]),
-            make_node("Mul", ["trip", "trip"], ["square"]),
+            make_node("Mul", ["iteration", "iteration"], ["square"]),
         ],
-        TRIP | {"sum": np.float32(0)},
+        ITERATION | {"sum": np.float32(0)},
         ["more", "next", "square"],
     )
     node = make_node("Loop", ["", "yes", "start"], ["total", "squares"], body=count)
@@ -68,11 +68,11 @@ def test_a_while_loop_of_any_length_compiles_once(device):
     )
 
 
-def test_a_loop_may_make_no_trip(device):
+def test_a_loop_may_make_no_iteration(device):
     x = noise(3)
     double = body(
         [make_node("Add", ["v", "v"], ["w"]), make_node("Identity", ["going"], ["on"])],
-        TRIP | {"v": x},
+        ITERATION | {"v": x},
         ["on", "w"],
     )
     node = make_node("Loop", ["most", "go", "x"], ["y"], body=double)
@@ -83,11 +83,11 @@ def test_a_loop_may_make_no_trip(device):
     assert_settles(make_model([node], runs[0]), device, runs)
 
 
-def test_a_loop_indexes_by_its_trip(device):
+def test_a_loop_indexes_by_its_iteration(device):
     x = noise(200, 6)
     nodes = [
-        make_node("Gather", ["x", "trip"], ["row"]),
-        make_node("Unsqueeze", ["trip", "zero"], ["start"]),
+        make_node("Gather", ["x", "iteration"], ["row"]),
+        make_node("Unsqueeze", ["iteration", "zero"], ["start"]),
         make_node("Add", ["start", "one"], ["end"]),
         make_node("Slice", ["x", "zero", "end"], ["head"]),
         make_node("ReduceMax", ["head", "zero"], ["most"], keepdims=0),
@@ -95,7 +95,7 @@ def test_a_loop_indexes_by_its_trip(device):
         make_node("Identity", ["going"], ["on"]),
     ]
     node = make_node(
-        "Loop", ["count", "", "none"], ["y"], body=body(nodes, TRIP | {"v": x[0]}, ["on", "w"])
+        "Loop", ["count", "", "none"], ["y"], body=body(nodes, ITERATION | {"v": x[0]}, ["on", "w"])
     )
     runs = [{"x": x, "count": np.array(count)} for count in (3, 200, 77)]
     assert_settles(
@@ -112,7 +112,10 @@ def test_a_state_may_grow(device):
         make_node("Identity", ["going"], ["on"]),
     ]
     loop = make_node(
-        "Loop", ["count", "yes", "x"], ["grown"], body=body(nodes, TRIP | {"v": x}, ["on", "w"])
+        "Loop",
+        ["count", "yes", "x"],
+        ["grown"],
+        body=body(nodes, ITERATION | {"v": x}, ["on", "w"]),
     )
     runs = [{"x": x, "count": np.array(count)} for count in (4, 60, 2)]
     model = make_model(
@@ -130,8 +133,8 @@ def test_loops_nest_around_a_branch(device):
         ["still", "b"],
     )
     nodes = [
-        make_node("Loop", ["trip", "", "v"], ["turned"], body=inner),
-        make_node("Mod", ["trip", "two"], ["rest"]),
+        make_node("Loop", ["iteration", "", "v"], ["turned"], body=inner),
+        make_node("Mod", ["iteration", "two"], ["rest"]),
         make_node("Cast", ["rest"], ["odd"], to=9),
         make_node(
             "If",
@@ -147,7 +150,7 @@ def test_loops_nest_around_a_branch(device):
         "Loop",
         ["count", "yes", "x"],
         ["last", "all"],
-        body=body(nodes, TRIP | {"v": x}, ["on", "w", "each"]),
+        body=body(nodes, ITERATION | {"v": x}, ["on", "w", "each"]),
     )
     graph = [
         make_node("Exp", ["x"], ["early"]),
@@ -208,13 +211,13 @@ def test_a_long_scan_has_its_shapes_and_can_be_prepared():
     assert session.counters.programs_compiled == prepared
 
 
-def test_each_trip_draws_other_random_numbers(device):
+def test_each_iteration_draws_other_random_numbers(device):
     draw = body(
         [
             make_node("RandomUniform", [], ["u"], shape=[2]),
             make_node("Identity", ["going"], ["on"]),
         ],
-        TRIP,
+        ITERATION,
         ["on", "u"],
     )
     model = make_model([make_node("Loop", ["count", ""], ["y"], body=draw)], {"count": ZERO})
@@ -227,7 +230,7 @@ def test_each_trip_draws_other_random_numbers(device):
 def test_a_loop_that_its_data_keeps_going_ends_in_an_error():
     stay = body(
         [make_node("Add", ["v", "v"], ["w"]), make_node("Equal", ["w", "v"], ["more"])],
-        TRIP | {"v": ZERO},
+        ITERATION | {"v": ZERO},
         ["more", "w"],
     )
     model = make_model(

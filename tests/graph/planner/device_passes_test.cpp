@@ -108,7 +108,7 @@ TEST(PackPictures, GivesAFirstLayerWholeVectorsOfDepths) {
         add_convolution(test, test.input(random_tensor({2, layer.depth, 13, 19}, 1)), layer));
     const Plan plan = planned_for(test, {.packs_pictures = true});
     ASSERT_EQ(plan.program.primitives.size(), 2U);
-    EXPECT_EQ(plan.program.primitives[1].contract()->depth.present() % 8, 0);
+    EXPECT_EQ(plan.program.primitives[1].contraction()->depth.present() % 8, 0);
   }
 }
 

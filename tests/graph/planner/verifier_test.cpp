@@ -149,14 +149,14 @@ TEST(VerifiedPlan, AContractionMustBeWellFormed) {
   const Program sound = planned_classifier().program;
   const auto is_refused_after = [&](const auto& change, std::string_view words) {
     Program program = sound;
-    change(std::get<Contract>(program.primitives[0].kind));
+    change(std::get<Contraction>(program.primitives[0].kind));
     return is_refused([&] { Verifier().check(program); }, words);
   };
-  EXPECT_TRUE(is_refused_after([](Contract& own) { own.channels += 1; }, "its extents are"));
-  EXPECT_TRUE(is_refused_after([](Contract& own) { own.rows.stride = 0; }, "a stride of 0"));
-  EXPECT_TRUE(is_refused_after([](Contract& own) { own.rows.input += 1; }, "claims an extent"));
-  EXPECT_TRUE(is_refused_after([](Contract& own) { own.weight = own.input; }, "is not bound"));
-  EXPECT_TRUE(is_refused_after([](Contract& own) { own.input = cast(own.input, DataType::U8); },
+  EXPECT_TRUE(is_refused_after([](Contraction& own) { own.channels += 1; }, "its extents are"));
+  EXPECT_TRUE(is_refused_after([](Contraction& own) { own.rows.stride = 0; }, "a stride of 0"));
+  EXPECT_TRUE(is_refused_after([](Contraction& own) { own.rows.input += 1; }, "claims an extent"));
+  EXPECT_TRUE(is_refused_after([](Contraction& own) { own.weight = own.input; }, "is not bound"));
+  EXPECT_TRUE(is_refused_after([](Contraction& own) { own.input = cast(own.input, DataType::U8); },
                                "multiplies u8 by f32"));
 }
 

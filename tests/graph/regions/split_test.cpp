@@ -62,8 +62,14 @@ TEST(Regions, ShareOnePoolAndAllocateNothingInALaterRun) {
   std::string x = test.input(filled({64, 64}, 1));
   for (int region = 0; region < 4; ++region) {
     // Each product's result lies in the pool, since the next one reads all of it.
-    x = test.add("MatMul", {test.add("MatMul", {x, x}), test.constant(filled({64, 64}, 1.0 / 4096))});
-    x = test.add("Compress", {x, test.add("Cast", {test.add("ReduceMax", {x, test.constant(i64({1}))}, {{"keepdims", 0}})}, {{"to", to_onnx_type(DataType::Bool)}})}, {{"axis", 0}});
+    x = test.add("MatMul",
+                 {test.add("MatMul", {x, x}), test.constant(filled({64, 64}, 1.0 / 4096))});
+    x = test.add(
+        "Compress",
+        {x,
+         test.add("Cast", {test.add("ReduceMax", {x, test.constant(i64({1}))}, {{"keepdims", 0}})},
+                  {{"to", to_onnx_type(DataType::Bool)}})},
+        {{"axis", 0}});
   }
   test.output(x);
   Session session(test.model(), on_opencl());

@@ -54,7 +54,11 @@ FOR_ANY_COUNT = {
         scattered,
     ),
     "second count": (
-        [node("Cast", ["rows"], ["b"], to=9), node("Not", ["b"], ["n"]), node("NonZero", ["n"], ["y"])],
+        [
+            node("Cast", ["rows"], ["b"], to=9),
+            node("Not", ["b"], ["n"]),
+            node("NonZero", ["n"], ["y"]),
+        ],
         lambda rows: np.zeros((2, 0), "i8"),
     ),
     "at least one": (

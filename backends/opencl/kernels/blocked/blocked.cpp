@@ -1,7 +1,7 @@
-// Dense Contracts of floats or bytes on GPUs, with both operands staged in local memory:
+// Dense Contractions of floats or bytes on GPUs, with both operands staged in local memory:
 // blocked.cl.
-#include "backends/opencl/kernels/contract/gpu_model.h"
-#include "backends/opencl/kernels/contract/words.h"
+#include "backends/opencl/kernels/contraction/gpu_model.h"
+#include "backends/opencl/kernels/contraction/words.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/index_math.h"
@@ -9,8 +9,8 @@
 namespace ocellus::opencl {
 namespace {
 
-int64_t count_term_quads(const Contract& contract) {
-  return (contract.taps() * ceil_div(contract.depth, 4)).fixed();
+int64_t count_term_quads(const Contraction& contraction) {
+  return (contraction.taps() * ceil_div(contraction.depth, 4)).fixed();
 }
 
 struct BlockedSchedule {
@@ -35,8 +35,8 @@ struct BlockedSchedule {
   int64_t pixels() const { return 4 * tile_quads * group_quads; }
   int64_t channels() const { return 4 * tile_vectors * group_vectors; }
   int64_t padding() const { return std::max<int64_t>(4, 32 / k_tile_vectors); }
-  int64_t k_tiles(const Contract& contract) const {
-    return ceil_div(count_term_quads(contract), k_tile_vectors);
+  int64_t k_tiles(const Contraction& contraction) const {
+    return ceil_div(count_term_quads(contraction), k_tile_vectors);
   }
   /// Of an item's vectors of sums: those that the splits add up at one time.
   int64_t round_sums() const {
@@ -54,15 +54,15 @@ struct BlockedSchedule {
   int64_t registers() const {
     return 16 * tile_quads * tile_vectors + 8 * (tile_quads + tile_vectors) + 6 * loads() + 16;
   }
-  Extent groups(const Contract& contract) const {
-    return contract.groups * ceil_div(contract.pixels(), pixels()) *
-           ceil_div(contract.channels, channels());
+  Extent groups(const Contraction& contraction) const {
+    return contraction.groups * ceil_div(contraction.pixels(), pixels()) *
+           ceil_div(contraction.channels, channels());
   }
 };
 
 /// A compute unit is bound by its instructions and its local memory, or by one group's waits. The
 /// constants are estimates for the GPU of gpu_model.h.
-double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& s,
+double estimate_blocked_cycles(const Contraction& contraction, const BlockedSchedule& s,
                                const Target& target, const LaunchBounds& bounds) {
   // Of a warp: for one vector that it stages or reads, and for one sum of each item.
   constexpr double kInstructionsInCycle = 3.4;
@@ -86,10 +86,10 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
                            kInstructionsInCycle,
                        terms * reads * kLocalReadCycles + kLocalWriteCycles * real(s.loads()));
   const double stores = warps * sums * (s.k_splits > 1 ? kSplitOutputCycles : kOutputCycles);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
+  const int64_t groups = ceil_div(s.groups(contraction), target.device.compute_units).fixed();
   const int64_t resident =
       bounds.resident(std::clamp<int64_t>(kUnitRegisters / (s.registers() * s.group_size()), 1, 4));
-  const double k_tiles = real(s.k_tiles(contract));
+  const double k_tiles = real(s.k_tiles(contraction));
   const double busy = real(groups) * (k_tiles * k_tile_cycles + stores);
   const double latency =
       real(ceil_div(groups, resident)) *
@@ -100,15 +100,16 @@ double estimate_blocked_cycles(const Contract& contract, const BlockedSchedule& 
 bool takes_blocked(const Work& work) {
   const Capabilities& device = work.target.device;
   if (work.target.style != Schedule::Gpu || !is_dense(work.primitive)) return false;
-  const Contract& contract = *work.primitive.contract();
+  const Contraction& contraction = *work.primitive.contraction();
   // Tensor cores rank their schedules in other cycles.
-  return (contract.type() == DataType::F32 || contract.depths_in_word() == 4) &&
-         has_fixed_channels(contract) && !is_on_tensor_cores(work) &&
-         !has_expensive_input(contract) && device.groups.max_size >= 64;
+  return (contraction.type() == DataType::F32 || contraction.depths_in_word() == 4) &&
+         has_fixed_channels(contraction) && !is_on_tensor_cores(work) &&
+         !has_expensive_input(contraction) && device.groups.max_size >= 64;
 }
 
 std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
-  const Contract contract = make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
+  const Contraction contraction =
+      make_layer(with_depth_in_words(with_taps_in_depth(work, 4))).typical;
   const Target& target = work.target;
   const LaunchBounds bounds = launch_bounds(work);
   const int64_t items = std::min(target.device.groups.max_size, kFullGroupSize);
@@ -128,7 +129,7 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
         for (s.k_tile_vectors = std::max<int64_t>(2, s.k_splits / 2);
              s.k_tile_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
              s.k_tile_vectors *= 2)
-          ranking.add(estimate_blocked_cycles(contract, s, target, bounds), s);
+          ranking.add(estimate_blocked_cycles(contraction, s, target, bounds), s);
       }
     }
   };
@@ -139,27 +140,27 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
       add_groups();
   }
   // A few pixels or channels share too little.
-  const bool is_narrow = contract.pixels() < 16 || contract.channels < 8;
+  const bool is_narrow = contraction.pixels() < 16 || contraction.channels < 8;
   return ranking.estimated(count, is_narrow ? Preference::Reluctant : Preference::Usual);
 }
 
 /// LOAD_PACKED, which gives a k-tile's weights in the order in which they are staged.
-void write_packed_weights(ContractWriter& writer, const Contract& contract,
+void write_packed_weights(ContractionWriter& writer, const Contraction& contraction,
                           const BlockedSchedule& s) {
-  const int64_t in_word = contract.depths_in_word();
-  const int64_t in_tap = ceil_div(contract.depth, 4).fixed();
+  const int64_t in_word = contraction.depths_in_word();
+  const int64_t in_tap = ceil_div(contraction.depth, 4).fixed();
   // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
-  const int64_t outer_taps = in_tap % s.k_tile_vectors == 0 ? contract.taps() : 1;
-  const int64_t blocks = ceil_div(contract.channels, s.channels()).fixed();
+  const int64_t outer_taps = in_tap % s.k_tile_vectors == 0 ? contraction.taps() : 1;
+  const int64_t blocks = ceil_div(contraction.channels, s.channels()).fixed();
   const Shape shape = {
-      contract.groups.fixed(), blocks,       outer_taps, s.k_tiles(contract) / outer_taps, 4,
-      s.k_tile_vectors,        s.channels(), in_word};
+      contraction.groups.fixed(), blocks,       outer_taps, s.k_tiles(contraction) / outer_taps, 4,
+      s.k_tile_vectors,           s.channels(), in_word};
   const Indices at = variables_for(shape);
   const Expr channel = at[1] * s.channels() + at[6];
   const Expr term = (at[2] * shape[3] + at[3]) * s.k_tile_vectors + at[5];
   const int packed =
       writer.pack_terms(shape, at[0], channel, term, at[4] * in_word + at[7], 4 * in_word);
-  const Shape read = {contract.groups.fixed(), blocks, s.k_tiles(contract),
+  const Shape read = {contraction.groups.fixed(), blocks, s.k_tiles(contraction),
                       4 * s.k_tile_vectors * s.channels()};
   if (in_word > 1) {
     return writer.draft.source.define("LOAD_PACKED(group, block, k_tile, place)",
@@ -178,15 +179,16 @@ void write_packed_weights(ContractWriter& writer, const Contract& contract,
 
 Kernel emit_blocked(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<BlockedSchedule>(parameters);
-  ContractWriter writer(work, with_taps_in_depth(work, 4));
-  const Contract contract = *with_depth_in_words({.kind = writer.contract()}).contract();
-  const VectorAxis channels{kChannel, contract.channels, 4};
-  const bool is_packed =
-      has_constant_weights(work.program, contract) && !find_narrow_weights(work.program, contract);
-  contract.depths_in_word() > 1 ? write_input_words(writer, work.target, 4, 4)
-                                : writer.write_input_loader({kDepth, contract.depth, 4});
+  ContractionWriter writer(work, with_taps_in_depth(work, 4));
+  const Contraction contraction =
+      *with_depth_in_words({.kind = writer.contraction()}).contraction();
+  const VectorAxis channels{kChannel, contraction.channels, 4};
+  const bool is_packed = has_constant_weights(work.program, contraction) &&
+                         !find_narrow_weights(work.program, contraction);
+  contraction.depths_in_word() > 1 ? write_input_words(writer, work.target, 4, 4)
+                                   : writer.write_input_loader({kDepth, contraction.depth, 4});
   if (is_packed) {
-    write_packed_weights(writer, contract, s);
+    write_packed_weights(writer, contraction, s);
   } else {
     writer.write_weight_loader(channels, s.channels() / 4);
   }
@@ -205,10 +207,10 @@ Kernel emit_blocked(const Work& work, const Parameters& parameters) {
   needs.own_group = true;
   needs.awaits_inputs = is_packed && !work.primitive.live;
   return writer.finish(
-      "kernels/blocked/blocked.cl", s.groups(contract),
+      "kernels/blocked/blocked.cl", s.groups(contraction),
       fmt::format("blocked: tile {}x{} in {}x{}, split-K {}, k-tiles of {}, {} groups", s.pixels(),
                   s.channels(), 4 * s.tile_quads, 4 * s.tile_vectors, s.k_splits,
-                  4 * s.k_tile_vectors, in_words(s.groups(contract))));
+                  4 * s.k_tile_vectors, in_words(s.groups(contraction))));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-// Dense Contracts on GPUs, in register tiles without local memory: direct.cl. Its three families
+// Dense Contractions on GPUs, in register tiles without local memory: direct.cl. Its three families
 // load their operands from buffers, through images, or once for a whole sub-group.
-#include "backends/opencl/kernels/contract/words.h"
+#include "backends/opencl/kernels/contraction/words.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -32,21 +32,23 @@ struct DirectSchedule {
     visit("group_vectors", group_vectors);
     visit("group_runs", group_runs);
   }
-  Extent runs(const Contract& contract) const {
-    return contract.batch * contract.rows.output * ceil_div(contract.columns.output, tile_pixels);
+  Extent runs(const Contraction& contraction) const {
+    return contraction.batch * contraction.rows.output *
+           ceil_div(contraction.columns.output, tile_pixels);
   }
-  Extent items(const Contract& contract) const {
-    return contract.groups * runs(contract) * ceil_div(contract.channels, width * tile_vectors);
+  Extent items(const Contraction& contraction) const {
+    return contraction.groups * runs(contraction) *
+           ceil_div(contraction.channels, width * tile_vectors);
   }
-  Extent groups(const Contract& contract) const {
-    return contract.groups * ceil_div(runs(contract), group_runs) *
-           ceil_div(contract.channels, width * tile_vectors * group_vectors);
+  Extent groups(const Contraction& contraction) const {
+    return contraction.groups * ceil_div(runs(contraction), group_runs) *
+           ceil_div(contraction.channels, width * tile_vectors * group_vectors);
   }
 };
 
 bool multiplies_halves(const Work& work) {
   return work.target.multiplies_halves() && work.primitive.takes_halves() &&
-         has_constant_weights(work.program, *work.primitive.contract());
+         has_constant_weights(work.program, *work.primitive.contraction());
 }
 
 /// Whether an image can span any buffer that the plan's tensors may lie in.
@@ -72,10 +74,12 @@ template <Loading kLoading>
 bool can_run_direct(const Work& work) {
   const Target& target = work.target;
   if (!is_dense(work.primitive)) return false;
-  const Contract& contract = *work.primitive.contract();
-  if (target.has_cpu_style()) return kLoading == Loading::Buffers && contract.depths_in_word() == 1;
+  const Contraction& contraction = *work.primitive.contraction();
+  if (target.has_cpu_style())
+    return kLoading == Loading::Buffers && contraction.depths_in_word() == 1;
   if (kLoading == Loading::Images)
-    return contract.type() == DataType::F32 && has_fixed_channels(contract) && fits_images(work);
+    return contraction.type() == DataType::F32 && has_fixed_channels(contraction) &&
+           fits_images(work);
   return kLoading == Loading::Buffers ||
          (target.device.groups.has_sub_groups && target.device.groups.max_size >= kSubGroupSize);
 }
@@ -90,7 +94,7 @@ bool takes_direct(const Work& work) {
 }
 
 /// With the work-group that the device likes.
-DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Target& target,
+DirectSchedule with_group(DirectSchedule s, const Contraction& contraction, const Target& target,
                           Loading loading) {
   if (target.has_cpu_style()) return s;
   if (loading == Loading::Broadcast) {
@@ -101,11 +105,11 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
   const int64_t items =
       std::min(tiles.group_size > 0 ? tiles.group_size : target.device.groups.wave_size,
                target.device.groups.max_size);
-  const int64_t across = ceil_div(contract.channels, s.width * s.tile_vectors).fixed();
+  const int64_t across = ceil_div(contraction.channels, s.width * s.tile_vectors).fixed();
   // Items past the last channel would be idle, and so would those past a few pixels.
   s.group_vectors = std::min(tiles.group_vectors, across & -across);
   s.group_vectors =
-      std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contract).fixed())));
+      std::max(s.group_vectors, items / std::min(items, width_for(s.runs(contraction).fixed())));
   s.group_vectors = std::min({s.group_vectors, width_for(across), items});
   s.group_runs = items / s.group_vectors;
   return s;
@@ -114,38 +118,40 @@ DirectSchedule with_group(DirectSchedule s, const Contract& contract, const Targ
 template <Loading kLoading>
 std::vector<Candidate> direct_candidates(const Work& work, size_t count) {
   const Target& target = work.target;
-  const Contract contract = make_layer(with_depth_in_words(work.primitive)).typical;
-  const int64_t depth = work.primitive.contract()->depth.is_fixed() ? contract.depth.present() : 1;
+  const Contraction contraction = make_layer(with_depth_in_words(work.primitive)).typical;
+  const int64_t depth =
+      work.primitive.contraction()->depth.is_fixed() ? contraction.depth.present() : 1;
   const ItemTile& tile = multiplies_halves(work) ? target.quirks.tuning.tiles.halves
                                                  : target.quirks.tuning.tiles.floats;
   DirectSchedule rule{
-      .width = std::min<int64_t>(4, width_for(contract.channels.fixed())),
+      .width = std::min<int64_t>(4, width_for(contraction.channels.fixed())),
       .depth_width = std::min<int64_t>(depth & -depth, 4),
-      .tile_pixels = std::min(tile.pixels, width_for(contract.columns.output.fixed()))};
-  const int64_t vectors = ceil_div(contract.channels, rule.width).fixed();
+      .tile_pixels = std::min(tile.pixels, width_for(contraction.columns.output.fixed()))};
+  const int64_t vectors = ceil_div(contraction.channels, rule.width).fixed();
   rule.tile_vectors = std::min(tile.vectors, width_for(vectors));
-  const bool fills_device = rule.items(contract) >= target.items_to_fill() / 2;
-  while (rule.items(contract) < target.items_to_fill() && rule.tile_pixels * rule.tile_vectors > 1)
+  const bool fills_device = rule.items(contraction) >= target.items_to_fill() / 2;
+  while (rule.items(contraction) < target.items_to_fill() &&
+         rule.tile_pixels * rule.tile_vectors > 1)
     (rule.tile_pixels >= rule.tile_vectors ? rule.tile_pixels : rule.tile_vectors) /= 2;
 
   Ranking<DirectSchedule> ranking;
   DirectSchedule s = rule;
   for (s.tile_pixels = 1;
-       s.tile_pixels <= std::min<int64_t>(8, width_for(contract.columns.output.fixed()));
+       s.tile_pixels <= std::min<int64_t>(8, width_for(contraction.columns.output.fixed()));
        s.tile_pixels *= 2) {
     for (s.tile_vectors = 1; s.tile_vectors <= std::min<int64_t>(4, width_for(vectors)) &&
                              s.tile_pixels * s.tile_vectors <= 16;
          s.tile_vectors *= 2) {
       ranking.add(
           octaves(s.tile_pixels, rule.tile_pixels) + octaves(s.tile_vectors, rule.tile_vectors),
-          with_group(s, contract, target, kLoading));
+          with_group(s, contraction, target, kLoading));
     }
   }
   // Where there is local memory, other families take the small layers, and split their depth.
   const bool is_mobile = target.style == Schedule::Mobile;
   const bool is_favourite =
       target.favourite_family == kLoadingNames[static_cast<size_t>(kLoading)] &&
-      (is_mobile || (fills_device && !has_expensive_input(contract)));
+      (is_mobile || (fills_device && !has_expensive_input(contraction)));
   const bool is_usual = is_mobile && kLoading == Loading::Buffers;
   return ranking.ordered(count, is_favourite ? Preference::Favourite
                                 : is_usual   ? Preference::Usual
@@ -164,8 +170,8 @@ void define_operands(Source& source, const DirectSchedule& s, bool in_halves) {
 template <Loading kLoading>
 Kernel emit_direct(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<DirectSchedule>(parameters);
-  ContractWriter writer(work);
-  const Contract& contract = writer.contract();
+  ContractionWriter writer(work);
+  const Contraction& contraction = writer.contraction();
   Draft& draft = writer.draft;
   draft.reads_images = kLoading == Loading::Images;
   draft.multiplies_halves = multiplies_halves(work);
@@ -176,16 +182,16 @@ Kernel emit_direct(const Work& work, const Parameters& parameters) {
                 {"TILE_VECTORS", s.tile_vectors},
                 {"GROUP_VECTORS", s.group_vectors},
                 {"GROUP_RUNS", s.group_runs},
-                {"HAS_SHORT_RUNS", !is_multiple(index(contract.columns.output), s.tile_pixels)},
+                {"HAS_SHORT_RUNS", !is_multiple(index(contraction.columns.output), s.tile_pixels)},
                 {"BROADCASTS", kLoading == Loading::Broadcast}});
   draft.needs.group_size = s.group_vectors * s.group_runs;
   draft.needs.own_group = draft.needs.is_sub_group = kLoading == Loading::Broadcast;
   return writer.finish(
-      "kernels/direct/direct.cl", s.groups(contract),
+      "kernels/direct/direct.cl", s.groups(contraction),
       fmt::format("{}: tile {}x{}, group {}x{}, {} groups{}",
                   kLoadingNames[static_cast<size_t>(kLoading)], s.tile_pixels,
                   s.tile_vectors * s.width, s.group_runs, s.group_vectors,
-                  in_words(s.groups(contract)), multiplies_halves(work) ? ", in halves" : ""));
+                  in_words(s.groups(contraction)), multiplies_halves(work) ? ", in halves" : ""));
 }
 
 template <Loading kLoading>

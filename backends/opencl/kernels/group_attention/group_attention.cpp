@@ -32,7 +32,7 @@ struct GroupAttentionSchedule {
 };
 
 /// It is bound by its reads of local memory. The constants are estimates for the GPU of
-/// contract/gpu_model.h.
+/// contraction/gpu_model.h.
 double estimate_block_cycles(const Attention& attention, const GroupAttentionSchedule& s) {
   constexpr int64_t kLocalReadCycles = 10;
   constexpr int64_t kSoftmaxCycles = 60;

@@ -1,6 +1,6 @@
-// Large dense Contracts that take halves or bytes, on tensor cores through local memory:
+// Large dense Contractions that take halves or bytes, on tensor cores through local memory:
 // pipelined.cl.
-#include "backends/opencl/kernels/contract/gpu_model.h"
+#include "backends/opencl/kernels/contraction/gpu_model.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/launch_bounds.h"
@@ -38,19 +38,19 @@ struct PipelinedSchedule {
   int64_t pixels() const { return 16 * team_warps() * tile_strips * group_strips; }
   int64_t channels() const { return 32 * tile_blocks * group_blocks; }
   int64_t stage_bytes() const { return 16 * row_vectors() * (pixels() + channels()); }
-  int64_t k_tiles(const Contract& contract) const {
-    return ceil_div(count_term_vectors(contract), row_vectors());
+  int64_t k_tiles(const Contraction& contraction) const {
+    return ceil_div(count_term_vectors(contraction), row_vectors());
   }
-  int64_t local_bytes(const Contract& contract) const {
-    return std::min(stages, k_tiles(contract)) * stage_bytes();
+  int64_t local_bytes(const Contraction& contraction) const {
+    return std::min(stages, k_tiles(contraction)) * stage_bytes();
   }
   int64_t registers() const {
     return 16 * tile_strips * tile_blocks + (warpgroups != 0 ? 0 : 8 * tile_strips + 16) +
            3 * ceil_div(pixels() * row_vectors(), kWarp * warps()) + 2 * tile_blocks + 26;
   }
-  Extent groups(const Contract& contract) const {
-    return contract.groups * ceil_div(contract.pixels(), pixels() * rounds) *
-           ceil_div(contract.channels, channels());
+  Extent groups(const Contraction& contraction) const {
+    return contraction.groups * ceil_div(contraction.pixels(), pixels() * rounds) *
+           ceil_div(contraction.channels, channels());
   }
 };
 
@@ -73,8 +73,8 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   constexpr double kStartCycles = 920;
   constexpr double kSharedStartCycles = 3400;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const Contract& contract = layer.contract;
-  const double k_tiles = real(s.k_tiles(contract));
+  const Contraction& contraction = layer.contraction;
+  const double k_tiles = real(s.k_tiles(contraction));
   const double blocks = real(s.tile_blocks);
   // A narrow product of a warpgroup waits for local memory.
   const double products = real(s.group_strips * s.group_blocks * s.tile_strips) *
@@ -84,14 +84,14 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   const double copies =
       real(s.stage_bytes()) / kCopiedBytesInCycle +
       (layer.input_cost - 1) * real(s.pixels() * s.row_vectors()) / kComputedVectorsInCycle;
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
+  const int64_t groups = ceil_div(s.groups(contraction), target.device.compute_units).fixed();
   const double summing = k_tiles * std::max(products, copies);
   // An item loads its channels' scales once for all its pixels.
-  const double scales = multiplies_bytes(contract) ? kScaleLoadShare / real(s.tile_strips) : 0;
+  const double scales = multiplies_bytes(contraction) ? kScaleLoadShare / real(s.tile_strips) : 0;
   const double storing = layer.busy_epilogue_cycles(real(s.pixels() * s.channels())) * (1 + scales);
   // A shallow layer's epilogue for bytes is mostly arithmetic, which hides the other groups'
   // copies.
-  const bool is_shallow = multiplies_bytes(contract) && s.warpgroups != 0 && k_tiles <= 2;
+  const bool is_shallow = multiplies_bytes(contraction) && s.warpgroups != 0 && k_tiles <= 2;
   const double hidden =
       is_shallow ? std::min(summing, storing) * (1 - 1 / real(std::min(groups, s.resident))) : 0;
   const double busy = real(groups) * (summing + kGroupCycles + storing - hidden);
@@ -110,8 +110,8 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
 
 bool takes_pipelined(const Work& work) {
   if (!suits_tensor_cores(work) || work.target.device.ptx.generation < kPtxWithCopies) return false;
-  const Contract& contract = *work.primitive.contract();
-  return has_constant_weights(work.program, contract) && !has_expensive_input(contract);
+  const Contraction& contraction = *work.primitive.contraction();
+  return has_constant_weights(work.program, contraction) && !has_expensive_input(contraction);
 }
 
 bool takes_warpgroups(const Work& work) {
@@ -120,12 +120,13 @@ bool takes_warpgroups(const Work& work) {
 
 /// Where a group's stages hold all its weights it keeps them for several tiles, so that all groups
 /// run at once. That must not give any of them more tiles than the units would take in turn.
-int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
+int64_t choose_rounds(const Contraction& contraction, const PipelinedSchedule& s,
                       const Capabilities& device) {
-  if (s.k_tiles(contract) > s.stages) return 1;
+  if (s.k_tiles(contraction) > s.stages) return 1;
   const int64_t places = device.compute_units * s.resident;
-  const int64_t across = (contract.groups * ceil_div(contract.channels, s.channels())).fixed();
-  const int64_t tiles = ceil_div(contract.pixels(), s.pixels()).fixed();
+  const int64_t across =
+      (contraction.groups * ceil_div(contraction.channels, s.channels())).fixed();
+  const int64_t tiles = ceil_div(contraction.pixels(), s.pixels()).fixed();
   const int64_t rounds = ceil_div(tiles * across, places);
   return ceil_div(tiles, rounds) * across <= places ? rounds : 1;
 }
@@ -134,7 +135,7 @@ int64_t choose_rounds(const Contract& contract, const PipelinedSchedule& s,
 void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, PipelinedSchedule s,
                 const Work& work, const LaunchBounds& bounds) {
   const Capabilities& device = work.target.device;
-  const Contract& contract = layer.contract;
+  const Contraction& contraction = layer.contraction;
   const int64_t room = (s.warpgroups != 0 ? device.ptx.warpgroup_local_bytes
                                           : device.memory.local_bytes - kEntryLocalBytes) -
                        bounds.reserved_local_bytes;
@@ -142,8 +143,9 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
       std::max(device.ptx.warpgroup_local_bytes, 2 * device.memory.local_bytes);
   for (const int64_t stages : {2, 3, 4, 6}) {
     s.stages = stages;
-    const int64_t bytes = s.local_bytes(contract);
-    if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.k_tiles(contract) + 1) break;
+    const int64_t bytes = s.local_bytes(contraction);
+    if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.k_tiles(contraction) + 1)
+      break;
     s.resident =
         std::min({(unit_bytes + 1024) / (bytes + 1024),
                   kUnitWarpRegisters / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
@@ -153,7 +155,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
     const double cycles = estimate_pipelined_cycles(layer, s, work.target, bounds);
     // Fewer pixels than it was chosen for would leave too few groups.
     if (!bounds.fixes_group() && is_fixed(work.primitive.extents) && !work.primitive.live)
-      s.rounds = choose_rounds(contract, s, device);
+      s.rounds = choose_rounds(contraction, s, device);
     ranking.add(cycles, s);
   }
 }
@@ -163,7 +165,7 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const Capabilities& device = work.target.device;
   const LaunchBounds bounds = launch_bounds(work);
-  const int64_t blocks = ceil_div(layer.contract.channels, 32).fixed();
+  const int64_t blocks = ceil_div(layer.contraction.channels, 32).fixed();
   Ranking<PipelinedSchedule> ranking;
   PipelinedSchedule s{.warpgroups = kHasWarpgroups ? 1 : 0};
   const int64_t most_warps =
@@ -185,20 +187,20 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
 }
 
 /// The instruction names each of its sums, so it is written for the count of blocks.
-void write_warpgroup_product(Source& source, const Contract& contract, int64_t blocks) {
+void write_warpgroup_product(Source& source, const Contraction& contraction, int64_t blocks) {
   std::vector<std::string> places;
   std::vector<std::string> sums;
   for (int64_t i = 0; i < 16 * blocks; ++i) {
     places.push_back(fmt::format("%{}", i));
     sums.push_back(fmt::format("SUM_REGISTER(sums[{}][{}][{}])", i / 16, i / 4 % 4, i % 4));
   }
-  const bool in_bytes = multiplies_bytes(contract);
+  const bool in_bytes = multiplies_bytes(contraction);
   source.define("SUM_REGISTER", in_bytes ? "\"+r\"" : "\"+f\"");
   source.open("INLINE void NAME(multiply_rows)(SUM (*sums)[4][4], ulong inputs, ulong weights)");
   source.line(
       "__asm__ volatile(LATER \"wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, {};\\n\"",
       32 * blocks,
-      in_bytes ? fmt::format("k32.s32.{}.s8", byte_type_of(contract)) : "k16.f32.f16.f16",
+      in_bytes ? fmt::format("k32.s32.{}.s8", byte_type_of(contraction)) : "k16.f32.f16.f16",
       join(places), 16 * blocks, 16 * blocks + 1, in_bytes ? "1" : "1, 1, 1, 0, 0");
   source.line("    : {} : \"l\"(inputs), \"l\"(weights));", join(sums));
   source.close();
@@ -206,19 +208,19 @@ void write_warpgroup_product(Source& source, const Contract& contract, int64_t b
 
 Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<PipelinedSchedule>(parameters);
-  ContractWriter writer(work, in_vectors(work));
-  const Contract& contract = writer.contract();
+  ContractionWriter writer(work, in_vectors(work));
+  const Contraction& contraction = writer.contraction();
   Draft& draft = writer.draft;
   Needs& needs = draft.needs;
   need_tensor_cores(needs, s.warps());
   needs.add_helper("kernels/pipelined/copies.cl");
-  needs.local_bytes = s.local_bytes(contract);
+  needs.local_bytes = s.local_bytes(contraction);
   needs.own_group = true;
   needs.awaits_inputs = !work.primitive.live;
   // An item stores 16 bytes at once, so that four fill half a line of the cache.
   const bool stores_bytes = is_byte(work.program.tensors[work.primitive.output].type);
   const int64_t vector_blocks =
-      multiplies_bytes(contract) && stores_bytes && s.tile_blocks % 2 == 0 ? 2 : 1;
+      multiplies_bytes(contraction) && stores_bytes && s.tile_blocks % 2 == 0 ? 2 : 1;
   const bool is_stored = write_input_and_store(writer, vector_blocks);
   if (s.warpgroups != 0) {
     needs.patches_ptx = true;
@@ -226,27 +228,27 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
         std::min<int64_t>(kUnitWarpRegisters / (s.warps() * s.resident) / 8 * 8, 255);
     needs.add_helper("helpers/patched_ptx.cl");
     needs.add_helper("kernels/pipelined/warpgroups.cl");
-    write_warpgroup_product(draft.source, contract, s.tile_blocks);
+    write_warpgroup_product(draft.source, contraction, s.tile_blocks);
   }
   pack_in_k_tiles(writer, s.row_vectors(), vector_blocks);
-  draft.define(
-      {{"WARPGROUPS", s.warpgroups},
-       {"ROW_VECTORS", s.row_vectors()},
-       {"VECTOR_BLOCKS", vector_blocks},
-       {"HAS_STORED_INPUT", is_stored},
-       {"CACHES_INPUT", contract.taps() > 1 && contract.depth <= 8 * depths_in_vector(contract)},
-       {"SHARES_SCALES", multiplies_bytes(contract)},
-       {"TILE_STRIPS", s.tile_strips},
-       {"TILE_BLOCKS", s.tile_blocks},
-       {"GROUP_STRIPS", s.group_strips},
-       {"GROUP_BLOCKS", s.group_blocks},
-       {"ROUNDS", s.rounds},
-       {"STAGES", s.stages}});
-  return writer.finish("kernels/pipelined/pipelined.cl", s.groups(contract),
+  draft.define({{"WARPGROUPS", s.warpgroups},
+                {"ROW_VECTORS", s.row_vectors()},
+                {"VECTOR_BLOCKS", vector_blocks},
+                {"HAS_STORED_INPUT", is_stored},
+                {"CACHES_INPUT",
+                 contraction.taps() > 1 && contraction.depth <= 8 * depths_in_vector(contraction)},
+                {"SHARES_SCALES", multiplies_bytes(contraction)},
+                {"TILE_STRIPS", s.tile_strips},
+                {"TILE_BLOCKS", s.tile_blocks},
+                {"GROUP_STRIPS", s.group_strips},
+                {"GROUP_BLOCKS", s.group_blocks},
+                {"ROUNDS", s.rounds},
+                {"STAGES", s.stages}});
+  return writer.finish("kernels/pipelined/pipelined.cl", s.groups(contraction),
                        fmt::format("pipelined: tile {}x{} in {}x{} {}, {} stages, {} groups{}",
                                    s.pixels(), s.channels(), s.group_strips, s.group_blocks,
                                    s.warpgroups != 0 ? "warpgroups" : "warps", s.stages,
-                                   in_words(s.groups(contract)),
+                                   in_words(s.groups(contraction)),
                                    s.rounds > 1 ? fmt::format(" of {} rounds", s.rounds) : ""));
 }
 

@@ -8,25 +8,25 @@ namespace ocellus::opencl {
 
 bool suits_tensor_cores(const Work& work) {
   return is_on_tensor_cores(work) && is_dense(work.primitive) &&
-         has_fixed_channels(*work.primitive.contract());
+         has_fixed_channels(*work.primitive.contraction());
 }
 
 LayerLoad load_of(const Work& work) {
   const Layer layer = make_layer(in_vectors(work));
-  const Contract& contract = layer.contract();
+  const Contraction& contraction = layer.contraction();
   KernelTensors tensors(work.program, work.primitive.output);
-  const Expr input = tensors.address(contract.input);
+  const Expr input = tensors.address(contraction.input);
   const std::vector<Expr> loads = find_all(input, Op::Load);
   const bool loads_vectors = std::ranges::all_of(loads, [&](const Expr& node) {
-    return vector_offset(node.operand(0), {kDepth, contract.depth, 8}).has_value();
+    return vector_offset(node.operand(0), {kDepth, contraction.depth, 8}).has_value();
   });
   const bool is_stored =
-      find_stored_vector(tensors, input, {kDepth, contract.depth, depths_in_vector(contract)})
+      find_stored_vector(tensors, input, {kDepth, contraction.depth, depths_in_vector(contraction)})
           .has_value();
-  LayerLoad load{layer.typical, is_stored                       ? 1.
-                                : has_expensive_input(contract) ? LayerLoad::kExpensiveInputCost
-                                : loads_vectors                 ? LayerLoad::kConvertedInputCost
-                                                                : LayerLoad::kGatheredInputCost};
+  LayerLoad load{layer.typical, is_stored                          ? 1.
+                                : has_expensive_input(contraction) ? LayerLoad::kExpensiveInputCost
+                                : loads_vectors                    ? LayerLoad::kConvertedInputCost
+                                                                   : LayerLoad::kGatheredInputCost};
   const auto bytes_of = [&](TensorId id) {
     return static_cast<double>(size_of(work.program.tensors[id].type));
   };
@@ -40,37 +40,38 @@ LayerLoad load_of(const Work& work) {
   return load;
 }
 
-bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks) {
-  const Contract& contract = writer.contract();
-  const VectorAxis depths{kDepth, contract.depth, depths_in_vector(contract)};
+bool write_input_and_store(ContractionWriter& writer, int64_t vector_blocks) {
+  const Contraction& contraction = writer.contraction();
+  const VectorAxis depths{kDepth, contraction.depth, depths_in_vector(contraction)};
   const bool is_stored = writer.functions.write_narrow_loader(
-      "load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, depths, contract.input);
-  writer.write_store({kChannel, contract.channels, 8 * vector_blocks}, Epilogue::Apart);
+      "load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, depths, contraction.input);
+  writer.write_store({kChannel, contraction.channels, 8 * vector_blocks}, Epilogue::Apart);
   Source& source = writer.draft.source;
   source.define("INPUT_VECTOR", "uint4");
   source.define("INPUT_VECTORS", depths.vectors().present());
   source.define("SUM", writer.functions.vector_type(1));
   source.define("SUM4", writer.functions.vector_type(4));
-  source.define("FILLS_PADDING", contract.padding ? 1 : 0);
-  if (multiplies_bytes(contract)) {
+  source.define("FILLS_PADDING", contraction.padding ? 1 : 0);
+  if (multiplies_bytes(contraction)) {
     source.define("AS_INPUT(x)", "((uint4)(((x) & 255) * 0x01010101u))");
-    source.define("MULTIPLY_VECTORS", fmt::format("multiply_{}_vectors", byte_type_of(contract)));
+    source.define("MULTIPLY_VECTORS",
+                  fmt::format("multiply_{}_vectors", byte_type_of(contraction)));
   } else {
     source.define("MULTIPLY_VECTORS", "multiply_vectors");
   }
   return is_stored;
 }
 
-void pack_in_k_tiles(ContractWriter& writer, int64_t vectors, int64_t vector_blocks) {
-  const Contract& contract = writer.contract();
-  const int64_t depths = depths_in_vector(contract);
-  const int64_t in_tap = ceil_div(contract.depth, depths).fixed();
+void pack_in_k_tiles(ContractionWriter& writer, int64_t vectors, int64_t vector_blocks) {
+  const Contraction& contraction = writer.contraction();
+  const int64_t depths = depths_in_vector(contraction);
+  const int64_t in_tap = ceil_div(contraction.depth, depths).fixed();
   // Taps that are whole k-tiles get an axis, which leaves no division for the packer.
-  const int64_t outer_taps = in_tap % vectors == 0 ? contract.taps() : 1;
-  const Shape shape = {contract.groups.fixed(),
-                       round_up(ceil_div(contract.channels, 32), vector_blocks).fixed(),
+  const int64_t outer_taps = in_tap % vectors == 0 ? contraction.taps() : 1;
+  const Shape shape = {contraction.groups.fixed(),
+                       round_up(ceil_div(contraction.channels, 32), vector_blocks).fixed(),
                        outer_taps,
-                       ceil_div(count_term_vectors(contract), vectors) / outer_taps,
+                       ceil_div(count_term_vectors(contraction), vectors) / outer_taps,
                        4,
                        4,
                        2,

@@ -1,37 +1,39 @@
-// What the families of Contracts on tensor cores share: which layers they take, and their
+// What the families of Contractions on tensor cores share: which layers they take, and their
 // operands, which come in vectors of 8 halves or 16 bytes along the depth.
 #pragma once
 
-#include "backends/opencl/kernels/contract/writer.h"
+#include "backends/opencl/kernels/contraction/writer.h"
 
 namespace ocellus::opencl {
 
 bool suits_tensor_cores(const Work& work);
 
-inline bool multiplies_bytes(const Contract& contract) { return contract.depths_in_word() == 4; }
+inline bool multiplies_bytes(const Contraction& contraction) {
+  return contraction.depths_in_word() == 4;
+}
 
-inline int64_t depths_in_vector(const Contract& contract) {
-  return multiplies_bytes(contract) ? 16 : 8;
+inline int64_t depths_in_vector(const Contraction& contraction) {
+  return multiplies_bytes(contraction) ? 16 : 8;
 }
 
 /// Of an input of bytes, as PTX names it.
-inline std::string_view byte_type_of(const Contract& contract) {
-  return contract.input->type == DataType::U8 ? "u8" : "s8";
+inline std::string_view byte_type_of(const Contraction& contraction) {
+  return contraction.input->type == DataType::U8 ? "u8" : "s8";
 }
 
 /// The form of the work's primitive that these families run.
 inline Primitive in_vectors(const Work& work) {
-  return with_taps_in_depth(work, depths_in_vector(*work.primitive.contract()));
+  return with_taps_in_depth(work, depths_in_vector(*work.primitive.contraction()));
 }
 
 /// Of one sum, tap after tap.
-inline int64_t count_term_vectors(const Contract& contract) {
-  return (contract.taps() * ceil_div(contract.depth, depths_in_vector(contract))).fixed();
+inline int64_t count_term_vectors(const Contraction& contraction) {
+  return (contraction.taps() * ceil_div(contraction.depth, depths_in_vector(contraction))).fixed();
 }
 
 /// What the estimates of cost go by. Their constants are fitted to the times of many schedules,
 /// over the layers of convolutional networks and transformers, on the GPU of
-/// contract/gpu_model.h.
+/// contraction/gpu_model.h.
 struct LayerLoad {
   // Of an input's vector that is computed from whole vectors, from single elements, or by a sum.
   static constexpr double kConvertedInputCost = 3;
@@ -39,7 +41,7 @@ struct LayerLoad {
   static constexpr double kExpensiveInputCost = 14;
   static constexpr double kErfOperations = 9;
 
-  Contract contract;               ///< At its typical sizes.
+  Contraction contraction;         ///< At its typical sizes.
   double input_cost = 1;           ///< Of a vector, where one that is only loaded costs 1.
   double epilogue_operations = 0;  ///< Operations for one output.
   double output_bytes = 0;         ///< Written for one output, and read to make it.
@@ -66,11 +68,11 @@ LayerLoad load_of(const Work& work);
 
 /// load_input, epilogue, store_output, and the macros SUM, SUM4 and MULTIPLY_VECTORS. True if
 /// the input lies in memory as it is wanted, so that there is also a load_input_address.
-bool write_input_and_store(ContractWriter& writer, int64_t vector_blocks = 1);
+bool write_input_and_store(ContractionWriter& writer, int64_t vector_blocks = 1);
 
 /// For each block of 32 channels, and each k-tile of `vectors` vectors of terms, a row for each
 /// channel, in the order that fragments.cl deals them. An item's sums in `vector_blocks` blocks are
 /// neighbours.
-void pack_in_k_tiles(ContractWriter& writer, int64_t vectors, int64_t vector_blocks = 1);
+void pack_in_k_tiles(ContractionWriter& writer, int64_t vectors, int64_t vector_blocks = 1);
 
 }  // namespace ocellus::opencl

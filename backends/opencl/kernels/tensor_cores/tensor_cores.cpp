@@ -1,5 +1,5 @@
-// Dense Contracts that take halves or bytes, on tensor cores: tensor_cores.cl.
-#include "backends/opencl/kernels/contract/gpu_model.h"
+// Dense Contractions that take halves or bytes, on tensor cores: tensor_cores.cl.
+#include "backends/opencl/kernels/contraction/gpu_model.h"
 #include "backends/opencl/kernels/tensor_cores/fragments.h"
 #include "backends/opencl/kernels/tensor_cores/operands.h"
 #include "backends/opencl/schedule/launch_bounds.h"
@@ -27,9 +27,9 @@ struct TensorCoreSchedule {
     visit("buffers", buffers);
   }
   int64_t warps() const { return group_strips * group_blocks * k_splits; }
-  Extent groups(const Contract& contract) const {
-    return contract.groups * ceil_div(contract.pixels(), 16 * tile_strips * group_strips) *
-           ceil_div(contract.channels, 32 * tile_blocks * group_blocks);
+  Extent groups(const Contraction& contraction) const {
+    return contraction.groups * ceil_div(contraction.pixels(), 16 * tile_strips * group_strips) *
+           ceil_div(contraction.channels, 32 * tile_blocks * group_blocks);
   }
   int64_t local_bytes() const { return k_splits > 1 ? 2048 * tile_blocks * warps() : 0; }
 };
@@ -59,22 +59,22 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   constexpr double kUnbufferedInputCycles = 40;
   constexpr double kProductLatencyFactor = 4.8;
   constexpr double kSplitSumLatency = 320;
-  const Contract& contract = layer.contract;
+  const Contraction& contraction = layer.contraction;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double k_tiles = real(ceil_div(ceil_div(count_term_vectors(contract), 4), s.k_splits));
+  const double k_tiles = real(ceil_div(ceil_div(count_term_vectors(contraction), 4), s.k_splits));
   const double input_cost = layer.input_cost;
   const double strips = real(s.tile_strips);
   const double blocks = real(s.tile_blocks);
   const double products = kProductCycles * strips * blocks;
   const double near_loads = kNearLoadCycles * (strips * input_cost + blocks);
   const double far_loads =
-      real(s.k_splits) *
-      (real(s.group_strips) * strips * (contract.taps() > 1 ? kFarWindowCycles : kFarInputCycles) +
-       real(s.group_blocks) * blocks * kFarWeightCycles);
+      real(s.k_splits) * (real(s.group_strips) * strips *
+                              (contraction.taps() > 1 ? kFarWindowCycles : kFarInputCycles) +
+                          real(s.group_blocks) * blocks * kFarWeightCycles);
   const double stores =
       layer.busy_epilogue_cycles(512 * strips * blocks * real(s.group_strips * s.group_blocks)) +
       (s.k_splits > 1 ? kSplitSumCycles * real(s.warps()) * strips * blocks : 0);
-  const int64_t groups = ceil_div(s.groups(contract), target.device.compute_units).fixed();
+  const int64_t groups = ceil_div(s.groups(contraction), target.device.compute_units).fixed();
   const double busy =
       real(groups) *
       (k_tiles * std::max(real(s.warps()) * std::max(products, near_loads), far_loads) + stores +
@@ -95,16 +95,16 @@ double warp_cycles(const LayerLoad& layer, const TensorCoreSchedule& s, const Ta
   const double latency = real(ceil_div(groups, resident)) *
                          (start + k_tiles * (wait + kProductLatencyFactor * products) + end);
   // The constants are those of halves. Bytes measure about twice that where a unit is kept busy.
-  return std::hypot(busy * (multiplies_bytes(contract) ? kByteBusyFactor : 1), latency);
+  return std::hypot(busy * (multiplies_bytes(contraction) ? kByteBusyFactor : 1), latency);
 }
 
 bool takes_tensor_cores(const Work& work) {
   if (!suits_tensor_cores(work)) return false;
-  const Contract& contract = *work.primitive.contract();
+  const Contraction& contraction = *work.primitive.contraction();
   // A warp would compute an expensive input for 16 pixels, and a deep layer has too few such
   // strips.
   constexpr int64_t kDeepestExpensiveInput = 192;
-  return !has_expensive_input(contract) || contract.depth <= kDeepestExpensiveInput;
+  return !has_expensive_input(contraction) || contraction.depth <= kDeepestExpensiveInput;
 }
 
 /// Adds the tile with each work-group that the device has room for.
@@ -127,8 +127,8 @@ void add_groups(Ranking<TensorCoreSchedule>& ranking, const LayerLoad& layer, Te
 std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
   const LayerLoad layer = load_of(work);
   const LaunchBounds bounds = launch_bounds(work);
-  const int64_t k_tiles = ceil_div(count_term_vectors(layer.contract), 4);
-  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contract.channels, 32).fixed());
+  const int64_t k_tiles = ceil_div(count_term_vectors(layer.contraction), 4);
+  const int64_t blocks = std::min<int64_t>(4, ceil_div(layer.contraction.channels, 32).fixed());
   // The code of a computed input would be repeated for each strip and buffer.
   const bool is_computed = layer.input_cost > LayerLoad::kConvertedInputCost;
   Ranking<TensorCoreSchedule> ranking;
@@ -151,20 +151,20 @@ std::vector<Candidate> tensor_cores_candidates(const Work& work, size_t count) {
 
 Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<TensorCoreSchedule>(parameters);
-  ContractWriter writer(work, in_vectors(work));
-  const Contract& contract = writer.contract();
+  ContractionWriter writer(work, in_vectors(work));
+  const Contraction& contraction = writer.contraction();
   Draft& draft = writer.draft;
   need_tensor_cores(draft.needs, s.warps());
   draft.needs.local_bytes = s.local_bytes();
   draft.needs.own_group = s.k_splits > 1;
   write_input_and_store(writer);
-  if (has_constant_weights(work.program, contract)) {
+  if (has_constant_weights(work.program, contraction)) {
     pack_in_k_tiles(writer, 4);
     draft.needs.awaits_inputs = !work.primitive.live;
   } else {
     writer.functions.write_narrow_loader("load_weight",
                                          {kGroup, kChannel, kDepth, kTapRow, kTapColumn},
-                                         {kDepth, contract.depth, 8}, contract.weight);
+                                         {kDepth, contraction.depth, 8}, contraction.weight);
   }
   draft.define({{"TILE_STRIPS", s.tile_strips},
                 {"TILE_BLOCKS", s.tile_blocks},
@@ -173,10 +173,10 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
                 {"K_SPLITS", s.k_splits},
                 {"BUFFERS", s.buffers}});
   return writer.finish(
-      "kernels/tensor_cores/tensor_cores.cl", s.groups(contract),
+      "kernels/tensor_cores/tensor_cores.cl", s.groups(contraction),
       fmt::format("tensor cores: tile {}x{}, group {}x{}, split-K {}, {} buffers, {} groups",
                   16 * s.tile_strips, 32 * s.tile_blocks, s.group_strips, s.group_blocks,
-                  s.k_splits, s.buffers, in_words(s.groups(contract))));
+                  s.k_splits, s.buffers, in_words(s.groups(contraction))));
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ struct WarpAttentionSchedule {
 };
 
 /// A multiprocessor is bound by the work of its warps, or by the time that one of them takes. The
-/// constants are estimates for the GPU of contract/gpu_model.h.
+/// constants are estimates for the GPU of contraction/gpu_model.h.
 double estimate_warp_cycles(const Attention& attention, const WarpAttentionSchedule& s,
                             const Target& target, const LaunchBounds& bounds) {
   // That keep the unit busy, for one strip of queries.

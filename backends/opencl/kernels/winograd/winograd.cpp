@@ -1,15 +1,16 @@
 // 3x3 convolutions on CPUs: winograd.cl. It takes 4x4 tiles of outputs where the others take
 // pixels.
-#include "backends/opencl/kernels/contract/cpu_model.h"
-#include "backends/opencl/kernels/contract/words.h"
+#include "backends/opencl/kernels/contraction/cpu_model.h"
+#include "backends/opencl/kernels/contraction/words.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 
 namespace ocellus::opencl {
 namespace {
 
-Extent count_tiles(const Contract& contract) {
-  return contract.batch * ceil_div(contract.rows.output, 4) * ceil_div(contract.columns.output, 4);
+Extent count_tiles(const Contraction& contraction) {
+  return contraction.batch * ceil_div(contraction.rows.output, 4) *
+         ceil_div(contraction.columns.output, 4);
 }
 
 struct WinogradSchedule {
@@ -31,45 +32,48 @@ struct WinogradSchedule {
     visit("chunk", chunk);
   }
   /// Of an input's vector. A loader gives at most 16 depths.
-  int64_t depth_width(const Contract& contract) const {
-    return std::min({width, 16 / contract.depths_in_word(), width_for(contract.depth.fixed())});
+  int64_t depth_width(const Contraction& contraction) const {
+    return std::min(
+        {width, 16 / contraction.depths_in_word(), width_for(contraction.depth.fixed())});
   }
-  int64_t pitch(const Contract& contract) const {
-    return padded_depth(contract.depth.fixed(), depth_width(contract));
+  int64_t pitch(const Contraction& contraction) const {
+    return padded_depth(contraction.depth.fixed(), depth_width(contraction));
   }
-  int64_t blocks(const Contract& contract) const {
-    return ceil_div(contract.channels, width * tile_vectors).fixed();
+  int64_t blocks(const Contraction& contraction) const {
+    return ceil_div(contraction.channels, width * tile_vectors).fixed();
   }
-  Extent items(const Contract& contract) const {
-    return ceil_div(count_tiles(contract), item_tiles) * ceil_div(blocks(contract), item_blocks);
+  Extent items(const Contraction& contraction) const {
+    return ceil_div(count_tiles(contraction), item_tiles) *
+           ceil_div(blocks(contraction), item_blocks);
   }
 };
 
 bool takes_winograd(const Work& work) {
   if (!work.target.has_cpu_style() || !is_dense(work.primitive)) return false;
-  const Contract& contract = *work.primitive.contract();
+  const Contraction& contraction = *work.primitive.contraction();
   const auto suits = [](const Window& window) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1;
   };
-  return contract.groups.is(1) && has_fixed_channels(contract) && suits(contract.rows) &&
-         suits(contract.columns) && contract.depth >= 8 && contract.channels >= 8 &&
-         has_constant_weights(work.program, *work.primitive.contract()) &&
-         (contract.has_narrow_sums || !is_quantised(work.primitive));
+  return contraction.groups.is(1) && has_fixed_channels(contraction) && suits(contraction.rows) &&
+         suits(contraction.columns) && contraction.depth >= 8 && contraction.channels >= 8 &&
+         has_constant_weights(work.program, *work.primitive.contraction()) &&
+         (contraction.has_narrow_sums || !is_quantised(work.primitive));
 }
 
-int64_t stack_bytes(const Contract& contract, const WinogradSchedule& s) {
+int64_t stack_bytes(const Contraction& contraction, const WinogradSchedule& s) {
   const int64_t block = s.tile_vectors * s.width;
-  return 4 * (36 * s.item_tiles * (s.pitch(contract) + block) + 6 * s.chunk * block);
+  return 4 * (36 * s.item_tiles * (s.pitch(contraction) + block) + 6 * s.chunk * block);
 }
 
 /// So that the transformed weights leave most of the first-level cache to the inputs and the sums.
-int64_t choose_chunk(const Contract& contract, const WinogradSchedule& s) {
+int64_t choose_chunk(const Contraction& contraction, const WinogradSchedule& s) {
   constexpr int64_t kChunkBytes = 12 << 10;
-  return std::min<int64_t>(contract.depth.fixed(),
+  return std::min<int64_t>(contraction.depth.fixed(),
                            kChunkBytes / (6 * 4 * s.tile_vectors * s.width));
 }
 
-double winograd_cycles(const Contract& contract, const WinogradSchedule& s, const Target& target) {
+double winograd_cycles(const Contraction& contraction, const WinogradSchedule& s,
+                       const Target& target) {
   // For one vector of one tile, or of one depth of the weights.
   constexpr int64_t kInputCycles = 170;
   constexpr int64_t kResultCycles = 170;
@@ -80,51 +84,52 @@ double winograd_cycles(const Contract& contract, const WinogradSchedule& s, cons
   constexpr double kUncachedStackFactor = 1.12;
   constexpr double kUnevenStartRounds = 0.15;
   const int64_t transforms =
-      (s.item_tiles * ceil_div(contract.depth, s.depth_width(contract)) * kInputCycles +
+      (s.item_tiles * ceil_div(contraction.depth, s.depth_width(contraction)) * kInputCycles +
        s.item_blocks * s.tile_vectors *
-           (s.item_tiles * kResultCycles + contract.depth * kWeightCycles))
+           (s.item_tiles * kResultCycles + contraction.depth * kWeightCycles))
           .fixed();
   const int64_t passes = 36 * s.item_blocks * s.item_tiles / s.tile_pixels;
   // The sums are loaded and stored for each chunk.
-  const int64_t pauses = (ceil_div(contract.depth, s.chunk) *
+  const int64_t pauses = (ceil_div(contraction.depth, s.chunk) *
                           (kSpilledSumCycles * s.tile_pixels * s.tile_vectors + kChunkCycles))
                              .fixed();
   double item = static_cast<double>(transforms + passes * pauses) +
-                static_cast<double>(passes) * static_cast<double>(contract.depth.fixed()) *
+                static_cast<double>(passes) * static_cast<double>(contraction.depth.fixed()) *
                     term_cycles(s.tile_pixels, s.tile_vectors);
-  if (stack_bytes(contract, s) > kCachedWeightBytes) item *= kUncachedStackFactor;
+  if (stack_bytes(contraction, s) > kCachedWeightBytes) item *= kUncachedStackFactor;
   return item *
-         (static_cast<double>(ceil_div(s.items(contract), target.device.compute_units).fixed()) +
+         (static_cast<double>(ceil_div(s.items(contraction), target.device.compute_units).fixed()) +
           kUnevenStartRounds);
 }
 
 std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
   const Layer layer = make_layer(with_depth_in_words(work.primitive));
-  const Contract& contract = layer.typical;
+  const Contraction& contraction = layer.typical;
   const Target& target = work.target;
   Ranking<WinogradSchedule> ranking;
-  const int64_t tiles = count_tiles(contract).fixed();
+  const int64_t tiles = count_tiles(contraction).fixed();
   // The instructions for words take whole registers, and their products need one to spare.
-  const bool is_narrow = contract.depths_in_word() > 1;
+  const bool is_narrow = contraction.depths_in_word() > 1;
   WinogradSchedule s{.width = target.device.floats.vector_width};
   if (!is_narrow)
     s.width = std::min(
-        {s.width, width_for(contract.channels.fixed()), width_for(contract.depth.fixed())});
+        {s.width, width_for(contraction.channels.fixed()), width_for(contraction.depth.fixed())});
   for (s.tile_vectors = 1; s.tile_vectors <= 4; ++s.tile_vectors) {
-    s.chunk = choose_chunk(contract, s);
+    s.chunk = choose_chunk(contraction, s);
     const int64_t most =
         std::min(most_tile_pixels(s.tile_vectors, target, is_narrow ? 1 : 0), tiles);
     for (s.tile_pixels = most; s.tile_pixels >= std::max<int64_t>(most / 2, 1); --s.tile_pixels) {
       Ranking<WinogradSchedule> shares;
       for (const int64_t item_tiles : part_sizes(tiles, s.tile_pixels)) {
-        for (const int64_t blocks : part_sizes(s.blocks(contract), 1)) {
+        for (const int64_t blocks : part_sizes(s.blocks(contraction), 1)) {
           s.item_tiles = item_tiles;
           s.item_blocks = blocks;
-          if (stack_bytes(contract, s) <= target.private_bytes())
-            shares.add(
-                mean_cost(layer,
-                          [&](const Contract& each) { return winograd_cycles(each, s, target); }),
-                s);
+          if (stack_bytes(contraction, s) <= target.private_bytes())
+            shares.add(mean_cost(layer,
+                                 [&](const Contraction& each) {
+                                   return winograd_cycles(each, s, target);
+                                 }),
+                       s);
         }
       }
       for (const auto& [cycles, best] : shares.best(3)) ranking.add(cycles, best);
@@ -135,23 +140,24 @@ std::vector<Candidate> winograd_candidates(const Work& work, size_t count) {
 
 Kernel emit_winograd(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<WinogradSchedule>(parameters);
-  ContractWriter writer(work);
-  const Contract contract = *with_depth_in_words({.kind = writer.contract()}).contract();
-  write_word_functions(writer, work.target, s.depth_width(contract), s.width, s.tile_vectors,
+  ContractionWriter writer(work);
+  const Contraction contraction =
+      *with_depth_in_words({.kind = writer.contraction()}).contraction();
+  write_word_functions(writer, work.target, s.depth_width(contraction), s.width, s.tile_vectors,
                        WeightOrder::DepthThenTaps);
   writer.draft.define({{"TILE_PIXELS", s.tile_pixels},
                        {"TILE_VECTORS", s.tile_vectors},
                        {"ITEM_TILES", s.item_tiles},
                        {"ITEM_BLOCKS", s.item_blocks},
                        {"CHUNK", s.chunk},
-                       {"WORDS", contract.depth},
-                       {"DEPTHS_IN_WORD", contract.depths_in_word()},
-                       {"PITCH", s.pitch(contract)}});
+                       {"WORDS", contraction.depth},
+                       {"DEPTHS_IN_WORD", contraction.depths_in_word()},
+                       {"PITCH", s.pitch(contraction)}});
   return writer.finish(
-      "kernels/winograd/winograd.cl", s.items(contract),
+      "kernels/winograd/winograd.cl", s.items(contraction),
       fmt::format("winograd: tile {}x{}, item {}x{}, {} items", s.tile_pixels,
                   s.tile_vectors * s.width, s.item_tiles, s.item_blocks * s.tile_vectors * s.width,
-                  in_words(s.items(contract))));
+                  in_words(s.items(contraction))));
 }
 
 }  // namespace

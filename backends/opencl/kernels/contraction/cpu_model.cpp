@@ -1,4 +1,4 @@
-#include "backends/opencl/kernels/contract/cpu_model.h"
+#include "backends/opencl/kernels/contraction/cpu_model.h"
 
 #include <algorithm>
 

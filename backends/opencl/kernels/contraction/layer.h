@@ -1,4 +1,4 @@
-// A Contract as its kernel families see it.
+// A Contraction as its kernel families see it.
 #pragma once
 
 #include "backends/opencl/schedule/family.h"
@@ -12,11 +12,11 @@ struct Layer {
   Extent pixels_in_live_row = 0;
   /// What to schedule for: of a list with a live count, a few rows are usually live. Its sizes are
   /// fixed.
-  Contract typical;
+  Contraction typical;
   /// The same, and with run-time sizes also a smaller and a larger one, as later runs may bring.
-  std::vector<Contract> likely;
+  std::vector<Contraction> likely;
 
-  const Contract& contract() const { return *primitive.contract(); }
+  const Contraction& contraction() const { return *primitive.contraction(); }
 };
 
 Layer make_layer(const Primitive& primitive);
@@ -26,25 +26,27 @@ Layer make_layer(const Primitive& primitive);
 Primitive with_taps_in_depth(const Work& work, int64_t width);
 
 /// The geometric mean of `estimate` over the layer's likely sizes.
-double mean_cost(const Layer& layer, const std::function<double(const Contract&)>& estimate);
+double mean_cost(const Layer& layer, const std::function<double(const Contraction&)>& estimate);
 
 /// Whether the sizes that its weights have are fixed.
-inline bool has_fixed_channels(const Contract& contract) {
-  return is_fixed({contract.depth, contract.channels});
+inline bool has_fixed_channels(const Contraction& contraction) {
+  return is_fixed({contraction.depth, contraction.channels});
 }
 
 /// Whether its weights can be packed ahead.
-inline bool has_constant_weights(const Program& program, const Contract& contract) {
-  return has_fixed_channels(contract) && contract.groups.is_fixed() &&
-         program.is_constant(contract.weight);
+inline bool has_constant_weights(const Program& program, const Contraction& contraction) {
+  return has_fixed_channels(contraction) && contraction.groups.is_fixed() &&
+         program.is_constant(contraction.weight);
 }
 
-/// Whether it is a Contract that sums over more than a window.
+/// Whether it is a Contraction that sums over more than a window.
 inline bool is_dense(const Primitive& primitive) {
-  return primitive.contract() != nullptr && !primitive.contract()->is_depthwise();
+  return primitive.contraction() != nullptr && !primitive.contraction()->is_depthwise();
 }
 
 /// Whether its input is a sum itself.
-inline bool has_expensive_input(const Contract& contract) { return contract.input->bound != 0; }
+inline bool has_expensive_input(const Contraction& contraction) {
+  return contraction.input->bound != 0;
+}
 
 }  // namespace ocellus::opencl

@@ -1,4 +1,4 @@
-#include "backends/opencl/kernels/contract/narrow_weights.h"
+#include "backends/opencl/kernels/contraction/narrow_weights.h"
 
 #include <algorithm>
 
@@ -32,12 +32,12 @@ bool fit_in_nibbles(const Program& program, const Expr& values) {
 
 /// For how many neighbouring depths `parameter` stays the same. 0 if that is too few to save
 /// memory.
-int64_t count_even_depths(const Contract& contract, const Expr& parameter) {
+int64_t count_even_depths(const Contraction& contraction, const Expr& parameter) {
   if (parameter->depends_on(kTapRow) || parameter->depends_on(kTapColumn)) return 0;
-  if (!parameter->depends_on(kDepth)) return contract.depth.fixed();
+  if (!parameter->depends_on(kDepth)) return contraction.depth.fixed();
   for (int64_t run = 1024; run >= 8; run /= 2) {
     const Expr depth =
-        variable(kDepth, std::max<int64_t>((contract.depth / run).fixed(), 1)) * run +
+        variable(kDepth, std::max<int64_t>((contraction.depth / run).fixed(), 1)) * run +
         variable(kTapRow, run);
     if (!substitute(parameter, {{kDepth, depth}})->depends_on(kTapRow)) return run;
   }
@@ -59,15 +59,17 @@ Expr NarrowWeights::pick(const Expr& byte, const Expr& depth) const {
   return apply(Op::ShiftRight, apply(Op::ShiftLeft, wide, 28 - place), 28);
 }
 
-std::optional<NarrowWeights> find_narrow_weights(const Program& program, const Contract& contract) {
-  if (!has_constant_weights(program, contract) || contract.is_depthwise() || contract.is_exact)
+std::optional<NarrowWeights> find_narrow_weights(const Program& program,
+                                                 const Contraction& contraction) {
+  if (!has_constant_weights(program, contraction) || contraction.is_depthwise() ||
+      contraction.is_exact)
     return std::nullopt;
-  const std::optional<Expr> bytes = find_quantised_weights(program, contract.weight);
+  const std::optional<Expr> bytes = find_quantised_weights(program, contraction.weight);
   if (!bytes) return std::nullopt;
-  NarrowWeights narrow{find_quantised_values(contract.weight, *bytes)};
-  const Expr rest = replace(contract.weight, narrow.values, accumulator(narrow.values->type));
+  NarrowWeights narrow{find_quantised_values(contraction.weight, *bytes)};
+  const Expr rest = replace(contraction.weight, narrow.values, accumulator(narrow.values->type));
   for (const Expr& parameter : find_all(rest, Op::Load)) {
-    narrow.parameters[parameter] = count_even_depths(contract, parameter);
+    narrow.parameters[parameter] = count_even_depths(contraction, parameter);
     if (narrow.parameters[parameter] == 0) return std::nullopt;
   }
   if (fit_in_nibbles(program, narrow.values)) narrow.bits = 4;

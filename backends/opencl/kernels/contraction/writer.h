@@ -1,9 +1,9 @@
-// What the kernels of all Contract families share: the layer's constants, the generated functions
-// that pixels.cl describes, and packed weights.
+// What the kernels of all Contraction families share: the layer's constants, the generated
+// functions that pixels.cl describes, and packed weights.
 #pragma once
 
 #include "backends/opencl/emit/function_writer.h"
-#include "backends/opencl/kernels/contract/narrow_weights.h"
+#include "backends/opencl/kernels/contraction/narrow_weights.h"
 
 namespace ocellus::opencl {
 
@@ -13,13 +13,13 @@ constexpr int kBlock = kTapColumn + 1;
 /// The order of packed weights within a block of channels.
 enum class WeightOrder : std::uint8_t { TapsThenDepth, DepthThenTaps };
 
-class ContractWriter {
+class ContractionWriter {
  public:
-  explicit ContractWriter(const Work& work) : ContractWriter(work, work.primitive) {}
+  explicit ContractionWriter(const Work& work) : ContractionWriter(work, work.primitive) {}
   /// For another form of the work's primitive.
-  ContractWriter(const Work& work, const Primitive& primitive);
+  ContractionWriter(const Work& work, const Primitive& primitive);
 
-  const Contract& contract() const { return layer_.contract(); }
+  const Contraction& contraction() const { return layer_.contraction(); }
 
   /// load_input, load_weight and store_output. Defines PACKED_WEIGHTS and WEIGHT_BITS if they are
   /// constant.

@@ -1,14 +1,14 @@
-// Quantised weights of a float Contract. They stay 4 or 8 bits wide on the device, and a kernel
+// Quantised weights of a float Contraction. They stay 4 or 8 bits wide on the device, and a kernel
 // dequantises them as it loads them.
 #pragma once
 
 #include <unordered_map>
 
-#include "backends/opencl/kernels/contract/layer.h"
+#include "backends/opencl/kernels/contraction/layer.h"
 
 namespace ocellus::opencl {
 
-/// The parts of a Contract's weight.
+/// The parts of a Contraction's weight.
 struct NarrowWeights {
   Expr values;  ///< The quantised ones: u8 or i8.
   int64_t bits = 8;
@@ -22,6 +22,7 @@ struct NarrowWeights {
 };
 
 /// Nothing if the weights are floats, or are better made floats ahead.
-std::optional<NarrowWeights> find_narrow_weights(const Program& program, const Contract& contract);
+std::optional<NarrowWeights> find_narrow_weights(const Program& program,
+                                                 const Contraction& contraction);
 
 }  // namespace ocellus::opencl
