@@ -22,7 +22,7 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
   const int64_t width = width_of(body);
   const Expr identity = identity_of(reduction->fold, reduction->type);
   std::string total =
-      declare(register_type(*body, width), width > 1 ? vector(identity) : value(identity), false);
+      declare(register_type(*body, width), width > 1 ? vector(identity) : value(identity));
   std::string next;
   if (reduction->fold == Op::Add && is_float(body->type) && iterations > 2 * kTermsInBlock) {
     const int64_t span = stride * kTermsInBlock;
@@ -72,7 +72,7 @@ std::string Emitter::reduce_along_vectors(const Expr& reduction, int64_t width) 
   const Extent vectors = floor_div(count, width);
   std::string total =
       is_multiple(index(count), width)
-          ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)), false)
+          ? declare(register_type(*body, 1), value(identity_of(reduction->fold, body->type)))
           : fold_range(reduction, body, value(index(vectors * width)), value(index(count)), 1,
                        count.is_fixed() ? count.present() % width : width);
   const std::string end = value(index(vectors));

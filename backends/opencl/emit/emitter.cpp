@@ -122,9 +122,11 @@ int64_t Emitter::width_of(const Expr& expr) const {
   return expr->depends_on(kLane) ? width_for(blocks_.back().lanes) : 1;
 }
 
-std::string Emitter::declare(std::string_view type, const std::string& text, bool is_constant) {
+std::string Emitter::declare(std::string_view type, const std::string& text) {
   std::string name = fmt::format("v{}", names_++);
-  source_.line("{}{} {} = {};", is_constant ? "const " : "", type, name, text);
+  // Not const: Clang follows constants through both arms of a `?:`, which takes exponential time
+  // where each select reads two earlier ones.
+  source_.line("{} {} = {};", type, name, text);
   return name;
 }
 
@@ -186,7 +188,7 @@ std::string Emitter::compute(const Expr& expr) {
     operands.push_back(width > 1 ? vector(operand) : value(operand));
   }
   if (expr->op == Op::RoundHalf) {
-    const std::string bits = declare(vector_of("ushort", width), "0", false);
+    const std::string bits = declare(vector_of("ushort", width), "0");
     source_.line("{}_rte({}, 0, (half*)&{});", vector_of("vstore_half", width), operands[0], bits);
     return fmt::format("{}(0, (const half*)&{})", vector_of("vload_half", width), bits);
   }

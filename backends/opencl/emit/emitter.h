@@ -108,7 +108,7 @@ class Emitter {
   };
 
   int64_t width_of(const Expr& expr) const;
-  std::string declare(std::string_view type, const std::string& text, bool is_constant = true);
+  std::string declare(std::string_view type, const std::string& text);
   /// Nothing unless the host computes `expr`, from run-time sizes.
   std::optional<std::string> from_host(const Expr& expr);
   std::string compute(const Expr& expr);
