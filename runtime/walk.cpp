@@ -53,7 +53,8 @@ class Walk {
   /// A region's Interface::operands.
   struct Operands {
     RunTensorList tensors;
-    std::optional<int64_t> iterations;  ///< As in its interface.
+    bool is_stacked = false;  ///< Whether what is collected has a row for each iteration.
+    int64_t iterations = 1;   ///< That count, if they are within the loop's limit.
   };
 
   /// Gives the body's results, unless they are the model's.
@@ -136,8 +137,10 @@ class Walk {
       given.tensors.push_back(tensors_.exported(each, *region, own.sinks, results));
     for (const Export& each : interface.live)
       tensors_[each.name] = tensors_.exported(each, *region, own.sinks, results);
-    if (interface.iterations)
-      given.iterations = to_integers(results[*interface.iterations].value())[0];
+    given.is_stacked = interface.iterations > 1;
+    given.iterations = interface.iterations_made
+                           ? to_integers(results[*interface.iterations_made].value())[0]
+                           : interface.iterations;
     if (keeps_all_ && region->executable) keep(std::move(own));
     return given;
   }
@@ -177,8 +180,8 @@ class Walk {
       if (rows.form.sample_depth)
         fail(ErrorCode::Unsupported, "{}: it cannot be part of a model that is run on each sample",
              loop.origin.describe());
-      const size_t own_axes = results.iterations ? 1 : 0;
-      require(collections[i].append(rows.feed(), results.iterations.value_or(1), rows.form.stored,
+      const size_t own_axes = results.is_stacked ? 1 : 0;
+      require(collections[i].append(rows.feed(), results.iterations, rows.form.stored,
                                     slice(rows.form.shape, own_axes)),
               "{}: output '{}' changes its shape between iterations", loop.origin.describe(),
               loop.bodies[0].collections[i].name);
@@ -212,13 +215,14 @@ class Walk {
       for (size_t i = 0; i < state.size(); ++i)
         tensors_[body.parameters[kLoopInputs + i]] = state[i];
       Operands results = run_body(body);
+      results.iterations = std::min(results.iterations, limit - made);
       for (size_t i = 0; i < state.size(); ++i) {
         check_state(loop.origin, state[i].form.type, results.tensors[1 + i].form.type);
         state[i] = results.tensors[1 + i];
       }
       collect(loop, results, collections, forms);
       goes_on = holds(loop, results.tensors[0]);
-      made += results.iterations.value_or(1);
+      made += results.iterations;
     }
     for (size_t i = 0; i < collections.size(); ++i)
       state.emplace_back(RunTensor::of(collections[i].rows(), forms[i])).form.type = forms[i].type;

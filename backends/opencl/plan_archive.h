@@ -34,7 +34,7 @@ OCELLUS_ARCHIVE(PlanInfo, kernels, launches, tensors, outputs, pool_bytes, peak_
 OCELLUS_ARCHIVE(Fault, nodes, cause)
 OCELLUS_ARCHIVE(Export, name, way, type, shape, elements, sample_depth, output, count)
 OCELLUS_ARCHIVE(Interface, inputs, takes_random_state, stop, live, operands, is_last, iterations,
-                statuses, formulas)
+                iterations_made, statuses, formulas)
 OCELLUS_ARCHIVE(KernelDescription, primitives, schedule)
 OCELLUS_ARCHIVE(Range, low, high)
 OCELLUS_ARCHIVE(Placement, buffer, offset)

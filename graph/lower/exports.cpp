@@ -124,7 +124,9 @@ class Exporter {
       const Name name = body_.results[operands.size()];
       operands.push_back(describe(name, result.value(), way_for(name)));
     }
-    interface_.iterations = output_for(iterations.made, Export::Way::Host);
+    interface_.iterations = iterations.count;
+    if (iterations.made)
+      interface_.iterations_made = output_for(*iterations.made, Export::Way::Host);
   }
 
   void export_results() {

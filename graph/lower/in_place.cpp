@@ -307,10 +307,13 @@ std::optional<Iterations> add_iterations(RegionLowering& region, const Body& bod
                   [&](const Indices&) { return next.scalar() + cast(counts, DataType::I64); });
     goes_on = within_limit(counts & latest[0].value().scalar(), next);
   }
+  const Values carried = concatenate(state, stack_collections(op, body, iterations));
+  const std::optional<Tensor> continues = region.cheap_constant(results[0].value());
+  if (continues && is_true(*continues))
+    return Iterations{concatenate({results[0]}, carried), count};
   const Value made = op.map(
       DataType::I64, {}, [&](const Indices&) { return next.scalar() - given[0].value().scalar(); });
-  return Iterations{
-      concatenate(concatenate({goes_on}, state), stack_collections(op, body, iterations)), made};
+  return Iterations{concatenate({goes_on}, carried), count, made};
 }
 
 }  // namespace ocellus

@@ -21,7 +21,8 @@ std::vector<Value> empty_collections(RegionLowering& region, const Statement& lo
 struct Iterations {
   /// As the body's, with a row for each iteration in what is collected.
   std::vector<Operand> results;
-  Value made;  ///< An i64: how many of them count.
+  int64_t count = 0;
+  Operand made;  ///< An i64: how many of them count, unless the limit alone tells.
 };
 
 /// A small iteration takes less time than a launch. So for a region that is a loop's whole body,

@@ -41,9 +41,11 @@ struct Interface {
   std::optional<std::vector<Export>> operands;
   /// Whether those are the model's outputs. They are then the program's first.
   bool is_last = false;
-  /// If set, the program makes several iterations of its loop, and this i64 output says how many of
-  /// them count. What it collects has a row for each.
-  std::optional<size_t> iterations;
+  /// If more than 1, the program makes this many iterations of its loop, and what it collects has a
+  /// row for each.
+  int64_t iterations = 1;
+  /// The i64 output that says how many of them count. Without it, all within the loop's limit do.
+  std::optional<size_t> iterations_made;
 
   /// The program's last outputs are status words, one for each of these.
   std::vector<Status> statuses;
