@@ -252,11 +252,12 @@ TEST(RunTimeSizes, ALaterSessionCompilesNothingForANewSize) {
 TEST(RunTimeSizes, TheLogSaysWhyItCompilesAgain) {
   TestGraph test;
   const std::string x = open_input(test, {9}, {0});
-  test.output(x).output(
-      test.add("Slice", {x, test.constant(i64({3})), test.constant(i64({1000}))}));
+  const std::string tail =
+      test.add("Slice", {x, test.constant(i64({3})), test.constant(i64({1000}))});
+  test.output(x).output(test.add("ReduceSum", {tail}));
   const std::string log =
       log_of([&] { EXPECT_EQ(programs_for(test, noise_of({{9}, {12}, {3}})), 2); });
-  EXPECT_NE(log.find("node 'Slice0' (Slice) needs"), std::string::npos) << log;
+  EXPECT_NE(log.find("(ReduceSum) needs"), std::string::npos) << log;
 }
 
 TEST(RunTimeSizes, ThePlanIsDescribedAtTheSizeThatIsAskedFor) {
