@@ -47,7 +47,8 @@ EmptyTensors::EmptyTensors(Sizes* sizes, Emptiness emptiness, const std::vector<
       doubtful_.push_back(size);
     }
   }
-  sizes_->allow_doubtful(emptiness == Emptiness::Kept || emptiness == Emptiness::Handled);
+  sizes_->allow_doubtful((emptiness == Emptiness::Kept && !has_empty_input) ||
+                         emptiness == Emptiness::Handled);
 }
 
 EmptyTensors::~EmptyTensors() {

@@ -66,10 +66,14 @@ void mel_weights(Lowering& op) {
 Value roots_of_unity(Lowering& op, DataType type, const Extent& length, bool inverse) {
   if (!length.is_fixed()) {
     return op.map(type, {length, 2}, [&](const Indices& at) {
-      // Within half a turn of zero an angle keeps one more bit.
-      const Expr place = select(at[0] * 2 > length, at[0] - length, at[0]);
-      const Expr angle = cast(place, type) / length * (inverse ? kTurn : -kTurn);
-      const Expr root = select(equal(at[1], 0), apply(Op::Cos, angle), apply(Op::Sin, angle));
+      // Whole quarter turns are taken out in integers, so the angle that is rounded is small.
+      const Expr quarters = (at[0] * 8 + length) / (length * 2);
+      const Expr angle = cast(at[0] * 4 - quarters * length, type) / length * (kTurn / 4);
+      // The imaginary part is the cosine a quarter turn on, or back for an inverse transform.
+      const Expr quadrant = (quarters + at[1] * (inverse ? 3 : 1)) % 4;
+      const Expr size =
+          select(equal(quadrant % 2, 0), apply(Op::Cos, angle), -apply(Op::Sin, angle));
+      const Expr root = select(quadrant < 2, size, -size);
       return inverse ? root / length : root;
     });
   }
@@ -93,7 +97,7 @@ Value transform(Lowering& op, const Value& x, const Extent& length, bool inverse
   const bool to_real = inverse && onesided;
   const Extent inputs = min(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
   const Extents result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
-  if ((inputs - 1) * (result[0] - 1) > kMaxIndex)
+  if (length > kMaxIndex / 9 || (inputs - 1) * (result[0] - 1) > kMaxIndex)
     fail(ErrorCode::Unsupported, "a transform of length {} is too long", length);
   const Value table = roots_of_unity(op, value_type(x.type), length, inverse);
   const Extents stack = slice(x.shape, 0, x.rank() - 2);

@@ -43,7 +43,10 @@ void reshape(Lowering& op) {
     shape[open] = rest == 0 ? count_without_empty_axes(x.shape) / count_without_empty_axes(shape)
                             : x.size() / rest;
   }
-  output_as(op, as_dimensions(shape));
+  shape = as_dimensions(shape);
+  require(exact(element_count(shape)) == exact(x.size()), "cannot reshape {} to {}",
+          to_string(exact(x.shape)), to_string(exact(shape)));
+  output_as(op, shape);
 }
 
 void flatten_at_axis(Lowering& op) {

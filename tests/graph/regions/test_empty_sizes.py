@@ -132,3 +132,14 @@ def test_a_divisor_of_no_rows_is_no_error(device):
     assert session.run(first_rows(0))["y"].shape == (0, 4)
     with pytest.raises(ocellus.Error, match="divided by zero"):
         session.run(first_rows(1))
+
+
+def test_rows_cannot_be_reshaped_to_none(device):
+    nodes = [
+        node("Concat", ["count", "halves"], ["s"], axis=0),
+        node("Reshape", ["row", "s"], ["y"], allowzero=1),
+    ]
+    session = open_session(nodes, device)
+    np.testing.assert_array_equal(session.run(first_rows(1))["y"], X[:1].reshape(1, 2, 2))
+    with pytest.raises(ocellus.Error, match=r"cannot reshape \[1, 4\] to \[0, 2, 2\]"):
+        session.run(first_rows(0))
