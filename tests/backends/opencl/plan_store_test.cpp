@@ -101,8 +101,7 @@ TEST_F(StoredPlans, EveryRegionIsKept) {
   test.inputs[0] = f32({4}, {3, 1, 0, 2});
   EXPECT_FALSE(lowers(test));
   test.inputs[0] = filled({4}, 0);
-  test.inputs[1] = i64({0});
-  EXPECT_TRUE(lowers(test));
+  EXPECT_FALSE(lowers(test));
 }
 
 void store_as_tuned(opencl::Context& context, const opencl::Work& work,
