@@ -49,6 +49,7 @@ struct Counting {
   size_t results = 0;
   std::function<std::vector<Value>(Lowering&)> lower;
   Emptiness emptiness = Emptiness::Checked;
+  std::optional<size_t> shape_input;  ///< One whose elements it does not read.
 };
 
 struct Operator {

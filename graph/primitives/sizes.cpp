@@ -33,6 +33,7 @@ int64_t imagine(int64_t present, size_t sample, std::minstd_rand& random) {
     case 13: return 100 + up_to(3000);
     case 14: return present + 1;
     case 15: return 2;
+    case 16: return std::min(16 * present, kMaxElements);
     default: return 1;
   }
 }

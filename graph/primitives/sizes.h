@@ -91,7 +91,7 @@ class Sizes {
   const std::string& argument_name(int size) const { return arguments_[size].name; }
 
  private:
-  static constexpr size_t kSamples = 17;
+  static constexpr size_t kSamples = 18;
   /// The first is the present run's.
   using Samples = std::array<Scalar, kSamples>;
   using Mask = std::bitset<kSamples>;

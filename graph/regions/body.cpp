@@ -26,6 +26,7 @@ std::string Origin::describe(size_t depth) const {
 }
 
 bool Statement::reads_only_shape_of(size_t input) const {
+  if (kind == Kind::Count) return op->counting.shape_input == input;
   return kind == Kind::Node && op->reads_only_shapes && input < node_inputs();
 }
 

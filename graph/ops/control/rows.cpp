@@ -102,12 +102,14 @@ bool names_first_axis(const Lowering& op, const Shape& axes) {
 
 /// Whether two of its inputs may be matched row by row, and differ in their rows.
 bool pairs_rows(const Lowering& op) {
-  // Their other inputs are weights, tables or sizes.
-  static constexpr std::array<std::string_view, 12> kUnpaired = {
-      "Conv",   "ConvInteger",   "ConvTranspose", "Gather",      "GatherND",      "Gemm",
-      "MatMul", "MatMulInteger", "Pad",           "QLinearConv", "QLinearMatMul", "Slice"};
-  if (std::ranges::count(kUnpaired, op.node.op) > 0 && op.input(0).rank() > 1) return false;
-  if (op.node.op == "Gather" || op.node.op == "Slice") return false;
+  // Their other inputs are weights, or tables, frames and sizes that a row looks up.
+  const auto layers = {"Conv",   "ConvInteger",   "ConvTranspose", "Gemm",
+                       "MatMul", "MatMulInteger", "QLinearConv",   "QLinearMatMul"};
+  const auto look_ups = {"AlignBoxes", "BoxMasks",    "CropResize", "Gather",  "GatherND",  "Pad",
+                         "Slice",      "SquareBoxes", "ToPixels",   "UndoFit", "WarpAffine"};
+  if (std::ranges::count(look_ups, op.node.op) > 0 ||
+      (std::ranges::count(layers, op.node.op) > 0 && op.input(0).rank() > 1))
+    return false;
   const bool broadcasts = op.node.op != "Concat";
   for (int i = 0; i < op.input_count(); ++i) {
     const Operand list = op.operand(i);

@@ -83,9 +83,10 @@ std::pair<Value, int> along_axis_or_flat(Lowering& op) {
 }
 
 std::vector<Value> count_kept(Lowering& op) {
-  const auto [x, axis] = along_axis_or_flat(op);
+  const Value x = op.input(0);
+  const Extent length = op.node.has("axis") ? x.shape[x.axis(op.node.integer("axis"))] : x.size();
   const Value condition = op.input_of_rank(1, 1);
-  return count_chosen(op, min(condition.size(), x.shape[axis]),
+  return count_chosen(op, min(condition.size(), length),
                       [&](const Expr& i) { return cast(condition({i}), DataType::Bool); });
 }
 
@@ -179,7 +180,8 @@ void add_selections(Operators& table) {
       {"LogCumSumExp", {1, {"axis"}, log_cumulative_sum_exp}},
       {"NonZero",
        counted_by({2, count_non_zeros, Emptiness::Handled}, of_shapes({1, {}, non_zero}))},
-      {"Compress", counted_by({2, count_kept}, {2, {"axis"}, compress})},
+      {"Compress",
+       counted_by({2, count_kept, Emptiness::Checked, /*shape_input=*/0}, {2, {"axis"}, compress})},
       {"Unique", counted_by({3, count_distinct}, {1, {"axis", "sorted"}, unique, {1, 4}})},
   });
   set_emptiness(table, Emptiness::Kept, {"Compress", "NonZero", "TopK"});

@@ -36,6 +36,13 @@ TEST(Split, IndependentCountsAreReadBackTogether) {
   EXPECT_EQ(outline(test), "count Relu count Exp | NonZero NonZero ");
 }
 
+TEST(Split, AConstantMaskIsCountedOnTheHost) {
+  TestGraph test;
+  const std::string mask = test.constant(make_tensor(DataType::Bool, {3}, {1, 0, 1}));
+  test.output(test.add("Compress", {test.input(counting({3})), mask}));
+  EXPECT_EQ(outline(test), "Compress ");
+}
+
 TEST(Split, ARepeatedMaskIsCountedOnce) {
   TestGraph test;
   const std::string x = test.input(counting({5}));
