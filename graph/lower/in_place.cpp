@@ -80,7 +80,9 @@ Values stack_collections(Lowering& op, const Body& body, const std::vector<Value
       require(exact(results[i].value().shape) == exact(shape),
               "{}: output '{}' changes its shape between iterations", body.origin.describe(),
               body.collections[stacks.size()].name);
-      rows.emplace_back(op.reshape(results[i].value(), concatenate<Extent>({1}, shape)));
+      const Value& row = results[i].value();
+      rows.emplace_back(op.map(row.type, concatenate<Extent>({1}, shape),
+                               [&](const Indices& at) { return row(slice(at, 1)); }));
     }
     stacks.emplace_back(op.call("Concat", rows, {{"axis", 0}}));
   }

@@ -152,8 +152,9 @@ Value Lowering::list(DataType type, const Shape& shape, const Extents& numbers) 
 Value Lowering::declare(DataType type, const Extents& shape) {
   if (element_count(shape) == 0) {
     // Nothing loads from it, so its other extents stay open.
-    Value empty = constant(allocate(type, present(shape)).tensor);
-    slot(empty).shape = empty.shape = as_dimensions(shape);
+    const Extents dimensions = as_dimensions(shape);
+    Value empty = constant(allocate(type, present(dimensions)).tensor);
+    slot(empty).shape = empty.shape = dimensions;
     return empty;
   }
   // Between nodes an f16 tensor is kept as f32: no less exact, and no conversions.

@@ -300,7 +300,8 @@ void Sizes::tie(const Expr& a, const Expr& b) {
   const Samples before = std::exchange(own, evaluate(index(exact(takes_b ? a : b))));
   resample();
   const Mask alive = alive_ & holds(equal(a, b)) & passes_every_guard();
-  if (alive.count() > 1) {
+  // The present run must stay as it is, and max(n, 1) can be equal where n is not.
+  if (alive.count() > 1 && own[0].integer == before[0].integer) {
     alive_ = alive;
     narrowing_.push_back({equal(a, b), origin_});
   } else {
