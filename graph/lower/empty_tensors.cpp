@@ -35,19 +35,26 @@ EmptyTensors::EmptyTensors(Sizes* sizes, Emptiness emptiness, const std::vector<
   Extents extents;
   for (const Operand& input : inputs)
     extents = concatenate(extents, input ? input->shape : Extents());
-  const bool has_empty_input =
-      std::ranges::any_of(extents, [](const Extent& x) { return exact(x).is(0); });
-  for (const Expr& size : sizes_->doubtful_in(extents)) {
-    const bool is_safe =
-        !has_empty_input &&
-        (emptiness != Emptiness::Checked || (host_inputs.empty() && takes_stand_in(inputs, size)));
-    if (emptiness == Emptiness::Refused || (!is_safe && is_empty_now(size))) {
+  const Indices doubtful = sizes_->doubtful_in(extents);
+  // Two extents that are 0 are equal, and so must be what stands in for them.
+  const auto is_unmatched = [&](const Extent& x) {
+    return exact(x).present() == 0 &&
+           (exact(x).is(0) || (x.present() != 1 && emptiness != Emptiness::Handled));
+  };
+  const auto needs_exact = [&](const Expr& size) {
+    return is_empty_now(size) && emptiness == Emptiness::Checked &&
+           (!host_inputs.empty() || !takes_stand_in(inputs, size));
+  };
+  const bool takes_empties =
+      std::ranges::any_of(extents, is_unmatched) || std::ranges::any_of(doubtful, needs_exact);
+  for (const Expr& size : doubtful) {
+    if (emptiness == Emptiness::Refused || (takes_empties && is_empty_now(size))) {
       sizes_->settle_emptiness(size);
     } else {
       doubtful_.push_back(size);
     }
   }
-  sizes_->allow_doubtful((emptiness == Emptiness::Kept && !has_empty_input) ||
+  sizes_->allow_doubtful((emptiness == Emptiness::Kept && !takes_empties) ||
                          emptiness == Emptiness::Handled);
 }
 

@@ -51,12 +51,12 @@ std::vector<int> normalise_axes(const std::vector<int64_t>& axes, int rank) {
 Extents broadcast_shapes(const Extents& a, const Extents& b) {
   Extents result = a.size() > b.size() ? a : b;
   for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
-    const Extent& x = a[a.size() - back];
-    const Extent& y = b[b.size() - back];
+    const Extent x = exact(a[a.size() - back]);
+    const Extent y = exact(b[b.size() - back]);
     const bool stretches_x = x.is(1) || (!y.is(1) && x != y && x == 1);
     require(stretches_x || y.is(1) || x == y || y == 1, "shapes {} and {} do not broadcast",
-            to_string(a), to_string(b));
-    result[result.size() - back] = stretches_x ? y : x;
+            to_string(exact(a)), to_string(exact(b)));
+    result[result.size() - back] = stretches_x ? b[b.size() - back] : a[a.size() - back];
   }
   return result;
 }

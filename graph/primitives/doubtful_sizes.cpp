@@ -45,9 +45,11 @@ Expr Sizes::has_elements(const Expr& dimension) const {
 Extent Sizes::exact(const Expr& dimension) const {
   const Expr is_filled = has_elements(dimension);
   if (is_filled->op == Op::Literal) return is_filled->integer != 0 ? Extent(dimension) : Extent(0);
-  const Indices factors = find_all(dimension, Op::Size);
-  if (factors.size() == 1 && dimension->op == Op::Size) return Extent(sizes_[dimension->id].exact);
-  return Extent(select(is_filled, dimension, index(0)));
+  if (dimension->op == Op::Size) return Extent(sizes_[dimension->id].exact);
+  const Expr value = rewrite(dimension, [&](const Expr& node) {
+    return node->op == Op::Size && is_doubtful(node->id) ? sizes_[node->id].plain : node;
+  });
+  return Extent(select(is_filled, value, index(0)));
 }
 
 void Sizes::settle_emptiness(const Expr& size) {
@@ -71,7 +73,10 @@ Extent Sizes::doubtful_dimension(const Expr& size) {
   if (!product || !assume(equal(index(ocellus::exact(Extent(product))), size) | (size < 0)) ||
       product->op == Op::Literal) {
     const Expr least_one = apply(Op::Max, size, index(1));
+    const Expr plain = add(least_one, evaluate(least_one));
+    sizes_.back().is_used = false;
     product = add(least_one, evaluate(least_one));
+    sizes_.back().plain = plain;
     sizes_.back().exact = size;
     has_doubtful_ = true;
   }

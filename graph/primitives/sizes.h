@@ -102,6 +102,7 @@ class Sizes {
     Samples samples{};
     bool is_used = true;  ///< Not so an argument that is fixed, or is equal to an earlier one.
     Expr exact;           ///< The n of one that is doubtful, or 0 once a guard says so.
+    Expr plain;           ///< Its value, as a size that makes no tensor empty.
   };
 
   Expr add(const Expr& definition, const Samples& samples);

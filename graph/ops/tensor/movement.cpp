@@ -61,6 +61,9 @@ void concat(Lowering& op) {
     if (!may_be_empty(part.shape[axis])) return length.is(0);
     return (!may_choose || present(others(part)) != present(others(first))) && length == 0;
   });
+  // If `first` were empty too, the shape would be that of input 0. So the comparison is a guard.
+  if (std::ssize(parts) < op.input_count() && first.id != op.input(0).id)
+    static_cast<void>(exact(first.size()) > 0);
   Extents shape = with(first.shape, axis, 0);
   for (const Value& part : parts) {
     require(part.type == first.type, "cannot join {} and {}", name_of(first.type),

@@ -15,6 +15,24 @@ Extent count_without_empty_axes(Extents shape) {
   return element_count(shape);
 }
 
+/// Whether it is empty in this run, and has a row in place of none.
+bool is_stand_in(const Value& x) { return exact(x.size()).present() == 0 && x.size() != 0; }
+
+/// Whether a reshape of the row that stands in for none would go wrong. `open` is where `shape`
+/// has a -1, if it does.
+bool needs_exact_shape(const Value& x, const Extents& shape, int open) {
+  if (std::ranges::none_of(x.shape, may_be_empty)) return false;
+  if (open < 0) return is_stand_in(x) && x.size() != element_count(shape);
+  const Extent rest = element_count(with(shape, open, 1));
+  if (is_stand_in(x) && (rest == 0 || x.size() % rest != 0)) return true;
+  // Beside an empty axis, -1 takes the axes that are not empty. That agrees if one axis is kept.
+  const Extent doubtful = *std::ranges::find_if(x.shape, may_be_empty);
+  const bool keeps_axis = std::ranges::count_if(x.shape, may_be_empty) == 1 &&
+                          std::ranges::count(shape, doubtful.size(), &Extent::size) == 1;
+  return may_be_empty(rest) && !keeps_axis && exact(rest) == 0;
+}
+
+/// It gives no output if it must be lowered with the guard that its input is empty.
 void reshape(Lowering& op) {
   const Value x = op.input(0);
   const Extents asked =
@@ -30,11 +48,7 @@ void reshape(Lowering& op) {
     require(shape[axis] == -1 && open < 0, "{} is not a valid target shape", to_string(asked));
     open = axis;
   }
-  // A shape may fit no rows, and not the row that stands in for them.
-  if (element_count(present(exact(x.shape))) == 0 && x.size() != 0) {
-    const Extent rest = element_count(open >= 0 ? Extents(with(shape, open, 1)) : shape);
-    if (rest == 0 || (open >= 0 ? x.size() % rest != 0 : x.size() != rest)) return;
-  }
+  if (needs_exact_shape(x, shape, open)) return;
   if (open >= 0) {
     const Extent rest = element_count(with(shape, open, 1));
     require(rest == 0 ? x.size() == 0 : x.size() % rest == 0, "cannot reshape {} to {}",
@@ -44,6 +58,7 @@ void reshape(Lowering& op) {
                             : x.size() / rest;
   }
   shape = as_dimensions(shape);
+  if (is_stand_in(x) && exact(element_count(shape)).present() != 0) return;
   require(exact(element_count(shape)) == exact(x.size()), "cannot reshape {} to {}",
           to_string(exact(x.shape)), to_string(exact(shape)));
   output_as(op, shape);

@@ -12,6 +12,7 @@ X = np.arange(1, 25, dtype="f4").reshape(6, 4)
 CONSTANTS = {
     "zero": [0],
     "one": [1],
+    "open": [-1],
     "two": [2],
     "halves": [2, 2],
     "w": X[:4],
@@ -61,6 +62,15 @@ FOR_ANY_COUNT = {
         ],
         lambda rows: np.zeros((2, 0), "i8"),
     ),
+    "at least one element": (
+        [
+            node("Flatten", ["rows"], ["flat"], axis=2),
+            node("Shape", ["flat"], ["size"], end=1),
+            node("Max", ["size", "one"], ["n"]),
+            node("ConstantOfShape", ["n"], ["y"]),
+        ],
+        lambda rows: np.zeros(max(rows.size, 1), "f4"),
+    ),
     "at least one": (
         [
             node("Max", ["count", "one"], ["n"]),
@@ -72,6 +82,14 @@ FOR_ANY_COUNT = {
 
 BY_EMPTINESS = {
     "sum": ([node("ReduceSum", ["rows", "zero"], ["y"])], lambda rows: rows.sum(0, keepdims=True)),
+    "square": (
+        [
+            node("Gemm", ["rows", "rows"], ["square"], transB=1),
+            node("Concat", ["count", "open"], ["s"], axis=0),
+            node("Reshape", ["square", "s"], ["y"]),
+        ],
+        lambda rows: rows @ rows.T if len(rows) else np.zeros((0, 1), "f4"),
+    ),
     "outer": ([node("Gemm", ["rows", "rows"], ["y"], transA=1)], lambda rows: rows.T @ rows),
     "pad": (
         [node("Pad", ["rows", "halves", "", "zero"], ["y"])],
