@@ -40,7 +40,7 @@ std::vector<Shape> input_shapes(const Graph& graph, PresentSizes sizes) {
   return shapes;
 }
 
-/// Whether all that is open is the size of pictures.
+/// Whether all that is open, if anything, is the size of pictures.
 bool takes_only_frames(const Graph& graph) {
   return std::ranges::all_of(graph.inputs, [](const TensorInfo& input) {
     return fixed_shape(input) ||
@@ -120,7 +120,10 @@ bool infer_shapes(Graph& graph, const SplitModel& model, const RegionKey& key) {
   for (Sizes::Argument& argument : arguments) argument.kind = Sizes::Argument::Kind::Extent;
   const bool is_open = std::ranges::any_of(arguments, &Sizes::Argument::is_open);
   const auto sizes = is_open ? std::make_shared<Sizes>(arguments) : nullptr;
-  RegionLowering lowering(model, key, sizes, {.unrolls = true, .checks_values = false});
+  // The elements matter only where an error in them would be reported.
+  RegionLowering lowering(
+      model, key, sizes,
+      {.unrolls = true, .checks_values = false, .computes_data = takes_only_frames(graph)});
   if (lower_statements(lowering, model.main, 0) < model.main.statements.size()) return false;
   const std::optional<std::vector<Operand>> outputs = lowering.operands(model.main.results);
   if (!outputs) return false;

@@ -29,6 +29,8 @@ RegionLowering::RegionLowering(const SplitModel& split, const RegionKey& key,
                                std::shared_ptr<Sizes> sizes, const Options& options)
     : model(split), options_(options), values_(split.tensors.size()) {
   program_.sizes = std::move(sizes);
+  if (!options.computes_data)
+    unknown_ = load(program_.add_tensor(DataType::F32, {}, Role::Input), DataType::F32, {});
   for (size_t i = 0; i < key.inputs.size(); ++i) add_input(key.region->inputs[i], key.inputs[i]);
 }
 
@@ -181,7 +183,13 @@ std::optional<std::vector<Operand>> RegionLowering::lower_operator(
     return op.outputs();
   }
   if (!takes_list) {
+    // The axis of samples follows from what the primitives read.
+    const auto is_data = [&](Name name) {
+      return name != kNoName && model.tensors[name].source == Source::Data;
+    };
+    if (!takes_samples && std::ranges::any_of(statement.outputs, is_data)) placeholder_ = unknown_;
     std::vector<Operand> outputs = apply_operator(statement, op);
+    placeholder_ = {};
     settle_samples();
     return outputs;
   }

@@ -12,6 +12,8 @@ class RegionLowering : public Surroundings {
     bool unrolls = false;  ///< Even long loops.
     bool checks_values = true;
     bool follows_counts = true;  ///< If not, every row of a list is taken to be live.
+    /// If not, what depends on data gets only its shape. That is quicker, and checks less.
+    bool computes_data = true;
   };
 
   /// Without `sizes` every shape is fixed.
@@ -28,6 +30,7 @@ class RegionLowering : public Surroundings {
   Indices known_formulas(const Value& value) override;
   bool is_known(const Value& value) override;
   std::optional<Tensor> cheap_constant(const Value& value) override;
+  const Expr& placeholder() const override { return placeholder_; }
   void add_check(const Check& check) override;
   Value random_state() override;
   int64_t next_draw() override { return draws_++; }
@@ -80,6 +83,8 @@ class RegionLowering : public Surroundings {
   std::optional<TensorId> random_state_;
   int64_t draws_ = 0;
   const Origin* origin_ = nullptr;  ///< Of the node being lowered.
+  Expr unknown_;                    ///< A load from an input that no run gives.
+  Expr placeholder_;                ///< That, while a node is lowered for its shapes alone.
   std::vector<NodeCheck> checks_;
   std::optional<Value> speculation_;
 };

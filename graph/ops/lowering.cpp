@@ -169,6 +169,8 @@ Value Lowering::map(DataType type, const Extents& shape, const ElementRule& elem
 
 void Lowering::write(const Value& target, const Extents& origin, const Extents& extents,
                      const ElementRule& element) {
+  if (const Expr& unknown = surroundings_.placeholder())
+    return add({Map{}, target.id, {}, {}, unknown});
   if (element_count(extents) == 0) return;
   const Indices at = variables_for(extents);
   Indices store;

@@ -78,6 +78,8 @@ class Surroundings {
   virtual bool is_known(const Value& value) = 0;
   /// The elements, if they take little work and depend on no input and no size.
   virtual std::optional<Tensor> cheap_constant(const Value& value) = 0;
+  /// If set, only the node's shapes are wanted, and this unknown value stands for its elements.
+  virtual const Expr& placeholder() const = 0;
   /// graph/ops/checks.h has the ways to call it.
   virtual void add_check(const Check& check) = 0;
 

@@ -43,6 +43,11 @@ Expr Sizes::has_elements(const Expr& dimension) const {
 }
 
 Extent Sizes::exact(const Expr& dimension) const {
+  const auto known = exact_.find(dimension);
+  return known != exact_.end() ? known->second : exact_[dimension] = find_exact(dimension);
+}
+
+Extent Sizes::find_exact(const Expr& dimension) const {
   const Expr is_filled = has_elements(dimension);
   if (is_filled->op == Op::Literal) return is_filled->integer != 0 ? Extent(dimension) : Extent(0);
   if (dimension->op == Op::Size) return Extent(sizes_[dimension->id].exact);
@@ -58,6 +63,7 @@ void Sizes::settle_emptiness(const Expr& size) {
   const bool is_empty = present(own) == 0;
   guard(is_empty ? equal(own, 0) : own >= 1, /*is_lower_bound=*/true);
   sizes_[size->id].exact = is_empty ? index(0) : Expr();
+  exact_.clear();
 }
 
 bool Sizes::may_be_zero(const Expr& size) const {

@@ -119,7 +119,8 @@ Extents as_dimensions(Extents extents) {
 }
 
 Extent exact(const Extent& dimension) {
-  return dimension.is_fixed() ? dimension : dimension.size()->sizes->exact(dimension.size());
+  if (dimension.is_fixed() || !dimension.size()->sizes->has_doubtful()) return dimension;
+  return dimension.size()->sizes->exact(dimension.size());
 }
 
 Extents exact(Extents shape) {

@@ -70,6 +70,7 @@ class Sizes {
   // A *doubtful* size is max(n, 1), for an extent n that is 0 in some runs.
   /// Whether dimension() may give those. Returns the ones that it has given since the last call.
   Indices allow_doubtful(bool allows);
+  bool has_doubtful() const { return has_doubtful_; }
   Indices doubtful_in(const Extents& shape) const;
   /// Guards that a doubtful size stands for 0, or that it does not.
   void settle_emptiness(const Expr& size);
@@ -129,6 +130,7 @@ class Sizes {
   bool is_doubtful(int size) const {
     return sizes_[size].exact && sizes_[size].exact->op != Op::Literal;
   }
+  Extent find_exact(const Expr& dimension) const;
   bool may_be_zero(const Expr& size) const;
   Extent doubtful_dimension(const Expr& size);
   Bounds find_bounds(const Expr& position);
@@ -142,6 +144,7 @@ class Sizes {
   std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
   std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;
   std::unordered_map<Expr, Extent, Expr::Hasher> doubtful_dimensions_;
+  mutable std::unordered_map<Expr, Extent, Expr::Hasher> exact_;  ///< Until a size is settled.
   bool has_doubtful_ = false;
   bool allows_doubtful_ = false;
   Indices new_doubtful_;

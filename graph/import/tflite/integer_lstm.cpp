@@ -20,12 +20,14 @@ constexpr int kUnitBits = 15;
 
 using Squash = int16_t (*)(int16_t);
 
-int16_t fixed_sigmoid(int16_t x) {
+// These fill tables of 65,536 entries at each import, and the file is compiled with little
+// inlining.
+[[gnu::flatten]] int16_t fixed_sigmoid(int16_t x) {
   return gemmlowp::logistic(Fixed<kUnitBits - kSumBits>::FromRaw(x)).raw();
 }
 
 template <int WholeBits>
-int16_t fixed_tanh(int16_t x) {
+[[gnu::flatten]] int16_t fixed_tanh(int16_t x) {
   return gemmlowp::tanh(Fixed<WholeBits>::FromRaw(x)).raw();
 }
 
