@@ -158,8 +158,10 @@ Extent Sizes::argument(size_t position) {
 Sizes::Samples Sizes::evaluate(const Expr& value) const {
   if (value->op == Op::Size) return sizes_[value->id].samples;
   std::vector<Samples> operands;
+  operands.reserve(value->operands.size());
   for (const Expr& operand : value->operands) operands.push_back(evaluate(operand));
   std::vector<const Scalar*> rows;
+  rows.reserve(operands.size());
   for (const Samples& operand : operands) rows.push_back(operand.data());
   Samples result;
   compute_size(*value, rows, result);
@@ -173,7 +175,12 @@ Sizes::Mask Sizes::holds(const Expr& condition) const {
   return mask;
 }
 
-int64_t Sizes::present(const Expr& size) const { return evaluate(size)[0].integer; }
+int64_t Sizes::present(const Expr& size) const {
+  if (size->op == Op::Size) return sizes_[size->id].samples[0].integer;
+  const auto [entry, is_new] = presents_.try_emplace(size);
+  if (is_new) entry->second = evaluate(size)[0].integer;
+  return entry->second;
+}
 
 std::set<int> Sizes::mentioned_in(const Expr& value) const {
   std::set<int> mentioned;
@@ -230,6 +237,7 @@ Expr Sizes::pin(const Expr& value) {
 }
 
 bool Sizes::decide(const Expr& condition) {
+  if (guarded_.contains(condition)) return true;
   const Mask mask = holds(condition);
   if (mask[0] && condition->op == Op::Equal && (alive_ & ~mask).any())
     tie(condition.operand(0), condition.operand(1));

@@ -142,6 +142,7 @@ class Sizes {
   std::vector<Guard> narrowing_;  ///< Those that some sample failed.
   std::unordered_set<Expr, Expr::Hasher> guarded_;
   std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
+  mutable std::unordered_map<Expr, int64_t, Expr::Hasher> presents_;
   std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;
   std::unordered_map<Expr, Extent, Expr::Hasher> doubtful_dimensions_;
   mutable std::unordered_map<Expr, Extent, Expr::Hasher> exact_;  ///< Until a size is settled.

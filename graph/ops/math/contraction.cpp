@@ -81,6 +81,7 @@ Primitive as_contraction(const SumOfProducts& sum) {
 }  // namespace
 
 Value sum_products(Lowering& op, const SumOfProducts& sum) {
+  if (op.around().placeholder()) return op.map(sum.type, sum.shape, nullptr);
   Value result = op.declare(sum.type, sum.shape);
   if (result.size() == 0) return result;
   const bool tuned = (value_type(sum.type) == DataType::F32 || sum.type == DataType::I32) &&

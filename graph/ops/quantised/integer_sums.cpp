@@ -16,12 +16,12 @@ Value without_repeats(Lowering& op, const Value& zeros) {
 }
 
 /// The Contractions of the primitives from position `first` on. They are valid until one is added.
-std::vector<Contraction*> contracts_from(Lowering& op, size_t first) {
-  std::vector<Contraction*> contracts;
+std::vector<Contraction*> contractions_from(Lowering& op, size_t first) {
+  std::vector<Contraction*> contractions;
   for (Primitive& primitive : std::span(op.around().program().primitives).subspan(first)) {
-    if (auto* own = std::get_if<Contraction>(&primitive.kind)) contracts.push_back(own);
+    if (auto* own = std::get_if<Contraction>(&primitive.kind)) contractions.push_back(own);
   }
-  return contracts;
+  return contractions;
 }
 
 /// A bound on the magnitude of any of them.
@@ -108,7 +108,7 @@ Value sum_products(Lowering& op, const std::string& product, const CentredValues
       zeros.size() == zeros.shape[channel_axis(product, zeros.rank(), attributes)];
   if (zeros.size() != 1 && !has_channel_zeros) return sums;
   const int64_t largest = largest_product(op, input, weights);
-  for (Contraction* own : contracts_from(op, first)) {
+  for (Contraction* own : contractions_from(op, first)) {
     Expr channel = variable(kChannel, own->channels);
     if (product == "Conv") channel = variable(kGroup, own->groups) * own->channels + channel;
     own->quantised =
@@ -128,7 +128,7 @@ Value sum_products_exactly(Lowering& op, const std::string& product, const Centr
   const auto fits = [&](const Contraction* own) {
     return own->sums_fit(largest, INT32_MAX - kLargestWholeBias);
   };
-  if (std::ranges::all_of(contracts_from(op, first), fits)) return wrapped;
+  if (std::ranges::all_of(contractions_from(op, first), fits)) return wrapped;
 
   // The wrapped sums have the low 32 bits. The same product in floats is near enough for the
   // others.
@@ -137,7 +137,7 @@ Value sum_products_exactly(Lowering& op, const std::string& product, const Centr
                                  {converted_to(op, DataType::F32, input.values),
                                   converted_to(op, DataType::F32, weights.values)},
                                  attributes);
-  for (Contraction* own : contracts_from(op, second)) own->is_exact = true;
+  for (Contraction* own : contractions_from(op, second)) own->is_exact = true;
   return op.map(DataType::I64, wrapped.shape, [&](const Indices& at) {
     const Expr wraps = apply(Op::Rint, (estimate(at) - cast(wrapped(at), DataType::F32)) * 0x1p-32);
     return cast(wrapped(at), DataType::I64) + cast(wraps, DataType::I64) * 0x1p32;
