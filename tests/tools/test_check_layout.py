@@ -27,7 +27,7 @@ def test_includes_may_point_to_earlier_layers(tmp_path):
     ("file", "text", "words"),
     [
         ("graph/lower/a.cpp", '#include "graph/planner/plan.h"', "graph/planner/ comes after"),
-        ("graph/base/a.h", "#include <runtime/plan_cache.h>", "runtime/ comes after"),
+        ("graph/base/a.h", "#include <runtime/plan_library.h>", "runtime/ comes after"),
         ("backends/opencl/emit/a.h", '#include "backends/opencl/compiler.h"', "comes after"),
         ("graph/ops/nn/a.cpp", '#include "../../planner/plan.h"', "not named from the root"),
         ("runtime/a.cpp", '#include "graph/import/importers.h"', "may include"),
