@@ -47,8 +47,11 @@ std::optional<Primitive> substitute_into(const Program& program, const Primitive
   Primitive merged = reader;
   merged.transform_expressions([&](const Expr& root) {
     return replace_loads(root, writer.output, [&](const Indices& at) {
-      const auto in_loop = [](const Expr& i) { return i->free >= bit(kFirstBoundVariable); };
-      nests_loops = nests_loops || (body->bound != 0 && std::ranges::any_of(at, in_loop));
+      // The body would stand inside a loop, or hold a copy of its own loop in an index.
+      const auto nests = [&](const Expr& i) {
+        return i->free >= bit(kFirstBoundVariable) || (i->bound & body->bound) != 0;
+      };
+      nests_loops = nests_loops || (body->bound != 0 && std::ranges::any_of(at, nests));
       return substitute(body, bind_axes(at));
     });
   });

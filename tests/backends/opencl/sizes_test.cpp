@@ -11,6 +11,8 @@ namespace {
 
 using RandomOpenGraph = ::testing::TestWithParam<unsigned>;
 INSTANTIATE_TEST_SUITE_P(, RandomOpenGraph, ::testing::Range(0U, is_full_run() ? 300U : 10U));
+// A TopK of averages, whose index holds the very sum that it indexes.
+INSTANTIATE_TEST_SUITE_P(NestedSums, RandomOpenGraph, ::testing::Values(261U));
 
 TEST_P(RandomOpenGraph, BothSchedulesAreRightAtEverySize) {
   const OpenGraph open = random_open_graph(GetParam());
