@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/primitives/sizes.h"
+
 namespace ocellus {
 namespace {
 
@@ -91,7 +93,7 @@ Expr replace_loads(const Expr& root, TensorId tensor,
 Expr with_fixed_sizes(const Expr& root) {
   if (root->sizes == nullptr) return root;
   return rewrite(root, [](const Expr& node) {
-    if (node->op == Op::Size) return index(Extent(node).pin());
+    if (node->op == Op::Size) return node->sizes->pin(node);
     return node->limit ? variable(node->id, Extent(node->limit).pin()) : node;
   });
 }

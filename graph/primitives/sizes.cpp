@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include "graph/base/fail.h"
 #include "graph/primitives/index_math.h"
@@ -10,6 +11,12 @@
 #include "graph/primitives/scalar_math.h"
 
 namespace ocellus {
+namespace {
+
+/// A size counts as positive, which an argument need not be. Nothing is known of this number.
+Expr as_number(const Expr& size) { return Expr({.op = Op::Cast, .operands = {size}}); }
+
+}  // namespace
 
 void compute_size(const ExprNode& node, std::span<const Scalar* const> operands,
                   std::span<Scalar> result) {
@@ -71,7 +78,7 @@ std::vector<int64_t> Sizes::present_arguments() const {
 
 bool Sizes::pins_an_argument() const {
   for (size_t a = 0; a < arguments_.size(); ++a) {
-    const Mask same = holds(equal(cast(sizes_[a].node, DataType::I64), arguments_[a].present));
+    const Mask same = holds(equal(as_number(sizes_[a].node), arguments_[a].present));
     if (arguments_[a].is_open && (alive_ & ~same).none()) return true;
   }
   return false;
@@ -89,8 +96,7 @@ Expr Sizes::add(const Expr& definition, const Samples& samples) {
 
 Extent Sizes::argument(size_t position) {
   Size& size = sizes_[position];
-  // As a plain number, of which nothing is known.
-  const Expr number({.op = Op::Cast, .operands = {size.node}});
+  const Expr number = as_number(size.node);
   if (arguments_[position].kind == Argument::Kind::Extent && may_be_zero(number)) {
     guard(number <= kMaxElements);
     const Expr own = to_index(number, {0, kMaxElements});
@@ -165,6 +171,8 @@ std::optional<int> Sizes::as_argument(const Expr& size) const {
 }
 
 void Sizes::guard(const Expr& condition, bool is_lower_bound) {
+  if (condition->op == Op::Literal && condition->integer == 0)
+    throw std::logic_error("the present sizes fail their own guard");
   if (condition->op == Op::Literal || !guarded_.insert(condition).second) return;
   const Mask mask = holds(condition);
   guards_.push_back({condition, origin_});
@@ -182,7 +190,10 @@ Expr Sizes::pin(const Expr& value) {
   const Scalar now = evaluate(value)[0];
   Expr result = value->is_index ? index(now.integer) : literal(value->type, now);
   const bool is_not_a_number = is_float(value->type) && std::isnan(now.real);
-  guard(is_not_a_number ? is_nan(value) : equal(value, result));
+  if (value->op == Op::Size && now.integer < 1)
+    guard(equal(as_number(value), now.integer));
+  else
+    guard(is_not_a_number ? is_nan(value) : equal(value, result));
   return result;
 }
 

@@ -212,3 +212,18 @@ def test_what_a_loop_collects_is_not_downloaded_in_each_iteration(device):
         assert_gives(session, {"x": x, "count": count}, rows_from(x, count))
         downloads.append(session.counters.downloads - before)
     assert downloads[2] == downloads[1]
+
+
+def test_a_count_that_follows_from_iteration_0_is_not_kept_for_later_ones(device):
+    table = np.float32([[-2, 1], [-1, 0], [2, 2]])
+    nodes = [
+        make_node("Gather", ["table", "i"], ["pair"]),
+        make_node("Greater", ["pair", "zero"], ["positive"]),
+        make_node("Compress", ["pair", "positive"], ["kept"], axis=0),
+        make_node("ReduceSum", ["kept"], ["sum"], keepdims=0),
+        GO_ON,
+    ]
+    loop = make_node("Loop", ["count", ""], ["y"], body=body(nodes, ITERATION, ["on", "sum"]))
+    constants = {"table": table, "zero": np.float32(0)}
+    session = open_session(make_model([loop], {"count": ZERO}, constants), device)
+    assert_gives(session, {"count": np.array(3)}, np.float32([1, 0, 4]))
