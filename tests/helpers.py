@@ -86,6 +86,18 @@ def make_model(nodes, inputs, constants=None, outputs=None, opset=19):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
 
 
+def subgraph(nodes, inputs, outputs, shape_of=np.shape):
+    """The body of an If, a Loop or a Scan. `shape_of` says what it declares of each input."""
+    declared = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(np.asarray(x).dtype), shape_of(x)
+        )
+        for name, x in inputs.items()
+    ]
+    results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    return helper.make_graph(nodes, "body", declared, results)
+
+
 def identity(array):
     return make_model([helper.make_node("Identity", ["x"], ["y"])], {"x": array})
 

@@ -5,6 +5,7 @@ import onnxruntime
 from onnx import helper
 from onnx.helper import make_node
 
+import ocellus
 from helpers import make_model
 
 MICROSOFT = "com.microsoft"
@@ -20,6 +21,24 @@ def plain_session(model):
 
 def onnx_runtime(path, inputs):
     return plain_session(path).run(None, inputs)
+
+
+def programs_after_each_run(model, device, runs, rtol, atol):
+    """Checks each set of inputs in one session, and gives how many programs it had by then."""
+    contents = model.SerializeToString()
+    session = ocellus.Session(contents, device=device, cache_dir="")
+    peer = plain_session(contents)
+    counts = []
+    for inputs in runs:
+        results = session.run(inputs)
+        for output, theirs in zip(model.graph.output, peer.run(None, inputs), strict=True):
+            ours = results[output.name]
+            message = f"{output.name} of {[np.shape(x) for x in inputs.values()]}"
+            assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), message
+            np.testing.assert_allclose(ours, theirs, rtol, atol, err_msg=message)
+        assert list(results) == [output.name for output in model.graph.output]
+        counts.append(session.counters.programs_compiled)
+    return counts
 
 
 def check(tools, model, inputs, *flags, tolerance=1e-4):

@@ -8,7 +8,7 @@ from onnx import helper
 from onnx.helper import make_node
 
 import ocellus
-from helpers import make_model, noise
+from helpers import make_model, noise, subgraph
 
 VALUES = np.array([10, 20, 30], np.float32)
 TABLE = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -31,15 +31,6 @@ def with_open_sizes(model):
         for axis, dimension in enumerate(each.type.tensor_type.shape.dim):
             dimension.dim_param = f"{each.name}{axis}"
     return model
-
-
-def subgraph(nodes, inputs, outputs):
-    declared = [
-        helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for n, x in inputs.items()
-    ]
-    ends = [helper.make_empty_tensor_value_info(name) for name in outputs]
-    return helper.make_graph(nodes, "body", declared, ends)
 
 
 def only(outputs):

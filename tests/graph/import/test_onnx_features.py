@@ -6,7 +6,7 @@ from onnx import helper
 from onnx.helper import make_node
 from onnxruntime import quantization
 
-from helpers import make_model, noise, value_info
+from helpers import make_model, noise, subgraph, value_info
 from onnx_helpers import MICROSOFT, check, check_node, integers, onnx_runtime
 
 
@@ -139,16 +139,9 @@ def test_multi_head_attention_gives_its_scores(tools):
     check(tools, model, {"q": TOKENS}, "--device", "reference")
 
 
-def body(nodes, inputs, outputs):
-    declared = [value_info(name, np.asarray(value)) for name, value in inputs.items()]
-    return helper.make_graph(
-        nodes, "body", declared, [helper.make_empty_tensor_value_info(name) for name in outputs]
-    )
-
-
 def test_a_branch_and_a_loop_follow_the_data(tools, device):
     x = noise(3, 4)
-    halve = body(
+    halve = subgraph(
         [
             make_node("Mul", ["v", "half"], ["next"]),
             make_node("ReduceL2", ["next"], ["size"], keepdims=0),
@@ -165,8 +158,8 @@ def test_a_branch_and_a_loop_follow_the_data(tools, device):
             "If",
             ["positive"],
             ["picked"],
-            then_branch=body([make_node("Exp", ["mixed"], ["a"])], {}, ["a"]),
-            else_branch=body([make_node("Add", ["mixed", "x"], ["b"])], {}, ["b"]),
+            then_branch=subgraph([make_node("Exp", ["mixed"], ["a"])], {}, ["a"]),
+            else_branch=subgraph([make_node("Add", ["mixed", "x"], ["b"])], {}, ["b"]),
         ),
         make_node("Loop", ["", "yes", "picked"], ["small", "sizes"], body=halve),
     ]

@@ -1,13 +1,13 @@
 """Loop and Scan against ONNX Runtime, and that their bodies are compiled once."""
 
 import numpy as np
-import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from onnx.helper import make_node
 
 import ocellus
-from helpers import make_model, noise, value_info
+from helpers import make_model, noise, subgraph, value_info
+from onnx_helpers import programs_after_each_run
 
 YES, ZERO = np.array(True), np.array(0)
 ITERATION = {"iteration": ZERO, "going": YES}
@@ -15,32 +15,11 @@ ITERATION = {"iteration": ZERO, "going": YES}
 
 def body(nodes, inputs, outputs):
     """The shapes of its inputs are left open."""
-    declared = [
-        helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim)
-        for n, x in inputs.items()
-    ]
-    return helper.make_graph(
-        nodes, "body", declared, [helper.make_empty_tensor_value_info(name) for name in outputs]
-    )
-
-
-def programs_after_each(model, device, runs):
-    contents = model.SerializeToString()
-    session = ocellus.Session(contents, device=device, cache_dir="")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    peer = onnxruntime.InferenceSession(contents, options)
-    counts = []
-    for inputs in runs:
-        for ours, theirs in zip(session.run(inputs).values(), peer.run(None, inputs), strict=True):
-            assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-            np.testing.assert_allclose(ours, theirs, 1e-4, 1e-5)
-        counts.append(session.counters.programs_compiled)
-    return counts
+    return subgraph(nodes, inputs, outputs, lambda x: [None] * x.ndim)
 
 
 def assert_settles(model, device, runs, after=1):
-    counts = programs_after_each(model, device, runs)
+    counts = programs_after_each_run(model, device, runs, rtol=1e-4, atol=1e-5)
     assert counts[after - 1] == counts[-1]
 
 

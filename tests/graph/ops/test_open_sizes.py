@@ -5,7 +5,6 @@ import json
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 from onnx import TensorProto
 from onnx.helper import make_node
@@ -13,6 +12,7 @@ from PIL import Image
 
 import ocellus
 from helpers import make_model, noise
+from onnx_helpers import programs_after_each_run
 from tflite_helpers import LiteRt, Tensor, single_operator
 
 # Larger and smaller than the first, equal to a fixed size that the models ask for, and one pixel.
@@ -51,20 +51,7 @@ def programs_after_each(parts, runs, open_axes, device, opset=19, tolerance=1e-4
     model = make_model(nodes, runs[0], constants, outputs, opset)
     for axis in open_axes:
         model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"size{axis}"
-    contents = model.SerializeToString()
-    session = ocellus.Session(contents, device=device, cache_dir="")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    peer = onnxruntime.InferenceSession(contents, options)
-    counts = []
-    for inputs in runs:
-        actual = session.run(inputs)
-        for name, expected in zip(outputs, peer.run(None, inputs), strict=True):
-            message = f"{name} of {[x.shape for x in inputs.values()]}"
-            assert (actual[name].dtype, actual[name].shape) == (expected.dtype, expected.shape)
-            np.testing.assert_allclose(actual[name], expected, 0, tolerance, err_msg=message)
-        counts.append(session.counters.programs_compiled)
-    return counts
+    return programs_after_each_run(model, device, runs, rtol=0, atol=tolerance)
 
 
 def assert_compiles_once(parts, shapes, open_axes, device, **options):

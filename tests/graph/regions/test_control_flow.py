@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import helper
 from onnx.helper import make_node
 
 import ocellus
-from helpers import make_model, noise, value_info
+from helpers import make_model, noise, subgraph, value_info
 
 YES, ZERO = np.array(True), np.array(0)
 ITERATION = {"i": ZERO, "going": YES}
@@ -18,12 +17,7 @@ A, B = np.float32([1, 2, 3]), np.float32([10, 20, 30])
 
 def body(nodes, inputs, outputs):
     """It declares no shapes."""
-    declared = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), None)
-        for name, x in inputs.items()
-    ]
-    results = [helper.make_empty_tensor_value_info(name) for name in outputs]
-    return helper.make_graph(nodes, "body", declared, results)
+    return subgraph(nodes, inputs, outputs, lambda x: None)
 
 
 def open_session(model, device):
