@@ -65,6 +65,11 @@ if(OCELLUS_BUILD_TOOLS)
   # Each takes the graph's code from the runtime, so that a process has one copy of its state.
   target_link_libraries(ocellus_import_static PUBLIC ocellus_static)
   target_link_libraries(ocellus_import PUBLIC ocellus)
+  add_ocellus_library(ocellus_media)
+  add_library(ocellus::media ALIAS ocellus_media)
+  set_target_properties(ocellus_media PROPERTIES EXPORT_NAME media)
+  target_link_libraries(ocellus_media_static PUBLIC ocellus_import_static)
+  target_link_libraries(ocellus_media PUBLIC ocellus_import)
 endif()
 
 add_subdirectory(schemas)

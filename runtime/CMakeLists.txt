@@ -6,6 +6,7 @@ set_source_files_properties(version.cpp TARGET_DIRECTORY ocellus_objects
 if(OCELLUS_BUILD_TOOLS)
   file(GLOB sources CONFIGURE_DEPENDS import/*.cpp import/detectors/*.cpp bindings/c/import/*.cpp)
   add_sources(ocellus_import_objects ${sources})
+  add_subdirectory(media)
 endif()
 
 # The compiler process lies beside the libraries, which find it from their own place. In the wheel the

@@ -1,8 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS common/files/*.cpp)
 add_library(ocellus_files STATIC)
 add_sources(ocellus_files ${sources})
-target_link_libraries(ocellus_files PUBLIC ocellus_import_static
-  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF ${OCELLUS_WEBP_DEMUX} ${OCELLUS_WEBP} ${OCELLUS_STB})
+target_link_libraries(ocellus_files PUBLIC ocellus_media_static)
 
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp common/video/*.cpp)
 add_library(ocellus_cli STATIC)

@@ -37,20 +37,36 @@ LAYERS = [
     "runtime/",
     "runtime/quantise/",
     "runtime/import/",
+    "runtime/media/pictures/",
+    "runtime/media/ffmpeg/",
+    "runtime/media/sources/",
+    "runtime/media/sinks/",
+    "runtime/media/tracking/",
+    "runtime/media/drawing/",
+    "runtime/media/tiles/",
+    "runtime/media/",
     "runtime/bindings/",
     "tools/common/",
     "tools/",
     "examples/",
     "tests/",
 ]
-IMPORTERS = ("graph/import/", "runtime/import/", "runtime/bindings/", "tools/", "tests/")
+IMPORTERS = (
+    "graph/import/",
+    "runtime/import/",
+    "runtime/media/",
+    "runtime/bindings/",
+    "tools/",
+    "tests/",
+)
 # Headers that only some folders may include, whatever the order of the layers.
 RESTRICTED = {
     "CL/": ("backends/opencl/driver/", "include/ocellus/opencl.h", "tests/"),
     "google/protobuf/": ("graph/import/onnx/",),
     "schemas/onnx": ("graph/import/onnx/",),
     "graph/import/": IMPORTERS,
-    "ocellus/import.h": (*IMPORTERS, "examples/"),
+    "ocellus/import.h": (*IMPORTERS, "include/ocellus/media/", "examples/"),
+    "libav": ("runtime/media/ffmpeg/", "runtime/media/sources/", "runtime/media/sinks/"),
 }
 BATCHES = (Path(__file__).parents[1] / "cmake/batches.txt").read_text().split()
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.M)

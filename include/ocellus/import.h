@@ -37,6 +37,13 @@ enum class PixelFormat : std::uint8_t {
 enum class YuvMatrix : std::uint8_t { Bt601, Bt709, Bt2020 };
 enum class YuvRange : std::uint8_t { Limited, Full };
 
+struct FrameSize {
+  std::int64_t width = 0;
+  std::int64_t height = 0;
+
+  bool operator==(const FrameSize&) const = default;
+};
+
 /// What a camera delivers.
 struct FrameSource {
   PixelFormat format = PixelFormat::Rgb;

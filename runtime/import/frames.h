@@ -19,11 +19,6 @@ constexpr std::array<std::string_view, 2> kOrderNames = {"rgb", "bgr"};
 constexpr std::array<std::string_view, 4> kFitNames = {"stretch", "letterbox", "crop", "corner"};
 constexpr std::array<std::string_view, 3> kFamilyNames = {"yolo", "yolox", "detr"};
 
-struct FrameSize {
-  int64_t width = 0;
-  int64_t height = 0;
-};
-
 /// The shape of each plane. A raw frame holds them one after another.
 std::vector<Shape> plane_shapes(PixelFormat format, FrameSize size);
 

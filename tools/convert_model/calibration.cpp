@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "runtime/media/pictures/folders.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
-#include "tools/common/folders.h"
 
 namespace ocellus::cli {
 namespace {

@@ -9,10 +9,10 @@
 #include "graph/base/log.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
+#include "runtime/media/pictures/folders.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
-#include "tools/common/folders.h"
 #include "tools/common/video/video_reader.h"
 
 namespace ocellus::cli {

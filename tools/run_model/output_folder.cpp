@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 #include "tools/common/video/addresses.h"
 
 namespace ocellus::cli {

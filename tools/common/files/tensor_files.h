@@ -1,7 +1,7 @@
 // Tensors, pictures and labels in files. Every error names the file.
 #pragma once
 
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 
@@ -13,7 +13,6 @@ void write_npy(const std::filesystem::path& path, const TensorView& tensor);
 /// As u8 [1, height, width, channels], if it looks like an image. Floats are taken to span 0..1 if
 /// they nearly do, and else 0..255.
 std::optional<Tensor> as_picture(const Tensor& tensor);
-void write_png(const std::filesystem::path& path, const TensorView& picture);
 
 /// One line for each class, apart from comments, which start with '#'. They are fitted to `classes`
 /// by fit_labels; without that, any number will do.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus::cli {
 namespace {

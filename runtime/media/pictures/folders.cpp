@@ -1,13 +1,13 @@
-#include "tools/common/folders.h"
+#include "runtime/media/pictures/folders.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
-namespace ocellus::cli {
+namespace ocellus {
 
 std::vector<std::string> list_folder(
     const std::filesystem::path& folder,
@@ -39,4 +39,4 @@ std::vector<std::string> list_folder(
   return files;
 }
 
-}  // namespace ocellus::cli
+}  // namespace ocellus

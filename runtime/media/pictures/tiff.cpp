@@ -5,7 +5,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {

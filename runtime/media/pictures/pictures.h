@@ -23,6 +23,9 @@ Tensor decode_png(Bytes contents);
 Tensor decode_tiff(Bytes contents);
 Tensor decode_webp(Bytes contents);
 
+/// `picture` is dense u8 [1, height, width, channels].
+void write_png(const std::filesystem::path& path, const TensorView& picture);
+
 /// From 1, which is upright, to 8. It is 1 if the data does not say.
 int64_t exif_orientation(Bytes exif);
 Tensor turn_upright(const Tensor& stored, int64_t orientation);

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/tensor_files.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {

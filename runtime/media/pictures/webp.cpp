@@ -2,7 +2,7 @@
 #include <webp/demux.h>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {

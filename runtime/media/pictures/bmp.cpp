@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 

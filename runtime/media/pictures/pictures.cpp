@@ -1,4 +1,4 @@
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 #include <algorithm>
 #include <array>

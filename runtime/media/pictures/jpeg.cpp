@@ -8,7 +8,7 @@
 #include <jpeglib.h>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/pictures.h"
+#include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {

@@ -1,0 +1,62 @@
+// Follows boxes from frame to frame, and counts them. One thread at a time may use each object.
+#pragma once
+
+#include <ocellus/media/result.h>
+
+namespace ocellus::media {
+
+struct TrackerOptions {
+  /// A box above this can start a track. One from `low_score` up can only continue one.
+  double high_score = 0.25;
+  double low_score = 0.1;
+  /// A track that is not seen for longer is forgotten.
+  double lost_seconds = 1;
+};
+
+/// Tracks by ByteTrack's method.
+class Tracker {
+ public:
+  explicit Tracker(const TrackerOptions& options = {});
+  Tracker(Tracker&&) noexcept;
+  Tracker& operator=(Tracker&&) noexcept;
+  ~Tracker();
+
+  /// Sets `track` and `trail` of the boxes that belong to a track. `time` is in seconds.
+  void update(std::vector<Detected>& detections, double time);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Counts the tracks that cross a line, in each direction.
+class LineCounter {
+ public:
+  explicit LineCounter(const Line& line, const TrackerOptions& options = {});
+  LineCounter(LineCounter&&) noexcept;
+  LineCounter& operator=(LineCounter&&) noexcept;
+  ~LineCounter();
+
+  LineCount update(const std::vector<Detected>& detections, double time);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Says which tracks are inside a polygon, and for how long they have been.
+class ZoneCounter {
+ public:
+  explicit ZoneCounter(const Polygon& zone, const TrackerOptions& options = {});
+  ZoneCounter(ZoneCounter&&) noexcept;
+  ZoneCounter& operator=(ZoneCounter&&) noexcept;
+  ~ZoneCounter();
+
+  ZoneCount update(const std::vector<Detected>& detections, double time);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ocellus::media
