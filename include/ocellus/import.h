@@ -116,6 +116,10 @@ struct Detection {
   Shape point_shape;  ///< How many key points a box has, and how many fields each.
 };
 
+/// The family of a detector's network, if its file leaves no doubt of it. Nothing for any other
+/// model, and for a whole detector.
+std::optional<DetectorFamily> recognise_family(const Model& network);
+
 /// What the family's networks are trained with. Start from this to change a part of it.
 Preprocessing usual_preprocessing(const Model& network, DetectorFamily family);
 
@@ -123,5 +127,14 @@ Preprocessing usual_preprocessing(const Model& network, DetectorFamily family);
 /// has that task, and `frames` for a batch. Its constants `score_threshold` and `iou_threshold` can
 /// be made inputs by Model::with_inputs.
 Model with_detection(const Model& network, const Detection& detection);
+
+/// Whether it is a whole detector, from with_detection or from a description: it selects boxes with
+/// classes, and has outputs called `boxes`, `scores` and `classes`.
+bool is_detector(const Model& model);
+
+/// A detector that gives only boxes of these classes, each a label or else a number. The others are
+/// dropped on the device, before suppression. It replaces any earlier choice. The choice is the
+/// constant `wanted_classes`, u8 with a 1 for each, which Model::with_inputs can make an input.
+Model with_classes(const Model& detector, const std::vector<std::string>& classes);
 
 }  // namespace ocellus

@@ -201,8 +201,8 @@ def test_a_model_that_does_not_fit_is_told_why(tools, photo, model, family, word
     assert all(word in message for word in words), message
 
 
-def test_a_threshold_needs_a_detector(tools, photo):
-    assert "--detect" in tools.refusal(tools.save(yolo()), "-i", photo, "--score", 0.5)
+def test_a_threshold_makes_a_detector_of_a_network_of_a_certain_family(tools, photo):
+    expect(tools.run(tools.save(yolo()), [photo], "--score", 0.5), ALL, ALL.winners(0.5, 0.7))
 
 
 def test_a_drawing_has_a_colour_for_each_class_and_captions(tools):

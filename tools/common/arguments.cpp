@@ -80,11 +80,14 @@ void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
 void add_detection_options(CLI::App& app, ModelArguments& model) {
   const std::string group = "Detection, put around a detector's network";
   Detection& detection = model.detection;
+  std::vector<std::string_view> families(kFamilyNames.begin(), kFamilyNames.end());
+  families.emplace_back("auto");
   CLI::Option* detect =
-      add_choice(app, "--detect", kFamilyNames, "Go from frames to boxes, scores and classes",
+      add_choice(app, "--detect", families, "Go from frames to boxes, scores and classes",
                  [&](int i) {
                    model.detects = true;
-                   detection.family = static_cast<DetectorFamily>(i);
+                   model.knows_family = i < std::ssize(kFamilyNames);
+                   if (model.knows_family) detection.family = static_cast<DetectorFamily>(i);
                  })
           ->group(group);
   const auto add_threshold = [&](const char* flag, std::optional<float>& value, const char* help) {
@@ -95,6 +98,11 @@ void add_detection_options(CLI::App& app, ModelArguments& model) {
   };
   add_threshold("--score", detection.score, "A box's score must be above this");
   add_threshold("--iou", detection.iou, "A box that overlaps a better one by more is removed");
+  app.add_option("--classes", model.classes, "Keep only these, by name or number")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group(group);
   app.add_option("--max-boxes", detection.max_boxes, "In a frame (default 300; 100 with masks)")
       ->type_name("N")
       ->check(CLI::Range(1, 100'000).description(""))

@@ -23,6 +23,8 @@ struct ModelArguments {
   std::optional<YuvRange> range;
 
   bool detects = false;
+  bool knows_family = false;  ///< Whether the family is named, or open_model has found it.
+  std::vector<std::string> classes;
   /// Its thresholds hold without `detects` too, for a model that is a detector already.
   Detection detection;
 

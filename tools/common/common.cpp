@@ -14,6 +14,7 @@
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
+#include "tools/common/files/tensor_files.h"
 #include "tools/common/interruption.h"
 
 namespace ocellus::cli {
@@ -38,11 +39,67 @@ Model with_plain_levels(const Model& model, const std::string& name) {
   return ModelAccess::reopen(std::move(graph));
 }
 
-Model make_detector(const Model& network, const ModelArguments& arguments) {
-  Detection detection = arguments.detection;
-  detection.preprocessing =
-      arguments.preprocessing_or(usual_preprocessing(network, detection.family));
-  return with_detection(network, detection);
+/// Applies --labels and --classes to a detector.
+Model with_named_classes(Model model, const ModelArguments& arguments) {
+  if (!arguments.labels.empty() && is_detector(model))
+    model = model.with_labels(read_labels(arguments.labels, count_detector_classes(model)));
+  if (arguments.classes.empty()) return model;
+  return in_context(arguments.path, [&] { return with_classes(model, arguments.classes); });
+}
+
+Model make_detector(const Model& network, ModelArguments& arguments) {
+  const Model detector = in_context(arguments.path, [&] {
+    if (!arguments.knows_family) arguments.detection.family = certain_family(network);
+    arguments.detects = arguments.knows_family = true;
+    Detection detection = arguments.detection;
+    detection.preprocessing =
+        arguments.preprocessing_or(usual_preprocessing(network, detection.family));
+    return with_tensors(with_detection(network, detection), arguments.tensors);
+  });
+  return with_named_classes(detector, arguments);
+}
+
+Model make_detector_for(std::string_view flag, const Model& network, ModelArguments& arguments) {
+  arguments.detection.family =
+      in_context(fmt::format("{}: {} needs a detector", arguments.path, flag),
+                 [&] { return certain_family(network); });
+  arguments.knows_family = true;
+  return make_detector(network, arguments);
+}
+
+InputShapes shapes_for(const Model& model, const ModelArguments& arguments) {
+  InputShapes shapes;
+  for (const std::string& text : arguments.shapes) {
+    auto [name, shape] = parse_shape_argument(text).value_or(std::pair<std::string, Shape>());
+    if (name.empty()) {
+      require(model.inputs().size() == 1, "--shape {} needs an input's name, as in NAME={}", text,
+              text);
+      name = model.inputs()[0].name;
+    }
+    require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
+  }
+  return shapes;
+}
+
+/// The first flag that has no meaning unless the model is made a detector, or nothing.
+std::string_view flag_that_needs_detector(const Model& model, const ModelArguments& arguments) {
+  if (is_detector(model)) return "";
+  if (!arguments.classes.empty()) return "--classes";
+  // A description may have thresholds by these names, and no classes.
+  const auto lacks = [&](const char* name) {
+    return std::ranges::count(ModelAccess::graph(model).constants, name, &Constant::name) == 0;
+  };
+  if (arguments.detection.score && lacks(kThresholdNames[0])) return "--score";
+  return arguments.detection.iou && lacks(kThresholdNames[1]) ? "--iou" : "";
+}
+
+/// What open_model gave, without the outputs of --tensor.
+Model without_tensors(const Model& opened, const ModelArguments& arguments) {
+  if (arguments.tensors.empty()) return opened;
+  std::vector<std::string> outputs;
+  for (const TensorInfo& output : opened.outputs()) outputs.push_back(output.name);
+  outputs.resize(outputs.size() - arguments.tensors.size());
+  return opened.with_outputs(outputs);
 }
 
 /// Applies --score and --iou to a model that --detect has made earlier.
@@ -78,23 +135,39 @@ std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::str
   return std::pair(named ? text.substr(0, equals) : "", shape);
 }
 
-Model open_model(const ModelArguments& arguments) {
+Model open_model(ModelArguments& arguments) {
   const Model model = import_model(arguments.path, arguments.import);
-  return in_context(arguments.path, [&] {
-    InputShapes shapes;
-    for (const std::string& text : arguments.shapes) {
-      auto [name, shape] = parse_shape_argument(text).value_or(std::pair<std::string, Shape>());
-      if (name.empty()) {
-        require(model.inputs().size() == 1, "--shape {} needs an input's name, as in NAME={}", text,
-                text);
-        name = model.inputs()[0].name;
-      }
-      require(shapes.emplace(name, shape).second, "--shape is given twice for '{}'", name);
-    }
-    if (arguments.detects)
-      return with_tensors(make_detector(model.with_shapes(shapes), arguments), arguments.tensors);
-    return with_thresholds(with_tensors(model, arguments.tensors).with_shapes(shapes), arguments);
+  const auto shaped = [&](const Model& some) {
+    return some.with_shapes(shapes_for(model, arguments));
+  };
+  const std::string_view flag = flag_that_needs_detector(model, arguments);
+  if (arguments.detects || !flag.empty()) {
+    const Model network = in_context(arguments.path, [&] { return shaped(model); });
+    return arguments.detects ? make_detector(network, arguments)
+                             : make_detector_for(flag, network, arguments);
+  }
+  const Model whole = in_context(arguments.path, [&] {
+    return with_thresholds(shaped(with_tensors(model, arguments.tensors)), arguments);
   });
+  return with_named_classes(whole, arguments);
+}
+
+Model as_detector_for(std::string_view flag, const Model& opened, ModelArguments& arguments) {
+  if (is_detector(opened)) return opened;
+  return make_detector_for(flag, without_tensors(opened, arguments), arguments);
+}
+
+Model as_detector_if_bare(const Model& opened, ModelArguments& arguments) {
+  const auto lacks_scale = [](const TensorInfo& input) {
+    return as_image(input) && input.type != DataType::U8 && input.std.empty();
+  };
+  if (!arguments.edits.empty() || std::ranges::none_of(opened.inputs(), lacks_scale)) return opened;
+  const Model network = without_tensors(opened, arguments);
+  const std::optional<DetectorFamily> family = recognise_family(network);
+  if (!family) return opened;
+  arguments.detection.family = *family;
+  arguments.knows_family = true;
+  return make_detector(network, arguments);
 }
 
 size_t count_classes(const Shape& shape) {

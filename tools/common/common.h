@@ -20,8 +20,17 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
                           const std::optional<FrameSource>& source = {});
 
 /// Imports the model and applies --shape, --tensor and the flags of detection, but not the source,
-/// nor any other model's preprocessing.
-Model open_model(const ModelArguments& arguments);
+/// nor any other model's preprocessing. A detector gets --labels and --classes. Where those flags
+/// make a detector of a bare network, `arguments` becomes as if --detect had named its family.
+Model open_model(ModelArguments& arguments);
+
+/// What open_model gave, as a detector, which `flag` needs. Throws, with what to pass, if it is
+/// neither that nor a network of a certain family. `arguments` changes as in open_model.
+Model as_detector_for(std::string_view flag, const Model& opened, ModelArguments& arguments);
+
+/// For a model that is about to be given pictures. It becomes a detector likewise if its family is
+/// certain, and neither its file nor a flag says how to scale a picture for it.
+Model as_detector_if_bare(const Model& opened, ModelArguments& arguments);
 
 /// Runs `action`, and turns a failure into a message on standard error and an exit status. The
 /// library's warnings and the progress of long waits go there too. Ctrl-C ends the process.

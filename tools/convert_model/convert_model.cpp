@@ -3,7 +3,6 @@
 #include "graph/base/files.h"
 #include "graph/base/read_check.h"
 #include "graph/base/replacement.h"
-#include "runtime/import/detectors/detection.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
@@ -13,7 +12,7 @@
 namespace ocellus::cli {
 namespace {
 
-void convert(const ConvertArguments& arguments) {
+void convert(ConvertArguments arguments) {
   const std::string extension = lower_case_extension(
       in_context(arguments.output, [&] { return link_target(arguments.output); }));
   require(extension != ".onnx" && extension != ".tflite" && extension != ".json",
@@ -26,9 +25,7 @@ void convert(const ConvertArguments& arguments) {
   const Model network = open_model(arguments.model);
   Model model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
-  if (!arguments.model.labels.empty() && is_detector(model)) {
-    model = model.with_labels(read_labels(arguments.model.labels, count_detector_classes(model)));
-  } else if (!arguments.model.labels.empty()) {
+  if (!arguments.model.labels.empty() && !is_detector(model)) {
     require(model.outputs().at(0).shape.has_value(),
             "{}: the number of classes is not known, so fix the inputs' sizes with --shape",
             arguments.model.labels);

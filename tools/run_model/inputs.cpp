@@ -68,10 +68,12 @@ Model with_given_constants(const Model& model, const GivenInputs& given) {
 
 /// Has the job give the thresholds that flags may set as inputs, so that others compile nothing.
 void feed_thresholds(Job& job, const ModelArguments& arguments) {
-  if (!arguments.detects && !arguments.detection.score && !arguments.detection.iou) return;
+  if (!arguments.detects && !arguments.detection.score && !arguments.detection.iou &&
+      arguments.classes.empty())
+    return;
   std::vector<std::string> names;
   for (const auto& [name, tensor] : ModelAccess::graph(job.model).constants) {
-    if (std::ranges::count(kThresholdNames, name) == 0) continue;
+    if (std::ranges::count(kSettingNames, name) == 0) continue;
     names.push_back(name);
     job.tensors.emplace(name, tensor);
   }

@@ -164,8 +164,12 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   OutputFolder folder(arguments.info ? "" : arguments.output_folder);
   const ReadCheck spares_inputs(
       [&](const std::filesystem::path& file) { folder.check_input(file); });
-  const Model opened = open_model(arguments.model);
+  Model opened = open_model(arguments.model);
   const GivenInputs inputs = split_inputs(arguments.inputs, opened, command);
+  if (std::ranges::any_of(inputs, [](const GivenInput& input) {
+        return is_picture_file(input.path) || is_stream(input.path);
+      }))
+    opened = as_detector_if_bare(opened, arguments.model);
   check_later_inputs(inputs, arguments.model.labels, folder);
   if (has_several_streams(inputs)) return run_cameras(opened, inputs, arguments, folder);
   Job job = prepare_job(opened, inputs, arguments);

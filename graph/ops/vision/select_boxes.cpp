@@ -11,6 +11,7 @@ constexpr int kExtras = 2;
 constexpr int kClasses = 3;
 constexpr int kScoreThreshold = 4;
 constexpr int kIouThreshold = 5;
+constexpr int kWanted = 6;
 constexpr int kFrames = 4;
 
 /// The inputs, which have a row for each candidate of one frame, or of each of a batch.
@@ -62,6 +63,15 @@ Expr threshold_of(const Lowering& op, int position, const char* name, float usua
   return cast(op.float_input(position).scalar(), DataType::F32);
 }
 
+/// Whether the input `wanted` has this class. Those past its end are not wanted.
+Expr is_wanted(const Lowering& op, const Expr& kind) {
+  const Value wanted = op.input_of_rank(kWanted, 1);
+  require(wanted.type == DataType::U8 && wanted.size() > 0,
+          "wanted must be u8 [classes], not {} {}", name_of(wanted.type), to_string(wanted.shape));
+  const Expr place = to_index(kind, {0, wanted.size() - 1});
+  return equal(cast(place, DataType::I32), kind) & (wanted({place}) > 0);
+}
+
 Selection describe_selection(const Lowering& op, const Candidates& all) {
   const int64_t capacity = op.node.integer("capacity");
   const Expr frame = variable(kList, all.frames);
@@ -77,6 +87,11 @@ Selection describe_selection(const Lowering& op, const Candidates& all) {
       .finds_owners = op.node.text("mode", "hard") == "weighted",
       .score = select(score > threshold_of(op, kScoreThreshold, "score_threshold", -INFINITY),
                       score, number(DataType::F32, NAN))};
+  if (op.has_input(kWanted)) {
+    require(op.has_input(kClasses), "it takes the wanted classes only with the candidates' own");
+    selection.score = select(is_wanted(op, all.of(op.input(kClasses), frame, i)), selection.score,
+                             number(DataType::F32, NAN));
+  }
   for (int input = 0; input < op.input_count(); ++input) {
     if (!op.has_input(input)) continue;
     if (const auto count = op.slot(op.input(input)).count) {
@@ -209,7 +224,7 @@ bool select_from_live_rows(Lowering& op) {
 
 void add_select_boxes(Operators& table) {
   table.emplace("SelectBoxes",
-                Operator{.inputs = {2, 6},
+                Operator{.inputs = {2, 7},
                          .attributes = {required(at_least("capacity", 1)), "score_threshold",
                                         "iou_threshold", one_of("overlap", {"union", "min"}),
                                         one_of("mode", {"hard", "weighted"}), "across_classes"},

@@ -1,6 +1,8 @@
+#include <nanobind/stl/variant.h>
 #include <ocellus/import.h>
 
 #include "runtime/bindings/python/native.h"
+#include "runtime/import/detectors/detection.h"
 #include "runtime/import/frames.h"
 #include "runtime/model_access.h"
 
@@ -127,6 +129,14 @@ void bind_model(nb::module_& module) {
       .def("with_inputs", &Model::with_inputs)
       .def("with_outputs", &Model::with_outputs)
       .def("with_labels", &Model::with_labels)
+      .def("is_detector", &is_detector)
+      .def("with_classes", &with_chosen_classes)
+      .def("detector_family",
+           [](const Model& model) -> std::optional<std::string> {
+             const std::optional<DetectorFamily> family = recognise_family(model);
+             if (!family) return std::nullopt;
+             return name_in(kFamilyNames, *family);
+           })
       .def("quantise", &quantise_on)
       .def("with_source",
            [](const Model& model, const FrameSource& source) { return with_source(model, source); })
@@ -140,7 +150,9 @@ void bind_model(nb::module_& module) {
              std::optional<float> iou, std::optional<int64_t> max_boxes, bool across_classes,
              bool full_masks, const PreprocessingEdits& edits, const std::string& head,
              const Shape& points) {
-            const auto chosen = choose<DetectorFamily>("family", kFamilyNames, family);
+            const auto chosen = family == "auto"
+                                    ? certain_family(model)
+                                    : choose<DetectorFamily>("family", kFamilyNames, family);
             return with_detection(
                 model, {chosen, score, iou, max_boxes, across_classes, full_masks,
                         edits.applied_to(usual_preprocessing(model, chosen)), head, points});

@@ -123,6 +123,29 @@ void add_selection(Network& network, const Head& head, const Detection& detectio
 
 }  // namespace
 
+std::optional<DetectorFamily> recognise_family(const Model& network) {
+  try {
+    const Detection usual;
+    Network whole(with_fixed_image(network, usual.family), usual, std::nullopt);
+    if (is_surely_detr(whole)) return DetectorFamily::Detr;
+    if (is_surely_yolo(whole)) return DetectorFamily::Yolo;
+    if (is_surely_yolox(whole)) return DetectorFamily::Yolox;
+    return std::nullopt;
+  } catch (const Error&) {
+    // It takes no image, or none of a detector's usual size.
+    return std::nullopt;
+  }
+}
+
+DetectorFamily certain_family(const Model& network) {
+  if (const auto family = recognise_family(network)) return *family;
+  // This has the better message for a whole detector, and for a model that takes no image.
+  with_fixed_image(network, DetectorFamily::Yolo);
+  fail(ErrorCode::InvalidInput,
+       "its file does not show that it is a detector of a known family. If it is one, name the "
+       "family: 'yolo', 'yolox' or 'detr', as in --detect yolo");
+}
+
 Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
   constexpr float kGrey = 114;
   // YOLOs are trained on OpenCV's linear resize, which does not antialias.
@@ -155,7 +178,7 @@ Model with_detection(const Model& network, const Detection& detection) {
   std::optional<size_t> named_head;
   if (!detection.head.empty()) named_head = position_of(fixed.outputs, detection.head, "output");
   for (const std::string name : {"boxes", "scores", "classes", "points", "masks", "frames",
-                                 kThresholdNames[0], kThresholdNames[1]}) {
+                                 kThresholdNames[0], kThresholdNames[1], kWantedClassesName}) {
     if (name == fixed.inputs[0].name) fixed.inputs[0].name += kNetworkSuffix;
     rename_tensor(fixed, name, name + std::string(kNetworkSuffix));
   }

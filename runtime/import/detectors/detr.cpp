@@ -11,6 +11,10 @@ namespace {
 // A grid's cells are thousands, and a query's fields no more than its classes.
 constexpr int64_t kMostQueries = 2000;
 
+bool has_queries(const Shape& shape) {
+  return shape.size() == 3 && shape[0] == 1 && shape[1] <= kMostQueries && shape[2] <= kMostQueries;
+}
+
 /// The names that RF-DETR and LW-DETR give their boxes and their logits.
 bool has_dets_and_labels(const Graph& graph) {
   return std::ranges::count(graph.outputs, "dets", &TensorInfo::name) > 0 &&
@@ -161,11 +165,28 @@ bool is_real_time_detr(const Graph& graph) {
          !has("InstanceNormalization") && !has("GroupNormalization");
 }
 
+bool is_surely_detr(Network& network) {
+  const Graph& graph = network.graph;
+  const Shape first = network.output_shape(0);
+  if (!has_queries(first)) return false;
+  const bool is_deformable = network.has_operator("GridSample");
+  if (graph.outputs.size() == 1) {
+    return is_deformable && first[2] > 4 &&
+           (network.metadata.task == "detect" ||
+            starts_with_result_of(graph, graph.outputs[0].name, "Sigmoid"));
+  }
+  const Shape second = network.output_shape(1);
+  if (!has_queries(second) || second[1] != first[1]) return false;
+  return std::ranges::any_of(std::array<size_t, 2>{0, 1}, [&](size_t position) {
+    const std::string& boxes = graph.outputs[position].name;
+    const std::string& logits = graph.outputs[1 - position].name;
+    return network.output_shape(position)[2] == 4 &&
+           ((boxes == "pred_boxes" && logits.ends_with("logits")) || has_dets_and_labels(graph) ||
+            (is_deformable && comes_from(graph, boxes, "Sigmoid")));
+  });
+}
+
 Head add_detr_head(Network& network) {
-  const auto has_queries = [](const Shape& shape) {
-    return shape.size() == 3 && shape[0] == 1 && shape[1] <= kMostQueries &&
-           shape[2] <= kMostQueries;
-  };
   const auto refuse = [&] {
     network.refuse("detr",
                    "[1, queries, classes] and [1, queries, 4], or [1, queries, 4 + classes]");

@@ -17,7 +17,7 @@ bool only_moves(const Node& node) {
   constexpr auto kOperators = std::to_array<std::string_view>(
       {"Cast", "Concat", "DequantizeLinear", "Flatten", "Gather", "GatherElements", "GatherND",
        "Identity", "QuantizeLinear", "Reshape", "Slice", "Split", "Squeeze", "Transpose",
-       "Unsqueeze"});
+       "Unsqueeze", "ocellus.EachSample", "ocellus.JoinSamples", "ocellus.Port"});
   return std::ranges::count(kOperators, node.op) > 0;
 }
 
@@ -95,6 +95,12 @@ bool ProbedRows::all(int64_t first, int64_t count, const std::function<bool(doub
 
 bool ProbedRows::are_scores(int64_t first, int64_t count) const {
   return all(first, count, [](double x) { return x >= -kScoreSlack && x <= 1 + kScoreSlack; });
+}
+
+bool ProbedRows::starts_with_scored_box() const {
+  const auto is_near_image = [](double x) { return std::abs(x) <= kLargestFraction; };
+  return are_scores(4) && all(2, 2, [](double x) { return x >= -kScoreSlack; }) &&
+         (has_boxes_in_pixels() || all(0, 4, is_near_image));
 }
 
 bool ProbedRows::is_whole(int64_t field) const {

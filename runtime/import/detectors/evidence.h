@@ -8,6 +8,8 @@ namespace ocellus {
 
 /// A coordinate above this is in pixels. Fractions pass 1 only where a box leaves the image.
 constexpr float kLargestFraction = 4;
+/// Sums of this size take a sigmoid to its ends, and what has none far out of 0..1.
+constexpr float kSaturatingSwing = 16;
 
 /// The nodes that compute a tensor's elements, behind those that only move or convert them. The
 /// parts of a Concat come in order. Null stands for an input or a constant.
@@ -33,6 +35,8 @@ class ProbedRows {
   /// Whether `holds` for these fields of every row.
   bool all(int64_t first, int64_t count, const std::function<bool(double)>& holds) const;
   bool are_scores(int64_t first, int64_t count = 1) const;
+  /// Whether each row can be a centre, a size and a score.
+  bool starts_with_scored_box() const;
   bool is_whole(int64_t field) const;
   bool has_boxes_in_pixels() const;
 

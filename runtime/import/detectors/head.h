@@ -74,6 +74,11 @@ Head add_yolo_head(Network& network);
 Head add_yolox_head(Network& network);
 Head add_detr_head(Network& network);
 
+// Whether the file leaves no doubt of the family.
+bool is_surely_yolo(Network& network);
+bool is_surely_yolox(Network& network);
+bool is_surely_detr(Network& network);
+
 /// Whether field 4 is 1 in each row that is in use, as in YOLOv6, which has no objectness.
 bool has_constant_objectness(const ProbedRows& rows);
 

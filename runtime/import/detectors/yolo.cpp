@@ -11,9 +11,6 @@
 namespace ocellus {
 namespace {
 
-/// Sums of this size take a sigmoid to its ends, and what has none far out of 0..1.
-constexpr float kSaturatingSwing = 16;
-
 enum class Layout : std::uint8_t {
   Columns,     ///< From v8 on: [1, 4 + classes + extras, cells].
   Anchored,    ///< v5: [1, 3 x cells, 5 + classes + extras], with an objectness after the box.
@@ -73,11 +70,15 @@ int64_t find_prototypes(Network& network, Head& head) {
   return 0;
 }
 
+bool is_yolo_task(const std::string& task) {
+  return task == "detect" || task == "pose" || task == "segment";
+}
+
 /// Gives how many fields of a row follow its classes.
 int64_t find_task(Network& network, Head& head) {
   const DetectorMetadata& metadata = network.metadata;
   const std::string& task = metadata.task;
-  if (!task.empty() && task != "detect" && task != "pose" && task != "segment")
+  if (!task.empty() && !is_yolo_task(task))
     fail(ErrorCode::Unsupported, "its task is '{}', and not detect, pose or segment", task);
   head.point_shape = network.settings.point_shape;
   if (head.point_shape.empty() && (task.empty() || task == "pose"))
@@ -139,12 +140,15 @@ void check_scores(const Network& network, const std::string& rows, int64_t first
                    : "If key points start there, give their shape, as in --points 17x2");
 }
 
+/// A YOLO that needs no suppression multiplies its boxes by their strides, and then picks the best.
+bool picks_cells(const Network& network, const std::string& rows) {
+  return starts_with_result_of(network.graph, rows, "Mul") && network.has_operator("TopK");
+}
+
 /// RT-DETR's rows are as wide as suppressed ones, but hold a centre and a size, as fractions.
 void check_corners(const Network& network, const std::string& rows) {
-  // A YOLO multiplies its boxes by their strides, and then picks the best.
-  const bool picks_cells =
-      starts_with_result_of(network.graph, rows, "Mul") && network.has_operator("TopK");
-  if ((picks_cells || network.metadata.needs_no_suppression) && !network.has_operator("GridSample"))
+  if ((picks_cells(network, rows) || network.metadata.needs_no_suppression) &&
+      !network.has_operator("GridSample"))
     return;
   bool is_detr = starts_with_result_of(network.graph, rows, "Sigmoid");
   const std::optional<ProbedRows> probed =
@@ -175,6 +179,28 @@ Layout settle_rows(const Network& network, const std::string& rows, int64_t fiel
 }
 
 }  // namespace
+
+bool is_surely_yolo(Network& network) {
+  if (network.has_operator("GridSample")) return false;
+  const std::string& task = network.metadata.task;
+  if (!task.empty()) {
+    const auto has_rows = [](const Shape& shape) { return shape.size() == 3; };
+    return is_yolo_task(task) && !network.outputs_where(has_rows).empty();
+  }
+  return std::ranges::any_of(find_heads(network, 0), [&](size_t position) {
+    const std::optional<Layout> layout = layout_of(network, network.output_shape(position), 0);
+    std::string rows = network.output(position);
+    if (layout == Layout::Suppressed)
+      return picks_cells(network, rows) && !network.has_operator("NonMaxSuppression");
+    // Other detectors give the scores of the same cells as an output of their own.
+    if (comes_from(network.graph, rows, "Sigmoid") || comes_from(network.graph, rows, "Softmax"))
+      return false;
+    if (layout == Layout::Columns) rows = network.transpose(rows, {0, 2, 1});
+    const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+    return probed && probed->starts_with_scored_box() &&
+           (layout != Layout::Rows || has_constant_objectness(*probed));
+  });
+}
 
 Head add_yolo_head(Network& network) {
   Head head;

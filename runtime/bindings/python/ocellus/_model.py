@@ -1,7 +1,8 @@
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -83,6 +84,29 @@ class Model:
     def weight_bytes(self) -> int:
         return self._native.weight_bytes()
 
+    @property
+    def is_detector(self) -> bool:
+        """Whether it is a whole detector, from frames to boxes, scores and classes."""
+        return self._native.is_detector()
+
+    def recognise_family(self) -> Literal["yolo", "yolox", "detr"] | None:
+        """The family of a detector's network, if its file leaves no doubt of it."""
+        return self._native.detector_family()
+
+    def with_classes(self, classes: str | int | Iterable[str | int]) -> Model:
+        """A detector that gives only boxes of these classes, by label or number.
+
+        The others are dropped on the device, before suppression. It replaces any earlier choice.
+        """
+        chosen = (
+            [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else classes
+        )
+        return Model(
+            self._native.with_classes(
+                [each if isinstance(each, str) else operator.index(each) for each in chosen]
+            )
+        )
+
     def with_shapes(self, shapes: Mapping[str, Sequence[int]]) -> Model:
         """Fixes these inputs' run-time dimensions."""
         return Model(self._native.with_shapes(shapes))
@@ -133,7 +157,7 @@ class Model:
 
     def with_detection(
         self,
-        family: Literal["yolo", "yolox", "detr"],
+        family: Literal["auto", "yolo", "yolox", "detr"] | None = None,
         *,
         score: float | None = None,
         iou: float | None = None,
@@ -156,6 +180,7 @@ class Model:
         """Takes u8 frames, and gives boxes, scores and classes; and points or masks by its task.
 
         The arguments are convert-model's flags. What is left out is as is usual for the family.
+        With no family, the file must leave no doubt of it.
         `with_inputs(["score_threshold", "iou_threshold"])` lets each run give its own thresholds.
         """
         frames = _native.FrameSource(source, matrix, range)
@@ -164,6 +189,14 @@ class Model:
         )
         return Model(
             self._native.with_detection(
-                family, score, iou, max_boxes, across_classes, full_masks, how, head, points
+                family or "auto",
+                score,
+                iou,
+                max_boxes,
+                across_classes,
+                full_masks,
+                how,
+                head,
+                points,
             )
         )
