@@ -85,7 +85,7 @@ std::string convert_picture(GraphBuilder& builder, std::string x, const TensorIn
   if (image.channels == 1) {
     // Luma, by ITU-R BT.601.
     x = builder.add("Mul",
-                    {x, named("luma", make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
+                    {x, named(kLumaName, make_tensor(DataType::F32, {3}, {0.299, 0.587, 0.114}))});
     x = builder.add("ReduceSum", {x, builder.integers({3})});
   }
   const float scale = scale_of_statistics(how);

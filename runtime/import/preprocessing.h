@@ -6,6 +6,9 @@
 
 namespace ocellus {
 
+/// Ends the name of the constant by which frames become grey, for a network of one channel.
+constexpr const char* kLumaName = "luma";
+
 /// The names of the tensors that lead from a frame to a network's input.
 struct PreprocessedInput {
   std::string frame;  ///< f32 [N, H, W, 3].

@@ -129,6 +129,36 @@ void add_detection_options(CLI::App& app, ModelArguments& model) {
       ->group(group);
 }
 
+void add_tile_options(CLI::App& app, ModelArguments& model) {
+  const auto take_side = [&](const std::string& word) {
+    int64_t& side = model.tile.emplace(0);
+    const char* end = word.data() + word.size();
+    if (word != "true" && (std::from_chars(word.data(), end, side).ptr != end || side < 1))
+      throw CLI::ValidationError("give it alone, or with a tile's side in pixels");
+  };
+  // A flag, since an option would take the model's path in `--tile model.onnx` for its value.
+  app.add_flag("--tile")
+      ->description(
+          "Run a detector, or a model from picture to picture, on overlapping tiles; a number "
+          "after it is their side")
+      ->each(take_side)
+      ->group("Large pictures");
+}
+
+/// The words in the reverse order that the parser takes, with `--tile 512` as `--tile=512`.
+std::vector<std::string> words_to_parse(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (const std::string_view word : std::span(argv, argc).subspan(argc > 0 ? 1 : 0)) {
+    if (!words.empty() && words.back() == "--tile" && !word.empty() &&
+        word.find_first_not_of("0123456789") == std::string_view::npos) {
+      words.back().append("=").append(word);
+    } else {
+      words.emplace_back(word);
+    }
+  }
+  return {words.rbegin(), words.rend()};
+}
+
 void add_model_options(CLI::App& app, ModelArguments& model) {
   app.set_version_flag("--version", "Ocellus " + std::string(version()));
   app.get_formatter()->column_width(34);
@@ -160,12 +190,13 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
 
   add_preprocessing_options(app, model);
   add_detection_options(app, model);
+  add_tile_options(app, model);
 }
 
 template <class Arguments>
 std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Arguments& arguments) {
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(argc, argv));
     return std::move(arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;

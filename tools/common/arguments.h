@@ -27,6 +27,8 @@ struct ModelArguments {
   std::vector<std::string> classes;
   /// Its thresholds hold without `detects` too, for a model that is a detector already.
   Detection detection;
+  /// From --tile: a tile's side, or 0 to choose one. open_model() applies it to a detector.
+  std::optional<int64_t> tile;
 
   /// A detector's is a part of the model as it is opened.
   bool adds_preprocessing() const { return !edits.empty() && !detects; }
