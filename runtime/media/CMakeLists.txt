@@ -9,6 +9,9 @@ target_include_directories(ocellus_media_objects SYSTEM PUBLIC ${OCELLUS_FFMPEG_
 target_link_libraries(ocellus_media_objects PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(ffmpeg/libraries.cpp TARGET_DIRECTORY ocellus_media_objects
                             PROPERTIES COMPILE_DEFINITIONS OCELLUS_FFMPEG_SUFFIX="${OCELLUS_FFMPEG_SUFFIX}")
+# They touch every pixel of a video.
+set_source_files_properties(pictures/orientation.cpp sources/tone_map.cpp TARGET_DIRECTORY ocellus_media_objects
+                            PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno" SKIP_PRECOMPILE_HEADERS ON)
 
 # Drawing.
 

@@ -11,8 +11,8 @@
 #include "graph/lower/lower.h"
 #include "graph/model/model_file.h"
 #include "graph/model/model_header.h"
+#include "runtime/media/sources/raw_frames.h"
 #include "runtime/model_access.h"
-#include "tools/common/files/frame_stream.h"
 #include "tools/common/files/tensor_files.h"
 
 namespace ocellus::testing {
@@ -71,14 +71,14 @@ void read_json(Bytes contents) {
 void read_npy(Bytes contents) { decode_npy(copy_to_memory(contents)); }
 
 void read_y4m(Bytes contents) {
-  require(!contents.empty(), "the stream is empty");
-  FrameStream stream(
-      {fmemopen(const_cast<std::byte*>(contents.data()), contents.size(), "r"), std::fclose},
-      StreamFormat{PixelFormat::Nv12, {6, 4}});
-  // No more than the stream holds can be written, so a claim of a huge frame costs nothing here.
-  std::vector<std::byte> frame(std::min(stream.frame_bytes(), contents.size()));
-  while (stream.read(frame.data())) {
-  }
+  const auto stream = std::make_shared<media::ByteStream>(contents);
+  std::optional format = media::RawFormat{PixelFormat::Nv12, {6, 4}};
+  if (media::starts_as_y4m(*stream)) format = media::take_y4m_header(*stream);
+  require(format && !contents.empty(), "the stream has no plain frames");
+  media::Reading reading;
+  // Nobody takes the frames.
+  reading.feed.set_delivery(media::Delivery::Newest);
+  media::open_raw_frames(reading, stream, *format)();
 }
 
 template <void (*read)(Bytes)>

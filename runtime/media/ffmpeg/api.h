@@ -12,9 +12,16 @@ extern "C" {
 #include <libswscale/swscale.h>
 }
 
+#include <array>
+
 #include "runtime/media/ffmpeg/libraries.h"
 
 namespace ocellus::media::av {
+
+/// In the order of PixelFormat.
+inline constexpr std::array kPixelFormats = {
+    AV_PIX_FMT_RGB24, AV_PIX_FMT_BGR24,   AV_PIX_FMT_GRAY8,   AV_PIX_FMT_NV12,
+    AV_PIX_FMT_NV21,  AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUYV422, AV_PIX_FMT_UYVY422};
 
 // A template's argument loses attributes such as alloc_size, which no call needs.
 #pragma GCC diagnostic push
@@ -46,6 +53,7 @@ OCELLUS_FFMPEG(Util, av_free);
 OCELLUS_FFMPEG(Util, av_get_pix_fmt);
 OCELLUS_FFMPEG(Util, av_log_default_callback);
 OCELLUS_FFMPEG(Util, av_malloc);
+OCELLUS_FFMPEG(Util, av_opt_find);
 OCELLUS_FFMPEG(Util, av_opt_set);
 OCELLUS_FFMPEG(Util, av_opt_set_int);
 OCELLUS_FFMPEG(Util, av_pix_fmt_desc_get);
@@ -53,12 +61,15 @@ OCELLUS_FFMPEG(Util, av_reduce);
 OCELLUS_FFMPEG(Util, av_rescale_q);
 OCELLUS_FFMPEG(Util, av_strerror);
 
+OCELLUS_FFMPEG(Codec, av_new_packet);
 OCELLUS_FFMPEG(Codec, av_packet_alloc);
 OCELLUS_FFMPEG(Codec, av_packet_clone);
+OCELLUS_FFMPEG(Codec, av_packet_copy_props);
 OCELLUS_FFMPEG(Codec, av_packet_free);
 OCELLUS_FFMPEG(Codec, av_packet_rescale_ts);
 OCELLUS_FFMPEG(Codec, av_packet_unref);
 OCELLUS_FFMPEG(Codec, avcodec_alloc_context3);
+OCELLUS_FFMPEG(Codec, avcodec_descriptor_get);
 OCELLUS_FFMPEG(Codec, avcodec_find_decoder);
 OCELLUS_FFMPEG(Codec, avcodec_find_encoder);
 OCELLUS_FFMPEG(Codec, avcodec_find_encoder_by_name);
@@ -87,8 +98,11 @@ OCELLUS_FFMPEG(Format, av_write_trailer);
 OCELLUS_FFMPEG(Format, avformat_alloc_context);
 OCELLUS_FFMPEG(Format, avformat_alloc_output_context2);
 OCELLUS_FFMPEG(Format, avformat_close_input);
+OCELLUS_FFMPEG(Format, avformat_configuration);
 OCELLUS_FFMPEG(Format, avformat_find_stream_info);
 OCELLUS_FFMPEG(Format, avformat_free_context);
+OCELLUS_FFMPEG(Format, avformat_index_get_entries_count);
+OCELLUS_FFMPEG(Format, avformat_index_get_entry);
 OCELLUS_FFMPEG(Format, avformat_network_init);
 OCELLUS_FFMPEG(Format, avformat_new_stream);
 OCELLUS_FFMPEG(Format, avformat_open_input);
@@ -98,8 +112,11 @@ OCELLUS_FFMPEG(Format, avio_alloc_context);
 OCELLUS_FFMPEG(Format, avio_closep);
 OCELLUS_FFMPEG(Format, avio_context_free);
 OCELLUS_FFMPEG(Format, avio_open);
+OCELLUS_FFMPEG(Format, avio_open2);
+OCELLUS_FFMPEG(Format, avio_size);
 
 OCELLUS_FFMPEG(Scale, sws_freeContext);
+OCELLUS_FFMPEG(Scale, sws_getCachedContext);
 OCELLUS_FFMPEG(Scale, sws_getCoefficients);
 OCELLUS_FFMPEG(Scale, sws_getContext);
 OCELLUS_FFMPEG(Scale, sws_scale);

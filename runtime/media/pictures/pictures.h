@@ -6,10 +6,10 @@
 
 namespace ocellus {
 
-/// Picks the decoder by the contents, since a JPEG is often saved as .png. Nothing if they are no
-/// picture.
+/// Picks the decoder by the contents, since a JPEG is often saved as .png. Nothing if they are in
+/// none of these formats.
 std::optional<Tensor> decode_picture(const MappedFile& file);
-/// By its extension. The formats that have no decoder count too, so that such a picture is an error
+/// By its extension. The formats that nothing decodes count too, so that such a picture is an error
 /// and is not passed over.
 bool is_picture_file(const std::filesystem::path& path);
 /// By its extension too. Most are TIFF files whose first page is a thumbnail.
@@ -29,6 +29,8 @@ void write_png(const std::filesystem::path& path, const TensorView& picture);
 /// From 1, which is upright, to 8. It is 1 if the data does not say.
 int64_t exif_orientation(Bytes exif);
 Tensor turn_upright(const Tensor& stored, int64_t orientation);
+/// Likewise for u8 [1, height, width, channels] of up to 3 channels, whose rows may be padded.
+Tensor turn_plane(const TensorView& stored, int64_t orientation);
 
 constexpr int64_t kMaxPixels = int64_t{1} << 28;
 /// Throws if a picture of this size is past the limit.

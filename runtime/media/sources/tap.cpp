@@ -27,9 +27,9 @@ std::vector<av::Owned<AVPacket>> Tap::take_sound(double seconds) {
   return taken;
 }
 
-bool Tap::has_ended() const {
+std::optional<StreamEnd> Tap::end() const {
   const std::lock_guard lock(mutex_);
-  return has_ended_;
+  return end_;
 }
 
 void Tap::set_facts(const StreamFacts& facts) {
@@ -44,9 +44,9 @@ void Tap::add_sound(const AVPacket& packet) {
   while (bytes_ > kMostSoundBytes) pop();
 }
 
-void Tap::end() {
+void Tap::set_end(StreamEnd end) {
   const std::lock_guard lock(mutex_);
-  has_ended_ = true;
+  end_ = end;
 }
 
 av::Owned<AVPacket> Tap::pop() {

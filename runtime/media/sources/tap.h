@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "runtime/media/ffmpeg/handles.h"
@@ -19,6 +20,11 @@ struct StreamFacts {
   AVRational sound_time_base = {0, 1};
 };
 
+struct StreamEnd {
+  std::int64_t frames = 0;  ///< With those that were skipped or dropped.
+  double seconds = 0;       ///< When the last of them ends.
+};
+
 /// The source's thread fills it, and any other may read it. It may outlive the source.
 class Tap {
  public:
@@ -29,13 +35,13 @@ class Tap {
   /// The first may be negative. Sound may come after the frames of its time, or go on past the
   /// last.
   std::vector<av::Owned<AVPacket>> take_sound(double seconds);
-  /// Whether the source was read to its end, so that all its sound has come.
-  bool has_ended() const;
+  /// Known before the source reports its end or its damage. All its sound has then come.
+  std::optional<StreamEnd> end() const;
 
   void set_facts(const StreamFacts& facts);
   /// Past a bound on memory, the oldest that nobody has taken are dropped.
   void add_sound(const AVPacket& packet);
-  void end();
+  void set_end(StreamEnd end);
 
  private:
   av::Owned<AVPacket> pop();
@@ -44,7 +50,7 @@ class Tap {
   StreamFacts facts_;
   std::deque<av::Owned<AVPacket>> sound_;
   size_t bytes_ = 0;
-  bool has_ended_ = false;
+  std::optional<StreamEnd> end_;
 };
 
 }  // namespace ocellus::media

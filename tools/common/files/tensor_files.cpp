@@ -5,6 +5,7 @@
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
 #include "graph/model/labels.h"
+#include "runtime/media/sources/stills.h"
 
 namespace ocellus {
 namespace {
@@ -14,15 +15,12 @@ Tensor decode(const std::filesystem::path& path) {
   const std::string_view text = file.text();
   require(!text.empty(), "the file is empty");
   if (text.starts_with("\x93NUMPY")) return decode_npy(file);
-  require(!is_camera_raw(path), "a camera's raw picture is not read: convert it to PNG or JPEG");
-  if (auto picture = decode_picture(file)) return *std::move(picture);
   const std::string extension = lower_case_extension(path);
-  if (extension == ".pb") return parse_onnx_tensor(file.bytes);
-  require(extension != ".npy", "not a NumPy array file");
-  require(!is_picture_file(path) && !starts_as_picture(path),
-          "not a PNG, JPEG, WebP, BMP or TIFF picture: convert it to one of those");
-  fail(ErrorCode::Unsupported,
-       "unknown kind of input '{}': use .npy, .pb, .png, .jpg, .webp, .bmp or .tif", extension);
+  if (!starts_as_picture(path)) {
+    if (extension == ".pb") return parse_onnx_tensor(file.bytes);
+    require(extension != ".npy", "not a NumPy array file");
+  }
+  return media::decode_still(file, path);
 }
 
 }  // namespace

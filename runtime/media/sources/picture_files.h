@@ -1,0 +1,13 @@
+// Pictures as a source.
+#pragma once
+
+#include "runtime/media/sources/reading.h"
+
+namespace ocellus::media {
+
+/// One frame.
+Reader open_picture(Reading& reading, const std::filesystem::path& path);
+/// A frame for each picture, which has an `error` if that cannot be read.
+Reader open_folder(Reading& reading, const std::filesystem::path& folder);
+
+}  // namespace ocellus::media
