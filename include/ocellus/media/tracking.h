@@ -1,15 +1,18 @@
 // Follows boxes from frame to frame, and counts them. One thread at a time may use each object.
 #pragma once
 
+#include <ocellus/error.h>
 #include <ocellus/media/result.h>
 
 namespace ocellus::media {
 
 struct TrackerOptions {
-  /// A box above this can start a track. One from `low_score` up can only continue one.
+  /// A box with at least this score can start a track. One from `low_score` up can only continue
+  /// one.
   double high_score = 0.25;
   double low_score = 0.1;
-  /// A track that is not seen for longer is forgotten.
+  /// A track that is missing from the frames for longer is forgotten. A gap between two frames
+  /// counts as a quarter of a second at most.
   double lost_seconds = 1;
 };
 
@@ -21,7 +24,8 @@ class Tracker {
   Tracker& operator=(Tracker&&) noexcept;
   ~Tracker();
 
-  /// Sets `track` and `trail` of the boxes that belong to a track. `time` is in seconds.
+  /// Sets `track` and `trail` (of centres) of the boxes that belong to a track, and clears those of
+  /// the others. Call it for every frame, with or without boxes. `time` is in seconds.
   void update(std::vector<Detected>& detections, double time);
 
  private:
@@ -29,7 +33,8 @@ class Tracker {
   std::unique_ptr<State> state_;
 };
 
-/// Counts the tracks that cross a line, in each direction.
+/// Counts the tracks whose centres cross a line between its ends. Up across a line from left to
+/// right is `in`. It takes each frame after the Tracker, and needs the same options.
 class LineCounter {
  public:
   explicit LineCounter(const Line& line, const TrackerOptions& options = {});
@@ -44,7 +49,8 @@ class LineCounter {
   std::unique_ptr<State> state_;
 };
 
-/// Says which tracks are inside a polygon, and for how long they have been.
+/// Says which tracks are inside a polygon, by the middle of a box's bottom edge, and for how long
+/// they have been. It takes each frame after the Tracker, and needs the same options.
 class ZoneCounter {
  public:
   explicit ZoneCounter(const Polygon& zone, const TrackerOptions& options = {});
