@@ -6,6 +6,7 @@ extern "C" {
 #include <libavdevice/avdevice.h>
 #include <libavformat/avformat.h>
 #include <libavutil/audio_fifo.h>
+#include <libavutil/imgutils.h>
 #include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
 #include <libswresample/swresample.h>
@@ -34,11 +35,13 @@ OCELLUS_FFMPEG(Util, av_audio_fifo_free);
 OCELLUS_FFMPEG(Util, av_audio_fifo_read);
 OCELLUS_FFMPEG(Util, av_audio_fifo_size);
 OCELLUS_FFMPEG(Util, av_audio_fifo_write);
+OCELLUS_FFMPEG(Util, av_buffer_create);
 OCELLUS_FFMPEG(Util, av_channel_layout_copy);
 OCELLUS_FFMPEG(Util, av_channel_layout_default);
 OCELLUS_FFMPEG(Util, av_d2q);
 OCELLUS_FFMPEG(Util, av_dict_free);
 OCELLUS_FFMPEG(Util, av_dict_get);
+OCELLUS_FFMPEG(Util, av_dict_parse_string);
 OCELLUS_FFMPEG(Util, av_dict_set);
 OCELLUS_FFMPEG(Util, av_dict_set_int);
 OCELLUS_FFMPEG(Util, av_frame_alloc);
@@ -51,6 +54,7 @@ OCELLUS_FFMPEG(Util, av_frame_make_writable);
 OCELLUS_FFMPEG(Util, av_frame_unref);
 OCELLUS_FFMPEG(Util, av_free);
 OCELLUS_FFMPEG(Util, av_get_pix_fmt);
+OCELLUS_FFMPEG(Util, av_image_copy_plane);
 OCELLUS_FFMPEG(Util, av_log_default_callback);
 OCELLUS_FFMPEG(Util, av_malloc);
 OCELLUS_FFMPEG(Util, av_opt_find);
@@ -59,6 +63,8 @@ OCELLUS_FFMPEG(Util, av_opt_set_int);
 OCELLUS_FFMPEG(Util, av_pix_fmt_desc_get);
 OCELLUS_FFMPEG(Util, av_reduce);
 OCELLUS_FFMPEG(Util, av_rescale_q);
+OCELLUS_FFMPEG(Util, av_samples_copy);
+OCELLUS_FFMPEG(Util, av_samples_set_silence);
 OCELLUS_FFMPEG(Util, av_strerror);
 
 OCELLUS_FFMPEG(Codec, av_new_packet);
@@ -115,10 +121,12 @@ OCELLUS_FFMPEG(Format, avio_open);
 OCELLUS_FFMPEG(Format, avio_open2);
 OCELLUS_FFMPEG(Format, avio_size);
 
+OCELLUS_FFMPEG(Scale, sws_alloc_context);
 OCELLUS_FFMPEG(Scale, sws_freeContext);
 OCELLUS_FFMPEG(Scale, sws_getCachedContext);
 OCELLUS_FFMPEG(Scale, sws_getCoefficients);
 OCELLUS_FFMPEG(Scale, sws_getContext);
+OCELLUS_FFMPEG(Scale, sws_init_context);
 OCELLUS_FFMPEG(Scale, sws_scale);
 OCELLUS_FFMPEG(Scale, sws_setColorspaceDetails);
 
