@@ -13,23 +13,35 @@ from pathlib import Path
 from typing import Any
 
 BUNDLED = {
+    "bzip2",
     "flatbuffers",
     "fmt",
+    "fontconfig",
+    "freetype",
+    "fribidi",
+    "graphite2",
     "lerc",
     "libdeflate",
+    "libexpat",
+    "libfreetype6",
+    "libharfbuzz",
     "libjpeg-turbo",
     "liblzma",
+    "libopus",
     "libpng",
     "libprotobuf",
     "libtiff",
+    "libvpx",
     "libwebp-base",
     "libzlib",
     "minizip",
     "ocl-icd",
+    "openssl",
     "spdlog",
     "xxhash",
     "zstd",
 }
+FFMPEG = {"libavcodec", "libavdevice", "libavformat", "libavutil", "libswresample", "libswscale"}
 
 
 def bundled_packages(environments: list[str]) -> Iterator[dict[str, Any]]:
@@ -42,8 +54,13 @@ def bundled_packages(environments: list[str]) -> Iterator[dict[str, Any]]:
 def gather(folder: Path, environments: list[str]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     for package in bundled_packages(environments):
-        source = Path(package["link"]["source"], "info/licenses")
-        shutil.copytree(source, folder / package["name"], dirs_exist_ok=True)
+        info = Path(package["link"]["source"], "info")
+        shutil.copytree(info / "licenses", folder / package["name"], dirs_exist_ok=True)
+        if "LGPL" in package["license"]:
+            # The recipe says which source was built, and how.
+            shutil.copytree(
+                info / "recipe", folder / package["name"] / "recipe", dirs_exist_ok=True
+            )
     for file in importlib.metadata.files("nanobind") or ():
         if file.name == "LICENSE":
             shutil.copy(str(file.locate()), folder / "nanobind.txt")
@@ -56,8 +73,11 @@ def check(wheel: Path, environments: list[str]) -> None:
         return Path(path).name.partition(".so")[0]
 
     known = {stem(file) for package in bundled_packages(environments) for file in package["files"]}
-    for name in zipfile.ZipFile(wheel).namelist():
-        # auditwheel puts a hash after a library's name.
+    names = zipfile.ZipFile(wheel).namelist()
+    if any(name.endswith("third-party/ffmpeg/README.txt") for name in names):
+        known |= FFMPEG
+    for name in names:
+        # auditwheel puts a hash after a library's name, and FFmpeg's have a suffix there.
         if name.startswith("ocellus.libs/lib") and stem(name).rpartition("-")[0] not in known:
             sys.exit(f"{name} has no notice: add its package to {__file__}")
 

@@ -11,9 +11,9 @@ target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 if(SKBUILD)
   add_custom_target(wheel-contents DEPENDS _native ocellus-commands $<TARGET_NAME_IF_EXISTS:ocellus_onnxruntime>)
   install(TARGETS _native DESTINATION ocellus)
-  if(OCELLUS_SPARE_LOADER)
+  if(OCELLUS_OPENED_LIBRARIES)
     # auditwheel puts this folder on the search path of every library and program.
-    install(PROGRAMS ${OCELLUS_SPARE_LOADER} DESTINATION ocellus.libs RENAME libOpenCL-spare.so.1)
+    install(DIRECTORY ${OCELLUS_OPENED_LIBRARIES}/ DESTINATION ocellus.libs USE_SOURCE_PERMISSIONS)
   endif()
 else()
   # build/python can then go on PYTHONPATH.
