@@ -10,7 +10,7 @@ endif()
 
 set(compiled_in libcereal-dev libflatbuffers-dev libfmt-dev libhwy-dev libspdlog-dev libxxhash-dev opencl-clhpp-headers)
 if(OCELLUS_BUILD_TOOLS)
-  list(APPEND compiled_in libcli11-dev libgemmlowp-dev libprotobuf-dev libstb-dev nlohmann-json3-dev)
+  list(APPEND compiled_in fonts-dejavu-core libcli11-dev libgemmlowp-dev libprotobuf-dev libstb-dev nlohmann-json3-dev)
 endif()
 foreach(package IN LISTS compiled_in)
   if(EXISTS /usr/share/doc/${package}/copyright)

@@ -27,8 +27,9 @@ in_debian() {
 with_conda() {
   local tools=$root/build-conda/newest folder=$root/build-portability/$1
   conda_install "$tools" gxx clangxx cmake ninja fmt 'spdlog>=1.15' xxhash cereal libhwy ocl-icd clhpp flatbuffers \
-    libprotobuf cli11 nlohmann_json libjpeg-turbo libpng libtiff libwebp-base minizip=1 zlib
-  apt_install libstb-dev libgemmlowp-dev pocl-opencl-icd
+    libprotobuf cli11 nlohmann_json libjpeg-turbo libpng libtiff libwebp-base minizip=1 zlib \
+    ffmpeg freetype libharfbuzz-devel fribidi fontconfig
+  apt_install libstb-dev libgemmlowp-dev fonts-dejavu-core pocl-opencl-icd
   # conda-forge lacks these two, and the rest of /usr/include must stay out of sight.
   mkdir -p "$folder/include"
   ln -sf /usr/include/{stb,gemmlowp} "$folder/include"
