@@ -20,6 +20,7 @@ void blend(std::uint8_t* __restrict pixels, int count, std::array<std::uint8_t, 
   for (int i = 0; i < count; ++i, pixels += kChannels) {
     const auto part = static_cast<std::uint8_t>(coverage(i));
     const auto rest = static_cast<std::uint8_t>(255 - part);
+#pragma GCC unroll 3
     for (size_t channel = 0; channel < kChannels; ++channel) {
       // 16 bits hold it, and make the vectors twice as wide.
       const auto sum =
@@ -138,20 +139,31 @@ void Canvas::paint(std::span<const Span> spans, const Colour& colour, int x, int
     if (moved.y >= 0 && moved.y < bounds_.bottom && moved.left < moved.right)
       visible_.push_back(moved);
   }
-  const auto paint_first_plane = [&](const auto& levels) {
-    for (const Span& span : visible_) {
-      blend(planes_[0] + (int64_t{span.y} * bounds_.right + span.left) * std::ssize(levels),
-            span.right - span.left, levels, [part = span.coverage](int) { return part; });
-    }
-  };
-  if (frame_.source.format == PixelFormat::Rgb) return paint_first_plane(colour);
+  if (frame_.source.format == PixelFormat::Rgb) return paint_packed(colour);
   if (frame_.source.format == PixelFormat::Bgr)
-    return paint_first_plane(Levels{colour[2], colour[1], colour[0]});
+    return paint_packed({colour[2], colour[1], colour[0]});
   const Levels yuv = yuv_of(colour, frame_.source);
-  paint_first_plane(std::array{yuv[0]});
+  for (const Span& span : visible_) {
+    blend(planes_[0] + int64_t{span.y} * bounds_.right + span.left, span.right - span.left,
+          std::array{yuv[0]}, [part = span.coverage](int) { return part; });
+  }
   for (auto first = visible_.begin(), end = first; first != visible_.end(); first = end) {
     while (end != visible_.end() && end->y / 2 == first->y / 2) ++end;
     paint_chroma({first, end}, yuv);
+  }
+}
+
+void Canvas::paint_packed(const Levels& levels) {
+  // Three channels fill whole vectors only when many pixels are taken as one.
+  constexpr int kGroup = 16;
+  std::array<std::uint8_t, 3 * kGroup> group{};
+  for (size_t i = 0; i < group.size(); ++i) group[i] = levels[i % 3];
+  for (const Span& span : visible_) {
+    std::uint8_t* const pixels = planes_[0] + 3 * (int64_t{span.y} * bounds_.right + span.left);
+    const int count = span.right - span.left;
+    const auto evenly = [part = span.coverage](int) { return part; };
+    blend(pixels, count / kGroup, group, evenly);
+    blend(pixels + count / kGroup * group.size(), count % kGroup, levels, evenly);
   }
 }
 
@@ -168,10 +180,12 @@ void Canvas::paint_chroma(std::span<const Span> spans, const Levels& yuv) {
   }
   const int64_t row = spans[0].y / 2 * std::ssize(sums_);
   for (const Span& span : spans) {
-    int first = span.left / 2;
+    const int first = span.left / 2;
     const int end = (span.right + 1) / 2;
-    while (first < end && sums[first] == 0) ++first;
-    if (first == end) continue;
+    // Both rows have spans here, and a sample is blended only once.
+    int left_to_do = 0;
+    for (int i = first; i < end; ++i) left_to_do |= sums[i];
+    if (left_to_do == 0) continue;
     const auto mean = [own = sums + first](int i) { return (own[i] + 2) / 4; };
     if (frame_.source.format == PixelFormat::I420) {
       for (const int i : {1, 2})

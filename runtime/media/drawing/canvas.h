@@ -55,6 +55,8 @@ class Canvas {
   void add_plane(const Shape& shape);
   void expand_grey(const TensorView& plane);
   void unpack_yuv(const TensorView& plane);
+  /// Blends into `visible_`, in a plane of three channels.
+  void paint_packed(const Levels& levels);
   /// `spans` lie in the rows of luma that one row of chroma serves.
   void paint_chroma(std::span<const Span> spans, const Levels& yuv);
 

@@ -8,13 +8,13 @@ namespace ocellus::media {
 struct PlacedGlyph {
   Font* font;
   unsigned index;
-  int x;  ///< In subpixels, from the start of the baseline.
-  int y;  ///< Upwards.
+  FT_Pos x;  ///< In subpixels, from the start of the baseline.
+  FT_Pos y;  ///< Upwards.
 };
 
 struct ShapedText {
   std::vector<PlacedGlyph> glyphs;  ///< From left to right.
-  int width = 0;                    ///< In subpixels.
+  FT_Pos width = 0;                 ///< In subpixels.
 };
 
 /// Its first letter gives the line its direction. The fonts are left at `size` pixels to the em.

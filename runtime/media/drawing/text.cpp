@@ -71,9 +71,10 @@ void add_glyph(TextBitmap& bitmap, const PlacedGlyph& glyph) {
 RenderedText rendered(const ShapedText& shaped, int size) {
   const int reach = kReachInEms * size;
   const int widest = std::min(reach * static_cast<int>(kMostCharacters), 30'000);
-  RenderedText text{.width = std::clamp(shaped.width / kSubpixels + 1, 0, widest),
-                    .ascent = size,
-                    .descent = (3 * size + 5) / 10};
+  RenderedText text{
+      .width = static_cast<int>(std::clamp<FT_Pos>(shaped.width / kSubpixels + 1, 0, widest)),
+      .ascent = size,
+      .descent = (3 * size + 5) / 10};
   TextBitmap bitmap{{-size / 4, -reach, text.width + size / 4, reach}, {}};
   bitmap.coverages.resize(static_cast<size_t>(bitmap.place.width()) * bitmap.place.height());
   for (const PlacedGlyph& glyph : shaped.glyphs) add_glyph(bitmap, glyph);
