@@ -19,6 +19,10 @@ class Decoder {
   /// Hands out the frames that `packet` completes, or with null all that are left. Gives FFmpeg's
   /// status, which is negative if data was damaged. Later packets may still be decoded.
   int decode(const AVPacket* packet, const std::function<void(av::Owned<AVFrame>)>& take);
+  /// For the packets from here on: whether to leave out a frame that no other refers to.
+  void set_may_leave_out(bool may) {
+    codec_->skip_frame = may ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
+  }
 
  private:
   av::Owned<AVCodecContext> codec_;

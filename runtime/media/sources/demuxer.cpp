@@ -60,7 +60,10 @@ Demuxer::Demuxer(Location location, const Feed& feed)
     for (const auto& [name, value] : location_.connection_options) options.set(name.c_str(), value);
     AVIOContext* opened = nullptr;
     check(av::avio_open2(&opened, url.c_str(), AVIO_FLAG_READ, &interruption_, options.pointer()));
-    bytes_.reset(opened, [](AVIOContext* own) { av::avio_closep(&own); });
+    bytes_.reset(opened, [this](AVIOContext* own) {
+      closing_since_ = SteadyClock::now();
+      av::avio_closep(&own);
+    });
     const std::string hint = harmless_name(url.substr(0, url.find_first_of("?#")));
     const AVInputFormat* format = probe(hint);
     const bool is_playlist = std::string_view(format->name) == "hls";
@@ -151,16 +154,12 @@ bool Demuxer::has_timestamps() const {
          !std::string_view(context_->iformat->name).ends_with("_pipe");
 }
 
-bool Demuxer::lacks_indexed_packets() const {
-  const int count = av::avformat_index_get_entries_count(video_);
-  if (count == 0 || stream_ == nullptr || !stream_->size()) return false;
-  const AVIndexEntry& last = *av::avformat_index_get_entry(video_, count - 1);
-  return last.pos > *stream_->size() - last.size;
-}
-
 bool Demuxer::should_give_up() {
   if (feed_ == nullptr) return false;
+  // A camera that is not told of the end keeps the session, of which it has few.
+  constexpr double kSecondsToClose = 0.1;
   const SteadyClock::time_point now = SteadyClock::now();
+  if (closing_since_) return seconds_between(*closing_since_, now) > kSecondsToClose;
   if (bytes_ && std::exchange(bytes_heard_, bytes_->bytes_read) != bytes_->bytes_read)
     last_heard_ = now;
   is_silent_ = is_silent_ || seconds_between(last_heard_, now) > patience_;

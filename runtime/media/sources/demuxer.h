@@ -23,6 +23,7 @@ class Demuxer {
   Demuxer(Location location, const Feed& feed);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
+  ~Demuxer() { closing_since_ = SteadyClock::now(); }
 
   /// Reads ahead for what the header leaves out, and chooses the video. Throws if there is none.
   void find_video();
@@ -41,8 +42,10 @@ class Demuxer {
   bool outruns_time() const { return is("hls") || (has_end_ && context_->pb != nullptr); }
   /// If not, FFmpeg makes them up.
   bool has_timestamps() const;
-  /// Whether the index lists a packet of the video past the end of the file.
-  bool lacks_indexed_packets() const;
+  /// The file that is read. Null for a pipe, a server or a camera.
+  const ByteStream* file() const {
+    return stream_ != nullptr && stream_->size() ? stream_ : nullptr;
+  }
 
  private:
   void open(const AVInputFormat* format, const std::string& url);
@@ -67,6 +70,7 @@ class Demuxer {
   std::int64_t bytes_heard_ = 0;
   double patience_ = 10;  ///< Seconds of silence.
   bool is_silent_ = false;
+  std::optional<SteadyClock::time_point> closing_since_;
   bool has_end_ = true;
   AVIOInterruptCB interruption_{};
   decltype(AVFormatContext::io_open) open_plainly_ = nullptr;

@@ -36,8 +36,8 @@ Frame read_from_folder(const std::string& file, int64_t number, AVRational rate)
 }  // namespace
 
 Frame read_picture(const std::filesystem::path& path) {
-  return in_context(path.string(),
-                    [&] { return frame_of_picture(decode_still(map_file(path), path)); });
+  return in_source(path.string(),
+                   [&] { return frame_of_picture(decode_still(map_file(path), path)); });
 }
 
 Reader open_picture(Reading& reading, const std::filesystem::path& path) {

@@ -1,12 +1,15 @@
 #include "runtime/media/sources/playback.h"
 
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "runtime/media/sources/cuts.h"
 #include "runtime/media/sources/decoder.h"
 #include "runtime/media/sources/planes.h"
+#include "runtime/media/sources/spare_frames.h"
 
 namespace ocellus::media {
 namespace {
@@ -19,6 +22,14 @@ AVRational stated_rate(const Demuxer& demuxer) {
   // FFmpeg falls back on the ticks of the stream's clock.
   constexpr double kMostCredible = 1000;
   return rate.num > 0 && rate.den > 0 && av_q2d(rate) < kMostCredible ? rate : AVRational{0, 1};
+}
+
+/// These containers have a packet for each frame, and H.264 marks the frames that none refers to.
+bool has_spare_frames(const Demuxer& demuxer) {
+  const AVCodecParameters& video = *demuxer.video().codecpar;
+  const std::string_view container = demuxer.context().iformat->name;
+  return video.codec_id == AV_CODEC_ID_H264 && video.field_order <= AV_FIELD_PROGRESSIVE &&
+         (container.starts_with("mov,") || container.starts_with("matroska"));
 }
 
 int64_t duration_of(const AVFrame& frame) {
@@ -40,7 +51,8 @@ class Playback::Connection {
         is_live_(is_live),
         is_real_time_(is_live && !demuxer.outruns_time()),
         has_timestamps_(demuxer.has_timestamps()),
-        skips_packets_(reading_.options.every > 1 && has_only_key_frames(demuxer.video())),
+        has_only_key_frames_(has_only_key_frames(demuxer.video())),
+        skips_packets_(reading_.options.every > 1 && has_only_key_frames_),
         video_(demuxer.video().index),
         sound_(playback.sound_.connect(demuxer.context())),
         orientation_(orientation_of(demuxer.video())),
@@ -57,10 +69,10 @@ class Playback::Connection {
       facts_.time_base = is_real_time_ ? kArrivalTick : av_inv_q(facts_.rate);
     }
     playback.sound_.describe(facts_);
+    if (reading_.options.every > 1 && !is_live && has_spare_frames(demuxer))
+      spare_.emplace(reading_.options.every);
     for (AVStream* stream : std::span(demuxer.context().streams, demuxer.context().nb_streams)) {
-      // An AVI file that is cut inside a packet shows that only if the packet is read.
-      if (stream->index != video_ && stream->index != sound_ && !demuxer.is("avi"))
-        stream->discard = AVDISCARD_ALL;
+      if (stream->index != video_ && stream->index != sound_) stream->discard = AVDISCARD_ALL;
     }
   }
 
@@ -80,7 +92,10 @@ class Playback::Connection {
       if (!arrival.packet) break;
       take_packet(std::move(arrival));
     }
+    if (spare_) decode_ahead(true);
+    has_run_out_ = true;
     decode(nullptr);
+    if (spare_) count_left_out(std::numeric_limits<int64_t>::max());
     return failure;
   }
 
@@ -97,19 +112,18 @@ class Playback::Connection {
 
   void take_packet(Arrival arrival) {
     AVPacket& packet = *arrival.packet;
-    const bool is_corrupt = (packet.flags & AV_PKT_FLAG_CORRUPT) != 0;
-    const AVIOContext* bytes = is_live_ ? nullptr : demuxer_.context().pb;
-    // A part of a frame would be filled up with grey.
-    if (is_corrupt && bytes != nullptr && bytes->eof_reached != 0 &&
-        packet.pos + packet.size >= bytes->pos)
-      return note_damage("it ends inside a packet");
+    if (!is_live_ && is_cut_inside(demuxer_, packet)) return note_damage("it ends inside a packet");
     if (packet.stream_index == sound_) {
       playback_.sound_.add(std::move(arrival.packet));
       return playback_.sound_.flush(playback_.timeline_);
     }
     if (packet.stream_index != video_) return;
-    if (is_corrupt) note_damage("a packet is incomplete");
     playback_.frames_ += arrival.frames_dropped;
+    if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0) {
+      note_damage("a packet is incomplete");
+      // Otherwise later frames need what there is of it.
+      if (has_only_key_frames_) return;
+    }
     if (is_real_time_ && !has_timestamps_) {
       packet.pts = packet.dts =
           std::llround(seconds_between(start_, arrival.time) / av_q2d(kArrivalTick));
@@ -123,7 +137,20 @@ class Playback::Connection {
       packet.pts = packet.dts = place.number;
       times_[place.number] = place.time;
     }
-    decode(&packet);
+    if (!spare_) return decode(&packet);
+    spare_->add(std::move(arrival.packet));
+    decode_ahead(false);
+  }
+
+  void decode_ahead(bool is_after_last) {
+    for (SpareFrames::Verdict next; (next = spare_->next(frames_, is_after_last)).packet;) {
+      decoder_.set_may_leave_out(next.is_spare);
+      decode(next.packet.get());
+    }
+  }
+
+  void count_left_out(int64_t before) {
+    for (const int64_t stamp : spare_->left_out_before(before)) place_frame(stamp, 0);
   }
 
   void decode(const AVPacket* packet) {
@@ -172,9 +199,12 @@ class Playback::Connection {
       place = {found->first, found->second};
       times_.erase(times_.begin(), std::next(found));
     } else {
+      if (spare_) count_left_out(decoded->pts);
       place = place_frame(decoded->best_effort_timestamp, duration_of(*decoded));
       if (place.number % reading_.options.every != 0) return;
     }
+    // The frame in which the input was cut is partly made up.
+    if (has_run_out_ && decoded->decode_error_flags != 0) return;
     const int64_t orientation = orientation_of(*decoded, orientation_);
     if (!std::exchange(playback_.has_told_taps_, true)) tell_taps(*decoded, orientation);
     Frame frame = converter_.to_frame(std::move(decoded), orientation);
@@ -198,6 +228,7 @@ class Playback::Connection {
   const bool is_live_;
   const bool is_real_time_;  ///< Whether each packet comes at its time.
   const bool has_timestamps_;
+  const bool has_only_key_frames_;
   const bool skips_packets_;  ///< Whether a frame that is not wanted is not decoded either.
   const int video_;
   const int sound_;
@@ -209,6 +240,8 @@ class Playback::Connection {
   const SteadyClock::time_point start_ = SteadyClock::now();
   int64_t frames_ = 0;
   std::map<int64_t, double> times_;  ///< Of the frames in the decoder, if packets are skipped.
+  std::optional<SpareFrames> spare_;
+  bool has_run_out_ = false;
   std::string first_damage_;
   std::string last_damage_;
 };
@@ -218,7 +251,7 @@ void Playback::play_whole(Demuxer& demuxer) {
   std::string trouble = connection.play();
   if (const std::string damage = connection.damage(); !damage.empty())
     trouble = trouble.empty() ? damage : damage + "; " + trouble;
-  if (trouble.empty() && demuxer.lacks_indexed_packets()) trouble = "its index lists more";
+  if (trouble.empty() && lacks_its_end(demuxer, frames_)) trouble = "its end is missing";
   if (frames_ == 0) {
     const AVCodecParameters& video = *demuxer.video().codecpar;
     const AVPixFmtDescriptor* pixels = av::av_pix_fmt_desc_get(AVPixelFormat(video.format));

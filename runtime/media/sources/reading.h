@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "graph/base/fail.h"
 #include "runtime/media/sources/buffer_pool.h"
 #include "runtime/media/sources/feed.h"
 #include "runtime/media/sources/tap.h"
@@ -14,6 +15,17 @@ constexpr AVRational kUsualRate = {25, 1};
 
 inline double seconds_of(std::int64_t frames, AVRational rate) {
   return static_cast<double>(frames) * rate.den / rate.num;
+}
+
+/// As in_context(). The decoders of pictures refuse a file as they would a model.
+template <class Action>
+auto in_source(const std::string& name, const Action& action) {
+  try {
+    return in_context(name, action);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::InvalidModel) throw;
+    throw Error(ErrorCode::InvalidInput, error.what());
+  }
 }
 
 struct Reading {

@@ -107,7 +107,7 @@ Reader open_reader(Reading& reading, const std::string& name) {
 void run_reader(Reading& reading, Reader reader) {
   std::exception_ptr failure;
   try {
-    in_context(reading.name, reader);
+    in_source(reading.name, reader);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -157,7 +157,7 @@ Source::Source(const std::string& name, const SourceOptions& options)
   reading.name = name_to_show(name);
   reading.options = options;
   reading.threads = CallLimits::threads(std::min(usable_cores(), kMostDecodingThreads));
-  state_->reader = in_context(reading.name, [&] {
+  state_->reader = in_source(reading.name, [&] {
     check_source_options(options);
     return open_reader(reading, name);
   });

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/base/fail.h"
+#include "graph/base/log.h"
 #include "runtime/media/pictures/heif.h"
 #include "runtime/media/pictures/pictures.h"
 #include "runtime/media/sources/decoder.h"
@@ -16,20 +17,26 @@ namespace {
 class StillReader {
  public:
   StillReader(Bytes contents, const std::string& name)
-      : contents_(contents), bytes_(contents), demuxer_(bytes_, name) {}
+      : name_(name), contents_(contents), bytes_(contents), demuxer_(bytes_, name) {}
 
   Tensor read() {
     if (is_heif(contents_)) return apply_heif_transforms(read_heif(), contents_);
     demuxer_.find_video();
     const AVStream& stream = demuxer_.video();
     av::Owned<AVFrame> frame = decode_first(stream);
-    if (stream.codecpar->codec_id != AV_CODEC_ID_GIF && next_packet(stream))
-      fail(ErrorCode::Unsupported, "it is a video");
+    if (next_packet(stream)) {
+      if (!demuxer_.is("gif")) fail(ErrorCode::Unsupported, "it is a video");
+      warn_of_animation();
+    }
     const int64_t orientation = orientation_of(*frame, orientation_of(stream));
     return turn_upright(converter_.to_picture(std::move(frame)), orientation);
   }
 
  private:
+  void warn_of_animation() const {
+    log_warning(fmt::format("{} is an animation, of which only the first frame is read", name_));
+  }
+
   /// The other streams are such as a thumbnail, the alpha or the depth.
   Tensor read_heif() {
     const AVFormatContext& context = demuxer_.context();
@@ -42,6 +49,8 @@ class StillReader {
 #endif
     const std::span streams(context.streams, context.nb_streams);
     if (streams.empty()) fail(ErrorCode::Io, "FFmpeg finds no picture in it");
+    if (std::ranges::any_of(streams, [](const AVStream* stream) { return stream->nb_frames > 1; }))
+      warn_of_animation();
     const auto primary = std::ranges::find_if(streams, [](const AVStream* stream) {
       return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0;
     });
@@ -104,6 +113,7 @@ class StillReader {
 
   av::Log log_;
   const av::Log::Scope scope_{log_};
+  std::string name_;
   Bytes contents_;
   ByteStream bytes_;
   Demuxer demuxer_;

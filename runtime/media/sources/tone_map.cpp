@@ -34,21 +34,23 @@ class Curve {
   std::array<float, kSteps + 1> values_{};
 };
 
-/// Light is in units of white. A curve that is steep near black takes the root of its argument.
+/// Light is in units of white.
 struct ToneCurves {
   Curve pq_to_light{[](double signal) {
     const double p = std::pow(signal, 1 / 78.84375);
     const double ratio = std::max(p - 0.8359375, 0.0) / (18.8515625 - 18.6875 * p);
     return std::pow(ratio, 1 / 0.1593017578125) * 10000 / kWhiteNits;
   }};
-  Curve hlg_to_scene{[](double signal) {
-    return signal <= 0.5 ? signal * signal / 3
-                         : (std::exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12;
+  /// The display's gamma of 1.2 goes to each channel, and not to the luminance, as in FFmpeg's
+  /// zscale. That leaves the colours as an ordinary camera would record the scene.
+  Curve hlg_to_light{[](double signal) {
+    const double scene = signal <= 0.5
+                             ? signal * signal / 3
+                             : (std::exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12;
+    return std::pow(scene, 1.2) * kHlgPeakNits / kWhiteNits;
   }};
-  /// From a scene's light to a display's, whose gamma is 1.2.
-  Curve hlg_gain_by_root{
-      [](double root) { return std::pow(root, 0.4) * kHlgPeakNits / kWhiteNits; }};
-  /// For a display of BT.1886, whose gamma is 2.4.
+  /// For a display of BT.1886, whose gamma is 2.4. It is steep near black, so it takes
+  /// the light's square root.
   Curve level_by_root{[](double root) { return std::round(255 * std::pow(root, 2 / 2.4)); }};
 };
 
@@ -66,7 +68,7 @@ void tone_map_row(const AVFrame& frame, const FrameSource& colours, int y, std::
   const bool is_hlg = frame.color_trc == AVCOL_TRC_ARIB_STD_B67;
   const bool is_wide =
       frame.color_primaries == AVCOL_PRI_BT2020 || frame.color_primaries == AVCOL_PRI_UNSPECIFIED;
-  const Curve& to_light = is_hlg ? curves.hlg_to_scene : curves.pq_to_light;
+  const Curve& to_light = is_hlg ? curves.hlg_to_light : curves.pq_to_light;
   const auto row = [&](int plane, std::ptrdiff_t number) {
     return reinterpret_cast<const std::uint16_t*>(frame.data[plane] +
                                                   number * frame.linesize[plane]);
@@ -81,16 +83,15 @@ void tone_map_row(const AVFrame& frame, const FrameSource& colours, int y, std::
     const float r = to_light(luma + red);
     const float g = to_light(luma - (red * red_share + blue * blue_share) * by_green_share);
     const float b = to_light(luma + blue);
-    float gain =
-        is_hlg ? curves.hlg_gain_by_root(std::sqrt(0.2627F * r + 0.678F * g + 0.0593F * b)) : 1;
     // From BT.2020's primaries to BT.709's, by BT.2407.
     const std::array<float, 3> light = {is_wide ? 1.6605F * r - 0.5876F * g - 0.0728F * b : r,
                                         is_wide ? -0.1246F * r + 1.1329F * g - 0.0083F * b : g,
                                         is_wide ? -0.0182F * r - 0.1006F * g + 1.1187F * b : b};
     // One factor for the three channels keeps the hue.
-    const float peak = gain * std::max(light[0], std::max(light[1], light[2]));
-    if (const float excess = peak - kKnee; excess > 0)
-      gain *= (kKnee + (1 - kKnee) * excess / (excess + 1 - kKnee)) / peak;
+    const float peak = std::max(light[0], std::max(light[1], light[2]));
+    const float excess = peak - kKnee;
+    const float gain =
+        excess > 0 ? (kKnee + (1 - kKnee) * excess / (excess + 1 - kKnee)) / peak : 1;
     for (int i = 0; i < 3; ++i) {
       rgb[i] = static_cast<std::uint8_t>(
           curves.level_by_root(std::sqrt(std::max(light[i] * gain, 0.0F))));

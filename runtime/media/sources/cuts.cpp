@@ -1,0 +1,53 @@
+#include "runtime/media/sources/cuts.h"
+
+namespace ocellus::media {
+namespace {
+
+/// Zeros past the end of the file.
+std::string text_at(const ByteStream& file, std::int64_t position, size_t bytes) {
+  std::string text(bytes, '\0');
+  file.read_at(position, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+/// An AVI file is one or more chunks, each of which names its length.
+bool ends_inside_riff_chunk(const ByteStream& file, std::int64_t size) {
+  // A writer that cannot go back to fill in the length leaves this.
+  constexpr std::int64_t kUnknown = 0xffffffff;
+  std::int64_t end = 0;
+  for (std::string head; (head = text_at(file, end, 8)).starts_with("RIFF");) {
+    std::int64_t length = 0;
+    for (int i = 7; i >= 4; --i) length = length << 8 | static_cast<unsigned char>(head[i]);
+    if (length == kUnknown) return false;
+    end += 8 + length;
+  }
+  return end > size;
+}
+
+}  // namespace
+
+bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
+  const AVIOContext* bytes = demuxer.context().pb;
+  if (bytes == nullptr || bytes->eof_reached == 0) return false;
+  // Bare JPEGs have no lengths, but each has a marker at its end.
+  if (demuxer.is("mjpeg") || demuxer.is("jpeg_pipe")) {
+    const std::string_view data(reinterpret_cast<const char*>(packet.data), packet.size);
+    return data.rfind("\xff\xd9") == data.npos;
+  }
+  return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && packet.pos + packet.size >= bytes->pos;
+}
+
+bool lacks_its_end(const Demuxer& demuxer, std::int64_t frames) {
+  const ByteStream* file = demuxer.file();
+  if (file == nullptr) return false;
+  const std::int64_t size = file->size().value_or(0);
+  AVStream& video = demuxer.video();
+  if (demuxer.is("gif")) return frames < video.nb_frames && text_at(*file, size - 1, 1) != ";";
+  if (demuxer.is("avi")) return frames < video.nb_frames && ends_inside_riff_chunk(*file, size);
+  const int count = av::avformat_index_get_entries_count(&video);
+  if (count == 0) return false;
+  const AVIndexEntry& last = *av::avformat_index_get_entry(&video, count - 1);
+  return last.pos > size - last.size;
+}
+
+}  // namespace ocellus::media
