@@ -1,6 +1,8 @@
 """Each format of picture, against Pillow."""
 
 import json
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,8 @@ import pytest
 from onnx import helper
 from PIL import Image, ImageOps
 
-from helpers import call, make_model
+from clips import flat, tiled_heic
+from helpers import PROGRAMS, call, make_model
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (13, 22, 4), np.uint8)
 
@@ -133,3 +136,40 @@ def test_a_picture_that_cannot_be_read_fails_its_folder_by_name(tools, copier, n
     layer = make_model([helper.make_node("Conv", ["x", "w"], ["y"])], {"x": x}, {"w": x + 1})
     flags = ("--std", 255, "--quantise", "photos", "--device", "reference", "-o", "m.ocel")
     assert f"photos/{name}" in call("convert-model", tools.save(layer), *flags, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("a.gif", "P"), ("a.pgm", "L"), ("a.ppm", "RGB"), ("a.pbm", "1"), ("a.jp2", "RGB")]
+    + [("a%d*.tga", "RGBA"), ("a.pcx", "RGB")],
+)
+def test_a_picture_that_ffmpeg_decodes_is_as_in_pillow(tools, copier, name, mode):
+    Image.fromarray(PIXELS[..., :3]).convert(mode).save(name)
+    np.testing.assert_array_equal(decoded(tools, copier, name), Image.open(name).convert("RGB"))
+    Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
+    assert f"{name}: " in tools.refusal(copier, "-i", name)
+
+
+def test_an_avif_is_turned_upright(tools, copier):
+    picture = Image.fromarray(PIXELS[..., :3])
+    for orientation in range(1, 9):
+        picture.getexif()[0x0112] = orientation
+        picture.save("a.avif", exif=picture.getexif().tobytes(), quality=100, subsampling="4:4:4")
+        np.testing.assert_allclose(
+            decoded(tools, copier, "a.avif"), ImageOps.exif_transpose(picture), atol=3
+        )
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+def test_a_heic_has_its_tiles_joined_or_says_which_ffmpeg_it_needs(tools, copier):
+    tiles = flat([(0, 180, 0), (200, 30, 90), (40, 90, 220), (250, 250, 250)], (64, 64))
+    name = tiled_heic("a.heic", tiles, 2, (100, 90), quarter_turns=3)
+    said = subprocess.run(
+        [PROGRAMS / "run-model", copier, "-i", name, "--device", "reference"],
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stderr
+    if "a.heic: a HEIC picture needs FFmpeg 7" not in said:
+        whole = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])[:90, :100]
+        np.testing.assert_allclose(decoded(tools, copier, name), np.rot90(whole, 3), atol=3)
