@@ -47,6 +47,10 @@ ProgressDisplay::ProgressDisplay(std::string_view program, std::FILE* file,
 
 ProgressDisplay::~ProgressDisplay() { current_display = outer_; }
 
+std::optional<std::string_view> ProgressDisplay::program() {
+  return current_display != nullptr ? std::optional(current_display->program_) : std::nullopt;
+}
+
 void ProgressDisplay::update() {
   if (current_display != nullptr && !current_display->activities_.empty()) current_display->show();
 }

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,8 @@ class ProgressDisplay {
 
   /// Brings this thread's display up to date, if it has one.
   static void update();
+  /// The program that this thread's display names, if it has one.
+  static std::optional<std::string_view> program();
 
  private:
   friend class Activity;

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "graph/base/fail.h"
+#include "graph/base/files.h"
 #include "graph/base/utf8.h"
 
 namespace ocellus {
@@ -70,6 +71,19 @@ std::vector<std::string> fit_labels(std::vector<std::string> labels, size_t clas
   require(labels.size() == classes, "there are {} labels, but the model has {} classes",
           labels.size(), classes);
   return labels;
+}
+
+std::vector<std::string> read_labels(const std::filesystem::path& path,
+                                     std::optional<size_t> classes) {
+  return in_context(path.string(), [&] {
+    std::vector<std::string> labels = label_lines(map_file(path).text());
+    for (std::string& label : labels) label.erase(label.find_last_not_of(" \t") + 1);
+    while (!labels.empty() && labels.back().empty()) labels.pop_back();
+    // A lone '#' is a class of any model that reads text.
+    std::erase_if(labels,
+                  [](const std::string& line) { return line.size() > 1 && line[0] == '#'; });
+    return classes ? fit_labels(std::move(labels), *classes) : labels;
+  });
 }
 
 std::vector<std::string> labels_for(const Graph& graph, std::vector<std::string> labels) {

@@ -1,6 +1,8 @@
 // The names of a model's classes.
 #pragma once
 
+#include <filesystem>
+
 #include "graph/model/graph.h"
 
 namespace ocellus {
@@ -15,7 +17,12 @@ std::vector<std::string> label_lines(std::string_view text);
 /// class. Throws for any other count.
 std::vector<std::string> fit_labels(std::vector<std::string> labels, size_t classes);
 
-/// Likewise for one label more than a classifier or a detector has classes. Any other count is
+/// One line of the file for each class, apart from comments, which start with '#'. They are fitted
+/// to `classes`; without that, any number will do. An error names the file.
+std::vector<std::string> read_labels(const std::filesystem::path& path,
+                                     std::optional<size_t> classes);
+
+/// As fit_labels for one label more than a classifier or a detector has classes. Any other count is
 /// kept, since the labels may be those of a later output, or of the numbers in one.
 std::vector<std::string> labels_for(const Graph& graph, std::vector<std::string> labels);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ocellus/device.h>
-#include <ocellus/import.h>
+#include <ocellus/media/predictor.h>
 #include "runtime/import/frames.h"
 
 #include <variant>
@@ -54,11 +54,13 @@ struct ConvertArguments {
 struct RunArguments {
   ModelArguments model;
   std::vector<std::string> inputs;  ///< Each [NAME=]FILE.
-  std::string output_folder;
+  std::string output;               ///< A folder, a video or a picture.
   SessionOptions session;
-  std::optional<FrameSize> frame_size;
+  media::SourceOptions source;  ///< But for what `model` has. Its size serves random frames too.
+  media::StreamOptions stream;  ///< But for its videos.
   int top = 0;
   bool draw = false;
+  bool arrays = false;
   bool tune = false;
   double tune_seconds = 60;
   bool warm = false;

@@ -11,10 +11,10 @@
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/base/utf8.h"
+#include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/model_access.h"
-#include "tools/common/files/tensor_files.h"
 #include "tools/common/interruption.h"
 
 namespace ocellus::cli {

@@ -30,11 +30,14 @@ void set_handler(int signal, void (*handler)(int)) {
   _exit(128 + signal);  // The first process of a container cannot be killed so.
 }
 
-void on_interruption(int signal) {
-  if (caught_signal.exchange(signal) != 0) die_of(signal);
-  if (finishes_first) return;
+void start_alarm() {
   set_handler(SIGALRM, [](int) { die_of(caught_signal); });
   ualarm(kGraceMicroseconds, 0);
+}
+
+void on_interruption(int signal) {
+  if (caught_signal.exchange(signal) != 0) die_of(signal);
+  if (!finishes_first) start_alarm();
 }
 
 }  // namespace
@@ -53,10 +56,15 @@ void finish_when_interrupted() {
   for (const int signal : {SIGINT, SIGTERM}) set_handler(signal, on_interruption);
 }
 
+void forgive_ctrl_c() {
+  if (finishes_first && caught_signal == SIGINT) caught_signal = 0;
+}
+
 bool is_interrupted() { return caught_signal != 0; }
 
 void die_if_interrupted() {
-  if (!is_interrupted() || finishes_first) return;
+  if (!is_interrupted()) return;
+  if (finishes_first) start_alarm();
   opencl::end_idle_processes();
   // A session's thread in the background is ending its own. The alarm bounds this wait.
   while (wait(nullptr) > 0) {

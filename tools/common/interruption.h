@@ -10,8 +10,11 @@ namespace ocellus::cli {
 /// A tool that has not ended half a second after the signal, as in a read that blocks, dies there.
 void catch_interruptions();
 
-/// For a tool that writes a video: it may take the time to finish that, and then ends as usual.
+/// For a tool that writes a video: it may take the time to finish that.
 void finish_when_interrupted();
+
+/// If Ctrl-C has let the tool finish its video, it ends as usual. SIGTERM is still its death.
+void forgive_ctrl_c();
 
 bool is_interrupted();
 

@@ -3,10 +3,10 @@
 #include "graph/base/files.h"
 #include "graph/base/read_check.h"
 #include "graph/base/replacement.h"
+#include "graph/model/labels.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
-#include "tools/common/files/tensor_files.h"
-#include "tools/common/video/addresses.h"
+#include "tools/common/masked_command_line.h"
 #include "tools/convert_model/calibration.h"
 
 namespace ocellus::cli {

@@ -4,6 +4,7 @@
 
 #include "graph/base/fail.h"
 #include "runtime/import/frames.h"
+#include "runtime/media/sources/addresses.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::cli {
@@ -18,7 +19,7 @@ bool can_be_given(const Model& model, const std::string& name) {
 
 bool is_there(const std::string& path) {
   std::error_code ignored;
-  return path == "-" || (is_address(path) && path.find("://") < path.find('=')) ||
+  return path == "-" || (media::is_address(path) && path.find("://") < path.find('=')) ||
          std::filesystem::exists(path, ignored);
 }
 
@@ -57,7 +58,7 @@ GivenInputs split_inputs(const std::vector<std::string>& texts, const Model& mod
   GivenInputs inputs;
   for (const std::string& text : texts) {
     GivenInput& input = inputs.emplace_back(split_input(text, model));
-    if (is_address(input.path)) input.address = command.unmasked(input.path);
+    if (media::is_address(input.path)) input.address = command.unmasked(input.path);
   }
   return inputs;
 }

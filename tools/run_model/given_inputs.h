@@ -3,7 +3,7 @@
 
 #include <ocellus/model.h>
 
-#include "tools/common/video/addresses.h"
+#include "tools/common/masked_command_line.h"
 
 namespace ocellus::cli {
 

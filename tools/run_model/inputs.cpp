@@ -4,57 +4,27 @@
 #include <cfloat>
 #include <cmath>
 #include <random>
+#include <set>
 
 #include "graph/base/fail.h"
-#include "graph/base/log.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
-#include "runtime/media/pictures/folders.h"
+#include "runtime/media/sources/kinds.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
-#include "tools/common/video/video_reader.h"
 
 namespace ocellus::cli {
 namespace {
 
 constexpr std::string_view kOtherPlane = {"\0", 1};
 
-std::optional<PixelFormat> format_by_extension(const std::string& path) {
-  const std::string extension = lower_case_extension(path);
-  return extension.empty() ? std::nullopt
-                           : enum_named<PixelFormat>(kPixelFormatNames, extension.substr(1));
+bool is_of_kind(const std::string& path, media::InputKind kind) {
+  return !path.empty() && path != kOtherPlane && media::kind_of_input(path) == kind;
 }
-
-Stream open_stream(const GivenInput& given, const RunArguments& arguments,
-                   const FrameSource& usual) {
-  const std::string& path = given.path;
-  Stream stream{path};
-  std::error_code error;
-  const std::filesystem::file_status status = std::filesystem::status(path, error);
-  if (is_video(path) && !is_directory(status) && !is_fifo(status)) {
-    require(!arguments.model.source && !arguments.frame_size,
-            "a video has its own format and size, so leave out --source and --frame-size");
-    stream.video.emplace(open_video(path, given.address));
-    stream.is_decoded = true;
-    return stream;
-  }
-  if (!is_directory(status)) {
-    std::optional<StreamFormat> raw;
-    std::optional<PixelFormat> format =
-        arguments.model.source ? arguments.model.source : format_by_extension(path);
-    if (!format && usual.format != PixelFormat::Rgb) format = usual.format;
-    if (arguments.frame_size && format) raw = {*format, *arguments.frame_size};
-    stream.video.emplace(path, raw);
-    return stream;
-  }
-  const auto is_picture = [](const std::filesystem::path& file) {
-    return is_picture_file(file) || starts_as_picture(file);
-  };
-  stream.pictures = list_folder(path, is_picture, "a picture's");
-  require(!stream.pictures.empty(), "the folder has no .png, .jpg, .webp, .bmp or .tif pictures");
-  return stream;
-}
+bool is_picture(const std::string& path) { return is_of_kind(path, media::InputKind::Picture); }
+bool is_stream(const std::string& path) { return is_of_kind(path, media::InputKind::Stream); }
+bool names_stream(const GivenInput& input) { return is_stream(input.path); }
 
 /// Makes an input of each constant that -i names.
 Model with_given_constants(const Model& model, const GivenInputs& given) {
@@ -67,9 +37,10 @@ Model with_given_constants(const Model& model, const GivenInputs& given) {
 }
 
 /// Has the job give the thresholds that flags may set as inputs, so that others compile nothing.
-void feed_thresholds(Job& job, const ModelArguments& arguments) {
-  if (!arguments.detects && !arguments.detection.score && !arguments.detection.iou &&
-      arguments.classes.empty())
+void feed_thresholds(Job& job, const RunArguments& arguments) {
+  const ModelArguments& flags = arguments.model;
+  if (!flags.detects && !flags.detection.score && !flags.detection.iou && flags.classes.empty() &&
+      !arguments.stream.tracks())
     return;
   std::vector<std::string> names;
   for (const auto& [name, tensor] : ModelAccess::graph(job.model).constants) {
@@ -101,7 +72,7 @@ std::vector<std::string> match_files(const Model& model, const GivenInputs& give
     // A picture or a stream stands for all the planes of a frame.
     for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
       const std::string first = files[position_of(model.inputs(), frame.planes[0], "input")];
-      if (!is_picture_file(first) && !is_stream(first)) continue;
+      if (!is_picture(first) && !is_stream(first)) continue;
       for (const std::string& plane : std::span(frame.planes).subspan(1))
         files[position_of(model.inputs(), plane, "input")] = std::string(kOtherPlane);
     }
@@ -176,34 +147,6 @@ Tensor narrowed(const Tensor& tensor, const TensorInfo& input, const std::string
   return result;
 }
 
-FrameSource source_of(const Stream& stream, const ModelArguments& arguments,
-                      const FrameSource& usual) {
-  if (!stream.video) return {};
-  const StreamFormat& format = stream.video->format();
-  const std::optional<YuvRange> range = arguments.range ? arguments.range : format.range;
-  const bool is_limited_grey = format.pixels == PixelFormat::Grey && range == YuvRange::Limited;
-  // As players do, HD video that names no matrix is taken as BT.709. Raw frames are as the model
-  // was told, as is any video once the model has been given another matrix than the default.
-  constexpr int64_t kLeastHdLength = 1280;
-  constexpr int64_t kMostSdRows = 576;
-  const auto [rows, length] = std::minmax(format.size.height, format.size.width);
-  const bool is_hd_video = (stream.is_decoded || stream.video->is_y4m()) &&
-                           format.pixels == PixelFormat::I420 &&
-                           (length >= kLeastHdLength || rows > kMostSdRows);
-  const YuvMatrix unnamed =
-      is_hd_video && usual.matrix == YuvMatrix::Bt601 ? YuvMatrix::Bt709 : usual.matrix;
-  const YuvMatrix matrix = arguments.matrix.value_or(format.matrix.value_or(unnamed));
-  return {format.pixels, matrix, range.value_or(usual.range), is_limited_grey};
-}
-
-std::string in_words(const FrameSource& source) {
-  std::string format = name_in(kPixelFormatNames, source.format);
-  if (source.format < PixelFormat::Nv12)
-    return source.is_limited_grey ? format + " (limited)" : format;
-  return fmt::format("{} ({}, {})", format, name_in(kMatrixNames, source.matrix),
-                     name_in(kRangeNames, source.range));
-}
-
 FrameInput frame_at(const Model& model, const std::string& name) {
   for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
     if (frame.name == name || frame.planes[0] == name) return frame;
@@ -221,48 +164,37 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
     });
   };
   if (is_stream(file)) {
-    require(!job.stream, "{}: only one input can take streams", file);
-    const GivenInput& given = *std::ranges::find(job.given, file, &GivenInput::path);
-    job.stream = in_context(file, [&] { return open_stream(given, arguments, frame.source); });
-    const FrameSource source = source_of(*job.stream, arguments.model, frame.source);
-    if (frame.converter && source != frame.source && !arguments.model.detects) {
-      log_info(fmt::format("the model is made for {} frames, and the stream has {}",
-                           in_words(frame.source), in_words(source)));
-    }
-    adapt(source);
-    job.stream->planes = frame_at(job.model, frame.name).planes;
+    require(job.stream_input.empty(), "{}: only one input can take streams", file);
+    adapt(frame.source);
+    job.stream_input = frame.name;
     return;
   }
   const Tensor tensor = read_tensor_file(file);
-  if (!is_picture_file(file)) {
+  if (!is_picture(file)) {
     job.tensors.emplace(input.name,
                         in_context(file, [&] { return narrowed(tensor, input, file); }));
     return;
   }
   const bool fits = !frame.converter && input.std.empty() && input.type == DataType::U8 &&
-                    accepts(input, tensor.shape());
+                    (job.tile || accepts(input, tensor.shape()));
   if (arguments.model.adds_preprocessing() || !fits) adapt({});
   job.tensors.emplace(frame.name, tensor);
 }
 
 }  // namespace
 
-bool is_stream(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
-  const std::string extension = lower_case_extension(path);
-  return path == "-" || is_directory(status) || is_fifo(status) || extension == ".y4m" ||
-         extension == ".yuv" || extension == ".raw" || format_by_extension(path) || is_video(path);
+bool has_frames(const GivenInputs& inputs) {
+  return std::ranges::any_of(inputs, [](const GivenInput& input) {
+    return is_picture(input.path) || is_stream(input.path);
+  });
 }
 
-std::vector<Input> Stream::planes_in(const std::byte* frame) const {
-  std::vector<Input> list;
-  for (const Shape& shape :
-       plane_shapes(video.value().format().pixels, video.value().format().size)) {
-    list.push_back({planes.at(list.size()), TensorView(DataType::U8, frame, shape)});
-    frame += element_count(shape);
+bool has_several_streams(const GivenInputs& inputs) {
+  std::set<std::string> names;
+  for (const GivenInput& input : inputs) {
+    if (names_stream(input)) names.insert(input.name);
   }
-  return list;
+  return names.size() == 1 && std::ranges::count_if(inputs, names_stream) > 1;
 }
 
 std::vector<Input> Job::inputs() const {
@@ -271,23 +203,27 @@ std::vector<Input> Job::inputs() const {
   return list;
 }
 
-Model model_for_batches(const Job& job, const RunArguments& arguments) {
-  const FrameInput frame = frame_at(job.model, job.stream.value().planes[0]);
-  if (frame.is_batch || !arguments.model.detects) return job.model;
-  ModelArguments batched = arguments.model;
-  batched.edits.emplace_back([](Preprocessing& how) { how.batch = true; });
-  Job other{with_source(with_given_constants(open_model(batched), job.given), frame.source)};
-  feed_thresholds(other, batched);
-  return other.model;
+media::Frame Job::frame() const {
+  const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
+  if (frames.empty()) return {};
+  media::Frame first{.source = frames[0].source};
+  for (const std::string& plane : frames[0].planes) first.planes.push_back(tensors.at(plane));
+  return first;
 }
 
-Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArguments& arguments) {
-  const Model network = with_given_constants(opened, inputs);
-  Job job{network, inputs};
-  const bool has_frames = std::ranges::any_of(inputs, [](const GivenInput& input) {
-    return is_picture_file(input.path) || is_stream(input.path);
-  });
-  if (!has_frames)
+Job prepare_job(const Model& opened, const GivenInputs& all, const RunArguments& arguments) {
+  require(std::ranges::count(all, "-", &GivenInput::path) < 2, "standard input is given twice");
+  const Model network = with_given_constants(opened, all);
+  Job job{network};
+  if (!is_detector(network)) job.tile = arguments.model.tile;
+  // The first of several streams stands for them all.
+  GivenInputs inputs;
+  for (const GivenInput& input : all) {
+    const bool is_one = names_stream(input);
+    if (!is_one || job.streams.empty() || !has_several_streams(all)) inputs.push_back(input);
+    if (is_one) job.streams.push_back(input);
+  }
+  if (!has_frames(inputs))
     job.model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
   const Model given = job.model;
@@ -296,10 +232,12 @@ Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArgumen
     if (!files[i].empty()) add_file(job, given.inputs()[i], files[i], arguments);
   }
   if (arguments.info) return job;
-  const InputShapes planes = random_planes(job.model, network, arguments.frame_size);
+  const InputShapes planes = random_planes(job.model, network, arguments.source.size);
+  const std::vector<std::string> streamed = frame_at(job.model, job.stream_input).planes;
   for (const TensorInfo& input : job.model.inputs()) {
-    if (job.stream && std::ranges::count(job.stream->planes, input.name) > 0) continue;
+    if (!job.streams.empty() && std::ranges::count(streamed, input.name) > 0) continue;
     if (const auto found = job.tensors.find(input.name); found != job.tensors.end()) {
+      if (job.tile) continue;  // Tiles take other sizes than the model does.
       const auto own = std::ranges::find(given.inputs(), input.name, &TensorInfo::name);
       in_context(own == given.inputs().end() ? input.name : files[own - given.inputs().begin()],
                  [&] { check_input(input, found->second.type(), found->second.shape()); });
@@ -313,7 +251,7 @@ Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArgumen
         random_tensor(input, plane != planes.end() ? std::optional(plane->second) : std::nullopt));
     job.has_random_input = true;
   }
-  feed_thresholds(job, arguments.model);
+  feed_thresholds(job, arguments);
   return job;
 }
 

@@ -3,39 +3,31 @@
 #include <ocellus/session.h>
 
 #include "tools/common/arguments.h"
-#include "tools/common/files/frame_stream.h"
 #include "tools/run_model/given_inputs.h"
 
 namespace ocellus::cli {
 
-/// Frames that come one after another, for one of the model's frame inputs.
-struct Stream {
-  std::string path;
-  std::vector<std::string> planes;
-  std::optional<FrameStream> video;
-  std::vector<std::string> pictures;  ///< If it is a folder.
-  bool is_decoded = false;            ///< By FFmpeg.
-
-  /// Views of a video's frame.
-  std::vector<Input> planes_in(const std::byte* frame) const;
-};
-
-/// A model, with any preprocessing in front, and a tensor for each of its inputs but a stream's.
+/// A model, with any preprocessing in front, and a tensor for each of its inputs but the streams'.
 struct Job {
   Model model;
-  GivenInputs given;
   std::map<std::string, Tensor> tensors;
-  std::optional<Stream> stream;
+  GivenInputs streams;
+  std::string stream_input;          ///< The name of the frame that the streams give.
+  std::optional<std::int64_t> tile;  ///< For a model from picture to picture.
   bool has_random_input = false;
 
   std::vector<Input> inputs() const;
+  /// The first among the tensors. It has no planes if there is none.
+  media::Frame frame() const;
 };
 
-bool is_stream(const std::string& path);
+/// Whether one of them is a picture or a stream.
+bool has_frames(const GivenInputs& inputs);
+/// Whether several of them are streams for one input.
+bool has_several_streams(const GivenInputs& inputs);
 
-/// Reads the files of -i, and matches them to the inputs of `opened`, which open_model gave.
+/// Reads the files of -i, and matches them to the inputs of `opened`, which open_model gave. It
+/// opens no stream.
 Job prepare_job(const Model& opened, const GivenInputs& inputs, const RunArguments& arguments);
-/// The job's model, or one like it that takes several of its stream's frames, if there can be one.
-Model model_for_batches(const Job& job, const RunArguments& arguments);
 
 }  // namespace ocellus::cli

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <mutex>
 #include <optional>
 
 namespace ocellus::cli {
@@ -20,7 +19,6 @@ class Meter {
 
   /// A frame that has failed has no tier.
   void count_frame(std::optional<Tier> tier = {}) {
-    const std::lock_guard lock(mutex_);
     if (tier == Tier::Host) ++host_frames_;
     last_ = Clock::now();
     if (frames_++ == 0) first_ = last_;
@@ -41,7 +39,6 @@ class Meter {
         host_frames_ > 0 ? fmt::format(", {} on the host", host_frames_) : "");
   }
 
-  std::mutex mutex_;
   std::optional<int64_t> total_;
   bool is_shown_ = isatty(STDERR_FILENO) != 0 && isatty(STDOUT_FILENO) == 0;
   int64_t frames_ = 0;

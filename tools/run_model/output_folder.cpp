@@ -1,5 +1,6 @@
 #include "tools/run_model/output_folder.h"
 
+#include <ocellus/media/video_writer.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 
 #include "graph/base/fail.h"
 #include "runtime/media/pictures/pictures.h"
-#include "tools/common/video/addresses.h"
+#include "runtime/media/sources/addresses.h"
 
 namespace ocellus::cli {
 namespace {
@@ -59,13 +60,21 @@ std::optional<std::pair<dev_t, ino_t>> file_identity(const std::filesystem::path
 
 }  // namespace
 
-OutputFolder::OutputFolder(const std::filesystem::path& root) : root_(root) {
-  require(!is_address(root.string()), "{}: -o takes a folder, not an address", root.string());
-  if (root.empty()) return;
-  find_results(root, true, true);
+OutputFolder::OutputFolder(const std::filesystem::path& named) {
+  require(!media::is_address(named.string()), "{}: -o takes a folder or a file, not an address",
+          named.string());
+  if (named.empty()) return;
+  if (std::error_code ignored; (media::is_video_name(named) || media::is_picture_name(named)) &&
+                               !is_directory(named, ignored)) {
+    file_ = named;
+    if (const auto identity = file_identity(file_)) identities_.insert(*identity);
+    return;
+  }
+  root_ = named;
+  find_results(root_, true, true);
   // Whoever wrote them, --plan and --profile would replace them.
   for (const auto& diagram : kDiagramStarts) {
-    if (const auto identity = file_identity(root / diagram.first)) identities_.insert(*identity);
+    if (const auto identity = file_identity(root_ / diagram.first)) identities_.insert(*identity);
   }
 }
 
@@ -101,16 +110,15 @@ void OutputFolder::check_input(const std::filesystem::path& input) const {
   }
   const auto identity = file_identity(input);
   if (identity && identities_.contains(*identity)) {
-    fail(ErrorCode::InvalidInput,
-         "the results in {} would replace this input: give -o another folder", root_.string());
+    fail(ErrorCode::InvalidInput, "the results in {} would replace this input: give -o another {}",
+         (root_.empty() ? file_ : root_).string(), root_.empty() ? "name" : "folder");
   }
 }
 
 const std::filesystem::path& OutputFolder::prepare(const std::filesystem::path& file) {
-  const std::lock_guard lock(mutex_);
   for (auto own = file; own.has_relative_path(); own = own.parent_path()) earlier_.erase(own);
   std::error_code error;
-  std::filesystem::create_directories(file.parent_path(), error);
+  if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path(), error);
   if (error) {
     fail(ErrorCode::Io, "{}: cannot create the folder: {}", file.parent_path().string(),
          error.message());
@@ -119,12 +127,10 @@ const std::filesystem::path& OutputFolder::prepare(const std::filesystem::path& 
 }
 
 void OutputFolder::withdraw(const std::filesystem::path& file) {
-  const std::lock_guard lock(mutex_);
-  earlier_.insert(file);
+  if (!file.empty()) earlier_.insert(file);
 }
 
 void OutputFolder::remove_earlier() {
-  const std::lock_guard lock(mutex_);
   // Backwards, so that a folder comes after what is in it.
   for (auto path = earlier_.rbegin(); path != earlier_.rend(); ++path) {
     std::error_code error;

@@ -4,22 +4,23 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <mutex>
 #include <set>
 
 namespace ocellus::cli {
 
-/// Any thread may use it.
 class OutputFolder {
  public:
-  /// Finds the results of earlier runs, and changes nothing. `root` is empty without -o.
-  explicit OutputFolder(const std::filesystem::path& root);
+  /// Finds the results of earlier runs, and changes nothing. `named` is empty without -o.
+  explicit OutputFolder(const std::filesystem::path& named);
 
+  /// Empty unless -o names a folder.
   const std::filesystem::path& root() const { return root_; }
+  /// Empty unless it names a video or a picture instead.
+  const std::filesystem::path& file() const { return file_; }
   /// Throws if `input` is, by any path or link, a file that this run would replace or remove,
   /// or a folder with such a picture.
   void check_input(const std::filesystem::path& input) const;
-  /// Creates the folder of `file`, which lies under the root and is about to be written.
+  /// Creates the folder of `file`, which is about to be written.
   const std::filesystem::path& prepare(const std::filesystem::path& file);
   /// Says that a prepared file will not be written after all.
   void withdraw(const std::filesystem::path& file);
@@ -31,9 +32,9 @@ class OutputFolder {
   void find_results(const std::filesystem::path& folder, bool has_frames, bool has_streams);
 
   std::filesystem::path root_;
+  std::filesystem::path file_;
   std::set<std::pair<dev_t, ino_t>> identities_;  ///< Of the earlier results.
-  std::mutex mutex_;
-  std::set<std::filesystem::path> earlier_;  ///< Files and folders.
+  std::set<std::filesystem::path> earlier_;       ///< Files and folders.
 };
 
 }  // namespace ocellus::cli

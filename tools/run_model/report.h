@@ -1,12 +1,12 @@
 // What run-model found, and its two ways of saying so.
 #pragma once
 
+#include <ocellus/media/result.h>
 #include <ocellus/self_test.h>
 #include <ocellus/session.h>
 #include <ocellus/verify.h>
 
 #include "runtime/option_names.h"
-#include "tools/run_model/detections.h"
 
 namespace ocellus::cli {
 
@@ -23,13 +23,9 @@ struct RankedClass {
   std::string label;
 };
 
-/// Of one run.
-struct Result {
-  std::vector<TensorInfo> infos;  ///< With the shapes that came out.
-  std::vector<Tensor> outputs;
+struct Answer : media::Result {
   std::vector<RankedClass> top;
-  std::vector<std::string> files;                   ///< Those written.
-  std::optional<std::vector<Detected>> detections;  ///< Of a detector.
+  std::vector<std::string> files;  ///< Those written.
 };
 
 struct Report {
@@ -40,7 +36,7 @@ struct Report {
   bool has_random_input = false;
   bool is_verified = false;
   std::optional<Replay> replay;
-  Result result;
+  Answer result;
   SessionCounters counters;
   double first_result_ms = 0;
   std::optional<std::pair<Spread, Spread>> latency;  ///< With transfers, and without.
@@ -53,15 +49,6 @@ struct ModelReport {
   std::vector<std::string> signatures;
 };
 
-struct FrameReport {
-  std::int64_t number = 0;
-  std::string file;
-  std::string error;
-  Result result;
-  std::optional<std::size_t> stream;  ///< Its place among several.
-  Tier tier = Tier::Device;
-};
-
 std::string to_text(const Report& report);
 std::string to_text(const ModelReport& report);
 std::string to_text(const std::vector<DeviceInfo>& devices);
@@ -72,7 +59,8 @@ std::string to_json(const ModelReport& report);
 std::string to_json(const std::vector<DeviceInfo>& devices);
 std::string to_json(const SelfTest& test);
 
-std::string to_json(const FrameReport& frame);
+/// A frame's line. `stream` is its stream's place among several.
+std::string to_json(const Answer& answer, std::optional<std::size_t> stream);
 
 /// In the Trace Event format, which Perfetto opens.
 std::string to_trace(const PlanInfo& plan, const Profile& profile);

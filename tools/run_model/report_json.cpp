@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
+#include <cmath>
+
 #include "graph/base/tensors.h"
 #include "graph/base/text.h"
 #include "tools/run_model/report.h"
@@ -98,25 +100,51 @@ Json list_values(const Tensor& tensor) {
   return items[0];
 }
 
-Json describe(const Detected& found) {
-  const auto list = [](std::span<const double> numbers) {
-    Json items = Json::array();
-    for (const double x : numbers) items.push_back(briefly(static_cast<float>(x)));
-    return items;
-  };
-  Json entry = {{"class", found.kind}};
-  if (!found.label.empty()) entry["label"] = found.label;
-  entry["score"] = briefly(static_cast<float>(found.score));
-  entry["box"] = list(found.box);
-  for (const std::vector<double>& point : found.points) entry["points"].push_back(list(point));
+Json list_briefly(std::span<const double> numbers) {
+  Json items = Json::array();
+  for (const double x : numbers) items.push_back(briefly(static_cast<float>(x)));
+  return items;
+}
+
+Json describe(const media::Category& category) {
+  Json entry = {{"class", category.index}};
+  if (!category.label.empty()) entry["label"] = category.label;
+  entry["score"] = briefly(static_cast<float>(category.score));
   return entry;
 }
 
-void add_classes_and_files(Json& root, const Result& result) {
+Json describe(const media::Detected& found) {
+  Json entry = describe(media::Category(found));
+  entry["box"] = list_briefly(found.box);
+  if (found.track) entry["track"] = *found.track;
+  if (found.corners) {
+    for (const auto& [x, y] : *found.corners)
+      entry["corners"].push_back(list_briefly(std::array{x, y}));
+  }
+  for (const std::vector<double>& point : found.points)
+    entry["points"].push_back(list_briefly(point));
+  if (found.second) entry["second"] = describe(*found.second);
+  return entry;
+}
+
+double to_microsecond(double seconds) { return std::round(seconds * 1e6) / 1e6; }
+
+Json describe(const media::ZoneCount& zone) {
+  Json inside = Json::array();
+  for (const media::Stay& stay : zone.inside)
+    inside.push_back({{"track", stay.track}, {"seconds", to_microsecond(stay.seconds)}});
+  return {{"count", inside.size()}, {"visitors", zone.visitors}, {"inside", inside}};
+}
+
+void add_classes_and_files(Json& root, const Answer& result) {
   if (result.detections) {
     root["detections"] = Json::array();
-    for (const Detected& found : *result.detections) root["detections"].push_back(describe(found));
+    for (const media::Detected& found : *result.detections)
+      root["detections"].push_back(describe(found));
   }
+  for (const media::LineCount& line : result.lines)
+    root["lines"].push_back({{"in", line.in}, {"out", line.out}});
+  for (const media::ZoneCount& zone : result.zones) root["zones"].push_back(describe(zone));
   for (const RankedClass& best : result.top) {
     Json entry = {{"sample", best.sample}, {"index", best.index}, {"score", best.score}};
     if (!best.label.empty()) entry["label"] = best.label;
@@ -166,21 +194,24 @@ std::string to_json(const Report& report) {
   return dump(root);
 }
 
-std::string to_json(const FrameReport& frame) {
-  Json root = {{"frame", frame.number}};
-  if (frame.stream) root["stream"] = *frame.stream;
-  if (!frame.file.empty()) root["file"] = frame.file;
-  if (!frame.error.empty()) {
-    root["error"] = frame.error;
+std::string to_json(const Answer& answer, std::optional<size_t> stream) {
+  Json root = {{"frame", answer.frame.number}};
+  // A stream that has failed has no frame to take it from.
+  if (answer.error.empty() || !answer.frame.file.empty())
+    root["time"] = to_microsecond(answer.frame.time);
+  if (stream) root["stream"] = *stream;
+  if (!answer.frame.file.empty()) root["file"] = answer.frame.file;
+  if (!answer.error.empty()) {
+    root["error"] = answer.error;
     return dump(root);
   }
-  root["tier"] = name_of(frame.tier);
-  root["outputs"] = describe(frame.result.infos);
-  for (size_t i = 0; i < frame.result.outputs.size(); ++i) {
-    if (frame.result.outputs[i].size() <= kMostValuesInLine)
-      root["outputs"][i]["values"] = list_values(frame.result.outputs[i]);
+  root["tier"] = name_of(answer.tier);
+  root["outputs"] = describe(answer.infos);
+  for (size_t i = 0; i < answer.outputs.size(); ++i) {
+    if (answer.outputs[i].size() <= kMostValuesInLine)
+      root["outputs"][i]["values"] = list_values(answer.outputs[i]);
   }
-  add_classes_and_files(root, frame.result);
+  add_classes_and_files(root, answer);
   return dump(root);
 }
 

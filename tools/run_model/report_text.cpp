@@ -98,7 +98,7 @@ std::string to_text(const Report& report) {
                       format_bytes(static_cast<double>(plan.pool_bytes)),
                       format_bytes(static_cast<double>(plan.peak_live_bytes)),
                       report.has_random_input ? ", on random input" : "");
-  const Result& result = report.result;
+  const Answer& result = report.result;
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     text += fmt::format("output   {}: {}  {}\n", result.infos[i].name, to_string(result.infos[i]),
                         summarise(result.outputs[i]));
@@ -110,9 +110,11 @@ std::string to_text(const Report& report) {
                         best.label.empty() ? fmt::format("class {}", best.index)
                                            : fmt::format("{} ({})", best.label, best.index));
   }
-  for (const Detected& found : result.detections.value_or(std::vector<Detected>())) {
-    text += fmt::format("found    {:.2f} {} at {:.0f} {:.0f} {:.0f} {:.0f}\n", found.score,
+  for (const media::Detected& found : result.detections.value_or(std::vector<media::Detected>())) {
+    text += fmt::format("found    {:.2f} {} at {:.0f} {:.0f} {:.0f} {:.0f}", found.score,
                         found.name(), found.box[0], found.box[1], found.box[2], found.box[3]);
+    if (found.second) text += fmt::format(": {:.2f} {}", found.second->score, found.second->name());
+    text += '\n';
   }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
   if (const auto& replay = report.replay) {

@@ -5,22 +5,31 @@
 #include <numeric>
 
 #include "graph/base/fail.h"
+#include "graph/base/log.h"
+#include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
+#include "runtime/media/tiles/tiled_model.h"
+#include "runtime/model_access.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
 
 namespace ocellus::cli {
 
 ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments, OutputFolder& output)
-    : model_(model), arguments_(arguments), output_(output), detects_(is_detector(model)) {
-  if (arguments.model.labels.empty()) {
-    labels_ = model.labels();
-  } else if (detects_) {
-    labels_ = read_labels(arguments.model.labels, count_detector_classes(model));
-  }
-  require(!detects_ || arguments.top == 0,
+    : model_(model),
+      arguments_(arguments),
+      output_(output),
+      may_shrink_(!arguments.model.tile && !arguments.takes_random_inputs() &&
+                  !is_detector(model)) {
+  if (arguments.model.labels.empty()) labels_ = model.labels();
+  require(!is_detector(model) || arguments.top == 0,
           "--top ranks a classifier's output: for a detector use --max-boxes");
-  if (arguments.draw) painter_.emplace(model, arguments.session);
+  if (!arguments.draw && output.file().empty()) return;
+  require(!find_frame_inputs(ModelAccess::graph(model)).empty() || !media::can_draw(model),
+          "--draw needs an input that is a picture or a frame");
+  require(!output.file().empty() || media::can_draw(model),
+          "--draw needs an output whose name ends in boxes, points, landmarks or mask");
+  presenter_.emplace(model, arguments.stream.drawing);
 }
 
 std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
@@ -47,30 +56,43 @@ std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
   return top;
 }
 
-Result ResultWriter::finish(const std::vector<Input>& inputs, const std::vector<Tensor>& outputs,
-                            const std::filesystem::path& folder) {
-  Result result{.infos = model_.outputs(), .outputs = outputs};
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    result.infos[i].type = outputs[i].type();
-    result.infos[i].shape = to_dimensions(outputs[i].shape());
+void ResultWriter::warn_of_shrinking(const media::Frame& frame) {
+  if (!may_shrink_ || frame.planes.empty() ||
+      std::exchange(last_size_, frame.size()) == frame.size())
+    return;
+  if (const auto warning = media::shrinking_warning(model_, frame.size())) {
+    log_warning(*warning);
+    may_shrink_ = false;
   }
-  if (detects_) {
-    result.detections = list_detections(result.infos, outputs, labels_);
-  } else if (arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty()) {
-    result.top = rank_classes(outputs[0]);
-  }
-  if (folder.empty()) return result;
-  const auto drawn = painter_ ? std::optional(painter_->draw(inputs, result)) : std::nullopt;
+}
+
+Answer ResultWriter::answer(media::Result result) {
+  Answer answer{std::move(result)};
+  warn_of_shrinking(answer.frame);
+  const bool ranks = arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty();
+  if (ranks && !answer.detections) answer.top = rank_classes(answer.outputs[0]);
+  return answer;
+}
+
+void ResultWriter::write(Answer& answer, const std::filesystem::path& folder,
+                         const WantedFiles& wanted) {
+  // First, since it may be refused.
+  const auto drawn = wanted.drawing ? std::optional(presenter_.value().show(answer)) : std::nullopt;
   const auto place = [&](const std::string& name) {
-    return result.files.emplace_back(output_.prepare(folder / name));
+    return answer.files.emplace_back(output_.prepare(folder / name));
   };
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    write_npy(place(fmt::format("output_{}.npy", i)), outputs[i]);
-    if (const auto picture = detects_ ? std::nullopt : as_picture(outputs[i]))
+  for (size_t i = 0; i < answer.outputs.size(); ++i) {
+    if (wanted.arrays) write_npy(place(fmt::format("output_{}.npy", i)), answer.outputs[i]);
+    if (!wanted.pictures || answer.detections) continue;
+    if (const auto picture = media::as_picture(answer.outputs[i]))
       write_png(place(fmt::format("output_{}.png", i)), *picture);
   }
-  if (drawn) write_png(place("drawn.png"), *drawn);
-  return result;
+  if (drawn) media::write_picture(place("drawn.png"), *drawn);
+}
+
+void ResultWriter::show(Answer& answer, const std::filesystem::path& file) {
+  const media::Frame shown = presenter_.value().show(answer);
+  media::write_picture(answer.files.emplace_back(output_.prepare(file)), shown);
 }
 
 }  // namespace ocellus::cli

@@ -1,3 +1,4 @@
+#include <ocellus/media.h>
 #include <ocellus/verify.h>
 
 #include <algorithm>
@@ -10,11 +11,12 @@
 #include "graph/base/read_check.h"
 #include "graph/base/text.h"
 #include "runtime/device_tier.h"
+#include "runtime/media/results.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
-#include "tools/run_model/cameras.h"
 #include "tools/run_model/inputs.h"
+#include "tools/run_model/meter.h"
 #include "tools/run_model/report.h"
 #include "tools/run_model/results.h"
 #include "tools/run_model/stream.h"
@@ -86,17 +88,58 @@ Replay replay(const Model& model, const std::vector<Input>& inputs, const RunArg
        arguments.model.path, *found.kernel, found.error, join(found.nodes), found.schedule);
 }
 
+Answer write_result(const Job& job, std::vector<Tensor> outputs, Tier tier, ResultWriter& writer,
+                    const RunArguments& arguments, const OutputFolder& folder) {
+  media::Result result = media::make_result(job.model, std::move(outputs), tier);
+  result.frame = job.frame();
+  Answer answer = writer.answer(std::move(result));
+  if (!folder.file().empty()) writer.show(answer, folder.file());
+  if (!folder.root().empty())
+    writer.write(answer, folder.root(),
+                 {.arrays = true, .pictures = true, .drawing = arguments.draw});
+  return answer;
+}
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+std::string answerer(const Session& session, Tier tier) {
+  return tier == Tier::Host ? "host" : session.device().name;
+}
+
+Report run_in_tiles(const Job& job, const RunArguments& arguments, OutputFolder& folder,
+                    Clock::time_point start) {
+  require(!arguments.takes_random_inputs(),
+          "--tile runs this model many times: to time, plan or verify one tile, give --shape");
+  ResultWriter writer(job.model, arguments, folder);
+  Report report;
+  media::TiledOutputs outputs = in_context(arguments.model.path, [&] {
+    media::TiledSession tiles(job.model, job.tile.value(), arguments.session);
+    media::TiledOutputs all = tiles.run(job.inputs());
+    report = {.device = answerer(tiles.session(), all.tier),
+              .tier = all.tier,
+              .plan = tiles.session().last_plan(),
+              .counters = tiles.session().counters(),
+              .first_result_ms = milliseconds_since(start)};
+    return all;
+  });
+  report.result =
+      write_result(job, std::move(outputs.tensors), report.tier, writer, arguments, folder);
+  folder.remove_earlier();
+  return report;
+}
+
 Report run(Session session, const Job& job, const RunArguments& arguments, OutputFolder& folder,
            Clock::time_point start) {
   const std::vector<Input> inputs = job.inputs();
   ResultWriter writer(job.model, arguments, folder);
   Outputs outputs = in_context(arguments.model.path, [&] { return session.run(inputs); });
-  Report report{
-      .device = outputs.tier() == Tier::Host ? "host" : session.device().name,
-      .tier = outputs.tier(),
-      .lists_kernels = arguments.plan || arguments.profile,
-      .has_random_input = job.has_random_input,
-      .first_result_ms = std::chrono::duration<double, std::milli>(Clock::now() - start).count()};
+  Report report{.device = answerer(session, outputs.tier()),
+                .tier = outputs.tier(),
+                .lists_kernels = arguments.plan || arguments.profile,
+                .has_random_input = job.has_random_input,
+                .first_result_ms = milliseconds_since(start)};
   if (arguments.tune) {
     report.tuning = session.tune(inputs, {arguments.tune_seconds});
     session.reset_state();
@@ -126,7 +169,8 @@ Report run(Session session, const Job& job, const RunArguments& arguments, Outpu
   // Or it would start the driver while the results are written, and the exit would wait for that.
   static_cast<void>(Session(std::move(session)));
   CallLimits::check_not_stopped();
-  report.result = writer.finish(inputs, {outputs.begin(), outputs.end()}, folder.root());
+  report.result =
+      write_result(job, {outputs.begin(), outputs.end()}, report.tier, writer, arguments, folder);
   if (!folder.root().empty()) write_diagrams(report, arguments, folder);
   folder.remove_earlier();
   return report;
@@ -140,6 +184,18 @@ void check_later_inputs(const GivenInputs& inputs, const std::string& labels,
                [&] { folder.check_input(input.path == "-" ? "/dev/stdin" : input.path); });
   }
   in_context(labels, [&] { folder.check_input(labels); });
+}
+
+/// The flags and the inputs may call for a detector, and several streams for one that takes a
+/// batch.
+Model fit_to_inputs(const Model& opened, const GivenInputs& inputs, RunArguments& arguments) {
+  ModelArguments& flags = arguments.model;
+  const Model model = arguments.stream.tracks() ? as_detector_for("tracking", opened, flags)
+                      : has_frames(inputs)      ? as_detector_if_bare(opened, flags)
+                                                : opened;
+  if (!flags.detects || !has_several_streams(inputs)) return model;
+  flags.edits.emplace_back([](Preprocessing& how) { how.batch = true; });
+  return open_model(flags);
 }
 
 void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
@@ -161,25 +217,25 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   std::future<std::vector<DeviceInfo>> driver;
   if (!arguments.info && starts_driver_at_once(arguments.session))
     driver = std::async(std::launch::async | std::launch::deferred, list_devices);
-  OutputFolder folder(arguments.info ? "" : arguments.output_folder);
+  OutputFolder folder(arguments.info ? "" : arguments.output);
   const ReadCheck spares_inputs(
       [&](const std::filesystem::path& file) { folder.check_input(file); });
-  Model opened = open_model(arguments.model);
+  const Model opened = open_model(arguments.model);
   const GivenInputs inputs = split_inputs(arguments.inputs, opened, command);
-  if (std::ranges::any_of(inputs, [](const GivenInput& input) {
-        return is_picture_file(input.path) || is_stream(input.path);
-      }))
-    opened = as_detector_if_bare(opened, arguments.model);
   check_later_inputs(inputs, arguments.model.labels, folder);
-  if (has_several_streams(inputs)) return run_cameras(opened, inputs, arguments, folder);
-  Job job = prepare_job(opened, inputs, arguments);
+  require(!arguments.arrays || folder.file().empty(), "--arrays needs a folder for -o");
+  Job job = prepare_job(fit_to_inputs(opened, inputs, arguments), inputs, arguments);
+  if (!job.streams.empty() && !arguments.info && !arguments.takes_random_inputs())
+    return run_streams(job, arguments, folder);
+  take_first_frame(job, arguments);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
+  require(!arguments.stream.tracks() || arguments.takes_random_inputs(),
+          "tracks and counts need a stream, such as a video");
+  require(!media::is_video_name(folder.file()),
+          "{}: one run gives no video, so give -o a picture or a folder", arguments.output);
   arguments.session.inputs_are_stand_ins |= job.has_random_input;
-  Session session(job.model, arguments.session);
-  if (job.stream && !arguments.takes_random_inputs())
-    return run_stream(session, job, arguments, folder);
-  take_first_frame(job);
-  print(run(std::move(session), job, arguments, folder, start));
+  if (job.tile) return print(run_in_tiles(job, arguments, folder, start));
+  print(run(Session(job.model, arguments.session), job, arguments, folder, start));
 }
 
 }  // namespace

@@ -1,118 +1,219 @@
 #include "tools/run_model/stream.h"
 
-#include <future>
+#include <ocellus/media.h>
+
+#include <algorithm>
 
 #include "graph/base/fail.h"
-#include "tools/common/files/tensor_files.h"
+#include "graph/base/log.h"
+#include "runtime/media/runner.h"
+#include "tools/common/common.h"
 #include "tools/common/interruption.h"
-#include "tools/run_model/batch_queue.h"
+#include "tools/run_model/meter.h"
+#include "tools/run_model/results.h"
 
 namespace ocellus::cli {
 namespace {
 
-constexpr size_t kFramesReadAhead = 4;
+/// One -i that is a stream, and what has come of it.
+struct Channel {
+  std::optional<size_t> place;  ///< Among several.
+  bool has_pictures = false;    ///< It is a folder.
+  bool is_endless = false;      ///< It is a camera, an address or a pipe.
+  std::filesystem::path folder;
+  std::filesystem::path video;
+  int64_t frames = 0;
+  int64_t failures = 0;
+};
 
-/// Ordinary memory while the host answers, since pinned memory would wait for the device.
-class FrameBuffer {
+media::Source open_source(const GivenInput& given, const Job& job, const RunArguments& arguments) {
+  media::SourceOptions options = arguments.source;
+  options.format = arguments.model.source;
+  options.matrix = arguments.model.matrix;
+  options.range = arguments.model.range;
+  options.usual = media::choose_frame_input(job.model, {.input = job.stream_input}).source;
+  return media::Source(given.address.empty() ? given.path : given.address, options);
+}
+
+void print_line(const Answer& answer, std::optional<size_t> place) {
+  const std::string line = to_json(answer, place);
+  if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fflush(stdout) != 0)
+    fail(ErrorCode::Io, "cannot write to standard output");
+}
+
+Channel describe_channel(const GivenInput& given, std::optional<size_t> place,
+                         const RunArguments& arguments, const OutputFolder& output) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(given.path, ignored);
+  Channel channel{.place = place,
+                  .has_pictures = is_directory(status),
+                  .is_endless = !is_directory(status) && !is_regular_file(status),
+                  .folder = output.root(),
+                  .video = output.file()};
+  if (place && !channel.folder.empty()) channel.folder /= fmt::format("stream_{}", *place);
+  if (place && !channel.video.empty()) {
+    channel.video.replace_filename(fmt::format("{}_{}{}", output.file().stem().string(), *place,
+                                               output.file().extension().string()));
+  }
+  if (arguments.draw && !channel.folder.empty() && !channel.has_pictures)
+    channel.video = channel.folder / "drawn.mp4";
+  return channel;
+}
+
+class StreamRun {
  public:
-  std::byte* data() { return pinned_ ? pinned_->data() : ordinary_.data(); }
+  StreamRun(const Job& job, const RunArguments& arguments, OutputFolder& output)
+      : job_(job), arguments_(arguments), output_(output), writer_(job.model, arguments, output) {}
 
-  void reserve(Session& session, size_t bytes) {
-    if (pinned_ && pinned_->size() >= bytes) return;
-    if (session.counters().device_runs == 0) return ordinary_.resize(bytes);
-    pinned_ = session.allocate_pinned(bytes);
-    ordinary_ = std::vector<std::byte>();
+  void run() {
+    std::vector<media::Source> sources = open_sources();
+    const std::optional<int64_t> total = is_alone() ? sources[0].frame_count() : std::nullopt;
+    media::Stream stream = start(std::move(sources));
+    Meter meter(total);
+    std::exception_ptr failure;
+    try {
+      for (media::Result& result : stream) take(std::move(result), meter);
+    } catch (const Stopped&) {
+      // After Ctrl-C a stream ends in order.
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    meter.finish();
+    stream.finish();
+    for (const Channel& channel : channels_) {
+      if (channel.frames == 0 && !channel.folder.empty()) output_.withdraw(channel.video);
+    }
+    if (is_interrupted()) return report_interruption();
+    if (failure && is_alone()) std::rethrow_exception(failure);
+    if (failure) report_lone_failure(failure);
+    output_.remove_earlier();
+    check_failures();
   }
 
  private:
-  std::vector<std::byte> ordinary_;
-  std::optional<PinnedBuffer> pinned_;
-};
+  bool is_alone() const { return job_.streams.size() == 1; }
 
-void submit_video(Session& session, const Job& job, FrameStream& video,
-                  std::vector<FrameBuffer>& buffers, StreamOutput& output, BatchQueue& queue) {
-  std::deque<std::future<bool>> reads;
-  for (int64_t number = 0; queue.wait_for_room() && !is_interrupted(); ++number) {
-    video.follow_size();
-    while (reads.size() <= (video.may_change_size() ? 0 : kFramesReadAhead)) {
-      FrameBuffer& own = buffers[(number + reads.size()) % buffers.size()];
-      own.reserve(session, video.frame_bytes());
-      reads.push_back(video.read_ahead(own.data()));
+  /// One of several that cannot be opened gets a line, unless none can.
+  std::vector<media::Source> open_sources() {
+    std::vector<media::Source> sources;
+    std::vector<Answer> refusals;
+    for (size_t place = 0; place < job_.streams.size(); ++place) {
+      try {
+        sources.push_back(open_source(job_.streams[place], job_, arguments_));
+        channels_.push_back(describe_channel(job_.streams[place],
+                                             is_alone() ? std::nullopt : std::optional(place),
+                                             arguments_, output_));
+      } catch (const Error& error) {
+        refusals.push_back({{.stream = place, .error = error.what()}});
+      }
     }
-    if (!reads.front().get()) return;
-    reads.pop_front();
-    Frame frame{.output = &output, .number = number, .inputs = job.inputs()};
-    for (Input& plane : job.stream.value().planes_in(buffers[number % buffers.size()].data()))
-      frame.inputs.push_back(std::move(plane));
-    queue.push({{frame}, start_run(session, frame.inputs)});
+    if (sources.empty()) throw Error(ErrorCode::InvalidInput, refusals[0].error);
+    for (const Answer& refusal : refusals) print_line(refusal, refusal.stream);
+    return sources;
   }
-}
 
-void submit_pictures(Session& session, const Job& job, StreamOutput& output, BatchQueue& queue) {
-  const Stream& stream = job.stream.value();
-  for (int64_t number = 0; number < std::ssize(stream.pictures) && queue.wait_for_room();
-       ++number) {
-    Frame frame{.output = &output,
-                .number = number,
-                .file = stream.pictures[number],
-                .inputs = job.inputs()};
-    std::future<Outputs> pending;
+  media::Stream start(std::vector<media::Source> sources) {
+    const media::Predictor predictor(job_.model, {.session = arguments_.session,
+                                                  .input = job_.stream_input,
+                                                  .others = job_.tensors,
+                                                  .tile = job_.tile});
+    media::StreamOptions options = arguments_.stream;
+    for (const Channel& channel : channels_) {
+      options.videos.push_back(channel.video);
+      if (channel.video.empty()) continue;
+      output_.prepare(channel.video);
+      finish_when_interrupted();
+    }
+    return predictor.stream(std::move(sources), options);
+  }
+
+  void take(media::Result result, Meter& meter) {
+    Channel& channel = channels_[result.stream];
+    if (!result.error.empty()) {
+      ++channel.failures;
+      if (!result.frame.file.empty()) meter.count_frame();
+      return print_line({std::move(result)}, channel.place);
+    }
+    Answer answer = writer_.answer(std::move(result));
+    if (!channel.folder.empty()) write_files(answer, channel);
+    output_.remove_earlier();
+    print_line(answer, channel.place);
+    ++channel.frames;
+    meter.count_frame(answer.tier);
+  }
+
+  void write_files(Answer& answer, Channel& channel) {
+    writer_.write(answer, channel.folder / fmt::format("{:06}", answer.frame.number),
+                  {.arrays = arguments_.arrays,
+                   .pictures = arguments_.arrays || channel.has_pictures,
+                   .drawing = arguments_.draw && channel.has_pictures});
+    if (channel.frames > 0 || !answer.files.empty() || !channel.video.empty()) return;
+    log_warning(
+        fmt::format("nothing is written to {}: for a stream, add --draw or --arrays, or "
+                    "name a video, as in -o out.mp4",
+                    channel.folder.string()));
+  }
+
+  /// The others could not be opened.
+  void report_lone_failure(const std::exception_ptr& failure) {
     try {
-      frame.inputs.push_back(
-          {stream.planes[0], frame.memory.emplace(read_tensor_file(frame.file))});
-      pending = start_run(session, frame.inputs);
+      std::rethrow_exception(failure);
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::Device) throw;
-      frame.error = error.what();
+      if (channels_.size() > 1) throw;
+      ++channels_[0].failures;
+      print_line({{.frame = {.number = channels_[0].frames}, .error = error.what()}},
+                 channels_[0].place);
     }
-    queue.push({{frame}, std::move(pending)});
   }
-}
+
+  void report_interruption() const {
+    for (const Channel& channel : channels_) {
+      if (channel.video.empty() || channel.frames == 0) continue;
+      fmt::print(stderr, "run-model: interrupted: {} has the first {} frame(s)\n",
+                 printable(channel.video.string()), channel.frames);
+    }
+    // That is how the recording of a camera ends.
+    if (std::ranges::all_of(channels_, &Channel::is_endless)) forgive_ctrl_c();
+  }
+
+  void check_failures() const {
+    const Channel& first = channels_[0];
+    require(!is_alone() || first.failures == 0, "{}: {} of {} pictures failed; their lines say why",
+            job_.streams[0].path, first.failures, first.frames + first.failures);
+    const int64_t failed =
+        std::ssize(job_.streams) - std::ranges::count(channels_, 0, &Channel::failures);
+    require(failed == 0, "{} of {} streams failed; their lines say why", failed,
+            job_.streams.size());
+  }
+
+  const Job& job_;
+  const RunArguments& arguments_;
+  OutputFolder& output_;
+  ResultWriter writer_;
+  std::vector<Channel> channels_;  ///< Those that were opened.
+};
 
 }  // namespace
 
-void pass_stream(Session& session, Job& job, StreamOutput& output) {
-  Stream& stream = job.stream.value();
-  std::vector<FrameBuffer> buffers(kRunsInFlight + kFramesReadAhead);
-  run_batches(job.model, [&](BatchQueue& queue) {
-    in_context(stream.path, [&] {
-      if (!stream.video) return submit_pictures(session, job, output, queue);
-      submit_video(session, job, *stream.video, buffers, output, queue);
-    });
-  });
+void run_streams(const Job& job, const RunArguments& arguments, OutputFolder& folder) {
+  require(!media::is_picture_name(folder.file()),
+          "{}: a stream has many frames, so give -o a video or a folder", folder.file().string());
+  StreamRun(job, arguments, folder).run();
 }
 
-void run_stream(Session& session, Job& job, const RunArguments& arguments, OutputFolder& folder) {
-  const Stream& stream = job.stream.value();
-  Meter meter(stream.video ? stream.video->frame_count() : std::ssize(stream.pictures));
-  StreamOutput output(job.model, stream, arguments, folder, meter);
-  std::exception_ptr failure;
-  try {
-    pass_stream(session, job, output);
-  } catch (const Error&) {
-    failure = std::current_exception();
-  }
-  meter.finish();
-  output.finish();
-  if (failure) std::rethrow_exception(failure);
-  if (!is_interrupted()) folder.remove_earlier();
-  require(output.failures() == 0, "{}: {} of {} pictures failed; their lines say why", stream.path,
-          output.failures(), stream.pictures.size());
-}
-
-void take_first_frame(Job& job) {
-  if (!job.stream) return;
-  Stream& stream = *job.stream;
-  if (stream.video) {
-    std::vector<std::byte> frame(stream.video->frame_bytes());
-    in_context(stream.path,
-               [&] { require(stream.video->read(frame.data()), "the stream has no frame"); });
-    for (const Input& plane : stream.planes_in(frame.data()))
-      job.tensors.emplace(plane.name, Tensor(std::get<TensorView>(plane.tensor)));
-  } else {
-    job.tensors.emplace(stream.planes[0], read_tensor_file(stream.pictures[0]));
-  }
-  job.stream.reset();
+void take_first_frame(Job& job, const RunArguments& arguments) {
+  if (job.streams.empty()) return;
+  require(job.streams.size() == 1,
+          "several streams can only be run: give one to time, plan, verify or describe a model");
+  const std::optional<media::Frame> frame = open_source(job.streams[0], job, arguments).next();
+  require(frame.has_value(), "{}: the stream has no frame", job.streams[0].path);
+  require(frame->error.empty(), "{}", frame->error);
+  const media::PredictorOptions options{.input = job.stream_input};
+  job.model = with_source(job.model, media::choose_frame_input(job.model, options), frame->source);
+  const FrameInput input = media::choose_frame_input(job.model, options);
+  for (size_t i = 0; i < input.planes.size(); ++i)
+    job.tensors.emplace(input.planes[i], Tensor(frame->planes[i]));
+  job.streams.clear();
 }
 
 }  // namespace ocellus::cli

@@ -1,17 +1,14 @@
+// Runs a model on videos, cameras and folders, with a line of JSON for each frame.
 #pragma once
 
-#include "tools/run_model/stream_output.h"
+#include "tools/run_model/inputs.h"
+#include "tools/run_model/output_folder.h"
 
 namespace ocellus::cli {
 
-/// Runs the model on each frame of the job's stream, and prints a line of JSON for each. If the
-/// stream breaks off, it throws once the earlier frames' results are out.
-void run_stream(Session& session, Job& job, const RunArguments& arguments, OutputFolder& folder);
+void run_streams(const Job& job, const RunArguments& arguments, OutputFolder& folder);
 
-/// The part of that which hands the results to `output`.
-void pass_stream(Session& session, Job& job, StreamOutput& output);
-
-/// Gives the job the stream's first frame, in place of the stream.
-void take_first_frame(Job& job);
+/// Has the job give the first frame of its stream as ordinary inputs.
+void take_first_frame(Job& job, const RunArguments& arguments);
 
 }  // namespace ocellus::cli

@@ -24,11 +24,13 @@ struct Frame {
 
 /// An RGB frame, turned upright by the file's EXIF data.
 Frame read_picture(const std::filesystem::path& path);
-/// A view of u8 [H, W, C], [1, H, W, C] or [H, W], with any strides. C is 3, or 1 for grey, or 4
-/// with an alpha that is left out.
+/// A view, which keeps nothing alive, of u8 [H, W, C], [1, H, W, C] or [H, W], with any strides. C
+/// is 3, or 1 for grey, or 4 with an alpha that is left out.
 Frame as_frame(const TensorView& pixels, ChannelOrder order = ChannelOrder::Rgb);
 /// u8 [H, W, 3].
 Tensor to_rgb(const Frame& frame);
+/// Whether the extension is .png, .jpg or .jpeg.
+bool is_picture_name(const std::filesystem::path& path);
 /// Writes a .png or a .jpg file, whole or not at all.
 void write_picture(const std::filesystem::path& path, const Frame& frame);
 

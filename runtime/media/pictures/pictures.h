@@ -25,6 +25,8 @@ Tensor decode_webp(Bytes contents);
 
 /// `picture` is dense u8 [1, height, width, channels].
 void write_png(const std::filesystem::path& path, const TensorView& picture);
+/// Likewise, of 1 or 3 channels.
+void write_jpeg(const std::filesystem::path& path, const TensorView& picture);
 
 /// From 1, which is upright, to 8. It is 1 if the data does not say.
 int64_t exif_orientation(Bytes exif);
