@@ -25,7 +25,7 @@ def blocks(section, language):
     return [code for kind, code in fenced if kind == language]
 
 
-def follow(section):
+def follow(section, step=0):
     """Runs the section's commands where the build stands in for an installed Ocellus."""
     build, here = PROGRAMS.parent, Path.cwd()
     Path("ocellus.pc").write_text(
@@ -39,7 +39,7 @@ def follow(section):
         "LD_LIBRARY_PATH": f"{build}:{os.environ.get('LD_LIBRARY_PATH', here)}",
         "XDG_CACHE_HOME": here / "cache",
     }
-    (commands,) = blocks(section, "sh")
+    commands = blocks(section, "sh")[step]
     done = subprocess.run(
         ["sh", "-ec", commands], env=os.environ | paths, capture_output=True, text=True, check=False
     )
@@ -57,8 +57,8 @@ def expect_box(printed, expected):
     x0, y0, x1, y1 = box = list(map(int, box))
     np.testing.assert_allclose(box, list(map(int, corners)), atol=2)
     drawn, photo = (Image.open(name).convert("RGB") for name in ("boxes.png", "photo.png"))
-    assert drawn.getpixel((x0, (y0 + y1) // 2)) == (255, 0, 0)
-    middle = (x0 + x1) // 2, (y0 + y1) // 2
+    edge, middle = (x0, (y0 + y1) // 2), ((x0 + x1) // 2, (y0 + y1) // 2)
+    assert drawn.getpixel(edge) != photo.getpixel(edge)
     assert drawn.getpixel(middle) == photo.getpixel(middle)
     Path("boxes.png").unlink()
 
@@ -90,20 +90,44 @@ def test_each_way_finds_the_box_of_a_made_up_detector():
     follow_to_the_boxes("cat 0.90 from 16, 24 to 80, 72\n")
 
 
-@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-@pytest.mark.usefixtures("made_up_yolox")
-def test_a_video_gets_a_line_for_each_frame_and_is_drawn_on():
-    encode = "ffmpeg -v error -loop 1 -i photo.png -frames:v 3 -pix_fmt yuv420p street.mp4"
-    subprocess.run(encode.split(), check=True)
-    follow("Make a detector of it")
-    frames = map(json.loads, follow("A video").splitlines())
-    assert [frame["detections"][0]["label"] for frame in frames] == ["cat"] * 3
-    assert Path("out/drawn.mp4").exists()
-
-
-def test_the_real_network_gives_what_the_page_shows(tools, shared):
+@pytest.fixture
+def real_files(tools, shared):
     Path("yolox_nano.onnx").symlink_to(shared / "onnx/yolox_nano.onnx")
     Path("coco_labels.txt").symlink_to(shared / "images/coco_labels.txt")
     Path("photo.png").symlink_to(shared / "images/astronaut.png")
+
+
+@pytest.mark.usefixtures("real_files")
+def test_the_real_network_gives_what_the_page_shows():
     assert follow("Look at the model").startswith(*blocks("Look at the model", ""))
     follow_to_the_boxes(*blocks("The same in Python", "text"))
+
+
+def film_the_door():
+    """For two seconds each, a person walks to the right, one to the left, and one to the right."""
+    person = Image.open("photo.png").convert("RGB").resize((160, 160))
+    pictures = []
+    for start, step, top in ((40, 20, 20), (440, -20, 300), (40, 20, 160)):
+        for number in range(20):
+            picture = Image.new("RGB", (640, 480), "grey")
+            picture.paste(person, (start + step * number, top))
+            pictures.append(picture.tobytes())
+    encode = "ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s 640x480 -r 10 -i - -pix_fmt yuv420p"
+    subprocess.run([*encode.split(), "door.mp4"], input=b"".join(pictures), check=True)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.usefixtures("real_files")
+def test_the_people_at_a_door_are_counted_by_one_command_and_by_a_short_program(monkeypatch):
+    monkeypatch.setenv("OCELLUS_WAIT_FOR_DEVICE", "0")
+    section = "Count the people at a door"
+    film_the_door()
+    follow("Make a detector of it")
+    (program,) = blocks(section, "python")
+    assert len(program.splitlines()) < 15
+    Path("count.py").write_text(program)
+    lines = [json.loads(line) for line in follow(section, 0).splitlines()]
+    assert (len(lines), lines[-1]["lines"]) == (60, [{"in": 2, "out": 1}])
+    Path("counted.mp4").unlink()
+    assert [follow(section, 1)] == blocks(section, "text")
+    assert len(list(ocellus.Source("counted.mp4"))) == 60

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS STABLE_ABI ${sources})
-target_link_libraries(_native PRIVATE ocellus_import_static)
+target_link_libraries(_native PRIVATE ocellus_media_static)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 
 if(SKBUILD)

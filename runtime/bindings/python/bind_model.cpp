@@ -1,6 +1,7 @@
 #include <nanobind/stl/variant.h>
 #include <ocellus/import.h>
 
+#include "graph/model/labels.h"
 #include "runtime/bindings/python/native.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/frames.h"
@@ -129,6 +130,20 @@ void bind_model(nb::module_& module) {
       .def("with_inputs", &Model::with_inputs)
       .def("with_outputs", &Model::with_outputs)
       .def("with_labels", &Model::with_labels)
+      .def("with_labels_from",
+           [](const Model& model, const std::filesystem::path& file) {
+             return model.with_labels(read_labels(file, count_detector_classes(model)));
+           })
+      .def("frame_planes",
+           [](const Model& model) {
+             nb::list planes;
+             for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
+               for (const std::string& plane : frame.planes) {
+                 if (frame.converter) planes.append(to_text(plane));
+               }
+             }
+             return planes;
+           })
       .def("is_detector", &is_detector)
       .def("with_classes", &with_chosen_classes)
       .def("detector_family",

@@ -19,16 +19,7 @@ nb::list describe_options() {
   return list;
 }
 
-/// An array over the memory, which keeps a copy of its `owner`.
-template <class Owner>
-nb::ndarray<nb::numpy, std::uint8_t> to_bytes(const Owner& owner, void* data, size_t size) {
-  const nb::capsule held(new Owner(owner),
-                         [](void* own) noexcept { delete static_cast<Owner*>(own); });
-  return {data, {size}, held};
-}
-
-/// For each output its type, its shape, and its bytes without a copy; None if it stayed on the
-/// device.
+/// None for an output that stayed on the device.
 nb::list to_list(const Outputs& outputs) {
   nb::list list;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -36,11 +27,7 @@ nb::list to_list(const Outputs& outputs) {
       list.append(nb::none());
       continue;
     }
-    const Tensor& tensor = outputs[i];
-    // Each run's tensors are new, so the caller may write to them.
-    list.append(
-        nb::make_tuple(to_text(name_of(tensor.type())), tensor.shape(),
-                       to_bytes(tensor, const_cast<void*>(tensor.data()), tensor.bytes().size())));
+    list.append(describe_tensor(outputs[i]));
   }
   return list;
 }

@@ -23,6 +23,11 @@ std::vector<Input> to_inputs(const Arrays& arrays) {
   return inputs;
 }
 
+nb::tuple describe_tensor(const Tensor& tensor) {
+  return nb::make_tuple(to_text(name_of(tensor.type())), tensor.shape(),
+                        to_bytes(tensor, const_cast<void*>(tensor.data()), tensor.bytes().size()));
+}
+
 nb::list describe(const std::vector<TensorInfo>& tensors) {
   nb::list list;
   for (const TensorInfo& tensor : tensors) {

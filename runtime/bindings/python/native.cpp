@@ -68,4 +68,6 @@ NB_MODULE(_native, module) {
   module.def("watch_for_exit", ocellus::watch_for_exit);
   bind_model(module);
   bind_session(module);
+  bind_frames(module);
+  bind_predictor(module);
 }

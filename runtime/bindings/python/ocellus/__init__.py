@@ -1,6 +1,7 @@
 """Runs neural networks, and the camera work around them, on any OpenCL device."""
 
 from . import _native
+from ._frames import Frame, Source, VideoWriter
 from ._install import install, provider_path
 from ._log import set_log_sink
 from ._model import Model, list_signatures
@@ -26,7 +27,9 @@ from ._onnxruntime import (
     set_default_logger_verbosity,
     set_seed,
 )
+from ._predictor import Detector, Predictor, Tracker
 from ._quantise import ChannelError, Quantised, QuantisedLayer, quantise
+from ._result import Category, LineCount, Result, ZoneCount
 from ._session import PendingOutputs, Session, list_devices
 from ._types import (
     DeviceInfo,
@@ -44,6 +47,16 @@ from ._types import (
 __version__ = _native.version
 __all__ = [
     "ChannelError",
+    "Category",
+    "Detector",
+    "Frame",
+    "LineCount",
+    "Predictor",
+    "Result",
+    "Source",
+    "Tracker",
+    "VideoWriter",
+    "ZoneCount",
     "DeviceInfo",
     "Difference",
     "Error",

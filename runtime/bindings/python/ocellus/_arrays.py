@@ -1,4 +1,4 @@
-"""From what a caller gives as inputs to arrays that the native module reads."""
+"""From what a caller gives as inputs to arrays that the native module reads, and back."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._types import TYPE_NAMES, Array, Error
+from ._types import DTYPES, TYPE_NAMES, Array, Error
 
 Inputs = Mapping[str, ArrayLike]
 _NUMBERS = (Real, Decimal, np.bool_)
@@ -108,3 +108,8 @@ def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple
         # As plain bits, which every version of NumPy can hand over.
         arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
     return arrays
+
+
+def from_native(tensor: tuple[str, list[int], Array]) -> Array:
+    name, shape, elements = tensor
+    return elements.view(DTYPES[name]).reshape(shape)

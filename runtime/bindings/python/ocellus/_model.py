@@ -119,8 +119,10 @@ class Model:
         """Has these tensors as its outputs, which may be intermediate ones."""
         return Model(self._native.with_outputs(names))
 
-    def with_labels(self, labels: Sequence[str]) -> Model:
-        """Stores the names of the first output's classes."""
+    def with_labels(self, labels: Sequence[str] | Path) -> Model:
+        """Stores the names of the first output's classes, or a detector's: a list, or a file."""
+        if isinstance(labels, str | os.PathLike):
+            return Model(self._native.with_labels_from(os.fspath(labels)))
         return Model(self._native.with_labels(labels))
 
     def with_source(

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import Inputs, to_arrays
+from ._arrays import Inputs, from_native, to_arrays
 from ._model import Model
 from ._session_options import OptionValue, describe_options, to_native
 from ._types import (
-    DTYPES,
     Array,
     DeviceInfo,
     Difference,
@@ -39,7 +38,7 @@ def _by_name(
     names: list[str], outputs: list[tuple[str, list[int], Array] | None]
 ) -> dict[str, Array]:
     return {
-        name: output[2].view(DTYPES[output[0]]).reshape(output[1])
+        name: from_native(output)
         for name, output in zip(names, outputs, strict=True)
         if output is not None
     }
@@ -75,6 +74,16 @@ class Session:
         self._native = _native.Session(self._model._native, self._options)
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]
+        self._planes = set(self._model._native.frame_planes())
+
+    def _arrays(self, inputs: Inputs) -> list[tuple[str, str, Array]]:
+        arrays = to_arrays(inputs, self._dtypes)
+        if not self._planes:
+            return arrays
+        return [
+            (name, kind, array[None] if name in self._planes and array.ndim == 3 else array)
+            for name, kind, array in arrays
+        ]
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a session belongs to one process: pickle its Model, and make another")
@@ -96,18 +105,19 @@ class Session:
         """An array must have the input's type, and may have any strides.
 
         A list is converted, if its numbers fit that type and any arrays in it have it. A host
-        tensor of another library is read through DLPack, without a copy.
+        tensor of another library is read through DLPack, without a copy. A frame may leave
+        out its first axis, as in [H, W, 3].
         """
-        return _by_name(self._outputs, self._native.run(to_arrays(inputs, self._dtypes)))
+        return _by_name(self._outputs, self._native.run(self._arrays(inputs)))
 
     def _run_within(self, inputs: Inputs, threads: int, stop: _native.StopFlag) -> dict[str, Array]:
         """On so many threads of a CPU, or on all for 0. Another thread may set `stop`."""
-        arrays = to_arrays(inputs, self._dtypes)
+        arrays = self._arrays(inputs)
         return _by_name(self._outputs, self._native.run_within(arrays, threads, stop))
 
     def submit(self, inputs: Inputs) -> PendingOutputs:
         """Starts a run. An input may be changed on return, or after get() if it is pinned."""
-        arrays = to_arrays(inputs, self._dtypes)
+        arrays = self._arrays(inputs)
         return PendingOutputs(self._native.submit(arrays), self._outputs, arrays)
 
     def allocate_pinned(self, shape: Sequence[int], dtype: DTypeLike = np.uint8) -> Array:
@@ -131,25 +141,25 @@ class Session:
 
     def benchmark(self, inputs: Inputs, runs: int) -> Timings:
         """Warms up, then times `runs` runs of each kind."""
-        return Timings(*self._native.benchmark(to_arrays(inputs, self._dtypes), runs))
+        return Timings(*self._native.benchmark(self._arrays(inputs), runs))
 
     def plan(self, inputs: Inputs) -> Plan:
         """The kernels and the memory that these inputs take."""
-        kernels, outputs, *counts = self._native.plan(to_arrays(inputs, self._dtypes))
+        kernels, outputs, *counts = self._native.plan(self._arrays(inputs))
         return Plan([KernelInfo(*each) for each in kernels], list(map(to_info, outputs)), *counts)
 
     def profile(self, inputs: Inputs, runs: int = 10) -> Profile:
         """Times the transfers, and each kernel of the plan."""
-        return Profile(*self._native.profile(to_arrays(inputs, self._dtypes), runs))
+        return Profile(*self._native.profile(self._arrays(inputs), runs))
 
     def verify(self, inputs: Inputs) -> Difference | None:
         """Runs on this device and on the reference backend, and finds the first node that differs.
 
         Floats agree within a relative L2 error of 1e-4, or 1e-2 in half precision.
         """
-        found = _native.verify(self._model._native, to_arrays(inputs, self._dtypes), self._options)
+        found = _native.verify(self._model._native, self._arrays(inputs), self._options)
         return Difference(*found) if found else None
 
     def tune(self, inputs: Inputs, seconds: float = 60) -> TuneResult:
         """Searches for faster schedules for these shapes, and keeps them in the cache."""
-        return TuneResult(*self._native.tune(to_arrays(inputs, self._dtypes), seconds))
+        return TuneResult(*self._native.tune(self._arrays(inputs), seconds))
