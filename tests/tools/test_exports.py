@@ -8,10 +8,11 @@ import pytest
 
 from helpers import HAS_PROVIDER, PROGRAMS, ROOT
 
-RUNTIME, IMPORTER, PROVIDER = (
-    PROGRAMS.parent / f"libocellus{suffix}.so" for suffix in ("", "_import", "_onnxruntime")
+RUNTIME, IMPORTER, MEDIA, PROVIDER = (
+    PROGRAMS.parent / f"libocellus{suffix}.so"
+    for suffix in ("", "_import", "_media", "_onnxruntime")
 )
-HEADERS = "".join(file.read_text() for file in ROOT.glob("include/ocellus/*.h"))
+HEADERS = "".join(file.read_text() for file in ROOT.glob("include/ocellus/**/*.h"))
 CODE = re.sub(r"//[^\n]*|/\*.*?\*/", "", HEADERS, flags=re.S)
 # A private member counts only if an inline function calls it.
 PUBLIC_CODE = re.sub(r"^ private:.*?^};", "", CODE, flags=re.S | re.M)
@@ -34,11 +35,12 @@ def exported_by(*libraries):
 
 def lent_symbols():
     flags = ("--dynamic", "--undefined-only")
-    return symbols(IMPORTER, *flags) | symbols(RUNTIME.with_name("ocellus-compiler"), *flags)
+    borrowers = (IMPORTER, MEDIA, RUNTIME.with_name("ocellus-compiler"))
+    return {name for file in borrowers for name in symbols(file, *flags)}
 
 
 def test_every_function_that_a_header_declares_is_exported():
-    exported = exported_by(RUNTIME, IMPORTER)
+    exported = exported_by(RUNTIME, IMPORTER, MEDIA)
     in_c = {name for name in exported if name.startswith("ocellus_")}
     assert in_c == set(re.findall(r"(ocellus_\w+)\(", CODE))
     parameters = r"\([^;{]*(?:= \{\}[^;{]*)*\)(?: const)?;"
@@ -47,9 +49,9 @@ def test_every_function_that_a_header_declares_is_exported():
         assert any(f"::{name}(" in symbol for symbol in exported), name
 
 
-def test_nothing_else_is_exported_but_what_the_import_library_and_the_compiler_call():
+def test_nothing_else_is_exported_but_what_the_other_libraries_and_the_compiler_call():
     lent = lent_symbols()
-    for symbol, kind in exported_by(RUNTIME, IMPORTER).items():
+    for symbol, kind in exported_by(RUNTIME, IMPORTER, MEDIA).items():
         if symbol in lent or re.fullmatch(r"ocellus_\w+|typeinfo .*ocellus::Error", symbol):
             continue
         assert symbol.startswith("ocellus::"), symbol
@@ -59,22 +61,30 @@ def test_nothing_else_is_exported_but_what_the_import_library_and_the_compiler_c
                 assert re.search(rf"\b{name}\b", PUBLIC_CODE), symbol
 
 
-def test_the_list_of_internal_exports_has_no_stale_entry():
+@pytest.mark.parametrize("library", ["ocellus", "ocellus_import"])
+def test_the_list_of_internal_exports_has_no_stale_entry(library):
     lent = lent_symbols()
-    internal = (ROOT / "cmake/ocellus.map").read_text().split("No part of the API")[1]
+    internal = (ROOT / f"cmake/{library}.map").read_text().split("No part of the API")[1]
     for pattern in re.findall(r"(ocellus::\S+);", internal):
         assert any(fnmatchcase(symbol, pattern) for symbol in lent), pattern
 
 
-def test_the_import_library_has_no_copy_of_the_runtimes_state():
-    defined = "\n".join(symbols(IMPORTER, "--defined-only"))
+def test_the_other_libraries_have_no_copy_of_the_runtimes_state():
+    defined = "\n".join(symbols(IMPORTER, "--defined-only") | symbols(MEDIA, "--defined-only"))
     assert "ocellus::import_model(" in defined
     for name in ("set_log_sink", "log_info", "operators", "map_file", "validate", "parallel_for"):
         assert f"ocellus::{name}(" not in defined, name
 
 
-def test_the_runtime_does_not_link_protobuf():
-    assert "protobuf" not in subprocess.check_output(["ldd", RUNTIME], text=True)
+def test_each_library_links_only_what_it_needs():
+    runtime, importer, media = (
+        subprocess.check_output(["ldd", file], text=True) for file in (RUNTIME, IMPORTER, MEDIA)
+    )
+    assert "protobuf" not in runtime
+    for name in ("freetype", "harfbuzz", "fontconfig", "jpeg", "png", "tiff", "webp"):
+        assert f"lib{name}" in media
+        assert f"lib{name}" not in runtime + importer
+    assert not re.search("libav(codec|format|util)|libsw", runtime + importer + media)
 
 
 @pytest.mark.skipif(not HAS_PROVIDER, reason="built without ONNX Runtime's headers")

@@ -98,7 +98,8 @@ def test_the_installed_library_finds_its_compiler(prefix):
 
 def test_the_licence_and_the_notices_are_installed(prefix):
     assert "the Ocellus authors" in (prefix / "share/doc/ocellus/copyright").read_text()
-    assert "Copyright" in (prefix / "share/doc/ocellus/third-party/libcereal-dev.txt").read_text()
+    for package in ("libcereal-dev", "fonts-dejavu-core"):
+        assert "Copyright" in (prefix / f"share/doc/ocellus/third-party/{package}.txt").read_text()
 
 
 def test_the_installed_importer_works_beside_the_runtime(prefix):
@@ -124,11 +125,43 @@ def test_the_installed_importer_works_beside_the_runtime(prefix):
     )
 
 
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+def test_a_program_draws_on_a_video_with_the_installed_media_library(prefix):
+    Path("app.cpp").write_text("""
+        #include <ocellus/media.h>
+        #include <iostream>
+        using namespace ocellus::media;
+        int main(int, char** argv) {
+          Source source(argv[1]);
+          VideoWriter writer("out.mp4", source);
+          const Painter painter;
+          while (const auto frame = source.next()) writer.write(painter.draw({.frame = *frame}));
+          writer.finish();
+          Source written("out.mp4");
+          while (const auto frame = written.next()) std::cout << frame->time << ' ';
+          try { Source("missing.mp4"); } catch (const ocellus::Error&) { return 0; }
+          return 1;
+        }""")
+    Path("CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.22)
+        project(app CXX)
+        find_package(ocellus 0.1 REQUIRED)
+        add_executable(detect app.cpp)
+        target_link_libraries(detect ocellus::media)""")
+    run("ffmpeg", "-f", "lavfi", "-i", "color=s=64x48:r=10", "-frames", 3, "in.mkv")
+    assert run(build(".", f"-DCMAKE_PREFIX_PATH={prefix}"), "in.mkv") == "0 0.1 0.2 "
+    (files,) = prefix.rglob("pkgconfig")
+    command = 'eval "c++ -std=c++20 app.cpp $(pkg-config --cflags --libs ocellus-media)"'
+    run("sh", "-c", command, PKG_CONFIG_PATH=str(files))
+    assert run("./a.out", "in.mkv", LD_LIBRARY_PATH=str(files.parent)) == "0 0.1 0.2 "
+
+
 @slow
 def test_the_deb_holds_all_that_the_example_needs(tools, finds_the_face):
     run("cpack", "--config", ROOT / "build/CPackConfig.cmake", "-B", tools.folder)
     (package,) = Path().glob("*.deb")
     assert "libfmt" in run("dpkg-deb", "--field", package, "Depends")
+    assert re.search(r"libavdevice\d+", run("dpkg-deb", "--field", package, "Recommends"))
     run("dpkg-deb", "--extract", package, "root")
     finds_the_face(build(EXAMPLE, f"-DCMAKE_PREFIX_PATH={tools.folder}/root/usr"))
     assert "boxes" in run("root/usr/bin/run-model", "faces.ocel", "--info")
