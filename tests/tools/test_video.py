@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -10,9 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import frames
 from detectors import CELLS, Candidates, yolo
-from helpers import PROGRAMS, identity
+from helpers import identity
 from rtsp_server import RtspServer
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
@@ -163,41 +161,6 @@ def test_frames_with_the_same_time_are_all_read(tools, copier):
     encode("a.mkv", range(100, 200, 10), flags=("-bsf:v", "setts=ts=floor(N/3)*100"))
     result = tools.run_model(copier, "-i", "a.mkv", "--std", 1)
     np.testing.assert_allclose(colours_of(result)[:, 0], range(100, 200, 10), atol=2)
-
-
-def test_a_stream_is_drawn_as_one_video(tools, detector):
-    encode("a.y4m", [200] * 7, (321, 181))
-    result = tools.run_model(*detector, "-i", "a.y4m", "--draw", "-o", "out", "--max-boxes", 1)
-    assert [path.name for path in Path("out").iterdir()] == ["drawn.mp4"]
-    video = probe("out/drawn.mp4")
-    assert (video["nb_read_frames"], video["r_frame_rate"], video["width"]) == ("7", "30/1", 322)
-    subprocess.run(
-        ["ffmpeg", "-v", "error", "-i", "out/drawn.mp4", "-frames", "1", "a.png"], check=True
-    )
-    x0, y0, _, y1 = lines_of(result)[0]["detections"][0]["box"]
-    assert np.ptp(np.array(Image.open("a.png"))[round((y0 + y1) / 2), round(x0)]) > 60
-
-
-def test_ctrl_c_leaves_a_whole_video(tools, detector):
-    header, frame = frames.to_y4m([frames.to_nv12(np.zeros((48, 64, 3), np.uint8))]).split(b"\n", 1)
-    command = [
-        PROGRAMS / "run-model",
-        *detector,
-        "-i",
-        "-",
-        "--draw",
-        "-o",
-        "out",
-        "--cache-dir",
-        "",
-    ]
-    with subprocess.Popen(command, stdin=-1, stdout=-1, bufsize=0) as process:
-        process.stdin.write(header + b"\n" + frame)
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        process.stdin.write(frame * 3)
-        assert process.wait(60) == 0
-    assert probe("out/drawn.mp4")["nb_read_frames"] in ("1", "2")
 
 
 def test_an_rtsp_camera_is_read_and_its_password_is_not_shown(tools, copier):

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
-#include "runtime/import/frames.h"
 #include "runtime/media/ffmpeg/log.h"
+#include "runtime/media/pictures/planes.h"
 
 namespace ocellus::media {
 namespace {
@@ -13,23 +13,6 @@ namespace {
 /// H.264's limit.
 constexpr int64_t kLongestWrittenSide = 16384;
 constexpr int kNeutralChroma = 128;
-
-void check_written_planes(const Frame& frame) {
-  if (!frame.error.empty())
-    fail(ErrorCode::InvalidInput, "the frame has no pixels: {}", frame.error);
-  if (frame.planes.empty() || frame.planes[0].shape().size() != 4)
-    fail(ErrorCode::InvalidInput, "a frame needs planes of u8 [1, rows, columns, channels]");
-  const auto [width, height] = frame.size();
-  if (std::min(width, height) < 1 || std::max(width, height) > kLongestWrittenSide) {
-    fail(ErrorCode::InvalidInput, "a frame is {} x {}, and a video's sides are from 1 to {}", width,
-         height, kLongestWrittenSide);
-  }
-  const auto fits = [](const TensorView& plane, const Shape& shape) {
-    return plane.type() == DataType::U8 && plane.shape() == shape;
-  };
-  if (!std::ranges::equal(frame.planes, plane_shapes(frame.source.format, frame.size()), fits))
-    fail(ErrorCode::InvalidInput, "the frame's planes are not those of its format");
-}
 
 int64_t row_bytes_of(const TensorView& plane) { return plane.shape()[2] * plane.shape()[3]; }
 
@@ -168,7 +151,12 @@ PictureLayout picture_layout_of(const AVFrame& picture) {
 
 av::Owned<AVFrame> to_av_frame(const Frame& frame) {
   const FrameSource& source = frame.source;
-  check_written_planes(frame);
+  check_planes(frame);
+  const auto [width, height] = frame.size();
+  if (std::max(width, height) > kLongestWrittenSide) {
+    fail(ErrorCode::InvalidInput, "a frame is {} x {}, and a video's sides are at most {}", width,
+         height, kLongestWrittenSide);
+  }
   const bool is_grey = source.format == PixelFormat::Grey;
   const AVPixelFormat format =
       is_grey ? AV_PIX_FMT_YUV420P : av::kPixelFormats.at(static_cast<size_t>(source.format));
@@ -176,7 +164,6 @@ av::Owned<AVFrame> to_av_frame(const Frame& frame) {
   const bool is_limited =
       is_yuv ? source.range == YuvRange::Limited : is_grey && source.is_limited_grey;
   const auto even = [](int64_t side) { return static_cast<int>(side + side % 2); };
-  const auto [width, height] = frame.size();
   av::Owned<AVFrame> picture =
       empty_picture({even(width), even(height), format,
                      is_yuv ? colour_space_of(source.matrix) : AVCOL_SPC_UNSPECIFIED,
