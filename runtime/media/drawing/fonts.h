@@ -4,6 +4,7 @@
 #include <hb.h>
 
 #include <map>
+#include <optional>
 
 #include "graph/base/files.h"
 #include "runtime/media/drawing/freetype.h"
