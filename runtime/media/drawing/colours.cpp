@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/media/pictures/luma.h"
+
 namespace ocellus::media {
 namespace {
 
@@ -11,22 +13,15 @@ namespace {
 /// lightness on which neither black nor white reads well. With 23 of them, the classes that share a
 /// person's colour are a giraffe, a banana and an oven.
 constexpr std::array<Colour, 23> kPalette = {
-    {{0, 80, 255},  {0, 235, 235},   {255, 150, 0},   {175, 175, 255}, {105, 80, 0},
-     {215, 0, 150}, {0, 125, 150},   {40, 200, 0},    {255, 175, 200}, {105, 0, 150},
-     {80, 125, 0},  {255, 125, 105}, {215, 235, 175}, {0, 80, 0},      {200, 80, 0},
-     {0, 175, 255}, {255, 235, 0},   {0, 125, 105},   {150, 0, 0},     {255, 105, 255},
-     {0, 255, 175}, {215, 40, 80},   {175, 150, 0}}};
+    {{0, 80, 255},    {0, 235, 235},  {255, 150, 0}, {215, 200, 255}, {255, 235, 0},
+     {215, 0, 150},   {0, 80, 40},    {40, 200, 0},  {255, 175, 175}, {125, 105, 0},
+     {0, 125, 150},   {255, 105, 80}, {40, 125, 0},  {40, 175, 255},  {255, 215, 150},
+     {200, 0, 40},    {0, 255, 175},  {125, 0, 125}, {175, 150, 0},   {255, 105, 255},
+     {215, 235, 175}, {175, 80, 0},   {0, 125, 105}}};
 
 double linear_light(std::uint8_t level) {
   const double part = level / 255.0;
   return part <= 0.04045 ? part / 12.92 : std::pow((part + 0.055) / 1.055, 2.4);
-}
-
-/// The shares of red and blue in luma.
-std::pair<double, double> shares_in_luma(YuvMatrix matrix) {
-  if (matrix == YuvMatrix::Bt709) return {0.2126, 0.0722};
-  if (matrix == YuvMatrix::Bt2020) return {0.2627, 0.0593};
-  return {0.299, 0.114};
 }
 
 }  // namespace
@@ -43,7 +38,7 @@ Colour legible_on(const Colour& background) {
 }
 
 std::array<std::uint8_t, 3> yuv_of(const Colour& colour, const FrameSource& source) {
-  const auto [red, blue] = shares_in_luma(source.matrix);
+  const auto [red, blue] = shares_in_luma<double>(source.matrix);
   const double luma = red * colour[0] + (1 - red - blue) * colour[1] + blue * colour[2];
   const bool is_limited = source.range == YuvRange::Limited;
   const double chroma_scale = is_limited ? 112.0 / 255 : 0.5;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "graph/base/thread_pool.h"
+#include "runtime/media/pictures/luma.h"
 
 namespace ocellus::media {
 namespace {
@@ -56,10 +57,7 @@ struct ToneCurves {
 
 void tone_map_row(const AVFrame& frame, const FrameSource& colours, int y, std::uint8_t* rgb) {
   static const ToneCurves curves;
-  // The shares of red and of blue in luma, in the order of YuvMatrix.
-  constexpr std::array<std::array<float, 2>, 3> kShares = {
-      {{0.299F, 0.114F}, {0.2126F, 0.0722F}, {0.2627F, 0.0593F}}};
-  const auto [red_share, blue_share] = kShares.at(static_cast<size_t>(colours.matrix));
+  const auto [red_share, blue_share] = shares_in_luma<float>(colours.matrix);
   const float by_green_share = 1 / (1 - red_share - blue_share);
   const bool is_full = colours.range == YuvRange::Full;
   const float black = is_full ? 0 : 64;
