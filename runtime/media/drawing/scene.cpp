@@ -50,7 +50,7 @@ Scene::Scene(const Frame& frame, FT_Library library, Typesetter& typesetter)
       shapes_(library, canvas_),
       captions_(typesetter, canvas_),
       pen_(std::max(2, static_cast<int>(std::lround(mean_side(canvas_.bounds()) / 350)))),
-      text_size_(std::clamp(8 + static_cast<int>(mean_side(canvas_.bounds()) / 80), kSmallestText,
+      text_size_(std::clamp(9 + static_cast<int>(mean_side(canvas_.bounds()) / 75), kSmallestText,
                             kLargestText)) {}
 
 std::optional<Rectangle> Scene::pixels_of(const std::array<double, 4>& box) const {

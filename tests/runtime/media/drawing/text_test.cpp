@@ -80,7 +80,7 @@ class InstalledFonts : public ScratchFolder {
 
 /// In a frame of this size, text has 16 pixels to the em.
 media::Frame captioned(const media::Painter& painter, const std::string& label) {
-  media::Result result = blank_result(640, 640);
+  media::Result result = blank_result(560, 560);
   add_found(result, {10, 50, 150, 150}, label);
   return painter.draw(result);
 }
