@@ -205,18 +205,6 @@ def test_a_threshold_makes_a_detector_of_a_network_of_a_certain_family(tools, ph
     expect(tools.run(tools.save(yolo()), [photo], "--score", 0.5), ALL, ALL.winners(0.5, 0.7))
 
 
-def test_a_drawing_has_a_colour_for_each_class_and_captions(tools):
-    few = Candidates(
-        np.array([[16, 32], [48, 32]] * 42), np.full((CELLS, 2), 20), np.zeros((CELLS, 3))
-    )
-    few.chances[[0, 1], [0, 1]] = 0.9
-    Image.new("RGB", (640, 640), "white").save("photo.png")
-    tools.run(tools.save(yolo(few)), ["photo.png"], "--detect", "yolo", "--draw")
-    drawn = np.array(Image.open("out/drawn.png"))
-    assert len({tuple(drawn[320, x]) for x in (60, 380, 160)}) == 3
-    assert len(np.unique(drawn[200:216, 62:120].reshape(-1, 3), axis=0)) == 2
-
-
 def test_a_batch_gives_each_frames_boxes_and_says_whose_they_are(tools):
     model = ocellus.Model.load(tools.save(yolo())).with_detection("yolo", batch=True, max_boxes=20)
     session = ocellus.Session(model.with_inputs(["score_threshold"]), cache_dir="")

@@ -82,7 +82,9 @@ def test_a_centre_crop_is_antialiased_as_in_pillow(tools, copier):
 
 def test_a_cut_stream_keeps_the_earlier_frames(tools, copier):
     Path("cut.y4m").write_bytes(frames.to_y4m(video(7))[:-100])
-    result = tools.run_model(copier, "-i", "cut.y4m", "--std", "1", "-o", "out", "--arrays", status=1)
+    result = tools.run_model(
+        copier, "-i", "cut.y4m", "--std", "1", "-o", "out", "--arrays", status=1
+    )
     np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], np.arange(6) * 10, atol=1)
     assert "cut.y4m: the stream ends inside frame 6" in result.stderr
     assert len(list(Path("out").glob("*/output_0.npy"))) == 6
