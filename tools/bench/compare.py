@@ -12,6 +12,7 @@ varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches
           from filled ones (warm)
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
+drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
 attention over 197 and 2,000 tokens, beside ONNX Runtime
 """
 
@@ -45,6 +46,7 @@ def main() -> None:
             "varying",
             "sizes",
             "selection",
+            "drawing",
             "attention",
             "quantised",
         ],
