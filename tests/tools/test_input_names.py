@@ -39,7 +39,9 @@ def test_so_may_a_constant_and_an_input_that_takes_a_folder(tools):
     Path("day=1").mkdir()
     Image.fromarray(pixels[0]).save("day=1/photo.png")
     np.save("two.npy", np.uint8([2]))
-    tools.run_model(model, "-i", "a=b=day=1", "-i", "c=d=two.npy", "-o", "out", *REFERENCE)
+    tools.run_model(
+        model, "-i", "a=b=day=1", "-i", "c=d=two.npy", "-o", "out", "--arrays", *REFERENCE
+    )
     np.testing.assert_array_equal(np.load("out/000000/output_0.npy"), pixels + 2)
 
 

@@ -49,18 +49,20 @@ def test_no_result_of_an_earlier_run_remains(tools, negate, finder):
     assert files_in("out") == ["drawn.png", "output_0.npy", "output_1.npy"]
     tools.run_model(negate, "--plan", "--profile", "-o", "out")
     assert files_in("out") == ["output_0.npy", "plan.dot", "pool.svg", "trace.json"]
-    tools.run_model(*finder, "-i", video("a.y4m", 3), "-i", video("b.y4m", 1), "-o", "out/")
+    tools.run_model(
+        *finder, "-i", video("a.y4m", 3), "-i", video("b.y4m", 1), "-o", "out/", "--arrays"
+    )
     assert sorted(os.listdir("out")) == ["stream_0", "stream_1"]
-    tools.run_model(*finder, "-i", "a.y4m", "--draw", "-o", "./out")
-    assert sorted(os.listdir("out")) == ["000000", "000001", "000002"]
-    tools.run_model(*finder, "-i", "b.y4m", "-o", "out")
+    tools.run_model(*finder, "-i", "a.y4m", "--draw", "-o", "./out", "--arrays")
+    assert sorted(os.listdir("out")) == ["000000", "000001", "000002", "drawn.mp4"]
+    tools.run_model(*finder, "-i", "b.y4m", "-o", "out", "--arrays")
     assert files_in("out") == ["000000", "000000/output_0.npy", "000000/output_1.npy"]
     tools.run_model(negate, "-i", "x.npy", "-o", "out", *REFERENCE)
     assert files_in("out") == ["output_0.npy"]
 
 
 def test_the_users_own_files_stay(tools, negate, finder):
-    tools.run_model(*finder, "-i", video("a.y4m", 2), "-o", "out")
+    tools.run_model(*finder, "-i", video("a.y4m", 2), "-o", "out", "--arrays")
     own = ["000001/notes.txt", "240131/output_0.npy", "best/output_0.npy", "output_01.npy"]
     own += ["output_1.npy.bak", "output_final.npy", "plan.dot", "trace.json"]
     for name in own:
@@ -72,7 +74,7 @@ def test_the_users_own_files_stay(tools, negate, finder):
 
 
 def test_a_run_that_is_refused_leaves_the_earlier_results(tools, negate, finder):
-    tools.run_model(*finder, "-i", video("a.y4m", 2), "-o", "out")
+    tools.run_model(*finder, "-i", video("a.y4m", 2), "-o", "out", "--arrays")
     before = files_in("out")
     tools.run_model(negate, "-i", "absent.npy", "-o", "out", *REFERENCE, status=1)
     assert files_in("out") == before

@@ -206,3 +206,64 @@ def test_labels_are_stored_with_the_model(tools):
     call("convert-model", model, "-o", "m.ocel", "--labels", "labels.txt", "--std", "255")
     Image.new("RGB", (9, 9), (0, 20, 200)).save("photo.png")
     assert tools.report("m.ocel", "-i", "photo.png")["top"][0]["label"] == "bleu foncé"
+
+
+def test_each_line_has_its_time_and_every_skips_frames(tools, copier):
+    Path("a.y4m").write_bytes(frames.to_y4m(video(7)))
+    result = tools.run_model(copier, "-i", "a.y4m", "--std", 1, "--every", 3)
+    assert [(line["frame"], line["time"]) for line in lines_of(result)] == [
+        (0, 0),
+        (3, 0.1),
+        (6, 0.2),
+    ]
+    np.testing.assert_allclose(values_of(result)[:, 0, 0, 0], [0, 30, 60], atol=1)
+
+
+def test_a_stream_writes_arrays_only_when_asked(tools):
+    model = tools.save(identity(np.zeros((1, 3, 32, 32), np.float32)))
+    Path("a.y4m").write_bytes(frames.to_y4m(video(2)))
+    Path("photos").mkdir()
+    Image.new("RGB", (32, 32)).save("photos/a.png")
+
+    def written(*flags):
+        said = tools.run_model(model, "--std", 1, "-o", "out", "--device", "host", *flags).stderr
+        return sorted(path.name for path in Path("out").glob("*/*")), "--arrays" in said
+
+    both = ["output_0.npy", "output_0.png"]
+    assert written("-i", "a.y4m", "--arrays") == (sorted(both * 2), False)
+    assert written("-i", "a.y4m") == ([], True)
+    assert written("-i", "photos") == (["output_0.png"], False)
+    assert written("-i", "photos", "--arrays") == (both, False)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("out.png", "PNG"), ("new/out.JPG", "JPEG")])
+def test_a_picture_is_written_under_the_name_of_o(tools, copier, name, kind):
+    Image.new("RGB", (WIDTH, HEIGHT), (200, 90, 30)).save("a.png")
+    assert tools.report(copier, "-i", "a.png", "--std", 255, "-o", name)["files"] == [name]
+    assert Image.open(name).format == kind
+    np.testing.assert_allclose(Image.open(name).getpixel((5, 5)), (200, 90, 30), atol=2)
+
+
+def test_a_name_for_o_that_does_not_suit_the_input_is_refused(tools, copier):
+    Image.new("RGB", (WIDTH, HEIGHT)).save("a.png")
+    Path("a.y4m").write_bytes(frames.to_y4m(video(2)))
+    before = Path("a.png").read_bytes()
+    for given, name, cause in [
+        ("a.png", "a.png", "would replace this input"),
+        ("a.png", "b.mp4", "gives no video"),
+        ("a.y4m", "b.png", "many frames"),
+    ]:
+        assert (
+            cause in tools.run_model(copier, "-i", given, "--std", 1, "-o", name, status=1).stderr
+        )
+    assert (Path("a.png").read_bytes(), list(Path().glob("b.*"))) == (before, [])
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_cache_that_was_warmed_for_a_format_serves_its_stream(tools, channels):
+    model = tools.save(identity(np.zeros((1, channels, HEIGHT, WIDTH), np.float32)))
+    Path("a.y4m").write_bytes(frames.to_y4m(video(1)))
+    size = f"{WIDTH}x{HEIGHT}"
+    tools.run_model(model, "--std", 1, "--warm", "--source", "i420", "--frame-size", size)
+    said = tools.run_model(model, "--std", 1, "-i", "a.y4m", OCELLUS_LOG="info").stderr
+    assert "kernels compiled" not in said

@@ -4,6 +4,7 @@ networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside t
 quantised 8-bit networks beside their float forms; on the CPU also their own runtimes and OpenVINO
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
+video     from a video to a drawn one with tracks, and from a picture to boxes, beside Ultralytics
 provider  through ONNX Runtime with the execution provider, beside a Session
 startup   the first result, the device's taking over, and later starts, beside ONNX Runtime and on a
           GPU its WebGPU provider. Its tables are first, takeover, warm, shipped, format and frames.
@@ -40,6 +41,7 @@ def main() -> None:
             "networks",
             "camera",
             "frames",
+            "video",
             "provider",
             "startup",
             "fp16",

@@ -199,6 +199,7 @@ def test_a_video_cannot_replace_its_source(copier):
     assert Path("a.mp4").read_bytes() == before
 
 
+@pytest.mark.usefixtures("tools")
 def test_written_pictures_come_back_at_their_times():
     times = [0, 0.1, 0.5, 0.6]
     with ocellus.VideoWriter("a.mkv", rate=10) as video:
@@ -244,6 +245,25 @@ def test_a_model_that_shrinks_a_photo_says_so(tools):
     np.testing.assert_array_equal(tiled(grey(9)).drawn, grey(9))
 
 
+@pytest.mark.usefixtures("tools")
+def test_the_librarys_warnings_are_shown():
+    Path("photos").mkdir()
+    Path("photos/notes.txt").write_text("")
+    Image.fromarray(grey(0)).save("photos/1.png")
+    done = subprocess.run(
+        [sys.executable, "-c", "import ocellus; list(ocellus.Source('photos'))"],
+        env=with_package(),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "notes.txt is passed over" in done.stderr
+
+
+def with_package():
+    return os.environ | {"PYTHONPATH": str(Path(ocellus.__file__).parents[1])}
+
+
 WAITS_ON_A_PIPE = """
 import ocellus
 results = ocellus.Detector("model.onnx", device="host").stream("-", output="out.mp4")
@@ -262,7 +282,7 @@ def test_ctrl_c_ends_a_stream_that_waits_and_keeps_its_video():
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,
-        env=os.environ | {"PYTHONPATH": str(Path(ocellus.__file__).parents[1])},
+        env=with_package(),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         process.stdin.write(Path(clip("a.y4m", [200] * 2)).read_bytes())

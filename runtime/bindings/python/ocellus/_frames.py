@@ -13,6 +13,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import from_native, to_arrays
+from ._log import show_warnings
 from ._types import Array, Error, Path, PixelFormat, YuvMatrix, YuvRange
 
 ChannelOrder = Literal["rgb", "bgr"]
@@ -74,7 +75,7 @@ def _pixels_of_image(image: Any) -> Array:
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
-        return (np.asarray(image) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(image) >> 8, np.uint8)
     # The scale of 32-bit levels is not known, so those go on to be refused.
     return np.asarray(image if image.mode in ("RGB", "L", "I", "F") else image.convert("RGB"))
 
@@ -122,6 +123,7 @@ class Source:
         verify_tls: bool = True,
         ca_file: Path = "",
     ) -> None:
+        show_warnings()
         options = _native.SourceOptions()
         options.every, options.rate, options.live = every, rate, live
         options.camera_format = camera_format

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arrays import Inputs, to_arrays
 from ._frames import USUAL_RATE, ChannelOrder, Frame, Picture, Source, seconds_apart, to_frame
+from ._log import show_warnings
 from ._model import Model
 from ._result import Result
 from ._session_options import OptionValue, to_native
@@ -48,6 +49,7 @@ class Predictor:
         font: Path = "",
         **options: OptionValue,
     ) -> None:
+        show_warnings()
         self._model = model if isinstance(model, Model) else Model.load(model)
         others = to_arrays(inputs or {}, {each.name: each.dtype for each in self._model.inputs})
         side = 0 if tile is True else tile or None
