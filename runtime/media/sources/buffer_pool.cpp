@@ -1,7 +1,6 @@
 #include "runtime/media/sources/buffer_pool.h"
 
 #include "graph/base/tensors.h"
-#include "runtime/import/frames.h"
 
 namespace ocellus::media {
 namespace {
@@ -42,21 +41,6 @@ void BufferPool::set_allocator(FrameAllocator allocator) {
   const std::lock_guard lock(mutex_);
   allocator_ = std::move(allocator);
   shelf_.reset();
-}
-
-std::vector<TensorView> dense_planes(PixelFormat format, FrameSize size, const std::byte* memory) {
-  std::vector<TensorView> planes;
-  for (const Shape& shape : plane_shapes(format, size)) {
-    planes.emplace_back(DataType::U8, memory, shape);
-    memory += element_count(shape);
-  }
-  return planes;
-}
-
-size_t frame_bytes(PixelFormat format, FrameSize size) {
-  size_t bytes = 0;
-  for (const Shape& plane : plane_shapes(format, size)) bytes += element_count(plane);
-  return bytes;
 }
 
 }  // namespace ocellus::media

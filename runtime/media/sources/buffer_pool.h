@@ -27,8 +27,4 @@ class BufferPool {
   std::shared_ptr<Shelf> shelf_;
 };
 
-/// Views of a frame whose planes lie one after another.
-std::vector<TensorView> dense_planes(PixelFormat format, FrameSize size, const std::byte* memory);
-size_t frame_bytes(PixelFormat format, FrameSize size);
-
 }  // namespace ocellus::media

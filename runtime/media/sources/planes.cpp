@@ -79,6 +79,15 @@ std::optional<YuvRange> range_of(const AVFrame& frame) {
   return frame.color_range == AVCOL_RANGE_MPEG ? std::optional(YuvRange::Limited) : std::nullopt;
 }
 
+av::Owned<AVFrame> blank_like(const AVFrame& frame, AVPixelFormat format) {
+  auto blank = av::owned(av::av_frame_alloc());
+  blank->width = frame.width;
+  blank->height = frame.height;
+  blank->format = format;
+  av::check(av::av_frame_get_buffer(blank.get(), 0), "convert a frame");
+  return blank;
+}
+
 Frame sharing(av::Owned<AVFrame> decoded, const FrameSource& source) {
   Frame frame{.source = source};
   for (const Shape& shape : plane_shapes(source.format, {decoded->width, decoded->height})) {
@@ -122,7 +131,10 @@ int64_t orientation_of(const AVFrame& frame, int64_t of_stream) {
 
 Frame FrameConverter::to_frame(av::Owned<AVFrame> decoded, int64_t orientation) {
   check_picture_size(decoded->height, decoded->width);
-  if (needs_tone_map(*decoded)) return turned(tone_mapped(std::move(decoded)), orientation);
+  if (needs_tone_map(*decoded)) {
+    const FrameSource mapped = {PixelFormat::I420, YuvMatrix::Bt709, YuvRange::Full};
+    return turned(sharing(tone_mapped(std::move(decoded)), mapped), orientation);
+  }
   const std::optional<PixelFormat> own = own_format(*decoded, orientation);
   const PixelFormat format = own ? *own : nearest_format(*decoded);
   const FrameSource source = colours_of(*decoded, format);
@@ -132,9 +144,8 @@ Frame FrameConverter::to_frame(av::Owned<AVFrame> decoded, int64_t orientation) 
 
 Tensor FrameConverter::to_picture(av::Owned<AVFrame> decoded) {
   check_picture_size(decoded->height, decoded->width);
-  const Frame frame = needs_tone_map(*decoded) ? tone_mapped(std::move(decoded))
-                                               : sharing(converted(*decoded, AV_PIX_FMT_RGB24), {});
-  return Tensor(frame.planes[0]);
+  if (needs_tone_map(*decoded)) decoded = tone_mapped(std::move(decoded));
+  return Tensor(sharing(converted(*decoded, AV_PIX_FMT_RGB24), {}).planes[0]);
 }
 
 FrameSource FrameConverter::colours_of(const AVFrame& frame, PixelFormat format) const {
@@ -144,26 +155,24 @@ FrameSource FrameConverter::colours_of(const AVFrame& frame, PixelFormat format)
                         {named ? named : usual_matrix_, range_of(frame)}, options_);
 }
 
-Frame FrameConverter::tone_mapped(av::Owned<AVFrame> decoded) {
-  const FrameSize size = {decoded->width, decoded->height};
+av::Owned<AVFrame> FrameConverter::tone_mapped(av::Owned<AVFrame> decoded) {
   // That is what swscale makes of RGB.
   const FrameSource colours = nearest_format(*decoded) == PixelFormat::Rgb
                                   ? FrameSource{PixelFormat::I420}
                                   : colours_of(*decoded, PixelFormat::I420);
-  if (decoded->format != AV_PIX_FMT_YUV420P10) decoded = converted(*decoded, AV_PIX_FMT_YUV420P10);
-  const std::shared_ptr<std::byte> memory = buffers_.take(frame_bytes(PixelFormat::Rgb, size));
-  tone_map(*decoded, colours, threads_, reinterpret_cast<std::uint8_t*>(memory.get()));
-  return {.planes = dense_planes(PixelFormat::Rgb, size, memory.get()), .memory = memory};
+  auto result = blank_like(*decoded, AV_PIX_FMT_YUV420P);
+  if (decoded->format != AV_PIX_FMT_YUV420P10) {
+    auto deep = converted(*decoded, AV_PIX_FMT_YUV420P10);
+    deep->color_trc = decoded->color_trc;
+    deep->color_primaries = decoded->color_primaries;
+    decoded = std::move(deep);
+  }
+  tone_map(*decoded, colours, threads_, *result);
+  return result;
 }
 
 av::Owned<AVFrame> FrameConverter::converted(const AVFrame& frame, AVPixelFormat format) {
-  auto result = av::owned(av::av_frame_alloc());
-  result->width = frame.width;
-  result->height = frame.height;
-  result->format = format;
-  result->color_trc = frame.color_trc;
-  result->color_primaries = frame.color_primaries;
-  av::check(av::av_frame_get_buffer(result.get(), 0), "convert a frame");
+  auto result = blank_like(frame, format);
   const bool is_to_rgb = format == AV_PIX_FMT_RGB24;
   const int flags = SWS_BILINEAR | (is_to_rgb ? SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT : 0);
   scaler_.reset(av::sws_getCachedContext(scaler_.release(), frame.width, frame.height,

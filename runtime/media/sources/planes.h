@@ -1,8 +1,9 @@
 // From a decoder's frames to ours.
 #pragma once
 
+#include <ocellus/media/source.h>
+
 #include "runtime/media/ffmpeg/handles.h"
-#include "runtime/media/sources/buffer_pool.h"
 
 namespace ocellus::media {
 
@@ -25,14 +26,13 @@ class FrameConverter {
 
  private:
   FrameSource colours_of(const AVFrame& frame, PixelFormat format) const;
-  Frame tone_mapped(av::Owned<AVFrame> decoded);
+  av::Owned<AVFrame> tone_mapped(av::Owned<AVFrame> decoded);
   /// From YUV to YUV it keeps the matrix and the range.
   av::Owned<AVFrame> converted(const AVFrame& frame, AVPixelFormat format);
 
   SourceOptions options_;
   std::optional<YuvMatrix> usual_matrix_;
   std::int64_t threads_;
-  BufferPool buffers_;
   av::Owned<SwsContext> scaler_;
 };
 

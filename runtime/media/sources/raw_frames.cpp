@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "graph/base/fail.h"
+#include "runtime/import/frames.h"
 #include "runtime/media/pictures/pictures.h"
 
 namespace ocellus::media {
@@ -40,6 +41,22 @@ std::string peek_line(ByteStream& stream) {
 
 void take_line(ByteStream& stream, std::string line) {
   stream.read(std::as_writable_bytes(std::span(line)));
+}
+
+/// Views of a frame whose planes lie one after another.
+std::vector<TensorView> dense_planes(PixelFormat format, FrameSize size, const std::byte* memory) {
+  std::vector<TensorView> planes;
+  for (const Shape& shape : plane_shapes(format, size)) {
+    planes.emplace_back(DataType::U8, memory, shape);
+    memory += element_count(shape);
+  }
+  return planes;
+}
+
+size_t frame_bytes(PixelFormat format, FrameSize size) {
+  size_t bytes = 0;
+  for (const Shape& plane : plane_shapes(format, size)) bytes += element_count(plane);
+  return bytes;
 }
 
 class RawFrames {

@@ -10,9 +10,10 @@ namespace ocellus::media {
 /// Whether its transfer function is HLG or PQ.
 bool is_hdr(const AVFrame& frame);
 
-/// `frame` is yuv420p10, with the matrix and range of `colours`. Writes dense RGB of BT.709, in
-/// which HDR's reference white is white. Brighter light is squeezed into the last few levels.
+/// `frame` is yuv420p10, with the matrix and range of `colours`. `result` is yuv420p of the same
+/// size, and becomes BT.709 of the full range, in which HDR's reference white is white. Brighter
+/// light is squeezed into the last few levels.
 void tone_map(const AVFrame& frame, const FrameSource& colours, std::int64_t threads,
-              std::uint8_t* rgb);
+              AVFrame& result);
 
 }  // namespace ocellus::media
