@@ -33,7 +33,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(f"{self.path}\n{self.headers}")
         name = self.path[1:].partition("?")[0]
         with contextlib.suppress(OSError):
-            if name == "camera":
+            if name == "camera" and "Authorization" not in self.headers:
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+                self.end_headers()
+            elif name == "camera":
                 self.send_frames()
             elif name.startswith("to/"):
                 self.send_response(302)

@@ -1,5 +1,8 @@
 #include "runtime/media/sources/cuts.h"
 
+#include <algorithm>
+#include <array>
+
 namespace ocellus::media {
 namespace {
 
@@ -24,6 +27,13 @@ bool ends_inside_riff_chunk(const ByteStream& file, std::int64_t size) {
   return end > size;
 }
 
+/// Its packets have one of three lengths, and start with a G. Other bytes may precede the first.
+bool ends_inside_transport_packet(const ByteStream& file, std::int64_t size) {
+  return std::ranges::none_of(std::array{188, 192, 204}, [&](int length) {
+    return size % length == 0 || (size > length && text_at(file, size - length, 1) == "G");
+  });
+}
+
 }  // namespace
 
 bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
@@ -34,7 +44,9 @@ bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
     const std::string_view data(reinterpret_cast<const char*>(packet.data), packet.size);
     return data.rfind("\xff\xd9") == data.npos;
   }
-  return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && packet.pos + packet.size >= bytes->pos;
+  // A packet's position may be that of its header.
+  constexpr int kLongestHeader = 64;
+  return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && packet.pos + kLongestHeader + packet.size >= bytes->pos;
 }
 
 bool lacks_its_end(const Demuxer& demuxer, std::int64_t frames) {
@@ -44,6 +56,7 @@ bool lacks_its_end(const Demuxer& demuxer, std::int64_t frames) {
   AVStream& video = demuxer.video();
   if (demuxer.is("gif")) return frames < video.nb_frames && text_at(*file, size - 1, 1) != ";";
   if (demuxer.is("avi")) return frames < video.nb_frames && ends_inside_riff_chunk(*file, size);
+  if (demuxer.is("mpegts")) return ends_inside_transport_packet(*file, size);
   const int count = av::avformat_index_get_entries_count(&video);
   if (count == 0) return false;
   const AVIndexEntry& last = *av::avformat_index_get_entry(&video, count - 1);

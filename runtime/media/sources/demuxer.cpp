@@ -150,7 +150,7 @@ av::Owned<AVPacket> Demuxer::read() {
 }
 
 bool Demuxer::has_timestamps() const {
-  return (context_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 &&
+  return (context_->iformat->flags & AVFMT_NOTIMESTAMPS) == 0 && !is("h264") && !is("hevc") &&
          !std::string_view(context_->iformat->name).ends_with("_pipe");
 }
 

@@ -119,11 +119,9 @@ class Playback::Connection {
     }
     if (packet.stream_index != video_) return;
     playback_.frames_ += arrival.frames_dropped;
-    if ((packet.flags & AV_PKT_FLAG_CORRUPT) != 0) {
-      note_damage("a packet is incomplete");
-      // Otherwise later frames need what there is of it.
-      if (has_only_key_frames_) return;
-    }
+    // Of other packets the decoder is the judge: FFmpeg also marks the seam of two joined files.
+    if (has_only_key_frames_ && (packet.flags & AV_PKT_FLAG_CORRUPT) != 0)
+      return note_damage("a packet is incomplete");
     if (is_real_time_ && !has_timestamps_) {
       packet.pts = packet.dts =
           std::llround(seconds_between(start_, arrival.time) / av_q2d(kArrivalTick));
