@@ -1,7 +1,6 @@
 """A camera's password reaches the camera, and nothing else."""
 
 import base64
-import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -10,8 +9,7 @@ import numpy as np
 import pytest
 
 from helpers import PROGRAMS, call, identity
-
-pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+from http_server import serving
 
 
 @pytest.fixture
@@ -36,6 +34,8 @@ def camera():
         "rtsps://admin:tiger@{}/live?key=lily",
         "http://admin:tiger@{}/live.mp4",
         "https://admin:tiger@{}/photo.jpg",
+        "HTTP://{}/video.cgi?user=admin&pwd=tiger",
+        "http://{}/tiger/list.m3u8",
         "rtmp://admin:tiger@{}/live",
         "rtsp://{}/user=admin_password=tiger_channel=1.sdp",
         "rtsp://{}/admin/tiger/live",
@@ -72,10 +72,9 @@ def test_nor_when_the_address_is_in_the_wrong_place(tools, flags, camera):
 
 
 def test_a_password_that_breaks_the_address_is_refused_with_its_spelling(tools, flags, camera):
-    # With no ffmpeg to be found, nothing can take the user's name for a host.
     for mark in "/?#":
         address = f"rtsp://admin:tiger{mark}lily@{camera[1]}/live"
-        message = tools.refusal(*flags, "-i", address, PATH="/none")
+        message = tools.refusal(*flags, "-i", address)
         assert "%2F" in message
         assert "tiger" not in message
         assert "lily" not in message
@@ -87,11 +86,7 @@ def test_the_camera_gets_it_but_not_the_list_of_processes_nor_our_echo_of_its_an
     command = [PROGRAMS / "run-model", *flags, "-i", f"Rtsp://admin:ti'ger%2F $@{host}/a?key=lily"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         with listener.accept()[0] as client:
-            own = Path(f"/proc/{process.pid}")
-            children = (own / f"task/{process.pid}/children").read_text().split()
-            listed = [
-                Path(f"/proc/{each}/cmdline").read_text() for each in (process.pid, *children)
-            ]
+            listed = Path(f"/proc/{process.pid}/cmdline").read_text()
             requests = []
             for number, answer in enumerate(("401 Unauthorized", "403 Wrong key: lily"), 1):
                 requests.append(client.recv(4096).decode())
@@ -102,9 +97,21 @@ def test_the_camera_gets_it_but_not_the_list_of_processes_nor_our_echo_of_its_an
         message = process.stderr.read()
     assert requests[1].startswith(f"OPTIONS rtsp://{host}/a?key=lily ")
     assert base64.b64encode(b"admin:ti'ger/ $").decode() in requests[1]
-    assert listed[1].startswith("ffmpeg")
     assert f"{host}/***: " in message
     assert "403" in message
-    for text in (*listed, message):
+    for text in (listed, message):
         assert "ger%2F" not in text
         assert "lily" not in text
+
+
+def test_nor_does_ffmpegs_log_of_a_playlist_and_its_segments(tools, flags):
+    entry = "#EXTINF:1,\nsegment.ts?key=lily\n"
+    Path("tiger.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{entry}#EXT-X-ENDLIST\n")
+    Path("segment.ts").write_text("no video")
+    with serving() as server:
+        address = server.url.replace("//", "//admin:tiger@") + "/tiger.m3u8"
+        result = tools.run_model(*flags, "-i", address, status=1, OCELLUS_LOG="debug")
+    assert any("key=lily" in request for request in server.requests)
+    assert "***" in result.stderr
+    assert "tiger" not in result.stderr
+    assert "lily" not in result.stderr

@@ -104,9 +104,10 @@ def test_a_name_is_only_a_name(tools, copier, name):
 
 def test_what_cannot_be_read_says_why(tools, copier):
     flags = ("--std", 1)
-    assert "install it" in tools.refusal(
-        copier, "-i", encode("a.mp4", [GREEN]), *flags, PATH="/none"
-    )
+    for major in range(57, 70):
+        Path(f"libavutil.so.{major}").write_text("no library")
+    message = tools.refusal(copier, "-i", encode("a.mp4", [GREEN]), *flags, LD_LIBRARY_PATH=".")
+    assert "apt install libavutil" in message
     assert "No such file" in tools.refusal(copier, "-i", "absent.mp4", *flags)
     Path("text.mkv").write_text("no video")
     assert "text.mkv: FFmpeg cannot read it" in tools.refusal(copier, "-i", "text.mkv", *flags)
@@ -138,7 +139,7 @@ def test_each_frame_of_a_video_has_its_own_size(tools):
     model = identity(np.zeros((1, 2, 2, 3), np.float32))
     for axis in (1, 2):
         model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"side{axis}"
-    tools.run_model(tools.save(model), "-i", changing_video(), "--std", 1, "-o", "out")
+    tools.run_model(tools.save(model), "-i", changing_video(), "--std", 1, "-o", "out", "--arrays")
     results = [np.load(file) for file in sorted(Path("out").glob("*/output_0.npy"))]
     assert [y.shape for y in results] == [(1, h, w, 3) for w, h in SIZES.values() for _ in range(3)]
     for y, level in zip(results, np.repeat(list(SIZES), 3), strict=True):
@@ -166,9 +167,9 @@ def test_frames_with_the_same_time_are_all_read(tools, copier):
 def test_an_rtsp_camera_is_read_and_its_password_is_not_shown(tools, copier):
     server = RtspServer(Path(encode("a.h264", [GREEN] * 40)).read_bytes())
     address = f"rtsp://user:secret@{server.address}/live?channel=1"
-    result = tools.run_model(copier, "-i", address, "--std", 1)
+    result = tools.run_model(copier, "-i", address, "--std", 1, "--no-live")
     assert server.requests[0].startswith(f"OPTIONS rtsp://{server.address}/live?channel=1")
-    assert len(lines_of(result)) >= 39
+    assert len(lines_of(result)) == 40
     np.testing.assert_allclose(colours_of(result)[-1], GREEN, atol=3)
     refusal = tools.refusal(copier, "-i", address, "--std", 1)
     assert "Connection refused" in refusal

@@ -32,7 +32,7 @@ def read(tools, copier):
 @pytest.mark.parametrize(
     "words",
     [
-        "-pix_fmt yuv420p a.mts",
+        "-pix_fmt yuv420p -muxrate 200k a.mts",
         "-pix_fmt yuv420p -f mpegts -mpegts_m2ts_mode 1 a.m2ts",
         "-s 176x144 -q 2 a.3gp",
         "-pix_fmt yuv420p a.264",
@@ -54,7 +54,7 @@ def test_the_library_says_what_a_file_is(read, words):
 
 
 def test_a_pipe_may_carry_a_compressed_video(copier):
-    video = Path(ffmpeg("-pix_fmt", "yuv420p", "a.ts", frames=flat(COLOURS))).read_bytes()
+    video = Path(ffmpeg("-pix_fmt", "yuv420p", "a.mkv", frames=flat(COLOURS))).read_bytes()
     command = [PROGRAMS / "run-model", *copier, "-i", "-"]
     result = subprocess.run(command, input=video, capture_output=True, check=True)
     np.testing.assert_allclose(pictures_of(lines_of(result))[:, 0, 0], COLOURS, atol=4)

@@ -5,6 +5,7 @@ quantised 8-bit networks beside their float forms; on the CPU also their own run
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
 frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
 video     from a video to a drawn one with tracks, and from a picture to boxes, beside Ultralytics
+live      how far a live source lags after a minute, and how soon a lost camera is back
 provider  through ONNX Runtime with the execution provider, beside a Session
 startup   the first result, the device's taking over, and later starts, beside ONNX Runtime and on a
           GPU its WebGPU provider. Its tables are first, takeover, warm, shipped, format and frames.
@@ -42,6 +43,7 @@ def main() -> None:
             "camera",
             "frames",
             "video",
+            "live",
             "provider",
             "startup",
             "fp16",

@@ -27,6 +27,14 @@ bool ends_inside_riff_chunk(const ByteStream& file, std::int64_t size) {
   return end > size;
 }
 
+/// Some programs pad the file after it.
+bool lacks_gif_trailer(const ByteStream& file, std::int64_t size) {
+  constexpr std::int64_t kTail = 64;
+  const std::string tail = text_at(file, std::max<std::int64_t>(size - kTail, 0), kTail);
+  const size_t last = tail.find_last_not_of(std::string_view("\0\r\n ", 4));
+  return last != tail.npos && tail[last] != ';';
+}
+
 /// Its packets have one of three lengths, and start with a G. Other bytes may precede the first.
 bool ends_inside_transport_packet(const ByteStream& file, std::int64_t size) {
   return std::ranges::none_of(std::array{188, 192, 204}, [&](int length) {
@@ -46,7 +54,8 @@ bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
   }
   // A packet's position may be that of its header.
   constexpr int kLongestHeader = 64;
-  return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 && packet.pos + kLongestHeader + packet.size >= bytes->pos;
+  return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 &&
+         packet.pos + kLongestHeader + packet.size >= bytes->pos;
 }
 
 bool lacks_its_end(const Demuxer& demuxer, std::int64_t frames) {
@@ -54,7 +63,7 @@ bool lacks_its_end(const Demuxer& demuxer, std::int64_t frames) {
   if (file == nullptr) return false;
   const std::int64_t size = file->size().value_or(0);
   AVStream& video = demuxer.video();
-  if (demuxer.is("gif")) return frames < video.nb_frames && text_at(*file, size - 1, 1) != ";";
+  if (demuxer.is("gif")) return lacks_gif_trailer(*file, size);
   if (demuxer.is("avi")) return frames < video.nb_frames && ends_inside_riff_chunk(*file, size);
   if (demuxer.is("mpegts")) return ends_inside_transport_packet(*file, size);
   const int count = av::avformat_index_get_entries_count(&video);
