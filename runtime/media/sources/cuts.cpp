@@ -47,11 +47,10 @@ bool ends_inside_transport_packet(const ByteStream& file, std::int64_t size) {
 bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
   const AVIOContext* bytes = demuxer.context().pb;
   if (bytes == nullptr || bytes->eof_reached == 0) return false;
-  // Bare JPEGs have no lengths, but each has a marker at its end.
-  if (demuxer.is("mjpeg") || demuxer.is("jpeg_pipe")) {
-    const std::string_view data(reinterpret_cast<const char*>(packet.data), packet.size);
-    return data.rfind("\xff\xd9") == data.npos;
-  }
+  // Bare JPEGs and a GIF's images have no lengths, but each has a marker at its end.
+  const std::string_view data(reinterpret_cast<const char*>(packet.data), packet.size);
+  if (demuxer.is("mjpeg") || demuxer.is("jpeg_pipe")) return data.rfind("\xff\xd9") == data.npos;
+  if (demuxer.is("gif")) return !data.ends_with('\0') && lacks_its_end(demuxer, 0);
   // A packet's position may be that of its header.
   constexpr int kLongestHeader = 64;
   return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 &&

@@ -23,6 +23,8 @@ class Decoder {
   void set_may_leave_out(bool may) {
     codec_->skip_frame = may ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
   }
+  /// What the frames so far say of their rate. 0/1 if nothing.
+  AVRational rate() const { return codec_->framerate; }
 
  private:
   av::Owned<AVCodecContext> codec_;

@@ -17,11 +17,12 @@ namespace {
 /// Of a live source whose frames have no times but those of their arrival.
 constexpr AVRational kArrivalTick = {1, 90000};
 
+/// For want of a rate, FFmpeg may give that of the stream's clock.
+bool is_credible(AVRational rate) { return rate.num > 0 && rate.den > 0 && av_q2d(rate) < 1000; }
+
 AVRational stated_rate(const Demuxer& demuxer) {
   const AVRational rate = av::av_guess_frame_rate(&demuxer.context(), &demuxer.video(), nullptr);
-  // FFmpeg falls back on the ticks of the stream's clock.
-  constexpr double kMostCredible = 1000;
-  return rate.num > 0 && rate.den > 0 && av_q2d(rate) < kMostCredible ? rate : AVRational{0, 1};
+  return is_credible(rate) ? rate : AVRational{0, 1};
 }
 
 /// These containers have a packet for each frame, and H.264 marks the frames that none refers to.
@@ -64,10 +65,6 @@ class Playback::Connection {
         facts_{demuxer.video().sample_aspect_ratio, stated_rate(demuxer),
                demuxer.video().time_base},
         may_jump_(is_live || (demuxer.context().iformat->flags & AVFMT_TS_DISCONT) != 0) {
-    if (!has_timestamps_) {
-      facts_.rate = is_real_time_ ? AVRational{0, 1} : reading_.rate_or(facts_.rate);
-      facts_.time_base = is_real_time_ ? kArrivalTick : av_inv_q(facts_.rate);
-    }
     playback.sound_.describe(facts_);
     if (reading_.options.every > 1 && !is_live && has_spare_frames(demuxer))
       spare_.emplace(reading_.options.every);
@@ -167,8 +164,16 @@ class Playback::Connection {
       log_warning(fmt::format("{}: a frame is damaged: {}", reading_.name, text));
   }
 
+  /// For frames without timestamps. The demuxer of bare H.264 may give the rate of its fields.
+  void choose_clock() {
+    const AVRational own = is_credible(decoder_.rate()) ? decoder_.rate() : facts_.rate;
+    facts_.rate = is_real_time_ ? AVRational{0, 1} : reading_.rate_or(own);
+    facts_.time_base = is_real_time_ ? kArrivalTick : av_inv_q(facts_.rate);
+  }
+
   /// Both are in ticks of the stream's clock.
   Place place_frame(int64_t ticks, int64_t duration) {
+    if (frames_ == 0 && !has_timestamps_) choose_clock();
     const double step = seconds_of(1, facts_.rate.num > 0 ? facts_.rate : kUsualRate);
     const SteadyClock::time_point now = SteadyClock::now();
     if (frames_ == 0) {

@@ -7,6 +7,7 @@
 #include "graph/base/log.h"
 #include "runtime/media/pictures/heif.h"
 #include "runtime/media/pictures/pictures.h"
+#include "runtime/media/sources/cuts.h"
 #include "runtime/media/sources/decoder.h"
 #include "runtime/media/sources/demuxer.h"
 #include "runtime/media/sources/planes.h"
@@ -95,7 +96,7 @@ class StillReader {
     check_picture_size(stream.codecpar->height, stream.codecpar->width);
     av::Owned<AVPacket>& packet = first_packets_[stream.index];
     if (!packet) packet = next_packet(stream);
-    if (!packet || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0)
+    if (!packet || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0 || is_cut_inside(demuxer_, *packet))
       fail(ErrorCode::Io, "the file is cut short");
     Decoder decoder(stream, log_, 1, true);
     av::Owned<AVFrame> first;
