@@ -50,7 +50,11 @@ bool is_cut_inside(const Demuxer& demuxer, const AVPacket& packet) {
   // Bare JPEGs and a GIF's images have no lengths, but each has a marker at its end.
   const std::string_view data(reinterpret_cast<const char*>(packet.data), packet.size);
   if (demuxer.is("mjpeg") || demuxer.is("jpeg_pipe")) return data.rfind("\xff\xd9") == data.npos;
-  if (demuxer.is("gif")) return !data.ends_with('\0') && lacks_its_end(demuxer, 0);
+  if (const ByteStream* file = demuxer.file(); demuxer.is("gif") && lacks_its_end(demuxer, 0)) {
+    // That marker is a zero, which is also common inside an image. It is trusted in a still one.
+    const std::int64_t start = file->size().value_or(0) - packet.size;
+    return !data.ends_with('\0') || (start > 0 && text_at(*file, start, data.size()) == data);
+  }
   // A packet's position may be that of its header.
   constexpr int kLongestHeader = 64;
   return (packet.flags & AV_PKT_FLAG_CORRUPT) != 0 &&
