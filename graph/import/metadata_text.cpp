@@ -82,6 +82,22 @@ bool take_metadata_dictionary(std::string_view text, Graph& graph) {
   return true;
 }
 
+RfDetrNotes parse_rf_detr_notes(std::string_view text) {
+  RfDetrNotes notes;
+  const nlohmann::json all = parse_literal(text);
+  if (!all.is_object()) return notes;
+  if (const auto found = all.find("resize_antialias"); found != all.end() && found->is_boolean())
+    notes.antialias = found->get<bool>();
+  const auto names = all.find("class_id_to_name");
+  if (names == all.end() || !names->is_object()) return notes;
+  for (const auto& [key, name] : names->items()) {
+    int64_t number = -1;
+    std::from_chars(key.data(), key.data() + key.size(), number);
+    if (number >= 0 && name.is_string()) notes.names[number] = name.get<std::string>();
+  }
+  return notes;
+}
+
 std::optional<std::vector<std::string>> parse_class_names(std::string_view text) {
   const nlohmann::json all = parse_literal(text);
   if (!all.is_structured()) return std::nullopt;

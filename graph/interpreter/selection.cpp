@@ -18,6 +18,25 @@ float overlap(const Corners& a, const Corners& b, bool over_smaller_area) {
   return common / (over_smaller_area ? std::min(area(a), area(b)) : area(a) + area(b) - common);
 }
 
+/// Of two Gaussians, each a centre and two variances, and their covariances.
+float oriented_overlap(const Corners& a, float a_covariance, const Corners& b, float b_covariance) {
+  const auto determinant = [](float xx, float yy, float xy) {
+    return std::max(xx * yy - xy * xy, 0.0F);
+  };
+  const float x = a[0] - b[0];
+  const float y = a[1] - b[1];
+  const float xx = a[2] + b[2];
+  const float yy = a[3] + b[3];
+  const float xy = a_covariance + b_covariance;
+  const float joint = determinant(xx, yy, xy);
+  if (!(joint > 0)) return 0;
+  const float apart = (xx * y * y + yy * x * x - 2 * xy * x * y) / (4 * joint);
+  const float spreads = std::sqrt(determinant(a[2], a[3], a_covariance)) *
+                        std::sqrt(determinant(b[2], b[3], b_covariance));
+  const float bhattacharyya = std::exp(-apart) * 2 * std::sqrt(spreads / joint);
+  return 1 - std::sqrt(std::max(1 - bhattacharyya, 0.0F));
+}
+
 class Selector {
  public:
   Selector(Interpreter& interpreter, const Selection& selection)
@@ -42,13 +61,14 @@ class Selector {
     };
     for (size_t end = 0; end < ends_.size(); ++end) ends_[end] = of_listed(selection.box[end]);
     kind_ = of_listed(cast(selection.kind, DataType::I32));
+    if (selection.covariance) covariance_ = of_listed(selection.covariance);
   }
 
   double nanoseconds_for_list() const {
     return (score_->nanoseconds_for_point() + 1) * static_cast<double>(*candidates_);
   }
 
-  /// A candidate wins unless a better one that has won removes it.
+  /// A candidate wins unless a better one removes it, which must have won unless it is oriented.
   void select(int member, int64_t list, std::int32_t* state) const {
     state[0] = 0;
     if (*candidates_ == 0) return;
@@ -57,23 +77,21 @@ class Selector {
     limit_->evaluate(member, {{{list, 1}}}, {&limit});
     threshold_->evaluate(member, {{{list, 1}}}, {&threshold});
     std::vector<Ranked> heap = rank(member, list);
-    std::vector<Candidate> winners;
-    while (!heap.empty() && (finds_owners_ || std::ssize(winners) < limit)) {
+    std::vector<Candidate> rivals;
+    std::int32_t& won = state[0];
+    while (!heap.empty() && (finds_owners_ || won < limit)) {
       for (const Candidate& next : take_best(member, list, heap)) {
-        const auto owner = std::ranges::find_if(winners, [&](const Candidate& winner) {
-          return winner.kind == next.kind &&
-                 overlap(winner.corners, next.corners, over_smaller_area_) > threshold;
+        const auto owner = std::ranges::find_if(rivals, [&](const Candidate& rival) {
+          return rival.kind == next.kind && overlap_of(rival, next) > threshold;
         });
-        const auto own_rank = static_cast<std::int32_t>(owner - winners.begin());
-        if (owner == winners.end()) {
-          if (own_rank >= limit) continue;
-          state[1 + own_rank] = next.position;
-          winners.push_back(next);
-        }
+        const auto own_rank = static_cast<std::int32_t>(owner - rivals.begin());
+        const bool is_free = owner == rivals.end();
+        if (is_free && won >= limit) continue;
+        if (is_free) state[++won] = next.position;
+        if (is_free || covariance_) rivals.push_back(next);
         if (finds_owners_) state[*owners_at_ + next.position] = own_rank;
       }
     }
-    state[0] = static_cast<std::int32_t>(winners.size());
   }
 
  private:
@@ -84,9 +102,15 @@ class Selector {
   using Ranked = std::pair<float, std::int32_t>;
   struct Candidate {
     Corners corners;
+    float covariance;
     std::int32_t kind;
     std::int32_t position;
   };
+
+  float overlap_of(const Candidate& a, const Candidate& b) const {
+    return covariance_ ? oriented_overlap(a.corners, a.covariance, b.corners, b.covariance)
+                       : overlap(a.corners, b.corners, over_smaller_area_);
+  }
 
   std::vector<Ranked> rank(int member, int64_t list) const {
     std::vector<float> scores(*candidates_);
@@ -113,6 +137,7 @@ class Selector {
     for (size_t end = 0; end < ends_.size(); ++end)
       ends_[end]->evaluate(member, box, field(&best[0].corners[end]), positions);
     kind_->evaluate(member, box, field(&best[0].kind), positions);
+    if (covariance_) covariance_->evaluate(member, box, field(&best[0].covariance), positions);
     return best;
   }
 
@@ -126,6 +151,7 @@ class Selector {
   // Of the candidates whose positions a tile lists.
   std::array<std::shared_ptr<const Evaluator>, 4> ends_;
   std::shared_ptr<const Evaluator> kind_;
+  std::shared_ptr<const Evaluator> covariance_;  ///< Of oriented boxes alone.
 };
 
 }  // namespace

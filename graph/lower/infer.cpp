@@ -55,15 +55,15 @@ Region with_all_inputs(const SplitModel& model) {
   return region;
 }
 
-/// Past a break no shape can be inferred, but a type depends on no count. So each is taken as 1.
-void infer_types(Graph& graph, const SplitModel& model, const RegionKey& key) {
+/// The outputs' types and shapes if every count that is read back is 1. None if that does not tell.
+std::vector<TensorInfo> outputs_for_counts_of_one(const SplitModel& model, const RegionKey& key) {
   RegionLowering lowering(model, key, nullptr,
                           {.unrolls = true, .checks_values = false, .follows_counts = false});
   for (size_t position = 0; position < model.main.statements.size(); ++position) {
     const Statement& statement = model.main.statements[position];
-    if (!statement.bodies.empty()) return;
+    if (!statement.bodies.empty()) return {};
     if (statement.kind == Statement::Kind::ReadBack) continue;
-    if (!lowering.operands(statement.inputs)) return;
+    if (!lowering.operands(statement.inputs)) return {};
     for (const Name name : statement.host_inputs()) {
       Value& value = lowering.value(name).value();
       if (lowering.is_known(value)) continue;
@@ -71,11 +71,19 @@ void infer_types(Graph& graph, const SplitModel& model, const RegionKey& key) {
       value = lowering.own_node({}).constant(
           make_integer_tensor(value.type, shape, Shape(element_count(shape), 1)));
     }
-    if (!lowering.lower_node(statement)) return;
+    if (!lowering.lower_node(statement)) return {};
   }
-  const std::optional<std::vector<Operand>> outputs = lowering.operands(model.main.results);
-  for (size_t i = 0; outputs && i < graph.outputs.size(); ++i)
-    graph.outputs[i].type = (*outputs)[i].value().type;
+  std::vector<TensorInfo> outputs;
+  for (const Operand& output :
+       lowering.operands(model.main.results).value_or(std::vector<Operand>()))
+    outputs.push_back({"", output.value().type, to_dimensions(present(output.value().shape))});
+  return outputs;
+}
+
+/// Past a break no shape can be inferred, but a type depends on no count.
+void infer_types(Graph& graph, const SplitModel& model, const RegionKey& key) {
+  const std::vector<TensorInfo> outputs = outputs_for_counts_of_one(model, key);
+  for (size_t i = 0; i < outputs.size(); ++i) graph.outputs[i].type = outputs[i].type;
 }
 
 /// Unless the lowering `is_general`, its constants may hold for the present sizes alone, and so
@@ -138,6 +146,17 @@ bool infer_shapes(Graph& graph, const SplitModel& model, const RegionKey& key) {
 }
 
 }  // namespace
+
+std::vector<TensorInfo> example_outputs(const Graph& graph) {
+  const SplitModel model = split_model(graph);
+  const Region region = with_all_inputs(model);
+  try {
+    return outputs_for_counts_of_one(model, first_key(graph, region, input_shapes(graph, {1, 1})));
+  } catch (const Error&) {
+    // The model may not take such counts.
+    return {};
+  }
+}
 
 void infer_outputs(Graph& graph) {
   if (std::ranges::any_of(graph.inputs, [](const TensorInfo& input) { return !input.shape; }))

@@ -38,4 +38,8 @@ std::vector<Tensor> evaluate_constant_graph(Graph graph);
 /// shapes this checks every node of the first region, and throws at the first that is wrong.
 void infer_outputs(Graph& graph);
 
+/// Of a graph with fixed inputs: the types and shapes that its outputs have if every count that
+/// depends on data is 1. None if that does not tell.
+std::vector<TensorInfo> example_outputs(const Graph& graph);
+
 }  // namespace ocellus

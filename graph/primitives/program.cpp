@@ -43,9 +43,11 @@ std::vector<Expr> Primitive::expressions() const {
     return {own->query, own->key, own->score, own->value, value};
   if (const auto* selection = std::get_if<Selection>(&kind)) {
     const auto& [top, left, bottom, right] = selection->box;
-    return {
+    std::vector<Expr> all = {
         selection->score, top, left, bottom, right, selection->limit, selection->overlap_threshold,
         selection->kind};
+    if (selection->covariance) all.push_back(selection->covariance);
+    return all;
   }
   if (const auto* sort = std::get_if<Sort>(&kind)) return {sort->precedes};
   if (is_special()) return {};
@@ -70,6 +72,7 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
          {&selection->score, &selection->limit, &selection->overlap_threshold, &selection->kind})
       *part = change(*part);
     for (Expr& end : selection->box) end = change(end);
+    if (selection->covariance) selection->covariance = change(selection->covariance);
   }
   if (auto* sort = std::get_if<Sort>(&kind)) sort->precedes = change(sort->precedes);
   if (value) value = change(value);

@@ -191,6 +191,10 @@ struct Selection {
   Expr score;               ///< NaN for one that takes no part.
   std::array<Expr, 4> box;  ///< The low ends along both axes, then the high ends.
   Expr kind = index(0);     ///< A winner removes only candidates of its own kind.
+  /// If set, the boxes are oriented, and each stands for the Gaussian of its moments: `box` is the
+  /// centre and the variances along both axes. The overlap is then 1 minus their Hellinger distance
+  /// (ProbIoU), and any better candidate removes one, whether it has won or not (Fast NMS).
+  Expr covariance;
 
   Extent owners_at() const { return 1 + capacity; }
   Extent scratch_at() const { return owners_at() + (finds_owners ? candidates : Extent(0)); }

@@ -97,9 +97,9 @@ Model with_preprocessing(const Model& model, const Preprocessing& preprocessing)
 Model with_source(const Model& model, const FrameSource& source);
 
 enum class DetectorFamily : std::uint8_t {
-  Yolo,  ///< YOLOv5 and later, for detection, pose and segmentation.
+  Yolo,  ///< YOLOv5 and later, and YOLO-NAS: boxes, oriented boxes, pose and segmentation.
   Yolox,
-  Detr,  ///< DETR and its descendants, such as RT-DETR and RF-DETR.
+  Detr,  ///< DETR and its descendants, such as RT-DETR, D-FINE and RF-DETR.
 };
 
 /// How to make a pipeline of a detector's network. What is unset is as is usual for its family.
@@ -123,9 +123,9 @@ std::optional<DetectorFamily> recognise_family(const Model& network);
 /// What the family's networks are trained with. Start from this to change a part of it.
 Preprocessing usual_preprocessing(const Model& network, DetectorFamily family);
 
-/// A model from frames to `boxes`, `scores` and `classes`; and `points` or `masks` if the network
-/// has that task, and `frames` for a batch. Its constants `score_threshold` and `iou_threshold` can
-/// be made inputs by Model::with_inputs.
+/// A model from frames to `boxes`, `scores` and `classes`; and `points`, `corners` or `masks` if
+/// the network has that task, and `frames` for a batch. Its constants `score_threshold` and
+/// `iou_threshold` can be made inputs by Model::with_inputs.
 Model with_detection(const Model& network, const Detection& detection);
 
 /// Whether it is a whole detector, from with_detection or from a description: it selects boxes with

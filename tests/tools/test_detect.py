@@ -186,7 +186,7 @@ def test_flags_override_the_familys_preprocessing(tools, photo):
         (yolo(), "yolox", ["[1, 7, 84]", "[1, 84, 5 + classes]"]),
         (network({"y": noise(1, 10)}), "detr", ["[1, 10]", "[1, queries, 4]"]),
         (identity(noise(3, 5)), "yolo", ["[3, 5]", "one image"]),
-        (network({"y": ALL.rows.T[None]}, {"task": "obb"}), "yolo", ["task is 'obb'"]),
+        (network({"y": ALL.rows.T[None]}, {"task": "depth"}), "yolo", ["task is 'depth'"]),
         (network({"y": ALL.rows.T[None]}, {"task": "pose"}), "yolo", ["kpt_shape"]),
         (
             network({"y": ALL.rows.T[None]}, {"names": {0: "a"}}),

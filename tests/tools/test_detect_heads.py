@@ -156,7 +156,9 @@ def test_points_without_a_confidence_need_their_shape(tools):
 
 
 def test_an_angle_is_not_taken_for_a_score(tools):
-    assert "oriented" in refusal(tools, network({"y": columns(CENTRED, 0, 0.9, 1.2)}), "yolo")
+    model = network({"y": columns(24, 36, 16, 32, 0, 0.9, np.pi / 2)})
+    the_box(tools, model, "yolo")
+    assert "radians" in refusal(tools, network({"y": columns(CENTRED, 0, 0.9, 70)}), "yolo")
 
 
 def layered(last_part):
@@ -185,7 +187,8 @@ def test_an_angle_is_known_by_its_arithmetic_even_while_it_is_under_1(tools):
         make_node("Sub", ["share", "quarter"], ["turns"]),
         make_node("Mul", ["turns", "pi"], ["last"]),
     ]
-    assert "oriented" in refusal(tools, layered(angle), "yolo")
+    detector = ocellus.Model.load(tools.save(layered(angle))).with_detection("yolo")
+    assert detector.outputs[3].name == "corners"
     plain = layered([make_node("Sigmoid", ["raw"], ["last"])])
     assert tools.report(*arguments(tools, plain, "yolo"))["detections"][0]["score"] == 0.5
 

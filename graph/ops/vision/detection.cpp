@@ -1,4 +1,5 @@
-// Non-maximum suppression: ONNX's operator, and the last step of TFLite's SSD detectors.
+// Non-maximum suppression: ONNX's operator, TensorRT's, and the last step of TFLite's SSD
+// detectors.
 #include <algorithm>
 #include <cmath>
 
@@ -83,6 +84,75 @@ void non_max_suppression(Lowering& op) {
     return select(equal(point[1], 2), position_at(op.counted(2), {own, rank}, length),
                   select(equal(point[1], 0), own / classes, own % classes));
   });
+}
+
+/// Each class of each box is a candidate. Every output has room for the most boxes, and is 0 past
+/// their count.
+void efficient_nms(Lowering& op) {
+  const Value boxes = op.float_input(0);
+  const Value scores = op.input_of_rank(1, 3);
+  const Extent length = scores.shape[1];
+  const Extent classes = scores.shape[2];
+  const bool by_class = boxes.shape == concatenate(scores.shape, {4});
+  require(is_float(scores.type) && scores.size() > 0 &&
+              (by_class || boxes.shape == Extents{scores.shape[0], length, 4} ||
+               boxes.shape == Extents{scores.shape[0], length, 1, 4}),
+          "boxes {} do not match scores {}", to_string(boxes.shape), to_string(scores.shape));
+  // The exporters of YOLOv6 and YOLOv7 write some of these as lists of one.
+  const auto whole = [&](const char* name, int64_t usual) {
+    const auto found = op.node.attributes.find(name);
+    const Shape* list =
+        found != op.node.attributes.end() ? std::get_if<Shape>(&found->second) : nullptr;
+    return list != nullptr && list->size() == 1 ? list->front() : op.node.integer(name, usual);
+  };
+  const auto score_of = [&](const Expr& list, const Expr& i) {
+    const Expr score = cast(scores({list, i / classes, i % classes}), DataType::F32);
+    return whole("score_activation", 0) != 0 ? 1 / (1 + apply(Op::Exp, -score)) : score;
+  };
+  const auto end_of = [&](const Expr& list, const Expr& i, const Expr& field) {
+    const auto given = [&](const Expr& which) {
+      Indices at = {list, i / classes, which};
+      if (boxes.rank() == 4) at.insert(at.begin() + 2, by_class ? i % classes : index(0));
+      return cast(boxes(at), DataType::F32);
+    };
+    const Expr first = given(field % 2);
+    const Expr second = given(field % 2 + 2);
+    if (whole("box_coding", 0) == 0)
+      return select(field < 2, min(first, second), max(first, second));
+    return select(field < 2, first - second * 0.5, first + second * 0.5);
+  };
+  const int64_t room = op.node.integer("max_output_boxes");
+  const Extent lists = as_dimension(scores.shape[0]);
+  const Extent candidates = as_dimension(length * classes);
+  const Expr list = variable(kList, lists);
+  const Expr own = variable(kCandidate, candidates);
+  const auto end = [&](int field) { return end_of(list, own, index(field)); };
+  const Expr takes_part = (score_of(list, own) >= op.node.real("score_threshold")) &
+                          ~equal(own % classes, index(whole("background_class", -1)));
+  const Winners winners =
+      suppress(op, {.lists = lists,
+                    .candidates = candidates,
+                    .capacity = room,
+                    .limit = index(room),
+                    .overlap_threshold = number(DataType::F32, op.node.real("iou_threshold")),
+                    .score = score_if(takes_part, score_of(list, own)),
+                    .box = {end(0), end(1), end(2), end(3)},
+                    .kind = whole("class_agnostic", 0) != 0 ? index(0) : own % classes});
+  using Field = std::function<Expr(const Expr& i, const Indices& at)>;
+  const auto output = [&](int position, DataType type, const Extents& shape, const Field& field) {
+    op.set_output(position, op.map(type, shape, [&](const Indices& at) {
+      const Indices place = slice(at, 0, 2);
+      const Expr value = cast(field(position_at(winners.positions, place, candidates), at), type);
+      return select(winners.positions(place) >= 0, value, number(type, 0));
+    }));
+  };
+  op.set_output(0, op.reshape(winners.counts, {lists, 1}));
+  output(1, boxes.type, {lists, room, 4},
+         [&](const Expr& i, const Indices& at) { return end_of(at[0], i, at[2]); });
+  output(2, scores.type, {lists, room},
+         [&](const Expr& i, const Indices& at) { return score_of(at[0], i); });
+  output(3, DataType::I32, {lists, room},
+         [&](const Expr& i, const Indices&) { return i % classes; });
 }
 
 /// f32 [anchors, 4], each y0, x0, y1, x1.
@@ -192,6 +262,13 @@ void add_detection(Operators& table) {
       {"NonMaxSuppression",
        counted_by({3, count_winners, Emptiness::Handled},
                   of_shapes({{2, 5}, {"center_point_box"}, non_max_suppression}))},
+      {"TRT.EfficientNMS_TRT",
+       {2,
+        {required(at_least("max_output_boxes", 1)), required("score_threshold"),
+         required("iou_threshold"), "background_class", "box_coding", "class_agnostic",
+         "score_activation", "plugin_version"},
+        efficient_nms,
+        4}},
       {"tflite.DetectionPostProcess",
        {3,
         {required(at_least("num_classes", 1)), required(at_least("max_detections", 1)),

@@ -81,6 +81,30 @@ void make_boxes(Lowering& op) {
   });
 }
 
+/// From rows of a centre, a width, a height and an angle to x and y of the four corners.
+void make_corners(Lowering& op) {
+  const Value rows = op.float_input(0);
+  require(rows.rank() >= 2 && rows.shape.back() >= 5, "it takes rows [..., N, 5 or more], not {}",
+          to_string(rows.shape));
+  const Shape size = height_and_width(op.node, Shape{1, 1});
+  const int last = rows.rank() - 1;
+  op.output(DataType::F32, with(rows.shape, last, 8), [&](const Indices& at) {
+    const auto field = [&](const Expr& which) {
+      return cast(rows(with(at, last, which)), DataType::F32);
+    };
+    const auto half = [](const Expr& is_forward) {
+      return select(is_forward, number(DataType::F32, 0.5), number(DataType::F32, -0.5));
+    };
+    const Expr corner = at[last] / 2;
+    const Expr is_x = equal(at[last] % 2, 0);
+    const Expr cosine = apply(Op::Cos, field(index(4)));
+    const Expr sine = apply(Op::Sin, field(index(4)));
+    const Expr along = field(index(2)) * half(corner < 2) * select(is_x, cosine, sine);
+    const Expr across = field(index(3)) * half(equal(corner % 3, 0)) * select(is_x, -sine, cosine);
+    return (field(at[last] % 2) + along + across) / pick_side({size[0], size[1]}, 1 - at[last] % 2);
+  });
+}
+
 void undo_fit(Lowering& op) {
   const Value x = op.input(0);
   const View view(op, 1);
@@ -159,6 +183,7 @@ void add_fits(Operators& table) {
         {1, 2}}},
       {"MakeBoxes",
        {1, {required(one_of("coding", {"centre_size", "corners"})), size}, make_boxes}},
+      {"MakeCorners", {1, {size}, make_corners}},
       {"UndoFit", {2, {size, "clip"}, undo_fit}},
       {"BoxMasks", {{5, 6}, {size}, box_masks}},
   });

@@ -72,6 +72,29 @@ Expr is_wanted(const Lowering& op, const Expr& kind) {
   return equal(cast(place, DataType::I32), kind) & (wanted({place}) > 0);
 }
 
+/// Has the selection compare the oriented boxes whose corners the extras start with. Their overlap
+/// does not change when an axis is scaled, so fractions of the image serve as well as pixels.
+void orient(const Lowering& op, const Candidates& all, const Expr& frame, const Expr& i,
+            Selection& selection) {
+  require(!selection.finds_owners, "oriented boxes cannot be weighted");
+  const Operand extras = op.operand(kExtras);
+  require(extras && extras->rank() == all.boxes.rank() && extras->shape.back() >= 8,
+          "an oriented overlap needs extras [N, 8 or more], which start with the four corners");
+  const auto place = [&](int corner, int axis) {
+    return all.of(*extras, frame, i, {index(2 * corner + axis)});
+  };
+  // A uniform spread along a side of length s has a variance of s^2 / 12.
+  const auto moment = [&](int a, int b) {
+    const auto along = [&](int corner) {
+      return (place(corner, a) - place(1, a)) * (place(corner, b) - place(1, b));
+    };
+    return (along(0) + along(2)) * (1.0 / 12);
+  };
+  const auto centre = [&](int axis) { return (place(0, axis) + place(2, axis)) * 0.5; };
+  selection.box = {centre(0), centre(1), moment(0, 0), moment(1, 1)};
+  selection.covariance = moment(0, 1);
+}
+
 Selection describe_selection(const Lowering& op, const Candidates& all) {
   const int64_t capacity = op.node.integer("capacity");
   const Expr frame = variable(kList, all.frames);
@@ -103,6 +126,7 @@ Selection describe_selection(const Lowering& op, const Candidates& all) {
   const auto end = [&](int field) { return all.of(all.boxes, frame, i, {index(field)}); };
   selection.box = {min(end(0), end(2)), min(end(1), end(3)), max(end(0), end(2)),
                    max(end(1), end(3))};
+  if (op.node.text("overlap", "union") == "oriented") orient(op, all, frame, i, selection);
   if (op.has_input(kClasses) && !op.node.flag("across_classes"))
     selection.kind = all.of(op.input(kClasses), frame, i);
   return selection;
@@ -223,14 +247,15 @@ bool select_from_live_rows(Lowering& op) {
 }  // namespace
 
 void add_select_boxes(Operators& table) {
-  table.emplace("SelectBoxes",
-                Operator{.inputs = {2, 7},
-                         .attributes = {required(at_least("capacity", 1)), "score_threshold",
-                                        "iou_threshold", one_of("overlap", {"union", "min"}),
-                                        one_of("mode", {"hard", "weighted"}), "across_classes"},
-                         .lower = select_boxes,
-                         .outputs = {1, 5},
-                         .lower_rows = select_from_live_rows});
+  table.emplace(
+      "SelectBoxes",
+      Operator{.inputs = {2, 7},
+               .attributes = {required(at_least("capacity", 1)), "score_threshold", "iou_threshold",
+                              one_of("overlap", {"union", "min", "oriented"}),
+                              one_of("mode", {"hard", "weighted"}), "across_classes"},
+               .lower = select_boxes,
+               .outputs = {1, 5},
+               .lower_rows = select_from_live_rows});
 }
 
 }  // namespace ocellus

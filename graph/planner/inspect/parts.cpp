@@ -122,6 +122,7 @@ class PartLister {
     for (size_t end = 0; end < own.box.size(); ++end)
       add(fmt::format("box {}", end), own.box[end], each, DataType::F32);
     add("kind", own.kind, each);
+    if (own.covariance) add("covariance", own.covariance, each, DataType::F32);
   }
 
   void add_kind(const Sort& own) {

@@ -10,6 +10,7 @@
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/head.h"
 #include "runtime/import/frames.h"
+#include "runtime/import/frames_in_turn.h"
 #include "runtime/import/preprocessing.h"
 #include "runtime/model_access.h"
 
@@ -23,8 +24,10 @@ Graph with_fixed_image(const Model& model, DetectorFamily family) {
     fail(ErrorCode::InvalidInput, "it is a whole detector already, and needs no family");
   const std::optional<ImageInput> image =
       graph.inputs.empty() ? std::nullopt : as_image(graph.inputs[0]);
-  const bool has_mask = graph.inputs.size() == 2 && graph.inputs[1].name == "pixel_mask";
-  if (!image || graph.inputs.size() > (has_mask ? 2U : 1U)) {
+  const std::string second = graph.inputs.size() == 2 ? graph.inputs[1].name : "";
+  const bool has_mask = second == "pixel_mask";
+  const bool has_sizes = second == kTargetSizesName;
+  if (!image || graph.inputs.size() > (has_mask || has_sizes ? 2U : 1U)) {
     std::string inputs;
     for (const TensorInfo& input : graph.inputs)
       inputs += fmt::format(" '{}' {},", input.name, to_string(input));
@@ -33,8 +36,9 @@ Graph with_fixed_image(const Model& model, DetectorFamily family) {
   }
   Shape usual = DetectorMetadata(graph).size;
   if (usual.empty())
-    usual.assign(2, family == DetectorFamily::Detr && !is_real_time_detr(graph) ? 800 : 640);
-  if (!has_mask && fixed_shape(graph.inputs[0])) return graph;
+    usual.assign(
+        2, family == DetectorFamily::Detr && !has_sizes && !is_real_time_detr(graph) ? 800 : 640);
+  if (second.empty() && fixed_shape(graph.inputs[0])) return graph;
   const int64_t height = image->height.value_or(usual[0]);
   const int64_t width = image->width.value_or(usual[1]);
   graph.inputs[0].shape =
@@ -48,8 +52,13 @@ Graph with_fixed_image(const Model& model, DetectorFamily family) {
       shape[axis] = (*mask.shape)[axis].size.value_or(shape[axis]);
     graph.constants.push_back(
         {mask.name, make_integer_tensor(mask.type, shape, Shape(element_count(shape), 1))});
-    graph.inputs.pop_back();
   }
+  if (has_sizes) {
+    graph.constants.push_back(
+        {second, make_tensor(graph.inputs[1].type, {1, 2},
+                             {static_cast<double>(width), static_cast<double>(height)})});
+  }
+  graph.inputs.resize(1);
   return ModelAccess::graph(ModelAccess::make(std::move(graph)));
 }
 
@@ -78,6 +87,11 @@ void take_names(Network& network, const Head& head) {
           "its metadata names {} classes, but its output has {}", names.size(), head.class_count);
   Graph& graph = network.graph;
   if (!names.empty()) graph.labels = names;
+  if (const auto& numbered = network.metadata.rf_detr.names; !numbered.empty()) {
+    graph.labels.clear();
+    for (int64_t kind = 0; kind < head.class_count; ++kind)
+      graph.labels.push_back(numbered.contains(kind) ? numbered.at(kind) : std::to_string(kind));
+  }
   graph.metadata.clear();
   if (head.class_count > 0)
     graph.metadata.emplace(kClassCountKey, std::to_string(head.class_count));
@@ -102,23 +116,71 @@ void add_selection(Network& network, const Head& head, const Detection& detectio
        {"detection/selected", "scores", extras, "classes", frames},
        {{"capacity", detection.max_boxes.value_or(head.prototypes.empty() ? 300 : 100)},
         {"across_classes", int64_t{detection.across_classes}}}});
+  if (head.is_oriented) network.graph.nodes.back().attributes["overlap"] = "oriented";
   const std::string boxes = network.add("UndoFit", {"detection/selected", input.view});
   network.add_node({"ToPixels", {boxes, input.frame}, {"boxes"}});
-  network.graph.outputs = {{"boxes"}, {"scores"}, {"classes"}};
-  if (!head.point_shape.empty()) {
-    std::string points = network.reshape(extras, {0, head.point_shape[0], head.point_shape[1]});
-    points = network.add("UndoFit", {points, input.view});
-    network.add_node({"ToPixels", {points, input.frame}, {"points"}});
-    network.add_output("points");
+  // They are declared, since nothing is inferred past a network's own suppression.
+  const auto give = [&](const std::string& name, DataType type, std::vector<Dimension> row = {}) {
+    row.insert(row.begin(), {std::nullopt, "count"});
+    network.graph.outputs.push_back({name, type, row});
+  };
+  network.graph.outputs.clear();
+  give("boxes", DataType::F32, to_dimensions({4}));
+  give("scores", DataType::F32);
+  give("classes", DataType::I32);
+  if (const Shape shape = head.is_oriented ? Shape{4, 2} : head.point_shape; !shape.empty()) {
+    const std::string name = head.is_oriented ? "corners" : "points";
+    Attributes how;
+    // Clipping would bend an oriented box.
+    if (head.is_oriented) how["clip"] = 0;
+    const std::string places = network.reshape(extras, {0, shape[0], shape[1]});
+    network.add_node(
+        {"ToPixels", {network.add("UndoFit", {places, input.view}, how), input.frame}, {name}});
+    give(name, DataType::F32, to_dimensions(shape));
   }
   if (!head.prototypes.empty()) {
+    std::string weights = extras;
+    if (head.whole_masks > 0) {
+      const std::string is_own =
+          network.add("Equal", {extras, network.numbers_below(head.whole_masks)});
+      weights = network.cast(is_own, DataType::F32);
+    }
     Node masks{
-        "BoxMasks", {extras, head.prototypes, boxes, input.view, input.frame, frames}, {"masks"}};
+        "BoxMasks", {weights, head.prototypes, boxes, input.view, input.frame, frames}, {"masks"}};
     if (!detection.full_masks) masks.attributes["size"] = network.size;
     network.add_node(std::move(masks));
-    network.add_output("masks");
+    give("masks", DataType::U8,
+         detection.full_masks ? std::vector<Dimension>(2) : to_dimensions(network.size));
   }
-  if (is_batch) network.add_output(frames);
+  if (is_batch) give(frames, DataType::I32);
+}
+
+Preprocessing preprocessing_of_family(const Graph& graph, DetectorFamily family) {
+  constexpr float kGrey = 114;
+  // YOLOs are trained on OpenCV's linear resize, which does not antialias.
+  if (family == DetectorFamily::Yolo) {
+    return {.mean = {0},
+            .std = {255},
+            .fit = Fit::Letterbox,
+            .pad = kGrey,
+            .antialias = false,
+            .whole_pixels = true};
+  }
+  if (family == DetectorFamily::Yolox) {
+    return {.mean = {0},
+            .std = {1},
+            .order = ChannelOrder::Bgr,
+            .fit = Fit::Corner,
+            .pad = kGrey,
+            .antialias = false,
+            .whole_pixels = true};
+  }
+  // Those with several outputs come from libraries that resize with Pillow.
+  if (is_real_time_detr(graph))
+    return {.mean = {0}, .std = {255}, .antialias = graph.outputs.size() > 1};
+  return {.mean = {123.675F, 116.28F, 103.53F},
+          .std = {58.395F, 57.12F, 57.375F},
+          .antialias = DetectorMetadata(graph).rf_detr.antialias.value_or(true)};
 }
 
 }  // namespace
@@ -147,29 +209,15 @@ DetectorFamily certain_family(const Model& network) {
 }
 
 Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
-  constexpr float kGrey = 114;
-  // YOLOs are trained on OpenCV's linear resize, which does not antialias.
-  if (family == DetectorFamily::Yolo) {
-    return {.mean = {0},
-            .std = {255},
-            .fit = Fit::Letterbox,
-            .pad = kGrey,
-            .antialias = false,
-            .whole_pixels = true};
+  const Graph& graph = ModelAccess::graph(network);
+  Preprocessing how = preprocessing_of_family(graph, family);
+  const OwnPreprocessing own = find_own_preprocessing(graph);
+  if (own.takes_levels) {
+    how.mean = {0};
+    how.std = {1};
   }
-  if (family == DetectorFamily::Yolox) {
-    return {.mean = {0},
-            .std = {1},
-            .order = ChannelOrder::Bgr,
-            .fit = Fit::Corner,
-            .pad = kGrey,
-            .antialias = false,
-            .whole_pixels = true};
-  }
-  // Those with two outputs come from libraries that resize with Pillow.
-  if (is_real_time_detr(ModelAccess::graph(network)))
-    return {.mean = {0}, .std = {255}, .antialias = network.outputs().size() > 1};
-  return {.mean = {123.675F, 116.28F, 103.53F}, .std = {58.395F, 57.12F, 57.375F}};
+  if (own.takes_bgr) how.order = ChannelOrder::Bgr;
+  return how;
 }
 
 Model with_detection(const Model& network, const Detection& detection) {
@@ -177,8 +225,9 @@ Model with_detection(const Model& network, const Detection& detection) {
   Graph fixed = with_fixed_image(network, detection.family);
   std::optional<size_t> named_head;
   if (!detection.head.empty()) named_head = position_of(fixed.outputs, detection.head, "output");
-  for (const std::string name : {"boxes", "scores", "classes", "points", "masks", "frames",
-                                 kThresholdNames[0], kThresholdNames[1], kWantedClassesName}) {
+  for (const std::string name :
+       {"boxes", "scores", "classes", "points", "corners", "masks", "frames", kThresholdNames[0],
+        kThresholdNames[1], kWantedClassesName}) {
     if (name == fixed.inputs[0].name) fixed.inputs[0].name += kNetworkSuffix;
     rename_tensor(fixed, name, name + std::string(kNetworkSuffix));
   }
@@ -196,7 +245,9 @@ Model with_detection(const Model& network, const Detection& detection) {
   }
   const Preprocessing how =
       detection.preprocessing.value_or(usual_preprocessing(network, detection.family));
-  add_selection(whole, head, detection, add_preprocessing(whole, how)[0], how.batch);
+  const PreprocessedInput input = add_preprocessing(whole, how)[0];
+  if (how.batch) count_frames_in_turn(whole);
+  add_selection(whole, head, detection, input, how.batch);
   return ModelAccess::make(std::move(whole.graph));
 }
 

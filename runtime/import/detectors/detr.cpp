@@ -4,6 +4,7 @@
 
 #include "graph/base/fail.h"
 #include "runtime/import/detectors/head.h"
+#include "runtime/import/detectors/lists.h"
 
 namespace ocellus {
 namespace {
@@ -52,9 +53,8 @@ void score_joined_rows(Network& network, size_t output, const std::string& rows,
     head.class_count = fields - 4;
     return network.take_best(network.fields(rows, 4, head.class_count), head);
   }
-  head.class_count = std::ssize(network.metadata.names);
   head.scores = network.fields(rows, 4, 1);
-  head.classes = network.cast(network.fields(rows, 5, 1), DataType::I32);
+  network.take_given_classes(network.fields(rows, 5, 1), head);
 }
 
 /// Each class of each query is a candidate.
@@ -71,6 +71,21 @@ void score_each_class(Network& network, const std::string& chances, int64_t quer
   const std::string repeated =
       network.add("Tile", {head.boxes, network.integers({1, 1, head.class_count})});
   head.boxes = network.reshape(repeated, {1, -1, 4});
+}
+
+/// RF-DETR's segmenters give a mask's logits for each query. Each candidate notes its query.
+void take_query_masks(Network& network, int64_t queries, Head& head) {
+  const Shape shape = network.output_shape(2);
+  if (!has_dets_and_labels(network.graph) || shape.size() != 4 || shape[1] != queries ||
+      !network.graph.outputs[2].name.starts_with("masks"))
+    return;
+  head.prototypes = network.output(2);
+  head.whole_masks = queries;
+  // Through the scores' own elements, so that in a batch each frame has its copy.
+  const std::string none =
+      network.cast(network.add("Less", {head.scores, head.scores}), DataType::F32);
+  const std::string own = network.reshape(network.numbers_below(queries), {1, queries, 1});
+  head.extras = network.reshape(network.add("Add", {none, own}), {1, -1, 1});
 }
 
 /// Of two outputs that are both 4 wide, the one with the boxes.
@@ -152,6 +167,8 @@ void score_logits(Network& network, size_t output, const std::string& boxes, Hea
 
 bool is_real_time_detr(const Graph& graph) {
   if (graph.outputs.size() == 1) return true;
+  const bool takes_sizes =
+      std::ranges::count(graph.inputs, kTargetSizesName, &TensorInfo::name) > 0;
   const auto has = [&](std::string_view op) {
     return std::ranges::count(graph.nodes, op, &Node::op) > 0;
   };
@@ -159,17 +176,23 @@ bool is_real_time_detr(const Graph& graph) {
     const Shape strides = node.op == "Conv" ? node.integers("strides", Shape()) : Shape();
     return strides == Shape{14, 14} || strides == Shape{16, 16};
   };
-  // RF-DETR and LW-DETR start with a ViT. Deformable DETR and DINO normalise by groups.
+  // RF-DETR, LW-DETR and the larger DEIMv2 start with a ViT. Deformable DETR and DINO normalise by
+  // groups.
   const bool has_vit = has("Softmax") && std::ranges::any_of(graph.nodes, cuts_patches);
+  if (takes_sizes) return !has_vit;
   return has("GridSample") && !has_dets_and_labels(graph) && !has_vit &&
          !has("InstanceNormalization") && !has("GroupNormalization");
 }
 
 bool is_surely_detr(Network& network) {
   const Graph& graph = network.graph;
+  const bool is_deformable = network.has_operator("GridSample");
+  if (find_separate_lists(network)) {
+    return std::ranges::count(graph.constants, kTargetSizesName, &Constant::name) > 0 ||
+           (is_deformable && !network.has_operator("NonMaxSuppression"));
+  }
   const Shape first = network.output_shape(0);
   if (!has_queries(first)) return false;
-  const bool is_deformable = network.has_operator("GridSample");
   if (graph.outputs.size() == 1) {
     return is_deformable && first[2] > 4 &&
            (network.metadata.task == "detect" ||
@@ -187,9 +210,18 @@ bool is_surely_detr(Network& network) {
 }
 
 Head add_detr_head(Network& network) {
+  constexpr float kUsualScore = 0.5F;
+  if (!network.has_operator("GridSample") && gives_lists_of_a_yolo(network))
+    network.refuse_family("detr", "it lists its boxes as a YOLO's exporter does", "yolo");
+  if (const auto lists = find_separate_lists(network)) {
+    Head head = add_separate_lists(network, *lists);
+    head.score = kUsualScore;
+    return head;
+  }
   const auto refuse = [&] {
     network.refuse("detr",
-                   "[1, queries, classes] and [1, queries, 4], or [1, queries, 4 + classes]");
+                   "[1, queries, classes] and [1, queries, 4]; [1, queries, 4 + classes]; or "
+                   "labels, boxes and scores");
   };
   const bool is_joined = network.graph.outputs.size() == 1;
   std::vector<size_t> found = network.outputs_where([&](const Shape& shape) {
@@ -200,7 +232,8 @@ Head add_detr_head(Network& network) {
   if (found.size() > 1 && found[0] < 2) std::erase_if(found, [](size_t at) { return at >= 2; });
   const size_t boxes = found.size() > 1 ? find_boxes(network, found) : found[0];
   const std::string rows = network.output(boxes);
-  Head head{.boxes = network.add("MakeBoxes", {rows}, {{"coding", "centre_size"}}), .score = 0.5F};
+  Head head{.boxes = network.add("MakeBoxes", {rows}, {{"coding", "centre_size"}}),
+            .score = kUsualScore};
   if (is_joined) {
     score_joined_rows(network, boxes, rows, head);
     return head;
@@ -210,6 +243,7 @@ Head add_detr_head(Network& network) {
   const Shape shape = network.output_shape(logits);
   if (!has_queries(shape) || shape[1] != network.output_shape(boxes)[1] || shape[2] == 0) refuse();
   score_logits(network, logits, rows, head);
+  take_query_masks(network, shape[1], head);
   return head;
 }
 

@@ -63,6 +63,46 @@ bool starts_with_result_of(const Graph& graph, const std::string& name, std::str
   return !sources.empty() && sources[0] != nullptr && sources[0]->op == op;
 }
 
+std::vector<std::string> parts_of(const Graph& graph, const std::string& name) {
+  std::vector<std::string> parts;
+  walk_back(graph, name, [&](const Node* node) {
+    if (node != nullptr && node->op == "Concat") parts = node->inputs;
+    const bool goes_on = node != nullptr && parts.empty() && only_moves(*node);
+    return goes_on ? data_inputs(*node) : std::vector<std::string>();
+  });
+  return parts;
+}
+
+OwnPreprocessing find_own_preprocessing(const Graph& graph) {
+  if (graph.inputs.empty()) return {};
+  const TensorInfo& image = graph.inputs[0];
+  if (image.type == DataType::U8) return {.takes_levels = image.scale.empty()};
+  const auto constant_of = [&](const Node& node, const std::string& other) {
+    const std::string& name = node.inputs[0] == other ? node.inputs.back() : node.inputs[0];
+    const auto found = std::ranges::find(graph.constants, name, &Constant::name);
+    const bool is_small = found != graph.constants.end() && found->tensor.size() <= 3;
+    return is_small ? to_doubles(found->tensor) : std::vector<double>();
+  };
+  bool is_reversed = false;
+  std::string name = image.name;
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::count(node.inputs, name) == 0 || node.op == "Shape") continue;
+    const std::vector<double> numbers = constant_of(node, name);
+    if (node.op == "Mul" || node.op == "Div") {
+      // 1 / 255 may be rounded to f16.
+      const auto makes_fractions = [&](double x) {
+        return std::abs((node.op == "Div" ? x : 1 / x) - 255) < 0.5;
+      };
+      const bool scales = !numbers.empty() && std::ranges::all_of(numbers, makes_fractions);
+      return {scales, scales && is_reversed};
+    }
+    if (!only_moves(node)) break;
+    is_reversed = is_reversed || (node.op == "Gather" && numbers == std::vector<double>{2, 1, 0});
+    name = node.outputs[0];
+  }
+  return {};
+}
+
 std::vector<const Node*> steps_after_layers(const Graph& graph, const std::string& name) {
   std::vector<const Node*> steps;
   walk_back(graph, name, [&](const Node* node) {

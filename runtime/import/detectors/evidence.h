@@ -21,6 +21,16 @@ bool comes_from(const Graph& graph, const std::string& name, std::string_view op
 /// Whether `op` computes its first part, which in a head's output is the box.
 bool starts_with_result_of(const Graph& graph, const std::string& name, std::string_view op);
 
+/// What is concatenated to make the tensor, behind any steps that only move it. None if nothing is.
+std::vector<std::string> parts_of(const Graph& graph, const std::string& name);
+
+/// What a network does to its image before its first layer.
+struct OwnPreprocessing {
+  bool takes_levels = false;  ///< Whether it wants 0..255, and scales that itself.
+  bool takes_bgr = false;
+};
+OwnPreprocessing find_own_preprocessing(const Graph& graph);
+
 /// The nodes between a tensor and the last convolutions or matrix products that lead to it.
 std::vector<const Node*> steps_after_layers(const Graph& graph, const std::string& name);
 

@@ -4,6 +4,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
+#include "graph/lower/lower.h"
 
 namespace ocellus {
 namespace {
@@ -14,6 +15,19 @@ std::string name_in_file(const TensorInfo& output) {
   return name;
 }
 
+std::vector<Shape> shapes_of_outputs(const Graph& graph) {
+  const auto is_fixed = [](const TensorInfo& output) { return fixed_shape(output).has_value(); };
+  const std::vector<TensorInfo> examples =
+      std::ranges::all_of(graph.outputs, is_fixed) ? graph.outputs : example_outputs(graph);
+  std::vector<Shape> shapes;
+  for (const TensorInfo& output : examples.empty() ? graph.outputs : examples) {
+    Shape& shape = shapes.emplace_back();
+    for (const Dimension& dimension : output.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(dimension.size.value_or(1));
+  }
+  return shapes;
+}
+
 }  // namespace
 
 Network::Network(Graph source, const Detection& detection, std::optional<size_t> head)
@@ -22,15 +36,15 @@ Network::Network(Graph source, const Detection& detection, std::optional<size_t>
       named_head(head),
       metadata(graph),
       image(as_image(graph.inputs[0]).value_or(ImageInput())),
-      size{image.height.value_or(1), image.width.value_or(1)} {}
+      size{image.height.value_or(1), image.width.value_or(1)},
+      shapes_(shapes_of_outputs(graph)) {}
 
 bool Network::has_operator(std::string_view op) const {
   return std::ranges::count(graph.nodes, op, &Node::op) > 0;
 }
 
 Shape Network::output_shape(size_t position) const {
-  return position < graph.outputs.size() ? fixed_shape(graph.outputs[position]).value_or(Shape())
-                                         : Shape();
+  return position < shapes_.size() ? shapes_[position] : Shape();
 }
 
 std::vector<size_t> Network::outputs_where(const std::function<bool(const Shape&)>& fit) const {
@@ -78,6 +92,18 @@ void Network::refuse_family(std::string_view family, std::string_view reason,
        family, reason, better);
 }
 
+std::string Network::as_rows(const std::string& list, int64_t fields, bool is_open) {
+  if (!is_open) return reshape(list, {1, -1, fields});
+  const std::string padded =
+      add("Pad", {reshape(list, {-1, fields}), integers({0, 0, kMostListedBoxes, 0})});
+  return reshape(add("Slice", {padded, integers({0}), integers({kMostListedBoxes})}),
+                 {1, kMostListedBoxes, fields});
+}
+
+std::string Network::numbers_below(int64_t count) {
+  return add("Range", {scalar(0), scalar(static_cast<double>(count)), scalar(1)});
+}
+
 std::string Network::fields(const std::string& rows, int64_t first, int64_t count) {
   return add("Slice", {rows, integers({first}), integers({first + count}), integers({2})});
 }
@@ -85,6 +111,29 @@ std::string Network::fields(const std::string& rows, int64_t first, int64_t coun
 void Network::take_best(const std::string& chances, Head& head) {
   head.scores = add("ReduceMax", {chances, integers({2})});
   head.classes = cast(add("ArgMax", {chances}, {{"axis", 2}}), DataType::I32);
+}
+
+void Network::take_given_classes(const std::string& numbers, Head& head) {
+  head.class_count = std::ssize(metadata.names);
+  head.classes = cast(add("Round", {numbers}), DataType::I32);
+}
+
+void Network::take_oriented_boxes(const std::string& rows, const std::string& angles, Head& head) {
+  const auto height = static_cast<double>(size[0]);
+  const auto width = static_cast<double>(size[1]);
+  // An angle holds for pixels, whatever unit the network gives the rest in.
+  const std::string pixels =
+      add("Mul", {as_fractions(fields(rows, 0, 4), fields(rows, 0, 2), {2, 2}),
+                  constant(make_tensor(DataType::F32, {4}, {width, height, width, height}))});
+  head.is_oriented = true;
+  head.extras =
+      add("MakeCorners", {add("Concat", {pixels, angles}, {{"axis", 2}})}, {{"size", size}});
+  const std::string corners = reshape(head.extras, {1, -1, 4, 2});
+  const auto end = [&](const char* op) {
+    return add(op, {corners, integers({2})}, {{"keepdims", 0}});
+  };
+  const Names ends = {end("ReduceMin"), end("ReduceMax")};
+  head.boxes = add("MakeBoxes", {add("Concat", ends, {{"axis", 2}})}, {{"coding", "corners"}});
 }
 
 void Network::take_best_with_objectness(const std::string& rows, Head& head) {

@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "graph/base/fail.h"
-#include "graph/import/metadata_text.h"
 
 namespace ocellus {
 namespace {
@@ -43,6 +42,7 @@ DetectorMetadata::DetectorMetadata(const Graph& graph)
       size(pair_of(graph, "imgsz")),
       point_shape(pair_of(graph, "kpt_shape")),
       needs_no_suppression(entry_of(graph, "end2end") == "True" ||
-                           entry_of(graph, "end2end") == "true") {}
+                           entry_of(graph, "end2end") == "true"),
+      rf_detr(parse_rf_detr_notes(entry_of(graph, "rfdetr_inference"))) {}
 
 }  // namespace ocellus

@@ -1,7 +1,7 @@
 // What a detector's file says of it.
 #pragma once
 
-#include "graph/model/graph.h"
+#include "graph/import/metadata_text.h"
 
 namespace ocellus {
 
@@ -13,6 +13,7 @@ struct DetectorMetadata {
   Shape size;         ///< The height and width that it was exported for, or nothing.
   Shape point_shape;  ///< How many points a box has, and how many fields each; or nothing.
   bool needs_no_suppression;
+  RfDetrNotes rf_detr;
 };
 
 }  // namespace ocellus

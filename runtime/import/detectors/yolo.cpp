@@ -2,11 +2,14 @@
 // the image's grids have cells. Where the file does not name its task, the head's values are
 // probed.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "graph/base/fail.h"
 #include "runtime/import/detectors/evidence.h"
 #include "runtime/import/detectors/grids.h"
 #include "runtime/import/detectors/head.h"
+#include "runtime/import/detectors/lists.h"
 
 namespace ocellus {
 namespace {
@@ -15,7 +18,8 @@ enum class Layout : std::uint8_t {
   Columns,     ///< From v8 on: [1, 4 + classes + extras, cells].
   Anchored,    ///< v5: [1, 3 x cells, 5 + classes + extras], with an objectness after the box.
   Rows,        ///< v6: [1, cells, 5 + classes + extras], whose objectness is 1.
-  Suppressed,  ///< [1, boxes, 6 + extras]: two corners, the score and the class.
+  Suppressed,  ///< [1, boxes, 6 + extras]: two corners, or an oriented box's centre and size; the
+               ///< score; and the class.
 };
 
 std::optional<Layout> layout_of(const Network& network, const Shape& shape, int64_t extras) {
@@ -41,7 +45,8 @@ std::vector<size_t> find_heads(const Network& network, int64_t extras) {
 [[noreturn]] void refuse_layout(const Network& network, int64_t extras, std::string_view advice) {
   const int64_t cells = count_cells(network.size);
   network.refuse("yolo",
-                 fmt::format("[1, {1} + classes, {0}], [1, {2}, {3} + classes] or [1, boxes, {4}]",
+                 fmt::format("[1, {1} + classes, {0}], [1, {2}, {3} + classes], [1, boxes, {4}], "
+                             "[boxes, 7], or boxes and scores apart",
                              cells, 4 + extras, 3 * cells, 5 + extras, 6 + extras),
                  advice);
 }
@@ -71,7 +76,33 @@ int64_t find_prototypes(Network& network, Head& head) {
 }
 
 bool is_yolo_task(const std::string& task) {
-  return task == "detect" || task == "pose" || task == "segment";
+  return task == "detect" || task == "pose" || task == "segment" || task == "obb";
+}
+
+/// Whether its boxes are turned by an angle, as only oriented ones are.
+bool turns_boxes(const Graph& graph, const std::string& rows) {
+  const std::vector<const Node*> steps = steps_after_layers(graph, rows);
+  const auto has = [&](std::string_view op) {
+    return std::ranges::any_of(steps, [&](const Node* node) { return node->op == op; });
+  };
+  return has("Cos") && has("Sin");
+}
+
+bool is_angle(double x) { return std::abs(x) <= 2 * std::numbers::pi; }
+
+/// For a file that names no task: whether a head with one further field has oriented boxes.
+bool shows_oriented_boxes(Network& network) {
+  const bool has_plain_head = !find_heads(network, 0).empty();
+  return std::ranges::any_of(find_heads(network, 1), [&](size_t position) {
+    if (turns_boxes(network.graph, network.graph.outputs[position].name)) return true;
+    if (has_plain_head) return false;
+    const std::string rows = network.output(position);
+    const std::optional<ProbedRows> probed = ProbedRows::of(network.graph, rows);
+    // Rows of seven that start with 0 start with their frame's number.
+    return probed && probed->starts_with_scored_box() && probed->has_boxes_in_pixels() &&
+           probed->is_whole(5) && probed->all(6, 1, is_angle) &&
+           !probed->all(0, 1, [](double x) { return x == 0; });
+  });
 }
 
 /// Gives how many fields of a row follow its classes.
@@ -79,7 +110,9 @@ int64_t find_task(Network& network, Head& head) {
   const DetectorMetadata& metadata = network.metadata;
   const std::string& task = metadata.task;
   if (!task.empty() && !is_yolo_task(task))
-    fail(ErrorCode::Unsupported, "its task is '{}', and not detect, pose or segment", task);
+    fail(ErrorCode::Unsupported, "its task is '{}', and not detect, pose, segment or obb", task);
+  head.is_oriented = task == "obb" || (task.empty() && shows_oriented_boxes(network));
+  if (head.is_oriented) return 1;
   head.point_shape = network.settings.point_shape;
   if (head.point_shape.empty() && (task.empty() || task == "pose"))
     head.point_shape = metadata.point_shape;
@@ -110,7 +143,8 @@ bool ends_in_sigmoids(const Graph& graph, const std::string& rows, bool has_obje
 }
 
 /// Checks that the fields from the fifth up to `end` are scores. If the last of them are points
-/// instead, each with a confidence, it gives the head their shape.
+/// instead, each with a confidence, it gives the head their shape. If the last is an angle, the
+/// head becomes an oriented one.
 void check_scores(const Network& network, const std::string& rows, int64_t first_class, int64_t end,
                   Head& head) {
   if (!network.metadata.task.empty() || std::ssize(network.metadata.names) == end - first_class ||
@@ -123,8 +157,13 @@ void check_scores(const Network& network, const std::string& rows, int64_t first
   while (probed && odd < end && probed->are_scores(odd)) ++odd;
   if (!probed || odd == end) return;
   const int64_t rest = end - odd;
-  bool are_points = odd > first_class && rest % 3 == 0 && head.point_shape.empty() &&
-                    head.prototypes.empty() && !probed->are_scores(odd + 1);
+  const bool may_have_extras =
+      odd > first_class && head.point_shape.empty() && head.prototypes.empty() && !head.is_oriented;
+  if (may_have_extras && rest == 1 && probed->all(odd, 1, is_angle)) {
+    head.is_oriented = true;
+    return;
+  }
+  bool are_points = may_have_extras && rest % 3 == 0 && !probed->are_scores(odd + 1);
   for (int64_t field = odd + 2; are_points && field < end; field += 3)
     are_points = probed->are_scores(field);
   if (are_points) {
@@ -135,9 +174,8 @@ void check_scores(const Network& network, const std::string& rows, int64_t first
        "field {} of its {} for each box can lie outside 0..1, so it is no class's score. {}", odd,
        end,
        odd <= first_class ? "If it is a logit, export the network with its sigmoid"
-       : rest == 1 ? "If it is an angle, the boxes are oriented (the task 'obb'), which the family "
-                     "'yolo' does not decode: run the network without --detect, or in a description"
-                   : "If key points start there, give their shape, as in --points 17x2");
+       : rest == 1        ? "If it is the angle of an oriented box, export it in radians"
+                          : "If key points start there, give their shape, as in --points 17x2");
 }
 
 /// A YOLO that needs no suppression multiplies its boxes by their strides, and then picks the best.
@@ -178,6 +216,19 @@ Layout settle_rows(const Network& network, const std::string& rows, int64_t fiel
   refuse_layout(network, extras, "If it is a YOLOX, use the family 'yolox'");
 }
 
+/// Nothing unless the network gives one of the layouts of lists.h.
+std::optional<Head> add_listed_head(Network& network) {
+  if (const auto lists = find_separate_lists(network)) {
+    if (std::ranges::count(network.graph.constants, kTargetSizesName, &Constant::name) > 0)
+      network.refuse_family("yolo", "it takes the size of its image, as RT-DETR does", "detr");
+    return add_separate_lists(network, *lists);
+  }
+  if (const auto rows = find_rows_of_seven(network)) return add_rows_of_seven(network, *rows);
+  if (const auto pair = find_boxes_and_chances(network))
+    return add_boxes_and_chances(network, *pair);
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_surely_yolo(Network& network) {
@@ -187,6 +238,11 @@ bool is_surely_yolo(Network& network) {
     const auto has_rows = [](const Shape& shape) { return shape.size() == 3; };
     return is_yolo_task(task) && !network.outputs_where(has_rows).empty();
   }
+  const auto turns = [&](size_t position) {
+    return turns_boxes(network.graph, network.graph.outputs[position].name);
+  };
+  if (gives_lists_of_a_yolo(network) || std::ranges::any_of(find_heads(network, 1), turns))
+    return true;
   return std::ranges::any_of(find_heads(network, 0), [&](size_t position) {
     const std::optional<Layout> layout = layout_of(network, network.output_shape(position), 0);
     std::string rows = network.output(position);
@@ -203,6 +259,9 @@ bool is_surely_yolo(Network& network) {
 }
 
 Head add_yolo_head(Network& network) {
+  if (network.settings.point_shape.empty()) {
+    if (std::optional<Head> listed = add_listed_head(network)) return *listed;
+  }
   Head head;
   int64_t extras = find_task(network, head);
   const std::vector<size_t> heads = find_heads(network, extras);
@@ -220,14 +279,15 @@ Head add_yolo_head(Network& network) {
   if (layout == Layout::Rows) layout = settle_rows(network, rows, fields, extras);
 
   if (layout == Layout::Suppressed) {
-    check_corners(network, rows);
-    head.class_count = std::ssize(network.metadata.names);
+    if (!head.is_oriented) check_corners(network, rows);
+    if (network.has_open_shape(position)) rows = network.as_rows(rows, fields, true);
     head.scores = network.fields(rows, 4, 1);
-    head.classes = network.cast(network.add("Round", {network.fields(rows, 5, 1)}), DataType::I32);
+    network.take_given_classes(network.fields(rows, 5, 1), head);
   } else {
     const int64_t first_class = layout == Layout::Columns ? 4 : 5;
     check_scores(network, rows, first_class, fields - extras, head);
     if (!head.point_shape.empty()) extras = element_count(head.point_shape);
+    if (head.is_oriented) extras = 1;
     head.class_count = fields - extras - first_class;
     if (layout == Layout::Columns) {
       network.take_best(network.fields(rows, 4, head.class_count), head);
@@ -235,6 +295,10 @@ Head add_yolo_head(Network& network) {
     } else {
       network.take_best_with_objectness(rows, head);
     }
+  }
+  if (head.is_oriented) {
+    network.take_oriented_boxes(rows, network.fields(rows, fields - 1, 1), head);
+    return head;
   }
   head.boxes =
       network.boxes_in_any_unit(rows, layout == Layout::Suppressed ? "corners" : "centre_size");

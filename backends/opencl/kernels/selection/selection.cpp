@@ -1,4 +1,5 @@
-// A Selection, with a work-group for each list: selection.cl, or for one item selection_heap.cl.
+// A Selection, with a work-group for each list: selection.cl or selection_oriented.cl, or for one
+// item selection_heap.cl.
 #include "backends/opencl/emit/emitter.h"
 #include "backends/opencl/schedule/ranking.h"
 
@@ -28,8 +29,9 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
   Draft draft(work);
   draft.needs.group_size = team;
   draft.needs.own_group = team > 1;
+  const bool is_oriented = static_cast<bool>(selection.covariance);
   const bool has_short_list =
-      team > 1 && work.target.device.memory.local_bytes >= kShortListBytes + 64;
+      team > 1 && !is_oriented && work.target.device.memory.local_bytes >= kShortListBytes + 64;
   if (has_short_list) draft.needs.local_bytes = kShortListBytes;
   Source& source = draft.source;
   Emitter emitter(draft);
@@ -46,10 +48,17 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
         selection.overlap_threshold);
   write("INLINE float NAME(score)(TENSOR_PARAMETERS, index_t list, index_t i)", selection.score);
   write("INLINE int NAME(kind)(TENSOR_PARAMETERS, index_t list, index_t i)", selection.kind);
-  emitter.open("INLINE float4 NAME(box)(TENSOR_PARAMETERS, index_t list, index_t i)");
+  emitter.open(fmt::format("INLINE float{} NAME(box)(TENSOR_PARAMETERS, index_t list, index_t i)",
+                           is_oriented ? 8 : 4));
   std::array<std::string, 4> ends;
   for (size_t i = 0; i < ends.size(); ++i) ends[i] = value(selection.box[i]);
-  source.line("return (float4)({}, {}, {}, {});", ends[0], ends[1], ends[2], ends[3]);
+  if (is_oriented) {
+    const std::string covariance = value(selection.covariance);
+    source.line("return (float8)({}, {}, {}, {}, {}, 0.0f, 0.0f, 0.0f);", ends[0], ends[1], ends[2],
+                ends[3], covariance);
+  } else {
+    source.line("return (float4)({}, {}, {}, {});", ends[0], ends[1], ends[2], ends[3]);
+  }
   emitter.close();
 
   draft.define({{"CANDIDATES", selection.candidates},
@@ -59,11 +68,14 @@ Kernel emit_selection(const Work& work, const Parameters& parameters) {
                 {"BLOCK", 64},
                 {"SHORT_LIST", has_short_list ? kShortList : 0},
                 {"OVER_SMALLER_AREA", selection.over_smaller_area},
+                {"ORIENTED", is_oriented},
                 {"FINDS_OWNERS", selection.finds_owners}});
   const bool takes_heap = team == 1 && !selection.finds_owners;
   return draft.finish(
       {"kernels/selection/overlap.cl", "kernels/selection/short_list.cl",
-       takes_heap ? "kernels/selection/selection_heap.cl" : "kernels/selection/selection.cl"},
+       takes_heap    ? "kernels/selection/selection_heap.cl"
+       : is_oriented ? "kernels/selection/selection_oriented.cl"
+                     : "kernels/selection/selection.cl"},
       selection.lists,
       takes_heap ? "selection from a heap" : fmt::format("selection by {} items", team));
 }

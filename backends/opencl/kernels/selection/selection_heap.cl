@@ -37,21 +37,25 @@ BODY {
 
   const float threshold = NAME(threshold)(TENSORS, list);
   const int limit = NAME(limit)(TENSORS, list);
+  const index_t entered = length;
   int rank = 0;
   while (rank < limit && length > 0) {
     const int best = heap[0];
     --length;
     NAME(sink)(heap, length, 0, vload2(length, heap));
-    const float4 box = NAME(box)(TENSORS, list, best);
+    const NAME(Box) box = NAME(box)(TENSORS, list, best);
     const int kind = NAME(kind)(TENSORS, list, best);
+    // Any better oriented box is a rival. Those are kept in the room that the heap has given up.
+    if (ORIENTED) heap[2 * length] = best;
+    const int rivals = ORIENTED ? entered - 1 - length : rank;
     int earlier = 0;
-    for (; earlier < rank; ++earlier) {
-      const int winner = state[1 + earlier];
-      if (NAME(kind)(TENSORS, list, winner) == kind &&
-          NAME(overlap)(NAME(box)(TENSORS, list, winner), box) > threshold)
+    for (; earlier < rivals; ++earlier) {
+      const int rival = ORIENTED ? heap[2 * (entered - 1 - earlier)] : state[1 + earlier];
+      if (NAME(kind)(TENSORS, list, rival) == kind &&
+          NAME(overlap)(NAME(box)(TENSORS, list, rival), box) > threshold)
         break;
     }
-    if (earlier == rank) state[1 + rank++] = best;
+    if (earlier == rivals) state[1 + rank++] = best;
   }
   state[0] = rank;
   for (; rank < CAPACITY; ++rank) state[1 + rank] = -1;

@@ -179,7 +179,7 @@ class Model:
         antialias: bool | None = None,
         batch: bool = False,
     ) -> Model:
-        """Takes u8 frames, and gives boxes, scores and classes; and points or masks by its task.
+        """Takes u8 frames, and gives boxes, scores and classes; and points, corners or masks.
 
         The arguments are convert-model's flags. What is left out is as is usual for the family.
         With no family, the file must leave no doubt of it.
