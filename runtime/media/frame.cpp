@@ -1,36 +1,10 @@
 #include <ocellus/media/frame.h>
-#include <ocellus/session.h>
 
 #include "graph/base/fail.h"
-#include "graph/model/graph_builder.h"
-#include "runtime/import/frames.h"
 #include "runtime/media/pictures/pictures.h"
-#include "runtime/media/pictures/planes.h"
-#include "runtime/model_access.h"
+#include "runtime/media/pictures/rgb.h"
 
 namespace ocellus::media {
-namespace {
-
-Model rgb_converter(const FrameSource& source) {
-  GraphBuilder builder({}, "");
-  builder.graph.inputs = {{"frame"}};
-  builder.add_node(take_frames(builder.graph, {"frame"}, "frame", source, "rgb"));
-  builder.add_output(builder.add("QuantizeLinear", {"rgb", builder.scalar(1)}));
-  return ModelAccess::make(std::move(builder.graph));
-}
-
-/// Dense u8 [1, H, W, 3].
-Tensor rgb_pixels(const Frame& frame) {
-  check_planes(frame);
-  if (frame.source.format == PixelFormat::Rgb) return Tensor(frame.planes[0]);
-  Session session(rgb_converter(frame.source), {.device = "host"});
-  std::vector<Input> planes;
-  for (const TensorInfo& input : session.model().inputs())
-    planes.push_back({input.name, frame.planes[planes.size()]});
-  return session.run(planes)[0];
-}
-
-}  // namespace
 
 Frame as_frame(const TensorView& pixels, ChannelOrder order) {
   Shape shape = pixels.shape();
@@ -57,7 +31,7 @@ Frame as_frame(const TensorView& pixels, ChannelOrder order) {
 }
 
 Tensor to_rgb(const Frame& frame) {
-  const Tensor pixels = rgb_pixels(frame);
+  const Tensor pixels = rgb_pixels(frame).tensor;
   return {DataType::U8,
           {TensorAccess::owner(pixels), pixels.data()},
           {pixels.shape()[1], pixels.shape()[2], 3}};
@@ -68,7 +42,7 @@ void write_picture(const std::filesystem::path& path, const Frame& frame) {
     fail(ErrorCode::Unsupported, "{}: a picture is written as .png or .jpg", path.string());
   const bool stays_grey = frame.source == FrameSource{PixelFormat::Grey};
   (lower_case_extension(path) == ".png" ? write_png : write_jpeg)(
-      path, stays_grey ? Tensor(frame.planes.at(0)) : rgb_pixels(frame));
+      path, stays_grey ? Tensor(frame.planes.at(0)) : rgb_pixels(frame).tensor);
 }
 
 bool is_picture_name(const std::filesystem::path& path) {

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "graph/base/fail.h"
-#include "graph/base/tensors.h"
+#include "graph/base/files.h"
 #include "runtime/import/frames.h"
+#include "runtime/media/pictures/planes.h"
+#include "runtime/media/pictures/rgb.h"
 
 namespace ocellus::media {
 namespace {
@@ -31,28 +33,9 @@ void blend(std::uint8_t* __restrict pixels, int count, std::array<std::uint8_t, 
 }
 
 void check_drawable(const Frame& frame) {
-  const auto refuse = [](const std::string& cause) {
-    fail(ErrorCode::InvalidInput, "cannot draw on the frame: {}", cause);
-  };
-  if (frame.planes.empty()) refuse(frame.error.empty() ? "it has no pixels" : frame.error);
-  if (frame.planes[0].shape().size() != 4)
-    refuse("its plane is " + to_string(frame.planes[0].shape()) + ", not [1, H, W, C]");
-  const FrameSize size = frame.size();
-  if (std::min(size.width, size.height) < 1 ||
-      std::max(size.width, size.height) > kLongestCanvasSide)
-    refuse(fmt::format("it is {}x{}", size.width, size.height));
-  const std::vector<Shape> shapes = plane_shapes(frame.source.format, size);
-  if (shapes.size() != frame.planes.size())
-    refuse(fmt::format("it has {} plane(s), not {}", frame.planes.size(), shapes.size()));
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const TensorView& plane = frame.planes[i];
-    if (plane.type() != DataType::U8 || plane.shape() != shapes[i]) {
-      refuse(fmt::format("plane {} is {} {}, not u8 {}", i, name_of(plane.type()),
-                         to_string(plane.shape()), to_string(shapes[i])));
-    }
-  }
-  if (frame.source.format >= PixelFormat::Yuyv && size.width % 2 != 0)
-    refuse(fmt::format("packed YUV needs an even width, not {}", size.width));
+  check_planes(frame);
+  if (const auto [width, height] = frame.size(); std::max(width, height) > kLongestCanvasSide)
+    fail(ErrorCode::InvalidInput, "cannot draw on the frame: it is {}x{}", width, height);
 }
 
 }  // namespace
@@ -77,12 +60,13 @@ Canvas::Canvas(const Frame& frame) : frame_(frame) {
   frame_.planes.clear();
   frame_.memory.reset();
   if (frame.source.format == PixelFormat::Grey) {
-    expand_grey(frame.planes[0]);
+    frame_.source = {};
+    add_plane(rgb_pixels(frame));
   } else if (frame.source.format >= PixelFormat::Yuyv) {
     unpack_yuv(frame.planes[0]);
   } else {
     for (const TensorView& plane : frame.planes) {
-      add_plane(plane.shape());
+      add_plane(allocate(DataType::U8, plane.shape()));
       copy_densely(plane, reinterpret_cast<std::byte*>(planes_.back()));
     }
   }
@@ -90,24 +74,10 @@ Canvas::Canvas(const Frame& frame) : frame_(frame) {
   frame_.memory = std::make_shared<std::vector<TensorView>>(frame_.planes);
 }
 
-void Canvas::add_plane(const Shape& shape) {
-  const NewTensor plane = allocate(DataType::U8, shape);
+void Canvas::add_plane(const NewTensor& plane) {
+  prefer_large_pages(plane.data, plane.tensor.size());
   frame_.planes.push_back(plane.tensor);
   planes_.push_back(plane.as<std::uint8_t>());
-}
-
-void Canvas::expand_grey(const TensorView& plane) {
-  std::array<std::uint8_t, 256> full{};
-  for (int level = 0; level < 256; ++level) {
-    const double expanded = std::clamp(std::round((level - 16) * 255.0 / 219), 0.0, 255.0);
-    full[level] = static_cast<std::uint8_t>(frame_.source.is_limited_grey ? expanded : level);
-  }
-  frame_.source = {};
-  add_plane({1, bounds_.bottom, bounds_.right, 3});
-  const Tensor dense(plane);
-  std::uint8_t* to = planes_[0];
-  for (const std::uint8_t level : dense.values<std::uint8_t>())
-    to = std::fill_n(to, 3, full[level]);
 }
 
 void Canvas::unpack_yuv(const TensorView& plane) {
@@ -115,7 +85,8 @@ void Canvas::unpack_yuv(const TensorView& plane) {
   const int64_t height = bounds_.bottom;
   const int luma = frame_.source.format == PixelFormat::Yuyv ? 0 : 1;
   frame_.source.format = PixelFormat::I420;
-  for (const Shape& shape : plane_shapes(PixelFormat::I420, {width, height})) add_plane(shape);
+  for (const Shape& shape : plane_shapes(PixelFormat::I420, {width, height}))
+    add_plane(allocate(DataType::U8, shape));
   const Tensor dense(plane);
   const std::uint8_t* packed = dense.values<std::uint8_t>().data();
   std::uint8_t* to = planes_[0];

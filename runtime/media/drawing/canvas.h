@@ -3,6 +3,7 @@
 
 #include <ocellus/media/frame.h>
 
+#include "graph/base/tensors.h"
 #include "runtime/media/drawing/colours.h"
 
 namespace ocellus::media {
@@ -52,8 +53,7 @@ class Canvas {
  private:
   using Levels = std::array<std::uint8_t, 3>;
 
-  void add_plane(const Shape& shape);
-  void expand_grey(const TensorView& plane);
+  void add_plane(const NewTensor& plane);
   void unpack_yuv(const TensorView& plane);
   /// Blends into `visible_`, in a plane of three channels.
   void paint_packed(const Levels& levels);

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "runtime/import/frames.h"
 #include "runtime/model_access.h"
 #include "tests/support/testing.h"
 
@@ -79,6 +80,36 @@ TEST(Predictor, TakesEachFrameInItsOwnFormat) {
   EXPECT_EQ(to_doubles(predictor(as_frame({luma.data(), {4, 4}})).outputs[0])[0], 126);
   frame.planes.pop_back();
   EXPECT_THROW(predictor(frame), Error);
+}
+
+TEST(Frames, BecomeRgbAsTheOperatorsMakeThem) {
+  std::mt19937 random(1);
+  for (const FrameSize size : {FrameSize{1, 1}, FrameSize{38, 35}, FrameSize{67, 5}}) {
+    GraphBuilder builder;
+    builder.add_output(builder.add(
+        "Identity",
+        {builder.add_input({"x", DataType::F32, to_dimensions({1, size.height, size.width, 3})})}));
+    const Predictor exact(with_preprocessing(ModelAccess::make(builder.graph), {.std = {1}}),
+                          {.session = testing::on_reference()});
+    for (size_t i = 0; i < kPixelFormatNames.size() * 2; ++i) {
+      const bool is_limited = i % 2 == 0;
+      Frame frame{.source = {static_cast<PixelFormat>(i / 2), static_cast<YuvMatrix>(i % 3),
+                             is_limited ? YuvRange::Limited : YuvRange::Full, is_limited}};
+      if (frame.source.format >= PixelFormat::Yuyv && size.width % 2 != 0) continue;
+      std::vector<std::vector<std::uint8_t>> padded;
+      for (const Shape& shape : plane_shapes(frame.source.format, size)) {
+        const int64_t pitch = shape[2] * shape[3] + 5;
+        std::ranges::generate(padded.emplace_back(pitch * shape[1]),
+                              [&] { return random() % 256; });
+        frame.planes.push_back({padded.back().data(), shape, {0, pitch, shape[3], 1}});
+      }
+      const std::vector<double> expected = to_doubles(exact(frame).outputs[0]);
+      const std::vector<double> actual = to_doubles(to_rgb(frame));
+      ASSERT_EQ(actual.size(), expected.size());
+      // Half a level of rounding, and the 32nds in which it computes.
+      for (size_t k = 0; k < actual.size(); ++k) ASSERT_NEAR(actual[k], expected[k], 0.6) << i;
+    }
+  }
 }
 
 }  // namespace

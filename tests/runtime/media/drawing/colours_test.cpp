@@ -176,7 +176,7 @@ TEST(DrawnColours, PlanesThatAreNotTheFormatsAreRefused) {
   result.frame.planes.pop_back();
   EXPECT_TRUE(fails_with(draw, {"2 plane(s), not 3"}));
   result.frame = {.error = "a.png is cut short"};
-  EXPECT_TRUE(fails_with(draw, {"cannot draw", "a.png is cut short"}));
+  EXPECT_TRUE(fails_with(draw, {"a.png is cut short"}));
   result = blank_result(3, 2, {PixelFormat::Yuyv});
   EXPECT_TRUE(fails_with(draw, {"even width"}));
 }
