@@ -142,6 +142,58 @@ def test_a_usb_camera_that_is_missing_is_named(tools, copier):
     assert "No such file" in message
 
 
+@pytest.fixture
+def usb_camera(tools, monkeypatch):
+    ffmpeg("-pix_fmt", "yuyv422", "-f", "rawvideo", "frame.yuyv", frames=flat([CAMERA_COLOUR]))
+    ffmpeg("-pix_fmt", "yuvj422p", "-q", 2, "frame.jpg", frames=flat([(0, 180, 0)], (1280, 720)))
+    source = Path(__file__).with_name("fake_camera.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", "camera.so"], check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(Path("camera.so").resolve()))
+
+
+@pytest.mark.usefixtures("usb_camera")
+@pytest.mark.parametrize(
+    ("flags", "colour"), [((), CAMERA_COLOUR), (("--camera-format", "mjpeg"), (0, 180, 0))]
+)
+def test_a_usb_camera_is_asked_for_a_size_a_rate_and_a_format(copier, flags, colour):
+    words = (*copier, "-i", 250, "--frame-size", "1280x720", "--frame-rate", 30, *flags)
+    with running(*words) as (process, lines):
+        np.testing.assert_allclose(pictures_of([next(lines)])[0, 0, 0], colour, atol=3)
+        process.terminate()
+        said = process.communicate(timeout=60)[1]
+    assert ("the camera gives 64x48 at 10 frames a second" in said) == (not flags)
+
+
+@pytest.mark.usefixtures("usb_camera")
+def test_a_usb_camera_that_is_plugged_in_again_comes_back(copier):
+    with running(*copier, "-i", "/dev/video250") as (process, lines):
+        next(lines)
+        Path("unplugged").touch()
+        wait_for_words(process, "the source is lost")
+        Path("frame.yuyv").write_bytes(bytes([235, 128]) * 64 * 48)
+        Path("unplugged").unlink()
+        assert any(levels_in([line]) > 250 for line in lines)
+
+
+def test_a_cameras_sound_is_written_on_both_sides_of_an_outage(copier, stream):
+    with contextlib.closing(RtspServer(stream, rate=25, has_sound=True)) as camera:
+        flags = ("-i", f"rtsp://{camera.address}/live", "-o", "out.mkv", "--draw")
+        with running(*copier, *flags) as (process, lines):
+            assert any(line["frame"] >= 10 for line in lines)
+            camera.is_away = True
+            wait_for_words(process, "the source is lost")
+            time.sleep(1)
+            before, camera.is_away = len(camera.due), False
+            last = next(line for line in lines if line["frame"] >= before + 15)
+            process.terminate()
+            process.communicate(timeout=60)
+    command = ["ffprobe", "-v", "error", "-select_streams", "a", "-show_packets", "-of", "json"]
+    packets = json.loads(subprocess.check_output([*command, "out.mkv"]))["packets"]
+    times = np.array([float(packet["pts_time"]) for packet in packets])
+    assert times[0] < 0.2
+    assert np.abs(times - last["time"] + 0.2).min() < 0.1
+
+
 def test_an_mjpeg_camera_over_http_gets_the_password_and_is_read(copier):
     with serving() as server:
         address = server.url.replace("//", "//me:ti%2Fger@") + "/camera"
