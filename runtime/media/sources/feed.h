@@ -28,6 +28,7 @@ class Feed {
  public:
   // For the reader. Once the feed is closed, those that can wait throw Stopped.
   void set_delivery(Delivery delivery) { delivery_ = delivery; }
+  Delivery delivery() const { return delivery_; }
   void put(Frame frame);
   void sleep(double seconds);
   void check_open() const;

@@ -57,7 +57,8 @@ class Playback::Connection {
         video_(demuxer.video().index),
         sound_(playback.sound_.connect(demuxer.context())),
         orientation_(orientation_of(demuxer.video())),
-        decoder_(demuxer.video(), playback.log_, reading_.threads, reading_.feed.is_live()),
+        decoder_(demuxer.video(), playback.log_, reading_.threads,
+                 reading_.feed.delivery() == Delivery::Newest),
         // That is the default of a USB camera, at any size.
         converter_(reading_.options,
                    demuxer.is_camera() ? std::optional(YuvMatrix::Bt601) : std::nullopt,
