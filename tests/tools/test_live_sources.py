@@ -212,6 +212,17 @@ def test_an_address_with_a_length_gives_every_frame(tools, copier, name):
     np.testing.assert_allclose(levels_in(lines), LEVELS, atol=2)
 
 
+def test_an_mp4_with_its_index_last_is_read_from_a_server_that_cannot_seek(tools, copier):
+    speckles = np.random.default_rng(0).integers(0, 30, (len(LEVELS), 120, 160, 1))
+    sound = ("-f", "lavfi", "-i", "sine=d=0.6")
+    ffmpeg(*sound, *H264, "a.mp4", frames=flat(LEVELS, (160, 120)) + speckles)
+    assert Path("a.mp4").read_bytes().index(b"moov") > 200_000
+    with serving() as server:
+        lines = lines_of(tools.run_model(*copier, "-i", f"{server.url}/a.mp4"))
+    assert lines == lines_of(tools.run_model(*copier, "-i", "a.mp4"))
+    assert len(server.requests) == 2
+
+
 def test_a_download_that_ends_early_says_so(tools, copier):
     ffmpeg(*H264, "a.ts", frames=flat(LEVELS))
     with serving() as server:

@@ -119,6 +119,8 @@ OCELLUS_FFMPEG(Format, avio_closep);
 OCELLUS_FFMPEG(Format, avio_context_free);
 OCELLUS_FFMPEG(Format, avio_open);
 OCELLUS_FFMPEG(Format, avio_open2);
+OCELLUS_FFMPEG(Format, avio_read_partial);
+OCELLUS_FFMPEG(Format, avio_seek);
 OCELLUS_FFMPEG(Format, avio_size);
 
 OCELLUS_FFMPEG(Scale, sws_alloc_context);

@@ -39,6 +39,15 @@ Owned<Object> owned(Object* object) {
   return Owned<Object>(object);
 }
 
+/// Bytes that come from callbacks, which are given `opaque`. `seek` may be null.
+inline Owned<AVIOContext> reading_context(void* opaque, decltype(AVIOContext::read_packet) read,
+                                          decltype(AVIOContext::seek) seek) {
+  constexpr int kBufferBytes = 1 << 16;
+  auto* buffer = static_cast<unsigned char*>(av::av_malloc(kBufferBytes));
+  if (buffer == nullptr) throw std::bad_alloc();
+  return owned(av::avio_alloc_context(buffer, kBufferBytes, 0, opaque, read, nullptr, seek));
+}
+
 /// Options for a function that opens something.
 class Options {
  public:

@@ -41,11 +41,7 @@ av::Owned<AVPacket> in_own_memory(const AVPacket& packet) {
 
 Demuxer::Demuxer(ByteStream& stream, const std::string& name)
     : stream_(&stream), location_{.options = {{"protocol_whitelist", "none"}}} {
-  constexpr int kBufferBytes = 1 << 16;
-  auto* buffer = static_cast<unsigned char*>(av::av_malloc(kBufferBytes));
-  if (buffer == nullptr) throw std::bad_alloc();
-  bytes_ = av::owned(av::avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr,
-                                            stream.size() ? seek_bytes : nullptr));
+  bytes_ = av::reading_context(this, read_bytes, stream.size() ? seek_bytes : nullptr);
   const std::string hint = harmless_name(name);
   open(probe(hint), hint);
 }
@@ -56,19 +52,15 @@ Demuxer::Demuxer(Location location, const Feed& feed)
                    this};
   const std::string& url = location_.url;
   if (location_.demuxer.empty()) {
-    av::Options options;
-    for (const auto& [name, value] : location_.connection_options) options.set(name.c_str(), value);
-    AVIOContext* opened = nullptr;
-    check(av::avio_open2(&opened, url.c_str(), AVIO_FLAG_READ, &interruption_, options.pointer()));
-    bytes_.reset(opened, [this](AVIOContext* own) {
-      closing_since_ = SteadyClock::now();
-      av::avio_closep(&own);
-    });
+    connect();
     const std::string hint = harmless_name(url.substr(0, url.find_first_of("?#")));
     const AVInputFormat* format = probe(hint);
     const bool is_playlist = std::string_view(format->name) == "hls";
     // A playlist's next segment may be 10 s in coming.
     if (is_playlist) patience_ *= 3;
+    if (std::string_view(format->name).starts_with("mov,") && bytes_->seekable == 0 &&
+        av::avio_size(bytes_.get()) > 0)
+      download_.emplace(*bytes_, [this] { return connect_again(); });
     open(format, is_playlist ? url : hint);
   } else if (const AVInputFormat* format = av::av_find_input_format(location_.demuxer.c_str())) {
     open(format, url);
@@ -76,6 +68,29 @@ Demuxer::Demuxer(Location location, const Feed& feed)
     fail(ErrorCode::Unsupported, "this FFmpeg was built without {}", location_.demuxer);
   }
   has_end_ = find_end();
+}
+
+void Demuxer::connect() {
+  bytes_.reset();
+  closing_since_.reset();
+  av::Options options;
+  for (const auto& [name, value] : location_.connection_options) options.set(name.c_str(), value);
+  AVIOContext* opened = nullptr;
+  check(av::avio_open2(&opened, location_.url.c_str(), AVIO_FLAG_READ, &interruption_,
+                       options.pointer()));
+  bytes_.reset(opened, [this](AVIOContext* own) {
+    closing_since_ = SteadyClock::now();
+    av::avio_closep(&own);
+  });
+}
+
+AVIOContext* Demuxer::connect_again() {
+  try {
+    connect();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  return bytes_.get();
 }
 
 const AVInputFormat* Demuxer::probe(const std::string& hint) {
@@ -92,7 +107,7 @@ void Demuxer::open(const AVInputFormat* format, const std::string& url) {
   av::Options options;
   for (const auto& [name, value] : location_.options) options.set(name.c_str(), value);
   AVFormatContext* context = av::owned(av::avformat_alloc_context()).release();
-  context->pb = bytes_.get();
+  context->pb = download_ ? download_->bytes() : bytes_.get();
   context->interrupt_callback = interruption_;
   context->opaque = this;
   open_plainly_ = std::exchange(context->io_open, open_nested);

@@ -5,6 +5,7 @@
 
 #include "runtime/media/ffmpeg/handles.h"
 #include "runtime/media/sources/byte_stream.h"
+#include "runtime/media/sources/download.h"
 #include "runtime/media/sources/feed.h"
 #include "runtime/media/sources/locations.h"
 
@@ -49,6 +50,9 @@ class Demuxer {
 
  private:
   void open(const AVInputFormat* format, const std::string& url);
+  void connect();
+  /// For a callback: null if it fails.
+  AVIOContext* connect_again();
   /// Refuses the formats that lead to other files.
   const AVInputFormat* probe(const std::string& hint);
   bool find_end() const;
@@ -75,6 +79,7 @@ class Demuxer {
   AVIOInterruptCB interruption_{};
   decltype(AVFormatContext::io_open) open_plainly_ = nullptr;
   std::shared_ptr<AVIOContext> bytes_;
+  std::optional<Download> download_;
   AVStream* video_ = nullptr;
   av::Owned<AVFormatContext> context_;  ///< Last, as closing it may call back.
 };
