@@ -43,6 +43,21 @@ Point moved_along(const Point& from, const Point& way, double distance) {
   return {from.x + distance * way.x, from.y + distance * way.y};
 }
 
+/// Boxes jitter, which in a long trail is ugly and slow to draw. So between its ends each few
+/// places become their mean.
+std::vector<Point> steadied(const std::vector<Point>& trail) {
+  constexpr size_t kPlacesInMean = 5;
+  if (trail.size() < 3 * kPlacesInMean) return trail;
+  std::vector<Point> means = {trail.front()};
+  for (size_t first = 1; first + kPlacesInMean < trail.size(); first += kPlacesInMean) {
+    Point& mean = means.emplace_back();
+    for (const Point& place : std::span(trail).subspan(first, kPlacesInMean))
+      mean = {mean.x + place.x / kPlacesInMean, mean.y + place.y / kPlacesInMean};
+  }
+  means.push_back(trail.back());
+  return means;
+}
+
 }  // namespace
 
 Scene::Scene(const Frame& frame, FT_Library library, Typesetter& typesetter)
@@ -164,7 +179,8 @@ void Scene::add_detections(const std::vector<Detected>& detections) {
   for (size_t i = detections.size(); i-- > 0;) add_mask(detections[i]);
   for (size_t i = detections.size(); i-- > 0;) {
     const Detected& found = detections[i];
-    if (found.trail.size() > 1) shapes_.stroke(found.trail, pen_, colour_of_class(found.index));
+    if (found.trail.size() > 1)
+      shapes_.stroke(steadied(found.trail), pen_, colour_of_class(found.index));
     add_outline(found);
     add_key_points(found);
   }
