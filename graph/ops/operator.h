@@ -70,6 +70,9 @@ struct Operator {
   bool reads_only_shapes = false;
   bool is_random = false;
   Emptiness emptiness = Emptiness::Checked;
+  std::optional<size_t> shape_input;  ///< One whose elements it does not read.
+  /// Its result is larger than its inputs and costs little, so a loop computes its own.
+  bool is_repeated_in_bodies = false;
 };
 
 using Operators = std::map<std::string, Operator, std::less<>>;
@@ -127,6 +130,7 @@ void add_selections(Operators& table);
 void add_signal(Operators& table);
 void add_state(Operators& table);
 void add_tflite_forms(Operators& table);
+void add_merge_tiles(Operators& table);
 void add_transposed_convolution(Operators& table);
 void add_warp_affine(Operators& table);
 void add_yuv(Operators& table);

@@ -27,7 +27,8 @@ std::string Origin::describe(size_t depth) const {
 
 bool Statement::reads_only_shape_of(size_t input) const {
   if (kind == Kind::Count) return op->counting.shape_input == input;
-  return kind == Kind::Node && op->reads_only_shapes && input < node_inputs();
+  return kind == Kind::Node && (op->reads_only_shapes || op->shape_input == input) &&
+         input < node_inputs();
 }
 
 std::vector<Name> Statement::host_inputs() const {
@@ -45,6 +46,7 @@ SplitModel split_model(const Graph& graph) {
   SplitModel model = flatten_graph(graph);
   find_sources(model);
   if (counts_data(model, model.main)) merge_repeats(model);
+  repeat_conversions(model);
   find_host_uses(model);
   place_breaks(model);
   return model;

@@ -15,6 +15,10 @@ void find_sources(SplitModel& model);
 /// otherwise have sizes that are not known to be equal.
 void merge_repeats(SplitModel& model);
 
+/// Has each loop and branch that reads a frame convert it itself. It then converts only the pixels
+/// that it samples, where the region before it would store all of them as floats.
+void repeat_conversions(SplitModel& model);
+
 /// Finds the tensors that the host needs.
 void find_host_uses(SplitModel& model);
 

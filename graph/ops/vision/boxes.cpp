@@ -252,7 +252,7 @@ void add_boxes(Operators& table) {
       {"SquareBoxes", {2, {"scale"}, square_boxes}},
       {"AlignBoxes", {3, {size, at_least("level", 0)}, align_boxes}},
       {"WarpPoints", {2, {}, warp_points}},
-      {"ToPixels", {2, {}, to_pixels}},
+      {"ToPixels", {.inputs = 2, .lower = to_pixels, .shape_input = 1}},
   });
 }
 

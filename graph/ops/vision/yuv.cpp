@@ -119,6 +119,8 @@ void add_yuv(Operators& table) {
                           one_of("matrix", {"bt601", "bt709", "bt2020"}),
                           one_of("range", {"limited", "full"}), one_of("order", {"rgb", "bgr"})},
                          yuv_to_rgb});
+  for (const char* name : {"ocellus.PixelsToRgb", "YuvToRgb"})
+    table.at(name).is_repeated_in_bodies = true;
 }
 
 }  // namespace ocellus
