@@ -118,6 +118,7 @@ const Operators& operators() {
                            add_select_boxes,
                            add_state,
                            add_tflite_forms,
+                           add_merge_tiles,
                            add_transposed_convolution,
                            add_warp_affine,
                            add_yuv,

@@ -137,4 +137,29 @@ bool is_detector(const Model& model);
 /// constant `wanted_classes`, u8 with a 1 for each, which Model::with_inputs can make an input.
 Model with_classes(const Model& detector, const std::vector<std::string>& classes);
 
+struct Tiling {
+  /// A tile's longer side, in the frame's pixels. By default a tile has the network's size.
+  std::optional<std::int64_t> side;
+  float overlap = 0.2F;  ///< The least share of its side that a tile has in common with the next.
+  /// In a frame. By default ten times as many as the detector gives, or three times with masks.
+  std::optional<std::int64_t> max_boxes;
+};
+
+/// A detector that finds small objects in large frames. Its network runs on overlapping tiles and
+/// on the whole frame, and their boxes are merged on the device. Its inputs and outputs stay.
+Model with_tiles(const Model& detector, const Tiling& tiling = {});
+
+struct Cropping {
+  float margin = 0;  ///< Added on each side of a box, as a share of its width or height.
+};
+
+/// A detector that runs `second` on each box's crop of the frame. `second` needs its preprocessing:
+/// from with_preprocessing, or from its file's metadata; a u8 input otherwise takes plain levels.
+/// Its output NAME becomes `second/NAME`, with a row for each box. A classifier also gives
+/// `second_classes` and `second_scores`, the best class and its probability.
+Model with_second_model(const Model& detector, const Model& second, const Cropping& cropping = {});
+
+/// The labels that the second model had.
+std::vector<std::string> second_labels(const Model& model);
+
 }  // namespace ocellus

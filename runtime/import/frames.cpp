@@ -79,6 +79,20 @@ std::vector<FrameInput> find_frame_inputs(const Graph& graph) {
   return frames;
 }
 
+const std::string& picture_of(const Graph& graph, const FrameInput& frame) {
+  return frame.converter ? graph.nodes[*frame.converter].outputs[0] : frame.planes[0];
+}
+
+const Node* find_fitting(const Graph& graph, const FrameInput& frame) {
+  const Producers producers = producers_in(graph);
+  const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+    if (node.op != "CropResize" || node.inputs[0] != picture_of(graph, frame)) return false;
+    const auto view = producers.find(node.inputs[1]);
+    return view != producers.end() && view->second->op == "FitBox";
+  });
+  return found == graph.nodes.end() ? nullptr : &*found;
+}
+
 Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const std::string& name,
                  const FrameSource& source, const std::string& rgb, bool is_batch) {
   Node node{.op = std::string(kPixelsToRgb),

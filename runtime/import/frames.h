@@ -34,6 +34,12 @@ struct FrameInput {
 /// In the order of the graph's inputs. u8 pictures count only if nothing is converted.
 std::vector<FrameInput> find_frame_inputs(const Graph& graph);
 
+/// The name of the frame as [N, H, W, 3].
+const std::string& picture_of(const Graph& graph, const FrameInput& frame);
+
+/// The CropResize that fits the frame to the network's size. Null if there is none.
+const Node* find_fitting(const Graph& graph, const FrameInput& frame);
+
 /// Replaces the inputs `old_inputs` by the planes of a frame called `name`, and gives the node that
 /// converts those to f32 [N, H, W, 3], which is called `rgb`.
 Node take_frames(Graph& graph, const std::vector<std::string>& old_inputs, const std::string& name,

@@ -106,22 +106,6 @@ std::string convert_picture(GraphBuilder& builder, std::string x, const TensorIn
              make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
 }
 
-/// Has the network run on each frame of a batch, and gives its outputs a row for each.
-void join_samples(GraphBuilder& builder) {
-  Graph& graph = builder.graph;
-  for (Node& node : graph.nodes) {
-    if (node.op == "ocellus.EachSample" || node.op == "ocellus.JoinSamples")
-      node.attributes["depth"] = std::min<int64_t>(node.integer("depth"), INT32_MAX) + 1;
-  }
-  for (TensorInfo& output : graph.outputs) {
-    const std::string name = output.name;
-    rename_tensor(graph, name, name + "/sample");
-    builder.add_node({"ocellus.JoinSamples", {name + "/sample"}, {name}, {{"depth", 0}}});
-    output.name = name;
-    output.shape.reset();
-  }
-}
-
 PreprocessedInput preprocess_input(GraphBuilder& builder, const std::string& name,
                                    const Preprocessing& how) {
   Graph& graph = builder.graph;
@@ -161,6 +145,31 @@ std::optional<ImageInput> as_image(const TensorInfo& input) {
     if (shape[3].size == channels) return ImageInput{false, channels, shape[1].size, shape[2].size};
   }
   return std::nullopt;
+}
+
+void join_samples(GraphBuilder& builder) {
+  Graph& graph = builder.graph;
+  for (Node& node : graph.nodes) {
+    if (node.op == "ocellus.EachSample" || node.op == "ocellus.JoinSamples")
+      node.attributes["depth"] = std::min<int64_t>(node.integer("depth"), INT32_MAX) + 1;
+  }
+  for (TensorInfo& output : graph.outputs) {
+    const std::string name = output.name;
+    rename_tensor(graph, name, name + "/sample");
+    builder.add_node({"ocellus.JoinSamples", {name + "/sample"}, {name}, {{"depth", 0}}});
+    output.name = name;
+    output.shape.reset();
+  }
+}
+
+Model with_plain_levels(const Model& model, const std::string& name) {
+  Graph graph = ModelAccess::graph(model);
+  TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
+  if (!input.std.empty() || input.scale.empty() || input.zero_point.empty()) return model;
+  // These undo the quantisation. As the input's own figures they are on the scale of 0..255.
+  input.mean = {static_cast<float>(input.zero_point[0])};
+  input.std = {1 / input.scale[0]};
+  return ModelAccess::reopen(std::move(graph));
 }
 
 std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,

@@ -15,6 +15,13 @@ struct PreprocessedInput {
   std::string view;   ///< From FitBox, if the network has a size.
 };
 
+/// Has the network run on each frame of a batch, and gives its outputs a row for each.
+/// The caller then adds the EachSample in front of the network.
+void join_samples(GraphBuilder& builder);
+
+/// For a u8 input whose file does not say how to normalise: a picture's levels become its values.
+Model with_plain_levels(const Model& model, const std::string& name);
+
 /// What with_preprocessing does, for each input in turn.
 std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
                                                  const Preprocessing& preprocessing);

@@ -4,6 +4,8 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/tensors.h"
+#include "runtime/import/detectors/detection.h"
+#include "runtime/model_access.h"
 
 namespace ocellus::media {
 namespace {
@@ -47,6 +49,20 @@ Category category_of(int64_t index, double score, const std::vector<std::string>
   return {index, index >= 0 && index < std::ssize(labels) ? labels[index] : "", score};
 }
 
+void add_second(std::vector<Detected>& list, const Model& detector, const Tensor& classes,
+                const Tensor& scores) {
+  require(classes.size() == list.size() && scores.size() == list.size(),
+          "the outputs {} and {} must have a row for each box", kSecondClassesName,
+          kSecondScoresName);
+  const auto& metadata = ModelAccess::graph(detector).metadata;
+  const std::vector<int64_t> numbers = to_integers(classes);
+  const std::vector<double> chances = to_doubles(scores);
+  for (size_t i = 0; i < list.size(); ++i) {
+    const auto label = metadata.find(second_label_key(numbers[i]));
+    list[i].second = Category{numbers[i], label != metadata.end() ? label->second : "", chances[i]};
+  }
+}
+
 }  // namespace
 
 std::vector<Detected> list_detections(const Model& detector, const std::vector<Tensor>& outputs) {
@@ -68,6 +84,8 @@ std::vector<Detected> list_detections(const Model& detector, const std::vector<T
   if (const Tensor* points = output("points")) add_points(list, *points);
   if (const Tensor* corners = output("corners")) add_corners(list, *corners);
   if (const Tensor* masks = output("masks")) add_masks(list, *masks);
+  if (output(kSecondClassesName) != nullptr && output(kSecondScoresName) != nullptr)
+    add_second(list, detector, *output(kSecondClassesName), *output(kSecondScoresName));
   return list;
 }
 

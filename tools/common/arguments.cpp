@@ -143,6 +143,46 @@ void add_tile_options(CLI::App& app, ModelArguments& model) {
           "after it is their side")
       ->each(take_side)
       ->group("Large pictures");
+  app.add_option("--tile-overlap", model.tile_overlap,
+                 "The share of its side that a detector's tile has in common with the next "
+                 "(default 0.2)")
+      ->type_name("X")
+      ->needs("--tile")
+      ->group("Large pictures");
+}
+
+void add_second_options(CLI::App& app, SecondArguments& second) {
+  const std::string group = "A second model, run on each box";
+  app.add_option("--then", second.path, "An .onnx, .tflite or .ocel file")
+      ->type_name("MODEL")
+      ->group(group);
+  const auto finish = [&](CLI::Option* option) { return option->needs("--then")->group(group); };
+  const auto how = [&second]() -> Preprocessing& {
+    return second.preprocessing ? *second.preprocessing : second.preprocessing.emplace();
+  };
+  const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
+                               const char* help) {
+    finish(app.add_option_function<std::vector<float>>(
+               flag, [=](const auto& values) { how().*field = values; }, help))
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("A,B,C");
+  };
+  finish(app.add_option("--then-labels", second.labels, "The names of its classes"))
+      ->type_name("FILE");
+  add_numbers("--then-mean", &Preprocessing::mean, "As --mean, for its input");
+  add_numbers("--then-std", &Preprocessing::std, "As --std");
+  finish(add_choice(app, "--then-order", kOrderNames, "As --order",
+                    [=](int i) { how().order = static_cast<ChannelOrder>(i); }));
+  finish(add_choice(app, "--then-fit", kFitNames, "How a box gets its size (default stretch)",
+                    [=](int i) { how().fit = static_cast<Fit>(i); }));
+  finish(app.add_option("--then-shape", second.shape, "Fix its input's run-time dimensions"))
+      ->type_name("1x3x224x224")
+      ->delimiter('x')
+      ->allow_extra_args(false);
+  finish(app.add_option("--then-margin", second.cropping.margin,
+                        "Widen a box on each side by this share of its size (default 0)"))
+      ->type_name("X");
 }
 
 /// The words in the reverse order that the parser takes, with `--tile 512` as `--tile=512`.
@@ -191,6 +231,7 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
   add_preprocessing_options(app, model);
   add_detection_options(app, model);
   add_tile_options(app, model);
+  add_second_options(app, model.second);
 }
 
 /// The numbers between the `separator`s; none unless `text` is just that.

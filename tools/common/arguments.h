@@ -9,6 +9,15 @@
 
 namespace ocellus::cli {
 
+/// The flags that start with --then.
+struct SecondArguments {
+  std::string path;  ///< Empty if there is no second model.
+  std::string labels;
+  Shape shape;
+  std::optional<Preprocessing> preprocessing;
+  Cropping cropping;
+};
+
 /// What both tools take.
 struct ModelArguments {
   std::string path;
@@ -29,6 +38,8 @@ struct ModelArguments {
   Detection detection;
   /// From --tile: a tile's side, or 0 to choose one. open_model() applies it to a detector.
   std::optional<int64_t> tile;
+  std::optional<float> tile_overlap;
+  SecondArguments second;
 
   /// A detector's is a part of the model as it is opened.
   bool adds_preprocessing() const { return !edits.empty() && !detects; }

@@ -14,8 +14,10 @@
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
+#include "runtime/import/preprocessing.h"
 #include "runtime/model_access.h"
 #include "tools/common/interruption.h"
+#include "tools/common/stages.h"
 
 namespace ocellus::cli {
 namespace {
@@ -26,17 +28,6 @@ Model with_tensors(const Model& model, const std::vector<std::string>& tensors) 
   for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
   outputs.insert(outputs.end(), tensors.begin(), tensors.end());
   return model.with_outputs(outputs);
-}
-
-/// For a u8 input whose file does not say how to normalise: a picture's levels become its values.
-Model with_plain_levels(const Model& model, const std::string& name) {
-  Graph graph = ModelAccess::graph(model);
-  TensorInfo& input = graph.inputs[position_of(graph.inputs, name, "input")];
-  if (!input.std.empty() || input.scale.empty() || input.zero_point.empty()) return model;
-  // These undo the quantisation. As the input's own figures they are on the scale of 0..255.
-  input.mean = {static_cast<float>(input.zero_point[0])};
-  input.std = {1 / input.scale[0]};
-  return ModelAccess::reopen(std::move(graph));
 }
 
 /// Applies --labels and --classes to a detector.
@@ -56,7 +47,7 @@ Model make_detector(const Model& network, ModelArguments& arguments) {
         arguments.preprocessing_or(usual_preprocessing(network, detection.family));
     return with_tensors(with_detection(network, detection), arguments.tensors);
   });
-  return with_named_classes(detector, arguments);
+  return with_stages(with_named_classes(detector, arguments), arguments);
 }
 
 Model make_detector_for(std::string_view flag, const Model& network, ModelArguments& arguments) {
@@ -85,6 +76,8 @@ InputShapes shapes_for(const Model& model, const ModelArguments& arguments) {
 std::string_view flag_that_needs_detector(const Model& model, const ModelArguments& arguments) {
   if (is_detector(model)) return "";
   if (!arguments.classes.empty()) return "--classes";
+  if (arguments.tile_overlap) return "--tile-overlap";
+  if (lacks_boxes_for_second(model, arguments)) return "--then";
   // A description may have thresholds by these names, and no classes.
   const auto lacks = [&](const char* name) {
     return std::ranges::count(ModelAccess::graph(model).constants, name, &Constant::name) == 0;
@@ -149,7 +142,7 @@ Model open_model(ModelArguments& arguments) {
   const Model whole = in_context(arguments.path, [&] {
     return with_thresholds(shaped(with_tensors(model, arguments.tensors)), arguments);
   });
-  return with_named_classes(whole, arguments);
+  return with_stages(with_named_classes(whole, arguments), arguments);
 }
 
 Model as_detector_for(std::string_view flag, const Model& opened, ModelArguments& arguments) {

@@ -7,6 +7,7 @@
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/masked_command_line.h"
+#include "tools/common/stages.h"
 #include "tools/convert_model/calibration.h"
 
 namespace ocellus::cli {
@@ -22,7 +23,15 @@ void convert(ConvertArguments arguments) {
     require(!equivalent(input, arguments.output, ignored),
             "the output would replace the input; give -o another name than {}", arguments.output);
   });
-  const Model network = open_model(arguments.model);
+  // These come last, since they put the network in a loop, whose layers cannot be quantised.
+  const ModelArguments stages = arguments.model;
+  arguments.model.tile.reset();
+  arguments.model.second = {};
+  Model network = open_model(arguments.model);
+  if (stages.tile || lacks_boxes_for_second(network, stages)) {
+    network = as_detector_for(stages.tile ? "--tile, unless it is given to run-model," : "--then",
+                              network, arguments.model);
+  }
   Model model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
   if (!arguments.model.labels.empty() && !is_detector(model)) {
@@ -36,6 +45,7 @@ void convert(ConvertArguments arguments) {
     model = model.with_labels(read_labels(arguments.model.labels, count_classes(shape)));
   }
   if (arguments.calibration_folder) model = quantise_on_folder(model, arguments);
+  model = with_stages(model, stages);
   CallLimits::check_not_stopped();
   model.save(arguments.output);
   fmt::print("{}wrote    {} ({} of weights)\n", describe_interface(model), arguments.output,

@@ -1,6 +1,9 @@
 // From a frame to a network's image, and the network's results back to the frame:
 // docs/detection.md.
+#include <cmath>
+
 #include "graph/ops/tensor/algorithms.h"
+#include "graph/ops/vision/frame_box.h"
 #include "graph/ops/vision/geometry.h"
 
 namespace ocellus {
@@ -52,16 +55,59 @@ void fit_box(Lowering& op) {
   });
 }
 
-/// All the frames of a batch have one size, so the first view serves for all.
+/// For each frame, its whole view and then its tiles, row by row.
+void tile_boxes(Lowering& op) {
+  const Extents image = op.input_of_rank(0, 4).shape;
+  const Value whole = op.input_of_rank(1, 2);
+  require(whole.type == DataType::F32 && whole.shape[1] == 4, "the view must be f32 [1, 4]");
+  const Shape size = height_and_width(op.node);
+  const double overlap = op.node.real("overlap");
+  require(overlap >= 0 && overlap < 1, "'overlap' must be at least 0, and under 1");
+  // As expressions, so that nothing is assumed of the frame's size.
+  Indices slack;
+  Indices counts;
+  for (const int axis : {0, 1}) {
+    const int64_t step =
+        std::max<int64_t>(std::llround(static_cast<double>(size[axis]) * (1 - overlap)), 1);
+    slack.push_back(max(index(image[1 + axis]) - size[axis], 0));
+    counts.push_back((slack[axis] + (step - 1)) / step + 1);
+  }
+  // One tile would show nothing that the whole frame does not.
+  const Expr tiles = counts[0] * counts[1];
+  const Extent views = as_dimension(Extent(tiles + min(tiles - 1, 1)));
+  op.output(DataType::F32, {image[0], views, 4}, [&](const Indices& at) {
+    const auto real = [](const Expr& whole_number) { return cast(whole_number, DataType::F32); };
+    const Expr row = apply(Op::Floor, (real(at[1]) - 0.5) / real(counts[1]));
+    const std::array place = {row, real(at[1]) - 1 - row * real(counts[1])};
+    const FrameBox tile = FrameBox::of([&](int side) {
+      const int axis = side % 2;
+      const Expr step = real(slack[axis]) / max(real(counts[axis]) - 1, 1);
+      const Expr start = apply(Op::Floor, place[axis] * step + 0.5);
+      return (start + (side < 2 ? 0 : size[axis])) / image[1 + axis];
+    });
+    return select(equal(at[1], 0), whole({index(0), at[2]}), tile.pick(at[2]));
+  });
+}
+
+/// All the frames of a batch have one size, so the first view serves for all, unless the node has
+/// one for `each_row`.
 struct View {
-  View(const Lowering& op, int position) : boxes(op.input_of_rank(position, 2)) {
+  View(const Lowering& op, int position)
+      : boxes(op.input_of_rank(position, 2)), has_rows(op.node.flag("each_row")) {
     require(boxes.type == DataType::F32 && boxes.shape[0] > 0 && boxes.shape[1] == 4,
             "the view must be f32 [1, 4], not {} {}", name_of(boxes.type), to_string(boxes.shape));
+    require(!has_rows || boxes.shape[0] == op.input_of_rank(0, 1, true).shape[0],
+            "with 'each_row' it needs a view for each row");
   }
-  Expr start(const Expr& axis) const { return boxes({index(0), axis}); }
-  Expr length(const Expr& axis) const { return boxes({index(0), axis + 2}) - start(axis); }
+  Expr start(const Expr& row, const Expr& axis) const {
+    return boxes({has_rows ? row : index(0), axis});
+  }
+  Expr length(const Expr& row, const Expr& axis) const {
+    return start(row, axis + 2) - start(row, axis);
+  }
 
   Value boxes;
+  bool has_rows;
 };
 
 void make_boxes(Lowering& op) {
@@ -112,7 +158,8 @@ void undo_fit(Lowering& op) {
   const bool are_boxes = holds_boxes(x);
   op.output(DataType::F32, x.shape, [&](const Indices& at) {
     const Expr axis = are_boxes ? at[1] % 2 : 1 - at[2] % 2;
-    Expr place = view.start(axis) + x(at) / pick_side({size[0], size[1]}, axis) * view.length(axis);
+    Expr place = view.start(at[0], axis) +
+                 x(at) / pick_side({size[0], size[1]}, axis) * view.length(at[0], axis);
     if (op.node.flag("clip", true)) place = clamp(place, 0, 1);
     return are_boxes ? place : select(at[2] < 2, place, x(at));
   });
@@ -158,7 +205,8 @@ void box_masks(Lowering& op) {
       is_inside = is_inside & (pixel >= boxes({at[0], which}) * side) &
                   (pixel < boxes({at[0], which + 2}) * side);
       const Extent last = levels.shape[1 + axis] - 1;
-      const Expr shown = ((pixel + 0.5) / side - view.start(which)) / view.length(which);
+      const Expr shown =
+          ((pixel + 0.5) / side - view.start(at[0], which)) / view.length(at[0], which);
       const Expr place = clamp(shown * levels.shape[1 + axis] - 0.5, 0, last);
       const Expr low = apply(Op::Floor, place);
       const Expr first = read(to_index(low, {0, last}));
@@ -181,11 +229,17 @@ void add_fits(Operators& table) {
         {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels"},
         fit_box,
         {1, 2}}},
+      {"ocellus.TileBoxes",
+       {.inputs = 2,
+        .attributes = {required(size), required("overlap")},
+        .lower = tile_boxes,
+        .shape_input = 0}},
       {"MakeBoxes",
        {1, {required(one_of("coding", {"centre_size", "corners"})), size}, make_boxes}},
       {"MakeCorners", {1, {size}, make_corners}},
-      {"UndoFit", {2, {size, "clip"}, undo_fit}},
-      {"BoxMasks", {{5, 6}, {size}, box_masks}},
+      {"UndoFit", {2, {size, "clip", "each_row"}, undo_fit}},
+      {"BoxMasks",
+       {.inputs = {5, 6}, .attributes = {size, "each_row"}, .lower = box_masks, .shape_input = 4}},
   });
 }
 

@@ -152,6 +152,27 @@ void bind_model(nb::module_& module) {
              if (!family) return std::nullopt;
              return name_in(kFamilyNames, *family);
            })
+      .def(
+          "with_tiles",
+          [](const Model& model, std::optional<int64_t> side, float overlap,
+             std::optional<int64_t> max_boxes) {
+            return with_tiles(model, {side, overlap, max_boxes});
+          },
+          nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("with_second_preprocessing",
+           [](const Model& model, const PreprocessingEdits& edits) {
+             return with_second_preprocessing(model, edits.applied_to({}));
+           })
+      .def("with_second_model",
+           [](const Model& model, const Model& second, float margin) {
+             return with_second_model(model, second, {margin});
+           })
+      .def("second_labels",
+           [](const Model& model) {
+             nb::list labels;
+             for (const std::string& label : second_labels(model)) labels.append(to_text(label));
+             return labels;
+           })
       .def("quantise", &quantise_on)
       .def("with_source",
            [](const Model& model, const FrameSource& source) { return with_source(model, source); })

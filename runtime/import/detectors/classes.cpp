@@ -104,6 +104,8 @@ std::vector<size_t> selections_of_classes(const Graph& graph) {
     const std::string name = waiting.back();
     waiting.pop_back();
     for (const Node* node : sources_of(graph, name)) {
+      if (node != nullptr && node->op == kMergeTiles)
+        waiting.push_back(node->inputs[kClassesInput]);
       if (node == nullptr || node->op != "SelectBoxes" || node->inputs.size() <= kClassesInput ||
           node->inputs[kClassesInput].empty())
         continue;

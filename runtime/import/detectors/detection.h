@@ -25,6 +25,21 @@ Model with_chosen_classes(const Model& detector, const std::vector<ClassChoice>&
 /// What recognise_family gives. Throws, with what to pass, if that is nothing.
 DetectorFamily certain_family(const Model& network);
 
+constexpr std::string_view kMergeTiles = "ocellus.MergeTiles";
+/// Whether with_tiles has made it.
+bool has_tiles(const Model& model);
+
+/// Starts the name of each of a second model's own outputs.
+constexpr std::string_view kSecondPrefix = "second/";
+constexpr const char* kSecondClassesName = "second_classes";
+constexpr const char* kSecondScoresName = "second_scores";
+/// The entry of a graph's metadata that holds the label of one of its second model's classes.
+inline std::string second_label_key(int64_t number) {
+  return "second_label/" + std::to_string(number);
+}
+/// with_preprocessing for a second model. It throws if nothing says how a picture is scaled.
+Model with_second_preprocessing(const Model& network, const Preprocessing& how);
+
 /// Nothing if the model does not say.
 std::optional<size_t> count_detector_classes(const Model& model);
 

@@ -12,19 +12,6 @@
 namespace ocellus::media {
 namespace {
 
-/// The node that fits the frame to the network's size. Null if there is none.
-const Node* find_fitting(const Graph& graph, const FrameInput& frame) {
-  const std::string& picture =
-      frame.converter ? graph.nodes[*frame.converter].outputs[0] : frame.planes[0];
-  const Producers producers = producers_in(graph);
-  const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) {
-    if (node.op != "CropResize" || node.inputs[0] != picture) return false;
-    const auto view = producers.find(node.inputs[1]);
-    return view != producers.end() && view->second->op == "FitBox";
-  });
-  return found == graph.nodes.end() ? nullptr : &*found;
-}
-
 /// Each frame that was fitted to a size has that size instead.
 Model without_fitting(const Model& model) {
   const Graph& whole = ModelAccess::graph(model);

@@ -107,6 +107,48 @@ class Model:
             )
         )
 
+    def with_tiles(
+        self, side: int | None = None, *, overlap: float = 0.2, max_boxes: int | None = None
+    ) -> Model:
+        """A detector that runs on overlapping tiles and on the whole frame, for small objects.
+
+        `side` is in the frame's pixels, and by default the network's own.
+        """
+        return Model(self._native.with_tiles(side, overlap, max_boxes))
+
+    def with_second_model(
+        self,
+        model: Model | Path,
+        *,
+        labels: Sequence[str] | Path | None = None,
+        mean: float | Sequence[float] = (),
+        std: float | Sequence[float] = (),
+        order: Literal["rgb", "bgr"] | None = None,
+        fit: Fit | None = None,
+        margin: float = 0,
+    ) -> Model:
+        """A detector that runs `model` on each box. The arguments are the flags after --then.
+
+        Its output NAME becomes "second/NAME", with a row for each box. A classifier also gives
+        "second_classes" and "second_scores".
+        """
+        second = model if isinstance(model, Model) else Model.load(model)
+        if labels is not None:
+            second = second.with_labels(labels)
+        native = second._native
+        means, deviations = _levels(mean, std)
+        if means or deviations or order or fit:
+            frames = _native.FrameSource("rgb", "bt601", "limited")
+            native = native.with_second_preprocessing(
+                _native.Preprocessing(means, deviations, order, (), frames, fit, None, None, False)
+            )
+        return Model(self._native.with_second_model(native, margin))
+
+    @property
+    def second_labels(self) -> list[str]:
+        """The names of the second model's classes, if they are stored."""
+        return self._native.second_labels()
+
     def with_shapes(self, shapes: Mapping[str, Sequence[int]]) -> Model:
         """Fixes these inputs' run-time dimensions."""
         return Model(self._native.with_shapes(shapes))

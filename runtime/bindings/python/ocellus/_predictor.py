@@ -166,7 +166,9 @@ class Detector(Predictor):
     """Finds objects, with a detector's network or with a model from `Model.with_detection`.
 
     The keywords are run-model's flags. `family` is needed only where the file leaves it in doubt.
-    `labels` is a list or a file, and `classes` has the names or numbers to keep.
+    `labels` is a list or a file, and `classes` has the names or numbers to keep. `tile` is True or
+    a tile's side. `then` is a second model to run on each box, which has its preprocessing and its
+    labels; `Model.with_second_model` has more choices.
     """
 
     def __init__(
@@ -180,6 +182,7 @@ class Detector(Predictor):
         iou: float | None = None,
         max_boxes: int | None = None,
         tile: bool | int = False,
+        then: Model | Path | None = None,
         font: Path = "",
         **options: OptionValue,
     ) -> None:
@@ -187,7 +190,7 @@ class Detector(Predictor):
         thresholds: Mapping[str, float] = {}
         if not model.is_detector:
             model = model.with_detection(family, score=score, iou=iou, max_boxes=max_boxes)
-        elif max_boxes is not None:
+        elif max_boxes is not None and not tile:
             raise Error("the model is a whole detector, which has its max_boxes already")
         else:
             given = {"score_threshold": score, "iou_threshold": iou}
@@ -198,6 +201,10 @@ class Detector(Predictor):
             model = model.with_labels(labels)
         if classes is not None:
             model = model.with_classes(classes)
+        if tile:
+            model = model.with_tiles(None if tile is True else tile, max_boxes=max_boxes)
+        if then is not None:
+            model = model.with_second_model(then)
         model = model.with_inputs(list(thresholds))
         super().__init__(model, inputs=thresholds, input="", tile=False, font=font, **options)
 
