@@ -81,7 +81,12 @@ void MappingSurvey::visit(const Expr& node) {
       contiguous_ |= stride.is(1) ? bit(variable) : 0;
     return add_access(node->free, address);
   }
-  for (const Expr& operand : node->operands) visit(operand);
+  for (const Expr& operand : node->operands) {
+    visit(operand);
+    if (node->op != Op::Reduce && operand->free != 0 && operand->free != node->free &&
+        spread_.insert(operand).second)
+      work_.push_back({.free = operand->free, .reader = node->free});
+  }
   Variables free = node->free;
   if (node->op == Op::Variable) computed_with_ |= free;
   if (node->op == Op::Reduce) {
@@ -92,8 +97,9 @@ void MappingSurvey::visit(const Expr& node) {
     reductions_.push_back(node);
     free |= bit(node->id);
   }
-  auto same = std::ranges::find_if(
-      work_, [&](const Work& work) { return work.address == nullptr && work.free == free; });
+  auto same = std::ranges::find_if(work_, [&](const Work& work) {
+    return work.address == nullptr && work.reader == 0 && work.free == free;
+  });
   (same != work_.end() ? *same : work_.emplace_back(Work{free})).operations += weight_of(*node);
 }
 
@@ -153,6 +159,15 @@ double MappingSurvey::estimate(const Tiling& tiling, const Counts& counts) const
       calls *=
           static_cast<double>(ceil_div(std::max<int64_t>(counts[variable], 1), lanes[variable]));
     });
+    if (work.reader != 0) {
+      // A value that has only the rows or only the columns is first spread over the tile.
+      const auto has_rows = [&](Variables free) { return (free & bit(tiling.row)) != 0; };
+      const auto has_columns = [&](Variables free) { return (free & columns) != 0; };
+      if (has_rows(work.reader) && has_columns(work.reader) &&
+          has_rows(work.free) != has_columns(work.free))
+        total += calls * (kAccessCall + static_cast<double>(lanes[tiling.row]) * kAccessRow);
+      continue;
+    }
     int row = (work.free & bit(tiling.row)) != 0 ? tiling.row : kNoAxis;
     int column = (work.free & columns) != 0 ? std::bit_width(work.free & columns) - 1 : kNoAxis;
     if (column == kNoAxis) std::swap(row, column);

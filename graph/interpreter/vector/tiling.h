@@ -43,11 +43,13 @@ class MappingSurvey {
 
  private:
   using Counts = std::array<int64_t, kVariableCount>;
-  /// The operations that depend on the same variables, or one load or store.
+  /// The operations that depend on the same variables, or one load or store, or one value that an
+  /// operation with more variables reads.
   struct Work {
     Variables free = 0;
     double operations = 0;
     const Address* address = nullptr;
+    Variables reader = 0;  ///< The variables of that operation.
   };
 
   void visit(const Expr& node);
@@ -63,6 +65,7 @@ class MappingSurvey {
   Address store_;
   std::unordered_map<Expr, Address, Expr::Hasher> loads_;
   std::unordered_set<Expr, Expr::Hasher> seen_;
+  std::unordered_set<Expr, Expr::Hasher> spread_;
   std::vector<Work> work_;
   std::vector<Expr> reductions_;  ///< The inner before the outer.
   Variables computed_with_ = 0;   ///< Those that do more than step through memory.
