@@ -195,7 +195,8 @@ void Lanes::offer_pinned_memory(Lane& lane, const FrameSource& format) {
   if (session == nullptr) return;
   lane.is_pinned = true;
   const auto allocate_pinned = [session, runner = std::weak_ptr(lane.runner)](size_t bytes) {
-    const std::shared_ptr<Runner> keeps_session(runner);
+    const std::shared_ptr<Runner> keeps_session = runner.lock();
+    if (!keeps_session) return std::shared_ptr<std::byte>();
     const auto buffer = std::make_shared<PinnedBuffer>(session->allocate_pinned(bytes));
     return std::shared_ptr<std::byte>(buffer, buffer->data());
   };
