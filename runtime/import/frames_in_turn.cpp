@@ -37,11 +37,13 @@ struct CountedParts {
       } else {
         const bool reads_frame = needs(of_frame) && node.op != "Shape" && node.op != "Size";
         if (reads_frame || is_outermost(node, "ocellus.EachSample")) insert_results(of_frame);
+        if (is_outermost(node, "ocellus.EachSample")) batch = node.inputs[0];
         together.push_back(node);
       }
     }
   }
 
+  std::string batch;               ///< A tensor with a row for each frame.
   std::set<std::string> of_frame;  ///< What `together` computes from each frame's pixels.
   std::set<std::string> counted;   ///< What `in_turn` computes.
   std::vector<Node> together;
@@ -59,20 +61,28 @@ void count_frames_in_turn(GraphBuilder& builder) {
   if (parts.joins.empty()) return;
   builder.graph.nodes = std::move(parts.together);
 
-  std::map<std::string, size_t> places;
-  Names scanned;
+  const auto length_of = [&](const std::string& rows) {
+    return builder.add("Gather", {builder.add("Shape", {rows}), builder.scalar(0, DataType::I64)});
+  };
+  std::map<std::string, std::string> joined;
   for (const Node& node : parts.in_turn) {
     for (const std::string& name : node.needed_names()) {
-      if (!parts.of_frame.contains(name) || !places.emplace(name, scanned.size()).second) continue;
+      if (!parts.of_frame.contains(name) || joined.contains(name)) continue;
       const std::string row = builder.add("Unsqueeze", {name, builder.integers({0})});
-      scanned.push_back(builder.add("ocellus.JoinSamples", {row}, {{"depth", 0}}));
+      joined[name] = builder.add("ocellus.JoinSamples", {row}, {{"depth", 0}});
     }
   }
-  const auto body = builder.nest(scanned.size(), [&](const Names& of_one_frame) {
+  const std::string numbers = builder.add(
+      "Range",
+      {builder.scalar(0, DataType::I64), length_of(parts.batch), builder.scalar(1, DataType::I64)});
+  const auto body = builder.nest(1, [&](const Names& number) {
+    std::map<std::string, std::string> own;
+    // A tensor that turns out to be the same for all frames, as an empty one is, has only one row.
+    for (const auto& [name, rows] : joined)
+      own[name] = builder.add("Gather", {rows, builder.add("Mod", {number[0], length_of(rows)})});
     for (Node& node : parts.in_turn) {
-      node.rename([&](const std::string& name) {
-        return places.contains(name) ? of_one_frame[places.at(name)] : name;
-      });
+      node.rename(
+          [&](const std::string& name) { return own.contains(name) ? own.at(name) : name; });
       builder.add_node(std::move(node));
     }
     Names results;
@@ -80,7 +90,7 @@ void count_frames_in_turn(GraphBuilder& builder) {
       results.push_back(builder.add("Squeeze", {join.inputs[0], builder.integers({0})}));
     return results;
   });
-  Node scan{"Scan", scanned, {}, {{"body", body}, {"num_scan_inputs", std::ssize(scanned)}}};
+  Node scan{"Scan", {numbers}, {}, {{"body", body}, {"num_scan_inputs", 1}}};
   for (const Node& join : parts.joins) scan.outputs.push_back(join.outputs[0]);
   builder.add_node(std::move(scan));
 }

@@ -96,8 +96,11 @@ def yolov7():
 
 def ultralytics():
     e = Export()
-    _, box, kind, score = e.best_classes()
-    model = e.finish(output0=e.filled(e.Concat(box, score, kind, axis=1), 0))
+    frame, box, kind, score = e.best_classes()
+    # A plain detector's rows end in no further fields, which the export gathers all the same.
+    none = e.Split(e.corners, [4, 0], axis=2, outputs=2)[1]
+    extras = e.pick(none, e.Cast(e.Squeeze(frame, [1]), to=TensorProto.INT64))
+    model = e.finish(output0=e.filled(e.Concat(box, score, kind, extras, axis=1), 0))
     helper.set_model_props(model, {"task": "detect"})
     return model
 
