@@ -160,6 +160,13 @@ def test_a_converted_detector_gets_tiles_from_either_tool(tools):
     assert "already" in tools.refusal("tiled.ocel", "--tile", 100, "-i", "photo.png")
 
 
+def test_no_kernel_converts_the_whole_frame(tools):
+    flags = ("--detect", "yolo", "--tile", "--source", "nv12", "--frame-size", "402x302")
+    plan = tools.report(tools.save(blobs.detector()), *flags, "--plan", "--device", "host")["plan"]
+    assert any(SIDE in kernel["shape"] for kernel in plan)
+    assert not any(402 in kernel["shape"] for kernel in plan)
+
+
 def test_a_tiled_detector_takes_other_pixel_formats():
     model = load().with_tiles().with_source("bgr")
     boxes = blobs.scattered(*LARGE, 0)

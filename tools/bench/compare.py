@@ -15,6 +15,7 @@ varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
 drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
+tiles     a detector on the tiles of 4K pictures, beside supervision. Its tables: time, people.
 attention over 197 and 2,000 tokens, beside ONNX Runtime
 """
 
@@ -51,6 +52,7 @@ def main() -> None:
             "sizes",
             "selection",
             "drawing",
+            "tiles",
             "attention",
             "quantised",
         ],

@@ -104,7 +104,7 @@ TiledModel::TiledModel(const Model& whole) : model(without_fitting(whole)) {
       continue;
     fail(ErrorCode::InvalidInput,
          "output '{}' is {}, which is no picture that tiles could be put together into; only a "
-         "detector, or a model from picture to picture, can be run in tiles",
+         "detector as --detect makes it, or a model from picture to picture, can be run in tiles",
          output.name, to_string(output));
   }
 }
