@@ -160,3 +160,12 @@ def test_of_the_third_party_models_only_yolox_has_a_family(shared):
     paths = [*shared.glob("onnx/*.onnx"), *shared.glob("tflite/*.tflite")]
     found = {path.stem: ocellus.Model.load(path).recognise_family() for path in paths}
     assert {name: family for name, family in found.items() if family} == {"yolox_nano": "yolox"}
+
+
+def test_a_limit_on_boxes_needs_no_family_but_does_need_a_network(tools):
+    Image.new("RGB", (64, 64), "white").save("photo.png")
+    model = tools.save(yolo())
+    flags = ("-i", "photo.png", "--max-boxes", 2, "--device", "host")
+    assert len(tools.report(model, *flags)["detections"]) == 2
+    call("convert-model", model, "--detect", "auto", "-o", "whole.ocel")
+    assert "give --max-boxes when its network" in tools.refusal("whole.ocel", *flags)

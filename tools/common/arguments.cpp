@@ -82,14 +82,14 @@ void add_detection_options(CLI::App& app, ModelArguments& model) {
   Detection& detection = model.detection;
   std::vector<std::string_view> families(kFamilyNames.begin(), kFamilyNames.end());
   families.emplace_back("auto");
-  CLI::Option* detect =
-      add_choice(app, "--detect", families, "Go from frames to boxes, scores and classes",
-                 [&](int i) {
-                   model.detects = true;
-                   model.knows_family = i < std::ssize(kFamilyNames);
-                   if (model.knows_family) detection.family = static_cast<DetectorFamily>(i);
-                 })
-          ->group(group);
+  add_choice(app, "--detect", families, "Go from frames to boxes, scores and classes", [&](int i) {
+    model.detects = true;
+    model.knows_family = i < std::ssize(kFamilyNames);
+    if (model.knows_family) detection.family = static_cast<DetectorFamily>(i);
+  })->group(group);
+  const auto note = [&model](std::string_view flag) {
+    return [&model, flag](const std::string&) { model.network_flag = flag; };
+  };
   const auto add_threshold = [&](const char* flag, std::optional<float>& value, const char* help) {
     app.add_option(flag, value, help)
         ->type_name("X")
@@ -106,26 +106,26 @@ void add_detection_options(CLI::App& app, ModelArguments& model) {
   app.add_option("--max-boxes", detection.max_boxes, "In a frame (default 300; 100 with masks)")
       ->type_name("N")
       ->check(CLI::Range(1, 100'000).description(""))
-      ->needs(detect)
+      ->each(note("--max-boxes"))
       ->group(group);
   app.add_flag("--across-classes", detection.across_classes,
                "Let a box remove those of other classes too")
-      ->needs(detect)
+      ->each(note("--across-classes"))
       ->group(group);
   app.add_flag("--full-masks", detection.full_masks,
                "Give masks the frame's size, and not the network's")
-      ->needs(detect)
+      ->each(note("--full-masks"))
       ->group(group);
   app.add_option("--head", detection.head, "The output with the boxes, if several could be it")
       ->type_name("NAME")
-      ->needs(detect)
+      ->each(note("--head"))
       ->group(group);
   app.add_option("--points", detection.point_shape,
                  "A box's key points and their fields, if the file does not say")
       ->type_name("17x3")
       ->delimiter('x')
       ->allow_extra_args(false)
-      ->needs(detect)
+      ->each(note("--points"))
       ->group(group);
 }
 

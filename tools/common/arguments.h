@@ -33,6 +33,8 @@ struct ModelArguments {
 
   bool detects = false;
   bool knows_family = false;  ///< Whether the family is named, or open_model has found it.
+  /// One that was given and makes a detector of a network, such as --max-boxes.
+  std::string_view network_flag;
   std::vector<std::string> classes;
   /// Its thresholds hold without `detects` too, for a model that is a detector already.
   Detection detection;

@@ -74,7 +74,13 @@ InputShapes shapes_for(const Model& model, const ModelArguments& arguments) {
 
 /// The first flag that has no meaning unless the model is made a detector, or nothing.
 std::string_view flag_that_needs_detector(const Model& model, const ModelArguments& arguments) {
-  if (is_detector(model)) return "";
+  if (is_detector(model)) {
+    require(arguments.network_flag.empty(),
+            "{}: it is a whole detector already, so give {} when its network is converted",
+            arguments.path, arguments.network_flag);
+    return "";
+  }
+  if (!arguments.network_flag.empty()) return arguments.network_flag;
   if (!arguments.classes.empty()) return "--classes";
   if (arguments.tile_overlap) return "--tile-overlap";
   if (lacks_boxes_for_second(model, arguments)) return "--then";
