@@ -13,7 +13,7 @@ struct TrackerOptions {
   double low_score = 0.1;
   /// A track that is missing from the frames for longer is forgotten. A gap between two frames
   /// counts as a quarter of a second at most.
-  double lost_seconds = 1;
+  double lost_seconds = 1.5;
 };
 
 /// Tracks by ByteTrack's method.

@@ -8,14 +8,16 @@
 namespace ocellus::media {
 namespace {
 
-// How much watching one frame stands for. The lower bound lets tracks expire whatever the times.
-constexpr double kLeastWatched = 1e-3;
+// The most watching that one frame stands for.
 constexpr double kMostWatched = 0.25;
 // A track's motion is followed for this many seconds more than `lost_seconds`.
 constexpr double kLongestGap = 2;
-// Keeps the sum of the steps exact to far less than a frame, after a wild time.
+// Whatever the times, tracks expire, and the sum of the steps is exact to far less than a frame.
+constexpr double kShortestStep = 1e-4;
 constexpr double kLongestStep = 1e6;
-constexpr double kTimeRounding = 1e-4;
+constexpr double kTimeRounding = 1e-5;
+// How far the usual length of a frame moves towards each frame's.
+constexpr double kRateFollowing = 0.25;
 
 }  // namespace
 
@@ -27,11 +29,14 @@ TrackClock::TrackClock(const TrackerOptions& options) : lost_seconds_(options.lo
 
 void TrackClock::advance(double time) {
   const bool is_later = last_time_ && std::isfinite(time) && time > *last_time_;
-  const double step = is_later ? std::min(time - *last_time_, kLongestStep) : frame_seconds_;
-  const double watched = std::clamp(step, kLeastWatched, kMostWatched);
-  if (step <= kMostWatched) frame_seconds_ = watched;
+  const double step =
+      is_later ? std::clamp(time - *last_time_, kShortestStep, kLongestStep) : frame_seconds();
+  if (is_later && frame_seconds_)
+    *frame_seconds_ *= std::pow(std::min(step / *frame_seconds_, 2.0), kRateFollowing);
+  else if (is_later)
+    frame_seconds_ = step;
   now_.time += step;
-  now_.watched += watched;
+  now_.watched += std::min(step, kMostWatched);
   if (std::isfinite(time))
     last_time_ = time;
   else if (last_time_)

@@ -20,6 +20,8 @@ class TrackClock {
   /// A time that stands still, goes back or is no number is taken as one more frame.
   void advance(double time);
   Moment now() const { return now_; }
+  /// What a frame usually takes. It follows a change of rate, and hardly a gap.
+  double frame_seconds() const { return frame_seconds_.value_or(1.0 / 30); }
   /// Whether so much time has passed that a track's motion says nothing of where it is.
   bool is_long_after(const Moment& seen) const;
   /// Whether to forget a track that was last seen then.
@@ -28,7 +30,7 @@ class TrackClock {
  private:
   double lost_seconds_;
   std::optional<double> last_time_;
-  double frame_seconds_ = 1.0 / 30;
+  std::optional<double> frame_seconds_;
   Moment now_;
 };
 

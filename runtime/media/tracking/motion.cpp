@@ -3,62 +3,59 @@
 namespace ocellus::media {
 namespace {
 
-// Standard deviations, in the box's size and seconds. They were fitted to the crowds of
-// tools/bench/tracking.py.
-constexpr double kDetectorNoise = 0.05;
-constexpr double kFirstSpeed = 4;
-// What these gain in one second.
-constexpr double kPlaceDrift = 0.1;
-constexpr double kSpeedDrift = 0.3;
-constexpr double kSideDrift = 0.25;
-// What moves fast also changes its speed by more: this share of it.
-constexpr double kRelativeSpeedDrift = 0.3;
+// ByteTrack's variances, over that of a detector's box. A velocity is for a usual frame, and a
+// drift is what is gained in one.
+constexpr double kFirstPlace = 4;
+constexpr double kFirstVelocity = 100.0 / 64;
+constexpr double kPlaceDrift = 1;
+constexpr double kVelocityDrift = 1.0 / 64;
+constexpr double kAspectDrift = 0.01;
 
-constexpr double squared(double value) { return value * value; }
+// A second sighting that overlaps the first by less is of something fast, and gives its velocity.
+constexpr double kFastOverlap = 0.4;
+constexpr double kUnknownVelocity = 100;
 
 }  // namespace
 
 BoxMotion::BoxMotion(const CentredBox& box)
-    : box_(box),
-      covariance_{squared(kDetectorNoise * box.size()), 0, squared(kFirstSpeed * box.size())},
-      side_variance_(squared(kDetectorNoise)) {}
+    : values_{box.centre.x, box.centre.y, box.height},
+      aspect_(box.width / box.height),
+      aspect_variance_(kAspectDrift) {}
 
-BoxMotion::Covariance BoxMotion::covariance_after(double seconds) const {
-  const double t = seconds;
-  const double acceleration =
-      squared(kSpeedDrift * box_.size()) +
-      squared(kRelativeSpeedDrift) * (squared(velocity_.x) + squared(velocity_.y));
-  const auto& [place, mixed, velocity] = covariance_;
-  return {place + t * (2 * mixed + squared(kPlaceDrift * box_.size())) + t * t * velocity +
-              t * t * t * acceleration / 3,
-          mixed + t * velocity + t * t * acceleration / 2, velocity + t * acceleration};
+CentredBox BoxMotion::after(double seconds) const {
+  const auto value = [&](std::size_t i) { return values_[i] + seconds * velocities_[i]; };
+  const double height = std::max(value(2), values_[2] / 2);
+  return {{value(0), value(1)}, aspect_ * height, height};
 }
 
-Forecast BoxMotion::forecast(double seconds) const {
-  const Point step{velocity_.x * seconds, velocity_.y * seconds};
-  return {{{box_.centre.x + step.x, box_.centre.y + step.y}, box_.width, box_.height},
-          std::sqrt(covariance_after(seconds).place + squared(kDetectorNoise * box_.size())),
-          std::sqrt(squared(step.x) + squared(step.y))};
-}
-
-void BoxMotion::observe(const CentredBox& seen, double seconds) {
-  const Covariance before = covariance_after(seconds);
-  const Forecast expected = forecast(seconds);
-  const double place_gain = before.place / squared(expected.spread);
-  const double velocity_gain = before.mixed / squared(expected.spread);
-  for (const auto axis : {&Point::x, &Point::y}) {
-    const double surprise = seen.centre.*axis - expected.box.centre.*axis;
-    box_.centre.*axis = expected.box.centre.*axis + place_gain * surprise;
-    velocity_.*axis += velocity_gain * surprise;
+void BoxMotion::observe(const CentredBox& seen, const Elapsed& elapsed) {
+  const double t = elapsed.seconds, frame = elapsed.frame_seconds, frames = t / frame;
+  if (!covariance_) {
+    const bool is_fast = box_overlap(after(0), seen) < kFastOverlap;
+    covariance_ = {kFirstPlace, 0, (is_fast ? kUnknownVelocity : kFirstVelocity) / (frame * frame)};
   }
-  covariance_ = {(1 - place_gain) * before.place, (1 - place_gain) * before.mixed,
-                 before.velocity - velocity_gain * before.mixed};
+  // As if it had been predicted frame by frame, with the velocity drifting after each.
+  const double drift = kVelocityDrift * frames / (frame * frame), late = std::max(t - frame, 0.0);
+  auto& [place, mixed, velocity] = *covariance_;
+  place += 2 * t * mixed + t * t * velocity + kPlaceDrift * frames + drift * late * (t + late) / 6;
+  mixed += t * velocity + drift * late / 2;
+  velocity += drift;
 
-  side_variance_ += seconds * squared(kSideDrift);
-  const double side_gain = side_variance_ / (side_variance_ + squared(kDetectorNoise));
-  box_.width += side_gain * (seen.width - box_.width);
-  box_.height += side_gain * (seen.height - box_.height);
-  side_variance_ *= 1 - side_gain;
+  const double place_gain = place / (place + 1), velocity_gain = mixed / (place + 1);
+  const CentredBox box = after(t);
+  const std::array expected{box.centre.x, box.centre.y, box.height};
+  const std::array measured{seen.centre.x, seen.centre.y, seen.height};
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    values_[i] = std::lerp(expected[i], measured[i], place_gain);
+    velocities_[i] += velocity_gain * (measured[i] - expected[i]);
+  }
+  velocity -= velocity_gain * mixed;
+  place = place_gain;
+  mixed = velocity_gain;
+
+  aspect_variance_ += kAspectDrift * frames;
+  aspect_variance_ /= aspect_variance_ + 1;
+  aspect_ = std::lerp(aspect_, seen.width / seen.height, aspect_variance_);
 }
 
 }  // namespace ocellus::media

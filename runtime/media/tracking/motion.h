@@ -4,37 +4,36 @@
 
 namespace ocellus::media {
 
-/// Where a box is expected.
-struct Forecast {
-  CentredBox box;
-  double spread = 0;  ///< The standard deviation of the centre that will be seen, on each axis.
-  double travel = 0;  ///< How far that is from where it was last seen.
+/// The time since a box was last seen.
+struct Elapsed {
+  double seconds = 0;
+  double frame_seconds = 0;  ///< What a frame of this source usually takes.
 };
 
-/// A Kalman filter of a box, in continuous time: its centre keeps a velocity, and its sides drift.
+/// A Kalman filter of a box, in continuous time. Its centre and its height keep a velocity, and its
+/// aspect drifts.
 class BoxMotion {
  public:
   explicit BoxMotion(const CentredBox& box);
 
-  /// `seconds` count from the last sighting.
-  Forecast forecast(double seconds) const;
-  void observe(const CentredBox& seen, double seconds);
-  /// As it was last seen.
-  const CentredBox& box() const { return box_; }
+  CentredBox after(double seconds) const;
+  void observe(const CentredBox& seen, const Elapsed& elapsed);
+  /// Keeps the height as it is, for a box that is out of sight.
+  void stop_growing() { velocities_[2] = 0; }
 
  private:
-  /// Both axes have the same noise, and so the same covariance of place and velocity.
+  /// Relative to the detector's noise, which makes it the same for the centre and the height.
   struct Covariance {
     double place = 0;
     double mixed = 0;
     double velocity = 0;
   };
-  Covariance covariance_after(double seconds) const;
 
-  CentredBox box_;
-  Point velocity_;
-  Covariance covariance_;
-  double side_variance_;  ///< Relative to the sides.
+  std::array<double, 3> values_;  ///< x, y and the height.
+  std::array<double, 3> velocities_{};
+  std::optional<Covariance> covariance_;  ///< From the second sighting.
+  double aspect_;
+  double aspect_variance_;
 };
 
 }  // namespace ocellus::media

@@ -4,6 +4,7 @@
 #include "graph/base/fail.h"
 #include "runtime/media/tracking/assignment.h"
 #include "runtime/media/tracking/clock.h"
+#include "runtime/media/tracking/likeness.h"
 #include "runtime/media/tracking/motion.h"
 
 namespace ocellus::media {
@@ -11,55 +12,24 @@ namespace ocellus::media {
 struct TrackRecord {
   BoxMotion motion;
   Moment seen;
-  std::array<std::int64_t, 2> classes{};  ///< Its latest class, and the one before that.
-  std::int64_t id = 0;                    ///< 0 until it is confirmed.
+  std::int64_t id = 0;  ///< 0 until it is confirmed.
   std::vector<Point> trail;
   int misses = 0;    ///< Frames since it was seen, before the present one.
   int evidence = 0;  ///< Towards its confirmation.
-  // Of the present frame.
   Forecast forecast;
-  Detected* detected = nullptr;
+  Detected* detected = nullptr;  ///< Its box in the present frame.
 };
 
 namespace {
 
-// The least intersection over union with a track's forecast: of a box with a high score, and of
-// one with a low score.
-constexpr double kHighOverlap = 0.2;
-constexpr double kLowOverlap = 0.5;
-// A box of another class must be much the same box. A rider and a bicycle overlap by less.
-constexpr double kOtherClassOverlap = 0.7;
-// Two boxes of one frame that overlap by more are one thing under two names.
+// Boxes of two classes that overlap by more are one thing under two names.
 constexpr double kTwinOverlap = 0.8;
-
-// How far from its forecast a box that does not overlap it may be, in standard deviations.
-constexpr double kGateSpreads = 3.5;
-// The same for a track with one sighting, at least, in its size.
-constexpr double kFirstReach = 2;
-// The same for a lost track, at most: in its size, and in the way that it has gone since.
-constexpr double kLostReach = 0.75;
-constexpr double kLostReachOfTravel = 0.5;
-// Such a box's width or its height must be within this factor. An occlusion may cut the other.
-constexpr double kSideFactor = 1.5;
-
-// Weights in the assignment, where a perfect overlap gains 1. They were fitted to the crowds of
-// tools/bench/tracking.py.
-constexpr double kNearnessWeight = 0.5;
-constexpr double kLostWeight = 0.7;
-constexpr double kOtherClassWeight = 0.5;
-
-constexpr std::size_t kTrailLength = 32;
-
 // A box with a high score where a new track was expected confirms it. A box that is only near
 // gives the track a velocity, which a third box has to bear out.
 constexpr int kEvidenceToConfirm = 2;
+constexpr std::size_t kTrailLength = 32;
 
-struct Sighting {
-  CentredBox box;
-  Detected* detected = nullptr;
-  bool is_high = false;
-  bool is_taken = false;
-};
+enum class Standing { New, Confirmed };
 
 /// A frame's boxes from left to right, so that those near a place are found without trying all.
 class Sightings {
@@ -75,11 +45,11 @@ class Sightings {
   }
 
   /// Calls `visit` with the index of each box that has its centre within `reach` of that of `box`,
-  /// or that overlaps it by kHighOverlap, and of some others.
+  /// or that overlaps it by kLeastOverlap, and of some others.
   template <class Visit>
   void around(const CentredBox& box, double reach, const Visit& visit) const {
-    const double dx = std::max(reach, box.width / (2 * kHighOverlap));
-    const double dy = std::max(reach, box.height / (2 * kHighOverlap));
+    const double dx = std::max(reach, box.width / (2 * kLeastOverlap));
+    const double dy = std::max(reach, box.height / (2 * kLeastOverlap));
     auto at = std::ranges::lower_bound(all, box.centre.x - dx, {}, across);
     for (; at != all.end() && across(*at) <= box.centre.x + dx; ++at)
       if (std::abs(at->box.centre.y - box.centre.y) <= dy) visit(std::size_t(at - all.begin()));
@@ -90,52 +60,6 @@ class Sightings {
  private:
   static double across(const Sighting& sighting) { return sighting.box.centre.x; }
 };
-
-bool has_class(const TrackRecord& track, const Sighting& sighting) {
-  return track.classes[0] == sighting.detected->index ||
-         track.classes[1] == sighting.detected->index;
-}
-
-double overlap_gain(const TrackRecord& track, const Sighting& sighting) {
-  const double overlap = box_overlap(track.forecast.box, sighting.box);
-  if (!has_class(track, sighting))
-    return overlap >= kOtherClassOverlap ? kOtherClassWeight * overlap : 0;
-  return overlap >= (sighting.is_high ? kHighOverlap : kLowOverlap) ? overlap : 0;
-}
-
-double reach_of(const TrackRecord& track) {
-  const auto& [box, spread, travel] = track.forecast;
-  const double gate = kGateSpreads * spread;
-  if (spread == 0) return 0;
-  if (track.misses > 0)
-    return std::min(gate, kLostReach * box.size() + kLostReachOfTravel * travel);
-  return track.trail.size() == 1 ? std::max(gate, kFirstReach * box.size()) : gate;
-}
-
-/// From 1 for the forecast's own box, to 0 for one that is out of reach or unlike it.
-double nearness(const TrackRecord& track, const Sighting& sighting) {
-  const CentredBox &expected = track.forecast.box, &box = sighting.box;
-  const double dx = box.centre.x - expected.centre.x, dy = box.centre.y - expected.centre.y;
-  const double distance = std::sqrt(dx * dx + dy * dy), reach = reach_of(track);
-  if (distance >= reach || !has_class(track, sighting)) return 0;
-  const auto ratio = [](double a, double b) { return std::min(a, b) / std::max(a, b); };
-  const double widths = ratio(box.width, expected.width);
-  const double heights = ratio(box.height, expected.height);
-  if (std::max(widths, heights) * kSideFactor < 1) return 0;
-  // By the square, so that things which move together keep their order.
-  return (1 - distance * distance / (reach * reach)) * widths * heights;
-}
-
-/// What it is worth that the box continues the track; 0 if it cannot.
-double continuation_gain(const TrackRecord& track, const Sighting& sighting) {
-  const double overlap = overlap_gain(track, sighting);
-  // A lost track would seize any false box that is near: it waits for one that is confirmed.
-  const bool may_jump = sighting.is_high && track.misses == 0;
-  if (overlap == 0 && !may_jump) return 0;
-  return (overlap + kNearnessWeight * nearness(track, sighting)) *
-         (track.misses > 0 ? kLostWeight : 1) *
-         (1 + std::clamp(sighting.detected->score, 0.0, 1.0));
-}
 
 }  // namespace
 
@@ -150,23 +74,29 @@ struct Tracker::State {
 
   void forecast() {
     for (TrackRecord& track : tracks) {
-      track.detected = nullptr;
       // After a long gap, only what has stayed in its place is known again.
-      track.forecast = clock.is_long_after(track.seen)
-                           ? Forecast{track.motion.box()}
-                           : track.motion.forecast(clock.now().time - track.seen.time);
+      const bool is_stale = clock.is_long_after(track.seen);
+      Forecast& forecast = track.forecast;
+      forecast.is_lost = track.misses > 0;
+      if (forecast.is_lost) track.motion.stop_growing();
+      forecast.seconds = is_stale ? 0 : clock.now().time - track.seen.time;
+      forecast.box = track.motion.after(forecast.seconds);
+      forecast.last_centre = track.motion.after(0).centre;
+      forecast.reach = is_stale ? 0 : reach_of(forecast, track.trail.size() == 1);
+      track.detected = nullptr;
     }
   }
 
   void extend(TrackRecord& track, Sighting& sighting) const {
+    Forecast& forecast = track.forecast;
     if (clock.is_long_after(track.seen))
       track.motion = BoxMotion(sighting.box);
     else
-      track.motion.observe(sighting.box, clock.now().time - track.seen.time);
+      track.motion.observe(sighting.box, {forecast.seconds, clock.frame_seconds()});
     if (track.id == 0 && sighting.is_high)
-      track.evidence += overlap_gain(track, sighting) > 0 ? kEvidenceToConfirm : 1;
-    if (sighting.detected->index != track.classes[0])
-      track.classes = {sighting.detected->index, track.classes[0]};
+      track.evidence += forecast_overlap(forecast, sighting) > 0 ? kEvidenceToConfirm : 1;
+    if (sighting.detected->index != forecast.classes[0])
+      forecast.classes = {sighting.detected->index, forecast.classes[0]};
     if (track.trail.size() == kTrailLength) track.trail.erase(track.trail.begin());
     track.trail.push_back(sighting.box.centre);
     track.seen = clock.now();
@@ -175,34 +105,33 @@ struct Tracker::State {
     sighting.is_taken = true;
   }
 
-  /// The best assignment of boxes to the tracks that have none yet. `gain` gives 0 for no pair.
-  template <class Gain>
-  std::vector<std::optional<std::size_t>> assign(const Sightings& sightings, bool confirmed,
-                                                 const Gain& gain) const {
+  /// The best assignment of boxes to the tracks that have none yet.
+  template <class Likeness>
+  std::vector<std::optional<std::size_t>> assign(const Sightings& sightings, Standing standing,
+                                                 const Likeness& likeness) const {
     std::vector<std::vector<Pairing>> rows(tracks.size());
     for (std::size_t row = 0; row < tracks.size(); ++row) {
       const TrackRecord& track = tracks[row];
-      if (track.detected || (track.id != 0) != confirmed) continue;
-      sightings.around(track.forecast.box, reach_of(track), [&](std::size_t column) {
-        if (const double worth = gain(track, column); worth > 0)
-          rows[row].push_back({column, worth});
+      if (track.detected || (track.id == 0) != (standing == Standing::New)) continue;
+      sightings.around(track.forecast.box, track.forecast.reach, [&](std::size_t column) {
+        if (const double gain = likeness(track.forecast, sightings.all[column]); gain > 0)
+          rows[row].push_back({column, gain});
       });
     }
     return best_assignment(rows, sightings.all.size());
   }
 
-  void match(Sightings& sightings, bool confirmed, bool high) {
+  void match(Sightings& sightings, Standing standing,
+             double (*likeness)(const Forecast&, const Sighting&)) {
     const auto chosen =
-        assign(sightings, confirmed, [&](const TrackRecord& track, std::size_t column) {
-          const Sighting& sighting = sightings.all[column];
-          return sighting.is_taken || sighting.is_high != high ? 0
-                                                               : continuation_gain(track, sighting);
+        assign(sightings, standing, [&](const Forecast& forecast, const Sighting& sighting) {
+          return sighting.is_taken ? 0 : likeness(forecast, sighting);
         });
     for (std::size_t row = 0; row < tracks.size(); ++row)
       if (chosen[row]) extend(tracks[row], sightings.all[*chosen[row]]);
   }
 
-  /// A track that is about to be confirmed near a lost one is that one, come out from hiding.
+  /// A track that is about to be confirmed on the path of a lost one is that one.
   void find_lost(Sightings& sightings, const std::vector<Detected>& detections) {
     std::vector<TrackRecord*> newcomers(detections.size());
     const auto newcomer = [&](const Detected* detected) -> TrackRecord*& {
@@ -210,13 +139,14 @@ struct Tracker::State {
     };
     for (TrackRecord& track : tracks)
       if (is_ready(track)) newcomer(track.detected) = &track;
-    const auto chosen = assign(sightings, true, [&](const TrackRecord& track, std::size_t column) {
-      const Sighting& sighting = sightings.all[column];
-      return newcomer(sighting.detected) ? nearness(track, sighting) : 0;
-    });
+    const auto chosen = assign(
+        sightings, Standing::Confirmed, [&](const Forecast& forecast, const Sighting& sighting) {
+          return newcomer(sighting.detected) ? likeness_by_path(forecast, sighting) : 0;
+        });
     for (std::size_t row = 0; row < tracks.size(); ++row) {
       if (!chosen[row]) continue;
       Sighting& sighting = sightings.all[*chosen[row]];
+      // With this frame it has missed two, and so it is forgotten.
       TrackRecord& replaced = *newcomer(sighting.detected);
       replaced.detected = nullptr;
       replaced.misses = 1;
@@ -248,16 +178,17 @@ struct Tracker::State {
       bool is_twin = false;
       sightings.around(sighting->box, 0, [&](std::size_t index) {
         const Sighting& other = sightings.all[index];
-        is_twin |= other.is_taken && box_overlap(other.box, sighting->box) > kTwinOverlap;
+        is_twin |= other.is_taken && other.detected->index != sighting->detected->index &&
+                   box_overlap(other.box, sighting->box) > kTwinOverlap;
       });
       if (is_twin) continue;
       sighting->is_taken = true;
       const std::int64_t index = sighting->detected->index;
       tracks.push_back({.motion = BoxMotion(sighting->box),
                         .seen = clock.now(),
-                        .classes = {index, index},
                         .trail = {sighting->box.centre},
                         .evidence = is_first_frame ? kEvidenceToConfirm : 0,
+                        .forecast = {.classes = {index, index}},
                         .detected = sighting->detected});
     }
   }
@@ -277,8 +208,12 @@ void Tracker::update(std::vector<Detected>& detections, double time) {
   state.clock.advance(time);
   state.forecast();
   Sightings sightings(detections, state.options);
-  for (const bool confirmed : {true, false})
-    for (const bool high : {true, false}) state.match(sightings, confirmed, high);
+  state.match(sightings, Standing::Confirmed, likeness_by_score);
+  state.match(sightings, Standing::Confirmed, likeness_by_overlap);
+  state.match(sightings, Standing::New, likeness_by_score);
+  state.match(sightings, Standing::Confirmed, likeness_by_distance);
+  state.match(sightings, Standing::New, likeness_by_distance);
+  state.match(sightings, Standing::New, likeness_by_overlap);
   state.find_lost(sightings, detections);
   state.forget();
   state.start(sightings);
