@@ -8,6 +8,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/progress.h"
 #include "runtime/model_access.h"
+#include "runtime/quantise/box_changes.h"
 #include "runtime/quantise/channel_errors.h"
 #include "runtime/quantise/rewriter.h"
 
@@ -29,6 +30,13 @@ double count_products(const Node& node, const FloatLayer& layer, const Shape& so
          static_cast<double>(element_count(weights));
 }
 
+/// The share of the boxes that were lost or added, with a score well above the threshold.
+double changed_share(const std::optional<BoxChanges>& boxes) {
+  if (!boxes || boxes->lost + boxes->added == 0) return 0;
+  return static_cast<double>(boxes->lost + boxes->added - boxes->marginal) /
+         static_cast<double>(boxes->kept + boxes->lost + boxes->added);
+}
+
 class Quantiser {
  public:
   Quantiser(const Model& model, const Samples& samples, const QuantiseOptions& options)
@@ -36,7 +44,8 @@ class Quantiser {
         samples_(samples),
         options_(options),
         layers_(find_float_layers(graph_)),
-        work_(layers_.size()) {
+        work_(layers_.size()),
+        comparison_(BoxComparison::of(graph_)) {
     if (layers_.empty()) {
       fail(ErrorCode::InvalidInput,
            "there is nothing to quantise: no convolution or matrix product has constant f32 "
@@ -48,16 +57,28 @@ class Quantiser {
       last_results_.push_back(node.outputs[0]);
       spreads_.emplace_back(node.outputs[0], node.op.starts_with("Conv"));
     }
+    compared_ = last_results_;
+    if (!comparison_) return;
+    for (const std::string& name : comparison_->outputs())
+      if (std::ranges::count(compared_, name) == 0) compared_.push_back(name);
   }
 
   Quantised run() {
     calibrate();
-    Session trials = open(with_switches(graph_, layers_, scales_), last_results_);
+    Session trials = open(with_switches(graph_, layers_, scales_), compared_);
     const std::vector<ChannelErrors> errors = measure_layers(trials);
-    const std::vector<LayerForm> forms = choose_forms(errors);
-    const Graph graph = with_quantised_layers(graph_, layers_, scales_, forms);
-    const ChannelErrors whole = measure_model(open(graph, last_results_), trials);
-    Quantised result{ModelAccess::make(graph), std::sqrt(whole.squared_error()), {}, whole.worst()};
+    std::vector<LayerForm> forms = choose_forms(errors, options_.wanted_error);
+    Quantised result = make_model(forms, trials);
+    // A few cells decide on a detector's boxes, so it can lose them with a small error in all
+    // cells.
+    if (const double changed = changed_share(result.boxes); changed > options_.wanted_error) {
+      if (std::vector<LayerForm> safest = choose_forms(errors, 0); safest != forms) {
+        if (Quantised other = make_model(safest, trials); changed_share(other.boxes) < changed) {
+          forms = std::move(safest);
+          result = std::move(other);
+        }
+      }
+    }
     for (size_t i = 0; i < layers_.size(); ++i)
       result.layers.push_back({graph_.nodes[layers_[i].node].label(),
                                std::sqrt(errors[i].squared_error()), forms[i] != LayerForm::Bytes,
@@ -150,11 +171,12 @@ class Quantiser {
   }
 
   /// The layers' errors are independent, so their squares add up.
-  std::vector<LayerForm> choose_forms(const std::vector<ChannelErrors>& measured) const {
+  std::vector<LayerForm> choose_forms(const std::vector<ChannelErrors>& measured,
+                                      double wanted_error) const {
     std::vector<LayerForm> forms;
     std::vector<double> errors;
     for (const ChannelErrors& own : measured) {
-      const bool is_lossy = own.worst().error > std::max(kLostChannelError, options_.wanted_error);
+      const bool is_lossy = own.worst().error > std::max(kLostChannelError, wanted_error);
       forms.push_back(is_lossy ? LayerForm::Floats : LayerForm::Bytes);
       errors.push_back(is_lossy ? 0 : own.squared_error());
     }
@@ -182,7 +204,7 @@ class Quantiser {
       work_left -= work[i];
     }
     for (const size_t i : order) {
-      if (error <= std::pow(options_.wanted_error, 2)) break;
+      if (error <= std::pow(wanted_error, 2)) break;
       if (forms[i] != LayerForm::Bytes || sizes[i] > size_left || work[i] > work_left) continue;
       forms[i] = LayerForm::Halves;
       size_left -= sizes[i];
@@ -192,15 +214,24 @@ class Quantiser {
     return forms;
   }
 
-  ChannelErrors measure_model(Session quantised, Session& trials) const {
+  /// With its errors on all samples.
+  Quantised make_model(const std::vector<LayerForm>& forms, Session& trials) const {
+    const Graph graph = with_quantised_layers(graph_, layers_, scales_, forms);
+    Session quantised = open(graph, compared_);
+    std::optional<BoxComparison> boxes = comparison_;
     ChannelErrors errors(spreads_);
     trials.reset_state();
     for (size_t number = 0; number < samples_.count; ++number) {
       report("checking the result", number, samples_.count);
       const Sample sample = samples_.get(number);
-      errors.add(run_on(quantised, sample), run_trial(trials, sample, {}));
+      const Outputs actual = run_on(quantised, sample), expected = run_trial(trials, sample, {});
+      errors.add(actual, expected);
+      if (boxes) boxes->add(actual, expected);
     }
-    return errors;
+    Quantised result{
+        ModelAccess::make(graph), std::sqrt(errors.squared_error()), {}, errors.worst()};
+    if (boxes) result.boxes = boxes->changes();
+    return result;
   }
 
   const Graph& graph_;
@@ -208,8 +239,10 @@ class Quantiser {
   const QuantiseOptions& options_;
   std::vector<FloatLayer> layers_;
   std::vector<std::string> last_results_;
-  std::vector<ChannelSpreads> spreads_;  ///< Of those.
-  std::vector<double> work_;             ///< Roughly each layer's products, over all samples.
+  std::vector<ChannelSpreads> spreads_;      ///< Of those.
+  std::vector<double> work_;                 ///< Roughly each layer's products, over all samples.
+  std::optional<BoxComparison> comparison_;  ///< Of a detector, with no samples yet.
+  std::vector<std::string> compared_;        ///< The last results, and then a detector's outputs.
   ByteScales scales_;
   mutable Activity activity_{"quantising"};
 };

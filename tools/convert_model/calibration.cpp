@@ -32,13 +32,32 @@ std::string describe_channel(const ChannelError& worst) {
                      printable(worst.tensor));
 }
 
+void print_boxes(const BoxChanges& boxes, size_t samples) {
+  fmt::print(
+      "boxes    {} kept, {} lost and {} added, against the float detector, on {} sample(s)\n",
+      boxes.kept, boxes.lost, boxes.added, samples);
+  if (boxes.lost + boxes.added > 0)
+    fmt::print("         {} of the lost and added had a score within 0.1 of the threshold\n",
+               boxes.marginal);
+  if (boxes.kept > 0)
+    fmt::print("         those kept have a mean IoU of {:.3f}, and their scores moved by {:.3f}\n",
+               boxes.overlap, boxes.score_change);
+  if (boxes.kept + boxes.lost == 0)
+    fmt::print(
+        "         the float detector finds nothing in them: use pictures of what it detects\n");
+}
+
 void print_errors(const Quantised& result, size_t samples) {
   const auto in_float = std::ranges::count(result.layers, true, &QuantisedLayer::stays_float);
   fmt::print("layers   {} quantised, {} left in float\n", std::ssize(result.layers) - in_float,
              in_float);
-  fmt::print("error    {:.2f}% against the float model, in its last layers, on {} sample(s)\n",
-             100 * result.error, samples);
-  fmt::print("channels at most {}\n", describe_channel(result.worst_channel));
+  if (result.boxes) print_boxes(*result.boxes, samples);
+  // Beside its boxes, the error in a detector's last layers would only mislead.
+  if (!result.boxes || result.boxes->kept + result.boxes->lost == 0) {
+    fmt::print("error    {:.2f}% against the float model, in its last layers, on {} sample(s)\n",
+               100 * result.error, samples);
+    fmt::print("channels at most {}\n", describe_channel(result.worst_channel));
+  }
   const char* head = "worst";
   for (const auto& [name, error, stays_float, worst_channel] :
        std::span(result.layers).first(std::min(kListedLayers, result.layers.size()))) {

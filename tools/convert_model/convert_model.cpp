@@ -1,6 +1,7 @@
 #include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/files.h"
+#include "graph/base/log.h"
 #include "graph/base/read_check.h"
 #include "graph/base/replacement.h"
 #include "graph/model/labels.h"
@@ -44,7 +45,11 @@ void convert(ConvertArguments arguments) {
       shape.push_back(dimension.size.value_or(1));
     model = model.with_labels(read_labels(arguments.model.labels, count_classes(shape)));
   }
-  if (arguments.calibration_folder) model = quantise_on_folder(model, arguments);
+  if (arguments.calibration_folder) {
+    if (recognise_family(network))
+      log_warning("this is a detector's network: with --detect, its error is given in boxes");
+    model = quantise_on_folder(model, arguments);
+  }
   model = with_stages(model, stages);
   CallLimits::check_not_stopped();
   model.save(arguments.output);

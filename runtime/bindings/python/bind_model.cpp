@@ -33,7 +33,13 @@ nb::tuple quantise_on(const Model& model, const std::vector<Arrays>& samples, do
   nb::list layers;
   for (const auto& [name, error, stays_float, worst] : result.layers)
     layers.append(nb::make_tuple(to_text(name), error, stays_float, describe_channel(worst)));
-  return nb::make_tuple(result.model, result.error, layers, describe_channel(result.worst_channel));
+  nb::object boxes = nb::none();
+  if (result.boxes) {
+    const auto& [kept, lost, added, marginal, overlap, score_change] = *result.boxes;
+    boxes = nb::make_tuple(kept, lost, added, marginal, overlap, score_change);
+  }
+  return nb::make_tuple(result.model, result.error, layers, describe_channel(result.worst_channel),
+                        boxes);
 }
 
 /// What is empty or unset stays as is usual.

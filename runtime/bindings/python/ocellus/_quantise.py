@@ -25,6 +25,21 @@ class QuantisedLayer:
 
 
 @dataclass(frozen=True)
+class BoxChanges:
+    """A detector's boxes against those of the float detector, over all samples."""
+
+    kept: int
+    lost: int
+    added: int
+    marginal: int
+    """Those of the lost and the added whose score is within 0.1 of the threshold."""
+    overlap: float
+    """The mean intersection over union of those kept."""
+    score_change: float
+    """The mean of how far their scores have moved, up or down."""
+
+
+@dataclass(frozen=True)
 class Quantised:
     model: Model
     error: float
@@ -32,6 +47,8 @@ class Quantised:
     layers: list[QuantisedLayer]
     """The worst first."""
     worst_channel: ChannelError
+    boxes: BoxChanges | None = None
+    """Of a detector. This says what it has lost, and `error` does not."""
 
 
 def quantise(
@@ -44,6 +61,7 @@ def quantise(
     """
     dtypes = {each.name: each.dtype for each in model.inputs}
     arrays = [to_arrays(sample, dtypes) for sample in samples]
-    native, error, layers, worst = model._native.quantise(arrays, wanted_error, str(device))
+    native, error, layers, worst, boxes = model._native.quantise(arrays, wanted_error, str(device))
     described = [QuantisedLayer(*layer[:3], ChannelError(*layer[3])) for layer in layers]
-    return Quantised(Model(native), error, described, ChannelError(*worst))
+    changes = BoxChanges(*boxes) if boxes else None
+    return Quantised(Model(native), error, described, ChannelError(*worst), changes)
