@@ -16,6 +16,7 @@ sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
 drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
 tiles     a detector on the tiles of 4K pictures, beside supervision. Its tables: time, people.
+tracking  how well the tracks agree with supervision's and Ultralytics' ByteTrack, and their times
 attention over 197 and 2,000 tokens, beside ONNX Runtime
 """
 
@@ -53,6 +54,7 @@ def main() -> None:
             "selection",
             "drawing",
             "tiles",
+            "tracking",
             "attention",
             "quantised",
         ],
@@ -100,6 +102,9 @@ def main() -> None:
         dest="estimates",
         action="store_false",
         help="of startup: run the longest stream on each tier alone too",
+    )
+    parser.add_argument(
+        "--clip", type=Path, help="of tracking: also track what YOLOX-nano finds in this video"
     )
     arguments = vars(parser.parse_args())
     suite = arguments.pop("suite")

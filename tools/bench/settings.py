@@ -23,6 +23,7 @@ class Settings:
     peer: bool = True
     baseline: Path | None = None
     estimates: bool = True
+    clip: Path | None = None
 
     def takes(self, row: str) -> bool:
         return not self.only or any(part in row for part in self.only)
