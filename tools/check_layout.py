@@ -42,6 +42,7 @@ LAYERS = [
     "runtime/media/sources/",
     "runtime/media/sinks/",
     "runtime/media/tracking/",
+    "runtime/media/coco/",
     "runtime/media/drawing/",
     "runtime/media/tiles/",
     "runtime/media/",

@@ -1,6 +1,7 @@
 // Pictures, video, tracking and drawing: the library ocellus::media.
 #pragma once
 
+#include <ocellus/media/coco.h>
 #include <ocellus/media/predictor.h>
 #include <ocellus/media/tiles.h>
 #include <ocellus/media/video_writer.h>

@@ -305,7 +305,7 @@ void add_tracking_options(CLI::App& app, media::StreamOptions& stream) {
   add_points("--zone", "X0,Y0,X1,Y1,X2,Y2,...", "Count the tracks inside this polygon", 3, SIZE_MAX,
              [&](const media::Polygon& zone) { stream.zones.push_back(zone); });
   app.add_option("--lost-seconds", stream.lost_seconds,
-                 "How long a track may be hidden (default 1)")
+                 fmt::format("How long a track may be hidden (default {})", stream.lost_seconds))
       ->type_name("SECONDS")
       ->check(CLI::NonNegativeNumber.description(""));
   app.option_defaults()->group("Options");
@@ -399,6 +399,13 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
       ->needs(output);
   app.add_flag("--arrays", arguments.arrays, "Write each frame's outputs, as DIR/000000/...")
       ->needs(output);
+  CLI::Option* coco =
+      app.add_option("--coco", arguments.coco, "Write the detections as a COCO results file")
+          ->type_name("FILE");
+  app.add_option("--annotations", arguments.annotations,
+                 "The COCO annotations file that has the ids of the pictures and the classes")
+      ->type_name("FILE")
+      ->needs(coco);
   app.add_flag("--warm", arguments.warm,
                "Fill the cache for these shapes; a missing input is random");
   CLI::Option* tune = app.add_flag("--tune", arguments.tune,

@@ -71,6 +71,8 @@ struct RunArguments {
   SessionOptions session;
   media::SourceOptions source;  ///< But for what `model` has. Its size serves random frames too.
   media::StreamOptions stream;  ///< But for its videos.
+  std::string coco;             ///< The results file to write.
+  std::string annotations;
   int top = 0;
   bool draw = false;
   bool arrays = false;

@@ -175,6 +175,7 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
                         in_context(file, [&] { return narrowed(tensor, input, file); }));
     return;
   }
+  if (job.picture.empty()) job.picture = file;
   const bool fits = !frame.converter && input.std.empty() && input.type == DataType::U8 &&
                     (job.tile || accepts(input, tensor.shape()));
   if (arguments.model.adds_preprocessing() || !fits) adapt({});

@@ -13,6 +13,7 @@ struct Job {
   std::map<std::string, Tensor> tensors;
   GivenInputs streams;
   std::string stream_input;          ///< The name of the frame that the streams give.
+  std::string picture;               ///< The first file among the tensors that is one.
   std::optional<std::int64_t> tile;  ///< For a model from picture to picture.
   bool has_random_input = false;
 

@@ -89,9 +89,15 @@ Replay replay(const Model& model, const std::vector<Input>& inputs, const RunArg
 }
 
 Answer write_result(const Job& job, std::vector<Tensor> outputs, Tier tier, ResultWriter& writer,
-                    const RunArguments& arguments, const OutputFolder& folder) {
+                    const RunArguments& arguments, OutputFolder& folder) {
   media::Result result = media::make_result(job.model, std::move(outputs), tier);
   result.frame = job.frame();
+  if (!arguments.coco.empty()) {
+    require(!job.picture.empty(), "--coco needs a picture, a folder or a video");
+    media::CocoWriter coco(folder.prepare(arguments.coco), job.model, arguments.annotations);
+    coco.add(result, job.picture);
+    coco.finish();
+  }
   Answer answer = writer.answer(std::move(result));
   if (!folder.file().empty()) writer.show(answer, folder.file());
   if (!folder.root().empty())
@@ -191,6 +197,7 @@ void check_later_inputs(const GivenInputs& inputs, const std::string& labels,
 Model fit_to_inputs(const Model& opened, const GivenInputs& inputs, RunArguments& arguments) {
   ModelArguments& flags = arguments.model;
   const Model model = arguments.stream.tracks() ? as_detector_for("tracking", opened, flags)
+                      : !arguments.coco.empty() ? as_detector_for("--coco", opened, flags)
                       : has_frames(inputs)      ? as_detector_if_bare(opened, flags)
                                                 : opened;
   if (!flags.detects || !has_several_streams(inputs)) return model;

@@ -66,6 +66,11 @@ class StreamRun {
       : job_(job), arguments_(arguments), output_(output), writer_(job.model, arguments, output) {}
 
   void run() {
+    if (!arguments_.coco.empty()) {
+      require(is_alone(), "--coco takes one folder or video, since the ids of several would clash");
+      coco_.emplace(output_.prepare(arguments_.coco), job_.model, arguments_.annotations);
+      finish_when_interrupted();
+    }
     std::vector<media::Source> sources = open_sources();
     const std::optional<int64_t> total = is_alone() ? sources[0].frame_count() : std::nullopt;
     media::Stream stream = start(std::move(sources));
@@ -83,6 +88,7 @@ class StreamRun {
     for (const Channel& channel : channels_) {
       if (channel.frames == 0 && !channel.folder.empty()) output_.withdraw(channel.video);
     }
+    if (coco_ && channels_[0].frames > 0) coco_->finish();
     if (is_interrupted()) return report_interruption();
     if (failure && is_alone()) std::rethrow_exception(failure);
     if (failure) report_lone_failure(failure);
@@ -134,12 +140,23 @@ class StreamRun {
       if (!result.frame.file.empty()) meter.count_frame();
       return print_line({std::move(result)}, channel.place);
     }
+    if (coco_) add_to_coco(result);
     Answer answer = writer_.answer(std::move(result));
     if (!channel.folder.empty()) write_files(answer, channel);
     output_.remove_earlier();
     print_line(answer, channel.place);
     ++channel.frames;
     meter.count_frame(answer.tier);
+  }
+
+  /// A damaged video keeps its earlier results, but ids that are in doubt leave no file.
+  void add_to_coco(const media::Result& result) {
+    try {
+      coco_->add(result);
+    } catch (const Error&) {
+      coco_.reset();
+      throw;
+    }
   }
 
   void write_files(Answer& answer, Channel& channel) {
@@ -190,6 +207,7 @@ class StreamRun {
   const RunArguments& arguments_;
   OutputFolder& output_;
   ResultWriter writer_;
+  std::optional<media::CocoWriter> coco_;
   std::vector<Channel> channels_;  ///< Those that were opened.
 };
 

@@ -150,6 +150,10 @@ void bind_predictor(nb::module_& module) {
              new (self) media::Tracker({high_score, low_score, lost_seconds});
            })
       .def("update", &update_tracker);
+  nb::class_<media::CocoWriter>(module, "CocoWriter")
+      .def(nb::init<const std::filesystem::path&, const Model&, const std::filesystem::path&>())
+      .def("add", &media::CocoWriter::add)
+      .def("finish", &media::CocoWriter::finish);
 }
 
 }  // namespace ocellus::python

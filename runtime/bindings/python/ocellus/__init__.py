@@ -1,6 +1,7 @@
 """Runs neural networks, and the camera work around them, on any OpenCL device."""
 
 from . import _native
+from ._coco import CocoWriter
 from ._frames import Frame, Source, VideoWriter
 from ._install import install, provider_path
 from ._log import set_log_sink
@@ -28,7 +29,7 @@ from ._onnxruntime import (
     set_seed,
 )
 from ._predictor import Detector, Predictor, Tracker
-from ._quantise import ChannelError, Quantised, QuantisedLayer, quantise
+from ._quantise import BoxChanges, ChannelError, Quantised, QuantisedLayer, quantise
 from ._result import Category, LineCount, Result, ZoneCount
 from ._session import PendingOutputs, Session, list_devices
 from ._types import (
@@ -46,7 +47,9 @@ from ._types import (
 
 __version__ = _native.version
 __all__ = [
+    "BoxChanges",
     "ChannelError",
+    "CocoWriter",
     "Category",
     "Detector",
     "Frame",

@@ -212,7 +212,7 @@ class Detector(Predictor):
 class Tracker:
     """Follows your own boxes from frame to frame, by ByteTrack's method.
 
-    A box above `high_score` can start a track, and one above `low_score` continue it.
+    A box with at least `high_score` can start a track, and one with `low_score` continue it.
     """
 
     def __init__(
