@@ -78,12 +78,16 @@ double likeness_by_score(const Forecast& forecast, const Sighting& sighting) {
 }
 
 double likeness_by_overlap(const Forecast& forecast, const Sighting& sighting) {
-  if (forecast.is_lost && !sighting.is_high) return 0;
+  if (forecast.is_lost && (!sighting.is_high || sighting.is_shadowed)) return 0;
   return forecast_overlap(forecast, sighting) - kLargeOverlap;
 }
 
+double likeness_while_new(const Forecast& forecast, const Sighting& sighting) {
+  return sighting.is_shadowed && !sighting.is_high ? 0 : likeness_by_overlap(forecast, sighting);
+}
+
 double likeness_by_distance(const Forecast& forecast, const Sighting& sighting) {
-  if (forecast.is_lost || !sighting.is_high) return 0;
+  if (forecast.is_lost || !sighting.is_high || sighting.is_shadowed) return 0;
   return forecast_overlap(forecast, sighting) + kNearnessWeight * nearness(forecast, sighting);
 }
 

@@ -23,6 +23,8 @@ struct Sighting {
   CentredBox box;
   Detected* detected = nullptr;
   bool is_high = false;  ///< Of its score.
+  /// It overlaps a better box of its class, so it may well be a second box on that thing.
+  bool is_shadowed = false;
   bool is_taken = false;
 };
 
@@ -37,6 +39,8 @@ double forecast_overlap(const Forecast& forecast, const Sighting& sighting);
 double likeness_by_score(const Forecast& forecast, const Sighting& sighting);
 /// ByteTrack's second round: a box of any score, by a large overlap.
 double likeness_by_overlap(const Forecast& forecast, const Sighting& sighting);
+/// The same for a new track, whose score may waver about the threshold.
+double likeness_while_new(const Forecast& forecast, const Sighting& sighting);
 /// For a track that has turned, or moves by more than its size. A lost track would seize any false
 /// box that is near, so it gets none.
 double likeness_by_distance(const Forecast& forecast, const Sighting& sighting);

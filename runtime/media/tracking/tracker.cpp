@@ -24,6 +24,10 @@ namespace {
 
 // Boxes of two classes that overlap by more are one thing under two names.
 constexpr double kTwinOverlap = 0.8;
+// A box that overlaps a better one by so much needs so much more score to start a track. ByteTrack
+// asks that of every box, and so never tracks one that stays just over the threshold.
+constexpr double kShadowOverlap = 0.3;
+constexpr double kShadowMargin = 0.1;
 // A box with a high score where a new track was expected confirms it. A box that is only near
 // gives the track a velocity, which a third box has to bear out.
 constexpr int kEvidenceToConfirm = 2;
@@ -42,6 +46,14 @@ class Sightings {
       all.push_back({*box, &detected, is_high});
     }
     std::ranges::stable_sort(all, {}, across);
+    for (Sighting& own : all) {
+      around(own.box, 0, [&](std::size_t index) {
+        const Detected& other = *all[index].detected;
+        own.is_shadowed |= other.index == own.detected->index &&
+                           other.score > own.detected->score &&
+                           box_overlap(all[index].box, own.box) >= kShadowOverlap;
+      });
+    }
   }
 
   /// Calls `visit` with the index of each box that has its centre within `reach` of that of `box`,
@@ -175,6 +187,8 @@ struct Tracker::State {
              std::pair(-b->detected->score, b->detected);
     });
     for (Sighting* sighting : left) {
+      if (sighting->is_shadowed && sighting->detected->score < options.high_score + kShadowMargin)
+        continue;
       bool is_twin = false;
       sightings.around(sighting->box, 0, [&](std::size_t index) {
         const Sighting& other = sightings.all[index];
@@ -213,7 +227,7 @@ void Tracker::update(std::vector<Detected>& detections, double time) {
   state.match(sightings, Standing::New, likeness_by_score);
   state.match(sightings, Standing::Confirmed, likeness_by_distance);
   state.match(sightings, Standing::New, likeness_by_distance);
-  state.match(sightings, Standing::New, likeness_by_overlap);
+  state.match(sightings, Standing::New, likeness_while_new);
   state.find_lost(sightings, detections);
   state.forget();
   state.start(sightings);

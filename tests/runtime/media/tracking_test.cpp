@@ -204,6 +204,16 @@ TEST(Tracker, ACarThatIsAlsoCalledATruckHasOneTrack) {
   EXPECT_EQ(ids_in(both, frame_times(3)), (std::vector<TrackIds>{{1}, {}}));
 }
 
+TEST(Tracker, AWeakSecondBoxOnAPersonGetsNoTrackButAClearOneDoes) {
+  const auto beside = [](double score) -> Scene {
+    return [score](double t) {
+      return std::vector{thing_at(100 * t, 200), thing_at(100 * t - 15, 200, 50, 100, score)};
+    };
+  };
+  EXPECT_EQ(ids_in(beside(0.3), frame_times(1)), (std::vector<TrackIds>{{1}, {}}));
+  EXPECT_EQ(ids_in(beside(0.5), frame_times(1)), kTwoTracks);
+}
+
 TEST(Tracker, APersonDoesNotTakeOverABicyclesTrack) {
   const Scene scene = [](double t) {
     return std::vector{t < 1 ? thing_at(100, 220, 70, 70, 0.9, 1) : Detected{},
