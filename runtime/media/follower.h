@@ -20,6 +20,8 @@ class Follower {
 
  private:
   Model model_;
+  std::vector<Polygon>
+      unchecked_;  ///< The lines and zones, until there is a frame to hold them to.
   std::optional<Tracker> tracker_;
   std::vector<LineCounter> lines_;
   std::vector<ZoneCounter> zones_;

@@ -5,6 +5,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/thread_pool.h"
 #include "runtime/media/pictures/pictures.h"
+#include "runtime/model_access.h"
 
 namespace ocellus::media {
 namespace {
@@ -91,6 +92,14 @@ bool is_nearly_black(const Frame& frame) {
   return std::ranges::max(first.values<std::uint8_t>()) <= kDarkest;
 }
 
+bool is_stretch(const Node& node) {
+  return node.op == "FitBox" && node.text("fit", "") == "stretch";
+}
+
+double proportions_of(FrameSize size) {
+  return static_cast<double>(size.width) / static_cast<double>(size.height);
+}
+
 [[noreturn]] void refuse_to_show() {
   fail(ErrorCode::InvalidInput,
        "the model gives nothing to show: it is no detector, and no output is a picture or has a "
@@ -105,7 +114,8 @@ std::optional<Tensor> as_picture(const Tensor& output) {
   return quantised(output, *layout, factor_of(output));
 }
 
-Presenter::Presenter(const Model& model, const DrawOptions& options) {
+Presenter::Presenter(const Model& model, const DrawOptions& options)
+    : stretches_(std::ranges::any_of(ModelAccess::graph(model).nodes, is_stretch)) {
   if (can_draw(model)) {
     painter_.emplace(options);
   } else if (std::ranges::all_of(model.outputs(), [](const TensorInfo& output) {
@@ -127,6 +137,8 @@ Frame Presenter::show(const Result& result) {
     shown.memory = TensorAccess::owner(pixels);
     shown.number = result.frame.number;
     shown.time = result.frame.time;
+    if (stretches_ && !result.frame.planes.empty())
+      shown.widening = proportions_of(result.frame.size()) / proportions_of(shown.size());
     return shown;
   }
   refuse_to_show();

@@ -22,6 +22,7 @@ class Presenter {
 
  private:
   std::optional<Painter> painter_;
+  bool stretches_;  ///< Whether the model stretches a frame to the proportions of its network.
   std::mutex mutex_;
   /// From floats to levels. One holds for a whole video, which would flicker otherwise.
   std::optional<float> factor_;

@@ -252,6 +252,8 @@ def test_a_name_for_o_that_does_not_suit_the_input_is_refused(tools, copier):
         ("a.png", "a.png", "would replace this input"),
         ("a.png", "b.mp4", "gives no video"),
         ("a.y4m", "b.png", "many frames"),
+        ("a.y4m", "b.flv", "this format is not written"),
+        ("a.png", "b.webp", "this format is not written"),
     ]:
         assert (
             cause in tools.run_model(copier, "-i", given, "--std", 1, "-o", name, status=1).stderr

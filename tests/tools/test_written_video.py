@@ -159,6 +159,15 @@ def test_the_aspect_of_the_pixels_and_the_colour_tags_stay(tools, detector, exte
     assert found == ["16:9", "bt709", "pc"]
 
 
+@pytest.mark.parametrize(("fit", "shown"), [("stretch", "16:9"), ("crop", "4:3")])
+def test_a_square_networks_picture_is_shown_undistorted(tools, fit, shown):
+    make("in.mkv", "color=s=96x72:d=0.2,setsar=4/3")
+    model = tools.save(identity(np.zeros((1, 3, 96, 96), np.float32)))
+    tools.run_model(model, "--std", 1, "--fit", fit, "-i", "in.mkv", "-o", "out.mp4", *HOST)
+    video = probe("out.mp4")
+    assert (video["width"], video["height"], video["display_aspect_ratio"]) == (96, 96, shown)
+
+
 def test_a_full_disk_is_a_failure_that_leaves_the_older_video(tools, detector):
     make("in.mp4", "color=gray:s=128x96:d=4,noise=alls=80:allf=t")
     Path("out.mp4").write_text("older")

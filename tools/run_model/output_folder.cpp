@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <fstream>
@@ -58,14 +59,26 @@ std::optional<std::pair<dev_t, ino_t>> file_identity(const std::filesystem::path
   return std::pair(status.st_dev, status.st_ino);
 }
 
+/// Nobody means a folder by such a name.
+bool is_name_of_media(const std::filesystem::path& path) {
+  constexpr auto kOtherVideos = std::to_array<std::string_view>(
+      {".264", ".3gp", ".flv", ".h264", ".hevc", ".m2ts", ".m3u8", ".mjpeg", ".mpeg", ".mpg",
+       ".mts", ".mxf", ".ogv", ".wmv", ".y4m"});
+  return media::is_video_name(path) || is_picture_file(path) ||
+         std::ranges::count(kOtherVideos, lower_case_extension(path)) > 0;
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(const std::filesystem::path& named) {
   require(!media::is_address(named.string()), "{}: -o takes a folder or a file, not an address",
           named.string());
   if (named.empty()) return;
-  if (std::error_code ignored; (media::is_video_name(named) || media::is_picture_name(named)) &&
-                               !is_directory(named, ignored)) {
+  if (std::error_code ignored; is_name_of_media(named) && !is_directory(named, ignored)) {
+    require(media::is_video_name(named) || media::is_picture_name(named),
+            "{}: this format is not written: use .png or .jpg for a picture, and .mp4, .mkv, .mov, "
+            ".webm, .avi or .ts for a video",
+            named.string());
     file_ = named;
     if (const auto identity = file_identity(file_)) identities_.insert(*identity);
     return;

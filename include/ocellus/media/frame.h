@@ -18,6 +18,8 @@ struct Frame {
   std::string file;  ///< Of a picture in a folder.
   /// Why that picture cannot be read. The frame then has no planes.
   std::string error;
+  /// How much wider than its source's a video shows its pixels. It undoes a network's stretch.
+  double widening = 1;
 
   FrameSize size() const { return {planes.at(0).shape()[2], planes.at(0).shape()[1]}; }
 };

@@ -24,7 +24,12 @@ void Recording::finish() {
 }
 
 void Recording::start(double first_gap) {
-  const StreamFacts facts = tap_->facts();
+  StreamFacts facts = tap_->facts();
+  if (first_.widening != 1) {
+    constexpr int kLargestTerm = 255;  // That MPEG-4 can state.
+    const double own = facts.aspect.num > 0 ? av_q2d(facts.aspect) : 1;
+    facts.aspect = av::av_d2q(own * first_.widening, kLargestTerm);
+  }
   clock_.emplace(facts, first_gap, container_.format().has_fixed_rate);
   video_.emplace(container_, picture_layout_of(*first_.pixels),
                  VideoTrack::Timing{clock_->tick(), clock_->rate()}, facts.aspect, log_);

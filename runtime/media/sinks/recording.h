@@ -11,6 +11,7 @@ struct TimedPicture {
   av::Owned<AVFrame> pixels;
   double time = 0;
   std::int64_t number = 0;
+  double widening = 1;
 };
 
 class Recording {

@@ -122,7 +122,7 @@ void VideoWriter::write(const Frame& frame) {
     if (!(std::abs(frame.time) <= kLatestFrameTime))
       fail(ErrorCode::InvalidInput, "a frame's time is {}, which is no time in seconds",
            frame.time);
-    return TimedPicture{to_av_frame(frame), frame.time, frame.number};
+    return TimedPicture{to_av_frame(frame), frame.time, frame.number, frame.widening};
   }));
 }
 

@@ -217,6 +217,7 @@ def test_mistakes_in_a_stream_are_refused_at_the_call(detector, copier):
         (lambda: detector.stream("absent.mp4"), "absent.mp4"),
         (lambda: detector.stream(video, lines=[(1, 2, 3)]), "x0, y0, x1, y1"),
         (lambda: detector.stream(video, video, output="out.mp4"), "one for each"),
+        (lambda: detector.stream(video, lines=[(0.5, 0, 0.5, 1)]), "in pixels"),
         (lambda: detector.stream(used), "has been read"),
         (lambda: detector.stream(grey(0)), "several pictures"),
         (lambda: copier.stream(video, track=True), "need a detector"),
