@@ -67,7 +67,7 @@ class Crowd:
     def _velocities(self, random: np.random.Generator, count: int) -> Array:
         angles = random.normal(0, self.wander, count) + np.pi * random.integers(0, 2, count)
         speeds = self.speed * random.uniform(0.6, 1.4, (count, 1))
-        return np.stack([np.cos(angles), np.sin(angles)], 1) * speeds
+        return np.asarray(np.stack([np.cos(angles), np.sin(angles)], 1) * speeds)
 
     def _detect(
         self, random: np.random.Generator, time: float, whole: Array, names: Array

@@ -109,7 +109,11 @@ def run(settings: Settings) -> None:
     scenes = dict(SCENES)
     if settings.clip:
         scenes[f"YOLOX-nano on {settings.clip.name}"] = lambda: list(detected(settings))
-    trackers = [partial(ours, settings.module()), of_supervision, of_ultralytics]
+    trackers: list[Callable[[float], Update]] = [
+        partial(ours, settings.module()),
+        of_supervision,
+        of_ultralytics,
+    ]
     print("\nO is Ocellus, S supervision, U Ultralytics and T the truth.")
     print_head("IDF1", "O:S", "O:U", "S:U", "O:T", "S:T", "U:T", "O, ms", "S, ms", "U, ms")
     for name in filter(settings.takes, scenes):

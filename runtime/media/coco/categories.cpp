@@ -1,6 +1,7 @@
 #include "runtime/media/coco/categories.h"
 
 #include <algorithm>
+#include <functional>
 #include <sstream>
 
 #include "graph/base/fail.h"

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 #include <regex>
+#include <utility>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
