@@ -14,6 +14,7 @@ varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches
           from filled ones (warm)
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
+fourier   DFT and STFT, beside ONNX Runtime
 drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
 tiles     a detector on the tiles of 4K pictures, beside supervision. Its tables: time, people.
 tracking  how well the tracks agree with supervision's and Ultralytics' ByteTrack, and their times
@@ -52,6 +53,7 @@ def main() -> None:
             "varying",
             "sizes",
             "selection",
+            "fourier",
             "drawing",
             "tiles",
             "tracking",

@@ -1,9 +1,8 @@
-// Windows and Fourier transforms. A transform is a product with a constant matrix, which suits the
-// short frames of audio models.
+// Windows, mel weights, and the operators that take Fourier transforms.
 #include <cmath>
 #include <numbers>
 
-#include "graph/ops/math/contraction.h"
+#include "graph/ops/math/fourier.h"
 
 namespace ocellus {
 namespace {
@@ -62,62 +61,6 @@ void mel_weights(Lowering& op) {
   op.set_output(0, op.constant(make_tensor(generated_type(op.node), shape, weights)));
 }
 
-/// [length, 2]: the real and imaginary parts of the roots, scaled for an inverse transform.
-Value roots_of_unity(Lowering& op, DataType type, const Extent& length, bool inverse) {
-  if (!length.is_fixed()) {
-    return op.map(type, {length, 2}, [&](const Indices& at) {
-      // Whole quarter turns are taken out in integers, so the angle that is rounded is small.
-      const Expr quarters = (at[0] * 8 + length) / (length * 2);
-      const Expr angle = cast(at[0] * 4 - quarters * length, type) / length * (kTurn / 4);
-      // The imaginary part is the cosine a quarter turn on, or back for an inverse transform.
-      const Expr quadrant = (quarters + at[1] * (inverse ? 3 : 1)) % 4;
-      const Expr size =
-          select(equal(quadrant % 2, 0), apply(Op::Cos, angle), -apply(Op::Sin, angle));
-      const Expr root = select(quadrant < 2, size, -size);
-      return inverse ? root / length : root;
-    });
-  }
-  const int64_t count = length.fixed();
-  std::vector<double> roots(element_count(Shape{count, 2}));
-  for (int64_t i = 0; i < count; ++i) {
-    const double angle = kTurn * static_cast<double>(i) / static_cast<double>(count);
-    const double scale = inverse ? 1 / static_cast<double>(count) : 1;
-    roots[2 * i] = std::cos(angle) * scale;
-    roots[2 * i + 1] = std::sin(inverse ? angle : -angle) * scale;
-  }
-  return op.constant(make_tensor(type, {count, 2}, roots));
-}
-
-/// The transform of length `length` along the last axis but one of `x`, whose last axis holds one
-/// real or two complex parts.
-Value transform(Lowering& op, const Value& x, const Extent& length, bool inverse, bool onesided) {
-  const int64_t parts = x.shape.back().pin();  // Real or complex: another formula.
-  require((parts == 1 || parts == 2) && length > 0, "cannot transform shape {} with length {}",
-          to_string(x.shape), length);
-  const bool to_real = inverse && onesided;
-  const Extent inputs = min(x.shape[x.rank() - 2], to_real ? length / 2 + 1 : length);
-  const Extents result = {onesided && !inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
-  if (length > kMaxIndex / 9 || (inputs - 1) * (result[0] - 1) > kMaxIndex)
-    fail(ErrorCode::Unsupported, "a transform of length {} is too long", length);
-  const Value table = roots_of_unity(op, value_type(x.type), length, inverse);
-  const Extents stack = slice(x.shape, 0, x.rank() - 2);
-  const Value product = multiply_matrices(
-      op, x.type, {element_count(stack), inputs * parts},
-      [&](const Indices& at) {
-        return x(concatenate(unflatten(at[0], stack), {at[1] / parts, at[1] % parts}));
-      },
-      {inputs * parts, element_count(result)},
-      [&](const Indices& at) {
-        const Indices from = unflatten(at[0], {inputs, parts});
-        const Indices to = unflatten(at[1], result);
-        const Expr root = table({from[0] * to[0] % length, (from[1] + to[1]) % 2});
-        const Expr weight = select(from[1] > to[1], -root, root);
-        // Each frequency stands for its mirror image too, unless it is its own.
-        return to_real ? select(equal(from[0] * 2 % length, 0), weight, weight * 2) : weight;
-      });
-  return op.reshape(product, concatenate(stack, result));
-}
-
 void discrete_fourier_transform(Lowering& op) {
   const Value x = op.input_of_rank(0, 2, true);
   const int axis = x.axis(op.has_input(2) ? op.known_integer(2)
@@ -132,8 +75,9 @@ void discrete_fourier_transform(Lowering& op) {
   const auto swapped = [&](const Value& value) {
     return op.call("Transpose", {value}, {{"perm", order}});
   };
-  op.set_output(0, swapped(transform(op, swapped(x), op.has_input(1) ? op.known_size(1) : natural,
-                                     inverse, onesided)));
+  op.set_output(
+      0, swapped(fourier_transform(op, swapped(x), op.has_input(1) ? op.known_size(1) : natural,
+                                   inverse, onesided)));
 }
 
 void short_time_fourier_transform(Lowering& op) {
@@ -152,7 +96,7 @@ void short_time_fourier_transform(Lowering& op) {
     const Expr sample = signal({at[0], at[1] * step + at[2], at[3]});
     return op.has_input(2) ? sample * op.input(2).flat(at[2]) : sample;
   });
-  op.set_output(0, transform(op, frames, length, false, op.node.flag("onesided", true)));
+  op.set_output(0, fourier_transform(op, frames, length, false, op.node.flag("onesided", true)));
 }
 
 }  // namespace
