@@ -140,6 +140,10 @@ bool Tensors::is_handle(int64_t tensor) const {
   return type_name(stored(tensor).type()) == "resource";
 }
 
+bool Tensors::is_complex(int64_t tensor) const {
+  return type_name(stored(tensor).type()) == "complex64";
+}
+
 TensorInfo Tensors::info(int64_t tensor) const {
   const Tensor& source = stored(tensor);
   return in_context("tensor '" + names_[tensor] + "'", [&] {
@@ -147,6 +151,10 @@ TensorInfo Tensors::info(int64_t tensor) const {
     std::vector<Dimension> dimensions;
     for (const int64_t extent : signature.empty() ? to_list(source.shape()) : signature) {
       dimensions.push_back(extent < 0 ? Dimension{} : Dimension{extent});
+    }
+    if (is_complex(tensor)) {
+      dimensions.push_back({2});
+      return TensorInfo{names_[tensor], DataType::F32, dimensions};
     }
     const auto widened =
         file_.buffer(source.buffer()).empty() ? std::nullopt : widened_type(source);
@@ -177,7 +185,8 @@ std::optional<ocellus::Tensor> Tensors::data(int64_t tensor) const {
     if (source.external_buffer() != 0)
       fail(ErrorCode::Unsupported, "weights in another file are not supported");
     const Bytes bytes = file_.buffer(source.buffer());
-    const Shape shape = to_list(source.shape());
+    Shape shape = to_list(source.shape());
+    if (is_complex(tensor)) shape.push_back(2);
     const bool is_sparse = source.sparsity() != nullptr;
     if (bytes.empty() && !is_sparse) return std::nullopt;
     if (const auto widened = widened_type(source); widened && !is_sparse) {
@@ -186,7 +195,7 @@ std::optional<ocellus::Tensor> Tensors::data(int64_t tensor) const {
               to_string(shape), pairs, bytes.size());
       return widen_nibbles(bytes, *widened, shape);
     }
-    const DataType type = from_tflite_type(source.type());
+    const DataType type = is_complex(tensor) ? DataType::F32 : from_tflite_type(source.type());
     if (is_sparse) return densify(*source.sparsity(), type, shape, bytes);
     const size_t needed = element_count(shape) * size_of(type);
     require(bytes.size() >= needed, "{} {} needs {} bytes of data, but has {}",

@@ -58,6 +58,8 @@ class Tensors {
   void bind(int64_t tensor, const std::string& value);
   /// Whether it is the handle of a variable.
   bool is_handle(int64_t tensor) const;
+  /// If so, info() and data() give it as f32, with a last axis for its two parts.
+  bool is_complex(int64_t tensor) const;
   TensorInfo info(int64_t tensor) const;
   /// The elements of a constant; a sparse one is filled in.
   std::optional<ocellus::Tensor> data(int64_t tensor) const;

@@ -39,6 +39,18 @@ void depthwise_convolution(Translation& op) {
   convolve<DepthwiseConv>(op, {3, 0, 1, 2}, op.input_shape(0, 4)[3]);
 }
 
+void volume_convolution(Translation& op) {
+  const auto& options = op.options<Conv3d>();
+  Attributes attributes = window_of(options);
+  attributes["strides"] = Shape{options.stride_d(), options.stride_h(), options.stride_w()};
+  attributes["dilations"] = Shape{options.dilation_d(), options.dilation_h(), options.dilation_w()};
+  const std::string sums = op.add("Conv",
+                                  {op.transpose(op.input(0), {0, 4, 1, 2, 3}),
+                                   op.transpose(op.input(1), {4, 3, 0, 1, 2}), op.bias(2, 0, 1)},
+                                  attributes);
+  op.set_output(op.transpose(op.activate(sums, options.activation()), {0, 2, 3, 4, 1}));
+}
+
 std::string convolve_transposed(Translation& op, size_t image, const std::string& bias,
                                 const Attributes& attributes) {
   return op.to_nhwc(
@@ -228,6 +240,7 @@ void resize_nearest(Translation& op) {
 void add_layer_rules(Rules& rules) {
   rules.insert({
       {"CONV_2D", convolution},
+      {"CONV_3D", volume_convolution},
       {"DEPTHWISE_CONV_2D", depthwise_convolution},
       {"TRANSPOSE_CONV", transposed_convolution},
       {"AVERAGE_POOL_2D", pooling("AveragePool")},

@@ -27,6 +27,7 @@ class Translation : public GraphBuilder {
 
   Translator& translator() const { return translator_; }
   Tensors& tensors() const { return tensors_; }
+  const Operator& source() const { return source_; }
   /// Throws if the rule has left an input or an output out.
   void check_all_is_used() const;
 
@@ -130,5 +131,6 @@ void add_recurrent_rules(Rules& rules);
 // These change rules that the others have added.
 void add_coarse_rules(Rules& rules);
 void add_list_rules(Rules& rules);
+void add_complex_rules(Rules& rules);
 
 }  // namespace ocellus::tflite

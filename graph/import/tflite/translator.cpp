@@ -47,8 +47,9 @@ void add_constants(const Tensors& tensors, Graph& graph) {
 
 Rules all_rules() {
   Rules rules;
-  for (const auto add : {add_control_rules, add_detection_rules, add_layer_rules, add_math_rules,
-                         add_movement_rules, add_recurrent_rules, add_coarse_rules, add_list_rules})
+  for (const auto add :
+       {add_control_rules, add_detection_rules, add_layer_rules, add_math_rules, add_movement_rules,
+        add_recurrent_rules, add_coarse_rules, add_list_rules, add_complex_rules})
     add(rules);
   return rules;
 }

@@ -56,6 +56,10 @@ for name in ("REDUCE_ANY", "REDUCE_ALL"):
     case(name, [X > 0, const(3)], "Reducer", [BOOL])
 for name in ("Max", "Min"):
     case(f"ARG_{name.upper()}", [X, const([2])], f"Arg{name}", [INT], outputType=2)
+for padding, bias in ((0, [weights(3)]), (VALID, [])):
+    steps = {"strideD": 2, "strideH": 1, "strideW": 3, "dilationHFactor": 2}
+    volume = [noise(2, 5, 7, 8, 4), weights(2, 3, 4, 4, 3), *bias]
+    case("CONV_3D", volume, "Conv3D", padding=padding, fusedActivationFunction=3 * padding, **steps)
 case("LOGICAL_NOT", [X > 0], outputs=[BOOL])
 case("POW", [np.abs(X), Y])
 case("PRELU", [X, weights(1, 1, 4)])
@@ -378,7 +382,6 @@ def test_every_documented_operator_has_a_case():
     section = (ROOT / "docs/operators.md").read_text().split("## TFLite")[1]
     documented = set(section.split("<!-- generated -->")[1].replace(",", " ").split())
     tested = {case.values[0] for case in CASES} | set(NAMES)
-    tested |= set(
-        re.findall(r'"([A-Z_]+)"', Path(__file__).with_name("test_tflite_state.py").read_text())
-    )
+    for others in ("import/test_tflite_state.py", "ops/test_fourier.py"):
+        tested |= set(re.findall(r'"([A-Z_2]+)"', (Path(__file__).parents[1] / others).read_text()))
     assert documented - tested == {"Resampler", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"}
