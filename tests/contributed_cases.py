@@ -1,11 +1,22 @@
 """Seeded single operators of ONNX Runtime's own domain, over their operands and attributes."""
 
 import numpy as np
+from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
+from helpers import make_model
+from onnx_helpers import MICROSOFT
 from tflite_cases.draw import Draw, makes
 
 MAKERS = {}
 BYTES = ("uint8", "int8")
+INVALID = (
+    failures.Fail,
+    failures.InvalidArgument,
+    failures.InvalidGraph,
+    failures.NotImplemented,
+    failures.RuntimeException,
+)
 
 
 class Choices(Draw):
@@ -37,6 +48,27 @@ def generate(seed):
     name = NAMES[seed % len(NAMES)]
     operands, attributes, *outputs = MAKERS[name](Choices(seed), name)
     return name, operands, attributes, outputs[0] if outputs else 1
+
+
+def build(seed):
+    """The model's bytes, and its inputs. After the first, one operand in three is an input."""
+    name, operands, attributes, outputs = generate(seed)
+    names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
+    given = {n: np.asarray(x) for n, x in zip(names, operands, strict=True) if n}
+    random = np.random.default_rng(seed)
+    inputs = {n: given.pop(n) for n in list(given) if n == "x0" or random.random() < 0.3}
+    results = [f"y{i}" for i in range(outputs)]
+    node = helper.make_node(name, names, results, domain=MICROSOFT, **attributes)
+    model = make_model([node], inputs, given)
+    model.opset_import.append(helper.make_opsetid(MICROSOFT, 1))
+    return model.SerializeToString(), inputs
+
+
+def agrees(ours, theirs):
+    tolerances = (1e-4, 2e-5) if theirs.dtype.kind == "f" else (0, theirs.dtype.itemsize <= 2)
+    return (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape) and np.allclose(
+        ours.astype(float), theirs.astype(float), *tolerances
+    )
 
 
 @makes(MAKERS, "FusedConv")
@@ -272,4 +304,115 @@ def packed_product(draw, name):
     ], {"K": depth, "N": columns, "bits": bits, "block_size": block}
 
 
+def rotary_tables(draw, length, pairs):
+    angles = draw.floats(length, pairs)
+    return [np.cos(angles), np.sin(angles)]
+
+
+@makes(MAKERS, "RotaryEmbedding")
+def rotary(draw, name):
+    (batch, heads, length), pairs = draw.shape(3, 3), draw.number(1, 4)
+    size, attributes = 2 * pairs, draw.some(interleaved=1, scale=1.0)
+    if draw.chance():
+        size += 2 * draw.number(0, 2)
+        attributes |= {"num_heads": heads, "rotary_embedding_dim": 2 * pairs}
+    x = draw.floats(*draw.pick(((batch, length, heads * size), (batch, heads, length, size))))
+    positions = draw.pick((draw.below(4, 1), draw.below(9, batch, length))).astype(np.int64)
+    return [x, positions, *rotary_tables(draw, 9, pairs)], attributes
+
+
+@makes(MAKERS, "GroupQueryAttention")
+def grouped_attention(draw, name):
+    """A padded prompt, the next token of each sample, or more tokens of one sample."""
+    shared, size = draw.number(1, 2), draw.pick((16, 32))
+    heads = shared * draw.number(1, 3)
+    batch, queries, past = draw.pick(((2, 5, 0), (1, 1, 0), (3, 1, 4), (1, 3, 4)))
+    total = past + queries
+    last = np.append(draw.below(total, batch - 1), total - 1).astype(np.int32)
+    parts = [draw.floats(batch, queries, n * size) for n in (heads, shared, shared)]
+    if draw.chance(0.3):
+        parts = [np.concatenate(parts, 2), None, None]
+    cache = list(draw.floats(2, batch, shared, draw.pick((past, past, total + 2)), size))
+    if not past and draw.chance():
+        cache = [None, None]
+    attributes = {"num_heads": heads, "kv_num_heads": shared} | draw.some(scale=0.3, softcap=2.0)
+    attributes |= draw.pick(({}, {}, {"local_window_size": draw.number(1, 3)}, {"causal": 0}))
+    turning = [None] * 3
+    if draw.chance():
+        attributes |= {"do_rotary": 1} | draw.some(rotary_interleaved=1)
+        positions = draw.below(5, batch, queries).astype(np.int64)
+        turning = [*rotary_tables(draw, 12, draw.pick((8, size // 2))), draw.maybe(positions)]
+    bias = draw.floats(draw.pick((1, batch)), draw.pick((1, heads)), queries, total)
+    extras = [draw.pick((None, None, x)) for x in (bias, draw.floats(heads))]
+    attributes |= draw.pick(({}, {}, {}, {"smooth_softmax": 1}))
+    attributes |= draw.pick(({}, {}, {}, {"qk_output": draw.number(1, 2)}))
+    operands = [*parts, *cache, last, np.int32(total), *turning, *extras]
+    return operands, attributes, 4 if "qk_output" in attributes else 3
+
+
+@makes(MAKERS, "QAttention")
+def quantised_attention(draw, name):
+    batch, heads, queries, size = draw.shape(4)
+    past, width = draw.pick((0, 0, 3)), 3 * heads * size
+    x, scale, zero = draw.quantised("uint8", batch, queries, 6)
+    w, scales, zeros = weights(draw, [6, width], width)
+    operands = [x, w, draw.floats(width), scale / 4, scales / 2]
+    operands += [mask(draw, batch, queries, past + queries), zero, draw.maybe(zeros)]
+    operands += [draw.floats(2, batch, heads, past, size)] * bool(past)
+    attributes = draw.some(scale=0.3, mask_filter_value=-3.0, unidirectional=1)
+    return operands, attributes | {"num_heads": heads}, 2 if past else 1
+
+
+@makes(MAKERS, "DynamicQuantizeLSTM")
+def quantised_lstm(draw, name):
+    """Of one sample: how ONNX Runtime quantises the state of several depends on its threads."""
+    steps, depth, size = draw.shape(3, 3)
+    direction = draw.pick(("forward", "reverse", "bidirectional"))
+    ways, kind = 1 + (direction == "bidirectional"), draw.pick(BYTES)
+    row = draw.pick(((ways,), (ways, 4 * size)))
+    zero = np.full(row, 0 if kind == "int8" else 60, kind)
+    operands = [
+        draw.floats(steps, 1, depth),
+        *(draw.whole(kind, ways, n, 4 * size) // 2 for n in (depth, size)),
+        draw.maybe(draw.floats(ways, 8 * size)),
+        draw.maybe(np.int32([steps])),
+        *(draw.maybe(draw.floats(ways, 1, size)) for _ in range(2)),
+        draw.maybe(draw.floats(ways, 3 * size)),
+        *(x for _ in range(2) for x in (draw.scale(*row, about=0.01), zero)),
+    ]
+    return operands, {"direction": direction, "hidden_size": size} | draw.some(input_forget=1), 3
+
+
+@makes(MAKERS, "QEmbedLayerNormalization")
+def quantised_embedding(draw, name):
+    (batch, length), width, has_segments = draw.shape(2, 2), draw.number(3, 9), draw.chance()
+    kind = draw.pick(BYTES)
+    tables = [
+        (draw.whole(kind, *rows, width), draw.scale(), draw.whole(kind))
+        for rows in ([7], [6], [2], [], [])
+    ]
+    if not has_segments:
+        tables[2] = (None,) * 3
+    values, scales, zeros = zip(*tables, strict=True)
+    tokens = [draw.below(7, batch, length), draw.below(2, batch, length) if has_segments else None]
+    flags = (np.arange(length) <= draw.below(length, batch, 1)).astype(np.int32)
+    return [*tokens, *values, draw.maybe(flags), *scales, *zeros], draw.some(epsilon=0.1), 2
+
+
+@makes(MAKERS, "GatherBlockQuantized")
+def packed_rows(draw, name):
+    bits, block, rows = draw.pick((2, 4, 8)), draw.pick((16, 32)), draw.shape(1, 2)
+    width = 4 * draw.number(1, 20)
+    blocks = -(-width // block)
+    indices = draw.below(2 * rows[0] + 2, *draw.shape(0, 2)) - rows[0] - 1
+    return [
+        draw.whole("uint8", *rows, width * bits // 8),
+        np.asarray(indices, draw.pick((np.int32, np.int64))),
+        draw.scale(*rows, blocks),
+        draw.maybe(draw.whole("uint8", *rows, -(-blocks * bits // 8))),
+    ], {"bits": bits, "block_size": block, "quantize_axis": draw.pick((-1, len(rows)))}
+
+
 NAMES = sorted(MAKERS)
+WITHOUT_CPU_KERNEL = ["BiasAdd", "BiasSplitGelu", "GroupNorm", "NhwcConv", "SkipGroupNorm"]
+"""ONNX Runtime has these for GPUs alone, so test_contributed.py compares them with NumPy."""

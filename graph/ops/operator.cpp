@@ -26,8 +26,15 @@ void check_attribute(const Node& node, const AttributeRule& rule, const Attribut
             "attribute '{}' is '{}', but must be one of: {}", rule.name, choice,
             join(rule.choices));
   }
-  if (!rule.minimum) return;
   const auto* single = std::get_if<int64_t>(&value);
+  if (!rule.sole_value.empty()) {
+    const std::string given = single != nullptr ? std::to_string(*single) : node.text(rule.name);
+    if (given != rule.sole_value) {
+      fail(ErrorCode::Unsupported, "attribute '{}' is {}, and only {} is supported", rule.name,
+           given, rule.sole_value);
+    }
+  }
+  if (!rule.minimum) return;
   for (const int64_t number : single != nullptr ? Shape{*single} : node.integers(rule.name)) {
     require(number >= *rule.minimum, "attribute '{}' holds {}, but must be at least {}", rule.name,
             number, *rule.minimum);
@@ -51,6 +58,12 @@ AttributeRule at_least(const char* name, int64_t minimum) {
 AttributeRule one_of(const char* name, std::vector<std::string_view> choices) {
   AttributeRule rule(name);
   rule.choices = std::move(choices);
+  return rule;
+}
+
+AttributeRule only(const char* name, std::string_view value) {
+  AttributeRule rule(name);
+  rule.sole_value = value;
   return rule;
 }
 
@@ -94,6 +107,7 @@ const Operators& operators() {
                            add_einsum,
                            add_gathers,
                            add_generators,
+                           add_group_query_attention,
                            add_integer_products,
                            add_linear_attention,
                            add_losses,

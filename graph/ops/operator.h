@@ -19,11 +19,15 @@ struct AttributeRule {
   bool is_required = false;
   std::optional<int64_t> minimum;  ///< Of an integer, or of each in a list.
   std::vector<std::string_view> choices;
+  std::string_view sole_value;  ///< If not empty, any other is unsupported.
 };
 
 AttributeRule required(AttributeRule rule);
 AttributeRule at_least(const char* name, int64_t minimum);
 AttributeRule one_of(const char* name, std::vector<std::string_view> choices);
+/// For a feature that is not supported, and the integer or text that turns it off. ONNX Runtime
+/// writes every attribute's default into the nodes that it hands to a provider, or saves.
+AttributeRule only(const char* name, std::string_view value);
 
 struct Arity {
   static constexpr int kAny = 1 << 30;
@@ -107,6 +111,7 @@ void add_detection(Operators& table);
 void add_einsum(Operators& table);
 void add_gathers(Operators& table);
 void add_generators(Operators& table);
+void add_group_query_attention(Operators& table);
 void add_integer_products(Operators& table);
 void add_linear_attention(Operators& table);
 void add_losses(Operators& table);

@@ -68,6 +68,11 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
   const auto read = [&](const char* kind, size_t position) {
     return read_case_tensor(folder, kind, position);
   };
+  const std::string name = folder.filename();
+  const bool is_debians = folder.string().starts_with(kDebianCases);
+  // Older suites store a bfloat16 as a u16, which does not fit the model, and truncate where they
+  // must round. The newest suite has those cases corrected.
+  if (is_debians && name.find("BFLOAT16") != name.npos) return;
   std::vector<Tensor> tensors;
   std::vector<Input> inputs;
   for (const TensorInfo& input : model.inputs()) {
@@ -91,8 +96,6 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
   }
   // Older suites align the last corner to a fractional size. ONNX Runtime, and the same cases in
   // the newest suite, align it to the whole one, which ends the first row as the input's ends.
-  const std::string name = folder.filename();
-  const bool is_debians = folder.string().starts_with(kDebianCases);
   const bool is_outdated = is_debians && name.starts_with("test_resize_downsample_scales") &&
                            name.ends_with("align_corners");
   if (is_outdated) {
@@ -112,10 +115,12 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
     EXPECT_EQ(outputs[0].shape(), read("output_", 0).shape());
     return;
   }
+  // The tolerances of ONNX's own runner: two steps for what is computed in bfloat16.
+  const bool is_bfloat = name.find("_bfloat16") != name.npos || name.find("_bf16") != name.npos;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor expected = read("output_", i);
-    EXPECT_TRUE(options.precision == Precision::Fp32
-                    ? near(outputs[i], expected, 1e-5, 1e-3)
+    EXPECT_TRUE(options.precision == Precision::Fp32 || is_bfloat
+                    ? near(outputs[i], expected, 1e-5, is_bfloat ? 1.0 / 64 : 1e-3)
                     : all_agree({outputs[i]}, {expected}, options.precision))
         << "output " << i;
   }

@@ -3,6 +3,7 @@
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
 #include "graph/import/metadata_keys.h"
+#include "graph/import/onnx/bfloats.h"
 #include "graph/import/onnx/functions.h"
 #include "graph/import/onnx/notes.h"
 #include "graph/import/onnx/sequences.h"
@@ -70,8 +71,7 @@ TensorInfo read_info(const onnx::ValueInfo& stored) {
     fail(ErrorCode::Unsupported, "sequences, maps, optionals and sparse tensors are not supported");
   }
   TensorInfo info{.name = stored.name()};
-  if (type.tensor_type().elem_type() != 0)
-    info.type = from_onnx_type(type.tensor_type().elem_type());
+  if (type.tensor_type().elem_type() != 0) info.type = held_type(type.tensor_type().elem_type());
   if (!type.tensor_type().has_shape()) return info;
   std::vector<Dimension> dimensions;
   for (const onnx::Dimension& dimension : type.tensor_type().shape().dim()) {
@@ -115,10 +115,8 @@ struct Importer {
       const auto opset = opsets.find(is_standard(stored.domain()) ? "" : stored.domain());
       require(opset != opsets.end(), "the file gives no opset for it; it may be cut short");
       node.opset = opset->second;
-      // Any other operator could tell the bytes from what they stand for.
       for (const std::string& input : node.inputs) {
-        if (widened.contains(input) && stored.op_type() != "DequantizeLinear")
-          fail(ErrorCode::Unsupported, "'{}' has 4 bits, which only DequantizeLinear takes", input);
+        if (widened.contains(input)) adapt_to_nibbles(node, input);
       }
       for (onnx::Attribute& attribute : *stored.mutable_attribute())
         node.attributes.emplace(attribute.name(), read(attribute));
@@ -136,6 +134,7 @@ struct Importer {
   Graph read(onnx::Graph& stored) {
     Graph graph;
     std::set<std::string> weights;
+    const std::set<std::string> bfloats = find_bfloats(stored);
     for (onnx::Tensor& tensor : *stored.mutable_initializer()) {
       weights.insert(tensor.name());
       graph.constants.push_back({tensor.name(), in_context("constant '" + tensor.name() + "'",
@@ -166,6 +165,7 @@ struct Importer {
         graph.nodes.push_back(std::move(node));
       }
     }
+    round_to_bfloats(graph, bfloats);
     return graph;
   }
 };

@@ -100,9 +100,22 @@ const MappedFile& ExternalData::file(const fs::path& location) {
   return found != files_.end() ? found->second : files_[path] = map_file(path);
 }
 
+DataType held_type(int code) { return code == kOnnxBfloat ? DataType::F32 : from_onnx_type(code); }
+
 Tensor take_onnx_tensor(onnx::Tensor& stored, ExternalData& external) {
-  return take_elements(stored, from_onnx_type(stored.data_type()),
-                       {stored.dims().begin(), stored.dims().end()}, external);
+  const Shape shape(stored.dims().begin(), stored.dims().end());
+  if (stored.data_type() != kOnnxBfloat)
+    return take_elements(stored, from_onnx_type(stored.data_type()), shape, external);
+  // A bfloat16 is the upper half of an f32.
+  const Tensor halves = take_elements(stored, DataType::U16, shape, external);
+  const NewTensor result = allocate(DataType::F32, shape);
+  std::byte* next = result.data;
+  for (const std::uint16_t half : halves.values<std::uint16_t>()) {
+    const std::uint32_t bits = std::uint32_t{half} << 16;
+    std::memcpy(next, &bits, sizeof bits);
+    next += sizeof bits;
+  }
+  return result.tensor;
 }
 
 std::optional<Tensor> take_nibbles(onnx::Tensor& stored, ExternalData& external) {

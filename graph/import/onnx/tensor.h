@@ -22,6 +22,12 @@ class ExternalData {
   std::map<std::filesystem::path, MappedFile> files_;
 };
 
+/// In TensorProto.DataType.
+constexpr int kOnnxBfloat = 16;
+
+/// The type that holds elements of ONNX's type `code`: for bfloat16, f32.
+DataType held_type(int code);
+
 /// Takes the tensor's data out of `stored`.
 Tensor take_onnx_tensor(onnx::Tensor& stored, ExternalData& external);
 /// Likewise, widened to bytes, if it has elements of 4 bits.

@@ -1,4 +1,5 @@
 // Functions of one tensor, element by element.
+#include <cmath>
 #include <numbers>
 
 #include "graph/ops/lowering.h"
@@ -73,6 +74,30 @@ void cast_to(Lowering& op, DataType type) {
     if (type != DataType::F16 || x.type == type) return cast(x(at), type);
     return cast(apply(Op::RoundHalf, is_float(x.type) ? x(at) : cast(x(at), type)), type);
   });
+}
+
+/// An f32, rounded to 8 significant bits with ties to even. Every product here is exact, so the
+/// result is the same however a device contracts or widens its arithmetic.
+Expr round_to_bfloat(const Expr& x) {
+  constexpr int kLeastExponent = -126;
+  const Expr is_small = apply(Op::Abs, x) < 1;
+  Expr mantissa = select(is_small, x * std::ldexp(1.0, -kLeastExponent), x);
+  Expr power = select(is_small, like(x, std::ldexp(1.0, kLeastExponent)), like(x, 1));
+  for (int shift = 64; shift > 0; shift /= 2) {
+    const Expr is_large = apply(Op::Abs, mantissa) >= std::ldexp(1.0, shift);
+    mantissa = select(is_large, mantissa * std::ldexp(1.0, -shift), mantissa);
+    power = select(is_large, power * std::ldexp(1.0, shift), power);
+  }
+  return apply(Op::Rint, mantissa * 128) * (1.0 / 128) * power;
+}
+
+/// A bfloat16 is held as an f32.
+void cast_as_named(Lowering& op) {
+  constexpr int64_t kBfloat = 16;
+  if (op.node.integer("to") != kBfloat) return cast_to(op, from_onnx_type(op.node.integer("to")));
+  const Value x = op.input(0);
+  op.output(DataType::F32, x.shape,
+            [&](const Indices& at) { return round_to_bfloat(cast(x(at), DataType::F32)); });
 }
 
 void drop_randomly(Lowering& op) {
@@ -157,9 +182,7 @@ void add_activations(Operators& table) {
   table.emplace("SwiGLU", gated("Swish", "alpha"));
   table.emplace("Clip", Operator{{1, 3}, {"min", "max"}, clip});
   // `saturate` and `round_mode` concern 8-bit floats alone.
-  table.emplace("Cast", Operator{1, {required("to"), "saturate", "round_mode"}, [](Lowering& op) {
-                                   cast_to(op, from_onnx_type(op.node.integer("to")));
-                                 }});
+  table.emplace("Cast", Operator{1, {required("to"), "saturate", "round_mode"}, cast_as_named});
   table.emplace("CastLike", Operator{2, {"saturate", "round_mode"}, [](Lowering& op) {
                                        cast_to(op, op.input(1).type);
                                      }});

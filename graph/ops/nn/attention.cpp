@@ -1,64 +1,9 @@
-// Attention, in ONNX's form and ONNX Runtime's. Splitting into heads, and every transpose, is index
-// arithmetic in the two matrix products.
-#include <cmath>
-
+// Attention, in ONNX's form and ONNX Runtime's.
 #include "graph/ops/checks.h"
-#include "graph/ops/math/contraction.h"
-#include "graph/ops/math/reductions.h"
+#include "graph/ops/nn/heads.h"
 
 namespace ocellus {
 namespace {
-
-/// [batch, heads, positions, size], from that or from [batch, positions, heads * size].
-Value split_heads(Lowering& op, const Value& x, const char* count_attribute) {
-  if (x.rank() == 4) return x;
-  const int64_t heads = op.node.integer(count_attribute);
-  require(x.rank() == 3 && heads > 0 && x.shape[2] % heads == 0,
-          "shape {} does not split into {} heads", to_string(x.shape), heads);
-  const Value split = op.reshape(x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads});
-  return op.call("Transpose", {split}, {{"perm", Shape{0, 2, 1, 3}}});
-}
-
-Value join_heads(Lowering& op, const Value& x) {
-  return op.reshape(op.call("Transpose", {x}, {{"perm", Shape{0, 2, 1, 3}}}),
-                    {x.shape[0], x.shape[2], x.shape[1] * x.shape[3]});
-}
-
-/// `a` times `b`, where neighbouring heads of `a` share one of `b`.
-Value multiply_heads(Lowering& op, const Value& a, const Value& b, bool transposed) {
-  require(b.shape[0] == a.shape[0] && b.shape[1] > 0 && a.shape[1] % b.shape[1] == 0,
-          "the heads of {} and {} do not match", to_string(a.shape), to_string(b.shape));
-  Extents shape = with(b.shape, 1, a.shape[1]);
-  if (transposed) std::swap(shape[2], shape[3]);
-  return multiply_matrices(op, a.type, a.shape, a, shape, [&](const Indices& at) {
-    return cast(b({at[0], at[1] / (a.shape[1] / b.shape[1]), at[transposed ? 3 : 2],
-                   at[transposed ? 2 : 3]}),
-                a.type);
-  });
-}
-
-Value scaled_scores(Lowering& op, const Value& query, const Value& key) {
-  const double given = op.node.real("scale", 0.0F);
-  // A head has one size in a model, and a fused kernel needs it.
-  const double scale =
-      given != 0 ? given : 1 / std::sqrt(static_cast<double>(query.shape[3].pin()));
-  const Value products = multiply_heads(op, query, key, true);
-  return op.map(query.type, products.shape,
-                [&](const Indices& at) { return products(at) * scale; });
-}
-
-/// A softmax of the last axis, in which a row with every key masked gives zeros.
-Value weights_of(Lowering& op, const Value& scores) {
-  const Value largest = reduce_axes(op, Op::Max, scores.type, scores.shape, {3}, scores);
-  const auto power = [&](const Indices& at) {
-    return select(equal(scores(at), lowest(scores.type)), number(scores.type, 0),
-                  apply(Op::Exp, scores(at) - largest(at)));
-  };
-  const Value sum = reduce_axes(op, Op::Add, scores.type, scores.shape, {3}, power);
-  return op.map(scores.type, scores.shape, [&](const Indices& at) {
-    return power(at) / select(equal(sum(at), 0), number(scores.type, 1), sum(at));
-  });
-}
 
 Value after_past(Lowering& op, const Value& current, int past) {
   return op.has_input(past) ? op.call("Concat", {op.input(past), current}, {{"axis", 2}}) : current;
@@ -97,12 +42,9 @@ void attention(Lowering& op) {
   const Value key = after_past(op, split_heads(op, op.input(1), "kv_num_heads"), 4);
   const Value value = after_past(op, split_heads(op, op.input(2), "kv_num_heads"), 5);
   const Value scores = scaled_scores(op, split_heads(op, op.float_input(0), "q_num_heads"), key);
-  const float cap = op.node.real("softcap", 0.0F);
-  const Value capped = op.map(scores.type, scores.shape, [&](const Indices& at) {
-    return cap > 0 ? apply(Op::Tanh, scores(at) / cap) * cap : scores(at);
-  });
+  const Value capped = capped_scores(op, scores);
   const Value masked = apply_masks(op, capped);
-  const std::vector<Value> steps = {scores, capped, masked, weights_of(op, masked)};
+  const std::vector<Value> steps = {scores, capped, masked, attention_weights(op, masked)};
   const Value result = multiply_heads(op, steps[3], value, false);
   op.set_output(0, op.input(0).rank() == 3 ? join_heads(op, result) : result);
   op.set_output(1, key);
@@ -132,6 +74,31 @@ void rotary_embedding(Lowering& op) {
                   x(at) * cached(1) + select(equal(side, 0), -other, other) * cached(2), x(at));
   });
   op.set_output(0, op.input(0).rank() == 3 ? join_heads(op, turned) : turned);
+}
+
+/// ONNX Runtime's: the tables' width says how much of a head turns, and one position is the first.
+void contributed_rotary_embedding(Lowering& op) {
+  if (op.node.real("scale", 1.0F) != 1)
+    fail(ErrorCode::Unsupported, "a 'scale' other than 1 is not supported");
+  const Value x = op.input_of_rank(0, 3, true);
+  Attributes attributes = op.attributes({"interleaved"});
+  int64_t turning = op.node.integer("rotary_embedding_dim", 0);
+  if (turning == 0) turning = 2 * op.input_of_rank(2, 2).shape[1].pin();
+  require(turning > 0, "the tables are empty");
+  attributes["rotary_embedding_dim"] = turning;
+  const int64_t heads = op.node.integer("num_heads", 0);
+  attributes["num_heads"] = heads > 0 ? heads : x.shape.back().pin() / turning;
+  Value positions = op.input(1);
+  const Extents tokens = {x.shape[0], x.shape[x.rank() - 2]};
+  if (positions.rank() < 2) {
+    positions = op.map(positions.type, tokens, [&](const Indices& at) {
+      return op.input(1).scalar() + cast(at[1], op.input(1).type);
+    });
+  }
+  require(positions.shape == tokens, "positions {} do not fit {}", to_string(positions.shape),
+          to_string(x.shape));
+  op.set_output(0,
+                op.call("RotaryEmbedding", {x, op.input(2), op.input(3), positions}, attributes));
 }
 
 /// Whether a mask of ONNX Runtime's lets a query see a key. It holds lengths, ends and then starts,
@@ -180,19 +147,18 @@ Value attend_with_padding(Lowering& op, const SplitOperands& heads, int mask, in
     return select((at[3] <= at[2] + heads.past) | (at[2] >= scores.shape[2] - 1), score,
                   lowest(scores.type));
   });
-  op.set_output(0, join_heads(op, multiply_heads(op, weights_of(op, masked), heads.value, false)));
+  op.set_output(
+      0, join_heads(op, multiply_heads(op, attention_weights(op, masked), heads.value, false)));
   return masked;
 }
 
-/// Its `past` and `present` hold the keys and the values along a first axis.
-void projected_attention(Lowering& op) {
-  if (op.node.flag("do_rotary")) fail(ErrorCode::Unsupported, "'do_rotary' is not supported");
-  Value all = op.call("MatMul", {op.input_of_rank(0, 3), op.input_of_rank(1, 2)});
-  if (op.has_input(2)) all = op.call("Add", {all, op.input(2)});
+/// `all` holds the queries, the keys and the values along its last axis. The others are positions
+/// of inputs. `past` and `present` hold the keys and the values along a first axis.
+void attend_to_projection(Lowering& op, const Value& all, int mask, int past_input, int bias) {
   Attributes split = {{"axis", 2}, {"split", op.node.integers("qkv_hidden_sizes", Shape{})}};
   SplitOperands heads(op, op.call_for(3, "Split", {all}, std::move(split)));
-  if (op.has_input(4)) {
-    const Value past = op.input_of_rank(4, 5);
+  if (op.has_input(past_input)) {
+    const Value past = op.input_of_rank(past_input, 5);
     require(past.shape[0] == 2, "'past' has shape {}, but must hold keys and values",
             to_string(past.shape));
     const auto half = [&](int which) {
@@ -202,7 +168,7 @@ void projected_attention(Lowering& op) {
     const Value keys = half(0);
     heads.put_in_front(op, keys, half(1));
   }
-  attend_with_padding(op, heads, 3, 5);
+  attend_with_padding(op, heads, mask, bias);
   if (!op.wants_output(1)) return;
   const auto as_row = [&](const Value& x) {
     return op.reshape(x, concatenate<Extent>({1}, x.shape));
@@ -210,10 +176,44 @@ void projected_attention(Lowering& op) {
   op.set_output(1, op.call("Concat", {as_row(heads.key), as_row(heads.value)}, {{"axis", 0}}));
 }
 
+void projected_attention(Lowering& op) {
+  if (op.has_input(6)) fail(ErrorCode::Unsupported, "'past_sequence_length' is not supported");
+  Value all = op.call("MatMul", {op.input_of_rank(0, 3), op.input_of_rank(1, 2)});
+  if (op.has_input(2)) all = op.call("Add", {all, op.input(2)});
+  attend_to_projection(op, all, 3, 4, 5);
+}
+
+void quantised_attention(Lowering& op) {
+  const Value product = op.call("com.microsoft.MatMulIntegerToFloat",
+                                {op.input_of_rank(0, 3), op.input_of_rank(1, 2), op.input(3),
+                                 op.input(4), op.operand(6), op.operand(7)});
+  const Value bias = op.input(2);
+  const Value all = op.call("Add", {op.call("CastLike", {product, bias}), bias});
+  attend_to_projection(op, all, 5, 8, op.input_count());
+}
+
+/// [batch, positions, width] for each of the `count` that [batch, positions, heads, count, size]
+/// holds.
+std::vector<Value> unpack_heads(Lowering& op, const Value& packed, int count) {
+  require(packed.shape[2] == op.node.integer("num_heads") && packed.shape[3] == count,
+          "shape {} does not hold {} tensors for each head", to_string(packed.shape), count);
+  std::vector<Value> parts = op.call_for(count, "Split", {packed}, {{"axis", 3}});
+  for (Value& part : parts)
+    part = op.reshape(part, {part.shape[0], part.shape[1], part.shape[2] * part.shape[4]});
+  return parts;
+}
+
+std::vector<Value> query_key_and_value(Lowering& op) {
+  if (op.input(0).rank() == 5) return unpack_heads(op, op.input(0), 3);
+  const Value query = op.input_of_rank(0, 3);
+  if (op.input(1).rank() == 5) return concatenate({query}, unpack_heads(op, op.input(1), 2));
+  return {query, op.input(1), op.input(2)};
+}
+
 void multi_head_attention(Lowering& op) {
   if (op.has_input(8) || op.has_input(9))
     fail(ErrorCode::Unsupported, "a cache that 'past' and 'present' share is not supported");
-  std::vector<Value> parts = {op.input_of_rank(0, 3), op.input(1), op.input(2)};
+  std::vector<Value> parts = query_key_and_value(op);
   Extent start = 0;
   for (Value& part : parts) {
     if (!op.has_input(3) || part.rank() != 3) continue;
@@ -234,6 +234,8 @@ void multi_head_attention(Lowering& op) {
 void add_attention(Operators& table) {
   const std::vector<AttributeRule> padded = {required(at_least("num_heads", 1)), "scale",
                                              "mask_filter_value", "unidirectional"};
+  const std::vector<AttributeRule> projected =
+      concatenate(padded, {only("do_rotary", "0"), only("past_present_share_buffer", "0")});
   table.insert({
       {"Attention",
        {{3, 7},
@@ -247,11 +249,17 @@ void add_attention(Operators& table) {
         {"interleaved", "num_heads", at_least("rotary_embedding_dim", 0)},
         rotary_embedding}},
       {"com.microsoft.Attention",
-       {{2, 6},
-        concatenate(padded, {"qkv_hidden_sizes", "do_rotary"}),
+       {{2, 7},
+        concatenate(projected, {"qkv_hidden_sizes", "rotary_embedding_dim"}),
         projected_attention,
         {1, 2}}},
-      {"com.microsoft.MultiHeadAttention", {{3, 10}, padded, multi_head_attention, {1, 4}}},
+      {"com.microsoft.QAttention", {{5, 9}, projected, quantised_attention, {1, 2}}},
+      {"com.microsoft.RotaryEmbedding",
+       {4,
+        {"interleaved", "num_heads", at_least("rotary_embedding_dim", 0), "scale",
+         only("is_packed_batching", "0")},
+        contributed_rotary_embedding}},
+      {"com.microsoft.MultiHeadAttention", {{1, 10}, padded, multi_head_attention, {1, 4}}},
   });
 }
 

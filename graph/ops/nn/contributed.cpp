@@ -115,11 +115,68 @@ void embed_and_normalise(Lowering& op) {
   op.set_output(2, sum);
 }
 
+void embed_quantised(Lowering& op) {
+  // The three tables, the scale and the bias have their scales and zero points in the same order.
+  std::vector<Operand> inputs = {op.input(0), op.operand(1)};
+  for (int table = 2; table < 7; ++table) {
+    inputs.emplace_back();
+    if (!op.has_input(table)) continue;
+    inputs.back() =
+        op.call("DequantizeLinear", {op.input(table), op.input(table + 6), op.input(table + 11)});
+  }
+  inputs.push_back(op.operand(7));
+  const std::vector<Value> results =
+      op.call_for(2, "com.microsoft.EmbedLayerNormalization", inputs, epsilon_of(op));
+  op.set_output(0, results[0]);
+  op.set_output(1, results[1]);
+}
+
+/// Its weights have their channels last too.
+void channels_last_convolution(Lowering& op) {
+  const Value image = move_channels(op, op.input(0), /*to_front=*/true);
+  const Value weights = move_channels(op, op.input(1), /*to_front=*/true);
+  const Value sums = op.call("Conv", {image, weights, op.operand(2)}, convolution_attributes(op));
+  op.set_output(0, move_channels(op, sums, /*to_front=*/false));
+}
+
+/// GroupNorm, and SkipGroupNorm: that adds inputs 3 and 4 first, and gives the sum too.
+void activated_group_normalisation(Lowering& op) {
+  const int64_t activation = op.node.integer("activation");
+  if (activation > 1) fail(ErrorCode::Unsupported, "'activation' {} is not supported", activation);
+  const bool is_last = op.node.flag("channels_last", true);
+  const auto in_front = [&](const Value& x) { return is_last ? move_channels(op, x, true) : x; };
+  const auto as_given = [&](const Value& x) { return is_last ? move_channels(op, x, false) : x; };
+  Value sum = in_front(op.input_of_rank(0, 3, true));
+  const auto over_pixels = [&](const Value& x) {
+    return op.reshape(x, concatenate(x.shape, Extents(sum.rank() - 2, 1)));
+  };
+  if (const Operand skip = op.operand(3))
+    sum = op.call("Add", {sum, skip->rank() == 2 ? over_pixels(*skip) : in_front(*skip)});
+  if (op.has_input(4)) sum = op.call("Add", {sum, over_pixels(op.input_of_rank(4, 1))});
+  Attributes attributes = op.attributes({"epsilon"});
+  attributes["num_groups"] = op.node.integer("groups");
+  const Value y = op.call("GroupNormalization", {sum, op.input(1), op.input(2)}, attributes);
+  op.set_output(0, as_given(activation == 1 ? op.call("Swish", {y}) : y));
+  op.set_output(1, as_given(sum));
+}
+
+void bias_split_gelu(Lowering& op) {
+  const Value x = plus(op, op.input_of_rank(0, 1, true), 1);
+  require(x.shape.back() % 2 == 0, "shape {} does not split into halves", to_string(x.shape));
+  const std::vector<Value> halves = op.call_for(2, "Split", {x}, {{"axis", -1}});
+  op.set_output(0, op.call("Mul", {halves[0], op.call("Gelu", {halves[1]})}));
+}
+
+void bias_add(Lowering& op) { op.set_output(0, plus(op, plus(op, op.input(0), 1), 2)); }
+
 }  // namespace
 
 void add_contributed(Operators& table) {
   const Operator matmul{
       2, {"alpha", "transA", "transB", "transBatchA", "transBatchB"}, fused_matmul};
+  const std::vector<AttributeRule> grouped = {required(at_least("groups", 1)),
+                                              required(at_least("activation", 0)), "epsilon",
+                                              "channels_last"};
   table.insert({
       {"com.microsoft.FusedConv",
        {{2, 4},
@@ -142,6 +199,12 @@ void add_contributed(Operators& table) {
        {{3, 4}, {"epsilon"}, skip_rms_normalisation, {1, 4}}},
       {"com.microsoft.EmbedLayerNormalization",
        {{7, 9}, {"epsilon", "mask_index_type"}, embed_and_normalise, {1, 3}}},
+      {"com.microsoft.QEmbedLayerNormalization", {18, {"epsilon"}, embed_quantised, {1, 2}}},
+      {"com.microsoft.NhwcConv", {{2, 3}, window_attributes({"group"}), channels_last_convolution}},
+      {"com.microsoft.GroupNorm", {3, grouped, activated_group_normalisation}},
+      {"com.microsoft.SkipGroupNorm", {{4, 5}, grouped, activated_group_normalisation, {1, 2}}},
+      {"com.microsoft.BiasSplitGelu", {2, {}, bias_split_gelu}},
+      {"com.microsoft.BiasAdd", {3, {}, bias_add}},
       {"SimplifiedLayerNormalization",
        {2, {"axis", "epsilon", "stash_type"}, simplified_layer_normalisation}},
   });

@@ -6,6 +6,7 @@
 
 #include "graph/ops/checks.h"
 #include "graph/ops/math/contraction.h"
+#include "graph/ops/quantised/dynamic_range.h"
 
 namespace ocellus {
 namespace {
@@ -58,6 +59,36 @@ std::vector<Activation> read_activations(const Node& node,
   return activations;
 }
 
+/// DynamicQuantizeLSTM's weights are bytes, and it quantises what they multiply as it goes.
+bool has_byte_weights(const Lowering& op) { return op.input_count() > 8; }
+
+/// The weights that are input 1 or 2, as [directions, gates * size, depth].
+Value layer_weights(Lowering& op, int input) {
+  const Value stored = op.input_of_rank(input, 3);
+  if (!has_byte_weights(op)) return stored;
+  const Extents shape = {stored.shape[0], stored.shape[2], stored.shape[1]};
+  const auto parameter = [&](int position, const Indices& at) {
+    const Value values = op.input(position);
+    require(values.shape == Extents{shape[0]} || values.shape == Extents{shape[0], shape[1]},
+            "input '{}' of {} does not fit weights of {}", op.node.inputs[position],
+            to_string(values.shape), to_string(stored.shape));
+    return cast(values(slice(at, 0, values.rank())), DataType::F32);
+  };
+  return op.map(DataType::F32, shape, [&](const Indices& at) {
+    const Expr value = cast(stored({at[0], at[2], at[1]}), DataType::F32);
+    return (value - parameter(7 + 2 * input, at)) * parameter(6 + 2 * input, at);
+  });
+}
+
+Value multiply_by_bytes(Lowering& op, const Expr& direction) {
+  const auto own = [&](int input) {
+    const Value all = op.input(input);
+    return op.map(all.type, slice(all.shape, 1),
+                  [&](const Indices& at) { return all(concatenate({direction}, at)); });
+  };
+  return op.call("com.microsoft.DynamicQuantizeMatMul", {op.input(0), own(1), own(8), own(9)});
+}
+
 /// One direction of a layer. For each sample the state has rows of scratch, then a row for the
 /// hidden values before each step and after the last. So the scratch has a fixed place at any
 /// length.
@@ -67,24 +98,26 @@ class Cell {
       : op(lowering),
         steps(op.input_of_rank(0, 3).shape[op.node.flag("layout") ? 1 : 0]),
         batch(op.input(0).shape[op.node.flag("layout") ? 0 : 1]),
-        size(op.input_of_rank(2, 3).shape[2]),
-        state(op.declare(op.input(0).type, {batch, steps + 1 + gates + 1, size})),
+        size(op.input_of_rank(2, 3).shape[has_byte_weights(op) ? 1 : 2]),
+        state(op.declare(op.input(0).type, {batch, steps + 1 + scratch_rows(op, gates), size})),
         unit(variable(kElement, size)),
         gates_(gates),
         direction_(index(direction)),
         backwards_(backwards) {
-    const Value weights = op.input_of_rank(1, 3);
+    const Value weights = layer_weights(op, 1);
     require(
         size > 0 && weights.shape[0] > direction &&
-            op.input(2).shape == Extents{weights.shape[0], gates * size, size} &&
+            recurrent_.shape == Extents{weights.shape[0], gates * size, size} &&
             weights.shape[1] == gates * size &&
             (!op.has_input(3) || op.input(3).shape == Extents{weights.shape[0], 2 * gates * size}),
         "weights {} and {}, or the bias, do not fit", to_string(weights.shape),
-        to_string(op.input(2).shape));
+        to_string(recurrent_.shape));
     if (op.has_input(4) && direction == 0) check_within(op, op.input(4), {0, steps}, "a length");
-    inputs_ =
-        multiply_matrices(op, x_.type, x_.shape, x_, {weights.shape[2], gates * size},
-                          [&](const Indices& at) { return weights({direction_, at[1], at[0]}); });
+    inputs_ = has_byte_weights(op)
+                  ? multiply_by_bytes(op, direction_)
+                  : multiply_matrices(
+                        op, x_.type, x_.shape, x_, {weights.shape[2], gates * size},
+                        [&](const Indices& at) { return weights({direction_, at[1], at[0]}); });
   }
 
   Expr length(const Expr& sample) const {
@@ -95,10 +128,10 @@ class Cell {
     return backwards_ ? length(sample) - 1 - step : step;
   }
 
-  Expr hidden_row(const Expr& step) const { return step + gates_ + 1; }
+  Expr hidden_row(const Expr& step) const { return step + scratch_rows(op, gates_); }
   Indices hidden(int later = 0) const { return {sample_, hidden_row(step_ + later), unit}; }
   Indices scratch(const Expr& row, const Expr& column) const { return {sample_, row, column}; }
-  Indices scratch(int row) const { return scratch(index(row), unit); }
+  Indices scratch(int64_t row) const { return scratch(index(row), unit); }
 
   Expr initial(int input) const {
     if (!op.has_input(input)) return number(x_.type, 0);
@@ -117,7 +150,7 @@ class Cell {
   /// The recurrent part, likewise, of the state's row `source`.
   Expr from_state(const Expr& row, const Indices& source) const {
     return parameter(3, row + gates_ * size) + op.reduce(Op::Add, {size}, [&](const Indices& k) {
-      return op.input(2)({direction_, row, k[0]}) * state(with(source, 2, k[0]));
+      return recurrent_({direction_, row, k[0]}) * state(with(source, 2, k[0]));
     });
   }
   Expr clipped(const Expr& x) const {
@@ -125,10 +158,14 @@ class Cell {
   }
 
   /// Puts the sums of the first `count` gates into the first rows of scratch.
-  Phase sum_gates(int64_t count) const {
+  std::vector<Phase> sum_gates(int64_t count) const {
     const Expr row = variable(kElement, count * size);
-    return {count * size, scratch(row / size, row % size),
-            from_input(row) + from_state(row, hidden())};
+    std::vector<Phase> phases;
+    if (has_byte_weights(op)) phases.push_back({size, scratch(gates_ + 1), quantised_hidden()});
+    const Indices source = phases.empty() ? hidden() : phases[0].store;
+    phases.push_back(
+        {count * size, scratch(row / size, row % size), from_input(row) + from_state(row, source)});
+    return phases;
   }
 
   void run(std::vector<Phase> start, const std::vector<Phase>& step) const {
@@ -145,7 +182,25 @@ class Cell {
   Expr unit;
 
  private:
+  /// One for each gate, one more, and one for the quantised hidden values.
+  static int64_t scratch_rows(const Lowering& op, int64_t gates) {
+    return gates + (has_byte_weights(op) ? 2 : 1);
+  }
+
+  /// Rounded to 256 steps of the sample's own range.
+  Expr quantised_hidden() const {
+    const auto extreme = [&](Op fold) {
+      return op.reduce(fold, {size},
+                       [&](const Indices& k) { return state(with(hidden(), 2, k[0])); });
+    };
+    const Expr least = extreme(Op::Min);
+    const Expr scale = dynamic_scale(least, extreme(Op::Max));
+    const Expr zero = dynamic_zero_point(least, scale);
+    return min(max(apply(Op::Rint, state(hidden()) / scale), -zero), 255 - zero) * scale;
+  }
+
   Value x_ = op.input(0);
+  Value recurrent_ = layer_weights(op, 2);
   bool batch_first_ = op.node.flag("layout");
   int64_t gates_;
   Expr direction_;
@@ -166,7 +221,7 @@ void gated_cell(const Cell& cell, const Activation* f) {
   const auto gate = [&](int row) { return f[0](cell.clipped(cell.state(cell.scratch(row)))); };
   const Expr before = cell.state(cell.hidden());
   const Expr row = cell.unit + 2 * cell.size;
-  std::vector<Phase> phases = {cell.sum_gates(2)};
+  std::vector<Phase> phases = cell.sum_gates(2);
   Expr recurrent;
   if (cell.op.node.flag("linear_before_reset")) {
     recurrent = gate(1) * cell.from_state(row, cell.hidden());
@@ -195,9 +250,8 @@ void memory_cell(const Cell& cell, const Activation* f) {
   if (const float limit = cell.op.node.real("cell_clip", 0.0F); limit > 0)
     next = clamp(next, -limit, limit);  // TFLite's.
   cell.run({{cell.size, cell.scratch(kMemoryRow), cell.initial(6)}},
-           {cell.sum_gates(4),
-            {cell.size, cell.scratch(kMemoryRow), next},
-            {cell.size, cell.hidden(1), gate(1) * f[2](memory)}});
+           concatenate(cell.sum_gates(4), {{cell.size, cell.scratch(kMemoryRow), next},
+                                           {cell.size, cell.hidden(1), gate(1) * f[2](memory)}}));
 }
 
 void run_layer(Lowering& op, int64_t gates, const std::vector<std::string>& defaults,
@@ -243,6 +297,9 @@ void add_recurrent(Operators& table) {
          "output_sequence", one_of("direction", {"forward", "reverse", "bidirectional"})},
         more);
   };
+  const auto lstm = [](Lowering& op) {
+    run_layer(op, 4, {"Sigmoid", "Tanh", "Tanh"}, memory_cell);
+  };
   table.insert({
       {"RNN",
        {{3, 6},
@@ -254,11 +311,8 @@ void add_recurrent(Operators& table) {
         attributes({"linear_before_reset"}),
         [](Lowering& op) { run_layer(op, 3, {"Sigmoid", "Tanh"}, gated_cell); },
         {0, 2}}},
-      {"LSTM",
-       {{3, 8},
-        attributes({"input_forget", "cell_clip"}),
-        [](Lowering& op) { run_layer(op, 4, {"Sigmoid", "Tanh", "Tanh"}, memory_cell); },
-        {0, 3}}},
+      {"LSTM", {{3, 8}, attributes({"input_forget", "cell_clip"}), lstm, {0, 3}}},
+      {"com.microsoft.DynamicQuantizeLSTM", {12, attributes({"input_forget"}), lstm, {0, 3}}},
   });
 }
 

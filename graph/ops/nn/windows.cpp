@@ -1,5 +1,8 @@
 #include "graph/ops/nn/windows.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace ocellus {
 
 std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& more) {
@@ -7,6 +10,14 @@ std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& m
       {one_of("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""}), at_least("pads", 0),
        at_least("strides", 1), at_least("dilations", 1), at_least("kernel_shape", 1)},
       more);
+}
+
+Value move_channels(Lowering& op, const Value& x, bool to_front) {
+  require(x.rank() >= 3, "shape {} has no spatial axis", to_string(x.shape));
+  Shape order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
+  return op.call("Transpose", {x}, {{"perm", order}});
 }
 
 Attributes convolution_attributes(const Lowering& op) {

@@ -11,6 +11,9 @@ std::vector<AttributeRule> window_attributes(const std::vector<AttributeRule>& m
 /// Those of this node, and its `group`, to hand on to a Conv.
 Attributes convolution_attributes(const Lowering& op);
 
+/// From the last axis to the second, or back.
+Value move_channels(Lowering& op, const Value& x, bool to_front);
+
 /// An attribute with `count` integers, each `fallback` if it is absent.
 Shape spatial_attribute(const Node& node, std::string_view name, size_t count, int64_t fallback);
 

@@ -1,5 +1,4 @@
 // Convolutions and matrix products of quantised tensors, with ONNX Runtime's forms of them.
-#include "graph/ops/math/reductions.h"
 #include "graph/ops/nn/windows.h"
 #include "graph/ops/quantised/integer_sums.h"
 #include "graph/ops/quantised/rescaling.h"
@@ -100,15 +99,6 @@ void quantised_gemm(Lowering& op) {
 
 Value dequantised(Lowering& op, int first) {
   return op.call("DequantizeLinear", {op.input(first), op.input(first + 1), op.operand(first + 2)});
-}
-
-/// From the last axis to the second, or back.
-Value move_channels(Lowering& op, const Value& x, bool to_front) {
-  require(x.rank() >= 3, "shape {} has no spatial axis", to_string(x.shape));
-  const std::vector<int> axes = axes_from(0, x.rank());
-  Shape order(axes.begin(), axes.end());
-  std::rotate(order.begin() + 1, to_front ? order.end() - 1 : order.begin() + 2, order.end());
-  return op.call("Transpose", {x}, {{"perm", order}});
 }
 
 /// Where `ceil_mode` takes a window past the padding, QLinearAveragePool counts all of it.

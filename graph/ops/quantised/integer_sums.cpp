@@ -161,7 +161,8 @@ bool has_integer_layers(const Graph& graph) {
       if (body != nullptr && has_integer_layers(**body)) return true;
     }
     return std::ranges::any_of(
-        std::array{"DequantizeLinear", "Integer", "QLinear", "QGemm", "QuantizeMatMul"},
+        std::array{"DequantizeLinear", "Integer", "QLinear", "QGemm", "QuantizeMatMul",
+                   "QuantizeLSTM", "QAttention"},
         [&](const char* word) { return node.op.find(word) != std::string::npos; });
   });
 }

@@ -15,15 +15,20 @@ Expr unpack_field(const Value& bytes, const Expr& first, const Expr& position, i
          ((1 << bits) - 1);
 }
 
+int64_t checked_bits(const Node& node) {
+  const int64_t bits = node.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8)
+    fail(ErrorCode::Unsupported, "weights of {} bits are not supported", bits);
+  return bits;
+}
+
 /// The weights as [N, K]: inputs 1 to 4 are their values, scales, zero points and blocks' numbers.
 Value unpack_rows(Lowering& op) {
   const int64_t rows = op.node.integer("N");
   const int64_t depth = op.node.integer("K");
-  const int64_t bits = op.node.integer("bits", 4);
+  const int64_t bits = checked_bits(op.node);
   const int64_t block = op.node.integer("block_size");
   element_count(Shape{rows, depth});
-  if (bits != 2 && bits != 4 && bits != 8)
-    fail(ErrorCode::Unsupported, "weights of {} bits are not supported", bits);
   require(std::has_single_bit<uint64_t>(block) && block <= kMaxElements,
           "block_size {} is not a power of 2", block);
   const int64_t blocks = ceil_div(depth, block);
@@ -66,18 +71,71 @@ Value unpack_rows(Lowering& op) {
 
 /// `accuracy_level` only allows coarser arithmetic, which is not used.
 void multiply_packed(Lowering& op) {
-  const Value product = op.call("MatMul", {op.input(0), op.call("Transpose", {unpack_rows(op)})});
+  const Value x = op.input_of_rank(0, 1, true);
+  // Empty weights stand for an adapter that is left out.
+  const Value product = op.input(1).size() == 0
+                            ? op.map(x.type, with(x.shape, x.rank() - 1, op.node.integer("N")),
+                                     [&](const Indices&) { return number(x.type, 0); })
+                            : op.call("MatMul", {x, op.call("Transpose", {unpack_rows(op)})});
   op.set_output(0, op.has_input(5) ? op.call("Add", {product, op.input(5)}) : product);
+}
+
+/// Bytes hold several values along their last axis. With `widened`, which the importer sets for
+/// ONNX's own types of 4 bits, each holds one, and the default zero point is 0.
+void gather_blocks(Lowering& op) {
+  const Value data = op.input_of_rank(0, 1, true);
+  const Value indices = op.input(1);
+  const Value scales = op.float_input(2);
+  const Operand zeros = op.operand(3);
+  const bool is_widened = op.node.flag("widened");
+  const int64_t bits = is_widened ? 8 : checked_bits(op.node);
+  const int64_t block = op.node.integer("block_size", 128);
+  const int axis = data.axis(op.node.integer("gather_axis", 0));
+  const int blocked = data.axis(op.node.integer("quantize_axis", 1));
+  const int last = data.rank() - 1;
+  require(data.type == DataType::U8 || (is_widened && data.type == DataType::I8),
+          "the table is {}, but must be u8, or have 4 bits", name_of(data.type));
+  const Extents table = with(data.shape, last, data.shape[last] * (8 / bits));
+  const Extents blocks = with(table, blocked, ceil_div(table[blocked], block));
+  require(scales.shape == blocks, "the scales have shape {}, but need {}", to_string(scales.shape),
+          to_string(blocks));
+  require(!zeros || (zeros->type == data.type &&
+                     zeros->shape == with(blocks, last, ceil_div(blocks[last] * bits, 8))),
+          "the zero points do not fit scales of {}", to_string(blocks));
+  const auto field = [&](const Value& bytes, const Indices& at) {
+    const Expr row = flatten(with(at, last, index(0)), bytes.shape);
+    return cast(unpack_field(bytes, row, at[last], bits), DataType::F32);
+  };
+  const Extents shape =
+      concatenate(concatenate(slice(table, 0, axis), indices.shape), slice(table, axis + 1));
+  op.output(scales.type, shape, [&](const Indices& at) {
+    const Expr stored = indices(slice(at, axis, axis + indices.rank()));
+    const Indices source =
+        concatenate(concatenate(slice(at, 0, axis), {position_in(stored, table[axis])}),
+                    slice(at, axis + indices.rank()));
+    const Indices place = with(source, blocked, source[blocked] / block);
+    const Expr zero =
+        zeros ? field(*zeros, place) : number(DataType::F32, is_widened ? 0 : 1 << (bits - 1));
+    // Unlike Gather, it gives zeros for an index that is out of range.
+    return select((stored >= -table[axis]) & (stored < table[axis]),
+                  cast(field(data, source) - zero, scales.type) * scales(place),
+                  number(scales.type, 0));
+  });
 }
 
 }  // namespace
 
 void add_packed_weights(Operators& table) {
-  table.insert({"com.microsoft.MatMulNBits",
-                {{3, 6},
-                 {required(at_least("K", 1)), required(at_least("N", 1)), "bits",
-                  required(at_least("block_size", 16)), "accuracy_level"},
-                 multiply_packed}});
+  table.insert(
+      {"com.microsoft.MatMulNBits",
+       {{3, 6},
+        {required(at_least("K", 1)), required(at_least("N", 1)), "bits",
+         required(at_least("block_size", 16)), "accuracy_level", only("weight_prepacked", "0")},
+        multiply_packed}});
+  table.insert({"com.microsoft.GatherBlockQuantized",
+                {{3, 4},
+                 {"gather_axis", "quantize_axis", at_least("block_size", 16), "bits", "widened"},
+                 gather_blocks}});
 }
 
 }  // namespace ocellus

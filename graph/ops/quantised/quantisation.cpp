@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/ops/quantised/dynamic_range.h"
 #include "graph/ops/quantised/rescaling.h"
 
 namespace ocellus {
@@ -92,13 +93,10 @@ void quantise_dynamically(Lowering& op) {
   const Value x = op.float_input(0);
   const Value least = op.call("ReduceMin", {x}, {{"keepdims", 0}, {"ignore_nan", 1}});
   const Value most = op.call("ReduceMax", {x}, {{"keepdims", 0}, {"ignore_nan", 1}});
-  const Value scale = op.map(x.type, {}, [&](const Indices&) {
-    const Expr span = max(most.scalar(), 0) - min(least.scalar(), 0);
-    return select(equal(span, 0), like(span, 1), span / 255);
-  });
+  const Value scale = op.map(
+      x.type, {}, [&](const Indices&) { return dynamic_scale(least.scalar(), most.scalar()); });
   const Value zero = op.map(DataType::U8, {}, [&](const Indices&) {
-    return cast(apply(Op::Rint, clamp(-min(least.scalar(), 0) / scale.scalar(), 0, 255)),
-                DataType::U8);
+    return cast(dynamic_zero_point(least.scalar(), scale.scalar()), DataType::U8);
   });
   op.set_output(0, op.call("QuantizeLinear", {x, scale, zero}));
   op.set_output(1, scale);

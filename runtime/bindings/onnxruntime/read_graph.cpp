@@ -74,9 +74,12 @@ Node read_node(Ort::ConstNode source) {
       .name = source.GetName(),
       .opset = source.GetSinceVersion()};
   for (const Ort::ConstValueInfo& value : source.GetInputs()) {
-    // Any other operator could tell the bytes from the 4 bits that they stand for.
-    if (value != nullptr && !(node.op == "DequantizeLinear" && value.IsConstantInitializer()))
+    if (value == nullptr) continue;
+    if (value.IsConstantInitializer() && has_nibbles(tensor_type_of(value).GetElementType())) {
+      adapt_to_nibbles(node, value.GetName());
+    } else {
       read_info(value);
+    }
   }
   for (const Ort::ConstValueInfo& value : source.GetOutputs()) {
     if (value != nullptr) read_info(value);

@@ -31,10 +31,6 @@ bool draws_numbers(const Node& node, const Graph& graph) {
   return training == graph.constants.end() || to_doubles(training->tensor) != std::vector{0.0};
 }
 
-bool is_fourier_transform(const Node& node, const Graph& /*graph*/) {
-  return node.op == "DFT" || node.op == "STFT";
-}
-
 bool has_fixed_inputs(const Graph& graph) {
   return std::ranges::all_of(
       graph.inputs, [](const TensorInfo& input) { return fixed_shape(input).has_value(); });
@@ -130,21 +126,12 @@ std::optional<Refusal> Support::refusal_within(const std::vector<const OrtNode*>
 
 /// An operator refuses some of its forms only when it is lowered.
 void Support::lower_on_trial(const Graph& graph) {
-  constexpr int64_t kShort = 24;
-  // A transform's matrix grows with the square of its length, so it must pass at a long one.
-  constexpr int64_t kLong = 1 << 16;
-  const bool transforms = has_node(graph, is_fourier_transform);
-  const std::vector<Shape> shapes = stand_in_shapes(graph, transforms ? kLong : kShort);
+  constexpr int64_t kStandInLength = 24;
   try {
-    const Lowered lowered = lower(graph, shapes);
-    check_sizes(lowered.program);
-    // Where a run gives the length or the axis, a short signal bounds the matrix.
-    const auto is_long = [](const Shape& shape) { return element_count(shape) > kLong / 16; };
-    if (transforms && !lowered.interface.is_last && std::ranges::any_of(shapes, is_long))
-      fail(ErrorCode::Unsupported, "the length of its transform is not known");
+    check_sizes(lower(graph, stand_in_shapes(graph, kStandInLength)).program);
   } catch (const Error& error) {
     // Otherwise the stand-ins may be at fault.
-    if (transforms || has_fixed_inputs(graph) || error.code() == ErrorCode::Unsupported) throw;
+    if (has_fixed_inputs(graph) || error.code() == ErrorCode::Unsupported) throw;
   }
 }
 

@@ -53,7 +53,21 @@ def test_matmulnbits_stays_packed(tools, schedule):
     assert bits_for_a_weight(tools) < 9
 
 
-def test_only_dequantizelinear_takes_4_bits(tools):
+@pytest.mark.parametrize("has_zeros", [False, True])
+@pytest.mark.parametrize(("gathered", "blocked"), [(0, 1), (1, 0), (1, 1)])
+@pytest.mark.parametrize(("kind", "low"), [(TensorProto.INT4, -8), (TensorProto.UINT4, 0)])
+def test_a_table_of_4_bits_is_gathered(tools, kind, low, gathered, blocked, has_zeros):
+    inputs, blocks = {"rows": integers(-35, 35, 2, 3)}, [35, 35]
+    blocks[blocked] = 3
+    nibbles = {"table": integers(low, low + 16, 35, 35), "zero": integers(low, low + 16, *blocks)}
+    names = ["table", "rows", "scale", *["zero"] * has_zeros]
+    axes = {"gather_axis": gathered, "quantize_axis": blocked}
+    node = make_node("GatherBlockQuantized", names, ["y"], domain=MICROSOFT, block_size=16, **axes)
+    model = with_nibbles([node], inputs, {"scale": noise(*blocks)}, nibbles, kind)
+    check(tools, model, inputs, "--device", "host")
+
+
+def test_an_operator_that_could_tell_bytes_from_4_bits_refuses_them(tools):
     nodes = [make_node("Cast", ["w"], ["y"], to=TensorProto.FLOAT)]
     model = with_nibbles(nodes, {}, {}, {"w": integers(-8, 8, 3)}, TensorProto.INT4)
     assert "'w' has 4 bits" in tools.refusal(tools.save(model))

@@ -2,43 +2,12 @@
 
 import re
 
-import numpy as np
-from onnx import helper
-from onnxruntime.capi import onnxruntime_pybind11_state as failures
+from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 import ocellus
-from contributed_cases import NAMES, generate
-from helpers import FULL, IN_CPP, ROOT, make_model
+from contributed_cases import INVALID, NAMES, WITHOUT_CPU_KERNEL, agrees, build
+from helpers import FULL, IN_CPP, ROOT
 from onnx_helpers import MICROSOFT, onnx_runtime
-
-INVALID = (
-    failures.Fail,
-    failures.InvalidArgument,
-    failures.InvalidGraph,
-    failures.NotImplemented,
-    failures.RuntimeException,
-)
-
-
-def build(seed):
-    """The model's bytes, and its inputs. After the first, one operand in three is an input."""
-    name, operands, attributes, outputs = generate(seed)
-    names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
-    given = {n: np.asarray(x) for n, x in zip(names, operands, strict=True) if n}
-    random = np.random.default_rng(seed)
-    inputs = {n: given.pop(n) for n in list(given) if n == "x0" or random.random() < 0.3}
-    results = [f"y{i}" for i in range(outputs)]
-    node = helper.make_node(name, names, results, domain=MICROSOFT, **attributes)
-    model = make_model([node], inputs, given)
-    model.opset_import.append(helper.make_opsetid(MICROSOFT, 1))
-    return model.SerializeToString(), inputs
-
-
-def agrees(ours, theirs):
-    tolerances = (1e-4, 2e-5) if theirs.dtype.kind == "f" else (0, theirs.dtype.itemsize <= 2)
-    return (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape) and np.allclose(
-        ours.astype(float), theirs.astype(float), *tolerances
-    )
 
 
 def check(seeds, device):
@@ -72,4 +41,19 @@ def test_generated_operators_agree_with_onnx_runtime(device):
 
 def test_every_contributed_operator_of_the_manual_is_generated():
     table = (ROOT / "docs/operators.md").read_text()
-    assert re.findall(r"^\| com\.microsoft\.(\w+)", table, re.MULTILINE) == NAMES
+    listed = re.findall(r"^\| com\.microsoft\.(\w+)", table, re.MULTILINE)
+    assert listed == sorted(NAMES + WITHOUT_CPU_KERNEL)
+
+
+def test_every_attribute_of_onnx_runtimes_own_operators_is_known():
+    """It fills in the defaults of a node, so one unknown attribute would leave all of its kind."""
+    table = (ROOT / "docs/operators.md").read_text()
+    rows = dict(re.findall(r"^\| com\.microsoft\.(\w+) (.*)", table, re.MULTILINE))
+    unknown = [
+        (schema.name, attribute)
+        for schema in native.get_all_operator_schema()
+        if schema.domain == MICROSOFT and schema.name in rows
+        for attribute in schema.attributes
+        if f"`{attribute}`" not in rows[schema.name]
+    ]
+    assert unknown == []

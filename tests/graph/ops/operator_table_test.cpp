@@ -22,8 +22,11 @@ std::string operator_table() {
   std::string table = "\n| operator | inputs | outputs | attributes |\n|---|---|---|---|\n";
   for (const auto& [name, definition] : operators()) {
     std::vector<std::string> attributes;
-    for (const AttributeRule& rule : definition.attributes)
-      attributes.push_back("`" + std::string(rule.name) + "`");
+    for (const AttributeRule& rule : definition.attributes) {
+      const std::string sole(rule.sole_value);
+      attributes.push_back("`" + std::string(rule.name) + "`" +
+                           (sole.empty() ? "" : " (only " + sole + ")"));
+    }
     table += "| " +
              join(std::vector{name, describe(definition.inputs), describe(definition.outputs),
                               join(attributes)},
