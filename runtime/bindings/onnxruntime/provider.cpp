@@ -115,10 +115,12 @@ void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
   std::vector<bool> taken;
   for (const Ort::ConstNode& node : nodes) taken.push_back(takes(node));
   const std::vector<std::vector<const OrtNode*>> parts = find_parts(nodes, taken);
-  size_t left = 0;
-  for (size_t i = 0; i < nodes.size(); ++i)
-    left += !taken[i] && nodes[i].GetEpName() != kProviderName ? 1 : 0;
-  if (parent == nullptr) nodes_left_ = left;
+  if (parent == nullptr && !options_.report.empty()) {
+    left_ = {};
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (!taken[i] && nodes[i].GetEpName() != kProviderName) left_.add(nodes[i]);
+    }
+  }
   const OrtNodeFusionOptions fusion{kApiVersion, /*drop_constant_initializers=*/true};
   for (const std::vector<const OrtNode*>& part : parts)
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(&claims, part.data(),
@@ -133,7 +135,10 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
     made.push_back(std::make_unique<Part>(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]),
                                           options_.session, terminate_flags_));
     Part& part = *made.back();
-    if (!options_.report.empty()) device_ = part.device().name;
+    if (!options_.report.empty()) {
+      device_ = part.device().name;
+      for (const Ort::ConstNode& node : Ort::ConstGraph(graphs[i]).GetNodes()) taken_.add(node);
+    }
     if (!thread_limit_) thread_limit_ = find_thread_limit(options_.host_session);
     part.limit_threads(thread_limit_.value_or(0));
     if (options_.writes_context)
@@ -146,12 +151,8 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
 
 void Provider::report() const {
   if (options_.report.empty()) return;
-  std::string where = parts_ > 0 ? device_ : "ONNX Runtime alone";
-  if (parts_ > 0 && nodes_left_ > 0) {
-    where += fmt::format(" in {} part{}, and {} of its nodes on ONNX Runtime", parts_,
-                         parts_ > 1 ? "s" : "", nodes_left_);
-  }
-  fmt::print(stderr, "ocellus: {} runs on {}\n", options_.report, where);
+  fmt::print(stderr, "ocellus: {} {}\n", options_.report,
+             describe_placement(device_, parts_, taken_, left_));
 }
 
 }  // namespace ocellus::provider

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/bindings/onnxruntime/host_settings.h"
+#include "runtime/bindings/onnxruntime/share.h"
 #include "runtime/bindings/onnxruntime/support.h"
 
 namespace ocellus::provider {
@@ -42,7 +43,8 @@ class Provider : public OrtEp {
   // For the report.
   std::string device_;
   size_t parts_ = 0;
-  size_t nodes_left_ = 0;
+  Share taken_;
+  Share left_;
   std::once_flag reported_;
 };
 

@@ -35,11 +35,8 @@ def both(route, tools, monkeypatch):
         places = [line.rpartition(" runs on ")[2] for line in lines]
         if draws and route == "provider":
             # ONNX Runtime keeps the nodes that draw random numbers.
-            places = [
-                place.removesuffix(f", and {draws} of its nodes on ONNX Runtime")
-                for place in places
-            ]
-            places = [re.sub(r" in \d+ parts?$", "", place) for place in places]
+            rest = rf" in \d+ parts?, and {draws} of its nodes on ONNX Runtime \(.*"
+            places = [re.sub(rest, "", place) for place in places]
         assert places == [device] * models
         return pickle.loads(Path("result").read_bytes()), theirs
 

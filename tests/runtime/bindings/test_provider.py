@@ -87,7 +87,8 @@ def is_loaded_by_onnx_runtime(model):
 
 
 def is_refused(folder):
-    return f"node/{folder.name}" in REFUSED
+    """ONNX Runtime would hand over a bfloat16 as it is, so the provider leaves those too."""
+    return f"node/{folder.name}" in REFUSED or re.search("(?i)bf(loat)?16", folder.name) is not None
 
 
 def may_draw(model):
@@ -182,7 +183,11 @@ def test_a_string_operator_in_the_middle_makes_two_parts(capfd):
     for _ in range(2):
         assert session.run(None, {"x": x})[0].tolist() == [[10 + 2 * 18], [10 + 2 * 10]]
     (line,) = capfd.readouterr().err.splitlines()
-    assert line.endswith("in 2 parts, and 3 of its nodes on ONNX Runtime")
+    assert re.search(
+        r" in 2 parts, and 3 of its nodes on ONNX Runtime \(2 Cast, 1 StringConcat\)\. "
+        r"Ocellus took \d of \d nodes, with 100% of the weights$",
+        line,
+    )
 
 
 @pytest.mark.parametrize("has_text", [False, True])

@@ -1,5 +1,7 @@
 """Which nodes the execution provider takes, and the context models that it writes."""
 
+import contextlib
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,7 +9,9 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.helper import make_node
 
+from contributed_cases import INVALID, NAMES, agrees, build
 from helpers import make_model, noise
+from onnx_helpers import MICROSOFT, onnx_runtime
 from test_provider import expect_same, on_cpu, open_session, pytestmark, registered
 
 __all__ = ["pytestmark", "registered"]
@@ -64,7 +68,7 @@ def test_a_seed_repeats_the_draws_of_a_function():
 
 
 @pytest.mark.parametrize("form", ["fixed", "open", "length given", "size not inferred", "STFT"])
-def test_a_long_fourier_transform_is_left(form):
+def test_a_long_fourier_transform_is_taken(form):
     x = noise(1, 65536, 1)
     feed, constants = {"x": x}, {}
     nodes = [make_node("Neg", ["x"], ["a"]), make_node("DFT", ["a"], ["y"])]
@@ -80,7 +84,35 @@ def test_a_long_fourier_transform_is_left(form):
     model = make_model(nodes, feed, constants)
     if form == "open":
         with_open_sizes(model)
-    expect_same(open_session(model).run(None, feed), on_cpu(model).run(None, feed), 1e-2)
+    session = open_session(model, whole=True, device="host")
+    expect_same(session.run(None, feed), on_cpu(model).run(None, feed), 1e-2)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_onnx_runtimes_own_operators_are_taken_with_the_defaults_that_it_fills_in(name):
+    for seed in range(NAMES.index(name), 100 * len(NAMES), len(NAMES)):
+        contents, feed = build(seed)
+        with contextlib.suppress(*INVALID):
+            expected = onnx_runtime(contents, feed)
+            break
+    ours = open_session(contents, whole=True, device="reference").run(None, feed)
+    assert all(map(agrees, ours, expected))
+
+
+def test_the_report_says_how_much_of_a_model_was_taken(capfd):
+    feed = {"x": noise(2, 5)}
+    nodes = [
+        make_node("MatMul", ["x", "small"], ["a"]),
+        make_node("Softsign", ["a"], ["b"]),
+        make_node("CDist", ["b", "large"], ["y"], domain=MICROSOFT, metric="euclidean"),
+    ]
+    model = make_model(nodes, feed, {"small": noise(5, 8), "large": noise(15, 8)})
+    model.opset_import.append(helper.make_opsetid(MICROSOFT, 1))
+    open_session(model, device="reference", report="m").run(None, feed)
+    assert capfd.readouterr().err.endswith(
+        " in 1 part, and 1 of its nodes on ONNX Runtime (1 CDist). "
+        "Ocellus took 2 of 3 nodes, with 25% of the weights\n"
+    )
 
 
 def test_a_short_transform_of_an_open_signal_is_taken():
