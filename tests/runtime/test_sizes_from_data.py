@@ -29,10 +29,10 @@ def run_each(model, device, runs):
     return outputs, programs[-1] - programs[1]
 
 
-def assert_close(name, ours, theirs):
+def assert_close(name, ours, theirs, tolerance=1e-4):
     error = relative_error([ours], [theirs])
     print(f"{name} {list(theirs.shape)}: {error:.1e}")
-    assert error <= 1e-4, name
+    assert error <= tolerance, name
 
 
 def picture(height, width):
@@ -86,6 +86,23 @@ def hand_over(graph, name):
     return given
 
 
+def magnified_tensors(nodes):
+    (phase,) = (n.input[0] for n in nodes if n.op_type == "Sin" and "l_sin_gen" in n.name)
+    (spectrum,) = (n.output[0] for n in nodes if n.op_type == "STFT")
+    return [phase, spectrum]
+
+
+def compare_in_stages(model, device, names, runs):
+    """Each tensor's name and both results, where ONNX Runtime goes on from Ocellus's `names`."""
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    outputs, _ = run_each(model.SerializeToString(), device, runs)
+    given = {hand_over(model.graph, name): name for name in names}
+    peer = plain_session(model.SerializeToString())
+    for inputs, ours in zip(runs, outputs, strict=True):
+        expected = peer.run(list(ours), inputs | {new: ours[old] for new, old in given.items()})
+        yield from zip(ours, ours.values(), expected, strict=True)
+
+
 def test_each_stage_of_kokoro_agrees(device):
     """Two operators magnify rounding, so ONNX Runtime goes on from Ocellus's input to each.
 
@@ -95,15 +112,24 @@ def test_each_stage_of_kokoro_agrees(device):
     in these three stages, every node is still checked, and at the usual tolerance.
     """
     model = onnx.load(KOKORO)
-    nodes = model.graph.node
-    (phase,) = (n.input[0] for n in nodes if n.op_type == "Sin" and "l_sin_gen" in n.name)
-    (spectrum,) = (n.output[0] for n in nodes if n.op_type == "STFT")
-    model.graph.output.extend(map(helper.make_empty_tensor_value_info, (phase, spectrum)))
-    outputs, _ = run_each(model.SerializeToString(), device, sentences())
+    for stage in compare_in_stages(model, device, magnified_tensors(model.graph.node), sentences()):
+        assert_close(*stage)
 
-    given = {hand_over(model.graph, name): name for name in (phase, spectrum)}
-    peer = plain_session(model.SerializeToString())
-    for inputs, ours in zip(sentences(), outputs, strict=True):
-        expected = peer.run(list(ours), inputs | {new: ours[old] for new, old in given.items()})
-        for name, theirs in zip(ours, expected, strict=True):
-            assert_close(name, ours[name], theirs)
+
+def test_each_stage_of_kokoro_in_8_bits_agrees(device):
+    """A value that rounds the other way changes the next layer's by a step, and so on.
+
+    So a stage also ends wherever values are quantised. An LSTM quantises its own state, and one
+    such step there is 1/255 of the state's range.
+    """
+    from huggingface_hub import hf_hub_download
+
+    model = onnx.load(
+        hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx")
+    )
+    nodes = model.graph.node
+    states = [n.output[0] for n in nodes if n.op_type == "DynamicQuantizeLSTM"]
+    quantised = [n.input[0] for n in nodes if n.op_type.startswith("DynamicQuantize")]
+    names = sorted({*magnified_tensors(nodes), *states, *quantised})
+    for name, ours, theirs in compare_in_stages(model, device, names, sentences()[:2]):
+        assert_close(name, ours, theirs, 2e-2 if name in states else 1e-4)
