@@ -151,12 +151,12 @@ def test_sound_that_the_file_can_hold_is_copied_exactly(tools, detector):
 
 @pytest.mark.parametrize("extension", ["mp4", "mkv", "webm"])
 def test_the_aspect_of_the_pixels_and_the_colour_tags_stay(tools, detector, extension):
-    tags = ("-colorspace", "bt709", "-color_range", "pc")
+    tags = ("-colorspace", "bt709", "-color_range", "tv")
     make("in.mkv", "color=s=96x72:d=0.2,setsar=4/3", flags=tags)
     tools.run_model(*detector, "-i", "in.mkv", "-o", f"out.{extension}")
     video = probe(f"out.{extension}")
     found = [video[key] for key in ("display_aspect_ratio", "color_space", "color_range")]
-    assert found == ["16:9", "bt709", "pc"]
+    assert found == ["16:9", "bt709", "tv"]
 
 
 @pytest.mark.parametrize(("fit", "shown"), [("stretch", "16:9"), ("crop", "4:3")])

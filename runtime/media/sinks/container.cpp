@@ -37,12 +37,12 @@ constexpr auto kContainerFormats = std::to_array<ContainerFormat>({
     {.extension = ".avi",
      .muxer = "avi",
      .sound_encoder = "mp2",
-     .has_colour_tags = false,
+     .has_matrix_tag = false,
      .has_fixed_rate = true},
     {.extension = ".ts",
      .muxer = "mpegts",
      .copied_sound = kTransportStreamSound,
-     .has_colour_tags = false},
+     .has_matrix_tag = false},
 });
 
 const ContainerFormat& container_format_of(const std::filesystem::path& path) {

@@ -17,8 +17,8 @@ struct ContainerFormat {
   std::span<const AVCodecID> copied_sound;
   const char* sound_encoder = "aac";
   bool is_webm = false;
-  /// Whether it states the colours itself, where the codec does not.
-  bool has_colour_tags = true;
+  /// Whether it states the colour matrix itself, where the codec does not.
+  bool has_matrix_tag = true;
   /// Whether it can hide what comes before time 0, such as the samples that prime a decoder.
   bool has_edit_list = false;
   /// Whether a frame's time can only be a multiple of the period.

@@ -7,6 +7,9 @@ namespace ocellus::media {
 namespace {
 
 constexpr double kRateByDefault = 25;
+/// Two frames that are closer came in a burst.
+constexpr double kHighestGuessedRate = 120;
+constexpr double kLeastTickRate = 59;
 constexpr double kLowestWrittenRate = 1.0 / 3600;
 constexpr double kHighestWrittenRate = 1000;
 /// MPEG-4 counts a second in 16 bits.
@@ -16,13 +19,17 @@ constexpr int kMostTicksInASecond = 60000;
 
 FrameClock::FrameClock(const StreamFacts& facts, double first_gap, bool is_fixed_rate)
     : every_(facts.every), has_stated_rate_(facts.rate.num > 0) {
-  double rate = first_gap > 0 ? 1 / first_gap : kRateByDefault;
+  const bool is_usual_gap = first_gap >= 1 / kHighestGuessedRate && first_gap <= 1;
+  double rate = is_usual_gap ? 1 / first_gap : kRateByDefault;
   if (has_stated_rate_) rate = av_q2d(facts.rate) / static_cast<double>(every_);
   rate = std::clamp(rate, kLowestWrittenRate, kHighestWrittenRate);
   rate_ = av::av_d2q(rate, kMostTicksInASecond);
   // A period is a whole number of ticks, so a constant rate stays exactly constant.
   tick_ =
       is_fixed_rate ? av_inv_q(rate_) : AVRational{1, kMostTicksInASecond / rate_.num * rate_.num};
+  // A camera's first gap may be longer than the later ones, which must still fit between ticks.
+  if (is_fixed_rate && !has_stated_rate_ && first_gap > 0)
+    tick_ = av::av_d2q(1 / (rate * std::ceil(kLeastTickRate / rate)), kMostTicksInASecond);
   period_ = ticks_in(av_q2d(av_inv_q(rate_)));
   least_gap_ = (tick_.den + 1000LL * tick_.num - 1) / (1000LL * tick_.num);
 }

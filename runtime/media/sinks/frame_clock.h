@@ -11,7 +11,7 @@ namespace ocellus::media {
 class FrameClock {
  public:
   /// `facts` may lack a rate, which then comes from `first_gap`, the seconds between the first two
-  /// frames. With `is_fixed_rate`, a tick is a frame's period.
+  /// frames. With `is_fixed_rate`, a tick is a frame's period, or a small part of a guessed one.
   FrameClock(const StreamFacts& facts, double first_gap, bool is_fixed_rate);
 
   AVRational tick() const { return tick_; }

@@ -44,12 +44,11 @@ PictureLayout video_layout(const PictureLayout& first, const VideoCodec& codec,
   PictureLayout video = first;
   const bool stays_nv12 = first.format == AV_PIX_FMT_NV12 && codec.takes_nv12;
   video.format = stays_nv12 ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUV420P;
-  const bool is_tagged = codec.has_colour_tags || format.has_colour_tags;
-  if (first.matrix == AVCOL_SPC_UNSPECIFIED || !is_tagged) {
-    // What a player takes that finds no tags, or reads none.
+  // What the file cannot state becomes what players assume.
+  const bool has_matrix = first.matrix != AVCOL_SPC_UNSPECIFIED;
+  if (!has_matrix || !codec.has_colour_tags) video.range = AVCOL_RANGE_MPEG;
+  if (!has_matrix || !(codec.has_colour_tags || format.has_matrix_tag))
     video.matrix = colour_space_of(matrix_by_size({first.width, first.height}));
-    video.range = AVCOL_RANGE_MPEG;
-  }
   return video;
 }
 

@@ -182,6 +182,13 @@ TEST_F(VideoWriting, EachFrameIsShownAtItsTimeFromTheFirst) {
     expect_times({100, 100.1, 100.2, 103, 103.5}, {0, 0.1, 0.2, 3, 3.5}, name);
 }
 
+TEST_F(VideoWriting, ALongFirstGapDoesNotSlowTheLaterFrames) {
+  for (const char* name : {"a.mp4", "a.avi"}) {
+    expect_times({0, 0.4, 0.6, 0.8}, {0, 0.4, 0.6, 0.8}, name);
+    expect_times({0, 3, 3.04, 3.08}, {0, 3, 3.04, 3.08}, name);
+  }
+}
+
 TEST_F(VideoWriting, FramesWhoseTimesDoNotRiseFollowAtTheRate) {
   expect_times({0, 0, 0, 0}, {0, 0.04, 0.08, 0.12});
   expect_times({0, 0.1, 0.5, 0, 0.3}, {0, 0.1, 0.5, 0.6, 0.9});
