@@ -60,7 +60,13 @@ build_wheel() {
     -Ccmake.define.OCELLUS_OPENED_LIBRARIES="$work/opened" \
     -Ccmake.define.OCELLUS_ONNXRUNTIME_HEADERS="$onnxruntime/include/onnxruntime/core/session" \
     -Ccmake.define.OCELLUS_NOTICES="$work/notices"
-  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$relocated/lib:$tools/lib \
+
+  # auditwheel leaves libexpat.so.1 to the system, but slim containers lack it. So it gets another name.
+  mkdir -p "$work/renamed"
+  "$tools/bin/patchelf" --set-soname libexpat.so.own --output "$work/renamed/libexpat.so.own" "$relocated/lib/libexpat.so.1"
+  "$tools/bin/patchelf" --replace-needed libexpat.so.1 libexpat.so.own --output "$work/renamed/libfontconfig.so.1" \
+    "$relocated/lib/libfontconfig.so.1"
+  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$work/renamed:$relocated/lib:$tools/lib \
     "$tools/bin/auditwheel" repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir "$root/dist" "$work"/first/*.whl
   "$tools/bin/python" "$root/tools/wheel/gather_notices.py" --check "$root"/dist/*.whl "$tools" "$relocated"
   say "Wrote dist/$(ls "$root/dist")"

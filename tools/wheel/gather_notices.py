@@ -54,6 +54,8 @@ def bundled_packages(environments: list[str]) -> Iterator[dict[str, Any]]:
 def gather(folder: Path, environments: list[str]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     for package in bundled_packages(environments):
+        if package["name"] == "libfreetype6":
+            continue  # Its notice is in the package freetype.
         info = Path(package["link"]["source"], "info")
         shutil.copytree(info / "licenses", folder / package["name"], dirs_exist_ok=True)
         if "LGPL" in package["license"]:
