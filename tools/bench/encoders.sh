@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# encoders.sh CLIP: the time, size and quality of VideoWriter's encoder settings, and of x264's presets.
+# encoders.sh CLIP: the time, size and quality of VideoWriter's encoder settings, and of two slower ones.
 set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
@@ -13,7 +13,8 @@ measure() {
     'BEGIN { printf "| %s | %.1f | %.1f | %.1f |\n", name, seconds / 45 * 1000, bytes * 8 / 1.5e6, psnr }'
 }
 
-measure "x264, as Ocellus sets it" -c:v libx264 -preset ultrafast -crf 24 -coder cabac -deblock 0:0
+measure "x264, as Ocellus sets it" -c:v libx264 -preset ultrafast -crf 24
 measure "MPEG-4, as Ocellus sets it" -c:v mpeg4 -q:v 3
 measure "VP9, as Ocellus sets it" -c:v libvpx-vp9 -deadline realtime -cpu-used 8 -lag-in-frames 0 -crf 32 -b:v 0
-for preset in ultrafast veryfast; do measure "x264's preset \`$preset\`" -c:v libx264 -preset $preset; done
+measure "x264 with CABAC and deblocking" -c:v libx264 -preset ultrafast -crf 24 -coder cabac -deblock 0:0
+measure "x264 with the preset \`veryfast\`" -c:v libx264 -preset veryfast
