@@ -49,13 +49,16 @@ def test_it_is_one_small_wheel_with_its_notices():
     assert b"libavcodec license: LGPL version 2.1 or later" in archive.read(codecs)
 
 
-def test_it_needs_only_libraries_that_the_smallest_system_has(tmp_path):
+def test_it_needs_only_what_the_smallest_system_has(tmp_path):
     zipfile.ZipFile(WHEELS[0]).extractall(tmp_path)
     files = [*tmp_path.rglob("*.so*"), *tmp_path.rglob("ocellus-commands")]
     listing = subprocess.check_output(["readelf", "--dynamic", *files], text=True)
     needed = set(re.findall(r"Shared library: \[(.*)\]", listing)) - {file.name for file in files}
     allowed = "ld-linux-x86-64 libc libdl libgcc_s libm libpthread librt libstdc++ libz"
     assert {name.partition(".so")[0] for name in needed} <= set(allowed.split())
+    for name in ("libcrypto", "libfontconfig"):
+        (library,) = tmp_path.glob(f"ocellus.libs/{name}*")
+        assert b"build-conda" not in library.read_bytes(), "it would read the builder's settings"
 
 
 def check_videos(root, shared, outside, inside):

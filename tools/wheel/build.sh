@@ -24,7 +24,7 @@ build_wheel() {
   get_onnxruntime
   conda_install "$tools" "${wheel_packages[@]}"
   # These read settings, for which they must look in the system's /etc and not in this folder.
-  conda_install "$relocated" --relocate-prefix / ocl-icd fontconfig openssl
+  conda_install "$relocated" --relocate-prefix / ocl-icd fontconfig openssl=3
   build_ffmpeg "$ffmpeg" "$tools"
   "$tools/bin/python" -m pip install --quiet --root-user-action ignore --requirement "$root/tools/requirements/wheel.txt"
 
@@ -45,11 +45,12 @@ build_wheel() {
   for library in "$work"/opened/*; do "$tools/bin/patchelf" --set-rpath '$ORIGIN' "$library"; done
   cp "$relocated/lib/libOpenCL.so.1" "$work/opened/libOpenCL-spare.so.1"
 
-  # HarfBuzz is linked in, since its shared library would bring GLib.
+  # HarfBuzz is linked in, since its shared library would bring GLib. With the new tags, auditwheel prefers
+  # LD_LIBRARY_PATH to the folder that the compiler puts in each program.
   say "Building the wheel"
   CC=$compiler-gcc CXX=$compiler-g++ CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     CXXFLAGS="-ffunction-sections -fdata-sections -ffile-prefix-map=$root=. -isystem $work/include" \
-    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-rpath-link,$tools/lib" \
+    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,--enable-new-dtags,-rpath-link,$tools/lib" \
     "$tools/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$work/first" "$root" \
     -Cbuild-dir="$work/cmake" -Ccmake.define.CMAKE_PREFIX_PATH="$tools" \
     -Ccmake.define.CMAKE_IGNORE_PREFIX_PATH='/usr;/;/usr/local' \
