@@ -26,9 +26,7 @@ struct VideoCodec {
 
 // The options give each about the same quality in the least time: see docs/performance.md.
 constexpr auto kUsualCodecs = std::to_array<VideoCodec>({
-    {.name = "libx264",
-     .options = "preset=ultrafast;crf=24",
-     .takes_nv12 = true},
+    {.name = "libx264", .options = "preset=ultrafast;crf=24", .takes_nv12 = true},
     {.name = "libopenh264", .options = "", .needs_bit_rate = true},
     {.name = "mpeg4",
      .options = "flags=+qscale;global_quality=3*QP2LAMBDA",
