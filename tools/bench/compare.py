@@ -15,6 +15,7 @@ varying   jobs in which no input repeats, beside ONNX Runtime, from empty caches
 sizes     open sizes beside fixed ones, and what a new size costs
 selection suppression, TopK, scatters and a while loop, beside ONNX Runtime
 fourier   DFT and STFT, beside ONNX Runtime
+operators single operators at the shapes of real models, in both layouts, beside ONNX Runtime
 drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
 tiles     a detector on the tiles of 4K pictures, beside supervision. Its tables: time, people.
 tracking  how well the tracks agree with supervision's and Ultralytics' ByteTrack, and their times
@@ -54,6 +55,7 @@ def main() -> None:
             "sizes",
             "selection",
             "fourier",
+            "operators",
             "drawing",
             "tiles",
             "tracking",

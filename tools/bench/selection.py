@@ -86,13 +86,15 @@ def while_loop(iterations: int) -> Case:
     )
 
 
-def to_file(case: Case) -> bytes:
-    node, inputs, constants = case
+def to_file(
+    nodes: list[onnx.NodeProto], inputs: dict[str, Array], constants: dict[str, Array]
+) -> bytes:
+    """The model's outputs are those of the last node."""
     graph = helper.make_graph(
-        [node],
+        nodes,
         "case",
         [declare(*each) for each in inputs.items()],
-        [helper.make_empty_tensor_value_info(name) for name in node.output],
+        [helper.make_empty_tensor_value_info(name) for name in nodes[-1].output],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
@@ -117,8 +119,9 @@ def run(settings: Settings) -> None:
 
     table = Table("ms", ["Ocellus", "ONNX Runtime"], "ONNX Runtime", settings.rounds)
     for name in (name for name in cases if settings.takes(name)):
-        case = cases[name]()
-        ours = partial(ocellus.Session(to_file(case), device=settings.device).run, case[1])
-        theirs = partial(OnnxRuntime(to_file(case), CORES).run, *case[1].values())
+        node, inputs, constants = cases[name]()
+        file = to_file([node], inputs, constants)
+        ours = partial(ocellus.Session(file, device=settings.device).run, inputs)
+        theirs = partial(OnnxRuntime(file, CORES).run, *inputs.values())
         agrees = all(map(np.array_equal, ours().values(), theirs()))
         table.add(name, {"Ocellus": timer(ours), table.peer: timer(theirs)}, 0 if agrees else 1, 0)

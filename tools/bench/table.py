@@ -40,6 +40,7 @@ class Table:
     rounds: int
     other_peer: str = ""
     ratios: dict[str, float] = field(default_factory=dict)
+    times: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         print_head(self.title, *self.columns, "ratio", "error")
@@ -50,6 +51,7 @@ class Table:
         self.print_row(name, take_turns(timers, self.rounds), f"{error:.0e}")
 
     def print_row(self, name: str, times: dict[str, float], error: str) -> None:
+        self.times[name] = times
         printed = {column: f"{each:.4g}" for column, each in times.items()}
         ratio = "-"
         if peers := [float(printed[p]) for p in (self.peer, self.other_peer) if p in printed]:
