@@ -15,6 +15,22 @@ namespace {
 /// The host adds up a longer sum of run-time sizes, as each would take an argument.
 constexpr size_t kMostSizesInSum = 8;
 
+/// The terms of an offset that all lanes share.
+Expr shared_part(const Expr& offset) {
+  Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
+  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
+    if (!offset.operand(i)->depends_on(kLane))
+      shared = shared + offset.operand(i) * offset->coefficients[i];
+  }
+  return shared;
+}
+
+/// Whether the lanes lie along one row, and are not simply neighbours there.
+bool picks_from_row(const Expr& offset) {
+  if (const auto strided = split_stride(offset, kLane)) return strided->stride.is(2);
+  return (offset - shared_part(offset))->op != Op::Sum;
+}
+
 }  // namespace
 
 bool can_vectorise(const std::vector<Expr>& roots, int variable) {
@@ -179,6 +195,17 @@ std::string Emitter::compute(const Expr& expr) {
       needs_.has_host_assembly = true;
       return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
     }
+    // Only a CPU's Map has such wide reductions. The output is left out, as others may be writing
+    // the elements between the lanes.
+    if (reduction_width_ >= 8 && width >= 8 && expr->id != 0 &&
+        tensors_.type(expr->id) == DataType::F32 && picks_from_row(expr.operand(0))) {
+      needs_.add_helper("helpers/gather_floats.cl");
+      const Expr shared = shared_part(expr.operand(0));
+      const std::string start = value(shared);
+      const std::string offsets = value(expr.operand(0) - shared);
+      return fmt::format("gather_floats{0}(t{1} + {2}, {3}, {4} - {2})", width, expr->id, start,
+                         offsets, tensors_.spell(tensors_.size(expr->id)));
+    }
     return gathers ? gather_bytes(expr->id, expr.operand(0))
                    : load_elements(access(expr->id, expr.operand(0)));
   }
@@ -236,11 +263,7 @@ std::string Emitter::load_elements(const Access& from) {
 std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
   needs_.add_helper("helpers/gather.cl");
   // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
-  Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
-  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
-    if (!offset.operand(i)->depends_on(kLane))
-      shared = shared + offset.operand(i) * offset->coefficients[i];
-  }
+  const Expr shared = shared_part(offset);
   const std::string start = value(shared);
   const int64_t width = width_of(offset);
   const std::string offsets = value(offset - shared);
