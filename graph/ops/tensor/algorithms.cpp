@@ -64,11 +64,6 @@ Expr count_leading(const Extent& extent, const Predicate& holds) {
   return search_up_to(capacity_for(extent), extent, holds);
 }
 
-Expr ascends(const Expr& a, const Expr& b) {
-  if (a->type == DataType::Bool) return ~a & b;
-  return is_float(a->type) ? (a < b) | (is_nan(b) & ~is_nan(a)) : a < b;
-}
-
 Expr position_at(const Value& positions, const Indices& at, const Extent& extent) {
   return to_index(positions(at), {0, max(extent - 1, 0)});
 }

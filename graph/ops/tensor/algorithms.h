@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/ops/lowering.h"
+#include "graph/primitives/order.h"
 
 namespace ocellus {
 
@@ -19,9 +20,6 @@ using Precedes = std::function<Expr(const Expr& list, const Expr& a, const Expr&
 /// order.
 Value sort_positions(Lowering& op, const Extent& lists, const Extent& length, const Extent& keep,
                      const Precedes& precedes);
-
-/// a < b, with NaN after every number.
-Expr ascends(const Expr& a, const Expr& b);
 
 /// An element of an i32 tensor of positions below `extent`, as an index.
 Expr position_at(const Value& positions, const Indices& at, const Extent& extent);
