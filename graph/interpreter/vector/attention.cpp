@@ -159,7 +159,7 @@ class TiledAttention {
     };
     const auto fold = [&](Op op) {
       float result = 0;
-      simd.row_folder(op, /*takes_floats=*/true)(&result, row, nullptr, 0, 1, count);
+      simd.row_folder(op, /*takes_floats=*/true)(&result, row, 0, nullptr, 0, 1, count);
       return result;
     };
     std::fill(row + count, row + round_up(count, kLanesInChunk), -HUGE_VALF);

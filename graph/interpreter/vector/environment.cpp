@@ -1,5 +1,6 @@
 #include "graph/interpreter/vector/environment.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "graph/primitives/index_math.h"
@@ -10,6 +11,16 @@ int64_t Address::stride_of(int variable) const {
   int64_t sum = 0;
   for (const auto& [own, stride] : strides) sum += own == variable ? stride.present() : 0;
   return sum;
+}
+
+bool Address::picks_from_row(Variables variables) const {
+  const auto skips = [&](const auto& each) {
+    return each.first != kOne && (variables & bit(each.first)) != 0 && each.second.is(2);
+  };
+  const auto computes = [&](const auto& each) {
+    return (variables & each.first->free) != 0 && each.second == 1;
+  };
+  return std::ranges::any_of(strides, skips) || std::ranges::any_of(others, computes);
 }
 
 Environment::Place& Environment::add_tensor(TensorId id, const TensorSlot& slot) {

@@ -25,6 +25,8 @@ struct Address {
 
   /// In the run being planned.
   int64_t stride_of(int variable) const;
+  /// Whether one of the variables takes every other element, or computes a place within a row.
+  bool picks_from_row(Variables variables) const;
 };
 
 class Environment {

@@ -37,6 +37,8 @@ struct Pattern {
   const std::int32_t* offsets = nullptr;
   int64_t offsets_step = 0;
   int64_t first = 0;  ///< Added to all.
+  /// A load may also read the elements below this one that lie after those that it wants.
+  int64_t end = 0;
 
   bool is_dense() const {
     return row_offsets == nullptr && offsets == nullptr && (column_stride == 1 || columns == 1) &&
@@ -52,9 +54,10 @@ struct Mover {
 };
 
 /// Folds each row of `terms` into one lane. A sum of floats multiplies by `factors` unless that is
-/// null; their rows are `factors_stride` apart.
-using RowFolder = void (*)(void* result, const void* terms, const float* factors,
-                           int64_t factors_stride, int64_t rows, int64_t columns);
+/// null. The strides are between rows.
+using RowFolder = void (*)(void* result, const void* terms, int64_t terms_stride,
+                           const float* factors, int64_t factors_stride, int64_t rows,
+                           int64_t columns);
 
 /// sums[pixel][channel] = the sum, over taps and words, of
 ///     the word at (input + pixels[pixel] + taps[tap] + word * word_bytes) times

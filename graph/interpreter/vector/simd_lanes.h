@@ -131,19 +131,19 @@ constexpr T kIdentity =
 /// A row shorter than `kWidth` is taken in narrower vectors. The last vector overlaps the one
 /// before.
 template <class T, Op fold, bool kHasFactors, int64_t kWidth = kVectorLanes>
-static void fold_rows_of(T* result, const T* terms, const T* factors, int64_t factors_stride,
-                         int64_t rows, int64_t columns) {
+static void fold_rows_of(T* result, const T* terms, int64_t terms_stride, const T* factors,
+                         int64_t factors_stride, int64_t rows, int64_t columns) {
   if constexpr (kWidth > 1) {
     if (columns < kWidth)
       return fold_rows_of < T, fold, kHasFactors,
              kWidth == 16 || kWidth == 8
                  ? 4
-                 : 1 > (result, terms, factors, factors_stride, rows, columns);
+                 : 1 > (result, terms, terms_stride, factors, factors_stride, rows, columns);
   }
   const hn::CappedTag<T, kWidth> tag;
   const auto identity = hn::Set(tag, kIdentity<T, fold>);
   const auto is_seen = hn::FirstN(tag, (kWidth - columns % kWidth) % kWidth);
-  for (int64_t row = 0; row < rows; ++row, terms += columns, factors += factors_stride) {
+  for (int64_t row = 0; row < rows; ++row, terms += terms_stride, factors += factors_stride) {
     const auto term = [&](int64_t at) HWY_ATTR {
       const auto x = hn::LoadU(tag, terms + at);
       return kHasFactors ? hn::Mul(x, hn::LoadU(tag, factors + at)) : x;
@@ -170,15 +170,15 @@ static void fold_rows_of(T* result, const T* terms, const T* factors, int64_t fa
 }
 
 template <class T, Op fold>
-static void fold_rows(void* result, const void* terms, const float* factors, int64_t factors_stride,
-                      int64_t rows, int64_t columns) {
+static void fold_rows(void* result, const void* terms, int64_t terms_stride, const float* factors,
+                      int64_t factors_stride, int64_t rows, int64_t columns) {
   const T* own = static_cast<const T*>(terms);
   if constexpr (std::is_same_v<T, float> && fold == Op::Add) {
     if (factors != nullptr)
-      return fold_rows_of<T, fold, true>(static_cast<T*>(result), own, factors, factors_stride,
-                                         rows, columns);
+      return fold_rows_of<T, fold, true>(static_cast<T*>(result), own, terms_stride, factors,
+                                         factors_stride, rows, columns);
   }
-  fold_rows_of<T, fold, false>(static_cast<T*>(result), own, own, 0, rows, columns);
+  fold_rows_of<T, fold, false>(static_cast<T*>(result), own, terms_stride, own, 0, rows, columns);
 }
 
 template <class T, Op... ops>

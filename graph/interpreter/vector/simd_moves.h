@@ -1,5 +1,5 @@
 // Part of simd.cpp, which includes it for each instruction set: loads and stores of strips. They
-// touch no memory but the pattern's elements.
+// touch no memory but the pattern's elements, and what its `end` allows.
 
 /// The compiler makes vectors of this.
 template <int64_t kCount, class To, class From>
@@ -91,6 +91,61 @@ static HWY_INLINE bool is_transposed(const Pattern& pattern) {
          pattern.offsets == nullptr;
 }
 
+#if HWY_TARGET != HWY_SCALAR
+template <class Element>
+static HWY_INLINE Integers load_lanes(const Element* from) {
+  const auto x = hn::LoadU(hn::Rebind<Element, Tag<float>>(), from);
+  if constexpr (sizeof(Element) == 4)
+    return x;
+  else
+    return hn::PromoteTo(Tag<std::int32_t>(), x);
+}
+
+/// For columns that have a table of offsets, or else are every other element. A resize's and a
+/// padded window's rise slowly, so two vectors from the first on mostly hold a vector of them.
+template <class Element>
+static void pick_from_rows(std::int32_t* lanes, const Element* elements, const Pattern pattern) {
+  const Tag<std::int32_t> tag;
+  const int64_t width = std::min(pattern.columns, kVectorLanes);
+  const auto is_wanted = hn::FirstN(tag, width);
+  for (int64_t left = 0; left < pattern.columns; left += kVectorLanes) {
+    // The last vector overlaps the one before.
+    const int64_t column = std::min(left, pattern.columns - width);
+    HWY_ALIGN std::array<std::int32_t, kVectorLanes> distances{};
+    Integers picks = all(0);
+    int64_t start = 0;
+    bool is_near = false;
+    for (int64_t row = 0; row < pattern.rows; ++row) {
+      if (row == 0 || pattern.offsets_step != 0) {
+        const Integers at =
+            pattern.offsets != nullptr
+                ? hn::LoadU(tag, pattern.offsets + row * pattern.offsets_step + column)
+                : hn::ShiftLeft<1>(hn::Iota(tag, static_cast<std::int32_t>(column)));
+        start = hn::GetLane(at);
+        picks = hn::IfThenElseZero(is_wanted, hn::Sub(at, all(hn::GetLane(at))));
+        hn::Store(picks, tag, distances.data());
+        constexpr auto kFarBits = static_cast<std::int32_t>(-2 * kVectorLanes);
+        is_near = hn::AllTrue(tag, hn::Eq(hn::And(picks, all(kFarBits)), all(0)));
+      }
+      const int64_t first = pattern.first + start + row * pattern.row_stride +
+                            (pattern.row_offsets != nullptr ? pattern.row_offsets[row] : 0);
+      std::int32_t* const to = lanes + row * pattern.columns + column;
+      if (!is_near || first + 2 * kVectorLanes > pattern.end) {
+#pragma GCC unroll 8
+        for (int64_t i = 0; i < width; ++i) to[i] = elements[first + distances[i]];
+        continue;
+      }
+      const Integers within = hn::And(picks, all(static_cast<std::int32_t>(kVectorLanes - 1)));
+      const auto order = hn::IndicesFromVec(tag, within);
+      const Integers low = hn::TableLookupLanes(load_lanes(elements + first), order);
+      const Integers high =
+          hn::TableLookupLanes(load_lanes(elements + first + kVectorLanes), order);
+      hn::StoreU(hn::IfThenElse(hn::Eq(within, picks), low, high), tag, to);
+    }
+  }
+}
+#endif
+
 /// A load may write up to a chunk past its strip's end.
 template <class Lane, class Element>
 static void load_strip(void* lanes, const void* memory, const Pattern& given) {
@@ -102,6 +157,12 @@ static void load_strip(void* lanes, const void* memory, const Pattern& given) {
   if (pattern.is_dense()) return convert_run(to, elements + pattern.first, pattern.rows * columns);
   if (is_transposed(pattern))
     return transpose(to, columns, elements + pattern.first, stride, columns, pattern.rows);
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (sizeof(Lane) == 4) {
+    if (pattern.end > 0 && columns >= 4 && stride == (pattern.offsets != nullptr ? 0 : 2))
+      return pick_from_rows(to, elements, pattern);
+  }
+#endif
   for (int64_t row = 0; row < pattern.rows; ++row, to += columns) {
     const int64_t first = pattern.first + row * pattern.row_stride +
                           (pattern.row_offsets != nullptr ? pattern.row_offsets[row] : 0);

@@ -124,6 +124,13 @@ Slot StripBuilder::load(TensorId tensor, DataType type, const Address& address,
   Instruction instruction{.kind = Instruction::Kind::Load,
                           .is_wide = size_of(type) == 8,
                           .number = add_access(tensor, type, address, offsets)};
+  if (tensor != kTile && address.picks_from_row(~Variables{0})) {
+    const Environment::Place& place = environment_.tensor(tensor);
+    Extent end = 1;
+    for (size_t axis = 0; axis < place.shape.size(); ++axis)
+      end = end + (place.shape[axis] - 1) * place.strides[axis];
+    program_.accesses.back().end = environment_.extent(end);
+  }
   Variables free = 0;
   for (const auto& [variable, stride] : address.strides) free |= bit(variable);
   free &= ~bit(Address::kOne);
@@ -137,6 +144,10 @@ void StripBuilder::store(TensorId tensor, DataType type, const Address& address,
   add_access(tensor, type, address, offsets);
   program_.accesses[0] = std::move(program_.accesses.back());
   program_.accesses.pop_back();
+  // Other threads may be writing the output's elements beside those that are loaded.
+  for (Access& access : program_.accesses) {
+    if (access.data == program_.accesses[0].data) access.end = nullptr;
+  }
   add({.kind = Instruction::Kind::Store,
        .triggers = ~Variables{0},
        .operands = {spread(value, sides(), /*is_dense=*/true), kNoSlot, kNoSlot}},

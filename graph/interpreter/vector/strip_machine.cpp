@@ -202,6 +202,7 @@ class StripMachine {
                pattern.rows * pattern.columns % kLanesInChunk == 0) {
       return memory + pattern.first * (each.is_wide ? 8 : 4);
     }
+    if (access.end != nullptr) pattern.end = *access.end;
     access.mover.load(buffer, memory, pattern);
     return buffer;
   }
@@ -227,7 +228,7 @@ class StripMachine {
     const Strip terms = strips_[loop.term];
     const int64_t rows = rows_of(each.form);
     if (!each.is_wide) {
-      loop.fold_rows(parts, terms.data,
+      loop.fold_rows(parts, terms.data, columns_,
                      loop.factor != kNoSlot ? strips_[loop.factor].as<float>() : nullptr,
                      loop.factor_form == kFull ? columns_ : 0, rows, columns_);
       return {parts, 1};
@@ -244,6 +245,20 @@ class StripMachine {
     return {parts, 1};
   }
 
+  Strip fold_in_place(const StripLoop& loop, const Instruction& each) const {
+    const auto rows_in_memory = [&](const Instruction& load) {
+      const Pattern pattern = pattern_of(loop, load);
+      return std::pair(reinterpret_cast<const float*>(located_[load.number].data) + pattern.first,
+                       pattern.row_stride);
+    };
+    const auto [terms, terms_stride] = rows_in_memory(loop.instructions.front());
+    const auto [factors, factors_stride] = rows_in_memory(loop.instructions.back());
+    void* const parts = buffers_ + loop.parts_buffer;
+    loop.fold_rows(parts, terms, terms_stride, loop.factor != kNoSlot ? factors : nullptr,
+                   factors_stride, rows_of(each.form), columns_);
+    return {parts, 1};
+  }
+
   void reduce(const Instruction& each, void* buffer) {
     const StripLoop& loop = program_.loops[each.number];
     const auto* counts = strips_[loop.count].as<std::int32_t>();
@@ -257,7 +272,7 @@ class StripMachine {
       simd_.mover(each.is_wide ? DataType::I64 : DataType::I32)
           .load(buffer, loop.identity.data, {.columns = round_up(lanes, kLanesInChunk)});
     };
-    const int64_t step = is_along ? kTileLanes / rows_of(each.form) : 1;
+    const int64_t step = is_along ? kTileLanes / (loop.folds_in_place ? 1 : rows_of(each.form)) : 1;
     const bool is_long_sum =
         each.type == DataType::F32 && loop.fold == Op::Add && count > 2 * kTermsInFloat * step;
     auto* const totals = reinterpret_cast<double*>(buffers_ + loop.totals_buffer);
@@ -271,8 +286,10 @@ class StripMachine {
     for (int64_t first = 0, steps = 1; first < count; first += step, ++steps) {
       at_[loop.variable] = first;
       if (is_along) columns_ = std::min(step, count - first);
-      execute(loop, ~Variables{0});
-      const Strip term = is_along ? fold_rows(loop, each, wide_type) : strips_[loop.term];
+      if (!loop.folds_in_place) execute(loop, ~Variables{0});
+      const Strip term = loop.folds_in_place ? fold_in_place(loop, each)
+                         : is_along          ? fold_rows(loop, each, wide_type)
+                                             : strips_[loop.term];
       if (each.is_wide) {
         compute_binary(loop.fold, wide_type, row_of(total), row_of(term),
                        {static_cast<Scalar*>(buffer), static_cast<size_t>(lanes)});

@@ -213,7 +213,9 @@ class MappingCompiler {
 
     builder_.begin_loop(node->id, runs_along);
     const Variables free = node->free | bit(node->id);
+    const bool folds_in_place = runs_along && survey_.folds_in_place(node);
     const auto as_term = [&](Slot slot) {
+      if (folds_in_place) return slot;
       return builder_.spread(is_wide ? builder_.widen(slot, node->type) : slot, free, runs_along);
     };
     const auto form_of = [&](Slot slot) { return builder_.form_of(builder_.facts(slot).free); };
@@ -232,6 +234,7 @@ class MappingCompiler {
 
     StripLoop& loop = builder_.open_loop();
     loop.fold = node->fold;
+    loop.folds_in_place = folds_in_place;
     // The literal of a wide fold is a Scalar, whatever its type.
     loop.identity = environment_.uniform(
         is_wide ? literal(is_float(node->type) ? DataType::F64 : DataType::I64, identity->scalar())

@@ -51,6 +51,7 @@ struct Access {
   };
 
   std::byte* const* data = nullptr;  ///< Null for a tile.
+  RunExtent end = nullptr;           ///< As in a Pattern, if it is of use.
   bool fills_lanes = false;          ///< Whether an element is as wide as a lane.
   Mover mover;
   std::vector<Term> terms;
@@ -74,6 +75,8 @@ struct StripLoop {
   Slot factor = kNoSlot;  ///< If there is one, the terms are products.
   Form factor_form = kUniform;
   RowFolder fold_rows = nullptr;
+  /// Its instructions load the term, and any factor. They are not run: rows are folded in memory.
+  bool folds_in_place = false;
   int64_t parts_buffer = 0;   ///< For the folded rows.
   int64_t totals_buffer = 0;  ///< For a long sum, in doubles.
 

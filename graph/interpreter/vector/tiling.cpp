@@ -13,6 +13,7 @@ constexpr double kOperationLane = 0.03;
 constexpr double kAccessCall = 8;
 constexpr double kAccessRow = 1.5;
 constexpr double kNeighbourLane = 0.05;
+constexpr double kPickedLane = 0.15;
 constexpr double kTransposedLane = 0.2;
 constexpr double kStridedLane = 0.45;
 /// Where each lane has a cache line of its own.
@@ -113,6 +114,24 @@ bool MappingSurvey::runs_along(const Expr& reduction) const {
   });
 }
 
+bool MappingSurvey::folds_in_place(const Expr& reduction) const {
+  const auto is_run = [&](const Expr& node) {
+    if (node->op != Op::Load || node->id == kTile || !node->depends_on(reduction->id) ||
+        environment_.tensor(node->id).type != DataType::F32)
+      return false;
+    const Address& address = address_of(node);
+    return address.others.empty() && address.stride_of(reduction->id) == 1 &&
+           std::ranges::all_of(address.strides, [&](const auto& each) {
+             return each.first != reduction->id || each.second.is_fixed();
+           });
+  };
+  const Expr& term = reduction.operand(0);
+  if (reduction->fold == Op::Mul || reduction.operand(1)->varies) return false;
+  return reduction->fold == Op::Add && term->op == Op::Mul
+             ? std::ranges::all_of(term->operands, is_run)
+             : is_run(term);
+}
+
 /// `axes` begin with the innermost. A merged outer axis gets the count 0.
 std::vector<std::pair<int, int>> MappingSurvey::merge_axes(const std::vector<int>& axes,
                                                            Counts& counts) const {
@@ -147,7 +166,8 @@ double MappingSurvey::estimate(const Tiling& tiling, const Counts& counts) const
     for_each_variable(node.free, [&](int outer) { around[node.id] |= around[outer]; });
     if ((node.free & columns) != 0 || !runs_along(*each)) continue;
     columns |= bit(node.id);
-    lanes[node.id] = std::min(counts[node.id], kTileLanes / lanes[tiling.row]);
+    lanes[node.id] =
+        std::min(counts[node.id], kTileLanes / (folds_in_place(*each) ? 1 : lanes[tiling.row]));
   }
 
   double total = 0;
@@ -192,6 +212,8 @@ double MappingSurvey::estimate(const Tiling& tiling, const Counts& counts) const
     double lane = stride < kLanesInChunk ? kStridedLane : kDistantLane;
     // With few rows it still uses only a part of each line.
     if (is_transposed) lane = std::max(kTransposedLane, lane / rows * 2);
+    if (address.picks_from_row(bit(column)) && lanes[column] >= kLanesInChunk)
+      lane = kPickedLane * (1 + 1 / rows);  // The rows share the work on the offsets.
     if (is_run) lane = kNeighbourLane;
     total += calls * (kAccessCall + (is_dense ? 0 : rows * kAccessRow) + all * lane);
   }

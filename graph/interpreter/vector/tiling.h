@@ -38,6 +38,8 @@ class MappingSurvey {
   /// Whether a reduction that does not depend on the columns should make its own variable the
   /// columns. If not, it leaves them to a reduction within it.
   bool runs_along(const Expr& reduction) const;
+  /// Whether its terms, or both their factors, are runs in memory that need no conversion.
+  bool folds_in_place(const Expr& reduction) const;
   /// The cheapest by a model of the time.
   Tiling choose_tiling() const;
 

@@ -336,3 +336,29 @@ def test_a_region_without_readings_spoils_no_neighbour_at_any_size(tools, pad):
         np.testing.assert_allclose(
             tools.run(path, [x], *flags)[0], onnx_runtime(path, {"x": x})[0], 1e-4
         )
+
+
+@pytest.mark.parametrize(("k", "largest"), [(1, 1), (3, 0), (6, 1), (9, 0)])
+def test_top_k_takes_nan_as_the_largest_and_both_zeros_as_equal(tools, backend, k, largest):
+    values = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, -2])
+    x = np.random.default_rng(0).choice(values, (700, 9))
+    node = make_node("TopK", ["x", "k"], ["y", "places"], largest=largest)
+    _, places = tools.run(tools.save(make_model([node], {"x": x}, {"k": [k]})), [x], *backend)
+    ranks = np.nan_to_num(x, nan=9, posinf=8, neginf=-8)
+    expected = np.argsort(-ranks if largest else ranks, kind="stable")[:, :k]
+    np.testing.assert_array_equal(places, expected)
+
+
+@pytest.mark.parametrize("length", [3, 21, 1024, 2500])
+def test_the_host_folds_rows_that_lie_apart_in_memory(tools, length):
+    inputs = {"whole": noise(37, length + 5), "weights": noise(length, seed=1)}
+    nodes = [
+        make_node("Slice", ["whole", "start", "end", "axis"], ["x"]),
+        make_node("Mul", ["weights", "x"], ["products"]),
+        make_node("ReduceSum", ["products", "axis"], ["dots"]),
+        make_node("ReduceSumSquare", ["x", "axis"], ["squares"]),
+        make_node("ReduceMin", ["x", "axis"], ["least"]),
+    ]
+    constants = {"start": [2], "end": [length + 2], "axis": [1]}
+    model = make_model(nodes, inputs, constants, ["dots", "squares", "least"])
+    check(tools, model, inputs, *BACKENDS["host"])
