@@ -31,8 +31,9 @@ def run(settings: Settings) -> None:
     table = Table("ms", ["Ocellus", "ONNX Runtime"], "ONNX Runtime", settings.rounds)
     for name in (name for name in cases if settings.takes(name)):
         case = cases[name]()
-        ours = partial(ocellus.Session(to_file(case), device=settings.device).run, case[1])
-        theirs = partial(OnnxRuntime(to_file(case), CORES).run, *case[1].values())
+        file = to_file([case[0]], case[1], case[2])
+        ours = partial(ocellus.Session(file, device=settings.device).run, case[1])
+        theirs = partial(OnnxRuntime(file, CORES).run, *case[1].values())
         error = relative_error(list(ours().values()), theirs())
         # ONNX Runtime's own error passes 1e-4 at lengths that are no power of 2.
         table.add(name, {"Ocellus": timer(ours), table.peer: timer(theirs)}, error, 1e-2)
