@@ -2,6 +2,7 @@
 
 #include "graph/planner/inspect/inspector.h"
 #include "graph/planner/split_windows.h"
+#include "graph/planner/stage_stores.h"
 
 namespace ocellus {
 namespace {
@@ -46,7 +47,10 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   run("skip_dead_rows", skip_dead_rows);
   run("choose_layouts", choose_layouts);
   if (device.stores_halves) run("store_halves", store_halves);
-  if (device.takes_serial_forms) run("split_windows", split_windows);
+  if (device.takes_serial_forms) {
+    run("split_windows", split_windows);
+    run("stage_scattered_stores", stage_scattered_stores);
+  }
   Status overflows;
   if (device.stores_halves)
     run("watch_halves", [&](Program& own) { overflows = watch_halves(own, device); });

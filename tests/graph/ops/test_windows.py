@@ -1,4 +1,4 @@
-"""Poolings and resizes that are large enough for a CPU to take them one axis at a time."""
+"""Poolings, resizes and transposed convolutions that a CPU takes in several kernels."""
 
 import numpy as np
 import pytest
@@ -128,3 +128,16 @@ def test_resizes_agree_with_onnx_runtime(device):
     model = side_by_side(nodes, x, {"large": [1, 4, 130, 99], "small": [1, 4, 15, 17]})
     assert count_kernels(model, x, device) > len(nodes)
     programs_after_each_run(model, device, [{"x": x}], rtol=0, atol=1e-4)
+
+
+def test_a_transposed_convolution_writes_many_planes_through_a_transpose(device):
+    runs = [{"x": noise(2, 5, *size)} for size in [(12, 9), (3, 20)]]
+    nodes = [
+        make_node("ConvTranspose", ["x", "w", "b"], ["y"], strides=[2, 2]),
+        make_node("Relu", ["y"], ["z"]),
+    ]
+    model = make_model(nodes, runs[0], {"w": noise(5, 19, 2, 2), "b": noise(19)})
+    assert count_kernels(model, runs[0]["x"], device) == 2
+    programs_after_each_run(model, device, runs[:1], rtol=0, atol=1e-5)
+    counts = programs_after_each_run(with_open_picture(model), device, runs, rtol=0, atol=1e-5)
+    assert counts[-1] == counts[0]
