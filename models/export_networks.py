@@ -1,6 +1,8 @@
-"""Exports the benchmark's ten networks to ONNX, with seeded random weights and fixed shapes.
+"""Exports the benchmark's networks to ONNX, with seeded random weights and fixed shapes.
 
 python models/export_networks.py build/models/networks [--only NAME ...] [--batch N]
+
+Without --only it writes the ten vision networks. The six others are large, and run only on a GPU.
 """
 
 import argparse
@@ -13,7 +15,9 @@ from typing import NamedTuple
 import timm
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+import picture_makers
 from export_classifiers import ARCHITECTURES, calibrate, pictures
 
 
@@ -52,13 +56,64 @@ def deeplab() -> nn.Module:
     return MainOutput(model, "out")
 
 
+def enliven(model: nn.Module) -> nn.Module:
+    """As initialised, tables of positions are 0, norms change nothing, and some layers fade out."""
+    calibrate(model)
+    for module in model.modules():
+        if isinstance(module, nn.Conv1d | nn.Conv2d):
+            nn.init.normal_(module.weight, std=module.weight[0].numel() ** -0.5)
+        elif isinstance(module, nn.GroupNorm | nn.LayerNorm):
+            nn.init.uniform_(module.weight, 0.5, 1.5)
+    for parameter in model.parameters():
+        if not parameter.any():
+            nn.init.normal_(parameter, std=0.1)
+    return model
+
+
+def clip() -> nn.Module:
+    from transformers import CLIPVisionConfig, CLIPVisionModelWithProjection
+
+    return MainOutput(enliven(CLIPVisionModelWithProjection(CLIPVisionConfig())), 0)
+
+
+def depth_anything() -> nn.Module:
+    from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
+
+    model = DepthAnythingForDepthEstimation(DepthAnythingConfig())
+    enliven(model)
+    model.head.conv3.weight.data.abs_()  # A ReLU follows, which could leave nothing but zeros.
+    return MainOutput(model, 0)
+
+
+def whisper_encoder() -> nn.Module:
+    from transformers import WhisperConfig
+    from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
+    base = WhisperConfig(
+        d_model=512, encoder_layers=6, encoder_attention_heads=8, encoder_ffn_dim=2048
+    )
+    return MainOutput(enliven(WhisperEncoder(base)), 0)
+
+
+def sam_encoder() -> nn.Module:
+    from transformers import SamVisionConfig, SamVisionModel
+
+    return MainOutput(enliven(SamVisionModel(SamVisionConfig())), 0)
+
+
 class Network(NamedTuple):
     make: Callable[[], nn.Module]
     side: int = 224
     batches: tuple[int, ...] = (1, 32)
+    features: tuple[int, ...] = ()
+    """The shape of one sample, if the input is no picture."""
+
+    def example(self, batch: int) -> torch.Tensor:
+        sample = torch.randn(1, *self.features) if self.features else pictures(1, self.side)
+        return sample.expand(batch, *sample.shape[1:]).contiguous()
 
 
-NETWORKS = {
+VISION = {
     "resnet18": Network(partial(classifier, ARCHITECTURES["resnet18"])),
     "resnet50": Network(partial(classifier, ARCHITECTURES["resnet50"])),
     "mobilenetv2": Network(partial(classifier, ARCHITECTURES["mobilenetv2"])),
@@ -70,6 +125,17 @@ NETWORKS = {
     "yolo11s": Network(partial(yolo, "yolo11s"), 640, (1,)),
     "deeplabv3": Network(deeplab, 512, (1,)),
 }
+OTHERS = {
+    "clip_b32": Network(clip, 224, (1,)),
+    "depth_anything_s": Network(depth_anything, 518, (1,)),
+    "esrgan": Network(lambda: enliven(picture_makers.esrgan()), 256, (1,)),
+    "whisper_base_encoder": Network(whisper_encoder, batches=(1,), features=(80, 3000)),
+    "sam_b_encoder": Network(sam_encoder, 1024, (1,)),
+    "sd_decoder": Network(
+        lambda: enliven(picture_makers.diffusion_decoder()), batches=(1,), features=(4, 64, 64)
+    ),
+}
+NETWORKS = VISION | OTHERS
 
 
 def build(name: str) -> nn.Module:
@@ -83,13 +149,14 @@ def export(name: str, batch: int, folder: Path) -> Path:
     path = folder / f"{name}_x{batch}.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        side = NETWORKS[name].side
         unfinished = path.with_suffix(".part")
         model = build(name)
-        example = pictures(1, side).expand(batch, 3, side, side).contiguous()
-        torch.onnx.export(
-            model, (example,), unfinished, input_names=["input"], external_data=False, verbose=False
-        )
+        example = NETWORKS[name].example(batch)
+        # With a fused attention, the exporter takes a reshape in SAM for a view, and fails.
+        with sdpa_kernel(SDPBackend.MATH):
+            torch.onnx.export(
+                model, (example,), unfinished, input_names=["input"], external_data=False, verbose=False
+            )
         unfinished.replace(path)
     return path
 
@@ -100,7 +167,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=NETWORKS, help="just these")
     parser.add_argument("--batch", type=int, default=1)
     arguments = parser.parse_args()
-    for name in arguments.only or NETWORKS:
+    for name in arguments.only or VISION:
         print(f"wrote {export(name, arguments.batch, arguments.folder)}", flush=True)
 
 

@@ -55,7 +55,9 @@ class CudaGraph:
     ) -> None:
         self.model = on_gpu(model, precision, layout)
         self.uploaded = torch.from_numpy(tensor).to("cuda")
-        self.input = self.uploaded.to(DTYPES[precision]).contiguous(memory_format=layout)
+        self.input = self.uploaded.to(DTYPES[precision])
+        if self.input.dim() == 4:
+            self.input = self.input.contiguous(memory_format=layout)
         self.graph = torch.cuda.CUDAGraph()
         with torch.no_grad():
             self.model(self.input)  # A detector makes its anchors at its first run.

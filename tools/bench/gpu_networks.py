@@ -1,4 +1,4 @@
-"""Ten networks on a GPU, beside the faster of eager and compiled PyTorch in the same precision.
+"""Sixteen networks on a GPU, beside the faster of eager and compiled PyTorch in the same precision.
 
 Each network and batch has a process. All export and compile at once, and are then timed in turn.
 """
@@ -11,6 +11,8 @@ import sys
 import tempfile
 from multiprocessing.connection import Connection
 from typing import NamedTuple
+
+import numpy as np
 
 import cases
 import cuda_graph
@@ -34,18 +36,26 @@ class Row(NamedTuple):
     tolerance: float
 
 
-def title_of(precision: str, batch: int) -> str:
-    return f"{precision}, batch {batch}"
+def title_of(name: str, precision: str, batch: int) -> str:
+    return f"{precision}, batch {batch}" + (
+        ", other tasks" if name in export_networks.OTHERS else ""
+    )
+
+
+def input_of(name: str, batch: int, settings: Settings) -> cases.Array:
+    network = export_networks.NETWORKS[name]
+    if network.features:
+        return np.random.default_rng(0).standard_normal((batch, *network.features), np.float32)
+    return cases.network(name, batch, network.side).make_input(settings.photos())
 
 
 class Contest:
     """One network at one batch and precision, ready to be timed."""
 
     def __init__(self, name: str, batch: int, precision: str, settings: Settings) -> None:
-        self.name, self.title, self.settings = name, title_of(precision, batch), settings
+        self.name, self.title, self.settings = name, title_of(name, precision, batch), settings
         self.is_half = precision == "fp16"
-        side = export_networks.NETWORKS[name].side
-        self.tensor = cases.network(name, batch, side).make_input(settings.photos())
+        self.tensor = input_of(name, batch, settings)
         self.cache = tempfile.TemporaryDirectory()
         self.open = functools.partial(
             settings.module().Session,
@@ -122,9 +132,8 @@ def run(settings: Settings) -> None:
     workers = []
     for name, network in export_networks.NETWORKS.items():
         for batch in network.batches:
-            wanted = [
-                p for p in PRECISIONS[batch] if settings.takes(f"{name} {title_of(p, batch)}")
-            ]
+            precisions = PRECISIONS[batch] if name in export_networks.VISION else ("fp16",)
+            wanted = [p for p in precisions if settings.takes(f"{name} {title_of(name, p, batch)}")]
             if wanted:
                 ours, theirs = context.Pipe()
                 process = context.Process(
