@@ -155,7 +155,12 @@ def export(name: str, batch: int, folder: Path) -> Path:
         # With a fused attention, the exporter takes a reshape in SAM for a view, and fails.
         with sdpa_kernel(SDPBackend.MATH):
             torch.onnx.export(
-                model, (example,), unfinished, input_names=["input"], external_data=False, verbose=False
+                model,
+                (example,),
+                unfinished,
+                input_names=["input"],
+                external_data=False,
+                verbose=False,
             )
         unfinished.replace(path)
     return path
