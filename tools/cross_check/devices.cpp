@@ -36,6 +36,17 @@ DescribedDevice mobile(const std::string& name, std::int64_t units) {
   return device;
 }
 
+DescribedDevice hopper() {
+  DescribedDevice device = gpu("NVIDIA H100", 132, 1024, 48 << 10);
+  device.info.platform = "NVIDIA CUDA";
+  device.capabilities.memory.max_buffer_bytes = std::int64_t{16} << 30;
+  device.capabilities.floats = {.vector_width = 4, .has_f64 = true};
+  device.capabilities.groups.can_wait = true;
+  device.capabilities.ptx = {
+      .is_available = true, .has_tensor_cores = true, .warpgroup_local_bytes = 227 << 10};
+  return device;
+}
+
 }  // namespace
 
 std::map<std::string, DescribedDevice> described_devices() {
@@ -43,6 +54,7 @@ std::map<std::string, DescribedDevice> described_devices() {
           {"dg2", intel("Intel(R) Arc(TM) A770 Graphics", 512, 1024)},
           {"gfx90c", radeon(8, 64)},
           {"gfx1035", radeon(6, 32)},
+          {"h100", hopper()},
           {"mali-g610", mobile("Mali-G610", 4)},
           {"adreno-660", mobile("QUALCOMM Adreno(TM) 660", 2)}};
 }
