@@ -10,12 +10,12 @@ constexpr double kLargestHalf = 65504;
 /// If no weight reaches this, most are subnormal as halves, and would lose their digits.
 constexpr double kLeastLargestWeight = 1e-3;
 
-/// A bound on constants that are scaled or dequantised. Infinite for any other expression.
+/// A bound on constants that are scaled, added or dequantised. Infinite for any other expression.
 double largest_magnitude(const Program& program, const Expr& x) {
   if (x->op == Op::Literal) return std::fabs(x->real);
   if (x->op == Op::Mul && !x->is_index)
     return largest_magnitude(program, x.operand(0)) * largest_magnitude(program, x.operand(1));
-  if (x->op == Op::Sub && !x->is_index)
+  if ((x->op == Op::Add || x->op == Op::Sub) && !x->is_index)
     return largest_magnitude(program, x.operand(0)) + largest_magnitude(program, x.operand(1));
   if (x->op == Op::Cast && is_byte(x.operand(0)->type)) return 255;
   if (x->op == Op::RoundHalf) return largest_magnitude(program, x.operand(0));

@@ -25,6 +25,9 @@ void take_serial_forms(Program& program);
 /// Makes one Map of the slices of a tensor that a concat puts together again, in order or rolled.
 void join_slices(Program& program);
 
+/// Has a concat that repeats the parts of an earlier one copy that instead.
+void nest_concats(Program& program);
+
 /// Makes one Map of the parts of a concat that take every other element of one Map's result.
 void join_phases(Program& program);
 
@@ -51,9 +54,16 @@ void choose_integer_operands(Program& program, const DeviceTraits& device);
 /// A scale stays in the store if halves could not hold the weights with it.
 void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 
+/// Makes a convolution of a picture whose pixels are repeated into smaller ones of the original, if
+/// that saves more than their launches cost.
+void fold_upsampling(Program& program, const DeviceTraits& device);
+
 /// Makes an Attention of a matrix product, a softmax of its rows, and a second product, if that is
 /// faster or the scores are large.
 void fuse_attention(Program& program, const DeviceTraits& device);
+
+/// Makes one Contraction of those that compute an Attention's operands from the same input.
+void join_projections(Program& program, const DeviceTraits& device);
 
 /// Has a pointwise Contraction compute its own input, if that is a depthwise convolution or a
 /// gating.
@@ -62,7 +72,11 @@ void fuse_into_inputs(Program& program, const DeviceTraits& device);
 /// Gives a convolution with few input channels a copy of its input that has whole vectors of them.
 void pack_pictures(Program& program, const DeviceTraits& device);
 
-/// Takes a long reduction with few rows in parts, so that many compute units share it.
+/// Takes a variance across a tensor's layout, and its mean, from one pass over runs of pixels.
+void split_moments(Program& program);
+
+/// Takes a long reduction with few rows in parts, so that many compute units share it. It starts
+/// with split_moments.
 void split_long_reductions(Program& program, const DeviceTraits& device);
 
 /// Stores as f16 the tensors between Contractions, and lets those take their weights as f16. Sums

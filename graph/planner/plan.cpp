@@ -28,6 +28,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (program.sizes && !device.has_doubles) run("fold_doubles", fold_doubles);
   if (device.takes_serial_forms) run("take_serial_forms", take_serial_forms);
   run("join_slices", join_slices);
+  run("nest_concats", nest_concats);
   run("inline_free_maps", inline_free_maps);
   run("join_phases", join_phases);
   run("tabulate_byte_functions", tabulate_byte_functions);
@@ -38,7 +39,9 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   run("tabulate_byte_functions", tabulate_byte_functions);
   run("choose_integer_operands", choose_integer_operands, device);
   run("fold_scales_into_weights", fold_scales_into_weights, device);
+  if (device.launches_are_expensive) run("fold_upsampling", fold_upsampling, device);
   run("fuse_attention", fuse_attention, device);
+  if (device.launches_are_expensive) run("join_projections", join_projections, device);
   if (device.packs_pictures || device.copies_bytes) run("pack_pictures", pack_pictures, device);
   if (device.stages_inputs) run("fuse_into_inputs", fuse_into_inputs, device);
   if (device.launches_are_expensive) run("split_long_reductions", split_long_reductions, device);

@@ -65,9 +65,14 @@ std::optional<Primitive> split(Program& program, Primitive& map, const DeviceTra
 }  // namespace
 
 void split_long_reductions(Program& program, const DeviceTraits& device) {
+  const auto first_moments = static_cast<TensorId>(program.tensors.size());
+  split_moments(program);
   std::vector<Primitive> all;
   for (Primitive& primitive : program.primitives) {
-    if (auto parts = split(program, primitive, device)) all.push_back(*std::move(parts));
+    const bool folds_parts =
+        std::ranges::any_of(primitive.reads(), [&](TensorId id) { return id >= first_moments; });
+    if (auto parts = folds_parts ? std::nullopt : split(program, primitive, device))
+      all.push_back(*std::move(parts));
     all.push_back(std::move(primitive));
   }
   program.primitives = std::move(all);

@@ -82,6 +82,35 @@ TEST(FuseAttention, TakesScoresThatWouldNotStayCached) {
   EXPECT_EQ(planned_for(small_transformer(37, 8, true), device).program.primitives.size(), 5U);
 }
 
+TEST(JoinProjections, MakesOneLayerOfThreeThatAreLargerThanALaunch) {
+  const auto count_kernels = [](bool spelled_out, double operations_per_second) {
+    DeviceTraits device = kGpu;
+    device.fuses_attention = true;
+    device.costs.operations_per_second = operations_per_second;
+    return planned_for(small_transformer(37, 8, spelled_out), device).program.primitives.size();
+  };
+  EXPECT_EQ(count_kernels(false, 1e6), 3U);
+  EXPECT_EQ(count_kernels(true, 1e6), 3U);
+  EXPECT_EQ(count_kernels(true, 1e12), 5U);
+}
+
+TEST(JoinProjections, KeepsEachLayersBiasAndWidthAndLeavesAnotherInput) {
+  TestGraph test;
+  const std::string x = test.input(random_tensor({2, 9, 12}, 1));
+  const auto project = [&](const std::string& input, int64_t width) {
+    return test.add("Add", {test.add("MatMul", {input, add_weights(test, {12, width}, 12)}),
+                            add_weights(test, {width}, 1)});
+  };
+  const std::string query = project(test.input(random_tensor({2, 5, 12}, 2)), 16);
+  const std::string key = test.add("Transpose", {project(x, 16)}, {{"perm", Shape{0, 2, 1}}});
+  const std::string weights = test.add("Softmax", {test.add("MatMul", {query, key})});
+  test.output(test.add("MatMul", {weights, test.add("Relu", {project(x, 24)})}));
+  const DeviceTraits device = {.launches_are_expensive = true,
+                               .fuses_attention = true,
+                               .costs = {.operations_per_second = 1e6}};
+  EXPECT_EQ(planned_for(test, device).program.primitives.size(), 3U);
+}
+
 TEST(JoinSlices, MakesOneMapOfARoll) {
   const auto count_maps = [](const std::vector<Shape>& ranges) {
     TestGraph test;

@@ -135,6 +135,14 @@ MapSchedule for_teams_along_rows(int64_t rows, int64_t length, int64_t width, in
   return {.reduction_width = width, .team = {std::min(size, limit)}};
 }
 
+/// Whether several reductions run along the same long rows.
+bool reads_rows_again(const LoopNest& nest) {
+  constexpr int64_t kLongRow = 128;
+  return std::ranges::count_if(find_all(nest.value, Op::Reduce), [](const Expr& node) {
+           return !node.operand(1)->varies && length_of(node) >= kLongRow;
+         }) > 1;
+}
+
 /// The same member of neighbouring teams reads neighbouring rows.
 MapSchedule for_teams_across_rows(const LoopNest& nest, int64_t rows, int64_t length, int64_t limit,
                                   const Target& target) {
@@ -146,7 +154,10 @@ MapSchedule for_teams_across_rows(const LoopNest& nest, int64_t rows, int64_t le
   }
   const int64_t teams = std::min({width_for(rows), 16 / schedule.vector_width, limit / 2});
   int64_t size = std::min(width_for(ceil_div(length, 4)), limit / teams);
-  while (size > 2 && rows * size > 2 * target.items_to_fill()) size /= 2;
+  // A team that keeps its row in registers loads it once for all its reductions.
+  const bool keeps_row = reads_rows_again(nest) && length <= size * kMostTeamIterations;
+  const int64_t least = keeps_row ? width_for(ceil_div(length, kMostTeamIterations)) : 2;
+  while (size > least && rows * size > 2 * target.items_to_fill()) size /= 2;
   schedule.team = {size, limit / size};
   return schedule;
 }
@@ -188,7 +199,8 @@ MapSchedule for_gpu(const LoopNest& nest, const MapLoad& load, const Target& tar
 
   MapSchedule schedule;
   if (length < (has_vectors_in_row ? 12 : 32) || limit < 2 ||
-      target.device.memory.local_bytes == 0 || (!along_memory && rows >= 4 * wanted_items)) {
+      target.device.memory.local_bytes == 0 ||
+      (!along_memory && !reads_rows_again(nest) && rows >= 4 * wanted_items)) {
     schedule = for_single_items(nest, rows, load, target);
   } else {
     schedule = along_memory
