@@ -234,7 +234,7 @@ TEST(OnnxSample, HasEachOperatorAndSamplesInARowCoverEveryCase) {
 constexpr unsigned kForcedParts = 4;
 TEST_WITH_FORCED_FAMILIES(ForcedOnnxCases, kForcedParts, "blocked", "direct", "images", "broadcast",
                           "tensor_cores", "pipelined", "warpgroups", "group_attention",
-                          "warp_attention");
+                          "warp_attention", "warpgroup_attention", "patches");
 
 TEST_P(ForcedOnnxCases, PassWithFixedAndWithOpenSizes) {
   const std::set<std::string> operators =

@@ -10,7 +10,8 @@ bool is_direct(const std::string& family) {
 }
 
 bool needs_tensor_cores(const std::string& family) {
-  return family == "tensor_cores" || family == "pipelined" || family.starts_with("warp");
+  return family == "tensor_cores" || family == "pipelined" || family == "patches" ||
+         family.starts_with("warp");
 }
 
 opencl::Capabilities probe_in_halves() {
@@ -24,7 +25,9 @@ opencl::Capabilities probe_in_halves() {
 
 std::string lack_for(const std::string& family, const opencl::Capabilities& device) {
   if (needs_tensor_cores(family) && !device.ptx.has_tensor_cores) return "needs tensor cores";
-  if (family == "warpgroups" && device.ptx.warpgroup_local_bytes == 0) return "needs a Hopper GPU";
+  if ((family.starts_with("warpgroup") || family == "patches") &&
+      device.ptx.warpgroup_local_bytes == 0)
+    return "needs a Hopper GPU";
   if (family == "images" && device.memory.image_texels == 0) return "needs images";
   return family == "broadcast" && !device.groups.has_sub_groups ? "needs sub-groups" : "";
 }

@@ -11,6 +11,7 @@ namespace ocellus::opencl {
   each(tensor_cores)           \
   each(pipelined)              \
   each(warpgroups)             \
+  each(patches)                \
   each(tiled)                  \
   each(blocked)                \
   each(direct)                 \
@@ -18,6 +19,7 @@ namespace ocellus::opencl {
   each(broadcast)              \
   each(depthwise)              \
   each(warp_attention)         \
+  each(warpgroup_attention)    \
   each(group_attention)        \
   each(attention)              \
   each(pyramid_halving)        \

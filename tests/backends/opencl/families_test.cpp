@@ -23,6 +23,14 @@ TestGraph large_layers() {
   return test.output(add_convolution(test, add_convolution(test, x, {72, 264, 3}), {264, 40}));
 }
 
+/// Dilated, wide and grouped, down to three channels.
+TestGraph odd_windows() {
+  TestGraph test;
+  std::string x = add_convolution(test, test.input(random_tensor({2, 8, 37, 21}, 1)), {8, 48});
+  x = add_convolution(test, add_convolution(test, x, {48, 48, 3, 1, 1, 2}), {48, 32, 5, 1, 2});
+  return test.output(add_convolution(test, x, {32, 3, 3}));
+}
+
 TestGraph depthwise_layers() {
   TestGraph test;
   const std::string x =
@@ -39,6 +47,11 @@ TestGraph maps_and_reductions() {
 }
 
 TestGraph masked_attention() { return small_transformer(75, 12, false); }
+
+/// With a bias, and more steps than a pipeline has stages.
+TestGraph long_attention() { return small_transformer(331, 64, true); }
+
+TestGraph wide_attention() { return small_transformer(256, 88, true); }
 
 TestGraph grey_pyramid() {
   return single_node("GaussianPyramid", {random_tensor({2, 141, 300, 1}, 1, DataType::U8)}, {}, 3);
@@ -81,12 +94,18 @@ const std::vector<FamilyCase> kFamilyCases = {
     {"pipelined", Schedule::Automatic, large_layers},
     {"warpgroups", Schedule::Automatic, dense_layers},
     {"warpgroups", Schedule::Automatic, large_layers},
+    {"patches", Schedule::Automatic, dense_layers},
+    {"patches", Schedule::Automatic, large_layers},
+    {"patches", Schedule::Automatic, odd_windows},
     {"depthwise", Schedule::Cpu, depthwise_layers},
     {"depthwise", Schedule::Gpu, depthwise_layers},
     {"attention", Schedule::Cpu, masked_attention},
     {"attention", Schedule::Gpu, masked_attention},
     {"group_attention", Schedule::Gpu, masked_attention},
     {"warp_attention", Schedule::Automatic, masked_attention},
+    {"warpgroup_attention", Schedule::Automatic, masked_attention},
+    {"warpgroup_attention", Schedule::Automatic, long_attention},
+    {"warpgroup_attention", Schedule::Automatic, wide_attention},
     {"pyramid", Schedule::Cpu, grey_pyramid},
     {"pyramid", Schedule::Gpu, grey_pyramid},
     {"pyramid_halving", Schedule::Cpu, grey_pyramid},
@@ -115,7 +134,7 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   SessionOptions options = on_opencl(style);
   if (takes_halves) options.precision = Precision::Fp16;
   // A persistent kernel leaves a family fewer schedules.
-  options.chains = make != large_layers;
+  options.chains = make != large_layers && make != long_attention;
   ByHand steps(make(), options);
   Target& target = steps.target;
   if (style == Schedule::Cpu && target.device.kind != DeviceKind::Cpu)

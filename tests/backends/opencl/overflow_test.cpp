@@ -29,7 +29,7 @@ Tensor ending_in(double value) {
 }
 
 TEST_WITH_FORCED_FAMILIES(Overflow, 2U, "tiled", "blocked", "direct", "images", "broadcast",
-                          "tensor_cores", "pipelined", "warpgroups");
+                          "tensor_cores", "pipelined", "warpgroups", "patches");
 
 TEST_P(Overflow, OfOneResultIsAnError) {
   TestGraph test;

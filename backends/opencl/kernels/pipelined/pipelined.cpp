@@ -1,11 +1,8 @@
 // Large dense Contractions that take halves or bytes, on tensor cores through local memory:
 // pipelined.cl.
-#include "backends/opencl/kernels/contraction/gpu_model.h"
-#include "backends/opencl/kernels/tensor_cores/fragments.h"
-#include "backends/opencl/kernels/tensor_cores/operands.h"
+#include "backends/opencl/kernels/pipelined/warpgroups.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
-#include "graph/base/text.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -32,7 +29,7 @@ struct PipelinedSchedule {
     visit("resident", resident);
     visit("rounds", rounds);
   }
-  int64_t team_warps() const { return warpgroups != 0 ? 4 : 1; }
+  int64_t team_warps() const { return warpgroups != 0 ? kWarpgroupWarps : 1; }
   int64_t warps() const { return group_strips * group_blocks * team_warps(); }
   int64_t row_vectors() const { return warpgroups != 0 ? 8 : 4; }
   int64_t pixels() const { return 16 * team_warps() * tile_strips * group_strips; }
@@ -146,9 +143,7 @@ void add_stages(Ranking<PipelinedSchedule>& ranking, const LayerLoad& layer, Pip
     const int64_t bytes = s.local_bytes(contraction);
     if (bytes > std::min(room, bounds.most_local_bytes) || stages > s.k_tiles(contraction) + 1)
       break;
-    s.resident =
-        std::min({(unit_bytes + 1024) / (bytes + 1024),
-                  kUnitWarpRegisters / (round_up(s.registers(), 8) * s.warps()), 32 / s.warps()});
+    s.resident = count_resident(unit_bytes, bytes, s.warps(), s.registers());
     if (s.resident == 0) break;
     s.resident = bounds.resident(s.resident);
     s.rounds = 1;
@@ -186,26 +181,6 @@ std::vector<Candidate> pipelined_candidates(const Work& work, size_t count) {
   return ranking.estimated(count);
 }
 
-/// The instruction names each of its sums, so it is written for the count of blocks.
-void write_warpgroup_product(Source& source, const Contraction& contraction, int64_t blocks) {
-  std::vector<std::string> places;
-  std::vector<std::string> sums;
-  for (int64_t i = 0; i < 16 * blocks; ++i) {
-    places.push_back(fmt::format("%{}", i));
-    sums.push_back(fmt::format("SUM_REGISTER(sums[{}][{}][{}])", i / 16, i / 4 % 4, i % 4));
-  }
-  const bool in_bytes = multiplies_bytes(contraction);
-  source.define("SUM_REGISTER", in_bytes ? "\"+r\"" : "\"+f\"");
-  source.open("INLINE void NAME(multiply_rows)(SUM (*sums)[4][4], ulong inputs, ulong weights)");
-  source.line(
-      "__asm__ volatile(LATER \"wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, %{}, %{}, {};\\n\"",
-      32 * blocks,
-      in_bytes ? fmt::format("k32.s32.{}.s8", byte_type_of(contraction)) : "k16.f32.f16.f16",
-      join(places), 16 * blocks, 16 * blocks + 1, in_bytes ? "1" : "1, 1, 1, 0, 0");
-  source.line("    : {} : \"l\"(inputs), \"l\"(weights));", join(sums));
-  source.close();
-}
-
 Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<PipelinedSchedule>(parameters);
   ContractionWriter writer(work, in_vectors(work));
@@ -223,11 +198,7 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
       multiplies_bytes(contraction) && stores_bytes && s.tile_blocks % 2 == 0 ? 2 : 1;
   const bool is_stored = write_input_and_store(writer, vector_blocks);
   if (s.warpgroups != 0) {
-    needs.patches_ptx = true;
-    needs.most_registers =
-        std::min<int64_t>(kUnitWarpRegisters / (s.warps() * s.resident) / 8 * 8, 255);
-    needs.add_helper("helpers/patched_ptx.cl");
-    needs.add_helper("kernels/pipelined/warpgroups.cl");
+    need_warpgroups(needs, s.warps(), s.resident);
     write_warpgroup_product(draft.source, contraction, s.tile_blocks);
   }
   pack_in_k_tiles(writer, s.row_vectors(), vector_blocks);
