@@ -59,7 +59,8 @@ class CudaGraph:
         if self.input.dim() == 4:
             self.input = self.input.contiguous(memory_format=layout)
         self.graph = torch.cuda.CUDAGraph()
-        with torch.no_grad():
+        # SAM makes indices as it runs, and a graph cannot copy those from the host.
+        with torch.no_grad(), torch.device("cuda"):
             self.model(self.input)  # A detector makes its anchors at its first run.
             if compiles:
                 self.model = torch.compile(self.model, dynamic=False, options={"freezing": True})
