@@ -2,8 +2,8 @@
 // added ahead. Each phase of the output then has a smaller convolution of the original picture.
 //
 //   y[o] = a * x[(o - 1) / 2] + b * x[o / 2] + c * x[(o + 1) / 2]
-//       ->    y[2 * i] = a * x[i - 1] + (b + c) * x[i];  y[2 * i + 1] = (a + b) * x[i] + c * x[i +
-//       1]
+//       ->    y[2 * i]     = a * x[i - 1] + (b + c) * x[i]
+//             y[2 * i + 1] = (a + b) * x[i] + c * x[i + 1]
 #include "graph/planner/passes.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
