@@ -72,7 +72,9 @@ def check_videos(root, shared, outside, inside):
     assert [[box["track"] for box in boxes] for boxes in found] == [[1]] * 5
     (root / "video.py").write_text(VIDEO_SCRIPT)
     inside("pip install --no-index --find-links /wheels opencv-python-headless")
-    assert inside("python video.py") == f"{[[1]] * 5}\n[5, 5, 5]\n"
+    tracks, lengths, warning = inside("python video.py").splitlines()
+    assert (tracks, lengths) == (str([[1]] * 5), "[5, 5, 5]")
+    assert "no font has the character U+4EBA" in warning
 
     def pixels(name):
         command = [

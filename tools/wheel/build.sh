@@ -45,12 +45,19 @@ build_wheel() {
   for library in "$work"/opened/*; do "$tools/bin/patchelf" --set-rpath '$ORIGIN' "$library"; done
   cp "$relocated/lib/libOpenCL.so.1" "$work/opened/libOpenCL-spare.so.1"
 
-  # HarfBuzz is linked in, since its shared library would bring GLib. With the new tags, auditwheel prefers
-  # LD_LIBRARY_PATH to the folder that the compiler puts in each program.
+  # auditwheel leaves libexpat.so.1 to the system, but slim containers lack it. So it gets another name.
+  local preferred=$work/renamed:$relocated/lib
+  mkdir -p "$work/renamed"
+  "$tools/bin/patchelf" --set-soname libexpat.so.own --output "$work/renamed/libexpat.so.own" "$relocated/lib/libexpat.so.1"
+  "$tools/bin/patchelf" --replace-needed libexpat.so.1 libexpat.so.own --output "$work/renamed/libfontconfig.so.1" \
+    "$relocated/lib/libfontconfig.so.1"
+
+  # HarfBuzz is linked in, since its shared library would bring GLib. auditwheel takes each library
+  # from the first folder on a program's search path, which the compiler ends with its own.
   say "Building the wheel"
   CC=$compiler-gcc CXX=$compiler-g++ CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
     CXXFLAGS="-ffunction-sections -fdata-sections -ffile-prefix-map=$root=. -isystem $work/include" \
-    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,--enable-new-dtags,-rpath-link,$tools/lib" \
+    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-rpath-link,$tools/lib,-rpath,$preferred" \
     "$tools/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$work/first" "$root" \
     -Cbuild-dir="$work/cmake" -Ccmake.define.CMAKE_PREFIX_PATH="$tools" \
     -Ccmake.define.CMAKE_IGNORE_PREFIX_PATH='/usr;/;/usr/local' \
@@ -61,13 +68,7 @@ build_wheel() {
     -Ccmake.define.OCELLUS_OPENED_LIBRARIES="$work/opened" \
     -Ccmake.define.OCELLUS_ONNXRUNTIME_HEADERS="$onnxruntime/include/onnxruntime/core/session" \
     -Ccmake.define.OCELLUS_NOTICES="$work/notices"
-
-  # auditwheel leaves libexpat.so.1 to the system, but slim containers lack it. So it gets another name.
-  mkdir -p "$work/renamed"
-  "$tools/bin/patchelf" --set-soname libexpat.so.own --output "$work/renamed/libexpat.so.own" "$relocated/lib/libexpat.so.1"
-  "$tools/bin/patchelf" --replace-needed libexpat.so.1 libexpat.so.own --output "$work/renamed/libfontconfig.so.1" \
-    "$relocated/lib/libfontconfig.so.1"
-  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$work/renamed:$relocated/lib:$tools/lib \
+  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$preferred:$tools/lib \
     "$tools/bin/auditwheel" repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir "$root/dist" "$work"/first/*.whl
   "$tools/bin/python" "$root/tools/wheel/gather_notices.py" --check "$root"/dist/*.whl "$tools" "$relocated"
   say "Wrote dist/$(ls "$root/dist")"

@@ -12,7 +12,11 @@ SystemFonts::SystemFonts() : config_(FcConfigCreate()) {
   FcConfigParseAndLoad(config_.get(), nullptr, FcFalse);
   FcConfigBuildFonts(config_.get());
   FcConfigSubstitute(config_.get(), wanted.get(), FcMatchPattern);
+#if FC_VERSION >= 21700  // From there on, the older call runs FcInit.
+  FcConfigSetDefaultSubstitute(config_.get(), wanted.get());
+#else
   FcDefaultSubstitute(wanted.get());
+#endif
   FcResult result = FcResultMatch;
   sorted_.reset(FcFontSort(config_.get(), wanted.get(), FcFalse, nullptr, &result));
 }
