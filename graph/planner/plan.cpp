@@ -53,6 +53,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (device.takes_serial_forms) {
     run("split_windows", split_windows);
     run("stage_scattered_stores", stage_scattered_stores);
+    run("stage_wide_stores", stage_wide_stores);
   }
   Status overflows;
   if (device.stores_halves)

@@ -1,4 +1,4 @@
-"""Poolings, resizes and transposed convolutions that a CPU takes in several kernels."""
+"""Operators on pictures that are large enough for a CPU to take them in several kernels."""
 
 import numpy as np
 import pytest
@@ -140,4 +140,13 @@ def test_a_transposed_convolution_writes_many_planes_through_a_transpose(device)
     assert count_kernels(model, runs[0]["x"], device) == 2
     programs_after_each_run(model, device, runs[:1], rtol=0, atol=1e-5)
     counts = programs_after_each_run(with_open_picture(model), device, runs, rtol=0, atol=1e-5)
+    assert counts[-1] == counts[0]
+
+
+def test_the_classes_of_many_pixels_are_found_before_they_are_widened(device):
+    runs = [{"x": noise(1, 5, *size).round()} for size in [(40, 37), (3, 2)]]
+    model = make_model([make_node("ArgMax", ["x"], ["y"], axis=1, keepdims=0)], runs[0])
+    assert count_kernels(model, runs[0]["x"], device) >= 2
+    programs_after_each_run(model, device, runs[:1], rtol=0, atol=0)
+    counts = programs_after_each_run(with_open_picture(model), device, runs, rtol=0, atol=0)
     assert counts[-1] == counts[0]
