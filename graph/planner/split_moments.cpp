@@ -98,9 +98,14 @@ std::optional<TermOrder> find_term_order(const Program& laid_out, const CentredS
   }
   if (!innermost || (innermost->free & ~bit(kTerm)) == 0) return std::nullopt;
   Bindings first_row;
-  for (int axis = 1; axis <= std::ssize(sum.axes); ++axis) first_row[axis] = index(0);
+  int64_t channels = 1;  // From one group to the next.
+  for (int axis = 1; axis <= std::ssize(sum.axes); ++axis) {
+    first_row[axis] = index(0);
+    const std::optional<Strided> step = split_stride(innermost, axis);
+    if (innermost->depends_on(kTerm) && step && step->stride.is_fixed())
+      channels = std::max(channels, step->stride.fixed());
+  }
   const Expr channel = substitute(innermost, first_row);
-  const int64_t channels = channel->range.high - channel->range.low + 1;
   if (!is_multiple(index(sum.terms), channels)) return std::nullopt;
   for (const bool has_channels_last : {false, true}) {
     const TermOrder order{channels, as_dimension(sum.terms / channels), has_channels_last};
