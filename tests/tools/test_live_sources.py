@@ -179,6 +179,8 @@ def test_a_cameras_sound_is_written_on_both_sides_of_an_outage(copier, stream):
     with contextlib.closing(RtspServer(stream, rate=25, has_sound=True)) as camera:
         flags = ("-i", f"rtsp://{camera.address}/live", "-o", "out.mkv", "--draw")
         with running(*copier, *flags) as (process, lines):
+            # The video starts here, and a live source may have dropped frames before it.
+            start = next(lines)["time"]
             assert any(line["frame"] >= 10 for line in lines)
             camera.is_away = True
             wait_for_words(process, "the source is lost")
@@ -191,7 +193,7 @@ def test_a_cameras_sound_is_written_on_both_sides_of_an_outage(copier, stream):
     packets = json.loads(subprocess.check_output([*command, "out.mkv"]))["packets"]
     times = np.array([float(packet["pts_time"]) for packet in packets])
     assert times[0] < 0.2
-    assert np.abs(times - last["time"] + 0.2).min() < 0.1
+    assert np.abs(start + times - last["time"] + 0.2).min() < 0.1
 
 
 def test_an_mjpeg_camera_over_http_gets_the_password_and_is_read(copier):
