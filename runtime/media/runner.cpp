@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "graph/base/files.h"
 #include "graph/base/log.h"
+#include "graph/base/thread_pool.h"
 #include "runtime/media/pictures/planes.h"
 #include "runtime/media/results.h"
 #include "runtime/model_access.h"
@@ -26,8 +28,9 @@ TensorView stacked(const std::vector<Frame>& frames, size_t plane) {
   const int64_t bytes = element_count(shape);
   shape[0] = std::ssize(frames);
   const NewTensor all = allocate(DataType::U8, shape);
-  for (int64_t i = 0; i < shape[0]; ++i)
-    copy_densely(frames[i].planes[plane], all.data + i * bytes);
+  prefer_large_pages(all.data, all.tensor.size());
+  parallel_for(frames.size(), threads_for_bytes(bytes * shape[0]),
+               [&](size_t i) { copy_densely(frames[i].planes[plane], all.data + i * bytes); });
   return all.tensor;
 }
 
