@@ -194,3 +194,15 @@ def test_an_interrupted_run_leaves_a_whole_video_and_says_so(detector, sent, sta
         assert "out.mp4 has the first 3 frame" in process.stderr.read().decode()
     assert len(probe("out.mp4")["times"]) == 3
     assert not list(Path().glob("*.part"))
+
+
+def test_a_video_is_finished_when_the_reader_of_the_lines_goes_away(detector):
+    header, frame = frames.to_y4m([frames.to_nv12(np.zeros((48, 64, 3), np.uint8))]).split(b"\n", 1)
+    words = [PROGRAMS / "run-model", *detector, "-i", "-", "-o", "out.mp4", "--cache-dir", ""]
+    with subprocess.Popen(map(str, words), stdin=-1, stdout=-1, bufsize=0) as process:
+        process.stdin.write(header + b"\n" + frame)
+        process.stdout.readline()
+        process.stdout.close()
+        process.stdin.write(frame)
+        assert process.wait(120) == 1
+    assert len(probe("out.mp4")["times"]) == 2

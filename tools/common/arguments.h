@@ -1,4 +1,4 @@
-// The command lines of both tools. They are parsed in one file, as the parser is slow to compile.
+// The command lines of both tools.
 #pragma once
 
 #include <ocellus/device.h>

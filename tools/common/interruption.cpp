@@ -43,8 +43,8 @@ void on_interruption(int signal) {
 }  // namespace
 
 void catch_interruptions() {
-  for (const int signal : {SIGINT, SIGTERM}) {
-    // A shell has a job in the background ignore Ctrl-C.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    // A shell has a job in the background ignore Ctrl-C, and nohup has it ignore a hang-up.
     struct sigaction inherited{};
     sigaction(signal, nullptr, &inherited);
     if (inherited.sa_handler != SIG_IGN) set_handler(signal, on_interruption);
@@ -54,6 +54,8 @@ void catch_interruptions() {
 void finish_when_interrupted() {
   finishes_first = true;
   for (const int signal : {SIGINT, SIGTERM}) set_handler(signal, on_interruption);
+  // A reader of the results that goes away is then an ordinary failure.
+  set_handler(SIGPIPE, SIG_IGN);
 }
 
 void forgive_ctrl_c() {

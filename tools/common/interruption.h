@@ -1,5 +1,5 @@
-// Ctrl-C and SIGTERM. The tool's calls are stopped, so that it ends its child processes and removes
-// its temporary files, and it then dies of the signal. A second signal ends it at once.
+// Ctrl-C, SIGTERM and SIGHUP. The tool's calls are stopped, so that it ends its child processes and
+// removes its temporary files, and it then dies of the signal. A second signal ends it at once.
 #pragma once
 
 #include "graph/base/call_limits.h"
