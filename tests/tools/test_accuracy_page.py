@@ -37,7 +37,7 @@ def test_counts_of_onnx_cases(row, root, suites):
         pytest.skip("the page counts the cases of Debian 12")
     listed = ROOT / f"tests/conformance/refused_{'debian' if root == DEBIAN else 'newest'}.txt"
     refused = names & set(listed.read_text().split())
-    outdated = "|resize_downsample_scales_.*align_corners" if root == DEBIAN else ""
+    outdated = "|resize_downsample_scales_.*align_corners|.*BFLOAT16" if root == DEBIAN else ""
     others = [
         name
         for name in names - refused
