@@ -86,8 +86,11 @@ def detectors(settings: Settings, model: Path) -> tuple[Any, Any]:
 
 
 def difference(ours: Any, theirs: Any, picture: Any) -> float:
-    """Of the ten best scores."""
-    own, other = ours(picture).scores[:10], theirs(picture)[0].boxes.conf.numpy()[:10]
+    """Of the ten best scores. A box that one of them lacks counts as at the threshold."""
+    own, other = (
+        np.append(scores, [0.25] * 10)[:10]
+        for scores in (ours(picture).scores, theirs(picture)[0].boxes.conf.numpy())
+    )
     return float(np.abs(own - other).max())
 
 
