@@ -51,7 +51,8 @@ INLINE void NAME(copy_patch)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const P
     start_copy(place, NAME(load_input_address)(TENSORS, corner->batch, row, column, group, depth),
                exists, false);
 #else
-    *place = exists ? NAME(load_input)(TENSORS, corner->batch, row, column, group, depth) : (uint4)0;
+    *place =
+        exists ? NAME(load_input)(TENSORS, corner->batch, row, column, group, depth) : (uint4)0;
 #endif
   }
 }

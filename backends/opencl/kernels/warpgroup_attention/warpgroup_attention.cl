@@ -35,17 +35,17 @@ typedef struct {
 
 // Keys are dealt to the rows so that those 8 scores are of neighbouring keys. Zeros stand for all
 // that is past an end.
-#define COPY_PANELS(to, panels, vectors, load, is_stored, first_key)                             \
-  UNROLL                                                                                         \
-  for (int e = 0; e < (panels) * CEIL_DIV(STAGE_KEYS, PASS_ROWS); ++e) {                         \
-    const int panel = e % (panels), pass = e / (panels);                                         \
-    const uint row = member / 8 + pass * PASS_ROWS, vector = 8 * panel + member % 8;             \
-    if ((pass + 1) * PASS_ROWS > STAGE_KEYS && row >= STAGE_KEYS) break;                         \
-    const index_t key = (first_key) + row / 32 * 32 + CHANNEL_IN_BLOCK(row / 8 % 4, row % 8);    \
-    const bool exists = (KEYS % STAGE_KEYS == 0 || key < KEYS) && vector < (vectors);            \
-    COPY_##is_stored(&to[panel][row][MIXED_PLACE(row, member % 8)], load, exists,                \
-                     KEYS % STAGE_KEYS == 0 ? key : LESSER(key, KEYS - 1),                       \
-                     LESSER(vector, (uint)(vectors) - 1));                                       \
+#define COPY_PANELS(to, panels, vectors, load, is_stored, first_key)                          \
+  UNROLL                                                                                      \
+  for (int e = 0; e < (panels) * CEIL_DIV(STAGE_KEYS, PASS_ROWS); ++e) {                      \
+    const int panel = e % (panels), pass = e / (panels);                                      \
+    const uint row = member / 8 + pass * PASS_ROWS, vector = 8 * panel + member % 8;          \
+    if ((pass + 1) * PASS_ROWS > STAGE_KEYS && row >= STAGE_KEYS) break;                      \
+    const index_t key = (first_key) + row / 32 * 32 + CHANNEL_IN_BLOCK(row / 8 % 4, row % 8); \
+    const bool exists = (KEYS % STAGE_KEYS == 0 || key < KEYS) && vector < (vectors);         \
+    COPY_##is_stored(&to[panel][row][MIXED_PLACE(row, member % 8)], load, exists,             \
+                     KEYS % STAGE_KEYS == 0 ? key : LESSER(key, KEYS - 1),                    \
+                     LESSER(vector, (uint)(vectors) - 1));                                    \
   }
 #define COPY_STORED(place, load, exists, key, vector) \
   start_copy(place, NAME(load##_address)(TENSORS, head, key, vector), exists, false)
@@ -268,7 +268,8 @@ INLINE void NAME(join_splits)(NAME(Share)* own, __local void* scratch, uint memb
     UNROLL
     for (int i = 0; i < 16 * VALUE_PANELS; ++i) {
       const int e = i / 2 * 4 + 2 * lower + i % 2;
-      own->sums[e / 32][e % 32] = fma(found[4 + e][item], weight, own->sums[e / 32][e % 32] * shrink);
+      own->sums[e / 32][e % 32] =
+          fma(found[4 + e][item], weight, own->sums[e / 32][e % 32] * shrink);
     }
   }
 }
