@@ -191,7 +191,8 @@ def test_a_wheel_from_a_git_url_gives_the_module_and_both_commands(tools, shared
 outputs = ocellus.Session('m.ocel').run({'input_1': numpy.ones((1, 32, 32, 3), 'f4')})
 print(outputs['Identity'].sum())"""
     assert float(run("venv/bin/python", "-c", script)) == pytest.approx(1)
-    script = "import ocellus; ocellus.Session('m.ocel', cache_dir='').prepare()"
+    script = "import ocellus; ocellus.Session('m.ocel', cache_dir='')"
+    script += ".prepare({'input_1': (1, 32, 32, 3)})"
     said = run("sh", "-c", f'venv/bin/python -c "{script}" 2>&1', OCELLUS_LOG="info")
     assert "is started" in said
     assert "process is not used" not in said
