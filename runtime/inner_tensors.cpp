@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus {
 namespace {
@@ -158,7 +158,7 @@ class Scales {
 void join_output_samples(Graph& graph) {
   if (std::ranges::count(graph.nodes, "ocellus.EachSample", &Node::op) == 0) return;
   OpenDepths open = find_open_depths(graph);
-  GraphBuilder builder(std::move(graph), "");
+  GraphEditor builder(std::move(graph), "");
   std::map<std::string, std::string> renamed;
   for (const TensorInfo& output : builder.graph.outputs) {
     if (!open[output.name].empty() && !renamed.contains(output.name))

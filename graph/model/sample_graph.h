@@ -2,7 +2,7 @@
 // tests.
 #pragma once
 
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus {
 
@@ -10,7 +10,7 @@ namespace ocellus {
 Tensor random_tensor(const Shape& shape, unsigned seed, DataType type = DataType::F32);
 
 /// A graph under construction, and a tensor for each of its inputs.
-struct SampleGraph : GraphBuilder {
+struct SampleGraph : GraphEditor {
   std::vector<Tensor> inputs;
 
   /// Gives the new input's name.

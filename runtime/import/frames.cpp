@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
@@ -141,7 +141,7 @@ void rename_tensor(Graph& graph, const std::string& from, const std::string& to)
 
 Model with_source(const Model& model, const FrameInput& frame, const FrameSource& source) {
   if (frame.source == source) return model;
-  GraphBuilder builder(ModelAccess::graph(model), frame.name + "/source/");
+  GraphEditor builder(ModelAccess::graph(model), frame.name + "/source/");
   Graph& graph = builder.graph;
   if (frame.converter) {
     const std::string rgb = graph.nodes[*frame.converter].outputs[0];

@@ -53,7 +53,7 @@ struct CountedParts {
 
 }  // namespace
 
-void count_frames_in_turn(GraphBuilder& builder) {
+void count_frames_in_turn(GraphEditor& builder) {
   const auto counts = [](const Node& node) { return operators().at(node.op).counting.results > 0; };
   if (std::ranges::none_of(builder.graph.nodes, counts)) return;
   validate(builder.graph);  // Sorts the nodes.

@@ -29,13 +29,13 @@ std::vector<Node> take_dependents(Graph& graph, const Names& names) {
   return taken;
 }
 
-std::string add_group_rows(GraphBuilder& builder) {
+std::string add_group_rows(GraphEditor& builder) {
   const std::string rows = builder.fresh_name("rows");
   builder.graph.inputs.push_back({rows, DataType::I64});
   return rows;
 }
 
-void run_in_groups(GraphBuilder& builder, const std::string& rows, const std::string& count,
+void run_in_groups(GraphEditor& builder, const std::string& rows, const std::string& count,
                    const Shape& crop) {
   Graph& graph = builder.graph;
   validate(graph);  // Sorts the nodes.

@@ -56,7 +56,7 @@ std::vector<float> in_levels(std::vector<float> given, float scale, const std::v
 }
 
 /// From a frame, as floats, to what the network took as `input`.
-std::string convert_picture(GraphBuilder& builder, std::string x, const TensorInfo& input,
+std::string convert_picture(GraphEditor& builder, std::string x, const TensorInfo& input,
                             const ImageInput& image, const Preprocessing& how) {
   if (image.height && image.width) {
     const Shape size = {*image.height, *image.width};
@@ -106,7 +106,7 @@ std::string convert_picture(GraphBuilder& builder, std::string x, const TensorIn
              make_integer_tensor(input.type, {}, {is_quantised ? input.zero_point[0] : 0}))});
 }
 
-PreprocessedInput preprocess_input(GraphBuilder& builder, const std::string& name,
+PreprocessedInput preprocess_input(GraphEditor& builder, const std::string& name,
                                    const Preprocessing& how) {
   Graph& graph = builder.graph;
   const size_t position = position_of(graph.inputs, name, "input");
@@ -147,7 +147,7 @@ std::optional<ImageInput> as_image(const TensorInfo& input) {
   return std::nullopt;
 }
 
-void join_samples(GraphBuilder& builder) {
+void join_samples(GraphEditor& builder) {
   Graph& graph = builder.graph;
   for (Node& node : graph.nodes) {
     if (node.op == "ocellus.EachSample" || node.op == "ocellus.JoinSamples")
@@ -172,7 +172,7 @@ Model with_plain_levels(const Model& model, const std::string& name) {
   return ModelAccess::reopen(std::move(graph));
 }
 
-std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
+std::vector<PreprocessedInput> add_preprocessing(GraphEditor& builder,
                                                  const Preprocessing& preprocessing) {
   Graph& graph = builder.graph;
   std::vector<std::string> names = preprocessing.inputs;
@@ -200,7 +200,7 @@ std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
 }
 
 Model with_preprocessing(const Model& model, const Preprocessing& preprocessing) {
-  GraphBuilder builder(ModelAccess::graph(model), "");
+  GraphEditor builder(ModelAccess::graph(model), "");
   add_preprocessing(builder, preprocessing);
   return ModelAccess::make(std::move(builder.graph));
 }

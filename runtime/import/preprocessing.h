@@ -2,7 +2,7 @@
 
 #include <ocellus/import.h>
 
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus {
 
@@ -17,13 +17,13 @@ struct PreprocessedInput {
 
 /// Has the network run on each frame of a batch, and gives its outputs a row for each.
 /// The caller then adds the EachSample in front of the network.
-void join_samples(GraphBuilder& builder);
+void join_samples(GraphEditor& builder);
 
 /// For a u8 input whose file does not say how to normalise: a picture's levels become its values.
 Model with_plain_levels(const Model& model, const std::string& name);
 
 /// What with_preprocessing does, for each input in turn.
-std::vector<PreprocessedInput> add_preprocessing(GraphBuilder& builder,
+std::vector<PreprocessedInput> add_preprocessing(GraphEditor& builder,
                                                  const Preprocessing& preprocessing);
 
 }  // namespace ocellus

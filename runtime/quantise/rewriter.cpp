@@ -6,7 +6,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/tensors.h"
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus {
 namespace {
@@ -37,7 +37,7 @@ struct WeightChannels {
 
 constexpr const char* kQuantisedPrefix = "quantised/";
 
-std::string add_rounded(GraphBuilder& builder, const std::string& x, const ByteScale& own) {
+std::string add_rounded(GraphEditor& builder, const std::string& x, const ByteScale& own) {
   const std::string scale = builder.scalar(own.scale);
   const std::string zero =
       builder.constant(make_integer_tensor(DataType::U8, {}, {own.zero_point}));
@@ -45,7 +45,7 @@ std::string add_rounded(GraphBuilder& builder, const std::string& x, const ByteS
                      {builder.add("QuantizeLinear", {x, scale, zero}), scale, zero});
 }
 
-std::string add_rounded_weights(GraphBuilder& builder, const FloatLayer& layer) {
+std::string add_rounded_weights(GraphEditor& builder, const FloatLayer& layer) {
   const WeightChannels channels(layer);
   const std::span<const float> weights = channels.values;
   require(std::ranges::all_of(weights, [](float x) { return std::isfinite(x); }),
@@ -113,7 +113,7 @@ Graph with_switches(Graph graph, const std::vector<FloatLayer>& layers, const By
     picked_beside.insert(graph.nodes[position].outputs.begin(),
                          graph.nodes[position].outputs.end());
   const size_t own_nodes = graph.nodes.size();
-  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
+  GraphEditor builder(std::move(graph), kQuantisedPrefix);
   const std::string switches = builder.add_input(
       {std::string(kSwitches), DataType::F32, to_dimensions({std::ssize(layers)})});
   const auto if_any = [&](const Shape& numbers, const std::string& rounded,
@@ -145,7 +145,7 @@ Graph with_switches(Graph graph, const std::vector<FloatLayer>& layers, const By
 }
 
 std::vector<std::string> add_squared_layers(Graph& graph, const std::vector<FloatLayer>& layers) {
-  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
+  GraphEditor builder(std::move(graph), kQuantisedPrefix);
   std::vector<std::string> results;
   for (const FloatLayer& layer : layers) {
     if (!layer.is_last) continue;
@@ -165,7 +165,7 @@ Graph with_quantised_layers(Graph graph, const std::vector<FloatLayer>& layers,
                             const ByteScales& scales, const std::vector<LayerForm>& forms) {
   std::set<size_t> float_nodes = nodes_beside_layers(graph, layers);
   const size_t own_nodes = graph.nodes.size();
-  GraphBuilder builder(std::move(graph), kQuantisedPrefix);
+  GraphEditor builder(std::move(graph), kQuantisedPrefix);
   std::map<std::string, std::string> names;
   for (size_t i = 0; i < layers.size(); ++i) {
     const FloatLayer& layer = layers[i];

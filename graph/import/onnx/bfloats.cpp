@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/import/onnx/tensor.h"
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus {
 
@@ -30,7 +30,7 @@ std::set<std::string> find_bfloats(const onnx::Graph& stored) {
 
 void round_to_bfloats(Graph& graph, const std::set<std::string>& names) {
   if (names.empty()) return;
-  GraphBuilder builder(std::move(graph), "bfloat16/");
+  GraphEditor builder(std::move(graph), "bfloat16/");
   const Attributes to_bfloat = {{"to", int64_t{kOnnxBfloat}}};
   std::vector<Node> roundings;
   for (Node& node : builder.graph.nodes) {

@@ -18,7 +18,7 @@ bool stands_for_reals(const TensorInfo& info) {
 
 Translation::Translation(Translator& translator, Tensors& tensors, const Operator& source,
                          const std::string& label)
-    : GraphBuilder({}, label + "/"),
+    : GraphEditor({}, label + "/"),
       translator_(translator),
       tensors_(tensors),
       source_(source),

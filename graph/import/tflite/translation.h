@@ -9,7 +9,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/import/tflite/file.h"
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 namespace ocellus::tflite {
 
@@ -19,7 +19,7 @@ class Translator;
 enum Activation : std::uint8_t { kNone, kRelu, kReluOne, kReluSix, kTanh };
 
 /// Builds the nodes of one operator. An input that its rule neither reads nor skips is refused.
-class Translation : public GraphBuilder {
+class Translation : public GraphEditor {
  public:
   /// `label` names its nodes, and starts the names of their outputs.
   Translation(Translator& translator, Tensors& tensors, const Operator& source,

@@ -31,7 +31,7 @@ std::vector<Shape> shapes_of_outputs(const Graph& graph) {
 }  // namespace
 
 Network::Network(Graph source, const Detection& detection, std::optional<size_t> head)
-    : GraphBuilder(std::move(source), "detection/"),
+    : GraphEditor(std::move(source), "detection/"),
       settings(detection),
       named_head(head),
       metadata(graph),

@@ -3,7 +3,7 @@
 
 #include <ocellus/import.h>
 
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 #include "runtime/import/detectors/evidence.h"
 #include "runtime/import/detectors/metadata.h"
 #include "runtime/import/image_input.h"
@@ -39,7 +39,7 @@ struct Head {
 };
 
 /// A network whose shapes are fixed, and the nodes that are put behind it.
-class Network : public GraphBuilder {
+class Network : public GraphEditor {
  public:
   /// `head` is the position of the output that the settings name.
   Network(Graph source, const Detection& detection, std::optional<size_t> head);

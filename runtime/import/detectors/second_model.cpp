@@ -74,7 +74,7 @@ CropReader as_crop_reader(const Model& second) {
 }
 
 /// f32 [N, height, width, 3], of boxes x0, y0, x1, y1 in the frame's pixels.
-std::string add_crops(GraphBuilder& builder, const std::string& frame, const std::string& boxes,
+std::string add_crops(GraphEditor& builder, const std::string& frame, const std::string& boxes,
                       const std::string& frames, const CropReader& reader, float margin) {
   const auto fields = [&](const Shape& which) {
     return builder.add("Gather", {boxes, builder.integers(which)}, {{"axis", 1}});
@@ -159,7 +159,7 @@ std::optional<size_t> find_class_scores(const Graph& graph) {
 
 /// Gives each output of the reader's graph a first axis of 1, and real numbers for quantised ones.
 void give_plain_rows(CropReader& reader) {
-  GraphBuilder builder(std::move(reader.graph), "row/");
+  GraphEditor builder(std::move(reader.graph), "row/");
   for (TensorInfo& output : builder.graph.outputs) {
     Shape shape = fixed_shape(output).value();
     if (output.scale.size() == 1 && output.zero_point.size() == 1) {
@@ -176,7 +176,7 @@ void give_plain_rows(CropReader& reader) {
   reader.graph = std::move(builder.graph);
 }
 
-void add_best_class(GraphBuilder& builder, const std::string& rows, int64_t classes,
+void add_best_class(GraphEditor& builder, const std::string& rows, int64_t classes,
                     bool are_chances) {
   std::string chances = builder.reshape(builder.cast(rows, DataType::F32), {-1, classes});
   if (!are_chances) chances = builder.add("Softmax", {chances});
@@ -240,7 +240,7 @@ Model with_second_model(const Model& detector, const Model& second, const Croppi
   const Graph network = reader.graph;
   give_plain_rows(reader);
 
-  GraphBuilder builder(first, "then/");
+  GraphEditor builder(first, "then/");
   Graph& graph = builder.graph;
   const std::string rows = add_group_rows(builder);
   const auto of_rows = [&](const char* list) { return builder.add("Gather", {list, rows}); };

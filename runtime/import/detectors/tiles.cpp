@@ -143,7 +143,7 @@ Model with_tiles(const Model& detector, const Tiling& tiling) {
   const std::string& view = fitting->inputs[1];
   const std::string& crops = fitting->outputs[0];
 
-  GraphBuilder builder(whole, "tiles/");
+  GraphEditor builder(whole, "tiles/");
   Graph& graph = builder.graph;
   Node selection = *found;
   std::vector<Node> tail = take_dependents(graph, selection.outputs);

@@ -11,7 +11,7 @@ namespace {
 
 /// From a frame to its brightest level. It fails on a level of 255, by an index out of range.
 Model brightest_level(bool takes_batch) {
-  GraphBuilder builder;
+  GraphEditor builder;
   builder.add_input({"x", DataType::F32, to_dimensions({1, 2, 2, 3})});
   const std::string level = builder.cast(
       builder.add("Round", {builder.reshape(builder.add("ReduceMax", {"x"}), {1})}), DataType::I64);
@@ -85,7 +85,7 @@ TEST(Predictor, TakesEachFrameInItsOwnFormat) {
 TEST(Frames, BecomeRgbAsTheOperatorsMakeThem) {
   std::mt19937 random(1);
   for (const FrameSize size : {FrameSize{1, 1}, FrameSize{38, 35}, FrameSize{67, 5}}) {
-    GraphBuilder builder;
+    GraphEditor builder;
     builder.add_output(builder.add(
         "Identity",
         {builder.add_input({"x", DataType::F32, to_dimensions({1, size.height, size.width, 3})})}));

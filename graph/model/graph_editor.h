@@ -10,10 +10,10 @@ namespace ocellus {
 using Names = std::vector<std::string>;
 
 /// A method that makes a tensor gives its name. Nothing is checked until the graph is validated.
-class GraphBuilder {
+class GraphEditor {
  public:
-  GraphBuilder() = default;
-  GraphBuilder(Graph start, std::string name_prefix);
+  GraphEditor() = default;
+  GraphEditor(Graph start, std::string name_prefix);
 
   /// An empty name is made up.
   std::string add_input(TensorInfo input);

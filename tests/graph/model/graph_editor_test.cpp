@@ -1,22 +1,22 @@
-#include "graph/model/graph_builder.h"
+#include "graph/model/graph_editor.h"
 
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
 namespace {
 
-TEST(GraphBuilder, MakesUpNoNameThatTheGraphHas) {
+TEST(GraphEditor, MakesUpNoNameThatTheGraphHas) {
   // The first node that is added here would be numbered 1, and the first constant too.
   Graph start{.constants = {{"own/constant1", f32({}, {3})}},
               .nodes = {{"Neg", {"own/constant1"}, {"own/Add1"}}}};
-  GraphBuilder builder(std::move(start), "own/");
+  GraphEditor builder(std::move(start), "own/");
   builder.add_output(builder.add("Add", {"own/Add1", builder.scalar(10)}));
   TestGraph test;
   test.graph = builder.graph;
   EXPECT_TRUE(same(test.run(on_reference())[0], f32({}, {7})));
 }
 
-TEST(GraphBuilder, ANestedGraphReadsTheNamesAroundItAndHidesNone) {
+TEST(GraphEditor, ANestedGraphReadsTheNamesAroundItAndHidesNone) {
   TestGraph test;
   const std::string outer = test.add("Neg", {test.input(f32({}, {2}))});
   const auto branch = [&](double factor) {
