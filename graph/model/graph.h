@@ -9,6 +9,7 @@
 
 namespace ocellus {
 
+struct Definition;
 struct Graph;
 
 using Attribute =
@@ -28,6 +29,8 @@ struct Node {
   std::string name;
   /// Kept by the node, since one graph can be composed of files with different opsets.
   int opset = kDefaultOpset;
+  /// Set unless the operator is one of Ocellus's: graph/model/definition.h. It is not stored.
+  std::shared_ptr<const Definition> definition;
 
   bool has(std::string_view attribute) const { return attributes.contains(attribute); }
 
@@ -86,6 +89,11 @@ struct Graph {
 /// The node that writes each name.
 using Producers = std::map<std::string, const Node*>;
 Producers producers_in(const Graph& graph);
+
+/// Visits its nodes, and those of their subgraphs and of their definitions' bodies.
+void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);
+/// Likewise without the bodies. Each subgraph is replaced by its changed copy.
+void change_each_node(Graph& graph, const std::function<void(Node&)>& change);
 
 /// Drops the nodes and constants that neither an output nor `pending` needs. The nodes may be in
 /// any order.

@@ -210,6 +210,16 @@ struct Sort {
   Expr precedes;  ///< Whether kCandidate goes strictly before kRival, in kList.
 };
 
+struct CallSite;
+
+/// A Special: a user's kernel, or function on the host. It is never run ahead of a run, even on
+/// constants. All its tensors are row-major, and graph/primitives/call_site.h says what is in them.
+struct CustomCall {
+  std::shared_ptr<const CallSite> site;
+  std::vector<TensorId> inputs;
+  Extents numbers;  ///< Every extent and offset that the site refers to.
+};
+
 /// Work that may be left undone: every point whose `row` is not below the tensor `count`.
 struct LiveRows {
   TensorId count = 0;
@@ -231,7 +241,8 @@ struct Map {};
 
 /// One primitive as lowered; after fusion, a group of them that runs as one kernel.
 struct Primitive {
-  using Kind = std::variant<Map, Contraction, PyramidLevel, Recurrence, Selection, Attention, Sort>;
+  using Kind = std::variant<Map, Contraction, PyramidLevel, Recurrence, Selection, Attention, Sort,
+                            CustomCall>;
 
   Kind kind;
   TensorId output = 0;
@@ -252,6 +263,7 @@ struct Primitive {
   bool is_special() const { return !value; }
   const Contraction* contraction() const { return std::get_if<Contraction>(&kind); }
   const Attention* attention() const { return std::get_if<Attention>(&kind); }
+  const CustomCall* custom_call() const { return std::get_if<CustomCall>(&kind); }
 
   /// Whether it is a Contraction or an Attention whose operands may be rounded to f16.
   bool takes_halves() const {

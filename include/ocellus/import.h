@@ -1,6 +1,7 @@
 // The importers: the library ocellus::import.
 #pragma once
 
+#include <ocellus/custom_operator.h>
 #include <ocellus/model.h>
 
 namespace ocellus {
@@ -12,12 +13,17 @@ struct ImportOptions {
   /// Of a TFLite file: the one to run, which also names the inputs and outputs. With none,
   /// "serving_default" runs, or else the first graph, and they have their tensors' names.
   std::string signature;
+  /// For the file's nodes of these names.
+  std::vector<CustomOperator> operators;
+  /// A file with unknown nodes is refused, unless this is set. Its model can then be inspected, cut
+  /// before them by with_outputs, or given their operators by with_operators.
+  bool keeps_unknown_nodes = false;
 };
 
 /// Reads an .onnx or .tflite file, a .json graph description or an .ocel file.
 Model import_model(const std::filesystem::path& path, const ImportOptions& options = {});
 /// Copies the contents of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights.
-Model import_bytes(std::span<const std::byte> contents);
+Model import_bytes(std::span<const std::byte> contents, const ImportOptions& options = {});
 
 /// The signatures of a TFLite file. Other formats have none.
 std::vector<std::string> list_signatures(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 // The whole runtime API. Importing .onnx, .tflite and .json files is in <ocellus/import.h>.
 #pragma once
 
+#include <ocellus/custom_operator.h>
 #include <ocellus/device.h>
 #include <ocellus/error.h>
 #include <ocellus/log.h>

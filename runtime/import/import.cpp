@@ -22,7 +22,7 @@ std::vector<std::string> list_signatures(const std::filesystem::path& path) {
   });
 }
 
-Model import_bytes(Bytes contents) {
+Model import_bytes(Bytes contents, const ImportOptions& /*options*/) {
   const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
   refuse_impostors(text);
   if (text.starts_with("OCEL")) return Model::from_bytes(contents);

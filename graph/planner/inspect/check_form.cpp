@@ -179,6 +179,12 @@ class FormChecker {
            "its source t{} has another rank, or is not row-major", own.source);
   }
 
+  void check_kind(const CustomCall& own) const {
+    check_special({}, {});
+    for (const TensorId id : own.inputs)
+      ensure(is_dense(existing_slot(program_, id), true), "its input t{} is not row-major", id);
+  }
+
   void check_kind(const Recurrence& /*recurrence*/) const { check_special({}, {}); }
 
   void check_kind(const Selection& own) const {

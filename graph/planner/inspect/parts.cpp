@@ -92,6 +92,7 @@ class PartLister {
   }
 
   void add_kind(const PyramidLevel& /*level*/) {}
+  void add_kind(const CustomCall& /*call*/) {}
 
   void add_kind(const Recurrence& own) {
     Scope outer = {{kInstance, "instance", index(own.instances)}};
@@ -146,7 +147,7 @@ std::vector<PrimitivePart> parts_of(const Program& program, const Primitive& pri
 
 std::string_view name_of_kind(const Primitive& primitive) {
   constexpr std::array kNames = {"map",       "contraction", "pyramid level", "recurrence",
-                                 "selection", "attention",   "sort"};
+                                 "selection", "attention",   "sort",          "custom call"};
   static_assert(kNames.size() == std::variant_size_v<Primitive::Kind>);
   return kNames[primitive.kind.index()];
 }
