@@ -24,6 +24,8 @@ struct ImportOptions {
 Model import_model(const std::filesystem::path& path, const ImportOptions& options = {});
 /// Copies the contents of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights.
 Model import_bytes(std::span<const std::byte> contents, const ImportOptions& options = {});
+/// Reads a graph description from its text. The paths in it are relative to the current folder.
+Model import_json(std::string_view text, const ImportOptions& options = {});
 
 /// The signatures of a TFLite file. Other formats have none.
 std::vector<std::string> list_signatures(const std::filesystem::path& path);
@@ -71,6 +73,17 @@ enum class Fit : std::uint8_t {
   Corner,     ///< All of the frame, in the top left corner.
 };
 
+enum class Interpolation : std::uint8_t {
+  Bilinear,
+  Bicubic,  ///< Pillow's, which antialiases, and gives whole levels from 0 to 255.
+};
+
+/// Where a centre crop starts, if an odd number of pixels is cut off.
+enum class CropRounding : std::uint8_t {
+  Even,  ///< At the even one of the two nearest pixels, as in torchvision and timm.
+  Down,  ///< At the first of them, as in transformers.
+};
+
 /// How a network wants its pictures.
 struct Preprocessing {
   /// In the network's channel order: one value, or one for each channel. They are for levels of
@@ -90,9 +103,22 @@ struct Preprocessing {
   /// Round the fitted frame's size and place to whole pixels of the network's image.
   bool whole_pixels = false;
   /// Take any number of frames of one size in a run, along the planes' first axis. The outputs then
-  /// have a row for each.
+  /// have a row for each. A Predictor also batches frames of different sizes.
   bool batch = false;
+  Interpolation interpolation = Interpolation::Bilinear;
+  /// The frame is fitted to this size, and the network sees the centre of that. With Fit::Crop,
+  /// 256x256 makes the shorter side 256. The other fit that it takes is Fit::Stretch.
+  std::optional<FrameSize> resize;
+  /// Another way to give `resize` for Fit::Crop: the network's size over this, rounded down.
+  std::optional<double> crop_fraction;
+  CropRounding crop_rounding = CropRounding::Even;
+  /// The network's size, for an input that leaves it open. An input of another size is refused.
+  std::optional<FrameSize> size;
 };
+
+/// Reads transformers' preprocessor_config.json or timm's config.json, or finds one in a folder.
+/// If it has a step that Preprocessing lacks, the Error names the step.
+Preprocessing read_preprocessing(const std::filesystem::path& path);
 
 /// A model whose image inputs take frames of any size. On the device they are converted to RGB,
 /// fitted to the network's size, normalised, laid out as it expects, and quantised with its input's

@@ -99,6 +99,9 @@ class Predictor {
 
   /// Calls from several threads take turns.
   Result operator()(const Frame& frame) const;
+  /// A result for each frame, in order. They may differ in size and format. If the model takes a
+  /// batch, they share runs of its network.
+  std::vector<Result> batch(const std::vector<Frame>& frames) const;
   Stream stream(Source source, const StreamOptions& options = {}) const;
   /// If the model takes a batch, the frames that are ready share a run. Otherwise each source has
   /// its own session, and so its own state.

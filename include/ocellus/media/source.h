@@ -30,6 +30,10 @@ struct SourceOptions {
   /// Whether a server's certificate must be valid, by `ca_file` or else by the system's store.
   bool verify_tls = true;
   std::filesystem::path ca_file;
+  /// Whether a folder's own pictures are followed by those of the folders in it, at any depth.
+  bool subfolders = true;
+  /// Sub-folders to pass over, such as one that results are written to.
+  std::vector<std::filesystem::path> excluded_folders;
 };
 
 /// A video file, a picture, a folder of pictures, a camera, an RTSP or HTTP address, or raw or Y4M
