@@ -75,7 +75,7 @@ enum class Fit : std::uint8_t {
 
 enum class Interpolation : std::uint8_t {
   Bilinear,
-  Bicubic,  ///< Pillow's, which antialiases, and gives whole levels from 0 to 255.
+  Bicubic,  ///< Pillow's, which antialiases, and clamps to the levels 0..255.
 };
 
 /// Where a centre crop starts, if an odd number of pixels is cut off.
