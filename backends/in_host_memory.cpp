@@ -1,5 +1,7 @@
 #include "backends/in_host_memory.h"
 
+#include <algorithm>
+
 #include "graph/base/fail.h"
 
 namespace ocellus {
@@ -64,12 +66,22 @@ TensorView elements_of(const Feed& feed) {
   return {tensor.type(), host_bytes_of(tensor).get(), tensor.shape()};
 }
 
-HostOutput output_for(const Sink& sink, DataType type, const Shape& shape) {
+HostOutput output_for(const Sink& sink, DataType type, const Shape& shape, OutputMemory& memory) {
   if (const auto* tensor = std::get_if<DeviceTensor>(&sink)) return {host_bytes_of(*tensor).get()};
-  if (const auto* memory = std::get_if<std::span<std::byte>>(&sink))
-    return {memory->data(), borrow({type, memory->data(), shape})};
-  const NewTensor fresh = allocate(type, shape);
+  if (const auto* given = std::get_if<std::span<std::byte>>(&sink))
+    return {given->data(), borrow({type, given->data(), shape})};
+  const NewTensor fresh = memory.allocate(type, shape);
   return {fresh.data, fresh.tensor};
+}
+
+bool can_use_in_place(const TensorView& tensor,
+                      std::span<const std::span<const std::byte>> written) {
+  const auto start = reinterpret_cast<std::uintptr_t>(tensor.data());
+  return tensor.strides().empty() && start % size_of(tensor.type()) == 0 &&
+         std::ranges::none_of(written, [&](std::span<const std::byte> other) {
+           const auto first = reinterpret_cast<std::uintptr_t>(other.data());
+           return first < start + tensor.bytes().size() && start < first + other.size();
+         });
 }
 
 }  // namespace ocellus

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/output_memory.h"
 
 namespace ocellus {
 
@@ -29,6 +30,10 @@ struct HostOutput {
   std::byte* data = nullptr;
   std::optional<Tensor> result;
 };
-HostOutput output_for(const Sink& sink, DataType type, const Shape& shape);
+HostOutput output_for(const Sink& sink, DataType type, const Shape& shape, OutputMemory& memory);
+
+/// Whether it is dense, aligned for its type, and apart from all that is `written`.
+bool can_use_in_place(const TensorView& tensor,
+                      std::span<const std::span<const std::byte>> written);
 
 }  // namespace ocellus

@@ -42,6 +42,7 @@ class HostRegion : public CompiledRegion, public std::enable_shared_from_this<Ho
 
   const MemoryPlan& memory() const override { return memory_; }
   std::unique_ptr<Executable> bind(const std::shared_ptr<const Layout>& layout) override;
+  OutputMemory& output_memory() const { return resources_->outputs; }
 
   /// `ports` has the memory of the inputs, and then of the outputs. `members` of the team help, and
   /// that becomes the number that the next such run should have.
@@ -111,33 +112,31 @@ class HostExecutable : public Executable {
     Results results;
     for (const Sink& sink : sinks) {
       const size_t port = input_count() + results.size();
-      HostOutput output = output_for(sink, layout_->ports[port].type, layout_->ports[port].shape);
+      HostOutput output = output_for(sink, layout_->ports[port].type, layout_->ports[port].shape,
+                                     region_->output_memory());
       ports_[port] = output.data;
       results.push_back(std::move(output.result));
     }
     return results;
   }
 
-  /// It must be dense, and no output may be written over it.
-  bool can_read_in_place(const TensorView& input) const {
-    const auto start = reinterpret_cast<std::uintptr_t>(input.data());
-    if (!input.strides().empty() || start % size_of(input.type()) != 0) return false;
-    for (size_t port = input_count(); port < ports_.size(); ++port) {
-      const auto output = reinterpret_cast<std::uintptr_t>(ports_[port]);
-      if (output < start + input.bytes().size() && start < output + layout_->ports[port].bytes)
-        return false;
-    }
-    return true;
+  /// In memory that the next run's copy can use again.
+  const void* dense_copy_of(const TensorView& input) {
+    const NewTensor copy = region_->output_memory().allocate(input.type(), input.shape());
+    copy_densely(input, copy.data);
+    return copies_.emplace_back(copy.tensor).data();
   }
 
   Results run(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks, RunTimes* times) {
-    Results results = place_outputs(sinks);
     copies_.clear();
+    Results results = place_outputs(sinks);
+    std::vector<std::span<const std::byte>> written;
+    for (size_t port = input_count(); port < ports_.size(); ++port)
+      written.emplace_back(ports_[port], layout_->ports[port].bytes);
     for (size_t port = 0; port < feeds.size(); ++port) {
       if (layout_->ports[port].bytes == 0) continue;
       const TensorView input = elements_of(feeds[port]);
-      const void* data =
-          can_read_in_place(input) ? input.data() : copies_.emplace_back(input).data();
+      const void* data = can_use_in_place(input, written) ? input.data() : dense_copy_of(input);
       // Nothing writes to an input.
       ports_[port] = static_cast<std::byte*>(const_cast<void*>(data));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/output_memory.h"
 #include "graph/interpreter/vector/vector_interpreter.h"
 
 namespace ocellus {
@@ -11,6 +12,7 @@ struct HostResources {
 
   Processor processor;
   AlignedMemory pool;
+  OutputMemory outputs;
 };
 
 /// Prepares each of the plan's primitives for the vector interpreter.

@@ -97,7 +97,7 @@ OCELLUS_ARCHIVE(StoredPlan, interface, info, compiled, tuned)
 template <class Archive>
 void serialize(Archive& archive, CompiledPlan& plan) {
   archive(static_cast<MemoryPlan&>(plan), plan.pieces, plan.launches, plan.has_work_queue,
-          plan.own_constants, plan.shared_constants);
+          plan.takes_loose_ports, plan.own_constants, plan.shared_constants);
 }
 
 }  // namespace opencl

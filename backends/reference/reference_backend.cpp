@@ -16,8 +16,10 @@ class InterpretedExecutable : public Executable {
     inputs_.clear();
     for (const Feed& feed : feeds) inputs_.emplace_back(elements_of(feed));
     auto run = std::make_unique<FinishedRun>();
+    OutputMemory memory;
     for (const Tensor& output : evaluate(*program_, {inputs_.begin(), inputs_.end()})) {
-      HostOutput place = output_for(sinks[run->results.size()], output.type(), output.shape());
+      HostOutput place =
+          output_for(sinks[run->results.size()], output.type(), output.shape(), memory);
       copy_densely(output, place.data);
       run->results.push_back(std::move(place.result));
     }

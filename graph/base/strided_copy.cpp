@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "graph/base/tensors.h"
+#include "graph/base/thread_pool.h"
 
 namespace ocellus {
 namespace {
@@ -102,16 +103,40 @@ class StridedCopy {
   CopyLine copy_line_;
 };
 
-}  // namespace
-
-void copy_densely(const TensorView& view, std::byte* destination) {
-  if (view.size() == 0) return;
+void copy_on_one_thread(const TensorView& view, std::byte* destination) {
   const auto* source = static_cast<const std::byte*>(view.data());
   if (view.strides().empty()) {
     std::memcpy(destination, source, view.bytes().size());
   } else {
     StridedCopy(view).copy(source, destination);
   }
+}
+
+}  // namespace
+
+void copy_densely(const TensorView& view, std::byte* destination) {
+  // Copying this takes about as long as waking a thread.
+  constexpr int64_t kPartBytes = 512 << 10;
+  constexpr int64_t kLeastParts = 3;
+  const auto bytes = static_cast<int64_t>(view.size() * size_of(view.type()));
+  if (bytes == 0) return;
+  if (bytes < kLeastParts * kPartBytes) return copy_on_one_thread(view, destination);
+  const TensorView whole = view.strides().empty() ? TensorView(view.type(), view.data(),
+                                                               {static_cast<int64_t>(view.size())})
+                                                  : view;
+  const auto axis = std::ranges::find_if(whole.shape(), [](int64_t extent) { return extent > 1; }) -
+                    whole.shape().begin();
+  const int64_t rows = whole.shape()[axis];
+  const int64_t stride = whole.strides().empty() ? bytes / rows : whole.strides()[axis];
+  const int64_t parts = std::min(bytes / kPartBytes, rows);
+  parallel_for(parts, std::min(parts / 2 + 1, kMostThreadsForMemory), [&](size_t number) {
+    const int64_t first = rows * static_cast<int64_t>(number) / parts;
+    Shape shape = whole.shape();
+    shape[axis] = rows * static_cast<int64_t>(number + 1) / parts - first;
+    const std::byte* source = static_cast<const std::byte*>(whole.data()) + first * stride;
+    copy_on_one_thread({whole.type(), source, shape, whole.strides()},
+                       destination + first * (bytes / rows));
+  });
 }
 
 }  // namespace ocellus

@@ -58,6 +58,7 @@ class Cases {
     // New memory may hold an earlier check's right results, and so hide an output that is not
     // written.
     loaded->staging.latest().send_zeros();
+    loaded->takes_loans = false;
     const std::vector<Tensor>& inputs = sample_.inputs;
     const std::vector<Sink> sinks(compiled.ports.size() - compiled.input_count);
     actual_ = executor.start({inputs.begin(), inputs.end()}, sinks, false)->wait();

@@ -65,6 +65,21 @@ Context::Context(const SessionOptions& options)
     : Context(options.queue ? device_of(options.queue->handle) : choose_device(options.device),
               options, {}) {
   is_in_job_ = false;
+  // An application's context may have other devices, between which a driver moves its buffers.
+  works_in_host_memory_ = shares_memory_ && !has_foreign_queue_ &&
+                          quirks_of(device_.info).launches.uses_host_memory && probe_host_memory();
+}
+
+/// Twice, since a driver with a copy of its own would make that at the first use.
+bool Context::probe_host_memory() const {
+  std::array<std::byte, 4> bytes{};
+  const cl::Buffer from = wrap({&bytes[1], 1}, CL_MEM_READ_ONLY);
+  const cl::Buffer to = wrap({&bytes[3], 1}, CL_MEM_READ_WRITE);
+  return std::ranges::all_of(std::array{std::byte{1}, std::byte{2}}, [&](std::byte value) {
+    bytes[1] = value;
+    return queue_.enqueueCopyBuffer(from, to, 0, 0, 1) == CL_SUCCESS &&
+           queue_.finish() == CL_SUCCESS && bytes[3] == value;
+  });
 }
 
 Context::Context(Device device, const SessionOptions& options,
@@ -130,6 +145,12 @@ cl::Buffer Context::allocate(int64_t bytes, cl_mem_flags flags) {
   return create<cl::Buffer>(fmt::format("allocate {} bytes", bytes), *context_,
                             CL_MEM_READ_WRITE | flags,
                             static_cast<size_t>(std::max<int64_t>(bytes, 1)), nullptr);
+}
+
+cl::Buffer Context::wrap(Bytes memory, cl_mem_flags access) const {
+  return create<cl::Buffer>("lend memory to the device", *context_, access | CL_MEM_USE_HOST_PTR,
+                            memory.size(),
+                            static_cast<void*>(const_cast<std::byte*>(memory.data())));
 }
 
 cl::Image1DBuffer Context::view_as_image(const cl::Buffer& buffer, DataType type) const {

@@ -33,6 +33,9 @@ class Context {
   const Device& device() const { return device_; }
   /// Whether the host and the device use the same memory, so that mapping a buffer copies nothing.
   bool shares_memory() const { return shares_memory_; }
+  /// Whether, beyond that, a buffer that wrap() makes is the host's memory itself. Each side then
+  /// sees what the other has written, with no map.
+  bool works_in_host_memory() const { return works_in_host_memory_; }
   const cl::CommandQueue& queue() const { return queue_; }
   /// For transfers that overlap the kernels of other runs. On an application's queue none do.
   const cl::CommandQueue& upload_queue() { return side_queue(upload_queue_); }
@@ -52,6 +55,8 @@ class Context {
   void count_wait() { ++waits_; }
 
   cl::Buffer allocate(int64_t bytes, cl_mem_flags flags = 0);
+  /// The memory must outlive the buffer's last command.
+  cl::Buffer wrap(Bytes memory, cl_mem_flags access) const;
   /// Each texel is four elements of f16 or f32.
   cl::Image1DBuffer view_as_image(const cl::Buffer& buffer, DataType type) const;
   std::byte* map(const cl::Buffer& buffer, int64_t bytes, cl_map_flags flags) const;
@@ -97,12 +102,14 @@ class Context {
                                               bool wants_binary) const;
   void build(const cl::Program& program) const;
   std::string binary_of(const cl::Program& program) const;
+  bool probe_host_memory() const;
   const cl::CommandQueue& side_queue(cl::CommandQueue& queue);
 
   Device device_;
   std::shared_ptr<cl::Context> context_;
   bool has_foreign_queue_;
   bool shares_memory_;
+  bool works_in_host_memory_ = false;
   cl::CommandQueue queue_;
   Schedule schedule_;
   double max_launch_ms_;

@@ -40,7 +40,7 @@ constexpr KnownDriver kKnownDrivers[] = {
                    .spoils_narrow_loops = true,
                    .confuses_items = true,
                    .compiles_for_each_grid = true},
-      .launches = {.allows_persistent_kernels = true},
+      .launches = {.allows_persistent_kernels = true, .uses_host_memory = true},
       .hardware = {.stack_bytes = 1 << 20},
       .setup = {.folder_variable = "POCL_CACHE_DIR", .folder_name = "pocl/kcache"}}},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma.

@@ -68,6 +68,8 @@ struct LaunchQuirks {
   bool confuses_kernel_forms = false;
   /// If not 0, it waits for a flush to start on a queue, and wants one after this many launches.
   std::int64_t between_flushes = 0;
+  /// Its kernels use the memory of CL_MEM_USE_HOST_PTR itself, at whatever address.
+  bool uses_host_memory = false;
 };
 
 /// Corrections to what the driver reports of the device.

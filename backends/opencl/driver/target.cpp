@@ -41,6 +41,7 @@ std::string macros_of(const Target& target) {
   const bool is_wide = device.kind == DeviceKind::Cpu && device.memory.address_bits == 64;
   std::string macros;
   for (const auto& [name, holds] : {std::pair("WIDE_INDICES", is_wide),
+                                    {"LOOSE_TENSORS", target.takes_loose_tensors()},
                                     {"HAS_PTX", device.ptx.is_available},
                                     {"HAS_HALVES", target.multiplies_halves()},
                                     {"HAS_SIGNED_DOTS", device.dots.is_signed},

@@ -94,6 +94,8 @@ struct Target {
   bool has_persistent_kernels() const { return device.groups.can_wait; }
   /// Whether kernels with equal text are compiled once, as functions that one entry point calls.
   bool shares_functions() const { return has_cpu_style() && has_persistent_kernels(); }
+  /// Whether kernels take a tensor that is aligned only for its elements, as the caller's is.
+  bool takes_loose_tensors() const { return has_cpu_style() && quirks.launches.uses_host_memory; }
   /// What one item may keep on its stack.
   std::int64_t private_bytes() const;
   /// Enough items to hide a GPU's memory latency.

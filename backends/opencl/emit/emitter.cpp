@@ -73,6 +73,7 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       has_fast_math_(draft.has_fast_math),
       corrects_quotients_(draft.corrects_quotients),
       has_ptx_(draft.has_ptx),
+      has_loose_tensors_(draft.has_loose_tensors),
       passes_scales_(draft.passes_scales),
       passes_offsets_(draft.passes_offsets),
       reads_images_(draft.reads_images),
@@ -296,7 +297,9 @@ Access Emitter::access(int tensor, const Expr& offset) {
   const std::string base = strided ? spell_offset(strided->rest) : value(offset);
   if (access.lanes == 1 || (strided && strided->stride.is(1))) {
     access.offsets = {base};
-    access.is_aligned = strided && is_multiple(strided->rest, width_for(access.lanes));
+    access.is_loose = has_loose_tensors_;
+    access.is_aligned =
+        !access.is_loose && strided && is_multiple(strided->rest, width_for(access.lanes));
     if (access.type == DataType::F16 && (access.is_aligned || access.lanes > 1))
       needs_.add_helper("helpers/halves.cl");
     return access;

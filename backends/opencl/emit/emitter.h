@@ -148,6 +148,7 @@ class Emitter {
   bool has_fast_math_;
   bool corrects_quotients_;
   bool has_ptx_;
+  bool has_loose_tensors_;
   bool passes_scales_;
   bool passes_offsets_;
   bool reads_images_;

@@ -156,6 +156,10 @@ std::string_view sign_of(Op op) {
   }
 }
 
+std::string pointee(const Access& access, int64_t count) {
+  return fmt::format("{}{}{}", access.is_loose ? "loose_" : "", storage_type(access.type), count);
+}
+
 /// Splits the lanes of `access` into runs that one instruction can move.
 template <class Action>
 void for_each_run(const Access& access, const Action& action) {
@@ -268,8 +272,8 @@ std::string spell_load(const Access& access) {
                                 : fmt::format("LOAD_LOOSE_HALVES({}, {})", count, pointer));
     } else if (count == 1) {
       runs.push_back(fmt::format("t{}[{}]", access.tensor, offset));
-    } else if (access.is_aligned) {
-      runs.push_back(fmt::format("*(__global const {}{}*)({})", element, count, pointer));
+    } else if (access.is_aligned || access.is_loose) {
+      runs.push_back(fmt::format("*(__global const {}*)({})", pointee(access, count), pointer));
     } else {
       runs.push_back(fmt::format("vload{}(0, {})", count, pointer));
     }
@@ -298,9 +302,9 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
                      : fmt::format("STORE_LOOSE_HALVES({}, {}, {});", count, part, pointer));
     } else if (count == 1) {
       statements.push_back(fmt::format("t{}[{}] = {};", access.tensor, offset, part));
-    } else if (access.is_aligned) {
+    } else if (access.is_aligned || access.is_loose) {
       statements.push_back(
-          fmt::format("*(__global {}{}*)({}) = {};", element, count, pointer, part));
+          fmt::format("*(__global {}*)({}) = {};", pointee(access, count), pointer, part));
     } else {
       statements.push_back(fmt::format("vstore{}({}, 0, {});", count, part, pointer));
     }

@@ -33,6 +33,7 @@ struct Access {
   /// One for each lane, or just the first's if they are neighbours.
   std::vector<std::string> offsets;
   bool is_aligned = false;  ///< To the whole vector.
+  bool is_loose = false;    ///< Whether the prelude has types for vectors that are not.
 };
 
 std::string spell_load(const Access& access);

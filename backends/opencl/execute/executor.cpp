@@ -38,6 +38,7 @@ class Executor::PendingRun : public Run {
   }
   ~PendingRun() override {
     if (!is_done_) done_.wait();
+    staging_.loans = {};
     executor_.plan_->staging.release(staging_);
   }
 
@@ -71,10 +72,25 @@ StagingBuffer& Executor::get_ready() {
   return plan_->staging.find_free(layout_->staging_bytes);
 }
 
+HostLoans Executor::borrow_ports(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
+                                 bool takes_feeds) {
+  if (!plan_->takes_loans) return {};
+  return {context_, plan_->output_memory, *layout_, feeds, sinks, takes_feeds};
+}
+
+void Executor::unbind_loans(const StagingBuffer& staging) {
+  for (const HostLoans::Loan& loan : staging.loans.all())
+    plan_->launcher.bind(loan.port, {staging.buffer(), layout_->ports[loan.port].offset});
+}
+
 void Executor::bind(const StagingBuffer& staging, const std::vector<Feed>& feeds,
                     const std::vector<Sink>& sinks) {
   if (plan_->has_status) plan_->launcher.bind_status({staging.buffer(), layout_->status_offset});
   for (size_t slot = 0; slot < layout_->ports.size(); ++slot) {
+    if (const HostLoans::Loan* loan = staging.loans.find(slot)) {
+      plan_->launcher.bind(slot, {loan->buffer});
+      continue;
+    }
     const bool is_input = slot < plan_->input_count;
     const DeviceTensor* tensor = is_input
                                      ? std::get_if<DeviceTensor>(&feeds[slot])
@@ -121,6 +137,8 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
     const cl::CommandQueue& downloads = overlaps ? context_.download_queue() : queue;
     const bool is_split = uploads() != queue();
 
+    // A caller that submits may change its inputs as soon as this returns.
+    staging.loans = borrow_ports(feeds, sinks, /*takes_feeds=*/!overlaps);
     std::vector<cl::Event> sent(1);
     staging.send(uploads, inputs(), feeds, is_split ? sent.data() : nullptr);
     if (sent[0]() != nullptr) {
@@ -129,6 +147,7 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
     }
     bind(staging, feeds, sinks);
     context_.tally().launches += plan_->launcher.enqueue_all(queue);
+    unbind_loans(staging);
     copy_out(staging, sinks);
     std::vector<cl::Event> computed(1);
     if (is_split) {
@@ -144,7 +163,7 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
 
 void Executor::run_resident() {
   draining([&] {
-    plan_->staging.latest().hand_to_device();
+    plan_->staging.latest().make_resident();
     plan_->launcher.enqueue_all(context_.queue());
     check(context_.queue().finish(), "finish a run");
   });
@@ -156,6 +175,7 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
     const cl::CommandQueue& queue = context_.queue();
     RunTimes times;
     times.upload = milliseconds_of([&] {
+      staging.loans = borrow_ports(feeds, sinks, /*takes_feeds=*/true);
       staging.send(queue, inputs(), feeds, nullptr);
       bind(staging, feeds, sinks);
       check(queue.finish(), "upload the inputs");
@@ -170,6 +190,8 @@ RunTimes Executor::time_run(const std::vector<Feed>& feeds, const std::vector<Si
             "download the outputs");
       staging.unpack(*layout_, sinks);
     });
+    unbind_loans(staging);
+    staging.loans = {};
     return times;
   });
 }

@@ -13,12 +13,16 @@ struct LoadedPlan {
       : launcher(context, constants, plan, programs, pool),
         input_count(plan.input_count),
         has_status(plan.has_work_queue),
-        output_memory(context),
+        takes_loans(plan.takes_loose_ports && context.works_in_host_memory()),
+        output_memory(takes_loans ? OutputMemory() : OutputMemory([&context](int64_t bytes) {
+          return context.allocate_pinned(bytes);
+        })),
         staging(context, has_status) {}
 
   Launcher launcher;
   size_t input_count;
-  bool has_status;  ///< Whether the device reports if it gives up waiting.
+  bool has_status;   ///< Whether the device reports if it gives up waiting.
+  bool takes_loans;  ///< As in HostLoans.
   OutputMemory output_memory;
   StagingPool staging;
   std::shared_ptr<const Layout> applied;  ///< To the launcher.
@@ -46,6 +50,10 @@ class Executor : public Executable {
   }
   /// Gives the launcher this layout, and finds a staging buffer that is free and large enough.
   StagingBuffer& get_ready();
+  HostLoans borrow_ports(const std::vector<Feed>& feeds, const std::vector<Sink>& sinks,
+                         bool takes_feeds);
+  /// Points the kernels back at the staging buffer, so that none keeps the caller's memory.
+  void unbind_loans(const StagingBuffer& staging);
   /// Points the kernels at the staging buffer, or at the caller's buffers, and copies in what needs
   /// it.
   void bind(const StagingBuffer& staging, const std::vector<Feed>& feeds,

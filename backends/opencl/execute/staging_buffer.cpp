@@ -33,6 +33,7 @@ StagingBuffer::StagingBuffer(Context& context, int64_t bytes, bool has_status)
       bytes_(std::max<int64_t>(bytes, 1)),
       has_status_(has_status),
       buffer_(context.allocate(bytes_, context.shares_memory() ? CL_MEM_ALLOC_HOST_PTR : 0)),
+      stays_mapped_(context.works_in_host_memory()),
       twin_(context.shares_memory() ? nullptr : context.allocate_pinned(bytes_)) {
   host();
 }
@@ -50,9 +51,17 @@ std::byte* StagingBuffer::host() {
 }
 
 void StagingBuffer::hand_to_device() {
-  if (mapped_ == nullptr) return;
+  if (mapped_ == nullptr || stays_mapped_) return;
   check(context_.queue().enqueueUnmapMemObject(buffer_, mapped_), "upload the inputs");
   mapped_ = nullptr;
+}
+
+void StagingBuffer::make_resident() {
+  if (loans.all().empty()) {
+    for (const auto& [offset, view] : std::exchange(unsent_, {}))
+      copy_densely(view, host() + offset);
+  }
+  hand_to_device();
 }
 
 void StagingBuffer::send_zeros() {
@@ -88,9 +97,15 @@ void StagingBuffer::send(const cl::CommandQueue& queue, std::span<const PortPlac
   // The first is what was copied to the twin. It goes first, as it may span the others.
   std::vector<Stretch> stretches(1);
   std::vector<Stretch> large;
+  unsent_.clear();
   for (size_t i = 0; i < ports.size(); ++i) {
     const auto* view = std::get_if<TensorView>(&feeds[i]);
     if (view == nullptr || ports[i].bytes == 0) continue;
+    if (loans.find(i) != nullptr) {
+      unsent_.emplace_back(ports[i].offset, borrow(*view));
+      stretches[0].extend_to(ports[i]);
+      continue;
+    }
     const bool is_dense = twin_ && view->strides().empty();
     if (!is_dense || !context_.is_pinned(view->bytes())) {
       if (is_dense && ports[i].bytes > kLargeBytes) {
@@ -137,6 +152,10 @@ cl::Event StagingBuffer::fetch(const cl::CommandQueue& queue, const Layout& layo
   }
   if (wanted.bytes > 0) ++context_.tally().downloads;
   cl::Event done;
+  if (stays_mapped_) {
+    check(queue.enqueueMarkerWithWaitList(after, &done), "order a run");
+    return done;
+  }
   if (!twin_) {
     cl_int status = CL_SUCCESS;
     mapped_ = static_cast<std::byte*>(
@@ -181,6 +200,10 @@ Results StagingBuffer::unpack(const Layout& layout, const std::vector<Sink>& sin
   for (size_t i = 0; i < ports.size(); ++i) {
     const PortPlace& port = ports[i];
     if (std::holds_alternative<DeviceTensor>(sinks[i])) continue;
+    if (const HostLoans::Loan* loan = loans.find(layout.ports.size() - ports.size() + i)) {
+      results[i] = loan->result;
+      continue;
+    }
     const TensorView view(port.type, fetched(port.offset), port.shape);
     if (const auto* memory = std::get_if<std::span<std::byte>>(&sinks[i])) {
       copy_densely(view, memory->data());

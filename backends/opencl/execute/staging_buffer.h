@@ -1,14 +1,14 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/opencl/execute/output_memory.h"
+#include "backends/opencl/execute/host_loans.h"
 
 namespace ocellus::opencl {
 
 /// All the inputs and outputs of one run in one buffer, so that each way takes one transfer.
 ///
-/// Where the host and the device share memory, the buffer is mapped between runs. Elsewhere it has
-/// a pinned twin on the host.
+/// Where the host and the device share memory, the buffer is mapped between runs, unless the
+/// context works_in_host_memory(). Elsewhere it has a pinned twin on the host.
 class StagingBuffer {
  public:
   StagingBuffer(Context& context, int64_t bytes, bool has_status);
@@ -24,8 +24,9 @@ class StagingBuffer {
   void send(const cl::CommandQueue& queue, std::span<const PortPlace> ports,
             const std::vector<Feed>& feeds, cl::Event* sent);
   void send_zeros();
-  /// Lets kernels use the buffer, with what it held.
-  void hand_to_device();
+  /// Lets kernels use the buffer, with the last run's inputs. Those that were lent must still be
+  /// alive.
+  void make_resident();
   /// Enqueues the transfer of the outputs that go to the host, and of the status. The event says
   /// when they are there.
   cl::Event fetch(const cl::CommandQueue& queue, const Layout& layout,
@@ -34,11 +35,14 @@ class StagingBuffer {
   /// Throws if the status says that the run gave up.
   Results unpack(const Layout& layout, const std::vector<Sink>& sinks);
 
+  /// The ports of the present run that pass the buffer by.
+  HostLoans loans;
   /// Whether a run that has not been waited for is using it.
   std::atomic<bool> is_busy = false;
 
  private:
   std::byte* host();
+  void hand_to_device();
   void send_in_pieces(const cl::CommandQueue& queue, Bytes bytes, int64_t offset);
   /// Where the byte at `offset` has been fetched to.
   std::byte* fetched(int64_t offset) const;
@@ -47,8 +51,11 @@ class StagingBuffer {
   int64_t bytes_;
   bool has_status_;
   cl::Buffer buffer_;
+  bool stays_mapped_;
   std::shared_ptr<std::byte> twin_;
   std::byte* mapped_ = nullptr;
+  /// The last run's inputs that were lent, by their offsets. They own nothing.
+  std::vector<std::pair<int64_t, TensorView>> unsent_;
   /// If set, the outputs are fetched here and not to the twin, from this offset on.
   std::shared_ptr<std::byte> block_;
   int64_t block_offset_ = 0;

@@ -21,6 +21,27 @@ typedef long index_t;
 typedef int index_t;
 #endif
 
+// Vectors in a tensor that may be the caller's own memory, and so is aligned only for its elements.
+#ifdef LOOSE_TENSORS
+#define DEFINE_LOOSE(type)                                                \
+  typedef type##2 __attribute__((aligned(sizeof(type)))) loose_##type##2; \
+  typedef type##4 __attribute__((aligned(sizeof(type)))) loose_##type##4; \
+  typedef type##8 __attribute__((aligned(sizeof(type)))) loose_##type##8; \
+  typedef type##16 __attribute__((aligned(sizeof(type)))) loose_##type##16
+DEFINE_LOOSE(char);
+DEFINE_LOOSE(uchar);
+DEFINE_LOOSE(short);
+DEFINE_LOOSE(ushort);
+DEFINE_LOOSE(int);
+DEFINE_LOOSE(uint);
+DEFINE_LOOSE(long);
+DEFINE_LOOSE(ulong);
+DEFINE_LOOSE(float);
+#ifdef cl_khr_fp64
+DEFINE_LOOSE(double);
+#endif
+#endif
+
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 #define INLINE static inline __attribute__((always_inline))
 #define CALLED static __attribute__((noinline))

@@ -59,6 +59,8 @@ struct CompiledPlan : MemoryPlan {
   std::vector<Launch> launches;
   /// Whether it has a GPU's persistent kernels, which report if they give up waiting.
   bool has_work_queue = false;
+  /// Whether its inputs and outputs need be aligned only for their elements.
+  bool takes_loose_ports = false;
   // The loads in these name positions in `sources`. The plan's own are small, and must all lie in
   // one buffer. The others lie wherever another plan of the session has put them.
   std::vector<PackedConstant> own_constants;

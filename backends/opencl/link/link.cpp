@@ -45,6 +45,7 @@ CompiledPlan link(const Plan& plan, const std::vector<Kernel>& kernels, const Ta
   for (const PieceWriter& writer : writers) result.pieces.push_back(writer.finish());
   result.has_work_queue =
       !target.has_cpu_style() && std::ranges::any_of(launches, &LaunchKernels::is_stage);
+  result.takes_loose_ports = target.takes_loose_tensors();
   const Program& program = linkage.plan.program;
   if (program.sizes) linkage.formulas.add_guards(*program.sizes);
   return std::move(result);

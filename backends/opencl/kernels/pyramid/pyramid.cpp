@@ -125,6 +125,8 @@ Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
   const std::string lanes = swizzle(0, width).substr(2);
   source.define("SUMS", vector_of("ushort", width));
   source.define("PIXELS", vector_of("uchar", width));
+  source.define("STORED_PIXELS",
+                vector_of(draft.has_loose_tensors ? "loose_uchar" : "uchar", width));
   source.define("TO_PIXELS", vector_of("convert_uchar", width));
   source.define("AS_PAIRS", vector_of("as_ushort", width / 2));
   source.define("LOAD", vector_of("vload", width));

@@ -98,7 +98,7 @@ BODY {
       const PIXELS pixels = TO_PIXELS((sum + (SUMS)ROUNDING) >> 8);
       __global uchar* to = t0 + (image * ROWS + y) * COLUMNS + x;
       if (SOURCE_COLUMNS % (2 * WIDTH) == 0) {
-        *(__global PIXELS*)to = pixels;
+        *(__global STORED_PIXELS*)to = pixels;
       } else if (first_strip + s < pairs / WIDTH) {
         STORE(pixels, 0, to);
       } else {
