@@ -3,6 +3,7 @@
 networks  on the CPU beside ONNX Runtime, OpenVINO and LiteRT; on a GPU beside torch.compile
 quantised 8-bit networks beside their float forms; on the CPU also their own runtimes and OpenVINO
 camera    conversion, resizing, pyramids and a detector beside OpenCV; copies beside a copy kernel
+core      the five core operators and a pipeline of them, at 640x480 and 4K, beside OpenCV
 frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
 video     from a video to a drawn one with tracks, and from a picture to boxes, beside Ultralytics
 live      how far a live source lags after a minute, and how soon a lost camera is back
@@ -45,6 +46,7 @@ def main() -> None:
         choices=[
             "networks",
             "camera",
+            "core",
             "frames",
             "video",
             "live",
