@@ -10,7 +10,7 @@ target_sources(ocellus_hot_objects PRIVATE ${simd})
 set_source_files_properties(${simd} TARGET_DIRECTORY ocellus_hot_objects PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O2;-fno-strict-aliasing")
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp regions/*.cpp lower/*.cpp planner/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp regions/*.cpp lower/*.cpp builder/*.cpp planner/*.cpp)
 add_sources(ocellus_objects ${sources})
 target_include_directories(ocellus_internal SYSTEM INTERFACE ${OCELLUS_XXHASH_HEADERS} ${OCELLUS_FLATBUFFERS_HEADERS})
 

@@ -21,7 +21,8 @@ target_link_libraries(static-session PRIVATE ocellus::import)
 add_dependencies(static-session ocellus-compiler)
 
 # Built elsewhere, and named here so that they are linted.
-add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp ../examples/detect_c/detect.c fuzz/main.cpp)
+add_library(example OBJECT EXCLUDE_FROM_ALL ../examples/detect/detect.cpp ../examples/detect_c/detect.c
+            ../examples/pipeline/pipeline.cpp fuzz/main.cpp)
 set_target_properties(example PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(example PRIVATE ocellus_files)
 if(OCELLUS_ONNXRUNTIME_HEADERS)

@@ -20,6 +20,7 @@ LAYERS = [
     "graph/ops/",
     "graph/regions/",
     "graph/lower/",
+    "graph/builder/",
     "graph/import/",
     "graph/planner/",
     "backends/",

@@ -23,6 +23,7 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& path);
 /// A signature gives the inputs and outputs its names for them. With none they keep their tensors'.
 Graph import_tflite(const MappedFile& contents, const std::string& signature = "");
 std::vector<std::string> tflite_signatures(const MappedFile& contents);
+/// The chain may have no file, and paths are then relative to the current folder.
 Graph import_description(std::string_view text, const ImportChain& chain);
 
 /// The TFLite operators that can be imported.
@@ -30,10 +31,5 @@ std::vector<std::string> tflite_operator_names();
 
 /// A serialised ONNX TensorProto, as .pb files hold.
 Tensor parse_onnx_tensor(Bytes contents);
-
-/// Appends the nodes and constants of `part` to `graph`, with its inputs and outputs bound to those
-/// of `call` in order, and its other names prefixed by the call's. A part that takes a batch of one
-/// runs on each sample of a larger one. Its inputs must have the types and shapes that it declares.
-void inline_graph(Graph& graph, const Graph& part, const Node& call);
 
 }  // namespace ocellus

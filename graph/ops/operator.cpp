@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
+#include "graph/base/spelling.h"
 #include "graph/base/text.h"
 
 namespace ocellus {
@@ -158,8 +159,8 @@ const Operator& checked_operator(const Node& node) {
     if (rule == definition.attributes.end()) {
       std::vector<std::string_view> names;
       for (const AttributeRule& known : definition.attributes) names.push_back(known.name);
-      fail(ErrorCode::Unsupported, "unknown attribute '{}'; it takes {}", name,
-           names.empty() ? "none" : join(names));
+      fail(ErrorCode::Unsupported, "unknown attribute '{}'; it takes {}{}", name,
+           names.empty() ? "none" : join(names), suggestion(name, names));
     }
     check_attribute(node, *rule, value);
   }

@@ -15,6 +15,12 @@ Model import_model(const std::filesystem::path& path, const ImportOptions& optio
   });
 }
 
+Model import_json(std::string_view text, const ImportOptions& options) {
+  if (!options.signature.empty())
+    fail(ErrorCode::InvalidInput, "only a TFLite file has signatures");
+  return ModelAccess::make(import_description(text, {{}, options.weight_folders}));
+}
+
 std::vector<std::string> list_signatures(const std::filesystem::path& path) {
   return in_context(path.string(), [&] {
     const MappedFile file = map_file(path);

@@ -6,8 +6,10 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
-#include "graph/import/description/statistics.h"
+#include "graph/builder/draft.h"
+#include "graph/builder/plain_numbers.h"
 #include "graph/import/importers.h"
+#include "graph/import/npy.h"
 #include "graph/lower/validate.h"
 
 namespace ocellus {
@@ -126,12 +128,7 @@ double read_real(const Json& value) {
   return value.get<double>();
 }
 
-DataType read_type(const Json& value) {
-  if (const auto type = parse_data_type(read_text(value))) return *type;
-  fail(ErrorCode::InvalidModel,
-       "unknown type {}; the types are f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool",
-       value.dump());
-}
+DataType read_type(const Json& value) { return type_called(read_text(value)); }
 
 Dimension read_dimension(const Json& value) {
   if (value.is_string()) return {{}, read_text(value)};
@@ -156,10 +153,8 @@ Tensor read_tensor(const Json& object) {
   return tensor;
 }
 
-Attribute read_attribute(const std::string& name, const Json& value) {
-  const bool names_type = name == "to" || name == "output_dtype";
-  if (value.is_string())
-    return names_type ? Attribute(to_onnx_type(read_type(value))) : read_text(value);
+Attribute read_attribute(const Json& value) {
+  if (value.is_string()) return read_text(value);
   if (value.is_number_float()) return static_cast<float>(read_real(value));
   if (value.is_object()) {
     check_keys(value, {"type", "shape", "values"});
@@ -172,26 +167,24 @@ Attribute read_attribute(const std::string& name, const Json& value) {
   return std::vector<float>(reals.begin(), reals.end());
 }
 
-Node read_node(const Json& object, int opset) {
+Node read_node(const Json& object) {
   check_keys(object, {"op", "name", "inputs", "outputs", "attributes"});
   Node node{.op = member(object, "op", read_text),
-            .outputs = member(object, "outputs", list_of(read_text)),
-            .opset = opset};
+            .outputs = member(object, "outputs", list_of(read_text))};
   if (object.contains("inputs")) node.inputs = member(object, "inputs", list_of(read_text));
   if (object.contains("name")) node.name = member(object, "name", read_text);
   const Json attributes = object.value("attributes", Json::object());
   expect(attributes.is_object(), attributes, "an object of attributes");
   for (const auto& item : attributes.items()) {
-    node.attributes.emplace(item.key(), in_context(item.key(), [&] {
-                              return read_attribute(item.key(), item.value());
-                            }));
+    node.attributes.emplace(item.key(),
+                            in_context(item.key(), [&] { return read_attribute(item.value()); }));
   }
   return node;
 }
 
-std::filesystem::path find_model(const ImportChain& chain, const std::filesystem::path& name) {
+std::filesystem::path find_file(const ImportChain& chain, const std::filesystem::path& name) {
   namespace fs = std::filesystem;
-  fs::path beside = chain.files.back().parent_path() / name;
+  fs::path beside = chain.files.empty() ? name : chain.files.back().parent_path() / name;
   std::error_code error;
   if (fs::exists(beside, error) || error) return beside;
   for (const fs::path& folder : chain.weight_folders) {
@@ -208,11 +201,25 @@ std::filesystem::path find_model(const ImportChain& chain, const std::filesystem
        beside.string());
 }
 
-void inline_model(Graph& graph, const Node& call, ImportChain chain) {
+Graph read_model(const Node& call, ImportChain chain) {
   require(call.attributes.size() <= 1, "a Model takes only the attribute 'path'");
-  chain.files.push_back(find_model(chain, call.text("path")));
-  inline_graph(graph, in_context(chain.files.back().string(), [&] { return import_graph(chain); }),
-               call);
+  chain.files.push_back(find_file(chain, call.text("path")));
+  return in_context(chain.files.back().string(), [&] { return import_graph(chain); });
+}
+
+Tensor read_constant(const Json& entry, const ImportChain& chain) {
+  check_keys(entry, {"name", "type", "shape", "values", "path"});
+  if (!entry.contains("path")) return read_tensor(entry);
+  require(!entry.contains("values"), "it has both 'values' and 'path'");
+  const std::filesystem::path path = find_file(chain, member(entry, "path", read_text));
+  const Tensor stored = in_context(path.string(), [&] { return decode_npy(map_file(path)); });
+  if (entry.contains("shape")) {
+    const Shape shape = member(entry, "shape", list_of(read_integer));
+    require(shape == stored.shape(), "its shape is {}, but {} holds {}", to_string(shape),
+            path.string(), to_string(stored.shape()));
+  }
+  return entry.contains("type") ? convert_exactly(stored, member(entry, "type", read_type))
+                                : stored;
 }
 
 }  // namespace
@@ -220,29 +227,22 @@ void inline_model(Graph& graph, const Node& call, ImportChain chain) {
 Graph import_description(std::string_view text, const ImportChain& chain) {
   const Json root = parse(text);
   check_keys(root, {"opset", "inputs", "constants", "nodes", "outputs"});
-  const int64_t opset =
-      root.contains("opset") ? member(root, "opset", read_integer) : kDefaultOpset;
-  require(opset >= 1 && opset <= 1000, "opset {} does not exist", opset);
-  Graph graph;
+  GraphDraft draft(root.contains("opset") ? member(root, "opset", read_integer) : kDefaultOpset);
   for_each_entry(root, "inputs", [&](const Json& entry) {
     check_keys(entry, {"name", "type", "shape"});
-    graph.inputs.push_back({member(entry, "name", read_text), member(entry, "type", read_type),
-                            member(entry, "shape", list_of(read_dimension))});
+    draft.add_input({member(entry, "name", read_text), member(entry, "type", read_type),
+                     member(entry, "shape", list_of(read_dimension))});
   });
   for_each_entry(root, "constants", [&](const Json& entry) {
-    check_keys(entry, {"name", "type", "shape", "values"});
-    graph.constants.push_back({member(entry, "name", read_text), read_tensor(entry)});
+    const Tensor elements = read_constant(entry, chain);
+    draft.add_constant(elements, member(entry, "name", read_text));
   });
-  std::vector<Node> written;
   for_each_entry(root, "nodes", [&](const Json& entry) {
-    Node node = read_node(entry, static_cast<int>(opset));
-    if (node.op == "Model") return inline_model(graph, node, chain);
-    graph.nodes.push_back(written.emplace_back(std::move(node)));
+    Node node = read_node(entry);
+    if (node.op == "Model") return draft.add_written_model(read_model(node, chain), node);
+    draft.add_written_node(std::move(node));
   });
-  check_statistics(graph, written);
-  for (const std::string& name : member(root, "outputs", list_of(read_text)))
-    graph.outputs.push_back({name});
-  return graph;
+  return std::move(draft).finish_written(member(root, "outputs", list_of(read_text)));
 }
 
 }  // namespace ocellus

@@ -114,6 +114,12 @@ void bind_model(nb::module_& module) {
                     const Unlocked released;
                     return import_bytes(bytes);
                   })
+      .def_static(
+          "from_json",
+          [](const std::string& text, const std::vector<std::filesystem::path>& folders) {
+            return import_json(text, {folders});
+          },
+          WithoutLock())
       .def("to_bytes",
            [](const Model& model) {
              const std::vector<std::byte> bytes = model.to_bytes();

@@ -67,6 +67,7 @@ NB_MODULE(_native, module) {
   module.def("route_log", route_log, nb::arg().none());
   module.def("watch_for_exit", ocellus::watch_for_exit);
   bind_model(module);
+  bind_builder(module);
   bind_session(module);
   bind_frames(module);
   bind_predictor(module);

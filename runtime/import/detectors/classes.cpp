@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <numeric>
 
 #include "graph/base/fail.h"
+#include "graph/base/spelling.h"
 #include "graph/base/text.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/detectors/evidence.h"
@@ -20,22 +20,6 @@ constexpr size_t kWantedInput = 6;
 /// so that another choice seldom needs other kernels.
 constexpr int64_t kTableUnit = 2048;
 constexpr int64_t kMostClasses = 1 << 20;
-
-/// Levenshtein's, without regard to the case of ASCII letters.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (lower(letter) == lower(b[i - 1]) ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 [[noreturn]] void refuse_class_name(const std::vector<std::string>& labels, std::string_view name) {
   if (labels.empty()) {

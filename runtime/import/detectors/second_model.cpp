@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "graph/base/fail.h"
-#include "graph/import/importers.h"
+#include "graph/builder/inline_graph.h"
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/detectors/evidence.h"

@@ -1,6 +1,7 @@
 """Runs neural networks, and the camera work around them, on any OpenCL device."""
 
 from . import _native
+from ._builder import GraphBuilder, GraphValue, LoopStep
 from ._coco import CocoWriter
 from ._frames import Frame, Source, VideoWriter
 from ._install import install, provider_path
@@ -53,7 +54,10 @@ __all__ = [
     "Category",
     "Detector",
     "Frame",
+    "GraphBuilder",
+    "GraphValue",
     "LineCount",
+    "LoopStep",
     "Predictor",
     "Result",
     "Source",

@@ -47,6 +47,11 @@ class Model:
         """Of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights."""
         return Model(_native.Model.from_bytes(bytes(contents)))
 
+    @staticmethod
+    def from_json(text: str, *, weight_folders: Sequence[Path] = ()) -> Model:
+        """Of a graph description. The paths in it are relative to the current folder."""
+        return Model(_native.Model.from_json(text, [os.fspath(each) for each in weight_folders]))
+
     def to_bytes(self) -> bytes:
         """Those of an .ocel file."""
         return self._native.to_bytes()

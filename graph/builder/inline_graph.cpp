@@ -1,7 +1,8 @@
+#include "graph/builder/inline_graph.h"
+
 #include <algorithm>
 
 #include "graph/base/fail.h"
-#include "graph/import/importers.h"
 #include "graph/lower/validate.h"
 
 namespace ocellus {

@@ -1,13 +1,12 @@
 // NumPy's .npy format: a magic string, a version, the length of a Python dictionary that describes
 // the array, that dictionary, then the elements.
+#include "graph/import/npy.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 
 #include "graph/base/fail.h"
-#include "graph/interpreter/row_evaluator.h"
-#include "graph/primitives/index_math.h"
-#include "tools/common/files/tensor_files.h"
 
 namespace ocellus {
 namespace {
@@ -51,10 +50,10 @@ DataType parse_type(std::string_view description) {
 
 Tensor reverse_axes(const Tensor& tensor) {
   const Shape shape(tensor.shape().rbegin(), tensor.shape().rend());
-  Indices at = variables_for(shape);
-  std::ranges::reverse(at);
-  return tabulate(tensor.type(), shape, load(0, tensor.type(), at),
-                  [&](TensorId) -> const Tensor& { return tensor; });
+  Strides strides = row_major_strides(tensor.shape());
+  std::ranges::reverse(strides);
+  for (int64_t& stride : strides) stride *= static_cast<int64_t>(size_of(tensor.type()));
+  return Tensor(TensorView(tensor.type(), tensor.data(), shape, strides));
 }
 
 }  // namespace
@@ -62,6 +61,7 @@ Tensor reverse_axes(const Tensor& tensor) {
 Tensor decode_npy(const MappedFile& file) {
   constexpr size_t kLengthAt = 8;
   const std::string_view text = file.text();
+  require(text.starts_with("\x93NUMPY"), "not a NumPy array file");
   require(text.size() >= kLengthAt + 4, "the file is cut short");
   const size_t length_bytes = text[6] == 1 ? 2 : 4;
   size_t length = 0;
