@@ -4,6 +4,7 @@
 #include "graph/builder/plain_numbers.h"
 #include "graph/builder/signs.h"
 #include "runtime/builder_access.h"
+#include "runtime/custom_operators.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
@@ -156,6 +157,8 @@ GraphValue GraphValue::operator~() const {
 GraphBuilder::GraphBuilder() : GraphBuilder(kDefaultOpset) {}
 
 GraphBuilder::GraphBuilder(int opset) : draft_(std::make_shared<GraphDraft>(opset)) {}
+
+void GraphBuilder::define(const CustomOperator& op) { draft_->define(op.name, make_definer({op})); }
 
 GraphValue GraphBuilder::input(const std::string& name, DataType type,
                                const std::vector<InputExtent>& shape) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "graph/base/fail.h"
 #include "graph/base/text.h"
@@ -6,6 +7,7 @@
 #include "graph/lower/validate.h"
 #include "graph/model/labels.h"
 #include "graph/model/model_file.h"
+#include "runtime/custom_operators.h"
 #include "runtime/inner_tensors.h"
 #include "runtime/model_access.h"
 
@@ -25,11 +27,18 @@ void forget_default_sizes(Graph& graph, const InputShapes& shapes) {
   }
 }
 
+/// Its nodes and those of its subgraphs, without those of its operators' bodies.
+std::vector<Node> own_nodes(Graph graph) {
+  std::vector<Node> nodes;
+  change_each_node(graph, [&](const Node& node) { nodes.push_back(node); });
+  return nodes;
+}
+
 }  // namespace
 
 Model ModelAccess::make(Graph graph) {
   validate(graph);
-  infer_outputs(graph);
+  if (!has_unknown_nodes(graph)) infer_outputs(graph);
   infer_output_scales(graph);
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }
@@ -64,13 +73,17 @@ void fix_shapes(std::vector<TensorInfo>& inputs, const InputShapes& shapes) {
   }
 }
 
-Model Model::load(const std::filesystem::path& path) {
-  return in_context(path.string(),
-                    [&] { return ModelAccess::reopen(read_model_file(map_file(path))); });
+Model Model::load(const std::filesystem::path& path) { return load(path, {}); }
+
+Model Model::from_bytes(std::span<const std::byte> contents) { return from_bytes(contents, {}); }
+
+Model Model::load(const std::filesystem::path& path, const std::vector<CustomOperator>& operators) {
+  return in_context(path.string(), [&] { return open_model_file(map_file(path), operators); });
 }
 
-Model Model::from_bytes(std::span<const std::byte> contents) {
-  return ModelAccess::reopen(read_model_file(copy_to_memory(contents)));
+Model Model::from_bytes(std::span<const std::byte> contents,
+                        const std::vector<CustomOperator>& operators) {
+  return open_model_file(copy_to_memory(contents), operators);
 }
 
 std::vector<std::byte> Model::to_bytes() const { return model_file_bytes(*graph_); }
@@ -101,6 +114,41 @@ std::size_t Model::weight_bytes() const {
   return bytes;
 }
 
+std::vector<std::string> Model::tensor_names() const {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : inputs()) names.push_back(input.name);
+  for (const Node& node : graph_->nodes)
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
+
+std::vector<UnknownNode> Model::unknown_nodes() const {
+  std::vector<UnknownNode> all;
+  for (const Node& node : own_nodes(*graph_)) {
+    if (is_unknown(node))
+      all.push_back(
+          {node.op, node.label(), node.inputs, node.outputs, node.definition->attributes});
+  }
+  return all;
+}
+
+std::vector<CustomOperator> Model::custom_operators() const {
+  std::vector<CustomOperator> all;
+  std::set<const CustomOperator*> seen = {nullptr};
+  for (const Node& node : own_nodes(*graph_)) {
+    if (node.definition && seen.insert(node.definition->custom.get()).second)
+      all.push_back(*node.definition->custom);
+  }
+  return all;
+}
+
+Model Model::with_operators(const std::vector<CustomOperator>& operators) const {
+  Graph graph = *graph_;
+  change_each_node(graph, make_definer(operators).define);
+  return ModelAccess::make(std::move(graph));
+}
+
 Model Model::with_inputs(const std::vector<std::string>& names) const {
   if (names.empty()) return *this;
   Graph graph = *graph_;
@@ -122,6 +170,7 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
     graph.outputs.push_back(known != outputs().end() ? *known : TensorInfo{name});
   }
   join_output_samples(graph);
+  cut_before_unknown_nodes(graph);
   return ModelAccess::make(std::move(graph));
 }
 

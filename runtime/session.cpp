@@ -3,6 +3,7 @@
 
 #include "backends/driver_life.h"
 #include "graph/base/fail.h"
+#include "graph/lower/validate.h"
 #include "runtime/model_access.h"
 #include "runtime/session_state.h"
 
@@ -58,9 +59,12 @@ void Session::State::lock() {
     fail(ErrorCode::Device,
          "this process was forked while another thread was using the session: make a new one");
   }
+  if (holder_ == std::this_thread::get_id())
+    fail(ErrorCode::InvalidInput, "a session cannot be used from within one of its own calls");
   called_forks_ = fork_count();
   ++callers_;
   mutex_.lock();
+  holder_ = std::this_thread::get_id();
   if (!is_inherited()) return;
   std::unique_lock unless_settled(*this, std::adopt_lock);
   tiers.leave_parent();
@@ -69,6 +73,7 @@ void Session::State::lock() {
 }
 
 void Session::State::unlock() {
+  holder_ = std::thread::id();
   mutex_.unlock();
   --callers_;
 }
@@ -146,6 +151,7 @@ void Session::State::choose_sinks(Backend& backend, Visit& last,
 }
 
 Session::Session(Model model, const SessionOptions& options) {
+  check_operators_are_supported(ModelAccess::graph(model));
   const DriverCall call;
   state_.reset(new State(std::move(model), options), [](const State* state) {
     const DriverCall releasing;

@@ -2,6 +2,8 @@
 
 #include <ocellus/session.h>
 
+#include <thread>
+
 #include "backends/driver_life.h"
 #include "runtime/kept_state.h"
 #include "runtime/tiers.h"
@@ -32,7 +34,8 @@ struct Session::State {
   std::vector<Feed> feeds_for(const std::vector<Input>& inputs);
 
   DriverMutex mutex_;
-  std::atomic<int> callers_ = 0;  ///< That hold the mutex, or wait for it.
+  std::atomic<std::thread::id> holder_;  ///< A user's function runs on that thread.
+  std::atomic<int> callers_ = 0;         ///< That hold the mutex, or wait for it.
   // The values of fork_count() at the last lock(), and when the tiers were last made fit for use.
   std::atomic<int> called_forks_ = fork_count();
   std::atomic<int> settled_forks_ = fork_count();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/custom_operators.h"
+
 namespace ocellus {
 namespace {
 
@@ -45,6 +47,7 @@ Tiers::Tiers(Model model, const SessionOptions& options)
   if (options_.queue) options_.device.clear();
   host_info_ = host()->backend->device();
   if (options_.device == "host" || options_.device == "reference") return;
+  if (needs_opencl(source_->graph)) options_.wait_for_device = true;
   always_waits_ = waits_for_device(options_);
   device_ = std::make_shared<DeviceTier>(source_, options_);
   device_->start();

@@ -4,6 +4,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/primitives/call_site.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -20,6 +21,23 @@ void check_doubles(const Compiler& compiler, const Primitive& primitive, const K
 size_t group_limit(const Device& device, const cl::Program& program, const Launch& launch) {
   const auto kernel = create<cl::Kernel>("create a kernel", program, launch.name.c_str());
   return std::max<size_t>(kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device.handle), 1);
+}
+
+/// If a user's kernel does not compile, the Error names its node.
+std::vector<cl::Program> build_or_blame(const Compiler& compiler, const CompiledPlan& compiled,
+                                        const Program& program) {
+  try {
+    return compiler.build(compiled);
+  } catch (const Error&) {
+    for (size_t i = 0; i < compiled.launches.size(); ++i) {
+      const Launch& launch = compiled.launches[i];
+      const CustomCall* call = program.primitives[launch.description.primitives[0]].custom_call();
+      if (call == nullptr || compiled.host_calls.contains(i)) continue;
+      in_context(call->site->node,
+                 [&] { compiler.context.program_for({compiled.pieces[launch.piece].source}); });
+    }
+    throw;
+  }
 }
 
 }  // namespace
@@ -43,7 +61,7 @@ std::pair<CompiledPlan, std::vector<cl::Program>> Compiler::compile(
     check_doubles(*this, program.primitives[i], kernels[i]);
   while (true) {
     CompiledPlan compiled = link(plan, kernels, target, digest);
-    std::vector<cl::Program> built = build(compiled);
+    std::vector<cl::Program> built = build_or_blame(*this, compiled, program);
     bool fits = true;
     for (const Launch& launch : compiled.launches) {
       if (launch.group_size == 1) continue;

@@ -98,7 +98,8 @@ std::shared_ptr<CompiledRegion> RegionMaker::compile(const Plan& plan, Interface
     for (const PackedConstant& constant : *list)
       stored.info.info.constant_bytes += constant.bytes();
   }
-  if (name && !compiler.target.is_provisional) store.store(*name, stored);
+  if (name && !compiler.target.is_provisional && compiled.host_calls.empty())
+    store.store(*name, stored);
   return std::make_shared<DeviceRegion>(*this, PlanStore::Found{std::move(stored)},
                                         std::move(programs));
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/opencl/driver/embedded.h"
+#include "graph/model/definition.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -22,7 +23,11 @@ WarmNotes::WarmNotes(const Graph& graph, const SessionOptions& options) {
   HashBuilder hash;
   hash.add(hash_text(build_hash()), options.precision, options.schedule, options.instructions,
            options.chains, options.max_launch_ms > 0, hash_text(options.kernel_family));
-  for (const Node& node : graph.nodes) hash.add(hash_text(node.op), node.inputs.size());
+  for_each_node(graph, [&](const Node& node) {
+    hash.add(hash_text(node.op), node.inputs.size());
+    if (const CustomOperator* custom = node.definition ? node.definition->custom.get() : nullptr)
+      hash.add(hash_text(custom->kernel), hash_text(custom->helpers));
+  });
   for (const Constant& constant : graph.constants) hash.add(constant.tensor.shape());
   for (const TensorInfo& output : graph.outputs) hash.add(hash_text(output.name));
   model_ = hash.finish();

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/builder/facts.h"
+#include "graph/model/definition.h"
 #include "graph/model/graph_editor.h"
 #include "graph/ops/operator.h"
 
@@ -27,13 +28,15 @@ class GraphDraft {
  public:
   explicit GraphDraft(int64_t opset);
 
+  /// For the nodes of that operator that add_node() gets from now on.
+  void define(const std::string& op, const Definer& given) { definers_[op] = given; }
   void add_input(const TensorInfo& input);
   /// An empty name is made up.
   std::string add_constant(const Tensor& tensor, const std::string& name = "");
 
   // A program's nodes come in order, and each is checked by itself as it comes. Of `node` these
   // take the operator, the attributes and the name, which may be empty, and they give the results.
-  /// With no count it has as few results as it can, and at least one.
+  /// With no count it has as few results as it can, and at least one. A user's operator has all.
   Names add_node(Node node, const DraftOperands& operands, std::optional<size_t> outputs = {});
   Names add_model(const Graph& part, const DraftOperands& operands, const std::string& name);
   /// `fill` adds the nodes, and gives the results.
@@ -111,6 +114,7 @@ class GraphDraft {
 
   GraphEditor editor_;  ///< It has the nodes of all bodies too, in the order of the calls.
   int opset_;
+  std::map<std::string, Definer> definers_;
   std::vector<Step> steps_;
   std::unordered_map<std::string, Entry> entries_;
   std::vector<int> open_scopes_ = {0};

@@ -23,6 +23,7 @@ constexpr size_t kMostResults = 10'000;
 
 /// Unlike checked_operator, this needs none of the node's inputs and outputs.
 const Operator& operator_of(const Node& node) {
+  if (node.definition) return *node.definition->entry;
   require(node.op != "If" && node.op != "Loop" && node.op != "Scan",
           "a body is made by if_else() or loop()");
   require(node.op != "Model", "another model is added by call()");
@@ -173,7 +174,10 @@ std::vector<Facts> GraphDraft::check(const Node& node, const Operator& op) const
 
 Names GraphDraft::add_node(Node node, const DraftOperands& operands,
                            std::optional<size_t> outputs) {
+  if (const auto given = definers_.find(node.op); given != definers_.end())
+    in_call([&] { return describe_call(node, operands); }, [&] { given->second.define(node); });
   const Operator& op = operator_of(node);
+  if (node.definition && !outputs) outputs = op.outputs.most;
   return in_call([&] { return describe_call(node, operands); },
                  [&] {
                    node.opset = opset_;

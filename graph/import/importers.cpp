@@ -32,9 +32,14 @@ Graph import_graph(const ImportChain& chain) {
   const std::string signature = chain.files.size() == 1 ? chain.signature : "";
   if (!signature.empty() && !is_tflite)
     fail(ErrorCode::InvalidInput, "only a TFLite file has signatures");
-  if (extension == ".ocel" || file.text().starts_with("OCEL")) return read_model_file(file);
-  if (is_tflite) return import_tflite(file, signature);
-  if (extension == ".onnx") return import_onnx(file.bytes, "." / path);
+  const auto defined = [&](Graph graph) {
+    change_each_node(graph, chain.given.define);
+    return graph;
+  };
+  if (extension == ".ocel" || file.text().starts_with("OCEL"))
+    return defined(read_model_file(file));
+  if (is_tflite) return defined(import_tflite(file, signature, chain.given));
+  if (extension == ".onnx") return defined(import_onnx(file.bytes, "." / path, chain.given));
   if (extension == ".json") return import_description(file.text(), chain);
   fail(ErrorCode::Unsupported,
        "unknown kind of model file '{}': use .onnx, .tflite, .json or .ocel", extension);

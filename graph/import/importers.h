@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/base/files.h"
-#include "graph/model/graph.h"
+#include "graph/model/definition.h"
 
 namespace ocellus {
 
@@ -11,17 +11,19 @@ struct ImportChain {
   std::vector<std::filesystem::path> files;
   std::vector<std::filesystem::path> weight_folders;
   std::string signature;  ///< Of the outermost file.
+  Definer given;
 };
 
-/// Picks the importer for the last file of the chain.
+/// Picks the importer for the last file of the chain, and defines the nodes that are given.
 Graph import_graph(const ImportChain& chain);
 
 bool has_tflite_mark(std::string_view text);
 
 /// With no path, external data is refused.
-Graph import_onnx(Bytes contents, const std::filesystem::path& path);
+Graph import_onnx(Bytes contents, const std::filesystem::path& path, const Definer& given = {});
 /// A signature gives the inputs and outputs its names for them. With none they keep their tensors'.
-Graph import_tflite(const MappedFile& contents, const std::string& signature = "");
+Graph import_tflite(const MappedFile& contents, const std::string& signature = "",
+                    const Definer& given = {});
 std::vector<std::string> tflite_signatures(const MappedFile& contents);
 /// The chain may have no file, and paths are then relative to the current folder.
 Graph import_description(std::string_view text, const ImportChain& chain);

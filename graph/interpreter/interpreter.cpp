@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/interpreter/call_function.h"
 #include "graph/primitives/index_math.h"
 
 namespace ocellus {
@@ -76,6 +77,8 @@ Step prepare_primitive(Interpreter& interpreter, const Primitive& primitive) {
     return prepare_selection(interpreter, *selection, primitive.output);
   if (const auto* sort = std::get_if<Sort>(&primitive.kind))
     return prepare_sort(interpreter, *sort, primitive.output);
+  if (const CustomCall* call = primitive.custom_call())
+    return prepare_custom_call(interpreter, *call, primitive.output);
   if (!primitive.is_map()) return interpreter.prepare_product(primitive);
   return [&interpreter, domain = Domain(interpreter, primitive.extents, primitive.live),
           evaluator = interpreter.prepare(

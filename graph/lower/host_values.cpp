@@ -43,6 +43,7 @@ std::optional<std::set<size_t>> HostValues::recipe_for(TensorId tensor) {
     if (at_hand(id) != nullptr) continue;
     if (program_.tensors[id].role == Role::Input) return std::nullopt;
     for (const size_t writer : writers_[id]) {
+      if (program_.primitives[writer].custom_call() != nullptr) return std::nullopt;
       if (!recipe.insert(writer).second) continue;
       for (const TensorId read : program_.primitives[writer].reads()) pending.push_back(read);
     }

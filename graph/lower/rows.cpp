@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graph/base/fail.h"
+#include "graph/primitives/call_site.h"
 #include "graph/primitives/index_math.h"
 #include "graph/primitives/rewrite.h"
 
@@ -75,6 +76,10 @@ SampleSplit widen(const Program& program, Primitive& primitive, const Extent& sa
     const SampleSplit split(kList, selection->lists, samples);
     selection->lists *= samples;
     return split;
+  }
+  if (auto* call = std::get_if<CustomCall>(&primitive.kind)) {
+    call_for_each_sample(*call, program, primitive.output);
+    return {0, 1, samples};
   }
   primitive.serial_form.reset();
   if (!primitive.is_map()) {

@@ -16,18 +16,22 @@ struct Occurrences {
   std::string first;
 };
 
-void find_unsupported(const Graph& graph, std::map<std::string, Occurrences>& found) {
-  for (const Node& node : graph.nodes) {
-    if (!operators().contains(node.op)) {
-      Occurrences& seen = found[node.op];
-      if (seen.count++ == 0) seen.first = node.label();
-    }
-    for (const auto& [name, value] : node.attributes) {
-      if (const auto* body = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-        find_unsupported(**body, found);
-      }
-    }
+void refuse_nodes(const Graph& graph, std::string_view remedy,
+                  const std::function<bool(const Node&)>& is_defined) {
+  std::map<std::string, Occurrences> found;
+  for_each_node(graph, [&](const Node& node) {
+    if (operators().contains(node.op) || is_defined(node)) return;
+    Occurrences& seen = found[node.op];
+    if (seen.count++ == 0) seen.first = node.label();
+  });
+  if (found.empty()) return;
+  std::string list;
+  for (const auto& [op, seen] : found) {
+    list += fmt::format("\n  {}: {} node{} '{}'", op, seen.count,
+                        seen.count > 1 ? "s, such as" : ",", seen.first);
   }
+  fail(ErrorCode::Unsupported, "the model uses {} unsupported operator{}:{}{}", found.size(),
+       found.size() > 1 ? "s" : "", list, remedy);
 }
 
 constexpr int kNoNode = -1;
@@ -122,17 +126,13 @@ void check_and_sort(Graph& graph, int depth) {
 
 }  // namespace
 
-void check_operators_are_supported(const Graph& graph) {
-  std::map<std::string, Occurrences> found;
-  find_unsupported(graph, found);
-  if (found.empty()) return;
-  std::string list;
-  for (const auto& [op, seen] : found) {
-    list += fmt::format("\n  {}: {} node{} '{}'", op, seen.count,
-                        seen.count > 1 ? "s, such as" : ",", seen.first);
-  }
-  fail(ErrorCode::Unsupported, "the model uses {} unsupported operator{}:{}", found.size(),
-       found.size() > 1 ? "s" : "", list);
+void check_operators_are_supported(const Graph& graph, const Definer& given) {
+  refuse_nodes(
+      graph,
+      "\nYou can define a custom operator of such a name, or cut the model before its nodes.",
+      [&](const Node& node) {
+        return (node.definition && !is_unknown(node)) || given.has(node.op);
+      });
 }
 
 void check_node_count(size_t count) {
@@ -141,7 +141,7 @@ void check_node_count(size_t count) {
 }
 
 void validate(Graph& graph) {
-  check_operators_are_supported(graph);
+  refuse_nodes(graph, "", [](const Node& node) { return node.definition != nullptr; });
   require(!graph.outputs.empty(), "the model has no outputs");
   check_and_sort(graph, 0);
 }

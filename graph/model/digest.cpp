@@ -1,11 +1,31 @@
 #include "graph/model/digest.h"
 
 #include "graph/base/thread_pool.h"
+#include "graph/model/definition.h"
 #include "graph/model/model_file.h"
 
 namespace ocellus {
+namespace {
+
+/// Writes into its attributes what a file leaves out. A function is not compiled into any plan.
+void spell_out_definition(Node& node) {
+  if (!node.definition || is_unknown(node)) return;
+  const auto& [custom, attributes, entry, body] = *node.definition;
+  node.attributes = {{"inputs", custom->inputs},
+                     {"outputs", custom->outputs},
+                     {"kernel", std::vector{custom->kernel, custom->helpers, custom->items}},
+                     {"group_size", custom->group_size}};
+  if (body) node.attributes["body"] = body;
+  for (const auto& [name, value] : attributes) {
+    node.attributes["attribute " + name] =
+        std::visit([](const auto& own) { return Attribute(own); }, value);
+  }
+}
+
+}  // namespace
 
 GraphDigest::GraphDigest(Graph graph) {
+  change_each_node(graph, spell_out_definition);
   graph.labels.clear();
   graph.metadata.clear();
   for (TensorInfo& input : graph.inputs) input.shape.reset();

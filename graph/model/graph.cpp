@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/base/fail.h"
+#include "graph/model/definition.h"
 
 namespace ocellus {
 namespace {
@@ -140,6 +141,29 @@ Producers producers_in(const Graph& graph) {
     for (const std::string& name : node.outputs) producers[name] = &node;
   }
   return producers;
+}
+
+void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit) {
+  for (const Node& node : graph.nodes) {
+    visit(node);
+    if (node.definition && node.definition->body) for_each_node(*node.definition->body, visit);
+    for (const auto& [name, value] : node.attributes) {
+      if (std::holds_alternative<std::shared_ptr<const Graph>>(value))
+        for_each_node(node.graph(name), visit);
+    }
+  }
+}
+
+void change_each_node(Graph& graph, const std::function<void(Node&)>& change) {
+  for (Node& node : graph.nodes) {
+    change(node);
+    for (auto& [name, value] : node.attributes) {
+      if (!std::holds_alternative<std::shared_ptr<const Graph>>(value)) continue;
+      Graph body = node.graph(name);
+      change_each_node(body, change);
+      value = std::make_shared<const Graph>(std::move(body));
+    }
+  }
 }
 
 void remove_unused(Graph& graph, std::vector<std::string> pending) {

@@ -5,6 +5,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/spelling.h"
 #include "graph/base/text.h"
+#include "graph/model/definition.h"
 
 namespace ocellus {
 namespace {
@@ -150,10 +151,12 @@ const Operators& operators() {
 
 const Operator& checked_operator(const Node& node) {
   const auto found = operators().find(node.op);
-  if (found == operators().end()) fail(ErrorCode::Unsupported, "the operator is not supported");
-  const Operator& definition = found->second;
+  if (!node.definition && found == operators().end())
+    fail(ErrorCode::Unsupported, "the operator is not supported");
+  const Operator& definition = node.definition ? *node.definition->entry : found->second;
   check_count(node.inputs.size(), definition.inputs, "inputs");
   check_count(node.outputs.size(), definition.outputs, "outputs");
+  if (node.definition) return definition;  // Its attributes were checked when it was defined.
   for (const auto& [name, value] : node.attributes) {
     const auto rule = std::ranges::find(definition.attributes, name, &AttributeRule::name);
     if (rule == definition.attributes.end()) {

@@ -76,7 +76,9 @@ bool is_worth_folding(const Program& program, const Uses& uses, const std::vecto
   int64_t read = 0;
   double operations = 0;
   for (const int writer : writers) {
-    if (program.primitives[writer].has_run_time_sizes()) return false;
+    if (program.primitives[writer].has_run_time_sizes() ||
+        program.primitives[writer].custom_call() != nullptr)
+      return false;
     for (const TensorId id : program.primitives[writer].reads()) {
       if (program.tensors[id].role != Role::Constant) return false;
       read += element_count(program.tensors[id].shape).fixed();
@@ -139,6 +141,7 @@ void fold_doubles(Program& program) {
   for (const TensorSlot& slot : program.tensors)
     needs_run.push_back(slot.role == Role::Input || slot.role == Role::Output);
   for (const Primitive& primitive : program.primitives) {
+    if (primitive.custom_call() != nullptr) needs_run[primitive.output] = true;
     for (const TensorId id : primitive.reads()) {
       if (needs_run[id]) needs_run[primitive.output] = true;
     }

@@ -37,7 +37,7 @@ std::vector<PlannedLaunch> join_siblings(Program& program, const CostModel& cost
   for (Primitive& primitive : program.primitives) {
     size_t wave = waves.size() - std::min(waves.size(), kLongestMove);
     for (const TensorId id : primitive.reads()) wave = std::max(wave, ready[id]);
-    const bool is_small = is_brief(primitive, costs);
+    const bool is_small = primitive.custom_call() == nullptr && is_brief(primitive, costs);
     while (wave < waves.size() &&
            !(is_small && waves[wave].is_open && waves[wave].members.size() < kMostInWave))
       ++wave;

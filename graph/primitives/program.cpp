@@ -81,15 +81,14 @@ void Primitive::transform_expressions(const std::function<Expr(const Expr&)>& ch
 std::vector<TensorId> Primitive::reads() const {
   if (const auto* level = std::get_if<PyramidLevel>(&kind)) return {level->source};
   std::vector<TensorId> tensors;
-  for (const Expr& node : nodes_of(expressions())) {
-    if (node->op == Op::Load && std::ranges::count(tensors, node->id) == 0) {
-      tensors.push_back(node->id);
-    }
-  }
-  if (is_special()) std::erase(tensors, output);
   const auto add = [&](TensorId id) {
     if (std::ranges::count(tensors, id) == 0) tensors.push_back(id);
   };
+  for (const Expr& node : nodes_of(expressions())) {
+    if (node->op == Op::Load) add(node->id);
+  }
+  if (is_special()) std::erase(tensors, output);
+  if (const CustomCall* call = custom_call()) std::ranges::for_each(call->inputs, add);
   if (live) add(live->count);
   if (watch) add(watch->flags);
   if (watch && watch->count) add(*watch->count);
@@ -101,13 +100,15 @@ void Primitive::redirect(TensorId from, TensorId to,
   if (auto* level = std::get_if<PyramidLevel>(&kind); level != nullptr && level->source == from) {
     level->source = to;
   }
+  if (auto* call = std::get_if<CustomCall>(&kind)) std::ranges::replace(call->inputs, from, to);
   transform_expressions([&](const Expr& root) { return replace_loads(root, from, element); });
 }
 
 bool Primitive::has_run_time_sizes() const {
   const auto has_sizes = [](const Expr& root) { return root->sizes != nullptr; };
   return !is_fixed(extents) || std::ranges::any_of(store, has_sizes) ||
-         std::ranges::any_of(expressions(), has_sizes);
+         std::ranges::any_of(expressions(), has_sizes) ||
+         (custom_call() != nullptr && !is_fixed(custom_call()->numbers));
 }
 
 void Primitive::fix_sizes() {
@@ -123,6 +124,7 @@ void Primitive::fix_sizes() {
   }
   if (auto* own = std::get_if<Attention>(&kind)) fix(own->queries, own->heads, own->keys);
   if (auto* own = std::get_if<Selection>(&kind)) fix(own->lists, own->candidates, own->capacity);
+  if (auto* own = std::get_if<CustomCall>(&kind)) own->numbers = pin(own->numbers);
   if (auto* own = std::get_if<Sort>(&kind)) fix(own->lists, own->length, own->keep);
   if (auto* own = std::get_if<Recurrence>(&kind)) {
     fix(own->instances);

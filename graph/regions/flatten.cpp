@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "graph/model/definition.h"
 #include "graph/ops/control/control_flow.h"
 #include "graph/regions/passes.h"
 
@@ -89,7 +90,9 @@ class Flattener {
     NameList inputs;
     for (const std::string& name : node.inputs) inputs.push_back(look_up(name));
     if (node.op == "Identity") return inputs_from(inputs, 0);
-    const Operator& op = operators().at(node.op);
+    if (node.definition && node.definition->body)
+      return add_graph(*node.definition->body, inputs_from(inputs, 0));
+    const Operator& op = node.definition ? *node.definition->entry : operators().at(node.op);
     if (op.lower) return add_operation(node, op, inputs);
     const NameList outputs = node.op == "If"     ? add_if(node, inputs)
                              : node.op == "Loop" ? add_loop(node, inputs)

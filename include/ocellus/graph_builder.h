@@ -163,6 +163,8 @@ class GraphBuilder {
                                   const GraphOperands& inputs,
                                   const NodeAttributes& attributes = {},
                                   const std::string& name = "");
+  /// Lets op() and op_many() name an operator of your own: <ocellus/custom_operator.h>.
+  void define(const CustomOperator& op);
   /// Another model as a node, which shares its weights. Its inner tensors are called NAME/...
   /// A model that takes a batch of one runs on each sample of a larger one.
   std::vector<GraphValue> call(const Model& model, const GraphOperands& inputs,

@@ -31,7 +31,7 @@ struct CountedParts {
       };
       if (is_outermost(node, "ocellus.JoinSamples")) {
         (needs(counted) ? joins : together).push_back(node);
-      } else if (needs(counted) || (operators().at(node.op).counting.lower && needs(of_frame))) {
+      } else if (needs(counted) || (checked_operator(node).counting.lower && needs(of_frame))) {
         insert_results(counted);
         in_turn.push_back(node);
       } else {
@@ -54,7 +54,7 @@ struct CountedParts {
 }  // namespace
 
 void count_frames_in_turn(GraphEditor& builder) {
-  const auto counts = [](const Node& node) { return operators().at(node.op).counting.results > 0; };
+  const auto counts = [](const Node& node) { return checked_operator(node).counting.results > 0; };
   if (std::ranges::none_of(builder.graph.nodes, counts)) return;
   validate(builder.graph);  // Sorts the nodes.
   CountedParts parts(builder.graph);

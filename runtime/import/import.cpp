@@ -3,22 +3,29 @@
 #include "graph/base/fail.h"
 #include "graph/import/importers.h"
 #include "graph/model/model_file.h"
+#include "runtime/custom_operators.h"
 #include "runtime/model_access.h"
 
 namespace ocellus {
 
 Model import_model(const std::filesystem::path& path, const ImportOptions& options) {
+  const Definer given = make_definer(options.operators, options.keeps_unknown_nodes);
   return in_context(path.string(), [&] {
-    Graph graph = import_graph({{path}, options.weight_folders, options.signature});
-    const bool is_ocel = lower_case_extension(path) == ".ocel";
-    return (is_ocel ? ModelAccess::reopen : ModelAccess::make)(std::move(graph));
+    if (lower_case_extension(path) == ".ocel" && options.signature.empty())
+      return open_model_file(map_file(path), options.operators, options.keeps_unknown_nodes);
+    return ModelAccess::make(
+        import_graph({{path}, options.weight_folders, options.signature, given}));
   });
 }
 
 Model import_json(std::string_view text, const ImportOptions& options) {
   if (!options.signature.empty())
     fail(ErrorCode::InvalidInput, "only a TFLite file has signatures");
-  return ModelAccess::make(import_description(text, {{}, options.weight_folders}));
+  return ModelAccess::make(
+      import_description(text, {{},
+                                options.weight_folders,
+                                "",
+                                make_definer(options.operators, options.keeps_unknown_nodes)}));
 }
 
 std::vector<std::string> list_signatures(const std::filesystem::path& path) {
@@ -28,13 +35,19 @@ std::vector<std::string> list_signatures(const std::filesystem::path& path) {
   });
 }
 
-Model import_bytes(Bytes contents, const ImportOptions& /*options*/) {
+Model import_bytes(Bytes contents, const ImportOptions& options) {
   const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
   refuse_impostors(text);
-  if (text.starts_with("OCEL")) return Model::from_bytes(contents);
+  if (text.starts_with("OCEL"))
+    return open_model_file(copy_to_memory(contents), options.operators,
+                           options.keeps_unknown_nodes);
+  const Definer given = make_definer(options.operators, options.keeps_unknown_nodes);
   // ONNX alone has no mark.
-  return ModelAccess::make(has_tflite_mark(text) ? import_tflite(copy_to_memory(contents))
-                                                 : import_onnx(contents, {}));
+  Graph graph = has_tflite_mark(text)
+                    ? import_tflite(copy_to_memory(contents), options.signature, given)
+                    : import_onnx(contents, {}, given);
+  change_each_node(graph, given.define);
+  return ModelAccess::make(std::move(graph));
 }
 
 }  // namespace ocellus

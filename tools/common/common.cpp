@@ -11,6 +11,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/base/utf8.h"
+#include "graph/lower/validate.h"
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
@@ -25,7 +26,15 @@ namespace {
 Model with_tensors(const Model& model, const std::vector<std::string>& tensors) {
   if (tensors.empty()) return model;
   std::vector<std::string> outputs;
-  for (const TensorInfo& output : model.outputs()) outputs.push_back(output.name);
+  const bool is_cut = !model.unknown_nodes().empty();
+  for (const TensorInfo& output : model.outputs()) {
+    if (is_cut && !model.with_outputs({output.name}).unknown_nodes().empty()) {
+      log_warning(
+          fmt::format("output '{}' is left out, since it needs an unknown node", output.name));
+    } else {
+      outputs.push_back(output.name);
+    }
+  }
   outputs.insert(outputs.end(), tensors.begin(), tensors.end());
   return model.with_outputs(outputs);
 }
@@ -94,7 +103,8 @@ std::string_view flag_that_needs_detector(const Model& model, const ModelArgumen
 
 /// What open_model gave, without the outputs of --tensor.
 Model without_tensors(const Model& opened, const ModelArguments& arguments) {
-  if (arguments.tensors.empty()) return opened;
+  if (arguments.tensors.empty() || arguments.tensors.size() == opened.outputs().size())
+    return opened;
   std::vector<std::string> outputs;
   for (const TensorInfo& output : opened.outputs()) outputs.push_back(output.name);
   outputs.resize(outputs.size() - arguments.tensors.size());
@@ -135,7 +145,10 @@ std::optional<std::pair<std::string, Shape>> parse_shape_argument(const std::str
 }
 
 Model open_model(ModelArguments& arguments) {
-  const Model model = import_model(arguments.path, arguments.import);
+  ImportOptions options = arguments.import;
+  options.keeps_unknown_nodes =
+      (options.keeps_unknown_nodes || !arguments.tensors.empty()) && !arguments.detects;
+  const Model model = import_model(arguments.path, options);
   const auto shaped = [&](const Model& some) {
     return some.with_shapes(shapes_for(model, arguments));
   };
@@ -146,7 +159,10 @@ Model open_model(ModelArguments& arguments) {
                              : make_detector_for(flag, network, arguments);
   }
   const Model whole = in_context(arguments.path, [&] {
-    return with_thresholds(shaped(with_tensors(model, arguments.tensors)), arguments);
+    const Model cut = with_tensors(model, arguments.tensors);
+    if (!arguments.import.keeps_unknown_nodes)
+      check_operators_are_supported(ModelAccess::graph(cut));
+    return with_thresholds(shaped(cut), arguments);
   });
   return with_stages(with_named_classes(whole, arguments), arguments);
 }

@@ -246,12 +246,31 @@ std::string to_trace(const PlanInfo& plan, const Profile& profile) {
 
 std::string to_json(const ModelReport& report) {
   const Model& model = report.model;
+  const auto to_value = []<class T>(const T& value) -> Json {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      return {{"type", name_of(value.type())}, {"shape", value.shape()}};
+    } else {
+      return value;
+    }
+  };
+  Json unknown = Json::array();
+  for (const auto& [op, name, inputs, outputs, attributes] : model.unknown_nodes()) {
+    Json values = Json::object();
+    for (const auto& [key, value] : attributes) values[key] = std::visit(to_value, value);
+    unknown.push_back({{"op", op},
+                       {"name", name},
+                       {"inputs", inputs},
+                       {"outputs", outputs},
+                       {"attributes", values}});
+  }
   return dump({{"inputs", describe(model.inputs())},
                {"outputs", describe(model.outputs())},
                {"operators", model.operator_counts()},
                {"weight_bytes", model.weight_bytes()},
                {"labels", model.labels()},
-               {"signatures", report.signatures}});
+               {"signatures", report.signatures},
+               {"unknown_nodes", unknown},
+               {"tensors", model.tensor_names()}});
 }
 
 std::string to_json(const std::vector<DeviceInfo>& devices) {

@@ -155,8 +155,18 @@ std::string to_text(const ModelReport& report) {
     counts.push_back(fmt::format("{} {}", count, op));
   const std::string signatures =
       report.signatures.empty() ? "" : "signatures: " + printable(join(report.signatures)) + "\n";
-  return fmt::format("{}nodes    {}\nweights  {}\n{}", describe_interface(model), join(counts),
-                     format_bytes(static_cast<double>(model.weight_bytes())), signatures);
+  std::string names;
+  for (const UnknownNode& node : model.unknown_nodes()) {
+    std::vector<std::string> attributes;
+    for (const auto& [name, value] : node.attributes) attributes.push_back(name);
+    names += fmt::format("unknown  {} '{}': from {} to {}{}{}\n", node.op, node.name,
+                         join(node.inputs), join(node.outputs),
+                         attributes.empty() ? "" : "; attributes ", join(attributes));
+  }
+  names += fmt::format("tensors  {}\n", join(model.tensor_names()));
+  return fmt::format(
+      "{}nodes    {}\nweights  {}\n{}{}", describe_interface(model), printable(join(counts)),
+      format_bytes(static_cast<double>(model.weight_bytes())), signatures, printable(names));
 }
 
 std::string to_text(const std::vector<DeviceInfo>& devices) {

@@ -227,7 +227,10 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   OutputFolder folder(arguments.info ? "" : arguments.output);
   const ReadCheck spares_inputs(
       [&](const std::filesystem::path& file) { folder.check_input(file); });
+  arguments.model.import.keeps_unknown_nodes = arguments.info;
   const Model opened = open_model(arguments.model);
+  if (arguments.info && !opened.unknown_nodes().empty())
+    return print(ModelReport{opened, list_signatures(arguments.model.path)});
   const GivenInputs inputs = split_inputs(arguments.inputs, opened, command);
   check_later_inputs(inputs, arguments.model.labels, folder);
   require(!arguments.arrays || folder.file().empty(), "--arrays needs a folder for -o");

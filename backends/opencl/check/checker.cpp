@@ -75,6 +75,7 @@ bool Checker::approves(const Program& program, const std::vector<KernelSchedule>
   if (!target_.checks_itself) return true;
   std::set<std::string> names;
   for (const KernelSchedule& schedule : schedules) names.insert(schedule.family);
+  names.erase("");  // A user's own kernel has no family.
   bool stands = vet(names);
   if (stands && std::ranges::any_of(program.primitives, is_dense) && !has_chosen_favourite_) {
     choose_favourite();

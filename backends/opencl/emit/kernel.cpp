@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/driver_life.h"
+#include "backends/opencl/emit/custom_kernel.h"
 #include "backends/opencl/schedule/choose.h"
 
 namespace ocellus::opencl {
@@ -27,6 +28,7 @@ std::string declare_scratch(const Needs& needs) {
 
 Kernel emit_kernel(const Work& work, const KernelSchedule& schedule) {
   safe_point();
+  if (work.primitive.custom_call() != nullptr) return emit_custom_call(work);
   Kernel kernel = family_of(schedule).emit(work, schedule.parameters);
   kernel.bounds = launch_bounds(work);
   return kernel;

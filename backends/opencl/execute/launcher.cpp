@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "backends/opencl/execute/host_call.h"
 #include "backends/opencl/link/stage_format.h"
 #include "graph/base/call_limits.h"
 #include "graph/base/cores.h"
@@ -49,6 +50,7 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       ports_(plan.ports.size()),
       pool_tensors_(plan.pool_tensors.size()),
       has_work_queue_(plan.has_work_queue),
+      has_host_calls_(!plan.host_calls.empty()),
       workers_(count_workers(context.device())),
       launches_between_flushes_(quirks_of(context.device().info).launches.between_flushes),
       own_constants_(Constants(context).upload(plan.own_constants, plan.sources)),
@@ -60,6 +62,11 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
   std::map<size_t, std::vector<Location>> buffers_of_entry;
   for (size_t next = 0; next < launches_.size(); next = entries_.back().end) {
     const size_t entry = entries_.size();
+    if (const auto call = plan.host_calls.find(next); call != plan.host_calls.end()) {
+      entries_.push_back({.first = next, .end = next + 1, .host_call = call->second});
+      words_before_.push_back(stages_.end());
+      continue;
+    }
     const cl::Program& program = programs[launches_[next].piece];
     if (launches_[next].stage) {
       buffers_of_entry[entry] = add_persistent(plan, program, next);
@@ -180,12 +187,16 @@ void Launcher::apply(const Layout& layout) {
   }
   size_t slot = ports_;
   for (const auto& [buffer, offset] : layout.pool.placements) {
-    if (!slots_[slot].uses.empty()) bind(slot, {pool_[buffer]->buffer, offset});
+    if (has_host_calls_ || !slots_[slot].uses.empty()) bind(slot, {pool_[buffer]->buffer, offset});
     ++slot;
   }
   for (Entry& entry : entries_) {
     if (is_persistent(entry)) continue;
     const Launch& launch = launches_[entry.first];
+    if (entry.host_call) {
+      entry.sizes = layout.shape(launch.sizes);
+      continue;
+    }
     entry.items = layout[launch.groups] * launch.group_size;
     auto position =
         static_cast<cl_uint>(std::ranges::max(launch.buffers) + 1 + launch.arguments.size());
@@ -220,10 +231,24 @@ void Launcher::bind(size_t port, const Place& place) {
   own.place = place;
 }
 
+void Launcher::call_host(const cl::CommandQueue& queue, const Entry& entry, cl::Event* event) {
+  std::vector<Place> places;
+  for (const Binding& binding : launches_[entry.first].arguments) {
+    const Location own = locate(binding);
+    places.push_back(own.index() == 0 ? std::get<Place>(own) : slots_[std::get<size_t>(own)].place);
+  }
+  call_on_host(context_, queue, *entry.host_call, entry.sizes, places);
+  if (event != nullptr) check(queue.enqueueMarkerWithWaitList(nullptr, event), "order a run");
+}
+
 int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
   if (loop_watch_) loop_watch_->clear(queue);
   int64_t count = 0;
   for (Entry& launch : entries_) {
+    if (launch.host_call) {
+      call_host(queue, launch);
+      continue;
+    }
     if (context_.max_launch_ms() > 0) {
       count += launch.pace.enqueue(context_, queue, launch.kernel, launch.items / launch.group_size,
                                    launch.group_size);
@@ -240,6 +265,7 @@ int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
 
 void Launcher::enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event) {
   Entry& launch = *std::ranges::upper_bound(entries_, kernel, {}, &Entry::end);
+  if (launch.host_call) return call_host(queue, launch, event);
   if (context_.max_launch_ms() > 0 && event == nullptr) {
     Pace().enqueue(context_, queue, launch.kernel, launch.items / launch.group_size,
                    launch.group_size);
@@ -263,26 +289,30 @@ void Launcher::time_kernels(const cl::CommandQueue& queue, RunTimes& times) {
     size_t first;
     size_t end;
     cl::Event event;
+    bool is_on_host = false;  ///< Its event then marks only its end.
   };
   std::vector<Timed> all;
   for (const Entry& entry : entries_) {
-    if (has_work_queue_) {
+    if (has_work_queue_ && !entry.host_call) {
       all.push_back({entry.first, entry.end});
       context_.launch(queue, entry.kernel, {entry.items, entry.group_size}, &all.back().event);
       continue;
     }
     for (size_t i = entry.first; i < entry.end; ++i)
-      enqueue_one(queue, i, &all.emplace_back(Timed{i, i + 1}).event);
+      enqueue_one(queue, i,
+                  &all.emplace_back(Timed{i, i + 1, {}, entry.host_call != nullptr}).event);
   }
   check(queue.finish(), "finish a run");
   const std::vector<cl_uint> clocks =
       has_work_queue_ ? stages_.read_clocks(queue) : std::vector<cl_uint>();
-  for (const auto& [first, end, event] : all) {
+  for (const auto& [first, end, event, is_on_host] : all) {
     const auto origin = all[0].event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
     double start =
         1e-6 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_START>() - origin);
     const double finish =
         1e-6 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() - origin);
+    if (is_on_host && first > 0)
+      start = std::min(times.starts.back() + times.durations.back(), finish);
     for (size_t i = first; i < end; ++i) {
       const auto early = static_cast<std::int32_t>(
           i + 1 == end ? 0 : clocks[words_before_[end - 1]] - clocks[words_before_[i]]);

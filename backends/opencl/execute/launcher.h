@@ -49,7 +49,9 @@ class Launcher {
     size_t first = 0;
     size_t end = 0;
     Pace pace;
-    std::vector<int64_t> sizes;  ///< Those that the pace is for.
+    std::vector<int64_t> sizes;  ///< Those that the pace is for, or a host call's numbers.
+    /// If set, a user's function runs in place of a kernel.
+    std::shared_ptr<const CallSite> host_call;
   };
   /// An entry, and the positions of a tensor's buffer and offset among its arguments.
   struct Use {
@@ -78,6 +80,7 @@ class Launcher {
   /// Adds the tensor's buffer to `buffers` if it is new.
   StageTable::Address address_of(const CompiledPlan& plan, const Binding& binding,
                                  std::vector<Location>& buffers) const;
+  void call_host(const cl::CommandQueue& queue, const Entry& entry, cl::Event* event = nullptr);
   void set_stages(Entry& entry, size_t first, size_t end);
 
   Context& context_;
@@ -85,6 +88,7 @@ class Launcher {
   size_t ports_;
   size_t pool_tensors_;
   bool has_work_queue_;
+  bool has_host_calls_;
   size_t workers_;
   int64_t launches_between_flushes_;
   std::vector<ResidentConstant> own_constants_;

@@ -66,6 +66,9 @@ struct CompiledPlan : MemoryPlan {
   std::vector<PackedConstant> own_constants;
   std::vector<PackedConstant> shared_constants;
   std::vector<ConstantSource> sources;
+  /// By their numbers, the launches that stand for a user's function on the host, and have no
+  /// piece. A plan that has any cannot be stored.
+  std::map<size_t, std::shared_ptr<const CallSite>> host_calls;
 };
 
 }  // namespace ocellus::opencl

@@ -26,6 +26,7 @@ std::vector<bool> choose_stages(const Linkage& linkage) {
   const std::vector<PlannedLaunch>& launches = linkage.plan.launches;
   const auto fits = [&](size_t position) {
     return position < launches.size() &&
+           linkage.plan.program.primitives[launches[position].first].custom_call() == nullptr &&
            std::all_of(
                linkage.kernels.begin() + launches[position].first,
                linkage.kernels.begin() + launches[position].end,

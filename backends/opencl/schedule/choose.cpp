@@ -43,6 +43,7 @@ std::vector<Proposal> gather_proposals(const Work& work, size_t count) {
 }  // namespace
 
 std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
+  if (work.primitive.custom_call() != nullptr) return {KernelSchedule()};
   std::vector<Proposal> proposals = gather_proposals(work, count);
   std::ranges::stable_sort(proposals, {}, &Proposal::rank);
   std::vector<KernelSchedule> schedules;
@@ -52,6 +53,7 @@ std::vector<KernelSchedule> rank_schedules(const Work& work, size_t count) {
 }
 
 std::vector<KernelSchedule> best_of_each_family(const Work& work) {
+  if (work.primitive.custom_call() != nullptr) return {};
   std::vector<KernelSchedule> schedules;
   for (const Proposal& proposal : gather_proposals(work, 1))
     schedules.push_back(proposal.schedule());

@@ -240,6 +240,7 @@ Graph import_description(std::string_view text, const ImportChain& chain) {
   for_each_entry(root, "nodes", [&](const Json& entry) {
     Node node = read_node(entry);
     if (node.op == "Model") return draft.add_written_model(read_model(node, chain), node);
+    chain.given.define(node);
     draft.add_written_node(std::move(node));
   });
   return std::move(draft).finish_written(member(root, "outputs", list_of(read_text)));

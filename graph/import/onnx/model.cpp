@@ -172,7 +172,7 @@ struct Importer {
 
 }  // namespace
 
-Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
+Graph import_onnx(Bytes contents, const std::filesystem::path& path, const Definer& given) {
   require(contents.size() <= INT32_MAX,
           "an ONNX file cannot pass 2 GiB: save its weights as external data");
   onnx::Model model;
@@ -182,7 +182,7 @@ Graph import_onnx(Bytes contents, const std::filesystem::path& path) {
   check_node_count(model.graph().node_size());
   inline_functions(model);
   remove_split_sequences(model);
-  check_operators_are_supported(skeleton_of(model.graph()));
+  check_operators_are_supported(skeleton_of(model.graph()), given);
   Importer importer{ExternalData(path), {}};
   for (const onnx::OperatorSet& set : model.opset_import()) {
     importer.opsets.emplace(is_standard(set.domain()) ? "" : set.domain(), set.version());

@@ -72,7 +72,8 @@ std::vector<std::string> tflite_signatures(const MappedFile& contents) {
   return tflite::signature_names(tflite::File(contents));
 }
 
-Graph import_tflite(const MappedFile& contents, const std::string& signature) {
+Graph import_tflite(const MappedFile& contents, const std::string& signature,
+                    const Definer& given) {
   const tflite::File file(contents);
   const tflite::Signature* chosen = tflite::find_signature(file, signature);
   const int64_t subgraph = chosen != nullptr ? chosen->graph() : 0;
@@ -83,7 +84,7 @@ Graph import_tflite(const MappedFile& contents, const std::string& signature) {
   Graph graph{.has_default_sizes = true};
   for (const int64_t tensor : tflite::to_list(tensors.subgraph().inputs()))
     graph.inputs.push_back(tensors.info(tensor));
-  tflite::Translator(file, graph).translate_model(tensors, subgraph);
+  tflite::Translator(file, graph).translate_model(tensors, subgraph, given);
   for (const int64_t tensor : tflite::to_list(tensors.subgraph().outputs()))
     graph.outputs.push_back(tensors.info(tensor));
   tflite::read_metadata(file, subgraph, graph);

@@ -10,6 +10,8 @@ namespace ocellus::tflite {
 namespace {
 
 constexpr int kMaxCallDepth = 16;
+/// A custom operator's name may be one of ONNX's too.
+constexpr const char* kUnknownPrefix = "tflite.";
 
 Shape called_subgraphs(const Operator& source) {
   if (const auto* branch = source.options_as_If())
@@ -66,7 +68,7 @@ std::set<int64_t> Translator::reachable_from(int64_t subgraph) const {
   return seen;
 }
 
-void Translator::translate_model(Tensors& tensors, int64_t subgraph) {
+void Translator::translate_model(Tensors& tensors, int64_t subgraph, const Definer& given) {
   const std::set<int64_t> subgraphs = reachable_from(subgraph);
   Graph unsupported;
   for (const int64_t number : subgraphs) {
@@ -74,11 +76,11 @@ void Translator::translate_model(Tensors& tensors, int64_t subgraph) {
     for (const Operator* step : tables_of(own.subgraph().operators())) {
       Node node = as_node(file_, own, *step);
       if (rules_.contains(node.op)) continue;
-      node.op = "TFLite's " + node.op;
+      node.op = kUnknownPrefix + node.op;
       unsupported.nodes.push_back(std::move(node));
     }
   }
-  check_operators_are_supported(unsupported);
+  check_operators_are_supported(unsupported, given);
   for (const int64_t number : subgraphs) add_variable_tensors(number);
   translate(tensors, graph_);
   for (const auto& [place, key] : variable_tensors_) {
@@ -95,9 +97,12 @@ void Translator::translate(Tensors& tensors, Graph& graph) {
     Node node = as_node(file_, tensors, *step);
     if (node.name.empty()) node.name = fmt::format("{}#{}", node.op, operators_);
     in_context(node.describe(), [&] {
-      require(rules_.contains(node.op), "it is called through options of the wrong kind");
       Translation translation(*this, tensors, *step, node.name);
-      rules_.at(node.op)(translation);
+      if (const auto rule = rules_.find(node.op); rule != rules_.end()) {
+        rule->second(translation);
+      } else {
+        translate_unknown(translation, kUnknownPrefix + node.op);
+      }
       translation.check_all_is_used();
       std::ranges::move(translation.graph.constants, std::back_inserter(graph.constants));
       std::ranges::move(translation.graph.nodes, std::back_inserter(graph.nodes));

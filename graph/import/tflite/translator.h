@@ -2,10 +2,13 @@
 #pragma once
 
 #include "graph/import/tflite/translation.h"
+#include "graph/model/definition.h"
 
 namespace ocellus::tflite {
 
 Rules all_rules();
+/// Makes a node of the operator `name`, which takes real values. Its options become attributes.
+void translate_unknown(Translation& op, const std::string& name);
 
 /// A variable becomes a chain of values: each assignment makes a new one.
 class Translator {
@@ -19,10 +22,10 @@ class Translator {
   const File& file() const { return file_; }
   Variables& variables() { return variables_; }
 
-  /// Refuses every operator without a rule, of this subgraph and those that it calls, in one
-  /// message. Then translates it into the outermost graph, with the state that it keeps between
-  /// runs.
-  void translate_model(Tensors& tensors, int64_t subgraph);
+  /// Refuses every operator that has no rule and is not `given`, of this subgraph and those that it
+  /// calls, in one message. Then translates it into the outermost graph, with the state that it
+  /// keeps between runs.
+  void translate_model(Tensors& tensors, int64_t subgraph, const Definer& given);
   /// Translates a subgraph into `graph`, and gives its outputs. A handle is passed as its key.
   Names call(int64_t subgraph, const Names& arguments, const std::string& prefix, Graph& graph);
   /// Runs a subgraph now, and makes state of the variables that it assigns.

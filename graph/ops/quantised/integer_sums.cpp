@@ -155,16 +155,13 @@ Value add_whole_bias(Lowering& op, const Value& sums, const Value& bias) {
 }
 
 bool has_integer_layers(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    for (const auto& [name, attribute] : node.attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (body != nullptr && has_integer_layers(**body)) return true;
-    }
-    return std::ranges::any_of(
-        std::array{"DequantizeLinear", "Integer", "QLinear", "QGemm", "QuantizeMatMul",
-                   "QuantizeLSTM", "QAttention"},
-        [&](const char* word) { return node.op.find(word) != std::string::npos; });
+  bool has = false;
+  for_each_node(graph, [&](const Node& node) {
+    for (const char* word : {"DequantizeLinear", "Integer", "QLinear", "QGemm", "QuantizeMatMul",
+                             "QuantizeLSTM", "QAttention"})
+      has = has || node.op.find(word) != std::string::npos;
   });
+  return has;
 }
 
 }  // namespace ocellus

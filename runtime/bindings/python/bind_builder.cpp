@@ -124,6 +124,7 @@ void bind_builder(nb::module_& module) {
                    return LoopStep{next, go_on.empty() ? GraphValue() : go_on[0], collected};
                  });
            })
+      .def("define", &GraphBuilder::define)
       .def("build", &GraphBuilder::build);
   module.def("operator_names", [] {
     std::vector<std::string> names;

@@ -79,6 +79,7 @@ nb::tuple describe_notes(const Model& model) {
                         describe(notes.replaceable));
 }
 
+using Customs = std::vector<CustomOperator>;
 using Sizes = std::map<std::string, int64_t>;
 
 /// Fixes the open dimensions that have these names or denotations.
@@ -105,20 +106,22 @@ void bind_model(nb::module_& module) {
       .def_static(
           "load",
           [](const std::filesystem::path& path, const std::vector<std::filesystem::path>& folders,
-             const std::string& signature) { return import_model(path, {folders, signature}); },
+             const std::string& signature, const Customs& operators, bool keeps_unknown) {
+            return import_model(path, {folders, signature, operators, keeps_unknown});
+          },
           WithoutLock())
       .def_static("from_bytes",
-                  [](const nb::bytes& contents) {
+                  [](const nb::bytes& contents, const Customs& operators, bool keeps_unknown) {
                     const std::span bytes(static_cast<const std::byte*>(contents.data()),
                                           contents.size());
                     const Unlocked released;
-                    return import_bytes(bytes);
+                    return import_bytes(
+                        bytes, {.operators = operators, .keeps_unknown_nodes = keeps_unknown});
                   })
       .def_static(
           "from_json",
-          [](const std::string& text, const std::vector<std::filesystem::path>& folders) {
-            return import_json(text, {folders});
-          },
+          [](const std::string& text, const std::vector<std::filesystem::path>& folders,
+             const Customs& operators) { return import_json(text, {folders, "", operators}); },
           WithoutLock())
       .def("to_bytes",
            [](const Model& model) {
@@ -141,6 +144,9 @@ void bind_model(nb::module_& module) {
       .def("with_shapes", &Model::with_shapes)
       .def("with_inputs", &Model::with_inputs)
       .def("with_outputs", &Model::with_outputs)
+      .def("with_operators", &Model::with_operators, WithoutLock())
+      .def("custom_operators", &Model::custom_operators)
+      .def("tensor_names", &Model::tensor_names)
       .def("with_labels", &Model::with_labels)
       .def("with_labels_from",
            [](const Model& model, const std::filesystem::path& file) {

@@ -38,8 +38,8 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   constexpr std::array<std::string_view, 5> kCodes = {"io", "invalid_model", "unsupported",
                                                       "invalid_input", "device"};
   const auto raise = [&](const char* message, ErrorCode code) {
-    const nb::object raised =
-        call_python("ocellus._types", "Error", to_text(message), to_text(name_in(kCodes, code)));
+    const nb::object raised = call_python("ocellus._operators", "make_error", to_text(message),
+                                          to_text(name_in(kCodes, code)));
     if (raised) PyErr_SetObject(raised.type().ptr(), raised.ptr());
   };
   try {
@@ -68,6 +68,7 @@ NB_MODULE(_native, module) {
   module.def("watch_for_exit", ocellus::watch_for_exit);
   bind_model(module);
   bind_builder(module);
+  bind_operators(module);
   bind_session(module);
   bind_frames(module);
   bind_predictor(module);

@@ -39,6 +39,7 @@ nb::tuple describe_device(const DeviceInfo& device);
 
 void bind_model(nb::module_& module);
 void bind_builder(nb::module_& module);
+void bind_operators(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_frames(nb::module_& module);
 void bind_predictor(nb::module_& module);

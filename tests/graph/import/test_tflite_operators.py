@@ -373,7 +373,7 @@ def test_unpooling_puts_each_maximum_back(tools):
 
 def test_unsupported_operators_and_cut_files_are_named(tools):
     Path("model.tflite").write_bytes(single_operator("SVDF", [X], [FLOAT])[0])
-    assert "TFLite's SVDF: 1 node, 't1'" in tools.refusal("model.tflite")
+    assert "tflite.SVDF: 1 node, 't1'" in tools.refusal("model.tflite")
     Path("model.tflite").write_bytes(single_operator("ABS", [X], [FLOAT])[0][:-20])
     assert "cut short" in call("convert-model", "model.tflite", "-o", "m.ocel", status=1).stderr
 

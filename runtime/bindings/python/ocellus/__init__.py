@@ -29,6 +29,7 @@ from ._onnxruntime import (
     set_default_logger_verbosity,
     set_seed,
 )
+from ._operators import CustomOperator, UnknownNode
 from ._predictor import Detector, Predictor, Tracker
 from ._quantise import BoxChanges, ChannelError, Quantised, QuantisedLayer, quantise
 from ._result import Category, LineCount, Result, ZoneCount
@@ -52,6 +53,7 @@ __all__ = [
     "ChannelError",
     "CocoWriter",
     "Category",
+    "CustomOperator",
     "Detector",
     "Frame",
     "GraphBuilder",
@@ -89,6 +91,7 @@ __all__ = [
     "TensorInfo",
     "Timings",
     "TuneResult",
+    "UnknownNode",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _native
 from ._arrays import to_arrays
 from ._model import Model
+from ._operators import CustomOperator, to_native
 from ._types import DTYPES, TYPE_NAMES, Array, Error, to_info
 
 Operand: TypeAlias = "GraphValue | ArrayLike | None"
@@ -42,7 +43,9 @@ def _read(value: Any, what: str) -> tuple[list[tuple[str, str, Array]], bool]:
         except (ValueError, OverflowError) as error:
             raise Error(f"{what} is no array of numbers: {error}", "invalid_model") from error
         if numbers.dtype.kind not in "biuf":
-            raise Error(f"{what} must be a value, an array or numbers, not {value!r:.60}", "invalid_model")
+            raise Error(
+                f"{what} must be a value, an array or numbers, not {value!r:.60}", "invalid_model"
+            )
         wide = {"b": bool, "i": np.int64, "u": np.uint64, "f": np.float64}[numbers.dtype.kind]
         value = numbers.astype(wide if numbers.size else np.int64)
     return to_arrays({what: value}, {}), is_plain
@@ -73,7 +76,9 @@ def _attribute(name: str, value: Any) -> _native.NodeAttribute:
     ):
         return _native.NodeAttribute(value)
     if isinstance(value, GraphValue):
-        raise Error(f"attribute '{name}' cannot be a value: give inputs by position", "invalid_model")
+        raise Error(
+            f"attribute '{name}' cannot be a value: give inputs by position", "invalid_model"
+        )
     # Only `value` holds a tensor, so any other array is a list.
     if name != "value" and isinstance(value, np.ndarray | np.generic) and value.ndim <= 1:
         value = value.tolist()
@@ -138,7 +143,9 @@ class GraphValue:
         return f"<ocellus.GraphValue '{self.name}': {self._native.describe()[2]}>"
 
     def __bool__(self) -> NoReturn:
-        raise Error("a value has no elements until a run: use & and |, Where, or if_else()", "invalid_model")
+        raise Error(
+            "a value has no elements until a run: use & and |, Where, or if_else()", "invalid_model"
+        )
 
     def __neg__(self) -> GraphValue:
         return GraphValue(self._native.negated())
@@ -190,10 +197,14 @@ class GraphBuilder:
         """A name or None in `shape` is a size that each run chooses. With no shape, so is the rank."""
         extents = None
         if shape is not None:
-            extents = [x or "" if x is None or isinstance(x, str) else operator.index(x) for x in shape]
+            extents = [
+                x or "" if x is None or isinstance(x, str) else operator.index(x) for x in shape
+            ]
         return GraphValue(self._native.input(name, _type_name(dtype), extents))
 
-    def constant(self, elements: ArrayLike, dtype: DTypeLike | None = None, *, name: str = "") -> GraphValue:
+    def constant(
+        self, elements: ArrayLike, dtype: DTypeLike | None = None, *, name: str = ""
+    ) -> GraphValue:
         """Copies the elements, which must fit `dtype`. Python's own are f32, i64 or bool by default.
 
         One with a name can be made an input by `Model.with_inputs`.
@@ -219,6 +230,10 @@ class GraphBuilder:
         given = {key: _attribute(key, x) for key, x in attributes.items() if x is not None}
         results = self._native.op(outputs, op, _operands(inputs), given, name)
         return _wrap(results, as_tuple=outputs is not None)
+
+    def define(self, op: CustomOperator) -> None:
+        """Lets op() name an operator of your own."""
+        self._native.define(*to_native([op]))
 
     def __getattr__(self, op: str) -> Callable[..., Any]:
         if op.startswith("_"):

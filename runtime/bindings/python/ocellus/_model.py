@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from . import _native
+from . import _native, _operators
+from ._operators import CustomOperator, UnknownNode
 from ._types import Fit, Path, PixelFormat, TensorInfo, YuvMatrix, YuvRange, to_info
 
 
@@ -33,24 +35,45 @@ class Model:
         self._native = native
 
     @staticmethod
-    def load(path: Path, *, weight_folders: Sequence[Path] = (), signature: str = "") -> Model:
+    def load(
+        path: Path,
+        *,
+        weight_folders: Sequence[Path] = (),
+        signature: str = "",
+        operators: Iterable[CustomOperator] = (),
+        keeps_unknown_nodes: bool = False,
+    ) -> Model:
         """Reads .onnx, .tflite, .ocel or .json. The folders hold a description's networks.
 
         `signature` picks one of a TFLite file's, which then names the inputs and outputs.
+        `operators` serve the nodes of their names. Any other unknown node is refused, unless the
+        model `keeps_unknown_nodes`: it can then be inspected, or cut before them by with_outputs.
         """
         # A path's own Python code must not run under native frames, where shutdown would abort.
         folders = [os.fspath(folder) for folder in weight_folders]
-        return Model(_native.Model.load(os.fspath(path), folders, signature))
+        given = _operators.to_native(operators)
+        return Model(
+            _native.Model.load(os.fspath(path), folders, signature, given, keeps_unknown_nodes)
+        )
 
     @staticmethod
-    def from_bytes(contents: bytes) -> Model:
+    def from_bytes(
+        contents: bytes,
+        *,
+        operators: Iterable[CustomOperator] = (),
+        keeps_unknown_nodes: bool = False,
+    ) -> Model:
         """Of an .onnx, .tflite or .ocel file. An ONNX model must hold its own weights."""
-        return Model(_native.Model.from_bytes(bytes(contents)))
+        given = _operators.to_native(operators)
+        return Model(_native.Model.from_bytes(bytes(contents), given, keeps_unknown_nodes))
 
     @staticmethod
-    def from_json(text: str, *, weight_folders: Sequence[Path] = ()) -> Model:
+    def from_json(
+        text: str, *, weight_folders: Sequence[Path] = (), operators: Iterable[CustomOperator] = ()
+    ) -> Model:
         """Of a graph description. The paths in it are relative to the current folder."""
-        return Model(_native.Model.from_json(text, [os.fspath(each) for each in weight_folders]))
+        folders = [os.fspath(each) for each in weight_folders]
+        return Model(_native.Model.from_json(text, folders, _operators.to_native(operators)))
 
     def to_bytes(self) -> bytes:
         """Those of an .ocel file."""
@@ -61,7 +84,12 @@ class Model:
         self._native.save(os.fspath(path))
 
     def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]:
-        return Model.from_bytes, (self.to_bytes(),)
+        load = functools.partial(
+            Model.from_bytes,
+            operators=self.custom_operators,
+            keeps_unknown_nodes=bool(self.unknown_nodes),
+        )
+        return load, (self.to_bytes(),)
 
     def __repr__(self) -> str:
         inputs, outputs = ([each.name for each in side] for side in (self.inputs, self.outputs))
@@ -88,6 +116,21 @@ class Model:
     @property
     def weight_bytes(self) -> int:
         return self._native.weight_bytes()
+
+    @property
+    def tensor_names(self) -> list[str]:
+        """Those that with_outputs takes: the inputs, and then what the nodes give, in order."""
+        return self._native.tensor_names()
+
+    @property
+    def unknown_nodes(self) -> list[UnknownNode]:
+        """There are none unless it was loaded with `keeps_unknown_nodes`. A Session refuses any."""
+        return _operators.unknown_nodes(self._native)
+
+    @property
+    def custom_operators(self) -> list[CustomOperator]:
+        """The operators of your own that its nodes use."""
+        return _operators.custom_operators(self._native)
 
     @property
     def is_detector(self) -> bool:
@@ -163,8 +206,15 @@ class Model:
         return Model(self._native.with_inputs(names))
 
     def with_outputs(self, names: Sequence[str]) -> Model:
-        """Has these tensors as its outputs, which may be intermediate ones."""
+        """Has these tensors as its outputs, which may be intermediate ones.
+
+        The unknown nodes that they do not need are dropped.
+        """
         return Model(self._native.with_outputs(names))
+
+    def with_operators(self, operators: Iterable[CustomOperator]) -> Model:
+        """Its nodes of these names have these definitions, in place of any earlier ones."""
+        return Model(self._native.with_operators(_operators.to_native(operators)))
 
     def with_labels(self, labels: Sequence[str] | Path) -> Model:
         """Stores the names of the first output's classes, or a detector's: a list, or a file."""
