@@ -47,10 +47,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 self.send_file(name)
 
     def send_file(self, name):
-        """With the query "cut", the connection ends halfway."""
+        """With the query "cut", the connection ends halfway. With "bare", no length is sent."""
         contents = (self.server.folder / name).read_bytes()
         self.send_response(200)
-        self.send_header("Content-Length", str(len(contents)))
+        if not self.path.endswith("?bare"):
+            self.send_header("Content-Length", str(len(contents)))
         self.end_headers()
         self.wfile.write(contents[: len(contents) // (1 + self.path.endswith("?cut"))])
 

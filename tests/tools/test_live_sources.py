@@ -225,6 +225,17 @@ def test_an_mp4_with_its_index_last_is_read_from_a_server_that_cannot_seek(tools
     assert len(server.requests) == 2
 
 
+def test_a_recording_without_a_length_is_not_replayed_for_ever(tools, copier):
+    levels = np.tile(LEVELS, 50)
+    ffmpeg(*H264, "a.ts", frames=flat(levels))
+    with serving() as server:
+        address = f"{server.url}/a.ts?bare"
+        result = tools.run_model(*copier, "-i", address, status=1)
+        assert "--no-live" in result.stderr
+        lines = lines_of(tools.run_model(*copier, "-i", address, "--no-live"))
+    np.testing.assert_allclose(levels_in(lines), levels, atol=2)
+
+
 def test_a_download_that_ends_early_says_so(tools, copier):
     ffmpeg(*H264, "a.ts", frames=flat(LEVELS))
     with serving() as server:

@@ -94,7 +94,8 @@ void Log::add(int level, std::string_view line) {
   if (line.empty()) return;
   const std::string shown = scrub_ ? scrub_(line) : std::string(line);
   log_debug("FFmpeg: " + shown);
-  if (level > AV_LOG_ERROR) return;
+  // FFmpeg says this when a reply that has no length ends, as it must, with its connection.
+  if (level > AV_LOG_ERROR || line.ends_with(fmt::format("should be {}", UINT64_MAX))) return;
   const std::lock_guard lock(mutex_);
   last_error_ = shown;
   if (first_error_.empty()) first_error_ = shown;

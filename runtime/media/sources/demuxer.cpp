@@ -160,6 +160,10 @@ av::Owned<AVPacket> Demuxer::read() {
     std::this_thread::sleep_for(kBetweenTries);
   if (status >= 0) return is_camera() ? in_own_memory(*packet) : std::move(packet);
   if (status == AVERROR_EOF) status = bytes_ && bytes_->error != AVERROR_EOF ? bytes_->error : 0;
+  // A reply that has no length ends with its connection.
+  if (status == AVERROR(EIO) && stream_ == nullptr && bytes_ && !is("hls") &&
+      av::avio_size(bytes_.get()) <= 0)
+    status = 0;
   check(status);
   return nullptr;
 }

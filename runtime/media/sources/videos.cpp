@@ -10,6 +10,9 @@
 namespace ocellus::media {
 namespace {
 
+/// Over the usual rate of frames. An ordinary camera has at most 60 a second.
+constexpr double kBurstSpeed = 3;
+
 struct OpenVideo {
   std::shared_ptr<ByteStream> stream;
   av::Log log;
@@ -38,7 +41,12 @@ class Remote {
   void read() {
     std::optional<std::string> loss = read_first();
     if (loss && playback_.frames() == 0) fail(ErrorCode::Io, "it has given no frame: {}", *loss);
-    while (loss) loss = reconnect(*loss);
+    while (loss) {
+      require(!has_repeated_,
+              "it is a recording that the server sends without a length, so frames were dropped "
+              "and repeated: read it with --no-live, or with `live` set to false");
+      loss = reconnect(*loss);
+    }
   }
 
  private:
@@ -49,7 +57,7 @@ class Remote {
     if (demuxer.is_camera()) warn_of_other_mode(reading_, demuxer.video());
     if (reading_.options.live.value_or(!demuxer.has_end())) {
       reading_.feed.set_delivery(demuxer.outruns_time() ? Delivery::Played : Delivery::Newest);
-      if (!is_recording(demuxer)) return playback_.play_live(demuxer);
+      if (!is_recording(demuxer)) return play_live(demuxer);
     }
     reading_.frame_count = estimate_frame_count(demuxer);
     playback_.play_whole(demuxer);
@@ -80,7 +88,7 @@ class Remote {
         if (is_recording(demuxer)) continue;
         demuxer.find_video();
         log_info(fmt::format("{}: connected again", reading_.name));
-        reason = playback_.play_live(demuxer);
+        reason = play_live(demuxer);
       } catch (const LoginRefused&) {
         throw;
       } catch (const Error& error) {
@@ -91,6 +99,21 @@ class Remote {
     fail(ErrorCode::Io, "the source is lost, and has not come back in {} s: {}", patience, reason);
   }
 
+  /// A camera may send its backlog at once and fail, but not the same backlog twice.
+  std::string play_live(Demuxer& demuxer) {
+    const SteadyClock::time_point start = SteadyClock::now();
+    const int64_t earlier_frames = playback_.frames();
+    const std::string reason = playback_.play_live(demuxer);
+    const double seconds = seconds_of(playback_.frames() - earlier_frames, kUsualRate);
+    const AVIOContext* bytes = demuxer.context().pb;
+    const bool is_burst = bytes != nullptr && demuxer.has_timestamps() && !demuxer.is("hls") &&
+                          seconds > kBurstSpeed * seconds_between(start, SteadyClock::now());
+    const int64_t burst = is_burst ? bytes->bytes_read : 0;
+    has_repeated_ = burst > 0 && burst == last_burst_;
+    last_burst_ = burst;
+    return reason;
+  }
+
   static bool is_recording(const Demuxer& demuxer) {
     return demuxer.has_end() && demuxer.outruns_time();
   }
@@ -99,6 +122,8 @@ class Remote {
   av::Log& log_;
   const Location location_;
   Playback playback_;
+  int64_t last_burst_ = 0;  ///< The last connection's bytes, if they came faster than their time.
+  bool has_repeated_ = false;
 };
 
 }  // namespace
