@@ -55,26 +55,79 @@ std::vector<float> in_levels(std::vector<float> given, float scale, const std::v
   return given;
 }
 
+/// Exports from transformers leave even the channels open. They come first there.
+bool is_open_picture(const TensorInfo& input) {
+  return is_float(input.type) && input.shape && input.shape->size() == 4 && !as_image(input) &&
+         (*input.shape)[0].size.value_or(1) == 1 && !(*input.shape)[1].size;
+}
+
+void check_sides(FrameSize size, std::string_view what) {
+  if (std::min(size.width, size.height) >= 1 && std::max(size.width, size.height) <= kLongestSide)
+    return;
+  fail(ErrorCode::InvalidInput, "{} is {}x{}, but its sides must be from 1 to {}", what, size.width,
+       size.height, kLongestSide);
+}
+
+/// The height and the width that a frame gets before its centre is cropped to `size`.
+std::optional<Shape> size_before_crop(const Shape& size, const Preprocessing& how) {
+  const auto expect = [](bool condition, std::string_view rule) {
+    if (!condition) fail(ErrorCode::InvalidInput, "{}", rule);
+  };
+  if (const std::optional<double> fraction = how.crop_fraction) {
+    expect(!how.resize, "give a crop fraction or a size to resize to, and not both");
+    expect(how.fit == Fit::Crop, "a crop fraction needs the fit 'crop'");
+    expect(*fraction >= kLeastCropFraction && *fraction <= 1,
+           fmt::format("the crop fraction is {}, but must be from {} to 1", *fraction,
+                       kLeastCropFraction));
+    Shape larger = size;
+    for (int64_t& side : larger) side = static_cast<int64_t>(static_cast<double>(side) / *fraction);
+    return larger;
+  }
+  if (!how.resize) return std::nullopt;
+  const auto [width, height] = *how.resize;
+  check_sides(*how.resize, "the size to resize to");
+  expect(how.fit == Fit::Crop || how.fit == Fit::Stretch,
+         "resizing before a crop needs the fit 'crop' or 'stretch'");
+  expect(height >= size[0] && width >= size[1],
+         fmt::format("the size to resize to is {}x{}, but must be at least the network's {}x{}",
+                     width, height, size[1], size[0]));
+  return Shape{height, width};
+}
+
+std::string fit_frame(GraphEditor& builder, const std::string& frame, const Shape& size,
+                      const Preprocessing& how) {
+  Node fit{"FitBox",
+           {frame},
+           {builder.prefix + "box"},
+           {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}};
+  if (how.whole_pixels) fit.attributes["whole_pixels"] = 1;
+  if (const std::optional<Shape> larger = size_before_crop(size, how)) {
+    fit.attributes["resize"] = *larger;
+    fit.attributes["rounding"] = how.crop_rounding == CropRounding::Even ? "even" : "down";
+  }
+  if (how.batch) fit.outputs.push_back(builder.prefix + "numbers");
+  builder.add_node(fit);
+  Names inputs = fit.outputs;
+  inputs.insert(inputs.begin(), frame);
+  Attributes resizing = {{"size", size},
+                         {"sampling", "half_pixel"},
+                         {"extrapolation", how.pad},
+                         {"antialias", int64_t{how.antialias}}};
+  if (how.interpolation == Interpolation::Bicubic) {
+    if (!how.antialias)
+      fail(ErrorCode::InvalidInput, "bicubic resizing is Pillow's, so it needs antialiasing");
+    resizing["method"] = "bicubic";
+    resizing["clamp_levels"] = 1;
+  }
+  return builder.add("CropResize", inputs, resizing);
+}
+
 /// From a frame, as floats, to what the network took as `input`.
 std::string convert_picture(GraphEditor& builder, std::string x, const TensorInfo& input,
                             const ImageInput& image, const Preprocessing& how) {
   if (image.height && image.width) {
-    const Shape size = {*image.height, *image.width};
-    Node fit{"FitBox",
-             {x},
-             {builder.prefix + "box"},
-             {{"size", size}, {"fit", name_in(kFitNames, how.fit)}}};
-    if (how.whole_pixels) fit.attributes["whole_pixels"] = 1;
-    if (how.batch) fit.outputs.push_back(builder.prefix + "numbers");
-    builder.add_node(fit);
-    Names inputs = fit.outputs;
-    inputs.insert(inputs.begin(), x);
-    x = builder.add("CropResize", inputs,
-                    {{"size", size},
-                     {"sampling", "half_pixel"},
-                     {"extrapolation", how.pad},
-                     {"antialias", int64_t{how.antialias}}});
-  } else if (how.fit != Fit::Stretch) {
+    x = fit_frame(builder, x, {*image.height, *image.width}, how);
+  } else if (how.fit != Fit::Stretch || how.resize || how.crop_fraction) {
     fail(ErrorCode::InvalidInput,
          "input '{}' is {}, so there is no size to fit frames to: fix its shape first", input.name,
          to_string(input));
@@ -110,6 +163,7 @@ PreprocessedInput preprocess_input(GraphEditor& builder, const std::string& name
                                    const Preprocessing& how) {
   Graph& graph = builder.graph;
   const size_t position = position_of(graph.inputs, name, "input");
+  fix_picture_size(graph.inputs[position], how);
   const TensorInfo input = graph.inputs[position];
   const std::optional<ImageInput> image = as_image(input);
   if (!image) {
@@ -135,6 +189,41 @@ PreprocessedInput preprocess_input(GraphEditor& builder, const std::string& name
 }
 
 }  // namespace
+
+void set_resize(Preprocessing& how, const std::vector<int64_t>& sides) {
+  if (sides.empty() || sides.size() > 2)
+    fail(ErrorCode::InvalidInput, "resize must be the shorter side, or a width and a height");
+  how.resize = {sides.front(), sides.back()};
+  how.crop_fraction.reset();
+  how.fit = sides.size() == 1 ? Fit::Crop : Fit::Stretch;
+}
+
+void set_crop_fraction(Preprocessing& how, double fraction) {
+  how.resize.reset();
+  how.crop_fraction = fraction;
+  how.fit = Fit::Crop;
+}
+
+void fix_picture_size(TensorInfo& input, const Preprocessing& how) {
+  if (!how.size || !input.shape || input.shape->size() != 4) return;
+  const auto [width, height] = *how.size;
+  check_sides(*how.size, "the network's size");
+  TensorInfo fixed = input;
+  std::vector<Dimension>& shape = *fixed.shape;
+  if (is_open_picture(input)) shape[1] = {3};
+  const std::optional<ImageInput> image = as_image(fixed);
+  if (!image) return;
+  if (image->height.value_or(height) != height || image->width.value_or(width) != width) {
+    fail(ErrorCode::InvalidInput,
+         "input '{}' is {}, but the preprocessing is for {}x{}: export the model at that size, or "
+         "give the mean, the std and the crop fraction in place of the file",
+         input.name, to_string(input), width, height);
+  }
+  shape[0] = {1};
+  shape[image->channels_first ? 2 : 1] = {height};
+  shape[image->channels_first ? 3 : 2] = {width};
+  input = std::move(fixed);
+}
 
 std::optional<ImageInput> as_image(const TensorInfo& input) {
   if (!input.shape || input.shape->size() != 4 || (*input.shape)[0].size.value_or(1) != 1)
@@ -177,7 +266,8 @@ std::vector<PreprocessedInput> add_preprocessing(GraphEditor& builder,
   Graph& graph = builder.graph;
   std::vector<std::string> names = preprocessing.inputs;
   for (const TensorInfo& input : graph.inputs) {
-    if (preprocessing.inputs.empty() && as_image(input)) names.push_back(input.name);
+    const bool is_picture = as_image(input) || (preprocessing.size && is_open_picture(input));
+    if (preprocessing.inputs.empty() && is_picture) names.push_back(input.name);
   }
   for (const FrameInput& frame : find_frame_inputs(graph)) {
     if (frame.converter && std::ranges::count(names, frame.planes[0]) > 0) {

@@ -2,9 +2,24 @@
 
 #include <ocellus/import.h>
 
+#include <array>
+
 #include "graph/model/graph_editor.h"
 
 namespace ocellus {
+
+constexpr std::array<std::string_view, 2> kInterpolationNames = {"bilinear", "bicubic"};
+/// Of a network's picture, and of the resized one before a crop.
+constexpr int64_t kLongestSide = 1 << 16;
+constexpr double kLeastCropFraction = 0.01;
+
+/// What a flag or a keyword does. Each replaces the other, and sets the fit that it implies.
+/// `sides` is the shorter side, or a width and a height.
+void set_resize(Preprocessing& how, const std::vector<int64_t>& sides);
+void set_crop_fraction(Preprocessing& how, double fraction);
+
+/// Gives the image input the size of the preprocessing, if that has one.
+void fix_picture_size(TensorInfo& input, const Preprocessing& how);
 
 /// Ends the name of the constant by which frames become grey, for a network of one channel.
 constexpr const char* kLumaName = "luma";

@@ -5,6 +5,7 @@
 #include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/progress.h"
+#include "runtime/media/photo_batches.h"
 #include "runtime/media/sources/source_access.h"
 
 namespace ocellus::media {
@@ -18,6 +19,8 @@ constexpr std::chrono::milliseconds kPatience(10);
 /// Kernels are scheduled for the size of the first batch, so that waits longer.
 constexpr std::chrono::milliseconds kFirstPatience(250);
 constexpr std::chrono::milliseconds kCallerPoll(50);
+/// Fewer do not repay a plan of their own, unless the model is meant for batches.
+constexpr size_t kFewestBatchedPhotos = 32;
 
 Result head_of(size_t place, const Frame& frame) {
   return {.frame = {.number = frame.number, .time = frame.time, .file = frame.file},
@@ -43,6 +46,34 @@ RunResults failed(std::vector<Result> heads, const std::exception_ptr& failure) 
   return {std::move(heads), is_fatal ? failure : nullptr};
 }
 
+/// None unless they can be read in batches.
+std::span<const Frame> photos_to_batch(Source& source, Runner& runner) {
+  const std::span<const Frame> photos = SourceAccess::unread_photos(source);
+  if (photos.size() < (runner.takes_batches() ? 2 : kFewestBatchedPhotos)) return {};
+  const PhotoBatches* batches = runner.photo_batches();
+  return batches != nullptr && batches->needs_no_pictures() ? photos : std::span<const Frame>();
+}
+
+/// If one picture fails a run, the others must not fail with it.
+std::vector<Result> run_photos(Runner& runner, const FittedPictures& fitted) {
+  try {
+    return runner.photo_batches()->run(fitted);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::Device) throw;
+  }
+  std::vector<Result> results;
+  for (const Frame& frame : fitted.frames) {
+    try {
+      results.push_back(runner.start({read_picture(frame.file)}, /*overlaps=*/false).get()[0]);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::Device) throw;
+      results.push_back({.error = error.what()});
+    }
+    results.back().frame = frame;
+  }
+  return results;
+}
+
 }  // namespace
 
 void Lanes::Bell::ring() {
@@ -51,13 +82,15 @@ void Lanes::Bell::ring() {
   rung.notify_all();
 }
 
-Lanes::Lanes(std::vector<Source> sources, RunnerPool& pool) {
+Lanes::Lanes(std::vector<Source> sources, RunnerPool& pool, bool keeps_pictures) {
   for (Source& source : sources) {
     if (lanes_.empty() || !lanes_.back().runner->takes_batches()) lanes_.push_back({pool.lend()});
     lanes_.back().places.push_back(inlets_.size());
     source.on_ready([bell = bell_] { bell->ring(); });
     inlets_.push_back({std::move(source)});
   }
+  if (!keeps_pictures && inlets_.size() == 1)
+    lanes_.front().photos = photos_to_batch(inlets_[0].source, *lanes_.front().runner);
   serving_ = lanes_.size();
   const std::optional<std::string_view> program = ProgressDisplay::program();
   try {
@@ -85,7 +118,8 @@ void Lanes::close() {
 
 void Lanes::serve(Lane& lane) {
   const CallLimits limits(0, [this] { return is_closed_.load(); });
-  while (wait_for_room(lane)) {
+  if (!lane.photos.empty()) serve_photos(lane);
+  while (lane.photos.empty() && wait_for_room(lane)) {
     const std::vector<size_t> places = wait_for_frames(lane);
     if (places.empty()) break;
     start_runs(lane, places);
@@ -93,6 +127,35 @@ void Lanes::serve(Lane& lane) {
   const std::lock_guard lock(bell_->mutex);
   --serving_;
   handed_in_.notify_all();
+}
+
+/// On a CPU, decoding and running take turns, each on all cores: a run's threads wait for each
+/// other at every layer, so one that shared its core with a decoder would hold up the rest.
+void Lanes::serve_photos(Lane& lane) {
+  const PhotoBatches& batches = *lane.runner->photo_batches();
+  const size_t windows = (lane.photos.size() + batches.window() - 1) / batches.window();
+  DecodingMemory memory;
+  std::array<FittedPictures, 2> fitted;
+  const auto read = [&](size_t window) {
+    const CallLimits limits(0, [this] { return is_closed_.load(); });
+    const size_t first = lane.photos.size() * window / windows;
+    const size_t end = lane.photos.size() * (window + 1) / windows;
+    batches.read(lane.photos.subspan(first, end - first), memory, fitted[window % 2]);
+  };
+  try {
+    std::future<void> reading = std::async(std::launch::deferred, read, 0);
+    for (size_t window = 0; window < windows && wait_for_room(lane); ++window) {
+      reading.get();
+      if (window + 1 < windows) {
+        reading =
+            std::async(batches.runs_beside_host() ? std::launch::async : std::launch::deferred,
+                       read, window + 1);
+      }
+      hand_in({.lane = &lane, .heads = run_photos(*lane.runner, fitted[window % 2])});
+    }
+  } catch (const std::exception&) {
+    hand_in({.lane = &lane, .heads = {Result()}, .failure = std::current_exception()});
+  }
 }
 
 bool Lanes::wait_for_room(const Lane& lane) {

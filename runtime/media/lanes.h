@@ -20,7 +20,7 @@ struct RunResults {
 /// A lane is a runner, and the sources that share its runs.
 class Lanes {
  public:
-  Lanes(std::vector<Source> sources, RunnerPool& pool);
+  Lanes(std::vector<Source> sources, RunnerPool& pool, bool keeps_pictures);
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
   ~Lanes();
@@ -43,7 +43,8 @@ class Lanes {
     std::vector<size_t> places;  ///< Of its inlets.
     size_t under_way = 0;
     bool has_started = false;
-    bool is_pinned = false;  ///< Whether its source has been given pinned memory.
+    bool is_pinned = false;         ///< Whether its source has been given pinned memory.
+    std::span<const Frame> photos;  ///< Of a folder that the lane reads itself, in batches.
   };
 
   /// A run that is under way, or a failure to start one.
@@ -64,6 +65,7 @@ class Lanes {
   };
 
   void serve(Lane& lane);
+  void serve_photos(Lane& lane);
   bool wait_for_room(const Lane& lane);
   /// The places of the inlets that have a frame, or have ended. None if all are done with.
   std::vector<size_t> wait_for_frames(Lane& lane);

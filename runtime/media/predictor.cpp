@@ -164,6 +164,11 @@ Result Predictor::operator()(const Frame& frame) const {
   return std::move(state_->plain->lend()->start({frame}, /*overlaps=*/false).get()[0]);
 }
 
+std::vector<Result> Predictor::batch(const std::vector<Frame>& frames) const {
+  const std::lock_guard lock(state_->turn);
+  return state_->plain->lend()->run_batch(frames);
+}
+
 Stream Predictor::stream(Source source, const StreamOptions& options) const {
   std::vector<Source> sources;
   sources.push_back(std::move(source));
@@ -178,7 +183,7 @@ Stream Predictor::stream(std::vector<Source> sources, const StreamOptions& optio
     stream->channels.push_back({Follower(state_->model, options, state_->tracking(options),
                                          stream->channels.size(), &source)});
   }
-  stream->lanes.emplace(std::move(sources), pool);
+  stream->lanes.emplace(std::move(sources), pool, options.keeps_pictures);
   return Stream(std::move(stream));
 }
 

@@ -1,6 +1,10 @@
 #include "runtime/media/results.h"
 
+#include <ocellus/media/predictor.h>
+
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "graph/base/fail.h"
 #include "graph/base/tensors.h"
@@ -74,6 +78,45 @@ std::vector<Result> share_results(const Model& model, const std::vector<Tensor>&
     }
   }
   return results;
+}
+
+std::vector<std::vector<Category>> rank_rows(const TensorInfo& info, const Tensor& output,
+                                             size_t classes, const std::vector<std::string>& labels,
+                                             size_t count) {
+  std::vector<double> scores = to_doubles(output);
+  if (info.scale.size() == 1 && info.zero_point.size() == 1) {
+    for (double& score : scores)
+      score = (score - static_cast<double>(info.zero_point[0])) * info.scale[0];
+  }
+  std::vector<std::vector<Category>> rows(scores.size() / classes);
+  for (size_t sample = 0; sample < rows.size(); ++sample) {
+    const double* row = &scores[sample * classes];
+    std::vector<int64_t> order(classes);
+    std::iota(order.begin(), order.end(), 0);
+    const std::span best = std::span(order).first(std::min(count, classes));
+    std::ranges::partial_sort(order, order.begin() + std::ssize(best), {}, [&](int64_t i) {
+      return std::pair(std::isnan(row[i]) ? HUGE_VAL : -row[i], i);
+    });
+    for (const int64_t i : best)
+      rows[sample].push_back({i, labels.size() == classes ? labels[i] : "", row[i]});
+  }
+  return rows;
+}
+
+std::vector<Category> top_classes(const Result& result, const std::vector<std::string>& labels,
+                                  size_t count) {
+  if (!result.error.empty()) throw Error(ErrorCode::InvalidInput, result.error);
+  const Tensor& output = result.outputs.at(0);
+  const size_t classes = output.size();
+  if (result.detections || classes == 0 || std::ranges::count(output.shape(), classes) == 0) {
+    fail(ErrorCode::InvalidInput, "the model is no classifier: its first output is {}",
+         to_string(output.shape()));
+  }
+  if (!labels.empty() && labels.size() != classes) {
+    fail(ErrorCode::InvalidInput, "there are {} labels, but the model has {} classes",
+         labels.size(), classes);
+  }
+  return rank_rows(result.infos.at(0), output, classes, labels, count)[0];
 }
 
 void keep_tracked(const Model& model, Result& result) {

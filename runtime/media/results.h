@@ -16,4 +16,9 @@ std::vector<Result> share_results(const Model& model, const std::vector<Tensor>&
 /// Drops the detections that have no track, and their rows of the outputs.
 void keep_tracked(const Model& model, Result& result);
 
+/// The best classes of each row of so many `classes`, with real numbers for quantised scores.
+std::vector<std::vector<Category>> rank_rows(const TensorInfo& info, const Tensor& output,
+                                             size_t classes, const std::vector<std::string>& labels,
+                                             size_t count);
+
 }  // namespace ocellus::media

@@ -6,6 +6,7 @@
 #include "graph/base/files.h"
 #include "graph/base/log.h"
 #include "graph/base/thread_pool.h"
+#include "runtime/media/photo_batches.h"
 #include "runtime/media/pictures/planes.h"
 #include "runtime/media/results.h"
 #include "runtime/model_access.h"
@@ -108,6 +109,49 @@ std::future<std::vector<Result>> Runner::start(std::vector<Frame> frames, bool o
   };
   return std::async(std::launch::deferred, collect,
                     Run{std::move(frames), std::move(pending), std::move(done)});
+}
+
+PhotoBatches* Runner::photo_batches() {
+  if (!photo_batches_) {
+    std::optional<FittedNetwork> network;
+    if (!options_.tile) network = split_at_fitting(model_, input_);
+    photo_batches_ =
+        network ? std::make_shared<PhotoBatches>(model_, *std::move(network), options_) : nullptr;
+  }
+  return photo_batches_->get();
+}
+
+std::vector<Result> Runner::run_batch(const std::vector<Frame>& frames) {
+  std::ranges::for_each(frames, check_planes);
+  std::vector<Result> results(frames.size());
+  if (PhotoBatches* batches = photo_batches()) {
+    FittedPictures fitted;
+    for (size_t done = 0; done < frames.size();) {
+      const std::span rest = std::span(frames).subspan(done);
+      batches->fit(rest.first(std::min(rest.size(), batches->window())), fitted);
+      for (Result& result : batches->run(fitted)) {
+        results[done++] = std::move(result);
+      }
+    }
+    return results;
+  }
+  constexpr size_t kMostAlike = 16;
+  for (size_t first = 0; first < frames.size(); ++first) {
+    if (!results[first].frame.planes.empty()) continue;
+    std::vector<size_t> places;
+    std::vector<Frame> alike;
+    for (size_t i = first; i < frames.size() && alike.size() < (takes_batches() ? kMostAlike : 1);
+         ++i) {
+      if (frames[i].source != frames[first].source || frames[i].size() != frames[first].size())
+        continue;
+      places.push_back(i);
+      alike.push_back(frames[i]);
+    }
+    if (first > 0) reset_state();
+    std::vector<Result> own = start(std::move(alike), /*overlaps=*/false).get();
+    for (size_t i = 0; i < places.size(); ++i) results[places[i]] = std::move(own[i]);
+  }
+  return results;
 }
 
 void Runner::reset_state() {

@@ -12,6 +12,8 @@
 
 namespace ocellus::media {
 
+class PhotoBatches;
+
 /// The input that `name` gives, or else the only one that takes frames.
 FrameInput choose_frame_input(const Model& model, const PredictorOptions& options);
 
@@ -23,6 +25,10 @@ class Runner {
   bool takes_batches() const { return input_.is_batch && !options_.tile; }
   /// The frames have one size and format. With `overlaps`, more runs may start before it has ended.
   std::future<std::vector<Result>> start(std::vector<Frame> frames, bool overlaps);
+  /// The frames may differ in size and format.
+  std::vector<Result> run_batch(const std::vector<Frame>& frames);
+  /// Null unless pictures of different sizes can share a run.
+  PhotoBatches* photo_batches();
   void reset_state();
   /// The one for such frames, if a device has answered it.
   Session* session_on_device(const FrameSource& source);
@@ -42,6 +48,7 @@ class Runner {
   PredictorOptions options_;
   FrameInput input_;
   std::list<Variant> variants_;
+  std::optional<std::shared_ptr<PhotoBatches>> photo_batches_;  ///< Once it has been asked for.
 };
 
 /// Lends runners, so that a stream finds the plans and the weights of the one before it.

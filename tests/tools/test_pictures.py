@@ -118,7 +118,7 @@ def test_a_folder_takes_every_format_and_names_what_it_passes_over(tools, copier
         ".webp",
         "",
     ]
-    for name in ("inner", "a.txt", "._a.png"):
+    for name in ("a.txt", "._a.png"):
         assert f"photos/{name} is passed over" in result.stderr
 
 

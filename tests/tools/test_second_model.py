@@ -144,6 +144,15 @@ def test_a_crop_has_its_margin_and_its_fit():
         np.testing.assert_allclose(seen(fit=fit), expected, atol=0.01)
 
 
+def test_a_second_models_crop_fraction_applies_to_each_box():
+    same = make_model([make_node("Identity", ["x"], ["y"])], {"x": noise(1, 8, 8, 3)})
+    frame = frame_with([[16, 20, 48, 36]])
+    for keywords in ({"crop_fraction": 0.5, "interpolation": "bicubic"}, {"resize": (32, 16)}):
+        second = loaded(same).with_preprocessing(**keywords)
+        found = run(detector().with_second_model(second), frame)
+        np.testing.assert_allclose(found["second/y"][0], frame[0, 24:32, 28:36], atol=0.01)
+
+
 def test_the_labels_are_kept_in_the_file_and_printed(tools):
     frame = frame_with(BOXES)
     Image.fromarray(frame[0]).save("photo.png")

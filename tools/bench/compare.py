@@ -6,6 +6,8 @@ camera    conversion, resizing, pyramids and a detector beside OpenCV; copies be
 core      the five core operators and a pipeline of them, at 640x480 and 4K, beside OpenCV
 frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
 video     from a video to a drawn one with tracks, and from a picture to boxes, beside Ultralytics
+photos    from a folder of 1,000 JPEG photos to a table of labels, beside Pillow with ONNX Runtime.
+          Its rows are mixed and web, and the same with 100 photos: "mixed, 100,".
 live      how far a live source lags after a minute, and how soon a lost camera is back
 provider  through ONNX Runtime with the execution provider, beside a Session
 startup   the first result, the device's taking over, and later starts, beside ONNX Runtime and on a
@@ -49,6 +51,7 @@ def main() -> None:
             "core",
             "frames",
             "video",
+            "photos",
             "live",
             "provider",
             "startup",
@@ -137,6 +140,7 @@ def main() -> None:
         "quantised": "gpu_quantised" if settings.device == "gpu" else "quantised",
         "frames": "frame_rate",
         "fp16": "half_precision",
+        "photos": "labelling",
         "sizes": "open_sizes",
     }
     importlib.import_module(modules.get(suite, suite)).run(settings)

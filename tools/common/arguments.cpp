@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "graph/base/files.h"
 #include "runtime/session_options.h"
 #include "tools/common/flags.h"
 
@@ -65,6 +66,10 @@ std::variant<ConvertArguments, int> parse_convert_arguments(int argc, char** arg
       ->type_name("PERCENT")
       ->check(CLI::Range(0.0, 100.0).description(""))
       ->needs(quantise);
+  app.add_flag_callback(
+         "--no-subfolders", [&] { arguments.subfolders = false; },
+         "Pass over the folders in that folder")
+      ->needs(quantise);
   add_session_option(app, session_option("device"), arguments.session)->needs(quantise);
   add_model_options(app, arguments.model);
   return parse(app, argc, argv, arguments);
@@ -114,6 +119,11 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
   app.add_option("--top", arguments.top, "List the K best classes of the first output")
       ->type_name("K")
       ->check(positive);
+  app.add_option("--table", arguments.table, "Write each picture's best classes as CSV")
+      ->type_name("FILE.csv")
+      ->check([](const std::string& name) {
+        return lower_case_extension(name) == ".csv" ? "" : "its name must end in .csv";
+      });
 
   app.add_option("--bench", arguments.bench, "Time N runs; a missing input is random")
       ->type_name("N")
@@ -142,11 +152,15 @@ std::variant<RunArguments, int> parse_run_arguments(int argc, char** argv) {
       ->excludes("MODEL");
   app.add_flag("--json", arguments.json, "Print one JSON object, and nothing else");
   add_source_options(app, arguments.source);
+  app.add_flag_callback(
+      "--no-subfolders", [&] { arguments.source.subfolders = false; },
+      "Pass over the folders in a folder of pictures");
   add_tracking_options(app, arguments.stream);
   for (const SessionOption& option : session_options())
     add_session_option(app, option, arguments.session)->group("The session");
   add_model_options(app, arguments.model);
   app.callback([&] {
+    if (!arguments.table.empty() && arguments.top == 0) arguments.top = 5;
     if (arguments.model.path.empty() && !arguments.list_devices && !arguments.self_test)
       throw CLI::RequiredError("MODEL");
   });

@@ -15,6 +15,7 @@ struct SecondArguments {
   std::string labels;
   Shape shape;
   std::optional<Preprocessing> preprocessing;
+  std::string preprocessing_file;  ///< In place of that.
   Cropping cropping;
 };
 
@@ -60,6 +61,7 @@ struct ConvertArguments {
   ModelArguments model;
   std::string output;
   std::optional<std::string> calibration_folder;
+  bool subfolders = true;
   double wanted_error = 2;  ///< In percent.
   SessionOptions session;   ///< For quantising.
 };
@@ -73,6 +75,7 @@ struct RunArguments {
   media::StreamOptions stream;  ///< But for its videos.
   std::string coco;             ///< The results file to write.
   std::string annotations;
+  std::string table;  ///< The CSV file to write.
   int top = 0;
   bool draw = false;
   bool arrays = false;

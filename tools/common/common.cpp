@@ -215,13 +215,15 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
     if (frame != now.end() && (frame->converter || !fixed_shape(input))) {
       result = with_source(result, *frame, source.value_or(arguments.source_or(frame->source)));
     } else if (as_image(input) && !is_later_plane) {
-      require(input.type == DataType::U8 || !input.std.empty(),
-              "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
-              "  --mean 0 --std 255                                        for 0..1\n"
-              "  --mean 127.5 --std 127.5                                  for -1..1\n"
-              "  --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225          for ImageNet models\n"
-              "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
-              input.name, to_string(input));
+      require(
+          input.type == DataType::U8 || !input.std.empty(),
+          "input '{}' is {}, so say how a picture is scaled for it, for example:\n"
+          "  --preprocess preprocessor_config.json                     as transformers or timm\n"
+          "  --mean 0 --std 255                                        for 0..1\n"
+          "  --mean 127.5 --std 127.5                                  for -1..1\n"
+          "  --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225          for ImageNet models\n"
+          "  --mean 0 --std 1 --order bgr                              for 0..255, BGR",
+          input.name, to_string(input));
       how.inputs = {input.name};
       result = with_preprocessing(with_plain_levels(result, input.name), how);
     } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/base/text.h"
+#include "runtime/import/preprocessing.h"
 #include "tools/common/common.h"
 #include "tools/common/flags.h"
 
@@ -27,6 +28,43 @@ void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
     model.edits.emplace_back([=](Preprocessing& how) { how.*field = value; });
   };
   const std::string group = "Preprocessing, put in front of the model's image input";
+  // The parser calls back in the order of these lines, so that later flags override the file.
+  const auto take_file = [&model](const std::string& path) {
+    // It is read once, as it may be a pipe, and late, so that the output cannot replace it.
+    const auto read = std::make_shared<std::optional<Preprocessing>>();
+    model.edits.emplace_back([=](Preprocessing& how) {
+      if (!*read) *read = read_preprocessing(path);
+      how = read->value();
+    });
+  };
+  app.add_option_function<std::string>(
+         "--preprocess", take_file,
+         "As in transformers' preprocessor_config.json or timm's config.json; the flags below "
+         "override it")
+      ->type_name("FILE")
+      ->group(group);
+  app.add_option_function<std::vector<int64_t>>(
+         "--resize",
+         [&model](const std::vector<int64_t>& sides) {
+           model.edits.emplace_back([=](Preprocessing& how) { set_resize(how, sides); });
+         },
+         "Resize the shorter side, or both, to this, and then crop the centre")
+      ->type_name("N|WxH")
+      ->delimiter('x')
+      ->allow_extra_args(false)
+      ->group(group);
+  app.add_option_function<double>(
+         "--crop-fraction",
+         [&model](double fraction) {
+           model.edits.emplace_back([=](Preprocessing& how) { set_crop_fraction(how, fraction); });
+         },
+         "The share of the shorter side that the network sees, such as 0.875")
+      ->type_name("X")
+      ->excludes("--resize")
+      ->group(group);
+  add_choice(app, "--interpolation", kInterpolationNames, "Of the resizing (default bilinear)",
+             [=](int i) { set(&Preprocessing::interpolation, static_cast<Interpolation>(i)); })
+      ->group(group);
   const auto add_numbers = [&](const char* flag, std::vector<float> Preprocessing::* field,
                                const char* help) {
     app.add_option_function<std::vector<float>>(
@@ -59,7 +97,7 @@ void add_preprocessing_options(CLI::App& app, ModelArguments& model) {
       ->group(group);
   app.add_flag_callback(
          "--batch", [=] { set(&Preprocessing::batch, true); },
-         "Take any number of frames of one size in a run")
+         "Take several frames or photos in a run")
       ->group(group);
   add_choice(app, "--source", kPixelFormatNames, "The format of the frames", [&](int i) {
     model.source = static_cast<PixelFormat>(i);
@@ -165,12 +203,16 @@ void add_second_options(CLI::App& app, SecondArguments& second) {
   };
   finish(app.add_option("--then-labels", second.labels, "The names of its classes"))
       ->type_name("FILE");
+  finish(app.add_option("--then-preprocess", second.preprocessing_file, "As --preprocess"))
+      ->type_name("FILE");
   add_numbers("--then-mean", &Preprocessing::mean, "As --mean, for its input");
   add_numbers("--then-std", &Preprocessing::std, "As --std");
   finish(add_choice(app, "--then-order", kOrderNames, "As --order",
                     [=](int i) { how().order = static_cast<ChannelOrder>(i); }));
   finish(add_choice(app, "--then-fit", kFitNames, "How a box gets its size (default stretch)",
                     [=](int i) { how().fit = static_cast<Fit>(i); }));
+  for (const char* flag : {"--then-mean", "--then-std", "--then-order", "--then-fit"})
+    app.get_option(flag)->excludes("--then-preprocess");
   finish(app.add_option("--then-shape", second.shape, "Fix its input's run-time dimensions"))
       ->type_name("1x3x224x224")
       ->delimiter('x')

@@ -20,6 +20,8 @@ Model open_second_model(const ModelArguments& arguments) {
   return in_context(second.path, [&] {
     if (!second.shape.empty() && !model.inputs().empty())
       model = model.with_shapes({{model.inputs()[0].name, second.shape}});
+    if (!second.preprocessing_file.empty())
+      return with_second_preprocessing(model, read_preprocessing(second.preprocessing_file));
     return second.preprocessing ? with_second_preprocessing(model, *second.preprocessing) : model;
   });
 }

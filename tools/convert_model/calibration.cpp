@@ -15,11 +15,12 @@ namespace {
 
 constexpr size_t kListedLayers = 5;
 
-std::vector<std::string> list_samples(const std::string& folder) {
+std::vector<std::string> list_samples(const std::string& folder, bool subfolders) {
   const auto is_sample = [](const std::filesystem::path& file) {
     return is_picture_file(file) || lower_case_extension(file) == ".npy";
   };
-  std::vector<std::string> files = list_folder(folder, is_sample, "a picture's or .npy");
+  std::vector<std::string> files =
+      list_folder(folder, is_sample, "a picture's or .npy", subfolders);
   require(!files.empty(), "the folder has no pictures and no .npy files to calibrate on");
   const auto pictures = std::ranges::count_if(files, is_picture_file);
   require(pictures == 0 || pictures == std::ssize(files),
@@ -70,7 +71,8 @@ void print_errors(const Quantised& result, size_t samples) {
 
 Model quantise_on_folder(const Model& model, const ConvertArguments& arguments) {
   const std::string& folder = arguments.calibration_folder.value();
-  const std::vector<std::string> files = in_context(folder, [&] { return list_samples(folder); });
+  const std::vector<std::string> files =
+      in_context(folder, [&] { return list_samples(folder, arguments.subfolders); });
   const bool has_pictures = is_picture_file(files[0]);
   // Pictures decode to RGB, whatever the camera will deliver.
   const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));

@@ -26,6 +26,16 @@ bool is_picture(const std::string& path) { return is_of_kind(path, media::InputK
 bool is_stream(const std::string& path) { return is_of_kind(path, media::InputKind::Stream); }
 bool names_stream(const GivenInput& input) { return is_stream(input.path); }
 
+/// Whether they are several pictures, for a model that takes one and nothing else.
+bool are_photos(const Model& model, const GivenInputs& given) {
+  const std::vector<FrameInput> frames = find_frame_inputs(ModelAccess::graph(model));
+  return given.size() > 1 &&
+         model.inputs().size() == (frames.empty() ? 1 : frames[0].planes.size()) &&
+         std::ranges::all_of(given, [&](const GivenInput& input) {
+           return input.name == given[0].name && is_picture(input.path);
+         });
+}
+
 /// Makes an input of each constant that -i names.
 Model with_given_constants(const Model& model, const GivenInputs& given) {
   std::vector<std::string> names;
@@ -163,7 +173,7 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
       return apply_preprocessing(job.model, arguments.model, {input.name}, source);
     });
   };
-  if (is_stream(file)) {
+  if (is_stream(file) || !job.photos.empty()) {
     require(job.stream_input.empty(), "{}: only one input can take streams", file);
     adapt(frame.source);
     job.stream_input = frame.name;
@@ -223,6 +233,10 @@ Job prepare_job(const Model& opened, const GivenInputs& all, const RunArguments&
     const bool is_one = names_stream(input);
     if (!is_one || job.streams.empty() || !has_several_streams(all)) inputs.push_back(input);
     if (is_one) job.streams.push_back(input);
+  }
+  if (are_photos(network, all)) {
+    for (const GivenInput& input : all) job.photos.push_back(input.path);
+    inputs = job.streams = {all[0]};
   }
   if (!has_frames(inputs))
     job.model = in_context(arguments.model.path,

@@ -12,6 +12,7 @@ struct Job {
   Model model;
   std::map<std::string, Tensor> tensors;
   GivenInputs streams;
+  std::vector<std::string> photos;   ///< Several for one input. They make the only stream.
   std::string stream_input;          ///< The name of the frame that the streams give.
   std::string picture;               ///< The first file among the tensors that is one.
   std::optional<std::int64_t> tile;  ///< For a model from picture to picture.

@@ -114,6 +114,15 @@ void OutputFolder::find_results(const std::filesystem::path& folder, bool has_fr
   if (earlier_.size() > known && folder != root_) earlier_.insert(folder);
 }
 
+std::vector<std::filesystem::path> OutputFolder::folders() const {
+  std::vector<std::filesystem::path> all;
+  if (!root_.empty()) all.push_back(root_);
+  for (const std::filesystem::path& path : earlier_) {
+    if (std::error_code ignored; is_directory(path, ignored)) all.push_back(path);
+  }
+  return all;
+}
+
 void OutputFolder::check_input(const std::filesystem::path& input) const {
   if (identities_.empty()) return;
   std::error_code ignored;

@@ -17,6 +17,8 @@ class OutputFolder {
   const std::filesystem::path& root() const { return root_; }
   /// Empty unless it names a video or a picture instead.
   const std::filesystem::path& file() const { return file_; }
+  /// The root, and the folders in it that hold earlier results.
+  std::vector<std::filesystem::path> folders() const;
   /// Throws if `input` is, by any path or link, a file that this run would replace or remove,
   /// or a folder with such a picture.
   void check_input(const std::filesystem::path& input) const;

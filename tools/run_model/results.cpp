@@ -1,13 +1,12 @@
 #include "tools/run_model/results.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
+#include "runtime/media/results.h"
 #include "runtime/media/tiles/tiled_model.h"
 #include "runtime/model_access.h"
 #include "tools/common/common.h"
@@ -22,6 +21,8 @@ ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments, Ou
       may_shrink_(!arguments.model.tile && !arguments.takes_random_inputs() &&
                   !is_detector(model)) {
   if (arguments.model.labels.empty()) labels_ = model.labels();
+  require(!is_detector(model) || arguments.table.empty(),
+          "--table lists a classifier's classes: for a detector use --coco");
   require(!is_detector(model) || arguments.top == 0,
           "--top ranks a classifier's output: for a detector use --max-boxes");
   if (!arguments.draw && output.file().empty()) return;
@@ -36,22 +37,12 @@ std::vector<RankedClass> ResultWriter::rank_classes(const Tensor& output) {
   const size_t classes = count_classes(output.shape());
   if (!arguments_.model.labels.empty() && labels_.size() != classes)
     labels_ = read_labels(arguments_.model.labels, classes);
-  const size_t count = std::min<size_t>(arguments_.top > 0 ? arguments_.top : 5, classes);
-  std::vector<double> scores = to_doubles(output);
-  if (const TensorInfo& info = model_.outputs()[0];
-      info.scale.size() == 1 && info.zero_point.size() == 1) {
-    for (double& score : scores)
-      score = (score - static_cast<double>(info.zero_point[0])) * info.scale[0];
-  }
+  const auto rows = media::rank_rows(model_.outputs()[0], output, classes, labels_,
+                                     arguments_.top > 0 ? arguments_.top : 5);
   std::vector<RankedClass> top;
-  for (size_t sample = 0; sample < scores.size() / classes; ++sample) {
-    const double* row = &scores[sample * classes];
-    std::vector<size_t> order(classes);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](size_t i) { return std::isnan(row[i]) ? -HUGE_VAL : row[i]; });
-    for (const size_t i : std::span(order).first(count))
-      top.push_back({sample, i, row[i], labels_.size() == classes ? labels_[i] : ""});
+  for (size_t sample = 0; sample < rows.size(); ++sample) {
+    for (const auto& [index, label, score] : rows[sample])
+      top.push_back({sample, static_cast<size_t>(index), score, label});
   }
   return top;
 }

@@ -15,6 +15,7 @@
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/files/tensor_files.h"
+#include "tools/run_model/class_table.h"
 #include "tools/run_model/inputs.h"
 #include "tools/run_model/meter.h"
 #include "tools/run_model/report.h"
@@ -99,6 +100,11 @@ Answer write_result(const Job& job, std::vector<Tensor> outputs, Tier tier, Resu
     coco.finish();
   }
   Answer answer = writer.answer(std::move(result));
+  if (!arguments.table.empty()) {
+    ClassTable table;
+    table.add(answer, job.picture);
+    table.write(answer.files.emplace_back(folder.prepare(arguments.table)));
+  }
   if (!folder.file().empty()) writer.show(answer, folder.file());
   if (!folder.root().empty())
     writer.write(answer, folder.root(),
@@ -225,6 +231,9 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   if (!arguments.info && starts_driver_at_once(arguments.session))
     driver = std::async(std::launch::async | std::launch::deferred, list_devices);
   OutputFolder folder(arguments.info ? "" : arguments.output);
+  std::error_code ignored;
+  require(!std::filesystem::equivalent(arguments.table, arguments.model.labels, ignored),
+          "{}: the table would replace the labels", arguments.table);
   const ReadCheck spares_inputs(
       [&](const std::filesystem::path& file) { folder.check_input(file); });
   arguments.model.import.keeps_unknown_nodes = arguments.info;
@@ -237,7 +246,7 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   Job job = prepare_job(fit_to_inputs(opened, inputs, arguments), inputs, arguments);
   if (!job.streams.empty() && !arguments.info && !arguments.takes_random_inputs())
     return run_streams(job, arguments, folder);
-  take_first_frame(job, arguments);
+  take_first_frame(job, arguments, folder);
   if (arguments.info) return print(ModelReport{job.model, list_signatures(arguments.model.path)});
   require(!arguments.stream.tracks() || arguments.takes_random_inputs(),
           "tracks and counts need a stream, such as a video");

@@ -6,9 +6,12 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/replacement.h"
 #include "runtime/media/runner.h"
+#include "runtime/media/sources/source_access.h"
 #include "tools/common/common.h"
 #include "tools/common/interruption.h"
+#include "tools/run_model/class_table.h"
 #include "tools/run_model/meter.h"
 #include "tools/run_model/results.h"
 
@@ -26,13 +29,23 @@ struct Channel {
   int64_t failures = 0;
 };
 
-media::Source open_source(const GivenInput& given, const Job& job, const RunArguments& arguments) {
+media::Source open_source(const GivenInput& given, const Job& job, const RunArguments& arguments,
+                          const OutputFolder& output) {
   media::SourceOptions options = arguments.source;
+  options.excluded_folders = output.folders();
   options.format = arguments.model.source;
   options.matrix = arguments.model.matrix;
   options.range = arguments.model.range;
   options.usual = media::choose_frame_input(job.model, {.input = job.stream_input}).source;
+  if (!job.photos.empty()) return media::SourceAccess::of_photos(job.photos, options);
   return media::Source(given.address.empty() ? given.path : given.address, options);
+}
+
+media::Predictor predictor_for(const Job& job, const RunArguments& arguments) {
+  return media::Predictor(job.model, {.session = arguments.session,
+                                      .input = job.stream_input,
+                                      .others = job.tensors,
+                                      .tile = job.tile});
 }
 
 void print_line(const Answer& answer, std::optional<size_t> place) {
@@ -41,12 +54,12 @@ void print_line(const Answer& answer, std::optional<size_t> place) {
     fail(ErrorCode::Io, "cannot write to standard output");
 }
 
-Channel describe_channel(const GivenInput& given, std::optional<size_t> place,
+Channel describe_channel(const GivenInput& given, bool has_photos, std::optional<size_t> place,
                          const RunArguments& arguments, const OutputFolder& output) {
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(given.path, ignored);
   Channel channel{.place = place,
-                  .has_pictures = is_directory(status),
+                  .has_pictures = has_photos || is_directory(status),
                   .is_endless = !is_directory(status) && !is_regular_file(status),
                   .folder = output.root(),
                   .video = output.file()};
@@ -71,6 +84,12 @@ class StreamRun {
       coco_.emplace(output_.prepare(arguments_.coco), job_.model, arguments_.annotations);
       finish_when_interrupted();
     }
+    if (!arguments_.table.empty()) {
+      require(is_alone(), "--table takes one folder or video");
+      // Its place is tried now, and not after the last picture.
+      const Replacement trial(output_.prepare(arguments_.table));
+      finish_when_interrupted();
+    }
     std::vector<media::Source> sources = open_sources();
     const std::optional<int64_t> total = is_alone() ? sources[0].frame_count() : std::nullopt;
     media::Stream stream = start(std::move(sources));
@@ -89,6 +108,7 @@ class StreamRun {
       if (channel.frames == 0 && !channel.folder.empty()) output_.withdraw(channel.video);
     }
     if (coco_ && channels_[0].frames > 0) coco_->finish();
+    if (!arguments_.table.empty() && channels_[0].frames > 0) table_.write(arguments_.table);
     if (is_interrupted()) return report_interruption();
     if (failure && is_alone()) std::rethrow_exception(failure);
     if (failure) report_lone_failure(failure);
@@ -105,8 +125,8 @@ class StreamRun {
     std::vector<Answer> refusals;
     for (size_t place = 0; place < job_.streams.size(); ++place) {
       try {
-        sources.push_back(open_source(job_.streams[place], job_, arguments_));
-        channels_.push_back(describe_channel(job_.streams[place],
+        sources.push_back(open_source(job_.streams[place], job_, arguments_, output_));
+        channels_.push_back(describe_channel(job_.streams[place], !job_.photos.empty(),
                                              is_alone() ? std::nullopt : std::optional(place),
                                              arguments_, output_));
       } catch (const Error& error) {
@@ -114,16 +134,19 @@ class StreamRun {
       }
     }
     if (sources.empty()) throw Error(ErrorCode::InvalidInput, refusals[0].error);
+    // A link in a sub-folder may lead to an earlier result.
+    for (media::Source& source : sources) {
+      for (const media::Frame& photo : media::SourceAccess::unread_photos(source))
+        in_context(photo.file, [&] { output_.check_input(photo.file); });
+    }
     for (const Answer& refusal : refusals) print_line(refusal, refusal.stream);
     return sources;
   }
 
   media::Stream start(std::vector<media::Source> sources) {
-    const media::Predictor predictor(job_.model, {.session = arguments_.session,
-                                                  .input = job_.stream_input,
-                                                  .others = job_.tensors,
-                                                  .tile = job_.tile});
+    const media::Predictor predictor = predictor_for(job_, arguments_);
     media::StreamOptions options = arguments_.stream;
+    options.keeps_pictures = arguments_.draw || !output_.file().empty();
     for (const Channel& channel : channels_) {
       options.videos.push_back(channel.video);
       if (channel.video.empty()) continue;
@@ -138,15 +161,20 @@ class StreamRun {
     if (!result.error.empty()) {
       ++channel.failures;
       if (!result.frame.file.empty()) meter.count_frame();
-      return print_line({std::move(result)}, channel.place);
+      return print_answer({std::move(result)}, channel);
     }
     if (coco_) add_to_coco(result);
     Answer answer = writer_.answer(std::move(result));
     if (!channel.folder.empty()) write_files(answer, channel);
     output_.remove_earlier();
-    print_line(answer, channel.place);
+    print_answer(answer, channel);
     ++channel.frames;
     meter.count_frame(answer.tier);
+  }
+
+  void print_answer(const Answer& answer, const Channel& channel) {
+    if (!arguments_.table.empty()) table_.add(answer, answer.frame.file);
+    print_line(answer, channel.place);
   }
 
   /// A damaged video keeps its earlier results, but ids that are in doubt leave no file.
@@ -195,8 +223,9 @@ class StreamRun {
 
   void check_failures() const {
     const Channel& first = channels_[0];
-    require(!is_alone() || first.failures == 0, "{}: {} of {} pictures failed; their lines say why",
-            job_.streams[0].path, first.failures, first.frames + first.failures);
+    require(!is_alone() || first.failures == 0, "{}{} of {} pictures failed; their lines say why",
+            job_.photos.empty() ? job_.streams[0].path + ": " : "", first.failures,
+            first.frames + first.failures);
     const int64_t failed =
         std::ssize(job_.streams) - std::ranges::count(channels_, 0, &Channel::failures);
     require(failed == 0, "{} of {} streams failed; their lines say why", failed,
@@ -208,6 +237,7 @@ class StreamRun {
   OutputFolder& output_;
   ResultWriter writer_;
   std::optional<media::CocoWriter> coco_;
+  ClassTable table_;
   std::vector<Channel> channels_;  ///< Those that were opened.
 };
 
@@ -219,11 +249,18 @@ void run_streams(const Job& job, const RunArguments& arguments, OutputFolder& fo
   StreamRun(job, arguments, folder).run();
 }
 
-void take_first_frame(Job& job, const RunArguments& arguments) {
+void take_first_frame(Job& job, const RunArguments& arguments, const OutputFolder& folder) {
   if (job.streams.empty()) return;
   require(job.streams.size() == 1,
           "several streams can only be run: give one to time, plan, verify or describe a model");
-  const std::optional<media::Frame> frame = open_source(job.streams[0], job, arguments).next();
+  media::Source source = open_source(job.streams[0], job, arguments, folder);
+  // A folder's batches have a plan of their own.
+  if (arguments.warm && !media::SourceAccess::unread_photos(source).empty()) {
+    predictor_for(job, arguments)
+        .stream(open_source(job.streams[0], job, arguments, folder), {.keeps_pictures = false})
+        .next();
+  }
+  const std::optional<media::Frame> frame = source.next();
   require(frame.has_value(), "{}: the stream has no frame", job.streams[0].path);
   require(frame->error.empty(), "{}", frame->error);
   const media::PredictorOptions options{.input = job.stream_input};

@@ -9,6 +9,6 @@ namespace ocellus::cli {
 void run_streams(const Job& job, const RunArguments& arguments, OutputFolder& folder);
 
 /// Has the job give the first frame of its stream as ordinary inputs.
-void take_first_frame(Job& job, const RunArguments& arguments);
+void take_first_frame(Job& job, const RunArguments& arguments, const OutputFolder& folder);
 
 }  // namespace ocellus::cli

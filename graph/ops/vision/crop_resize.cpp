@@ -75,23 +75,32 @@ Expr interpolate(const AxisSample& sample, const Crops& crops, const PixelRule& 
   return crops.blend(tap(low), tap(low + 1), position - low);
 }
 
-/// A triangle as wide as the shrink factor, with its weights normalised inside the image. Every
-/// output along the axis takes the same number of taps, so that neighbours can share a vector.
+/// Keys' cubic with a = -0.5, which is Pillow's.
+Expr cubic_weight(const Expr& distance) {
+  const Expr x = min(distance, 2);
+  return select(x < 1, (x * 1.5 - 2.5) * x * x + 1, ((x * -0.5 + 2.5) * x - 4) * x + 2);
+}
+
+/// A triangle or a cubic, widened by the shrink factor, with its weights normalised inside the
+/// image. Every output along the axis takes the same number of taps, so that neighbours can share a
+/// vector.
 Expr filter(Lowering& op, const AxisSample& sample, const Crops& crops, const PixelRule& read) {
-  const Expr radius = max(apply(Op::Abs, sample.step), 1);
-  const Expr slope = 1 / radius;
+  const Expr scale = max(apply(Op::Abs, sample.step), 1);
+  const Expr slope = 1 / scale;
+  const Expr radius = crops.cubic ? scale * 2 : scale;
   const Expr first = max(floor_of(sample.position - radius) + 1, 0);
   const Expr count = to_index(apply(Op::Ceil, radius * 2), {0, sample.extent});
   const auto weight = [&](const Expr& step) {
     const Expr tap = first + cast(step, DataType::F32);
-    const Expr height = max(1 - apply(Op::Abs, tap - sample.position) * slope, 0);
+    const Expr distance = apply(Op::Abs, tap - sample.position) * slope;
+    const Expr height = crops.cubic ? cubic_weight(distance) : max(1 - distance, 0);
     return select(tap <= sample.extent - 1, height, like(tap, 0));
   };
   const Expr sum = op.reduce_up_to(Op::Add, count, [&](const Expr& step) {
     const Expr term = weight(step) * read(sample.pixel(first) + step);
     if (crops.is_finite()) return term;
     // A tap of no weight must not spread an infinity or a NaN.
-    return select(weight(step) > 0, term, like(term, 0));
+    return select(apply(Op::Abs, weight(step)) > 0, term, like(term, 0));
   });
   return sum / op.reduce_up_to(Op::Add, count, weight);
 }
@@ -112,7 +121,11 @@ void crop_resize(Lowering& op) {
   const std::string sampling = op.node.text("sampling", "tensorflow");
   const bool antialias = op.node.flag("antialias");
   require(!antialias || (sampling == "half_pixel" && !crops.nearest),
-          "'antialias' needs sampling 'half_pixel' and method 'bilinear'");
+          "'antialias' needs sampling 'half_pixel', and method 'bilinear' or 'bicubic'");
+  require(antialias || !crops.cubic, "method 'bicubic' needs 'antialias'");
+  const auto clamped = [&](const Expr& x) {
+    return op.node.flag("clamp_levels") ? clamp(x, 0, 255) : x;
+  };
   const auto sample_of = [&](const Crops::Region& region, int axis, const Indices& at) {
     return sample_axis(sampling, region.numbers[axis - 1], region.numbers[axis + 1],
                        image.shape[axis], crops.shape[axis].fixed(), at[axis]);
@@ -125,9 +138,9 @@ void crop_resize(Lowering& op) {
     short_image =
         op.map(DataType::F32, with(crops.shape, 2, image.shape[2]), [&](const Indices& at) {
           const Crops::Region region = crops.region(at[0]);
-          return filter_differences(op, sample_of(region, 1, at), crops, [&](const Expr& y) {
+          return clamped(filter_differences(op, sample_of(region, 1, at), crops, [&](const Expr& y) {
             return level({region.batch, y, at[2], at[3]});
-          });
+          }));
         });
   }
   op.output(DataType::F32, crops.shape, [&](const Indices& at) {
@@ -141,12 +154,18 @@ void crop_resize(Lowering& op) {
     if (short_image) {
       value = filter_differences(op, column, crops,
                                  [&](const Expr& x) { return (*short_image)(with(at, 2, x)); });
+    } else if (op.node.flag("clamp_levels")) {
+      // The order of the axes matters here.
+      value = along(column, [&](const Expr& x) {
+        return clamped(
+            along(row, [&](const Expr& y) { return level({region.batch, y, x, at[3]}); }));
+      });
     } else {
       value = along(row, [&](const Expr& y) {
         return along(column, [&](const Expr& x) { return level({region.batch, y, x, at[3]}); });
       });
     }
-    return select(region.is_valid & row.inside & column.inside, value, crops.outside);
+    return select(region.is_valid & row.inside & column.inside, clamped(value), crops.outside);
   });
 }
 
@@ -155,9 +174,9 @@ void crop_resize(Lowering& op) {
 void add_crop_resize(Operators& table) {
   table.emplace("CropResize",
                 Operator{{2, 3},
-                         {required(at_least("size", 1)), one_of("method", {"bilinear", "nearest"}),
+                         {required(at_least("size", 1)), one_of("method", {"bilinear", "nearest", "bicubic"}),
                           one_of("sampling", {"tensorflow", "half_pixel", "acl"}), "extrapolation",
-                          "antialias"},
+                          "antialias", "clamp_levels"},
                          crop_resize});
 }
 

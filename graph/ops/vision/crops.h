@@ -13,6 +13,7 @@ struct Crops {
   Extents shape;  ///< Of the result.
   Expr outside;   ///< The extrapolation value.
   bool nearest = false;
+  bool cubic = false;
 
   /// The numbers of one crop's region, and whether they are finite and its image exists.
   struct Region {

@@ -9,10 +9,36 @@
 namespace ocellus {
 namespace {
 
+/// The length that `resize` gives to an axis, rounded as torchvision rounds a shorter side's
+/// partner, and as timm rounds for a target that is no square.
+Expr resized_length(const Node& node, const Extents& image, int axis) {
+  const Shape target = node.integers("resize");
+  const auto side = [&](int which) { return cast(index(image[1 + which]), DataType::F64); };
+  if (node.text("fit") == "stretch") return like(side(axis), target[axis]);
+  if (target[0] == target[1])
+    return apply(Op::Floor, side(axis) * target[0] / min(side(0), side(1)));
+  return apply(Op::Rint, side(axis) / min(side(0) / target[0], side(1) / target[1]));
+}
+
+void check_resize(const Node& node) {
+  const Shape size = height_and_width(node);
+  const Shape target = node.integers("resize");
+  require(target.size() == 2 && target[0] >= size[0] && target[1] >= size[1],
+          "'resize' must be a height and a width of at least 'size'");
+  const std::string fit = node.text("fit", "letterbox");
+  require(fit == "crop" || fit == "stretch", "'resize' needs the fit 'crop' or 'stretch'");
+}
+
 /// The low and the high end of the view along one axis. What depends on sizes alone is computed on
 /// the host, so these doubles need none on the device.
 std::array<Expr, 2> span_of_view(const Node& node, const Extents& image, int axis) {
   const Shape size = height_and_width(node);
+  if (node.has("resize")) {
+    const Expr length = resized_length(node, image, axis);
+    const Expr start = apply(node.text("rounding", "even") == "even" ? Op::Rint : Op::Floor,
+                             (length - size[axis]) / 2);
+    return {start / length, (start + size[axis]) / length};
+  }
   const std::string fit = node.text("fit", "letterbox");
   const auto side = [&](int which) { return cast(index(image[1 + which]), DataType::F64); };
   const auto ratio = [&](int which) { return size[which] / side(which); };
@@ -40,7 +66,9 @@ void fit_box(Lowering& op) {
     op.set_output(1, op.map(DataType::I32, {boxes},
                             [](const Indices& at) { return cast(at[0], DataType::I32); }));
   }
-  if (op.node.text("fit", "letterbox") == "stretch") {
+  if (op.node.has("resize")) {
+    check_resize(op.node);
+  } else if (op.node.text("fit", "letterbox") == "stretch") {
     const Value whole = op.constant(make_tensor(DataType::F32, {1, 4}, {0, 0, 1, 1}));
     if (boxes.is(1)) return op.set_output(0, whole);
     return op.output(DataType::F32, {boxes, 4},
@@ -226,7 +254,7 @@ void add_fits(Operators& table) {
   table.insert({
       {"FitBox",
        {1,
-        {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels"},
+        {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels", at_least("resize", 1), one_of("rounding", {"even", "down"})},
         fit_box,
         {1, 2}}},
       {"ocellus.TileBoxes",

@@ -33,6 +33,9 @@ struct StreamOptions {
   /// drawn on the frames, or else the model's first output that is a picture.
   std::vector<std::filesystem::path> videos;
   DrawOptions drawing;
+  /// Without this, a result's frame may lack its planes. A folder then goes through a classifier,
+  /// or a network that gives embeddings, in batches.
+  bool keeps_pictures = true;
 
   bool tracks() const { return track || !lines.empty() || !zones.empty(); }
 };
@@ -99,8 +102,8 @@ class Predictor {
 
   /// Calls from several threads take turns.
   Result operator()(const Frame& frame) const;
-  /// A result for each frame, in order. They may differ in size and format. If the model takes a
-  /// batch, they share runs of its network.
+  /// A result for each frame, in order. They may differ in size and format, and yet share runs of
+  /// the network. A detector's share a run if it takes a batch and they have one size.
   std::vector<Result> batch(const std::vector<Frame>& frames) const;
   Stream stream(Source source, const StreamOptions& options = {}) const;
   /// If the model takes a batch, the frames that are ready share a run. Otherwise each source has
@@ -112,5 +115,9 @@ class Predictor {
   struct State;
   std::shared_ptr<State> state_;
 };
+
+/// The best classes of a classifier's result, with the scores of its first output.
+std::vector<Category> top_classes(const Result& result, const std::vector<std::string>& labels,
+                                  std::size_t count = 5);
 
 }  // namespace ocellus::media

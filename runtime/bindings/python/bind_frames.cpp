@@ -30,6 +30,7 @@ void bind_source_options(nb::module_& module) {
       .def_rw("live", &Options::live, nb::arg().none())
       .def_rw("reconnect_seconds", &Options::reconnect_seconds)
       .def_rw("verify_tls", &Options::verify_tls)
+      .def_rw("subfolders", &Options::subfolders)
       .def_rw("ca_file", &Options::ca_file)
       .def("set_size",
            [](Options& options, int64_t width, int64_t height) { options.size = {width, height}; })
@@ -56,6 +57,7 @@ void bind_frames(nb::module_& module) {
              return frame;
            })
       .def_ro("number", &media::Frame::number)
+      .def_prop_ro("has_planes", [](const media::Frame& frame) { return !frame.planes.empty(); })
       .def_ro("time", &media::Frame::time)
       .def_prop_ro(
           "file",

@@ -5,6 +5,7 @@
 #include "runtime/bindings/python/native.h"
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/frames.h"
+#include "runtime/import/preprocessing.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::python {
@@ -53,8 +54,21 @@ struct PreprocessingEdits {
   std::optional<float> pad;
   std::optional<bool> antialias;
   bool batch;
+  std::optional<std::filesystem::path> file;
+  std::optional<std::vector<int64_t>> resize;
+  std::optional<double> crop_fraction;
+  std::optional<std::string> interpolation;
 
   Preprocessing applied_to(Preprocessing how) const {
+    if (file) how = read_preprocessing(*file);
+    if (resize && crop_fraction)
+      fail(ErrorCode::InvalidInput, "give resize or crop_fraction, and not both");
+    if (resize) set_resize(how, *resize);
+    if (crop_fraction) set_crop_fraction(how, *crop_fraction);
+    if (interpolation) {
+      how.interpolation =
+          choose<Interpolation>("interpolation", kInterpolationNames, *interpolation);
+    }
     if (!mean.empty()) how.mean = mean;
     if (!deviation.empty()) how.std = deviation;
     if (order) how.order = choose<ChannelOrder>("order", kOrderNames, *order);
@@ -218,7 +232,11 @@ void bind_model(nb::module_& module) {
                     std::vector<std::string>, FrameSource, std::optional<std::string>,
                     std::optional<float>, std::optional<bool>, bool>(),
            nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg().none(), nb::arg().none(), nb::arg());
+           nb::arg().none(), nb::arg().none(), nb::arg())
+      .def_rw("file", &PreprocessingEdits::file, nb::arg().none())
+      .def_rw("resize", &PreprocessingEdits::resize, nb::arg().none())
+      .def_rw("crop_fraction", &PreprocessingEdits::crop_fraction, nb::arg().none())
+      .def_rw("interpolation", &PreprocessingEdits::interpolation, nb::arg().none());
   nb::class_<FrameSource>(module, "FrameSource").def(nb::new_(&to_source));
 }
 

@@ -73,6 +73,13 @@ void bind_result(nb::module_& module) {
                outputs[to_text(result.infos[i].name)] = describe_tensor(result.outputs[i]);
              return outputs;
            })
+      .def("top",
+           [](const media::Result& result, const Model& model, size_t count) {
+             nb::list list;
+             for (const media::Category& each : media::top_classes(result, model.labels(), count))
+               list.append(nb::make_tuple(each.index, to_text(each.name()), each.score));
+             return list;
+           })
       .def("detections", &describe_detections)
       .def("lines",
            [](const media::Result& result) {
@@ -116,7 +123,9 @@ void bind_predictor(nb::module_& module) {
   module.def("shrinking_warning", [](const Model& model, int64_t width, int64_t height) {
     return media::shrinking_warning(model, {width, height});
   });
-  nb::class_<media::StreamOptions>(module, "StreamOptions").def(nb::new_(&make_stream_options));
+  nb::class_<media::StreamOptions>(module, "StreamOptions")
+      .def(nb::new_(&make_stream_options))
+      .def_rw("keeps_pictures", &media::StreamOptions::keeps_pictures);
   nb::class_<HeldStream>(module, "Stream")
       .def("next", [](HeldStream& stream) { return interruptible([&] { return stream->next(); }); })
       .def("finish", [](HeldStream& stream) { stream->finish(); }, WithoutLock());
@@ -131,6 +140,10 @@ void bind_predictor(nb::module_& module) {
       .def("run",
            [](const media::Predictor& predictor, const media::Frame& frame) {
              return interruptible([&] { return predictor(frame); });
+           })
+      .def("batch",
+           [](const media::Predictor& predictor, const std::vector<media::Frame>& frames) {
+             return interruptible([&] { return predictor.batch(frames); });
            })
       .def("stream",
            [](const media::Predictor& predictor, const std::vector<HeldSource*>& given,

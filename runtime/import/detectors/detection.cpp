@@ -222,7 +222,12 @@ Preprocessing usual_preprocessing(const Model& network, DetectorFamily family) {
 
 Model with_detection(const Model& network, const Detection& detection) {
   check_settings(detection);
-  Graph fixed = with_fixed_image(network, detection.family);
+  Graph sized = ModelAccess::graph(network);
+  if (detection.preprocessing && !sized.inputs.empty())
+    fix_picture_size(sized.inputs[0], *detection.preprocessing);
+  const bool has_size = detection.preprocessing && detection.preprocessing->size;
+  Graph fixed =
+      with_fixed_image(has_size ? ModelAccess::make(std::move(sized)) : network, detection.family);
   std::optional<size_t> named_head;
   if (!detection.head.empty()) named_head = position_of(fixed.outputs, detection.head, "output");
   for (const std::string name :

@@ -25,6 +25,7 @@ struct CropReader {
   std::string fit;
   std::string order;
   float pad = 0;
+  Shape resize;  ///< What a box is fitted to. The network sees its centre.
 };
 
 std::string order_of(const Graph& graph, const FrameInput& frame) {
@@ -51,6 +52,8 @@ CropReader as_crop_reader(const Model& second) {
   CropReader reader{whole, fitting->attributes, fitting->integers("size"),
                     producers_in(whole).at(fitting->inputs[1])->text("fit", "letterbox"),
                     order_of(whole, frame)};
+  const Node& view = *producers_in(whole).at(fitting->inputs[1]);
+  reader.resize = view.has("resize") ? view.integers("resize") : reader.size;
   if (fitting->has("extrapolation")) reader.pad = fitting->real("extrapolation");
   Graph& graph = reader.graph;
   graph.nodes.erase(graph.nodes.begin() + (fitting - whole.nodes.data()));
@@ -88,12 +91,16 @@ std::string add_crops(GraphEditor& builder, const std::string& frame, const std:
       "Max", {times(builder.add("Sub", {fields({3, 2}), fields({1, 0})}), 1 + 2.0 * margin),
               builder.scalar(1e-3)});
   std::string shown = sides;
-  if (reader.fit != "stretch") {
-    const std::string size = builder.constant(make_integer_tensor(DataType::F32, {2}, reader.size));
-    const std::string step =
-        builder.add(reader.fit == "crop" ? "ReduceMin" : "ReduceMax",
-                    {builder.add("Div", {sides, size}), builder.integers({1})});
-    shown = builder.add("Mul", {size, step});
+  if (reader.fit != "stretch" || reader.resize != reader.size) {
+    const auto pair = [&](const Shape& size) {
+      return builder.constant(make_integer_tensor(DataType::F32, {2}, size));
+    };
+    std::string step = builder.add("Div", {sides, pair(reader.resize)});
+    if (reader.fit != "stretch") {
+      step = builder.add(reader.fit == "crop" ? "ReduceMin" : "ReduceMax",
+                         {step, builder.integers({1})});
+    }
+    shown = builder.add("Mul", {pair(reader.size), step});
   }
   const std::string low =
       builder.add("Sub", {centres, times(reader.fit == "corner" ? sides : shown, 0.5)});
@@ -213,7 +220,7 @@ Model with_second_preprocessing(const Model& network, const Preprocessing& how) 
     fail(ErrorCode::InvalidInput,
          "it has its preprocessing already, and takes no mean, std, order or fit");
   }
-  if (network.inputs().size() != 1 || !as_image(network.inputs()[0]))
+  if (network.inputs().size() != 1 || (!how.size && !as_image(network.inputs()[0])))
     fail(ErrorCode::InvalidInput, "it must have one input, which is an image of 1 or 3 channels");
   if (!how.mean.empty() || !how.std.empty()) return with_preprocessing(network, how);
   const TensorInfo& input = network.inputs()[0];

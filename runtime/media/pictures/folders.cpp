@@ -1,40 +1,102 @@
 #include "runtime/media/pictures/folders.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstring>
+#include <deque>
+#include <map>
 
+#include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
+namespace {
 
-std::vector<std::string> list_folder(
-    const std::filesystem::path& folder,
-    const std::function<bool(const std::filesystem::path&)>& wanted, std::string_view kind) {
-  std::error_code error;
+std::vector<std::string> entries_in_order(const std::filesystem::path& folder,
+                                          std::error_code& error) {
   std::vector<std::string> entries;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error))
     entries.push_back(entry.path());
-  require(!error, "the folder cannot be read: {}", error.message());
   std::ranges::sort(entries, [](const std::string& a, const std::string& b) {
     return strverscmp(a.c_str(), b.c_str()) < 0;
   });
+  return entries;
+}
+
+void pass_over(const std::filesystem::path& entry, std::string_view reason) {
+  log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
+}
+
+/// The folders that are not to be entered, by whatever path, each with the reason.
+class ClosedFolders {
+ public:
+  /// Gives the reason for which it was closed already, or an empty one.
+  std::string close(const std::filesystem::path& folder, std::string reason) {
+    struct stat status{};
+    if (::stat(folder.c_str(), &status) != 0) return "";
+    const auto [known, is_new] =
+        reasons_.try_emplace({status.st_dev, status.st_ino}, std::move(reason));
+    return is_new ? "" : known->second;
+  }
+
+ private:
+  std::map<std::pair<dev_t, ino_t>, std::string> reasons_;
+};
+
+}  // namespace
+
+std::vector<std::string> list_folder(
+    const std::filesystem::path& folder,
+    const std::function<bool(const std::filesystem::path&)>& wanted, std::string_view kind,
+    bool subfolders, const std::vector<std::filesystem::path>& excluded) {
+  std::error_code error;
+  ClosedFolders closed;
+  for (auto above = canonical(folder, error); above.has_relative_path();) {
+    above = above.parent_path();
+    closed.close(above, "it leads to a folder above");
+  }
+  for (const std::filesystem::path& path : excluded) closed.close(path, "it is for results");
+
   std::vector<std::string> files;
-  for (const std::filesystem::path entry : entries) {
-    // Hidden files include the twins that macOS leaves beside each picture.
-    const bool is_hidden = entry.filename().string().starts_with('.');
-    const std::string reason = is_directory(entry, error) ? "it is a folder"
-                               : is_hidden                ? "it is hidden"
-                               : wanted(entry)            ? ""
-                                               : fmt::format("its extension is not {}", kind);
-    if (reason.empty()) {
-      files.push_back(entry);
+  std::deque<std::filesystem::path> waiting = {folder};
+  for (bool is_root = true; !waiting.empty(); is_root = false) {
+    CallLimits::check_not_stopped();
+    const std::filesystem::path own = std::move(waiting.front());
+    waiting.pop_front();
+    const std::string refusal = closed.close(own, fmt::format("it is {} again", own.string()));
+    if (!is_root && !refusal.empty()) {
+      pass_over(own, refusal);
       continue;
     }
-    require(is_hidden || !starts_as_picture(entry), "{} is a picture, but {}: rename it",
-            entry.string(), reason);
-    log_warning(fmt::format("{} is passed over: {}", entry.string(), reason));
+    const std::vector<std::string> entries = entries_in_order(own, error);
+    require(!is_root || !error, "the folder cannot be read: {}", error.message());
+    if (error) pass_over(own, error.message());
+    std::vector<std::filesystem::path> inner;
+    for (const std::filesystem::path entry : entries) {
+      // Hidden files include the twins that macOS leaves beside each picture.
+      if (entry.filename().string().starts_with('.')) {
+        pass_over(entry, "it is hidden");
+      } else if (!is_directory(entry, error)) {
+        if (wanted(entry)) {
+          files.push_back(entry);
+          continue;
+        }
+        const std::string reason = fmt::format("its extension is not {}", kind);
+        require(!starts_as_picture(entry), "{} is a picture, but {}: rename it", entry.string(),
+                reason);
+        pass_over(entry, reason);
+      } else if (!subfolders) {
+        pass_over(entry, "it is a folder");
+      } else if (is_symlink(entry, error)) {
+        waiting.push_back(entry);
+      } else {
+        inner.push_back(entry);
+      }
+    }
+    waiting.insert(waiting.begin(), inner.begin(), inner.end());
   }
   return files;
 }

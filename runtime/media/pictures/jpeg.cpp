@@ -1,3 +1,5 @@
+#include "runtime/media/pictures/jpeg.h"
+
 #include <algorithm>
 #include <array>
 #include <csetjmp>
@@ -41,16 +43,44 @@ class JpegReader {
 
   Tensor read(Bytes contents) {
     check(read_header(contents));
-    int64_t orientation = 1;
-    for (const auto* marker = decoder_.marker_list; marker != nullptr && orientation == 1;
-         marker = marker->next) {
-      orientation = exif_orientation(std::as_bytes(std::span(marker->data, marker->data_length)));
-    }
+    const int64_t orientation = read_orientation();
     const NewTensor picture = allocate_picture(decoder_.image_height, decoder_.image_width);
     if (decoder_.out_color_space == JCS_CMYK) inks_.resize(size_t{decoder_.image_width} * 4);
     check(read_rows(picture.as<JSAMPLE>()));
-    require(!has_ended_ || has_every_scan(), "cannot decode the JPEG: {}", kCutShort);
+    check(!has_ended_ || has_every_scan());
     return turn_upright(picture.tensor, orientation);
+  }
+
+  std::optional<media::Frame> read_centre(Bytes contents, const MarginRule& rule,
+                                          std::vector<std::uint8_t>& scratch) {
+    check(read_header(contents));
+    if (decoder_.out_color_space == JCS_CMYK) return std::nullopt;
+    const int64_t width = decoder_.image_width;
+    const int64_t height = decoder_.image_height;
+    check_picture_size(height, width);
+    const int64_t orientation = read_orientation();
+    const bool is_turned = orientation >= 5 && orientation <= 8;
+    auto [left, top] = rule(is_turned ? FrameSize{height, width} : FrameSize{width, height});
+    if (is_turned) std::swap(left, top);
+    // The chroma at the edge of what is decoded lacks its neighbours.
+    constexpr int64_t kSpareColumns = 16;
+    auto first = static_cast<JDIMENSION>(std::max<int64_t>(left - kSpareColumns, 0));
+    check(start_columns(&first, static_cast<JDIMENSION>(width - 2 * int64_t{first})));
+    const int64_t stride = int64_t{decoder_.output_width} * 3;
+    const int64_t rows = height - 2 * top;
+    if (std::ssize(scratch) < (rows + 1) * stride) {
+      scratch.clear();
+      scratch.resize((rows + 1) * stride);
+    }
+    // Only the last rows can show whether a file without its end marker is cut short.
+    const bool is_whole = std::ranges::equal(contents.last(2), bytes_of("\xff\xd9"));
+    check(read_band(scratch.data(), top, rows, is_whole ? height - top : height));
+    check(!has_ended_ || has_every_scan());
+    const TensorView centre(scratch.data() + (left - first) * 3, {1, rows, width - 2 * left, 3},
+                            {rows * stride, stride, 3, 1});
+    if (orientation < 2 || orientation > 8) return media::Frame{.planes = {centre}};
+    const Tensor upright = turn_plane(centre, orientation);
+    return media::Frame{.planes = {upright}, .memory = TensorAccess::owner(upright)};
   }
 
  private:
@@ -58,6 +88,15 @@ class JpegReader {
 
   void check(bool succeeded) const {
     require(succeeded, "cannot decode the JPEG: {}", has_ended_ ? kCutShort : message_.data());
+  }
+
+  int64_t read_orientation() const {
+    int64_t orientation = 1;
+    for (const auto* marker = decoder_.marker_list; marker != nullptr && orientation == 1;
+         marker = marker->next) {
+      orientation = exif_orientation(std::as_bytes(std::span(marker->data, marker->data_length)));
+    }
+    return orientation;
   }
 
   /// A file that ends between two scans brings no warning. Nor does one in arithmetic coding,
@@ -95,6 +134,27 @@ class JpegReader {
     return true;
   }
 
+  /// `first` moves left, to the start of a block.
+  bool start_columns(JDIMENSION* first, JDIMENSION count) {
+    if (setjmp(failure_) != 0) return false;
+    jpeg_start_decompress(&decoder_);
+    JDIMENSION columns = count;
+    if (*first > 0) jpeg_crop_scanline(&decoder_, first, &columns);
+    return true;
+  }
+
+  /// Keeps so many `rows` from `top` on. Those from there up to `end` go to one further row.
+  bool read_band(JSAMPLE* pixels, int64_t top, int64_t rows, int64_t end) {
+    if (setjmp(failure_) != 0) return false;
+    if (top > 0) jpeg_skip_scanlines(&decoder_, static_cast<JDIMENSION>(top));
+    while (decoder_.output_scanline < end) {
+      JSAMPLE* row = pixels + std::min(decoder_.output_scanline - top, rows) *
+                                  int64_t{decoder_.output_width} * 3;
+      jpeg_read_scanlines(&decoder_, &row, 1);
+    }
+    return true;
+  }
+
   static void on_error(j_common_ptr decoder) {
     auto* reader = static_cast<JpegReader*>(decoder->client_data);
     decoder->err->format_message(decoder, reader->message_.data());
@@ -112,5 +172,12 @@ class JpegReader {
 }  // namespace
 
 Tensor decode_jpeg(Bytes contents) { return JpegReader().read(contents); }
+
+std::optional<media::Frame> decode_jpeg_centre(Bytes contents, const MarginRule& margins,
+                                               std::vector<std::uint8_t>& scratch) {
+  if (contents.size() < 3 || !std::ranges::equal(contents.first(3), bytes_of("\xff\xd8\xff")))
+    return std::nullopt;
+  return JpegReader().read_centre(contents, margins, scratch);
+}
 
 }  // namespace ocellus

@@ -12,24 +12,20 @@ Frame frame_of_picture(const Tensor& picture) {
   return {.planes = {picture}, .memory = TensorAccess::owner(picture)};
 }
 
-/// Gives the rate.
-AVRational tell_taps_of_pictures(Reading& reading) {
+void tell_taps_of_pictures(Reading& reading) {
   const AVRational rate = reading.rate_or(kUsualRate);
   reading.tell_taps({.rate = rate, .time_base = av_inv_q(rate)});
   reading.end = {reading.frame_count, seconds_of(reading.frame_count, rate)};
-  return rate;
 }
 
-Frame read_from_folder(const std::string& file, int64_t number, AVRational rate) {
-  Frame frame;
+Frame read_from_folder(Frame frame) {
   try {
-    frame = read_picture(file);
+    const Frame picture = read_picture(frame.file);
+    frame.planes = picture.planes;
+    frame.memory = picture.memory;
   } catch (const Error& error) {
     frame.error = error.what();
   }
-  frame.number = number;
-  frame.time = seconds_of(number, rate);
-  frame.file = file;
   return frame;
 }
 
@@ -52,17 +48,27 @@ Reader open_folder(Reading& reading, const std::filesystem::path& folder) {
   const auto is_picture = [](const std::filesystem::path& file) {
     return is_picture_file(file) || starts_as_picture(file);
   };
-  std::vector<std::string> files = list_folder(folder, is_picture, "a picture's");
+  const std::vector<std::string> files =
+      list_folder(folder, is_picture, "a picture's", reading.options.subfolders,
+                  reading.options.excluded_folders);
   if (files.empty()) fail(ErrorCode::Io, "the folder has no pictures, such as .png or .jpg files");
+  return open_photos(reading, files);
+}
+
+Reader open_photos(Reading& reading, const std::vector<std::string>& files) {
   reading.frame_count = std::ssize(files);
-  return [&reading, files = std::move(files)] {
-    const AVRational rate = tell_taps_of_pictures(reading);
-    const int64_t step = std::min<int64_t>(reading.options.every, std::ssize(files));
-    int64_t next = 0;
+  const int64_t step = std::min<int64_t>(reading.options.every, std::ssize(files));
+  for (int64_t number = 0; number < std::ssize(files); number += step) {
+    reading.photos.push_back({.number = number,
+                              .time = seconds_of(number, reading.rate_or(kUsualRate)),
+                              .file = files[number]});
+  }
+  return [&reading] {
+    tell_taps_of_pictures(reading);
+    size_t next = 0;
     reading.put_in_order(reading.threads, [&]() -> std::future<Frame> {
-      const int64_t number = std::exchange(next, next + step);
-      if (number >= std::ssize(files)) return {};
-      return std::async(std::launch::async, read_from_folder, files[number], number, rate);
+      if (next == reading.photos.size()) return {};
+      return std::async(std::launch::async, read_from_folder, reading.photos[next++]);
     });
   };
 }

@@ -36,7 +36,9 @@ struct Reading {
   BufferPool raw_buffers;
   std::vector<std::shared_ptr<Tap>> taps;
   std::atomic<std::int64_t> frame_count = -1;  ///< Before any are skipped. Negative if unknown.
-  StreamEnd end;                               ///< Of what has been read so far.
+  /// Of a folder: the frames that it will give, with no planes yet.
+  std::vector<Frame> photos;
+  StreamEnd end;  ///< Of what has been read so far.
 
   /// That of the options, or else `own` if it is positive, or else the usual one.
   AVRational rate_or(AVRational own) const;

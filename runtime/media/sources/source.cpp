@@ -191,6 +191,20 @@ std::optional<std::int64_t> Source::frame_count() const {
   return count == 0 ? 0 : (count - 1) / state_->reading->options.every + 1;
 }
 
+Source SourceAccess::of_photos(const std::vector<std::string>& files,
+                               const SourceOptions& options) {
+  Source source(files.at(0), options);
+  source.state_->reader = open_photos(*source.state_->reading, files);
+  return source;
+}
+
+std::span<const Frame> SourceAccess::unread_photos(Source& source) {
+  Source::State& state = *source.state_;
+  const std::lock_guard lock(state.mutex);
+  if (!state.reader || source.is_live() || !state.reading->taps.empty()) return {};
+  return state.reading->photos;
+}
+
 std::shared_ptr<Tap> SourceAccess::tap(Source& source) {
   Source::State& state = *source.state_;
   const std::lock_guard lock(state.mutex);

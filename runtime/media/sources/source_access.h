@@ -11,6 +11,11 @@ class Tap;
 using FrameAllocator = std::function<std::shared_ptr<std::byte>(std::size_t bytes)>;
 
 struct SourceAccess {
+  /// As a folder of these files is.
+  static Source of_photos(const std::vector<std::string>& files, const SourceOptions& options);
+  /// A folder's frames, without planes, while the source lives. None once it has been read, or if
+  /// it is live or has a tap.
+  static std::span<const Frame> unread_photos(Source& source);
   /// Each call gives a tap of its own. Throws if the source has been read.
   static std::shared_ptr<Tap> tap(Source& source);
   /// Raw and Y4M frames are read into its memory, such as a device's pinned memory. The source

@@ -122,11 +122,12 @@ class Source:
         reconnect_seconds: float | None = None,
         verify_tls: bool = True,
         ca_file: Path = "",
+        subfolders: bool = True,
     ) -> None:
         show_warnings()
         options = _native.SourceOptions()
         options.every, options.rate, options.live = every, rate, live
-        options.camera_format = camera_format
+        options.camera_format, options.subfolders = camera_format, subfolders
         options.verify_tls, options.ca_file = verify_tls, os.fspath(ca_file)
         options.set_colours(format, matrix, range)
         if size is not None:

@@ -25,6 +25,10 @@ def _levels(
     return means, deviations
 
 
+def _file(path: Path | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
 class Model:
     """An immutable model. It can be pickled, and the copy needs none of the original's files."""
 
@@ -169,6 +173,7 @@ class Model:
         model: Model | Path,
         *,
         labels: Sequence[str] | Path | None = None,
+        preprocess: Path | None = None,
         mean: float | Sequence[float] = (),
         std: float | Sequence[float] = (),
         order: Literal["rgb", "bgr"] | None = None,
@@ -185,11 +190,11 @@ class Model:
             second = second.with_labels(labels)
         native = second._native
         means, deviations = _levels(mean, std)
-        if means or deviations or order or fit:
+        if means or deviations or order or fit or preprocess:
             frames = _native.FrameSource("rgb", "bt601", "limited")
-            native = native.with_second_preprocessing(
-                _native.Preprocessing(means, deviations, order, (), frames, fit, None, None, False)
-            )
+            how = _native.Preprocessing(means, deviations, order, (), frames, fit, None, None, False)
+            how.file = _file(preprocess)
+            native = native.with_second_preprocessing(how)
         return Model(self._native.with_second_model(native, margin))
 
     @property
@@ -230,20 +235,28 @@ class Model:
 
     def with_preprocessing(
         self,
+        preprocess: Path | None = None,
         *,
         mean: float | Sequence[float] = (),
         std: float | Sequence[float] = (),
-        order: Literal["rgb", "bgr"] = "rgb",
+        order: Literal["rgb", "bgr"] | None = None,
         inputs: Sequence[str] = (),
         source: PixelFormat = "rgb",
         matrix: YuvMatrix = "bt601",
         range: YuvRange = "limited",
-        fit: Fit = "stretch",
+        fit: Fit | None = None,
+        resize: int | tuple[int, int] | None = None,
+        crop_fraction: float | None = None,
+        interpolation: Literal["bilinear", "bicubic"] | None = None,
         pad: float = 0,
         antialias: bool = True,
         batch: bool = False,
     ) -> Model:
         """Takes u8 frames [1, H, W, C] of any size. The arguments are convert-model's flags.
+
+        `preprocess` is transformers' preprocessor_config.json or timm's config.json, or their
+        folder. The keywords override it. `resize` is the shorter side, or a width and a height,
+        before the centre is cropped; `crop_fraction` is the share of the shorter side to keep.
 
         `mean` and `std` are in the network's channel `order`, and both for levels of 0..1 or both
         for 0..255. By default they are those of the file's metadata, or else 0 and 1.
@@ -252,6 +265,9 @@ class Model:
         how = _native.Preprocessing(
             *_levels(mean, std), order, inputs, frames, fit, pad, antialias, batch
         )
+        how.file = _file(preprocess)
+        how.resize = None if resize is None else np.atleast_1d(resize).tolist()
+        how.crop_fraction, how.interpolation = crop_fraction, interpolation
         return Model(self._native.with_preprocessing(how))
 
     def with_detection(
@@ -265,6 +281,7 @@ class Model:
         full_masks: bool = False,
         head: str = "",
         points: Sequence[int] = (),
+        preprocess: Path | None = None,
         mean: float | Sequence[float] = (),
         std: float | Sequence[float] = (),
         order: Literal["rgb", "bgr"] | None = None,
@@ -286,6 +303,7 @@ class Model:
         how = _native.Preprocessing(
             *_levels(mean, std), order, (), frames, fit, pad, antialias, batch
         )
+        how.file = _file(preprocess)
         return Model(
             self._native.with_detection(
                 family or "auto",

@@ -165,6 +165,10 @@ class GraphBuilder:
     def build(self, outputs: Sequence[tuple[str, GraphValue]], /) -> Model: ...
 
 class Preprocessing:
+    file: str | None
+    resize: list[int] | None
+    crop_fraction: float | None
+    interpolation: str | None
     def __init__(
         self,
         mean: list[float],
@@ -207,6 +211,7 @@ class Session:
     def tune(self, inputs: _Inputs, seconds: float, /) -> tuple[int, int, float, float]: ...
 
 class Frame:
+    has_planes: bool
     number: int
     time: float
     file: bytes
@@ -221,6 +226,7 @@ class Frame:
     def save(self, path: _Path, /) -> None: ...
 
 class SourceOptions:
+    subfolders: bool
     every: int
     rate: float | None
     camera_format: str
@@ -249,6 +255,7 @@ class Result:
     error: str
     is_from_host: bool
     def outputs(self) -> dict[str, _Tensor]: ...
+    def top(self, model: Model, count: int, /) -> list[tuple[int, str, float]]: ...
     def detections(self) -> list[tuple[str, int, tuple[int, str, float] | None]] | None: ...
     def lines(self) -> list[tuple[int, int]]: ...
     def zones(self) -> list[tuple[dict[int, float], int]]: ...
@@ -258,6 +265,7 @@ class Presenter:
     def show(self, result: Result, /) -> Frame: ...
 
 class StreamOptions:
+    keeps_pictures: bool
     def __init__(
         self,
         track: bool,
@@ -288,6 +296,7 @@ class Predictor:
         /,
     ) -> None: ...
     def run(self, frame: Frame, /) -> Result: ...
+    def batch(self, frames: list[Frame], /) -> list[Result]: ...
     def stream(self, sources: list[Source], options: StreamOptions, /) -> Stream: ...
     def manual_stream(self, options: StreamOptions, /) -> ManualStream: ...
 

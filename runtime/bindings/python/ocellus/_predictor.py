@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Generator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
 from typing import Literal, NoReturn
@@ -75,6 +76,43 @@ class Predictor:
         frame = to_frame(picture, order)
         return self._result(self._native.run(frame._native), False, frame._pixels)
 
+    def batch(self, pictures: Iterable[Picture], *, order: ChannelOrder = "rgb") -> list[Result]:
+        """A Result for each picture. They may differ in size, and yet share runs of the network."""
+        if isinstance(pictures, str | os.PathLike) or getattr(pictures, "ndim", 4) < 4:
+            raise Error("batch() takes several pictures: for a folder, use stream() or classify()")
+        given = list(pictures)
+        # Only files are read by other threads, since a PIL image may load lazily.
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            paths = [each for each in given if isinstance(each, str | os.PathLike)]
+            files = pool.map(to_frame, paths)
+            frames = [
+                next(files) if isinstance(each, str | os.PathLike) else to_frame(each, order)
+                for each in given
+            ]
+        results = self._native.batch([frame._native for frame in frames])
+        return [
+            self._result(result, False, frame._pixels)
+            for result, frame in zip(results, frames, strict=True)
+        ]
+
+    def classify(self, source: Path | Source, top: int = 5) -> list[dict[str, object]]:
+        """A table of the best classes of each picture in a folder, for pandas or csv.DictWriter.
+
+        Its columns are those of run-model's --table. A picture that fails has one row, with `error`.
+        """
+        columns = dict.fromkeys(["file", "frame", "rank", "class", "label", "score", "error"])
+        rows: list[dict[str, object]] = []
+        for result in self.stream(source, pictures=False):
+            row = columns | {"file": result.frame.file, "frame": result.frame.number}
+            if result.error:
+                rows.append(row | {"error": result.error})
+                continue
+            rows += [
+                row | {"rank": rank, "class": each.index, "label": each.label, "score": each.score}
+                for rank, each in enumerate(result.top(top), 1)
+            ]
+        return rows
+
     def stream(
         self,
         *sources: Path | int | Source | Iterable[Picture],
@@ -86,13 +124,15 @@ class Predictor:
         every: int = 1,
         rate: float | None = None,
         order: ChannelOrder = "rgb",
+        pictures: bool = True,
     ) -> Results:
         """Gives a Result for each frame of one or more videos, cameras, addresses or folders.
 
         A lone source may also be an iterable of your own pictures, which come at `rate` a second.
         Each of `lines` is x0, y0, x1, y1, and each of `zones` a polygon's points; both imply
         `track`. `output` is a video to write, or one for each source. It is whole when the
-        results end, or when the generator is closed or dropped.
+        results end, or when the generator is closed or dropped. Without `pictures`, a result may
+        lack its frame's pixels and size; a folder's labels or embeddings then come faster.
         """
         videos = [output] if isinstance(output, str | os.PathLike) else output
         options = _native.StreamOptions(
@@ -103,6 +143,7 @@ class Predictor:
             [os.fspath(video) for video in videos],
             self._font,
         )
+        options.keeps_pictures = pictures
         has_tracks = track or len(lines) > 0 or len(zones) > 0
         if every < 1:
             raise Error(f"every is {every}, but must be at least 1")
@@ -125,8 +166,8 @@ class Predictor:
         return self._streamed(stream, has_tracks)
 
     def _result(self, native: _native.Result, has_tracks: bool, pixels: object = None) -> Result:
-        result = Result(native, self._presenter, has_tracks=has_tracks, pixels=pixels)
-        if self._may_shrink and not result.error:
+        result = Result(native, self._model._native, self._presenter, has_tracks=has_tracks, pixels=pixels)
+        if self._may_shrink and not result.error and native.frame.has_planes:
             message = _native.shrinking_warning(self._model._native, *result.frame.size)
             if message:
                 self._may_shrink = False

@@ -52,6 +52,7 @@ class Result:
     def __init__(
         self,
         native: _native.Result,
+        model: _native.Model,
         presenter: Callable[[], _native.Presenter],
         *,
         has_tracks: bool = False,
@@ -59,6 +60,7 @@ class Result:
     ) -> None:
         """Not for callers: use a Detector or a Predictor."""
         self._native = native
+        self._model = model
         self._presenter = presenter
         self._has_tracks = has_tracks
         self.frame = Frame(native.frame, pixels)
@@ -103,6 +105,12 @@ class Result:
     def outputs(self) -> dict[str, Array]:
         """All of the model's, by name."""
         return {name: from_native(each) for name, each in self._checked().outputs().items()}
+
+    def top(self, count: int = 5) -> list[Category]:
+        """A classifier's best classes, with the scores of its first output."""
+        if count < 1:
+            raise Error(f"the count of classes is {count}, but must be at least 1")
+        return [Category(*fields) for fields in self._checked().top(self._model, count)]
 
     @property
     def boxes(self) -> Array:
@@ -159,7 +167,8 @@ class Result:
     @property
     def picture(self) -> Array:
         """The frame, as RGB u8 [H, W, 3]."""
-        self._checked()
+        if not self._checked().frame.has_planes:
+            raise Error("the stream keeps no pictures: leave out pictures=False")
         return self.frame.picture
 
     @cached_property
