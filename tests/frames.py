@@ -133,6 +133,38 @@ def face_landmarks(shared, rgb):
     return faces[:, :4], np.reshape(meshes, (-1, 468, 3))
 
 
+def hand_landmarks(folder, rgb):
+    """Each hand's landmarks, presence and handedness. `folder` holds MediaPipe's modules."""
+
+    def run(name, picture):
+        return LiteRt((folder / name / f"{name}_full.tflite").read_bytes()).run([picture[None] / 255])
+
+    small, zoom, corner = letterbox(rgb, 192, 192)
+    codes, logits = run("palm_detection", small)
+    anchors = np.vstack(
+        [np.repeat((cells(n, n) + 0.5) * 192 / n, each, 0) for n, each in ((24, 2), (12, 6))]
+    )
+    places = (codes[0].reshape(-1, 9, 2) + anchors[:, None]) * zoom + corner
+    reach = codes[0, :, 2:4] * zoom / 2
+    # The box, the wrist, and the base of the middle finger.
+    palms = np.hstack([places[:, 0] - reach, places[:, 0] + reach, places[:, 2], places[:, 4]])
+    scores = 1 / (1 + np.exp(-np.clip(logits[0, :, 0], -80, 80)))
+    hands = []
+    for group in list(groups(palms[:, :4], scores, 0.5, 0.3))[:2]:
+        palm = np.average(palms[group], 0, scores[group])
+        side, up = (palm[2:4] - palm[:2]).max(), palm[6:] - palm[4:6]
+        centre = (palm[:2] + palm[2:4] + side * up / np.linalg.norm(up)) / 2 - 0.5
+        scale = 224 / (2.6 * side)
+        forward = cv2.getRotationMatrix2D(tuple(centre), np.degrees(np.arctan2(*up[::-1])) + 90, scale)
+        forward[:, 2] += 111.5 - centre
+        upright = cv2.warpAffine(rgb, forward, (224, 224), borderMode=cv2.BORDER_REPLICATE)
+        joints, presence, handedness, _ = run("hand_landmark", upright)
+        joints = joints.reshape(21, 3)
+        flat = cv2.transform(joints[None, :, :2] - 0.5, cv2.invertAffineTransform(forward))[0] + 0.5
+        hands.append((np.hstack([flat, joints[:, 2:] / 0.4 / scale]), presence.item(), handedness.item()))
+    return sorted((hand for hand in hands if hand[1] > 0.5), key=lambda hand: -hand[1])
+
+
 def mtcnn(shared, rgb):
     def run(name, pictures):
         turned = ((np.array(pictures, "f4") - 127.5) / 128).transpose(0, 2, 1, 3)

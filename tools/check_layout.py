@@ -44,6 +44,8 @@ LAYERS = [
     "runtime/media/sinks/",
     "runtime/media/tracking/",
     "runtime/media/coco/",
+    "runtime/media/class_maps/",
+    "runtime/media/poses/",
     "runtime/media/drawing/",
     "runtime/media/tiles/",
     "runtime/media/",

@@ -10,9 +10,7 @@
 #include "graph/base/utf8.h"
 
 namespace ocellus {
-namespace {
 
-/// As "__background__", "0: BG" and TensorFlow's "dummy" and "???" are.
 bool names_background(std::string_view label) {
   if (label.empty()) return true;
   std::string word;
@@ -24,6 +22,8 @@ bool names_background(std::string_view label) {
                                                       "???",        "unlabeled", "unlabelled"};
   return std::ranges::count(kWords, word) > 0;
 }
+
+namespace {
 
 /// If the first output is a row of scores for each sample, as [N, 1000] and [N, 1000, 1, 1] are.
 std::optional<size_t> classifier_class_count(const Graph& graph) {

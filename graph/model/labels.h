@@ -10,6 +10,9 @@ namespace ocellus {
 /// The entry of a graph's metadata that holds the number of a detector's classes.
 constexpr std::string_view kClassCountKey = "classes";
 
+/// As "__background__", "0: BG", a blank line and TensorFlow's "dummy" and "???" do.
+bool names_background(std::string_view label);
+
 /// The lines of a file of labels, however they end. Throws, naming the line, unless it is UTF-8.
 std::vector<std::string> label_lines(std::string_view text);
 

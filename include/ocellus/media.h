@@ -1,6 +1,7 @@
 // Pictures, video, tracking and drawing: the library ocellus::media.
 #pragma once
 
+#include <ocellus/media/class_map.h>
 #include <ocellus/media/coco.h>
 #include <ocellus/media/predictor.h>
 #include <ocellus/media/tiles.h>

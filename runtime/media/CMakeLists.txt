@@ -28,7 +28,8 @@ target_include_directories(ocellus_media_objects SYSTEM PUBLIC ${FREETYPE_INCLUD
                            ${OCELLUS_HARFBUZZ_HEADERS} ${OCELLUS_FRIBIDI_HEADERS})
 target_link_libraries(ocellus_media_objects PRIVATE Freetype::Freetype ${OCELLUS_HARFBUZZ} ${OCELLUS_FRIBIDI} Fontconfig::Fontconfig)
 # Their loops over pixels need the vectoriser.
-set_source_files_properties(drawing/canvas.cpp drawing/masks.cpp output_pictures.cpp pictures/resampler.cpp pictures/rgb.cpp
+set_source_files_properties(class_maps/cells.cpp drawing/canvas.cpp drawing/masks.cpp output_pictures.cpp
+                            pictures/resampler.cpp pictures/rgb.cpp
                             TARGET_DIRECTORY ocellus_media_objects
                             PROPERTIES COMPILE_OPTIONS "-O2;-ftree-vectorize" SKIP_PRECOMPILE_HEADERS ON)
 

@@ -103,7 +103,8 @@ double proportions_of(FrameSize size) {
 [[noreturn]] void refuse_to_show() {
   fail(ErrorCode::InvalidInput,
        "the model gives nothing to show: it is no detector, and no output is a picture or has a "
-       "name that ends in boxes, points, landmarks or mask");
+       "name that ends in boxes, points, landmarks or mask. For a segmenter, give its labels, or "
+       "use --class-map or with_class_map");
 }
 
 }  // namespace

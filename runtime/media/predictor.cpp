@@ -6,6 +6,7 @@
 #include "runtime/import/detectors/detection.h"
 #include "runtime/media/follower.h"
 #include "runtime/media/lanes.h"
+#include "runtime/media/poses/movenet.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::media {
@@ -138,7 +139,8 @@ struct Predictor::State {
 
   RunnerPool& pool_for(const StreamOptions& stream) {
     if (!stream.tracks()) return *plain;
-    if (!is_detector(model)) fail(ErrorCode::InvalidInput, "tracks and counts need a detector");
+    if (!is_detector(model) && !gives_poses(model))
+      fail(ErrorCode::InvalidInput, "tracks and counts need a detector");
     if (!score_threshold()) return *plain;
     std::call_once(has_lowered, [&] {
       const std::string name(kThresholdNames[0]);
@@ -153,7 +155,7 @@ struct Predictor::State {
 };
 
 Predictor::Predictor(const Model& model, const PredictorOptions& options)
-    : state_(new State{model, options}) {
+    : state_(new State{ready_for_reading(model), options}) {
   if (options.tile && is_detector(model))
     fail(ErrorCode::InvalidInput, "a detector is tiled by with_tiles");
   choose_frame_input(model, options);

@@ -58,7 +58,8 @@ FrameInput choose_frame_input(const Model& model, const PredictorOptions& option
 Runner::Runner(Model model, PredictorOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
-      input_(choose_frame_input(model_, options_)) {}
+      input_(choose_frame_input(model_, options_)),
+      reader_(std::make_shared<OutputReader>(model_, input_.name, options_.tile.has_value())) {}
 
 Runner::Variant& Runner::variant_for(const FrameSource& source) {
   const auto found = std::ranges::find(variants_, source, &Variant::source);
@@ -100,11 +101,14 @@ std::future<std::vector<Result>> Runner::start(std::vector<Frame> frames, bool o
     std::optional<PendingOutputs> pending;
     TiledOutputs done;
   };
-  const auto collect = [model = own.model](Run run) {
+  const auto collect = [model = own.model, reader = reader_](Run run) {
     if (run.pending) run.done = tensors_of(run.pending->get());
     std::vector<Result> results =
         share_results(model, run.done.tensors, run.done.tier, std::ssize(run.frames));
-    for (size_t i = 0; i < results.size(); ++i) results[i].frame = std::move(run.frames[i]);
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i].frame = std::move(run.frames[i]);
+      reader->add_to(results[i]);
+    }
     return results;
   };
   return std::async(std::launch::deferred, collect,

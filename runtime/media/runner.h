@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "runtime/import/frames.h"
+#include "runtime/media/output_reader.h"
 
 namespace ocellus::media {
 
@@ -47,6 +48,7 @@ class Runner {
   Model model_;
   PredictorOptions options_;
   FrameInput input_;
+  std::shared_ptr<const OutputReader> reader_;
   std::list<Variant> variants_;
   std::optional<std::shared_ptr<PhotoBatches>> photo_batches_;  ///< Once it has been asked for.
 };

@@ -26,6 +26,7 @@ struct ModelArguments {
   std::vector<std::string> tensors;  ///< To give as outputs, after the model's own.
   ImportOptions import;
   std::string labels;
+  bool class_map = false;
   /// What each flag for the preprocessing changes, other than those of the source.
   std::vector<std::function<void(Preprocessing&)>> edits;
   std::optional<PixelFormat> source;

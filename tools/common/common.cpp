@@ -16,6 +16,8 @@
 #include "runtime/import/detectors/detection.h"
 #include "runtime/import/image_input.h"
 #include "runtime/import/preprocessing.h"
+#include "runtime/media/class_maps/recognition.h"
+#include "runtime/media/class_maps/reduction.h"
 #include "runtime/model_access.h"
 #include "tools/common/interruption.h"
 #include "tools/common/stages.h"
@@ -232,6 +234,20 @@ Model apply_preprocessing(const Model& model, const ModelArguments& arguments,
     }
   }
   return result;
+}
+
+Model with_map_flags(const Model& model, const ModelArguments& arguments) {
+  Model result = model;
+  const std::optional<media::MapOutput> map = media::find_map_output(model);
+  if (map && map->holds != media::MapOutput::Holds::Levels && !arguments.labels.empty()) {
+    result = model.with_labels(read_labels(arguments.labels, std::nullopt));
+    in_context(arguments.labels, [&] {
+      require(!result.labels().empty(), "it has no labels");
+      media::check_map_labels(result, media::count_map_classes(model, *map));
+    });
+  }
+  if (!arguments.class_map) return result;
+  return in_context(arguments.path, [&] { return media::with_class_map(result); });
 }
 
 int run_tool(std::string_view tool, const std::function<void()>& action) {

@@ -32,6 +32,10 @@ Model as_detector_for(std::string_view flag, const Model& opened, ModelArguments
 /// certain, and neither its file nor a flag says how to scale a picture for it.
 Model as_detector_if_bare(const Model& opened, ModelArguments& arguments);
 
+/// Applies --class-map, and --labels if the first output may be a class map. Throws if the labels
+/// do not fit that.
+Model with_map_flags(const Model& model, const ModelArguments& arguments);
+
 /// Runs `action`, and turns a failure into a message on standard error and an exit status. The
 /// library's warnings and the progress of long waits go there too. Ctrl-C ends the process.
 int run_tool(std::string_view tool, const std::function<void()>& action);

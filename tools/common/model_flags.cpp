@@ -265,6 +265,8 @@ void add_model_options(CLI::App& app, ModelArguments& model) {
   app.add_option("--labels", model.labels,
                  "The names of the first output's classes, or a detector's, one on each line")
       ->type_name("FILE");
+  app.add_flag("--class-map", model.class_map,
+               "Replace a segmenter's first output by each pixel's class");
 
   add_preprocessing_options(app, model);
   add_detection_options(app, model);

@@ -5,6 +5,7 @@
 #include "graph/base/read_check.h"
 #include "graph/base/replacement.h"
 #include "graph/model/labels.h"
+#include "runtime/media/class_maps/recognition.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
 #include "tools/common/masked_command_line.h"
@@ -28,6 +29,8 @@ void convert(ConvertArguments arguments) {
   const ModelArguments stages = arguments.model;
   arguments.model.tile.reset();
   arguments.model.second = {};
+  // Nor can the error of classes be measured.
+  arguments.model.class_map = false;
   Model network = open_model(arguments.model);
   if (stages.tile || lacks_boxes_for_second(network, stages)) {
     network = as_detector_for(stages.tile ? "--tile, unless it is given to run-model," : "--then",
@@ -35,7 +38,10 @@ void convert(ConvertArguments arguments) {
   }
   Model model = in_context(arguments.model.path,
                            [&] { return apply_preprocessing(network, arguments.model); });
-  if (!arguments.model.labels.empty() && !is_detector(model)) {
+  const std::optional<media::MapOutput> map = media::find_map_output(model);
+  if (map && map->holds != media::MapOutput::Holds::Levels) {
+    model = with_map_flags(model, arguments.model);
+  } else if (!arguments.model.labels.empty() && !is_detector(model)) {
     require(model.outputs().at(0).shape.has_value(),
             "{}: the number of classes is not known, so fix the inputs' sizes with --shape",
             arguments.model.labels);
@@ -50,6 +56,7 @@ void convert(ConvertArguments arguments) {
       log_warning("this is a detector's network: with --detect, its error is given in boxes");
     model = quantise_on_folder(model, arguments);
   }
+  if (stages.class_map) model = with_map_flags(model, stages);
   model = with_stages(model, stages);
   CallLimits::check_not_stopped();
   model.save(arguments.output);

@@ -127,6 +127,14 @@ Json describe(const media::Detected& found) {
   return entry;
 }
 
+Json describe(const media::ClassArea& area) {
+  Json entry = {{"class", area.index}};
+  if (!area.label.empty()) entry["label"] = area.label;
+  entry["pixels"] = area.pixels;
+  entry["share"] = briefly(static_cast<float>(area.share));
+  return entry;
+}
+
 double to_microsecond(double seconds) { return std::round(seconds * 1e6) / 1e6; }
 
 Json describe(const media::ZoneCount& zone) {
@@ -141,6 +149,11 @@ void add_classes_and_files(Json& root, const Answer& result) {
     root["detections"] = Json::array();
     for (const media::Detected& found : *result.detections)
       root["detections"].push_back(describe(found));
+  }
+  if (result.class_map) {
+    root["areas"] = Json::array();
+    for (const media::ClassArea& area : result.class_map->areas)
+      root["areas"].push_back(describe(area));
   }
   for (const media::LineCount& line : result.lines)
     root["lines"].push_back({{"in", line.in}, {"out", line.out}});

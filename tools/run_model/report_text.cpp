@@ -116,6 +116,11 @@ std::string to_text(const Report& report) {
     if (found.second) text += fmt::format(": {:.2f} {}", found.second->score, found.second->name());
     text += '\n';
   }
+  for (size_t i = 0; result.class_map && i < result.class_map->areas.size(); ++i) {
+    const media::ClassArea& area = result.class_map->areas[i];
+    text += fmt::format("area     {:6.2f}% {}{}\n", 100 * area.share, area.name(),
+                        area.label.empty() ? "" : fmt::format(" ({})", area.index));
+  }
   if (report.is_verified) text += "verified the outputs agree with the reference backend\n";
   if (const auto& replay = report.replay) {
     text += fmt::format("replayed {} with the interpreter{}\n",

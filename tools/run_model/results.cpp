@@ -1,11 +1,14 @@
 #include "tools/run_model/results.h"
 
+#include <ocellus/media/class_map.h>
+
 #include <algorithm>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/model/labels.h"
 #include "runtime/import/detectors/detection.h"
+#include "runtime/media/class_maps/recognition.h"
 #include "runtime/media/results.h"
 #include "runtime/media/tiles/tiled_model.h"
 #include "runtime/model_access.h"
@@ -18,8 +21,8 @@ ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments, Ou
     : model_(model),
       arguments_(arguments),
       output_(output),
-      may_shrink_(!arguments.model.tile && !arguments.takes_random_inputs() &&
-                  !is_detector(model)) {
+      may_shrink_(!arguments.model.tile && !arguments.takes_random_inputs() && !is_detector(model)),
+      map_(media::find_class_map(model)) {
   if (arguments.model.labels.empty()) labels_ = model.labels();
   require(!is_detector(model) || arguments.table.empty(),
           "--table lists a classifier's classes: for a detector use --coco");
@@ -29,7 +32,8 @@ ResultWriter::ResultWriter(const Model& model, const RunArguments& arguments, Ou
   require(!find_frame_inputs(ModelAccess::graph(model)).empty() || !media::can_draw(model),
           "--draw needs an input that is a picture or a frame");
   require(!output.file().empty() || media::can_draw(model),
-          "--draw needs an output whose name ends in boxes, points, landmarks or mask");
+          "--draw needs a detector, a segmenter, MoveNet, or an output whose name ends in boxes, "
+          "points, landmarks or mask");
   presenter_.emplace(model, arguments.stream.drawing);
 }
 
@@ -61,7 +65,8 @@ Answer ResultWriter::answer(media::Result result) {
   Answer answer{std::move(result)};
   warn_of_shrinking(answer.frame);
   const bool ranks = arguments_.top > 0 || !arguments_.model.labels.empty() || !labels_.empty();
-  if (ranks && !answer.detections) answer.top = rank_classes(answer.outputs[0]);
+  if (arguments_.top > 0 || (ranks && !map_ && !is_detector(model_)))
+    answer.top = rank_classes(answer.outputs[0]);
   return answer;
 }
 
@@ -75,7 +80,11 @@ void ResultWriter::write(Answer& answer, const std::filesystem::path& folder,
   for (size_t i = 0; i < answer.outputs.size(); ++i) {
     if (wanted.arrays) write_npy(place(fmt::format("output_{}.npy", i)), answer.outputs[i]);
     if (!wanted.pictures || answer.detections) continue;
-    if (const auto picture = media::as_picture(answer.outputs[i]))
+    // An added map stands for the first output.
+    if (answer.class_map &&
+        i == (map_.value().position < answer.outputs.size() ? map_->position : 0)) {
+      media::write_class_map(place(fmt::format("output_{}.png", i)), *answer.class_map);
+    } else if (const auto picture = media::as_picture(answer.outputs[i]))
       write_png(place(fmt::format("output_{}.png", i)), *picture);
   }
   if (drawn) media::write_picture(place("drawn.png"), *drawn);

@@ -1,6 +1,7 @@
 // What run-model does with the result of each run.
 #pragma once
 
+#include "runtime/media/class_maps/recognition.h"
 #include "runtime/media/output_pictures.h"
 #include "tools/common/arguments.h"
 #include "tools/run_model/output_folder.h"
@@ -34,6 +35,7 @@ class ResultWriter {
   const RunArguments& arguments_;
   OutputFolder& output_;
   bool may_shrink_;  ///< A photo to the size of its output, and it has not been said.
+  std::optional<media::MapOutput> map_;
   FrameSize last_size_;
   std::vector<std::string> labels_;
   std::optional<media::Presenter> presenter_;

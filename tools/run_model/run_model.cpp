@@ -11,6 +11,8 @@
 #include "graph/base/read_check.h"
 #include "graph/base/text.h"
 #include "runtime/device_tier.h"
+#include "runtime/media/output_reader.h"
+#include "runtime/media/poses/movenet.h"
 #include "runtime/media/results.h"
 #include "tools/commands.h"
 #include "tools/common/common.h"
@@ -20,6 +22,7 @@
 #include "tools/run_model/meter.h"
 #include "tools/run_model/report.h"
 #include "tools/run_model/results.h"
+#include "tools/run_model/segmenter.h"
 #include "tools/run_model/stream.h"
 
 namespace ocellus::cli {
@@ -93,6 +96,7 @@ Answer write_result(const Job& job, std::vector<Tensor> outputs, Tier tier, Resu
                     const RunArguments& arguments, OutputFolder& folder) {
   media::Result result = media::make_result(job.model, std::move(outputs), tier);
   result.frame = job.frame();
+  media::OutputReader(job.model, "", job.tile.has_value()).add_to(result);
   if (!arguments.coco.empty()) {
     require(!job.picture.empty(), "--coco needs a picture, a folder or a video");
     media::CocoWriter coco(folder.prepare(arguments.coco), job.model, arguments.annotations);
@@ -202,7 +206,8 @@ void check_later_inputs(const GivenInputs& inputs, const std::string& labels,
 /// batch.
 Model fit_to_inputs(const Model& opened, const GivenInputs& inputs, RunArguments& arguments) {
   ModelArguments& flags = arguments.model;
-  const Model model = arguments.stream.tracks() ? as_detector_for("tracking", opened, flags)
+  const bool needs_boxes = arguments.stream.tracks() && !media::gives_poses(opened);
+  const Model model = needs_boxes               ? as_detector_for("tracking", opened, flags)
                       : !arguments.coco.empty() ? as_detector_for("--coco", opened, flags)
                       : has_frames(inputs)      ? as_detector_if_bare(opened, flags)
                                                 : opened;
@@ -244,6 +249,8 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
   check_later_inputs(inputs, arguments.model.labels, folder);
   require(!arguments.arrays || folder.file().empty(), "--arrays needs a folder for -o");
   Job job = prepare_job(fit_to_inputs(opened, inputs, arguments), inputs, arguments);
+  const bool writes_arrays = !folder.root().empty() && (job.streams.empty() || arguments.arrays);
+  job.model = fit_segmenter(job.model, arguments, writes_arrays, !folder.file().empty());
   if (!job.streams.empty() && !arguments.info && !arguments.takes_random_inputs())
     return run_streams(job, arguments, folder);
   take_first_frame(job, arguments, folder);

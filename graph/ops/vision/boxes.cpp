@@ -1,6 +1,7 @@
 // The geometry around a detector: docs/detection.md. A box is y0, x0, y1, x1 and a point is x, y,
 // both as fractions of the image.
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "graph/ops/vision/geometry.h"
@@ -169,7 +170,8 @@ Value point_list(const Lowering& op, int position, const Extent& rows) {
   return points;
 }
 
-/// Matrices for WarpAffine: each box, turned about its centre until two of its points are level.
+/// Matrices for WarpAffine: each box, turned about its centre until the line between two of its
+/// points has the wanted angle, and then shifted along its own axes.
 void align_boxes(Lowering& op) {
   const Value boxes = box_list(op, 0);
   const Value points = point_list(op, 1, boxes.shape[0]);
@@ -178,14 +180,24 @@ void align_boxes(Lowering& op) {
   const Shape ends = op.node.integers("level", Shape{0, 1});
   require(ends.size() == 2 && std::max(ends[0], ends[1]) < points.shape[1],
           "'level' must name two of the {} points", points.shape[1]);
+  const double angle = op.node.real("angle", 0.0F) * std::numbers::pi / 180;
+  const std::vector<float> shift =
+      op.node.has("shift") ? op.node.reals("shift") : std::vector(2, 0.0F);
+  require(shift.size() == 2, "'shift' must be [x, y]");
+  require(std::isfinite(angle + shift[0] + shift[1]), "'angle' and 'shift' must be finite");
   op.output(kReal, {boxes.shape[0], 2, 3}, [&](const Indices& at) {
     const auto reach = [&](int field) {
       const auto end = [&](int which) { return points({at[0], index(ends[which]), index(field)}); };
       return (end(1) - end(0)) * image.shape[2 - field];
     };
     const Expr length = apply(Op::Sqrt, reach(0) * reach(0) + reach(1) * reach(1));
-    const Expr cosine = select(length > 0, reach(0) / length, like(length, 1));
-    const Expr sine = select(length > 0, reach(1) / length, like(length, 0));
+    // Of the crop's x axis. Points that coincide leave it upright.
+    const Expr cosine =
+        select(length > 0, (reach(0) * std::cos(angle) - reach(1) * std::sin(angle)) / length,
+               like(length, 1));
+    const Expr sine =
+        select(length > 0, (reach(1) * std::cos(angle) + reach(0) * std::sin(angle)) / length,
+               like(length, 0));
     const auto step = [&](int axis) {
       return span_of(boxes, at[0], index(axis)).size * image.shape[1 + axis] / size[axis];
     };
@@ -193,9 +205,11 @@ void align_boxes(Lowering& op) {
     const Expr by_x = select(gives_x, cosine, sine) * step(1);
     const Expr by_y = select(gives_x, -sine, cosine) * step(0);
     const Expr centre = span_of(boxes, at[0], 1 - at[1]).centre * side_of(image, 1 - at[1]) - 0.5;
-    const Expr shift = centre - by_x * (static_cast<double>(size[1] - 1) / 2) -
-                       by_y * (static_cast<double>(size[0] - 1) / 2);
-    return select(equal(at[2], 0), by_x, select(equal(at[2], 1), by_y, shift));
+    const auto to_centre = [&](int axis) {
+      return static_cast<double>(size[axis]) * (0.5 - shift[1 - axis]) - 0.5;
+    };
+    const Expr corner = centre - by_x * to_centre(1) - by_y * to_centre(0);
+    return select(equal(at[2], 0), by_x, select(equal(at[2], 1), by_y, corner));
   });
 }
 
@@ -250,7 +264,7 @@ void add_boxes(Operators& table) {
          one_of("origin", {"centre", "corner"})},
         decode_points}},
       {"SquareBoxes", {2, {"scale"}, square_boxes}},
-      {"AlignBoxes", {3, {size, at_least("level", 0)}, align_boxes}},
+      {"AlignBoxes", {3, {size, at_least("level", 0), "angle", "shift"}, align_boxes}},
       {"WarpPoints", {2, {}, warp_points}},
       {"ToPixels", {.inputs = 2, .lower = to_pixels, .shape_input = 1}},
   });

@@ -35,6 +35,31 @@ struct Detected : Category {
   std::optional<Category> second;
   std::optional<std::int64_t> track;  ///< From 1.
   std::vector<Point> trail;           ///< The track's latest places, the oldest first.
+  double least_confidence = 0.5;      ///< A key point with less is not drawn.
+};
+
+/// The part of a frame that has one class.
+struct ClassArea {
+  std::int64_t index = 0;
+  std::string label;  ///< Empty if the model has no labels.
+  std::int64_t pixels = 0;
+  double share = 0;  ///< Of all the frame's pixels.
+
+  std::string name() const { return Category{index, label}.name(); }
+};
+
+/// What a semantic segmenter gives. A pixel has the class of the cell that its centre lies in, and
+/// <ocellus/media/class_map.h> makes an array or a file of those.
+struct ClassMap {
+  Tensor cells;  ///< u8 [h, w]; or u16, for more than 255 classes.
+  /// x0, y0, x1, y1 of all the cells. A letterbox reaches past the frame, and a crop leaves some
+  /// out.
+  std::array<double, 4> box{};
+  FrameSize frame;
+  std::vector<ClassArea> areas;  ///< Of the classes in the frame, the largest first.
+
+  /// The value of a pixel without a class, such as one that a crop leaves out.
+  std::int64_t no_class() const { return cells.type() == DataType::U8 ? 255 : 65535; }
 };
 
 struct Line {
@@ -71,9 +96,10 @@ struct Result {
   Tier tier = Tier::Device;
   std::vector<TensorInfo> infos;  ///< Of the outputs, with the shapes that came out.
   std::vector<Tensor> outputs;
-  std::optional<std::vector<Detected>> detections;  ///< Of a detector, the best first.
+  std::optional<std::vector<Detected>> detections;  ///< Of a detector or MoveNet, the best first.
   std::vector<LineCount> lines;
   std::vector<ZoneCount> zones;
+  std::optional<ClassMap> class_map;  ///< Of a semantic segmenter.
 };
 
 }  // namespace ocellus::media

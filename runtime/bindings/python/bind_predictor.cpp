@@ -48,6 +48,26 @@ nb::object describe_detections(const media::Result& result) {
   return list;
 }
 
+/// Boxes, scores and key points, for detections that are in no output. Each is one flat list.
+nb::tuple describe_poses(const media::Result& result) {
+  std::array<std::vector<double>, 3> lists;
+  for (const media::Detected& found : result.detections.value()) {
+    lists[0].insert(lists[0].end(), found.box.begin(), found.box.end());
+    lists[1].push_back(found.score);
+    for (const std::vector<double>& point : found.points)
+      lists[2].insert(lists[2].end(), point.begin(), point.end());
+  }
+  return nb::make_tuple(lists[0], lists[1], lists[2]);
+}
+
+nb::object describe_areas(const media::Result& result) {
+  if (!result.class_map) return nb::none();
+  nb::list list;
+  for (const media::ClassArea& area : result.class_map->areas)
+    list.append(nb::make_tuple(area.index, to_text(area.name()), area.pixels, area.share));
+  return list;
+}
+
 nb::list describe_zones(const media::Result& result) {
   nb::list list;
   for (const media::ZoneCount& zone : result.zones) {
@@ -81,6 +101,19 @@ void bind_result(nb::module_& module) {
              return list;
            })
       .def("detections", &describe_detections)
+      .def("poses", &describe_poses)
+      .def("areas", &describe_areas)
+      .def("class_map",
+           [](const media::Result& result) {
+             return describe_tensor(
+                 unlocked([&] { return media::to_frame_size(result.class_map.value()); }));
+           })
+      .def(
+          "save_class_map",
+          [](const media::Result& result, const std::filesystem::path& path) {
+            media::write_class_map(path, result.class_map.value());
+          },
+          WithoutLock())
       .def("lines",
            [](const media::Result& result) {
              nb::list list;
@@ -120,6 +153,7 @@ void bind_predictor(nb::module_& module) {
   using HeldManual = Held<media::ManualStream>;
   bind_result(module);
   module.attr("lost_seconds") = media::TrackerOptions().lost_seconds;
+  module.def("with_class_map", &media::with_class_map);
   module.def("shrinking_warning", [](const Model& model, int64_t width, int64_t height) {
     return media::shrinking_warning(model, {width, height});
   });

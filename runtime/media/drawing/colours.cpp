@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/model/labels.h"
 #include "runtime/media/pictures/luma.h"
 
 namespace ocellus::media {
@@ -28,6 +29,21 @@ double linear_light(std::uint8_t level) {
 
 Colour colour_of_class(std::int64_t index) {
   return kPalette[static_cast<std::uint64_t>(index) % kPalette.size()];
+}
+
+Colour colour_in_map(std::int64_t index) {
+  if (index < std::ssize(kPalette)) return colour_of_class(index);
+  // Steps by the powers of 1 / x, where x^4 = x + 1, fill a cube most evenly.
+  constexpr double kStep = 0.8191725133961645;
+  Colour colour{};
+  auto place = static_cast<double>(index);
+  for (std::uint8_t& level : colour)
+    level = static_cast<std::uint8_t>(20 + 230 * std::fmod(place *= kStep, 1.0));
+  return colour;
+}
+
+bool is_background(const ClassArea& area) {
+  return area.index == 0 && !area.label.empty() && names_background(area.label);
 }
 
 Colour legible_on(const Colour& background) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/media/class_maps/cells.h"
+
 namespace ocellus::media {
 namespace {
 
@@ -163,6 +165,31 @@ void tint_object(Canvas& canvas, const Tensor& mask, const Rectangle& box, const
     opacities[level] = static_cast<std::uint8_t>(std::lrint(255 * kMaskOpacity * covered));
   }
   tint(canvas, mask, box, true, opacities, colour);
+}
+
+void tint_classes(Canvas& canvas, const ClassMap& map) {
+  // So many rows stay in the cache while each class is painted. The number is even, so that the two
+  // rows of a chroma sample are painted together.
+  constexpr int kRowsAtOnce = 32;
+  const auto opacity = static_cast<int>(std::lrint(255 * kMaskOpacity));
+  const int first_class = std::ranges::any_of(map.areas, is_background) ? 1 : 0;
+  std::vector<Spans> spans;  // Of each class.
+  const auto paint = [&] {
+    for (int index = first_class; index < std::ssize(spans); ++index) {
+      if (!spans[index].empty()) canvas.paint(spans[index], colour_in_map(index));
+      spans[index].clear();
+    }
+  };
+  for_each_band(map, [&](int top, int bottom, std::span<const ClassRun> runs) {
+    for (int y = top; y < bottom; ++y) {
+      if (y % kRowsAtOnce == 0) paint();
+      for (const ClassRun& run : runs) {
+        if (run.index >= std::ssize(spans)) spans.resize(run.index + 1);
+        if (run.index >= first_class) spans[run.index].push_back({y, run.left, run.right, opacity});
+      }
+    }
+  });
+  paint();
 }
 
 }  // namespace ocellus::media

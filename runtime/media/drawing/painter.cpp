@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <mutex>
 
+#include "runtime/media/class_maps/recognition.h"
 #include "runtime/media/drawing/scene.h"
+#include "runtime/media/poses/movenet.h"
 
 namespace ocellus::media {
 namespace {
@@ -20,7 +22,8 @@ void add_plain_outputs(Scene& scene, const Result& result, Mark mark) {
   for (size_t i = 0; i < std::min(result.outputs.size(), result.infos.size()); ++i) {
     const std::string& name = result.infos[i].name;
     const bool is_in_detections = result.detections && (name == "boxes" || name == "points");
-    if (mark_of(result.infos[i]) != mark || is_in_detections) continue;
+    const bool is_class_map = result.class_map && i == 0 && mark == Mark::Mask;
+    if (mark_of(result.infos[i]) != mark || is_in_detections || is_class_map) continue;
     in_context(fmt::format("cannot draw output '{}'", name), [&] {
       if (mark == Mark::Mask) scene.add_plain_mask(result.outputs[i]);
       if (mark == Mark::Boxes) scene.add_plain_boxes(result.outputs[i]);
@@ -32,8 +35,9 @@ void add_plain_outputs(Scene& scene, const Result& result, Mark mark) {
 }  // namespace
 
 bool can_draw(const Model& model) {
-  return std::ranges::any_of(
-      model.outputs(), [](const TensorInfo& output) { return mark_of(output) != Mark::None; });
+  const auto is_marked = [](const TensorInfo& output) { return mark_of(output) != Mark::None; };
+  return std::ranges::any_of(model.outputs(), is_marked) || gives_poses(model) ||
+         find_class_map(model).has_value();
 }
 
 struct Painter::State {
@@ -52,6 +56,7 @@ Painter::~Painter() = default;
 Frame Painter::draw(const Result& result) const {
   const std::lock_guard lock(state_->turn);
   Scene scene(result.frame, state_->library.get(), state_->typesetter);
+  if (result.class_map) scene.add_class_map(*result.class_map);
   add_plain_outputs(scene, result, Mark::Mask);
   scene.add_zones(result.zones);
   add_plain_outputs(scene, result, Mark::Boxes);

@@ -1,6 +1,7 @@
 #include "runtime/media/drawing/scene.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/base/tensors.h"
 #include "runtime/media/drawing/masks.h"
@@ -19,21 +20,6 @@ constexpr double kZoneOpacity = 0.18;
 
 constexpr int kSmallestText = 11;
 constexpr int kLargestText = 200;
-
-/// COCO's body: the nose; then the eyes, ears, shoulders, elbows, wrists, hips, knees and ankles,
-/// the left before the right.
-constexpr size_t kBodyPoints = 17;
-constexpr size_t kHeadPoints = 5;
-constexpr std::pair<size_t, size_t> kLimbs[] = {
-    {0, 1}, {0, 2},  {1, 3},  {2, 4},  {3, 5},   {4, 6},   {5, 6},   {5, 7},   {7, 9},
-    {6, 8}, {8, 10}, {5, 11}, {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
-
-/// Of the limb between two points. The head, the left, the right, and what joins the sides differ.
-Colour colour_of_limb(size_t from, size_t to) {
-  if (from < kHeadPoints) return {60, 240, 60};
-  if (from % 2 != to % 2) return {255, 80, 230};
-  return from % 2 == 1 ? Colour{255, 160, 0} : Colour{0, 210, 255};
-}
 
 /// The side of a square with the frame's area.
 double mean_side(const Rectangle& bounds) { return std::sqrt(1.0 * bounds.right * bounds.bottom); }
@@ -105,6 +91,16 @@ void Scene::add_dot(const Point& place, size_t count, double pen, const Colour& 
   shapes_.disc(place, 1.25 * pen, colour);
 }
 
+void Scene::add_points(const Polygon& places, const std::optional<Skeleton>& skeleton, double pen,
+                       const Colour& colour) {
+  if (skeleton) {
+    for (const auto& [from, to] : skeleton->limbs)
+      shapes_.stroke({places[from], places[to]}, pen, skeleton->colour_of(from, to));
+  }
+  for (size_t i = 0; i < places.size(); ++i)
+    add_dot(places[i], places.size(), pen, skeleton ? skeleton->colour_of(i, i) : colour);
+}
+
 void Scene::add_plain_boxes(const Tensor& boxes) {
   require(!boxes.shape().empty() && boxes.shape().back() == 4, "boxes must be [N, 4], not {}",
           to_string(boxes.shape()));
@@ -118,8 +114,15 @@ void Scene::add_plain_points(const Tensor& points) {
   require(shape.size() >= 2 && shape.back() >= 2, "points must be [N, K, 2 or more], not {}",
           to_string(shape));
   const std::vector<double> all = to_doubles(points);
-  for (size_t i = 0; i < all.size(); i += shape.back())
-    add_dot({all[i], all[i + 1]}, shape[shape.size() - 2], pen_, kPlainPointColour);
+  const auto count = static_cast<size_t>(shape[shape.size() - 2]);
+  // A body is not joined, since a third field that would hide its unseen points may be a depth.
+  const std::optional<Skeleton> hand = count == kHandPoints ? skeleton_for(count) : std::nullopt;
+  Polygon places;
+  for (size_t i = 0; i < all.size(); i += shape.back()) {
+    places.push_back({all[i], all[i + 1]});
+    if (places.size() == count)
+      add_points(std::exchange(places, {}), hand, hand ? 0.75 * pen_ : pen_, kPlainPointColour);
+  }
 }
 
 void Scene::add_plain_mask(const Tensor& mask) {
@@ -136,6 +139,27 @@ void Scene::add_plain_mask(const Tensor& mask) {
     });
   }
   tint_by_levels(canvas_, levels.tensor, kPlainMaskColour);
+}
+
+void Scene::add_class_map(const ClassMap& map) {
+  tint_classes(canvas_, map);
+  // Specks would make the legend flicker in a video.
+  constexpr double kLeastShare = 0.001;
+  constexpr double kRowPitch = 1.4;  // Of the text's size, at most.
+  const auto room = static_cast<size_t>(canvas_.bounds().bottom / (kRowPitch * text_size_));
+  std::vector<ClassArea> listed;
+  for (const ClassArea& area : map.areas) {
+    if (area.share >= kLeastShare && !is_background(area) && listed.size() < room)
+      listed.push_back(area);
+  }
+  std::ranges::sort(listed, {}, &ClassArea::index);
+  std::vector<CaptionRow> rows;
+  for (const ClassArea& area : listed) {
+    rows.push_back({.name = area.name(),
+                    .after = fmt::format("{:.{}f}%", 100 * area.share, area.share < 0.01 ? 1 : 0),
+                    .colour = colour_in_map(area.index)});
+  }
+  if (!rows.empty()) captions_.add_to_box(rows, text_size_, {});
 }
 
 void Scene::add_mask(const Detected& found) {
@@ -159,20 +183,14 @@ void Scene::add_outline(const Detected& found) {
 void Scene::add_key_points(const Detected& found) {
   const std::optional<Rectangle> box = pixels_of(found.box);
   const double pen = 0.85 * pen_ * (box ? scale_for(*box) : 1);
-  // A third field is a confidence.
-  const auto place_of = [&](size_t i) {
-    const std::vector<double>& point = found.points[i];
-    const bool is_seen = point.size() == 2 || (point.size() > 2 && point[2] >= 0.5);
-    return is_seen ? Point{point[0], point[1]} : Point{NAN, NAN};
-  };
-  const bool is_body = found.points.size() == kBodyPoints;
-  for (const auto& [from, to] : kLimbs) {
-    if (is_body) shapes_.stroke({place_of(from), place_of(to)}, pen, colour_of_limb(from, to));
+  Polygon places;
+  for (const std::vector<double>& point : found.points) {
+    // A third field is a confidence.
+    const bool is_seen =
+        point.size() == 2 || (point.size() > 2 && point[2] >= found.least_confidence);
+    places.push_back(is_seen ? Point{point[0], point[1]} : Point{NAN, NAN});
   }
-  for (size_t i = 0; i < found.points.size(); ++i) {
-    add_dot(place_of(i), found.points.size(), pen,
-            is_body ? colour_of_limb(i, i) : colour_of_class(found.index));
-  }
+  add_points(places, skeleton_for(places.size()), pen, colour_of_class(found.index));
 }
 
 void Scene::add_detections(const std::vector<Detected>& detections) {

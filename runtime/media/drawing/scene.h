@@ -3,6 +3,7 @@
 
 #include "runtime/media/drawing/captions.h"
 #include "runtime/media/drawing/shapes.h"
+#include "runtime/media/drawing/skeletons.h"
 
 namespace ocellus::media {
 
@@ -13,6 +14,8 @@ class Scene {
   Scene(const Scene&) = delete;
   Scene& operator=(const Scene&) = delete;
 
+  /// With a legend in the top left corner.
+  void add_class_map(const ClassMap& map);
   void add_zones(const std::vector<ZoneCount>& zones);
   /// Outputs that are no detections: [..., 4], [..., K, 2 or more], and one plane.
   void add_plain_boxes(const Tensor& boxes);
@@ -38,6 +41,9 @@ class Scene {
   void add_mask(const Detected& found);
   void add_outline(const Detected& found);
   void add_key_points(const Detected& found);
+  /// `colour` serves where there is no skeleton.
+  void add_points(const Polygon& places, const std::optional<Skeleton>& skeleton, double pen,
+                  const Colour& colour);
   void add_dot(const Point& place, size_t count, double pen, const Colour& colour);
 
   Canvas canvas_;

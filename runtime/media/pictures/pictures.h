@@ -1,6 +1,8 @@
 // The decoders of pictures. Each gives RGB u8 [1, height, width, 3], upright and without alpha.
 #pragma once
 
+#include <array>
+
 #include "graph/base/files.h"
 #include "graph/base/tensors.h"
 
@@ -27,6 +29,9 @@ Tensor decode_webp(Bytes contents);
 void write_png(const std::filesystem::path& path, const TensorView& picture);
 /// Likewise, of 1 or 3 channels.
 void write_jpeg(const std::filesystem::path& path, const TensorView& picture);
+/// `indices` is dense [height, width]: u8, with 256 RGB colours; or u16, which is written as grey.
+void write_indexed_png(const std::filesystem::path& path, const TensorView& indices,
+                       std::span<const std::array<std::uint8_t, 3>> palette);
 
 /// From 1, which is upright, to 8. It is 1 if the data does not say.
 int64_t exif_orientation(Bytes exif);

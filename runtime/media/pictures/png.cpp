@@ -82,6 +82,19 @@ class PngReader {
   png_infop info_;
 };
 
+/// `image` has its size and its format.
+void encode_png(const std::filesystem::path& path, png_image image, const TensorView& pixels,
+                const void* palette) {
+  image.version = PNG_IMAGE_VERSION;
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::vector<std::byte> encoded(size);
+  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, pixels.bytes().data(), 0,
+                                palette) == 0) {
+    fail(ErrorCode::Io, "{}: cannot encode the picture: {}", path.string(), image.message);
+  }
+  write_atomically(path, {Bytes(encoded).first(size)});
+}
+
 }  // namespace
 
 Tensor decode_png(Bytes contents) { return PngReader(contents).read(); }
@@ -89,18 +102,23 @@ Tensor decode_png(Bytes contents) { return PngReader(contents).read(); }
 void write_png(const std::filesystem::path& path, const TensorView& picture) {
   const int64_t channels = picture.shape()[3];
   png_image image{};
-  image.version = PNG_IMAGE_VERSION;
   image.height = picture.shape()[1];
   image.width = picture.shape()[2];
   image.format =
       (channels >= 3 ? PNG_FORMAT_FLAG_COLOR : 0) | (channels == 4 ? PNG_FORMAT_FLAG_ALPHA : 0);
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::vector<std::byte> encoded(size);
-  if (png_image_write_to_memory(&image, encoded.data(), &size, 0, picture.bytes().data(), 0,
-                                nullptr) == 0) {
-    fail(ErrorCode::Io, "{}: cannot encode the picture: {}", path.string(), image.message);
-  }
-  write_atomically(path, {Bytes(encoded).first(size)});
+  encode_png(path, image, picture, nullptr);
+}
+
+void write_indexed_png(const std::filesystem::path& path, const TensorView& indices,
+                       std::span<const std::array<std::uint8_t, 3>> palette) {
+  const bool is_wide = indices.type() == DataType::U16;
+  png_image image{};
+  image.height = indices.shape()[0];
+  image.width = indices.shape()[1];
+  image.format = is_wide ? PNG_FORMAT_LINEAR_Y : PNG_FORMAT_RGB_COLORMAP;
+  image.colormap_entries = is_wide ? 0 : palette.size();
+  image.flags = PNG_IMAGE_FLAG_FAST;
+  encode_png(path, image, indices, is_wide ? nullptr : palette.data());
 }
 
 }  // namespace ocellus

@@ -7,6 +7,7 @@
 #include "runtime/import/frames.h"
 #include "runtime/import/image_input.h"
 #include "runtime/import/preprocessing.h"
+#include "runtime/media/class_maps/recognition.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::media {
@@ -132,7 +133,7 @@ std::optional<std::string> shrinking_warning(const Model& model, FrameSize frame
     if (fitting == nullptr) continue;
     const Shape size = fitting->integers("size");
     if ((frame.height <= size.at(0) && frame.width <= size.at(1)) ||
-        !gives_picture(graph, *fitting))
+        !gives_picture(graph, *fitting) || find_class_map(model))
       continue;
     return fmt::format(
         "the picture is shrunk from {}x{} to the {}x{} that the network takes, and loses its "

@@ -32,7 +32,7 @@ from ._onnxruntime import (
 from ._operators import CustomOperator, UnknownNode
 from ._predictor import Detector, Predictor, Tracker
 from ._quantise import BoxChanges, ChannelError, Quantised, QuantisedLayer, quantise
-from ._result import Category, LineCount, Result, ZoneCount
+from ._result import Category, ClassArea, LineCount, Result, ZoneCount
 from ._session import PendingOutputs, Session, list_devices
 from ._types import (
     DeviceInfo,
@@ -53,6 +53,7 @@ __all__ = [
     "ChannelError",
     "CocoWriter",
     "Category",
+    "ClassArea",
     "CustomOperator",
     "Detector",
     "Frame",

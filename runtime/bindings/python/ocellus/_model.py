@@ -227,6 +227,13 @@ class Model:
             return Model(self._native.with_labels_from(os.fspath(labels)))
         return Model(self._native.with_labels(labels))
 
+    def with_class_map(self) -> Model:
+        """Replaces a segmenter's first output by "class_map", with each pixel's class.
+
+        The device chooses the classes, so their scores are not downloaded.
+        """
+        return Model(_native.with_class_map(self._native))
+
     def with_source(
         self, source: PixelFormat, *, matrix: YuvMatrix = "bt601", range: YuvRange = "limited"
     ) -> Model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,17 @@ class Category:
     index: int
     label: str
     score: float
+
+
+@dataclass(frozen=True)
+class ClassArea:
+    """The part of a frame that has one class."""
+
+    index: int
+    label: str
+    pixels: int
+    share: float
+    """Of all the frame's pixels."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +92,27 @@ class Result:
             raise Error("the model is no detector: see the result's outputs")
         return detections
 
+    @cached_property
+    def _arrays(self) -> dict[str, Array]:
+        """The outputs; or MoveNet's persons, under a detector's names."""
+        if "boxes" in self.outputs or self._native.detections() is None:
+            return self.outputs
+        boxes, scores, points = (np.array(each, np.float32) for each in self._native.poses())
+        return {
+            "boxes": boxes.reshape(-1, 4),
+            "scores": scores,
+            "classes": np.zeros(len(scores), np.int32),
+            "points": points.reshape(-1, 17, 3),
+        }
+
     def _of_detector(self, name: str) -> Array:
         _ = self._detections
-        return self.outputs[name]
+        return self._arrays[name]
 
     def __repr__(self) -> str:
-        if self.error or self._native.detections() is None:
+        if self._native.areas() is not None:
+            found = ", ".join(f"{area.share:.0%} {area.label}" for area in self.areas)
+        elif self.error or self._native.detections() is None:
             found = self.error or ", ".join(self.outputs)
         else:
             found = ", ".join(f"{count} {label}" for label, count in Counter(self.labels).items())
@@ -139,7 +166,7 @@ class Result:
     @property
     def points(self) -> Array | None:
         """f32 [n, K, 2 or 3], if the model gives key points."""
-        return self.outputs.get("points")
+        return self._arrays.get("points")
 
     @property
     def corners(self) -> Array | None:
@@ -155,6 +182,29 @@ class Result:
     def second(self) -> list[Category]:
         """For each box, the best class of the second model, if there is one."""
         return [Category(*fields) for _, _, fields in self._detections if fields]
+
+    @property
+    def areas(self) -> list[ClassArea]:
+        """A segmenter's classes in the frame, the largest first."""
+        if (areas := self._checked().areas()) is None:
+            raise Error(
+                "the model gives no class map: a segmenter needs with_labels or with_class_map"
+            )
+        return [ClassArea(*fields) for fields in areas]
+
+    @cached_property
+    def class_map(self) -> Array:
+        """u8 [H, W]: the class of each of the frame's pixels, or 255 where it has none.
+
+        With more than 255 classes it is u16, and 65535 is none.
+        """
+        _ = self.areas
+        return from_native(self._native.class_map())
+
+    def save_class_map(self, path: Path) -> None:
+        """Writes that as a .png file whose values are the classes."""
+        _ = self.areas
+        self._native.save_class_map(os.fspath(path))
 
     @property
     def lines(self) -> list[LineCount]:
