@@ -9,6 +9,7 @@ video     from a video to a drawn one with tracks, and from a picture to boxes, 
 photos    from a folder of 1,000 JPEG photos to a table of labels, beside Pillow with ONNX Runtime.
           Its rows are mixed and web, and the same with 100 photos: "mixed, 100,".
 live      how far a live source lags after a minute, and how soon a lost camera is back
+frigate   5,000 frames through Frigate's protocol, beside ONNX Runtime; 500 with --only short
 provider  through ONNX Runtime with the execution provider, beside a Session
 startup   the first result, the device's taking over, and later starts, beside ONNX Runtime and on a
           GPU its WebGPU provider. Its tables are first, takeover, warm, shipped, format and frames.
@@ -53,6 +54,7 @@ def main() -> None:
             "video",
             "photos",
             "live",
+            "frigate",
             "provider",
             "startup",
             "fp16",

@@ -52,7 +52,6 @@ struct ModelReport {
 std::string to_text(const Report& report);
 std::string to_text(const ModelReport& report);
 std::string to_text(const std::vector<DeviceInfo>& devices);
-std::string to_text(const SelfTest& test);
 
 std::string to_json(const Report& report);
 std::string to_json(const ModelReport& report);

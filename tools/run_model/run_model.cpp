@@ -23,6 +23,7 @@
 #include "tools/run_model/report.h"
 #include "tools/run_model/results.h"
 #include "tools/run_model/segmenter.h"
+#include "tools/run_model/self_test.h"
 #include "tools/run_model/stream.h"
 
 namespace ocellus::cli {
@@ -224,12 +225,7 @@ void run_and_print(RunArguments arguments, const MaskedCommandLine& command,
     if (std::fflush(stdout) != 0) fail(ErrorCode::Io, "cannot write to standard output");
   };
   if (arguments.list_devices) return print(list_devices());
-  if (arguments.self_test) {
-    const SelfTest test = self_test(arguments.session);
-    print(test);
-    if (!test.passed()) throw Error(ErrorCode::Device, "some kernels fail on this device");
-    return;
-  }
+  if (arguments.self_test) return run_self_test(arguments.session, arguments.json);
   if (arguments.takes_random_inputs()) arguments.session.wait_for_device = true;
   // A driver takes about as long to start as a large model takes to read, so it starts meanwhile.
   std::future<std::vector<DeviceInfo>> driver;

@@ -4,6 +4,7 @@
 #include "graph/model/labels.h"
 #include "runtime/bindings/python/native.h"
 #include "runtime/import/detectors/detection.h"
+#include "runtime/import/detectors/frigate.h"
 #include "runtime/import/frames.h"
 #include "runtime/import/preprocessing.h"
 #include "runtime/model_access.h"
@@ -177,6 +178,12 @@ void bind_model(nb::module_& module) {
              return planes;
            })
       .def("is_detector", &is_detector)
+      .def("with_frigate_decoding",
+           [](const Model& model, const std::string& type, int64_t capacity, bool takes_levels) {
+             const auto chosen = choose<FrigateType>("model_type", kFrigateTypeNames, type);
+             return unlocked(
+                 [&] { return with_frigate_decoding(model, chosen, capacity, takes_levels); });
+           })
       .def("with_classes", &with_chosen_classes)
       .def("detector_family",
            [](const Model& model) -> std::optional<std::string> {

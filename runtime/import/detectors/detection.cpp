@@ -15,9 +15,7 @@
 #include "runtime/model_access.h"
 
 namespace ocellus {
-namespace {
 
-/// With one input, of a fixed shape.
 Graph with_fixed_image(const Model& model, DetectorFamily family) {
   Graph graph = ModelAccess::graph(model);
   if (is_detector(model))
@@ -61,6 +59,8 @@ Graph with_fixed_image(const Model& model, DetectorFamily family) {
   graph.inputs.resize(1);
   return ModelAccess::graph(ModelAccess::make(std::move(graph)));
 }
+
+namespace {
 
 void check_settings(const Detection& detection) {
   for (const auto& [name, value] : {std::pair("score", detection.score), {"iou", detection.iou}}) {

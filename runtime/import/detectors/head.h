@@ -93,6 +93,9 @@ class Network : public GraphEditor {
   std::vector<Shape> shapes_;  ///< Of the network's own outputs.
 };
 
+/// With one input, of a fixed shape.
+Graph with_fixed_image(const Model& model, DetectorFamily family);
+
 Head add_yolo_head(Network& network);
 Head add_yolox_head(Network& network);
 Head add_detr_head(Network& network);

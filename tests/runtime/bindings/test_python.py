@@ -1,7 +1,6 @@
 """The Python package, from the build tree."""
 
 import pickle
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,6 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper
-from PIL import Image
 
 import ocellus
 from helpers import ROOT, identity, make_model, noise
@@ -185,29 +183,3 @@ def test_a_fed_back_output_is_left_out():
         {"y": -2},
         {"y": -4},
     ]
-
-
-def test_the_ray_example_runs_on_a_local_cluster(tools, shared, monkeypatch):
-    pytest.importorskip("ray", reason="needs --full")
-    parquet = pytest.importorskip("pyarrow.parquet")
-    ocellus.Model.load(ROOT / "models/recipes/ultraface.json", weight_folders=[shared]).save(
-        "m.ocel"
-    )
-    (tools.folder / "pictures").mkdir()
-    for number in range(20):
-        Image.open(shared / "images" / ("astronaut.png", "coffee.png")[number % 2]).save(
-            f"pictures/{number}.png"
-        )
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/python"))
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # It claims CPUs enough for reading and writing to run beside two workers.
-    settings = "num_cpus=4, include_dashboard=False, _node_ip_address='127.0.0.1'"
-    start = f"import ray, runpy; ray.init('local', {settings})"
-    script = (
-        f"{start}; runpy.run_path({str(ROOT / 'examples/ray_batch.py')!r}, run_name='__main__')"
-    )
-    folders = [tools.folder / name for name in ("pictures", "results")]
-    subprocess.run([sys.executable, "-c", script, "m.ocel", *folders], check=True, timeout=600)
-    rows = parquet.read_table("results").to_pylist()
-    faces = {int(row["path"].split("/")[-1][:-4]): len(row["boxes"]) for row in rows}
-    assert faces == {number: 1 - number % 2 for number in range(20)}

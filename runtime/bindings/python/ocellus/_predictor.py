@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
@@ -19,6 +19,7 @@ from ._frames import USUAL_RATE, ChannelOrder, Frame, Picture, Source, seconds_a
 from ._log import show_warnings
 from ._model import Model
 from ._result import Result
+from ._session import RunQueues
 from ._session_options import OptionValue, to_native
 from ._types import Array, Error, Path
 
@@ -58,6 +59,7 @@ class Predictor:
             self._model._native, to_native(options), input, others, side
         )
         self._font = os.fspath(font)
+        self._queues = RunQueues()
         self._presenter = cache(partial(_native.Presenter, self._model._native, self._font))
         self._may_shrink = side is None and not self._model.is_detector
 
@@ -75,6 +77,16 @@ class Predictor:
         """
         frame = to_frame(picture, order)
         return self._result(self._native.run(frame._native), False, frame._pixels)
+
+    async def run_async(self, picture: Picture, *, order: ChannelOrder = "rgb") -> Result:
+        """As a call, while the event loop goes on. The rules are those of Session.run_async."""
+        import asyncio
+
+        def start() -> Callable[[], Result]:
+            result = self(picture, order=order)
+            return lambda: result
+
+        return await asyncio.wrap_future(self._queues[os.getpid()].run(start))
 
     def batch(self, pictures: Iterable[Picture], *, order: ChannelOrder = "rgb") -> list[Result]:
         """A Result for each picture. They may differ in size, and yet share runs of the network."""

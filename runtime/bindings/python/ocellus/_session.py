@@ -1,13 +1,16 @@
+from __future__ import annotations
+
 import atexit
 import math
-from collections.abc import Mapping, Sequence
-from typing import NoReturn
+import os
+from collections.abc import Generator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import Inputs, from_native, to_arrays
+from ._arrays import Inputs, check_names, from_native, to_arrays
 from ._model import Model
 from ._session_options import OptionValue, describe_options, to_native
 from ._types import (
@@ -24,6 +27,11 @@ from ._types import (
     TuneResult,
     to_info,
 )
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from ._awaited import RunQueue
 
 # On the main thread, whichever one has imported the package.
 atexit.register(_native.watch_for_exit)
@@ -44,17 +52,41 @@ def _by_name(
     }
 
 
-class PendingOutputs:
-    """A run that is under way."""
+class RunQueues(dict[int, "RunQueue"]):
+    """A session's, by process: threads do not survive a fork."""
 
-    def __init__(self, native: _native.PendingOutputs, names: list[str], inputs: object) -> None:
+    def __missing__(self, process: int) -> RunQueue:
+        # Here, as asyncio is below, since it would slow the package's import.
+        from ._awaited import RunQueue
+
+        return self.setdefault(process, RunQueue())
+
+
+class PendingOutputs:
+    """A run that is under way. `await` gives its results too, and may be cancelled and repeated."""
+
+    def __init__(
+        self, native: _native.PendingOutputs, names: list[str], inputs: object, queues: RunQueues
+    ) -> None:
         self._native = native
         self._inputs = inputs  # Pinned ones are read during the run.
         self._names = names
+        self._queues = queues
+        self._awaited: Future[dict[str, Array]] | None = None
+
+    def _collect(self) -> dict[str, Array]:
+        return _by_name(self._names, self._native.get())
 
     def get(self) -> dict[str, Array]:
         """Waits for the results. It can be called once."""
-        return _by_name(self._names, self._native.get())
+        return self._collect() if self._awaited is None else self._awaited.result()
+
+    def __await__(self) -> Generator[Any, None, dict[str, Array]]:
+        import asyncio
+
+        if self._awaited is None:
+            self._awaited = self._queues[os.getpid()].collect(self._collect)
+        return asyncio.wrap_future(self._awaited).__await__()
 
 
 class Session:
@@ -75,6 +107,7 @@ class Session:
         self._dtypes = {each.name: each.dtype for each in self._model.inputs}
         self._outputs = [each.name for each in self._model.outputs]
         self._planes = set(self._model._native.frame_planes())
+        self._queues = RunQueues()
 
     def _arrays(self, inputs: Inputs) -> list[tuple[str, str, Array]]:
         arrays = to_arrays(inputs, self._dtypes)
@@ -118,7 +151,20 @@ class Session:
     def submit(self, inputs: Inputs) -> PendingOutputs:
         """Starts a run. An input may be changed on return, or after get() if it is pinned."""
         arrays = self._arrays(inputs)
-        return PendingOutputs(self._native.submit(arrays), self._outputs, arrays)
+        return PendingOutputs(self._native.submit(arrays), self._outputs, arrays, self._queues)
+
+    async def run_async(self, inputs: Inputs) -> dict[str, Array]:
+        """As run, while the event loop goes on. Leave the arrays unchanged until it has ended.
+
+        Runs start and end in the order in which they are first awaited, and overlap on the device.
+        One that is cancelled before its turn does not run. One that has started is finished.
+        """
+        import asyncio
+
+        check_names(inputs, self._dtypes)
+        own = dict(inputs)
+        queue = self._queues[os.getpid()]
+        return await asyncio.wrap_future(queue.run(lambda: self.submit(own).get))
 
     def allocate_pinned(self, shape: Sequence[int], dtype: DTypeLike = np.uint8) -> Array:
         """An array that the device reads directly, which saves a copy on a discrete GPU."""

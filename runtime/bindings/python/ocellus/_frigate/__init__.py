@@ -1,0 +1,1 @@
+"""A detector for Frigate's `zmq` plugin."""
