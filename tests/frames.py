@@ -137,7 +137,9 @@ def hand_landmarks(folder, rgb):
     """Each hand's landmarks, presence and handedness. `folder` holds MediaPipe's modules."""
 
     def run(name, picture):
-        return LiteRt((folder / name / f"{name}_full.tflite").read_bytes()).run([picture[None] / 255])
+        return LiteRt((folder / name / f"{name}_full.tflite").read_bytes()).run(
+            [picture[None] / 255]
+        )
 
     small, zoom, corner = letterbox(rgb, 192, 192)
     codes, logits = run("palm_detection", small)
@@ -155,13 +157,17 @@ def hand_landmarks(folder, rgb):
         side, up = (palm[2:4] - palm[:2]).max(), palm[6:] - palm[4:6]
         centre = (palm[:2] + palm[2:4] + side * up / np.linalg.norm(up)) / 2 - 0.5
         scale = 224 / (2.6 * side)
-        forward = cv2.getRotationMatrix2D(tuple(centre), np.degrees(np.arctan2(*up[::-1])) + 90, scale)
+        forward = cv2.getRotationMatrix2D(
+            tuple(centre), np.degrees(np.arctan2(*up[::-1])) + 90, scale
+        )
         forward[:, 2] += 111.5 - centre
         upright = cv2.warpAffine(rgb, forward, (224, 224), borderMode=cv2.BORDER_REPLICATE)
         joints, presence, handedness, _ = run("hand_landmark", upright)
         joints = joints.reshape(21, 3)
         flat = cv2.transform(joints[None, :, :2] - 0.5, cv2.invertAffineTransform(forward))[0] + 0.5
-        hands.append((np.hstack([flat, joints[:, 2:] / 0.4 / scale]), presence.item(), handedness.item()))
+        hands.append(
+            (np.hstack([flat, joints[:, 2:] / 0.4 / scale]), presence.item(), handedness.item())
+        )
     return sorted((hand for hand in hands if hand[1] > 0.5), key=lambda hand: -hand[1])
 
 

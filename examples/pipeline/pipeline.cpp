@@ -8,10 +8,9 @@
 
 namespace {
 
-using ocellus::DataType;
-
 /// A region's colours at 64x64, and beside them its blurred brightness.
 ocellus::Model make_pipeline() {
+  using ocellus::DataType;
   ocellus::GraphBuilder g;
   const auto y = g.input("y", DataType::U8, {1, "height", "width", 1});
   const auto uv = g.input("uv", DataType::U8, {1, "half_height", "half_width", 2});

@@ -169,7 +169,9 @@ def test_classes_are_tinted_but_not_the_background_and_a_legend_names_them(tools
     is_legend = np.abs(drawn - tinted).max(2) > 1
     assert not is_legend[70:].any()
     assert not is_legend[:, 110:].any()
-    assert list(dict.fromkeys(map(tuple, drawn[:, 0][is_legend[:, 0]]))) == [*map(tuple, PAINTS[1:])]
+    assert list(dict.fromkeys(map(tuple, drawn[:, 0][is_legend[:, 0]]))) == [
+        *map(tuple, PAINTS[1:])
+    ]
     palette = np.reshape(Image.open("out/output_0.png").getpalette(), (-1, 3))
     np.testing.assert_array_equal(palette[:5], [[0, 0, 0], *PAINTS[1:]])
     assert len(np.unique(palette, axis=0)) == 256
@@ -183,7 +185,11 @@ def test_videos_and_folders_give_a_map_for_each_frame(tools):
     for number, truth in enumerate(truths):
         Image.fromarray(COLOURS[truth]).save(f"photos/{number}.png")
     model = tools.save(segmenter())
-    for source, flags in (("clip.y4m", ["--arrays"]), ("clip.y4m", ["--arrays", "--batch"]), ("photos", [])):
+    for source, flags in (
+        ("clip.y4m", ["--arrays"]),
+        ("clip.y4m", ["--arrays", "--batch"]),
+        ("photos", []),
+    ):
         said = tools.run_model(model, "-i", source, *LABELLED, *flags, "-o", "out").stdout
         for number, (line, truth) in enumerate(zip(said.splitlines(), truths, strict=True)):
             assert json.loads(line)["areas"] == areas_of(truth)
@@ -273,7 +279,11 @@ def test_one_channel_has_two_classes_only_behind_a_sigmoid(tools):
 
 @pytest.mark.parametrize(
     ("shape", "words"),
-    [((1, 10), "a class map needs"), ((1, 2, 4, 64), "proportions"), ((1, 8, 8, 8), "first or last")],
+    [
+        ((1, 10), "a class map needs"),
+        ((1, 2, 4, 64), "proportions"),
+        ((1, 8, 8, 8), "first or last"),
+    ],
 )
 def test_what_is_no_clear_map_is_refused(tools, shape, words):
     model = tools.save(network({"y": noise(*shape)}))
@@ -283,6 +293,8 @@ def test_what_is_no_clear_map_is_refused(tools, shape, words):
 def test_more_than_255_classes_take_16_bits(tools):
     scores = noise(1, 300, 64, 64)
     Image.new("RGB", (128, 64)).save("photo.png")
-    tools.run(tools.save(network({"y": scores})), ["photo.png"], *FLAGS, "--class-map", "--fit", "crop")
+    tools.run(
+        tools.save(network({"y": scores})), ["photo.png"], *FLAGS, "--class-map", "--fit", "crop"
+    )
     expected = np.pad(scores[0].argmax(0), ((0, 0), (32, 32)), constant_values=65535)
     np.testing.assert_array_equal(written(), expected)

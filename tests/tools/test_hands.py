@@ -33,7 +33,9 @@ def align(device, points, **attributes):
     return ocellus.Session("align.json", device=device, cache_dir="cache").run(inputs)["y"][0]
 
 
-def test_the_crop_has_the_second_point_at_the_angle_and_is_shifted_along_its_own_axes(tools, device):
+def test_the_crop_has_the_second_point_at_the_angle_and_is_shifted_along_its_own_axes(
+    tools, device
+):
     # The points lead to the right, so the crop's top is the frame's right. Its centre moves by 10
     # that way and by 10 down, to (70, 40). Its first pixel lies 5 right of that and 15 above.
     matrix = align(device, [[10, 10], [30, 10]], angle=90, shift=[0.25, -0.5])
@@ -52,7 +54,7 @@ def test_a_shift_needs_two_numbers(tools):
 
 
 def made_up_recipe(tools, presence):
-    """Its networks see a palm of 20 pixels that points right, and landmarks along the crop's axis."""
+    """Its networks see a 20-pixel palm that points right, and landmarks along the crop's axis."""
 
     def save(name, side, outputs):
         nodes = [make_node("ReduceMin", ["x"], ["least"], keepdims=0)]
@@ -66,7 +68,11 @@ def made_up_recipe(tools, presence):
     codes[0, anchor, :10], logits[0, anchor] = [0, 0, 20, 20, -9, 0, 0, 0, 9, 0], 0.4
     save("palm_detection", 192, {"codes": codes, "logits": logits})
     joints = np.column_stack([np.full(21, 168), np.linspace(224, 0, 21), np.full(21, 22.4)])
-    save("hand_landmark", 224, {"joints": joints.reshape(1, 63), "flag": [[presence]], "side": [[0.7]]})
+    save(
+        "hand_landmark",
+        224,
+        {"joints": joints.reshape(1, 63), "flag": [[presence]], "side": [[0.7]]},
+    )
     Path("hands.json").write_text(RECIPE.read_text().replace(".tflite", ".onnx"))
     Image.new("RGB", (768, 384)).save("photo.png")
     return tools.run("hands.json", ["photo.png"], "--device", "host", "--draw")
@@ -100,7 +106,9 @@ def test_a_real_hand_has_mediapipes_landmarks_at_every_angle(tools):
         ours = predictor(rgb).outputs
         ((same_steps, presence, handedness),) = frames.hand_landmarks(networks(), rgb.astype("f4"))
         assert np.linalg.norm(ours["landmarks"] - same_steps, axis=-1).max() <= 0.5
-        np.testing.assert_allclose([ours["presence"], ours["handedness"]], [[presence], [handedness]], atol=0.01)
+        np.testing.assert_allclose(
+            [ours["presence"], ours["handedness"]], [[presence], [handedness]], atol=0.01
+        )
         ((theirs, is_right),) = peer.hands(rgb)
         distances = np.linalg.norm(ours["landmarks"][0] - theirs, axis=-1)
         assert distances.mean() < 0.05 * np.ptp(theirs[:, :2], axis=0).max()

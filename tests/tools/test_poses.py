@@ -49,7 +49,9 @@ def test_one_persons_points_are_in_the_frames_pixels(tools, fit):
     (person,) = tools.last["detections"]
     expected = in_frame(POINTS, fit)
     np.testing.assert_allclose(person["points"], expected, atol=1e-3)
-    np.testing.assert_allclose(person["box"], [*expected.min(0)[:2], *expected.max(0)[:2]], atol=1e-3)
+    np.testing.assert_allclose(
+        person["box"], [*expected.min(0)[:2], *expected.max(0)[:2]], atol=1e-3
+    )
     assert person["score"] == pytest.approx(POINTS[:, 2].mean())
     prepared = ocellus.Model.load(model).with_preprocessing(mean=0, std=1, fit=fit)
     result = ocellus.Predictor(prepared, device="host")("photo.png")
@@ -71,7 +73,9 @@ def test_several_persons_come_best_first_and_are_tracked(tools):
     said = tools.run_model(model, "-i", "clip.y4m", *FLAGS, "--track", "-o", "drawn.mp4").stdout
     first, second = json.loads(said.splitlines()[-1])["detections"]
     assert [(each["score"], each["track"]) for each in (first, second)] == [(0.8, 1), (0.4, 2)]
-    np.testing.assert_allclose([first["box"], second["box"]], [[280, 120, 400, 180], [80, 60, 280, 100]], atol=1e-3)
+    np.testing.assert_allclose(
+        [first["box"], second["box"]], [[280, 120, 400, 180], [80, 60, 280, 100]], atol=1e-3
+    )
     np.testing.assert_allclose(first["points"], in_frame(POINTS[::-1]), atol=1e-3)
 
 

@@ -19,7 +19,7 @@ PALETTE = np.random.default_rng(0).integers(0, 256, (256, 1, 3), np.uint8)
 def their_map(peer: OnnxRuntime, rgb: Array) -> Array:
     x = cv2.dnn.blobFromImage(rgb, 1 / 255, (SIDE, SIDE))
     classes = peer.run(x)[0][0].argmax(0).astype(np.uint8)
-    return cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(cv2.resize(classes, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def their_drawing(peer: OnnxRuntime, rgb: Array) -> Array:

@@ -8,6 +8,8 @@ frames    frames a second, from NV12 in pinned memory to YOLOv8n's boxes
 video     from a video to a drawn one with tracks, and from a picture to boxes, beside Ultralytics
 photos    from a folder of 1,000 JPEG photos to a table of labels, beside Pillow with ONNX Runtime.
           Its rows are mixed and web, and the same with 100 photos: "mixed, 100,".
+segments  from a picture to DeepLabV3's class map, and to its drawing, beside ONNX Runtime
+hands     the recipe for hands, beside MediaPipe
 live      how far a live source lags after a minute, and how soon a lost camera is back
 frigate   5,000 frames through Frigate's protocol, beside ONNX Runtime; 500 with --only short
 provider  through ONNX Runtime with the execution provider, beside a Session
@@ -53,6 +55,8 @@ def main() -> None:
             "frames",
             "video",
             "photos",
+            "segments",
+            "hands",
             "live",
             "frigate",
             "provider",
@@ -143,6 +147,7 @@ def main() -> None:
         "frames": "frame_rate",
         "fp16": "half_precision",
         "photos": "labelling",
+        "segments": "class_maps",
         "sizes": "open_sizes",
     }
     importlib.import_module(modules.get(suite, suite)).run(settings)

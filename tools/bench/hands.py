@@ -47,7 +47,12 @@ def run(settings: Settings) -> None:
         "one hand, 640x480": hand,
         "two hands, 1080p": cv2.resize(pair[15:465], (1920, 1080)),
     }
-    table = Table("ms", ["Python", "run-model", "MediaPipe", "MediaPipe, tracking"], "MediaPipe", settings.rounds)
+    table = Table(
+        "ms",
+        ["Python", "run-model", "MediaPipe", "MediaPipe, tracking"],
+        "MediaPipe",
+        settings.rounds,
+    )
     with tempfile.TemporaryDirectory() as folder:
         model.save(file := Path(folder, "hands.ocel"))
         for name, rgb in pictures.items():
@@ -56,7 +61,8 @@ def run(settings: Settings) -> None:
             ours, theirs = predictor(rgb).outputs["landmarks"], peer.hands(rgb)
             assert len(ours) == len(theirs), name
             errors = [
-                np.linalg.norm((ours - marks)[..., :2], axis=-1).mean(1).min() / np.ptp(marks[:, :2], axis=0).max()
+                np.linalg.norm((ours - marks)[..., :2], axis=-1).mean(1).min()
+                / np.ptp(marks[:, :2], axis=0).max()
                 for marks, _ in theirs
             ]
             timers = {

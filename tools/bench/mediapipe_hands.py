@@ -13,8 +13,8 @@ import numpy as np
 from cases import ROOT, Array
 
 ENVIRONMENT = ROOT / "build/mediapipe"
-# Each line of its input has the file of an RGB frame, whether to track as in a video, and a number of
-# runs. It answers with the hands, and the median milliseconds.
+# Each line of its input has the file of an RGB frame, whether to track as in a video, and a
+# number of runs. It answers with the hands, and the median milliseconds.
 PROGRAM = """
 import json, sys, time
 import mediapipe, numpy
@@ -28,7 +28,8 @@ for line in sys.stdin:
         times.append(1e3 * (time.perf_counter() - start))
     height, width, _ = frame.shape
     hands = [
-        ([[p.x * width, p.y * height, p.z * width] for p in hand.landmark], side.classification[0].label)
+        ([[p.x * width, p.y * height, p.z * width] for p in hand.landmark],
+         side.classification[0].label)
         for hand, side in zip(found.multi_hand_landmarks or [], found.multi_handedness or [])
     ]
     print(json.dumps([hands, numpy.median(times)]), flush=True)

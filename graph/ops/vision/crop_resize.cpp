@@ -138,9 +138,9 @@ void crop_resize(Lowering& op) {
     short_image =
         op.map(DataType::F32, with(crops.shape, 2, image.shape[2]), [&](const Indices& at) {
           const Crops::Region region = crops.region(at[0]);
-          return clamped(filter_differences(op, sample_of(region, 1, at), crops, [&](const Expr& y) {
-            return level({region.batch, y, at[2], at[3]});
-          }));
+          return clamped(filter_differences(
+              op, sample_of(region, 1, at), crops,
+              [&](const Expr& y) { return level({region.batch, y, at[2], at[3]}); }));
         });
   }
   op.output(DataType::F32, crops.shape, [&](const Indices& at) {
@@ -172,12 +172,12 @@ void crop_resize(Lowering& op) {
 }  // namespace
 
 void add_crop_resize(Operators& table) {
-  table.emplace("CropResize",
-                Operator{{2, 3},
-                         {required(at_least("size", 1)), one_of("method", {"bilinear", "nearest", "bicubic"}),
-                          one_of("sampling", {"tensorflow", "half_pixel", "acl"}), "extrapolation",
-                          "antialias", "clamp_levels"},
-                         crop_resize});
+  table.emplace("CropResize", Operator{{2, 3},
+                                       {required(at_least("size", 1)),
+                                        one_of("method", {"bilinear", "nearest", "bicubic"}),
+                                        one_of("sampling", {"tensorflow", "half_pixel", "acl"}),
+                                        "extrapolation", "antialias", "clamp_levels"},
+                                       crop_resize});
 }
 
 }  // namespace ocellus

@@ -49,7 +49,7 @@ Crops crops_of(const Lowering& op, const Extents& region, std::string_view regio
           {count, size[0], size[1], image.shape[3]},
           number(DataType::F32, op.node.real("extrapolation", 0.0F)),
           op.node.text("method", "bilinear") == "nearest",
- op.node.text("method", "bilinear") == "bicubic"};
+          op.node.text("method", "bilinear") == "bicubic"};
 }
 
 }  // namespace ocellus

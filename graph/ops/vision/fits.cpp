@@ -254,7 +254,8 @@ void add_fits(Operators& table) {
   table.insert({
       {"FitBox",
        {1,
-        {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels", at_least("resize", 1), one_of("rounding", {"even", "down"})},
+        {required(size), one_of("fit", {"letterbox", "crop", "stretch", "corner"}), "whole_pixels",
+         at_least("resize", 1), one_of("rounding", {"even", "down"})},
         fit_box,
         {1, 2}}},
       {"ocellus.TileBoxes",

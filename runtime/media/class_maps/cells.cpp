@@ -75,7 +75,7 @@ Tensor cells_of(const Tensor& classes, const Shape& shape, int64_t labels) {
     // Beside fewer labels, 255 is the usual mark of no class.
     const bool is_wide = has_many || highest >= kNoNarrowClass + (labels > 0 ? 1 : 0);
     return is_wide ? converted_cells<std::uint16_t>(values, shape)
-                                                : converted_cells<std::uint8_t>(values, shape);
+                   : converted_cells<std::uint8_t>(values, shape);
   });
 }
 

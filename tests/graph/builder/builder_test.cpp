@@ -19,7 +19,7 @@ TEST(GraphBuilder, SignsMeanWhatTheyDoInCpp) {
   EXPECT_TRUE(same(result_for(g, x % 4, given), i64({-7 % 4, 7 % 4})));
   EXPECT_TRUE(same(result_for(g, 1 - -x * 2U + x, given), i64({-20, 22})));
   EXPECT_TRUE(same(result_for(g, (~x & 12) | (x ^ 1), given), i64({(~-7 & 12) | (-7 ^ 1), 14})));
-  const GraphValue all = g.op("Concat", {x < 7, x <= 7, 0 > x, x >= 7, x == 7, 7 != x}, {{"axis", 0}});
+  const GraphValue all = g.op("Concat", {x<7, x <= 7, 0> x, x >= 7, x == 7, 7 != x}, {{"axis", 0}});
   EXPECT_EQ(to_doubles(result_for(g, all, given)), (Values{1, 0, 1, 1, 1, 0, 0, 1, 0, 1, 1, 0}));
 }
 
@@ -54,12 +54,12 @@ TEST(GraphBuilder, ALoopCallsAModelThatWasGivenAsText) {
   const Model square = import_json(R"({"inputs": [{"name": "x", "type": "f32", "shape": [2]}],
       "nodes": [{"op": "Mul", "inputs": ["x", "x"], "outputs": ["y"]}], "outputs": ["y"]})");
   GraphBuilder g;
-  const auto last = g.loop(3, {g.input("x", DataType::F32, {2})},
-                           [&](const GraphValue& iteration, const std::vector<GraphValue>& state) {
-                             return LoopStep{g.if_else(
-                                 iteration == 1, [&] { return state; },
-                                 [&] { return g.call(square, state); })};
-                           });
+  const auto last =
+      g.loop(3, {g.input("x", DataType::F32, {2})},
+             [&](const GraphValue& iteration, const std::vector<GraphValue>& state) {
+               return LoopStep{g.if_else(
+                   iteration == 1, [&] { return state; }, [&] { return g.call(square, state); })};
+             });
   EXPECT_TRUE(same(result_for(g, last[0], f32({2}, {2, 3})), f32({2}, {16, 81})));
 }
 

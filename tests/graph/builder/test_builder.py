@@ -40,7 +40,24 @@ def test_a_pyramid_and_arithmetic_serve_any_size(g, device):
     assert session.run({"x": np.ones((1, 9, 12, 1), "f4")})["y"].shape == (1, 5, 6, 1)
 
 
-SIGNS = "add sub mul truediv floordiv mod pow lt le gt ge eq ne and_ or_ xor".split()
+SIGNS = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+    "and_",
+    "or_",
+    "xor",
+]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32", "uint8"])
@@ -49,11 +66,17 @@ def test_a_sign_means_what_it_does_in_numpy(g, sign, dtype):
     apply, x = getattr(operator, sign), g.input("x", dtype, ["n"])
     is_float = dtype == "float32"
     if sign in (("and_", "or_", "xor") if is_float else ("truediv",)):
-        assert {"float32": "f32", "int32": "i32", "uint8": "u8"}[dtype] in refusal(lambda: apply(x, 3))
+        assert {"float32": "f32", "int32": "i32", "uint8": "u8"}[dtype] in refusal(
+            lambda: apply(x, 3)
+        )
         return
     array = np.array([1, 2, 3, 7] if sign == "pow" or dtype == "uint8" else [-7, -3, 3, 7], dtype)
     values = {"left": apply(x, 3), "right": apply(3, x), "array": apply(array[::-1], x)}
-    expected = {"left": apply(array, 3), "right": apply(3, array), "array": apply(array[::-1], array)}
+    expected = {
+        "left": apply(array, 3),
+        "right": apply(3, array),
+        "array": apply(array[::-1], array),
+    }
     for name, actual in run(g.build(values), x=array).items():
         assert actual.dtype == expected[name].dtype == values[name].dtype
         np.testing.assert_allclose(actual, expected[name], rtol=1e-6)
@@ -61,7 +84,9 @@ def test_a_sign_means_what_it_does_in_numpy(g, sign, dtype):
 
 def test_the_other_signs(g):
     x, array = g.input("x", "f32", [2, 2]), np.float32([[1, -2], [3, 4]])
-    np.testing.assert_array_equal(result(g, -x @ [[1, 2], [3, 4]], x=array), -array @ [[1, 2], [3, 4]])
+    np.testing.assert_array_equal(
+        result(g, -x @ [[1, 2], [3, 4]], x=array), -array @ [[1, 2], [3, 4]]
+    )
     np.testing.assert_array_equal(result(g, ~(x > 1) & (x > 0), x=array), array == 1)
     np.testing.assert_array_equal(result(g, ~g.Cast(x, to=np.int8), x=array), ~array.astype("i1"))
     assert "if_else" in refusal(lambda: bool(x > 0))
@@ -78,7 +103,10 @@ def test_a_number_that_does_not_fit_the_tensor_is_refused(g, dtype, number):
     assert f"does not fit in {dtype}" in refusal(lambda: g.constant(number, dtype))
 
 
-@pytest.mark.parametrize(("dtype", "number"), [("int64", 2**62 + 1), ("uint64", 2**64 - 1), ("uint8", 255.0), ("float64", 0.1)])
+@pytest.mark.parametrize(
+    ("dtype", "number"),
+    [("int64", 2**62 + 1), ("uint64", 2**64 - 1), ("uint8", 255.0), ("float64", 0.1)],
+)
 def test_a_number_that_fits_keeps_every_bit(g, dtype, number):
     assert result(g, g.input("x", dtype, []) + number, x=0).item() == number
 
@@ -92,7 +120,10 @@ def test_plain_numbers_take_the_type_of_their_place(g):
         (g.Where(x > 99, 7, x), np.where(image > 99, 7, image)),
         (g.Gather(floats, [1, 1, 0], axis=3), image[..., [1, 1, 0]]),
         (g.Reshape(floats, [2, -1]), image.reshape(2, 4)),
-        (g.Pad(floats, [0] * 7 + [1], 9), np.pad(image, [(0, 0)] * 3 + [(0, 1)], constant_values=9)),
+        (
+            g.Pad(floats, [0] * 7 + [1], 9),
+            np.pad(image, [(0, 0)] * 3 + [(0, 1)], constant_values=9),
+        ),
         (g.Normalize(x, [1, 2], [2, 4], layout="nhwc"), (image - [1, 2]) / [2, 4]),
         (g.CropResize(x, [[0, 0, 1, 1]], [0], size=(2, 2)), image),
         (g.Resize(floats, None, [1, 2, 1, 1]), image.repeat(2, 1)),
@@ -144,7 +175,9 @@ MISTAKES = {
     "it has 2 outputs, but takes 1": lambda g, x: g.Relu(x, outputs=2),
     "different types, f32 and f64": lambda g, x: x - np.zeros(3),
     "different types, f32 and i32": lambda g, x: x + g.Cast(x, to="i32"),
-    r"Add\(f32 \[1, h, w, 3\], \[1, 2, 3, 4\]\): .* do not broadcast": lambda g, x: x + [1, 2, 3, 4],
+    r"Add\(f32 \[1, h, w, 3\], \[1, 2, 3, 4\]\): .* do not broadcast": lambda g, x: (
+        x + [1, 2, 3, 4]
+    ),
     "do not broadcast, whatever": lambda g, x: x * np.ones((5, 7, 2), "f4"),
     "do not broadcast": lambda g, x: x * g.Concat(x, x, axis=3),
     "cannot join": lambda g, x: g.Concat(x, g.Concat(x, x, axis=3), axis=0),
@@ -229,7 +262,9 @@ def test_a_model_is_a_node_and_runs_on_each_sample(g, device):
     np.testing.assert_array_equal(run(model.with_outputs(["net/flat"]), x=batch)["net/flat"], flat)
 
 
-@pytest.mark.parametrize(("dtype", "shape"), [("u8", [1, 2, 2]), ("f32", [1, "h", 3]), ("f32", ["n", 4])])
+@pytest.mark.parametrize(
+    ("dtype", "shape"), [("u8", [1, 2, 2]), ("f32", [1, "h", 3]), ("f32", ["n", 4])]
+)
 def test_a_model_refuses_an_input_that_it_cannot_take(g, dtype, shape):
     x = g.input("frame", dtype, shape)
     assert "input 'x' takes f32 [1, 2, 2]" in refusal(lambda: g.call(scorer(), x))
@@ -289,13 +324,20 @@ def test_a_graph_has_the_plan_of_its_description_and_is_saved(g, tmp_path):
         ("Model", ["square"], ["score", "most"], {"path": "net.ocel"}),
         ("Concat", ["score", "most"], ["y"], {"axis": 1}),
     ]
-    constants = [("mean", "f32", [1], [128]), ("std", "f32", [1], [64]), ("shape", "i64", [3], [-1, 2, 2])]
+    constants = [
+        ("mean", "f32", [1], [128]),
+        ("std", "f32", [1], [64]),
+        ("shape", "i64", [3], [-1, 2, 2]),
+    ]
     inputs = [("frame", "u8", [1, "h", "w", 1]), ("boxes", "f32", ["n", 4])]
     keys = ("name", "type", "shape", "values")
     description = {
         "inputs": [dict(zip(keys, each, strict=False)) for each in inputs],
         "constants": [dict(zip(keys, each, strict=True)) for each in constants],
-        "nodes": [dict(zip(("op", "inputs", "outputs", "attributes"), x, strict=True)) for x in nodes[::-1]],
+        "nodes": [
+            dict(zip(("op", "inputs", "outputs", "attributes"), x, strict=True))
+            for x in nodes[::-1]
+        ],
         "outputs": ["y"],
     }
     twin = ocellus.Model.from_json(json.dumps(description), weight_folders=[tmp_path])
@@ -304,7 +346,10 @@ def test_a_graph_has_the_plan_of_its_description_and_is_saved(g, tmp_path):
     square = g.Reshape(g.Normalize(crops, [128], [64], layout="nhwc"), [-1, 2, 2])
     g.build({"y": g.Concat(g.call(scorer(), square), axis=1)}).save(tmp_path / "built.ocel")
 
-    feed = {"frame": RANDOM.integers(0, 256, (1, 30, 40, 1), "u1"), "boxes": RANDOM.random((3, 4), "f4")}
+    feed = {
+        "frame": RANDOM.integers(0, 256, (1, 30, 40, 1), "u1"),
+        "boxes": RANDOM.random((3, 4), "f4"),
+    }
     seen = []
     for model in (twin, ocellus.Model.load(tmp_path / "built.ocel")):
         session = ocellus.Session(model, cache_dir=tmp_path)
@@ -328,7 +373,9 @@ def test_a_description_takes_a_constant_from_an_npy_file(tmp_path):
     assert "c.npy holds [5, 6, 10]" in refusal(lambda: constant_from(path, shape=[300]))
     assert "both" in refusal(lambda: constant_from(path, values=[1]))
     assert "No such file" in refusal(lambda: constant_from(tmp_path / "other.npy"))
-    (beside := tmp_path / "beside.json").write_text('{"constants": [{"name": "c", "path": "c.npy"}], "outputs": ["c"]}')
+    (beside := tmp_path / "beside.json").write_text(
+        '{"constants": [{"name": "c", "path": "c.npy"}], "outputs": ["c"]}'
+    )
     assert ocellus.Model.load(beside).weight_bytes == 2400
     assert "not a NumPy array" in refusal(lambda: constant_from(beside))
 
@@ -337,7 +384,9 @@ def test_a_description_takes_a_constant_from_an_npy_file(tmp_path):
 def test_the_manuals_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     g = ocellus.GraphBuilder()
-    g.build({"y": g.ReduceMean(g.input("x", "f32", [1, 3, 24, 24]), [2, 3], keepdims=0)}).save("net.ocel")
+    g.build({"y": g.ReduceMean(g.input("x", "f32", [1, 3, 24, 24]), [2, 3], keepdims=0)}).save(
+        "net.ocel"
+    )
     blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M)
     assert blocks
     exec("\n".join(blocks), {})

@@ -42,7 +42,9 @@ def cases():
             continue
         if "BFLOAT16" not in case.name:
             inputs = read_tensors(case, "input", len(types))
-            taken.append((case.name, model, inputs, read_tensors(case, "output", len(model.graph.output))))
+            taken.append(
+                (case.name, model, inputs, read_tensors(case, "output", len(model.graph.output)))
+            )
     return taken
 
 

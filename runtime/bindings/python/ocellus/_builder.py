@@ -89,11 +89,12 @@ def _attribute(name: str, value: Any) -> _native.NodeAttribute:
 
 
 def _natives(values: object, what: str) -> list[_native.GraphValue]:
-    each = values if isinstance(values, list | tuple) else [values]
-    for value in each:
+    natives = []
+    for value in values if isinstance(values, list | tuple) else [values]:
         if not isinstance(value, GraphValue):
             raise Error(f"{what} must be a value of the graph, not {value!r:.60}", "invalid_model")
-    return [value._native for value in each]
+        natives.append(value._native)
+    return natives
 
 
 def _wrap(values: Sequence[_native.GraphValue], as_tuple: bool = False) -> Any:
@@ -194,7 +195,7 @@ class GraphBuilder:
     def input(
         self, name: str, dtype: DTypeLike, shape: Iterable[int | str | None] | None = None
     ) -> GraphValue:
-        """A name or None in `shape` is a size that each run chooses. With no shape, so is the rank."""
+        """Each run chooses a size that is a name or None, and the rank if there is no shape."""
         extents = None
         if shape is not None:
             extents = [
@@ -205,7 +206,7 @@ class GraphBuilder:
     def constant(
         self, elements: ArrayLike, dtype: DTypeLike | None = None, *, name: str = ""
     ) -> GraphValue:
-        """Copies the elements, which must fit `dtype`. Python's own are f32, i64 or bool by default.
+        """Copies the elements, which must fit `dtype`. Python's own default to f32, i64 or bool.
 
         One with a name can be made an input by `Model.with_inputs`.
         """
@@ -244,7 +245,7 @@ class GraphBuilder:
         return [*super().__dir__(), *filter(str.isidentifier, _native.operator_names())]
 
     def call(self, model: Model, /, *inputs: Operand | Sequence[GraphValue], name: str = "") -> Any:
-        """Another model as a node. One that takes a batch of one runs on each sample of a larger."""
+        """Another model as a node. One for a batch of one runs on each sample of a larger."""
         if not isinstance(model, Model):
             raise TypeError("call() takes a Model, such as Model.load(path) gives")
         return _wrap(self._native.call(model._native, _operands(inputs), name))
@@ -252,7 +253,7 @@ class GraphBuilder:
     def if_else(
         self, condition: Operand, then_branch: Callable[[], Any], else_branch: Callable[[], Any]
     ) -> Any:
-        """Each function is called once, now. A run computes only the branch that the bool chooses."""
+        """Each function is called once, now. A run computes only the chosen branch."""
         yes, no = (
             partial(lambda branch: _natives(branch(), "a branch's result"), each)
             for each in (then_branch, else_branch)

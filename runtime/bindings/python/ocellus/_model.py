@@ -192,7 +192,9 @@ class Model:
         means, deviations = _levels(mean, std)
         if means or deviations or order or fit or preprocess:
             frames = _native.FrameSource("rgb", "bt601", "limited")
-            how = _native.Preprocessing(means, deviations, order, (), frames, fit, None, None, False)
+            how = _native.Preprocessing(
+                means, deviations, order, (), frames, fit, None, None, False
+            )
             how.file = _file(preprocess)
             native = native.with_second_preprocessing(how)
         return Model(self._native.with_second_model(native, margin))

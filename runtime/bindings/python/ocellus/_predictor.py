@@ -110,7 +110,7 @@ class Predictor:
     def classify(self, source: Path | Source, top: int = 5) -> list[dict[str, object]]:
         """A table of the best classes of each picture in a folder, for pandas or csv.DictWriter.
 
-        Its columns are those of run-model's --table. A picture that fails has one row, with `error`.
+        Its columns are those of run-model's --table. A picture that fails has one `error` row.
         """
         columns = dict.fromkeys(["file", "frame", "rank", "class", "label", "score", "error"])
         rows: list[dict[str, object]] = []
@@ -178,7 +178,9 @@ class Predictor:
         return self._streamed(stream, has_tracks)
 
     def _result(self, native: _native.Result, has_tracks: bool, pixels: object = None) -> Result:
-        result = Result(native, self._model._native, self._presenter, has_tracks=has_tracks, pixels=pixels)
+        result = Result(
+            native, self._model._native, self._presenter, has_tracks=has_tracks, pixels=pixels
+        )
         if self._may_shrink and not result.error and native.frame.has_planes:
             message = _native.shrinking_warning(self._model._native, *result.frame.size)
             if message:
