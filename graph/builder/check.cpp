@@ -26,7 +26,6 @@ struct Outcome {
   std::vector<Facts> results;
   Decisions decisions = Decisions::None;
   bool has_guessed = false;
-  bool pins = false;  ///< It holds for these sizes alone.
 };
 
 Decisions classify(std::span<const Sizes::Guard> guards) {
@@ -41,7 +40,10 @@ Decisions classify(std::span<const Sizes::Guard> guards) {
 }
 
 Tensor guessed(const Value& value, Guess guess) {
+  // Elements that decide a shape are few, so a trial that has many is not worth its time.
+  constexpr int64_t kMostGuessed = 1 << 12;
   const Shape shape = pin(value.shape);
+  require(element_count(shape) <= kMostGuessed, "{} is too large to guess", to_string(shape));
   Shape numbers(element_count(shape), guess == Guess::Zeros ? 0 : 1);
   if (guess == Guess::Rising) std::iota(numbers.begin(), numbers.end(), 0);
   if (guess == Guess::MinusOneFirst && !numbers.empty()) numbers[0] = -1;
@@ -57,18 +59,23 @@ class SizeTrials {
   std::vector<Facts> infer() const {
     const std::vector<Trial> usual = usual_trials(graph_);
     std::vector<Outcome> outcomes;
+    std::vector<Trial> taken;
     const auto succeeds = [&](const Trial& trial) {
-      return !outcomes.emplace_back(attempt(trial)).error;
+      if (outcomes.emplace_back(attempt(trial)).error) return false;
+      taken.push_back(trial);
+      return true;
     };
     // If no decision rested on the first sizes, all others give the same.
     const bool is_open = usual[0] != usual[1];
     if (succeeds(usual[0]) && outcomes[0].decisions == Decisions::None) return outcomes[0].results;
     if (!is_open && outcomes[0].error && !outcomes[0].has_guessed) throw Error(*outcomes[0].error);
     if (is_open) std::ranges::for_each(usual.begin() + 1, usual.end(), succeeds);
-    if (is_open && outcomes[0].error && outcomes[1].error)
-      static_cast<void>(std::ranges::any_of(further_trials(graph_), succeeds));
-    if (std::ranges::any_of(outcomes, [](const Outcome& each) { return !each.error; }))
-      return common_facts(outcomes);
+    if (is_open && !vary_every_open_size(graph_, taken)) {
+      for (const Trial& trial : further_trials(graph_)) {
+        if (succeeds(trial) && vary_every_open_size(graph_, taken)) break;
+      }
+    }
+    if (!taken.empty()) return common_facts(outcomes, !vary_every_open_size(graph_, taken));
     refuse_if_certain(outcomes);
     return std::vector<Facts>(graph_.outputs.size());
   }
@@ -97,18 +104,20 @@ class SizeTrials {
     }
   }
 
-  /// An extent is fixed only if every trial that the graph takes says so.
-  static std::vector<Facts> common_facts(std::vector<Outcome> outcomes) {
+  /// An extent is fixed only if every trial that the graph takes says so, and not by chance.
+  static std::vector<Facts> common_facts(std::vector<Outcome> outcomes, bool is_chance) {
     std::erase_if(outcomes, [](const Outcome& each) { return each.error.has_value(); });
     std::vector<Facts> all = outcomes[0].results;
-    const bool is_chance = outcomes.size() == 1 && outcomes[0].pins;
     for (size_t i = 0; i < all.size(); ++i) {
       auto& shape = all[i].shape;
       for (const Outcome& other : outcomes) {
         const auto& theirs = other.results[i].shape;
         if (shape && (!theirs || theirs->size() != shape->size())) shape.reset();
         for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-          if (is_chance || (*theirs)[axis].size != (*shape)[axis].size) (*shape)[axis].size.reset();
+          Dimension& own = (*shape)[axis];
+          // A trial with sizes of 1 has nothing open, and so no names.
+          if (is_chance || (*theirs)[axis].size != own.size)
+            own = {{}, own.size ? (*theirs)[axis].name : own.name};
         }
       }
     }
@@ -142,7 +151,6 @@ class SizeTrials {
     } else if (sizes) {
       outcome.decisions = classify(std::span(sizes->guards()).subspan(*first_guard));
     }
-    outcome.pins = sizes && sizes->pins_an_argument();
     return outcome;
   }
 
@@ -204,10 +212,7 @@ class SizeTrials {
 /// Where an input's rank is open, only types can be told. They depend on no rank that is valid.
 std::vector<Facts> infer_types_alone(const Graph& graph) {
   std::vector<Error> errors;
-  for (const size_t rank : {4, 2, 1, 3, 0, 5}) {
-    Graph ranked = graph;
-    for (TensorInfo& input : ranked.inputs)
-      input.shape = input.shape.value_or(std::vector<Dimension>(rank));
+  for (const Graph& ranked : with_trial_ranks(graph)) {
     try {
       std::vector<Facts> results = SizeTrials(ranked).infer();
       for (Facts& each : results) each.shape.reset();
@@ -227,12 +232,26 @@ std::vector<Facts> infer_types_alone(const Graph& graph) {
   return std::vector<Facts>(graph.outputs.size());
 }
 
+/// Each constant that is more than a short list becomes an input of open sizes.
+Graph with_open_constants(Graph graph) {
+  std::erase_if(graph.constants, [&](const Constant& each) {
+    const auto& [name, tensor] = each;
+    if (tensor.shape().size() <= 1 && tensor.size() <= kMaxRank) return false;
+    graph.inputs.push_back({name, tensor.type(), std::vector<Dimension>(tensor.shape().size())});
+    return true;
+  });
+  return graph;
+}
+
 }  // namespace
 
 std::vector<Facts> check_and_infer(const Graph& graph) {
   if (std::ranges::any_of(graph.inputs, [](const TensorInfo& input) { return !input.shape; }))
     return infer_types_alone(graph);
-  return SizeTrials(graph).infer();
+  std::vector<Facts> results = SizeTrials(graph).infer();
+  if (results.empty() || results[0].type) return results;
+  // No trial has met the constants' sizes, on which the types do not depend.
+  return infer_types_alone(with_open_constants(graph));
 }
 
 }  // namespace ocellus

@@ -1,6 +1,7 @@
 #include "graph/builder/trial_sizes.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ocellus {
 namespace {
@@ -89,7 +90,7 @@ std::vector<Trial> further_trials(const Graph& graph) {
   // The planes of a frame.
   add([&](size_t input, size_t axis) { return usual(axis) / (input > 0 && axis > 0 ? 2 : 1); });
   add([&](size_t, size_t axis) { return axis == 0 ? 1 : kLargeTrial; });
-  add([&](size_t, size_t) { return 4; });
+  for (const int64_t small : {2, 4}) add([&](size_t, size_t) { return small; });
   // Another tensor's extents, paired as by broadcasting.
   const std::vector<Shape> lists = clues_in(graph);
   for (const Shape& other : lists) {
@@ -108,6 +109,41 @@ std::vector<Trial> further_trials(const Graph& graph) {
     });
   }
   return trials;
+}
+
+bool vary_every_open_size(const Graph& graph, const std::vector<Trial>& trials) {
+  for (size_t input = 0; input < graph.inputs.size(); ++input) {
+    const std::vector<Dimension>& shape = graph.inputs[input].shape.value();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto differs = [&](const Trial& each) {
+        return each[input][axis] != trials[0][input][axis];
+      };
+      if (!shape[axis].size && std::ranges::none_of(trials, differs)) return false;
+    }
+  }
+  return true;
+}
+
+std::vector<Graph> with_trial_ranks(const Graph& graph) {
+  std::vector<Graph> graphs;
+  std::set<std::vector<size_t>> seen;
+  const auto add = [&](const std::function<size_t(size_t)>& rank_of) {
+    std::vector<size_t> ranks;
+    Graph ranked = graph;
+    for (TensorInfo& input : ranked.inputs) {
+      if (!input.shape) input.shape.emplace(ranks.emplace_back(rank_of(ranks.size())));
+    }
+    if (seen.insert(ranks).second) graphs.push_back(std::move(ranked));
+  };
+  constexpr std::array<size_t, 6> kRanks = {4, 2, 1, 3, 0, 5};
+  for (const size_t rank : kRanks) add([&](size_t) { return rank; });
+  // One or two tensors, and then their biases, axes or thresholds.
+  for (const size_t rank : kRanks) {
+    for (const size_t tensors : {1, 2}) {
+      for (const size_t rest : {1, 0}) add([&](size_t i) { return i < tensors ? rank : rest; });
+    }
+  }
+  return graphs;
 }
 
 }  // namespace ocellus

@@ -63,7 +63,7 @@ def made_up_recipe(tools, presence):
         inputs = {"x": np.zeros((1, side, side, 3), np.float32)}
         tools.save(make_model(nodes, inputs, constants, list(outputs)), f"{name}_full.onnx")
 
-    codes, logits = np.zeros((1, 2016, 18)), np.full((1, 2016, 1), -9)
+    codes, logits = np.zeros((1, 2016, 18)), np.full((1, 2016, 1), -9.0)
     anchor = 2 * (11 * 24 + 7)  # Its centre is at (60, 92).
     codes[0, anchor, :10], logits[0, anchor] = [0, 0, 20, 20, -9, 0, 0, 0, 9, 0], 0.4
     save("palm_detection", 192, {"codes": codes, "logits": logits})
@@ -101,6 +101,7 @@ def test_a_real_hand_has_mediapipes_landmarks_at_every_angle(tools):
         pytest.skip("needs MediaPipe and Ultralytics, which `tools/dev bench hands` installs")
     model = ocellus.Model.load(RECIPE, weight_folders=[networks()])
     predictor, peer = ocellus.Predictor(model, cache_dir="cache"), MediaPipe()
+    distances = []
     for degrees in range(0, 360, 45):
         rgb = pointing_hand(degrees)
         ours = predictor(rgb).outputs
@@ -110,6 +111,11 @@ def test_a_real_hand_has_mediapipes_landmarks_at_every_angle(tools):
             [ours["presence"], ours["handedness"]], [[presence], [handedness]], atol=0.01
         )
         ((theirs, is_right),) = peer.hands(rgb)
-        distances = np.linalg.norm(ours["landmarks"][0] - theirs, axis=-1)
-        assert distances.mean() < 0.05 * np.ptp(theirs[:, :2], axis=0).max()
         assert (ours["handedness"][0] > 0.5) == is_right
+        ((moved, _),) = peer.hands(np.roll(rgb, (1, 1), (0, 1)))
+        pair = np.stack([ours["landmarks"][0], moved - [1, 1, 0]])
+        distances.append(np.linalg.norm(pair - theirs, axis=-1).mean(1))
+    # MediaPipe samples its crops about a pixel from ours, so its own answer to that is the measure.
+    from_ours, from_itself = np.mean(distances, 0)
+    print(f"{from_ours:.1f} pixels from MediaPipe, which moves by {from_itself:.1f}")
+    assert from_ours < 1.5 * from_itself

@@ -164,7 +164,7 @@ def test_each_sub_folder_is_read_once_after_the_folders_own_pictures(tools, clas
 def test_results_inside_the_folder_are_not_taken_for_photos(tools, output):
     paint("photos/a/same.png", "red")
     paint("photos/b/same.png", "blue")
-    flags = (tools.save(echo(1, 3, 8, 8)), "-i", "photos", "--std", "255", "-o", output, *HOST)
+    flags = (tools.save(echo(1, 3, 32, 32)), "-i", "photos", "--std", "255", "-o", output, *HOST)
     for _ in range(2):
         lines = lines_of(tools.run_model(*flags))
         colours = [np.asarray(Image.open(line["files"][0]))[0, 0].tolist() for line in lines]

@@ -155,7 +155,7 @@ def test_a_value_tells_its_type_and_shape(g):
         (crops, "f4", ["n", 24, 32, 3]),
         (g.Reshape(crops, rows), "f4", ["n", 24 * 32 * 3]),
         (g.TopK(crops, [2])[1], "i8", ["n", 24, 32, 2]),
-        (g.NonZero(y), "i8", [4, "count"]),
+        (g.NonZero(y), "i8", [4, None]),
         (g.Slice(y, [0], [2], [1]), "u1", [1, None, "w", 1]),
         (g.Squeeze(y), "u1", None),
         (g.Reshape(rgb, g.input("shape", "i64", [2])), "f4", [None, None]),

@@ -97,4 +97,4 @@ def test_no_case_is_refused_and_what_is_known_of_its_results_is_true(cases, way)
             elif value.dtype != array.dtype or not fits:
                 faults.append(f"{name}: {value} is {array.dtype} {array.shape}")
     assert not faults, "\n".join(faults)
-    assert len(untyped) < count / 20, untyped
+    assert len(untyped) < count / 20, " ".join(untyped)
