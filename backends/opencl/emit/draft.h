@@ -18,6 +18,7 @@ struct Draft {
         has_fast_math(allows_fast_math(work)),
         corrects_quotients(must_correct_quotients(work)),
         has_ptx(work.target.device.ptx.is_available),
+        has_cpu_style(work.target.has_cpu_style()),
         has_loose_tensors(work.target.takes_loose_tensors()),
         passes_scales(work.target.shares_functions() && is_quantised(work.primitive)),
         passes_offsets(is_one_of_many_copies(work)),
@@ -36,6 +37,7 @@ struct Draft {
   bool has_fast_math;
   bool corrects_quotients;
   bool has_ptx;
+  bool has_cpu_style;
   bool has_loose_tensors;
   /// Scales and zero points are arguments, so that layers which differ only in those share a
   /// function.

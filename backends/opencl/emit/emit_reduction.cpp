@@ -10,6 +10,25 @@ namespace {
 constexpr int64_t kTermsInBlock = 256;
 constexpr int64_t kMaxUnrolledIterations = 5;
 
+/// How many iterations of `term` a CPU unrolls.
+int64_t most_unrolled_on_cpu(const Expr& term) {
+  constexpr size_t kMostPlainNodes = 24;
+  bool are_runs = true;
+  bool are_strided = true;
+  for (const Expr& node : find_all(term, Op::Load)) {
+    if (!node->depends_on(kLane)) continue;
+    const auto strided = split_stride(node.operand(0), kLane);
+    are_strided = are_strided && strided;
+    are_runs = are_runs && strided && strided->stride.is(1);
+  }
+  // Each gather takes about a tenth of a second to compile.
+  if (term->bound != 0) return are_strided ? kMaxUnrolledIterations : 2;
+  // The loop around a plain load would cost as much as that.
+  const bool is_plain =
+      are_runs && term->depends_on(kLane) && nodes_of({term}).size() <= kMostPlainNodes;
+  return is_plain ? 16 : kMaxUnrolledIterations;
+}
+
 std::string fold(const Expr& reduction, const std::string& a, const std::string& b, int64_t width) {
   return spell_binary(reduction->fold, reduction->type, a, b, width);
 }
@@ -34,8 +53,9 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
     next =
         fold(reduction, total, fold_range(reduction, body, from, to, stride, kTermsInBlock), width);
   } else {
-    const bool unrolls = iterations <= kMaxUnrolledIterations &&
-                         reduction.operand(1)->op == Op::Literal && stride == 1;
+    const int64_t most = has_cpu_style_ ? most_unrolled_on_cpu(body) : kMaxUnrolledIterations;
+    const bool unrolls =
+        iterations <= most && reduction.operand(1)->op == Op::Literal && stride == 1;
     // A member of a team must have several loads under way, as it has few neighbours that would.
     source_.line("{}", unrolls                        ? "#pragma unroll"
                        : team_.shuffles && stride > 1 ? "#pragma unroll 8"

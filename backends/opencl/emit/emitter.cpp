@@ -15,22 +15,6 @@ namespace {
 /// The host adds up a longer sum of run-time sizes, as each would take an argument.
 constexpr size_t kMostSizesInSum = 8;
 
-/// The terms of an offset that all lanes share.
-Expr shared_part(const Expr& offset) {
-  Expr shared = index(offset->op == Op::Sum ? offset->integer : 0);
-  for (size_t i = 0; offset->op == Op::Sum && i < offset->operands.size(); ++i) {
-    if (!offset.operand(i)->depends_on(kLane))
-      shared = shared + offset.operand(i) * offset->coefficients[i];
-  }
-  return shared;
-}
-
-/// Whether the lanes lie along one row, and are not simply neighbours there.
-bool picks_from_row(const Expr& offset) {
-  if (const auto strided = split_stride(offset, kLane)) return strided->stride.is(2);
-  return (offset - shared_part(offset))->op != Op::Sum;
-}
-
 }  // namespace
 
 bool can_vectorise(const std::vector<Expr>& roots, int variable) {
@@ -73,6 +57,7 @@ Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
       has_fast_math_(draft.has_fast_math),
       corrects_quotients_(draft.corrects_quotients),
       has_ptx_(draft.has_ptx),
+      has_cpu_style_(draft.has_cpu_style),
       has_loose_tensors_(draft.has_loose_tensors),
       passes_scales_(draft.passes_scales),
       passes_offsets_(draft.passes_offsets),
@@ -196,19 +181,8 @@ std::string Emitter::compute(const Expr& expr) {
       needs_.has_host_assembly = true;
       return fmt::format("look_up{}(t{}, {})", width, expr->id, vector(expr.operand(0)));
     }
-    // Only a CPU's Map has such wide reductions. The output is left out, as others may be writing
-    // the elements between the lanes.
-    if (reduction_width_ >= 8 && width >= 8 && expr->id != 0 &&
-        tensors_.type(expr->id) == DataType::F32 && picks_from_row(expr.operand(0))) {
-      needs_.add_helper("helpers/gather_floats.cl");
-      const Expr shared = shared_part(expr.operand(0));
-      const std::string start = value(shared);
-      const std::string offsets = value(expr.operand(0) - shared);
-      return fmt::format("gather_floats{0}(t{1} + {2}, {3}, {4} - {2})", width, expr->id, start,
-                         offsets, tensors_.spell(tensors_.size(expr->id)));
-    }
-    return gathers ? gather_bytes(expr->id, expr.operand(0))
-                   : load_elements(access(expr->id, expr.operand(0)));
+    if (const auto picked = load_apart(expr->id, expr.operand(0))) return *picked;
+    return load_elements(access(expr->id, expr.operand(0)));
   }
   if (const auto rounding = compute_rounding(expr)) return *rounding;
   std::vector<std::string> operands;
@@ -261,20 +235,6 @@ std::string Emitter::load_elements(const Access& from) {
                      from.offsets[0]);
 }
 
-std::string Emitter::gather_bytes(int tensor, const Expr& offset) {
-  needs_.add_helper("helpers/gather.cl");
-  // What all lanes share goes to the pointer, so that the taps of several rows have one pattern.
-  const Expr shared = shared_part(offset);
-  const std::string start = value(shared);
-  const int64_t width = width_of(offset);
-  const std::string offsets = value(offset - shared);
-  std::string& pattern = blocks_.back().patterns[offsets];
-  if (pattern.empty())
-    pattern = declare(vector_of("Pattern", width), fmt::format("pattern{}({})", width, offsets));
-  return fmt::format("gather_bytes{0}(t{1} + {2}, {3}, {4} - {2})", width, tensor, start, pattern,
-                     tensors_.spell(tensors_.size(tensor)));
-}
-
 std::string Emitter::spell_offset(const Expr& offset) {
   Indices sizes;
   std::vector<int64_t> coefficients;
@@ -312,13 +272,23 @@ Access Emitter::access(int tensor, const Expr& offset) {
   return access;
 }
 
+void Emitter::stream_stores(std::string condition) {
+  needs_.add_helper("helpers/streaming.cl");
+  streams_if_ = std::move(condition);
+}
+
+void Emitter::store_named(Access to, const std::string& name) {
+  to.streams_if = streams_if_;
+  for (const std::string& statement : spell_store(to, name)) source_.line("{}", statement);
+}
+
 void Emitter::store(const Expr& offset, const Expr& expr) {
   const Access to = access(0, offset);
   if (moves_words(to)) {
     return source_.line("*(__global {}*)(t0 + ({})) = {};", vector_of("uint", to.lanes / 4),
                         to.offsets[0], to_words(expr));
   }
-  for (const std::string& statement : spell_store(to, vector(expr))) source_.line("{}", statement);
+  store_named(to, vector(expr));
   if (watch_ && watch_->stores) watch(offset, expr, /*is_sum=*/false);
 }
 

@@ -19,6 +19,10 @@ bool can_vectorise(const std::vector<Expr>& roots, int variable);
 /// Whether some load in `root` moves by one element with each increment of `variable`.
 bool has_contiguous_load(const Expr& root, int variable);
 
+/// The most vectors whose lanes a CPU takes in turn from one run of memory, or puts there.
+constexpr int64_t kMostInterleaved = 4;
+bool can_interleave(DataType type);
+
 /// An axis that a function walks in vectors. Its parameter counts them, and the function takes care
 /// of a ragged last one.
 struct VectorAxis {
@@ -95,16 +99,26 @@ class Emitter {
   std::string vector(const Expr& expr);
   /// Stores to the kernel's output.
   void store(const Expr& offset, const Expr& expr);
+  /// Stores lane i of value k at `start` + i * the count of values + k. It needs whole vectors.
+  void store_interleaved(const Expr& start, const Indices& values);
+  /// From now on vectors pass the caches by, while `condition` holds: helpers/streaming.cl.
+  void stream_stores(std::string condition);
   /// Sets the flag of the kernel's RangeWatch, if the sum or the result for `offset` calls for
   /// that.
   void watch(const Expr& offset, const Expr& expr, bool is_sum);
 
  private:
+  /// The names of what helpers/gather.cl was given, and gave.
+  struct GatheredWords {
+    std::string offsets;
+    std::string name;
+  };
   struct Block {
     std::unordered_map<Expr, std::string, Expr::Hasher> values;
     std::map<int, std::string> variables;
     int64_t lanes = 1;
-    std::map<std::string, std::string> patterns;  ///< Of gathers, by their offsets' name.
+    /// By the tensor, and the name of the offset that all lanes share.
+    std::map<std::pair<int, std::string>, std::vector<GatheredWords>> words;
   };
 
   int64_t width_of(const Expr& expr) const;
@@ -115,11 +129,16 @@ class Emitter {
   /// Whether they are bytes that helpers/bytes.cl moves.
   bool moves_words(const Access& access);
   std::string load_elements(const Access& from);
-  /// helpers/gather.cl.
-  std::string gather_bytes(int tensor, const Expr& offset);
+  void store_named(Access to, const std::string& name);
   /// Of an offset that is the same in all lanes.
   std::string spell_offset(const Expr& offset);
   Access access(int tensor, const Expr& offset);
+
+  // In emit_lanes.cpp.
+  /// Nothing if the lanes are neighbours, or must be loaded one by one.
+  std::optional<std::string> load_apart(int tensor, const Expr& offset);
+  std::string load_interleaved(int tensor, const Expr& start, int64_t stride);
+  std::string gather_bytes(int tensor, const Expr& offset);
 
   // In emit_reduction.cpp.
   std::string reduce(const Expr& reduction);
@@ -148,6 +167,7 @@ class Emitter {
   bool has_fast_math_;
   bool corrects_quotients_;
   bool has_ptx_;
+  bool has_cpu_style_;
   bool has_loose_tensors_;
   bool passes_scales_;
   bool passes_offsets_;
@@ -156,6 +176,7 @@ class Emitter {
   int64_t reduction_width_;
   Team team_;
   std::vector<Block> blocks_;
+  std::string streams_if_;
   int names_ = 0;
   int open_reductions_ = 0;
 };

@@ -193,6 +193,25 @@ std::string swizzle(int64_t first, int64_t count) {
   return fmt::format(".s{}", std::string_view("0123456789abcdef").substr(first, count));
 }
 
+// As swizzles and selects. Of a list of single lanes, LLVM makes an instruction for each.
+std::string spell_shuffle(DataType type, const std::vector<std::string>& names,
+                          const Shape& picks) {
+  const int64_t width = std::ssize(picks);
+  const std::string_view mask = size_of(type) == 1 ? "char" : size_of(type) == 2 ? "short" : "int";
+  std::string text;
+  for (int64_t source = 0; source < std::ssize(names); ++source) {
+    std::string own = names[source] + ".s";
+    std::vector<std::string> is_own;
+    for (const int64_t pick : picks) {
+      own += swizzle(pick % width, 1).back();
+      is_own.emplace_back(pick / width == source ? "-1" : "0");
+    }
+    text = text.empty() ? own
+                        : fmt::format("({}{})({}) ? {} : {}", mask, width, join(is_own), own, text);
+  }
+  return text;
+}
+
 std::string spell_literal(const ExprNode& node) {
   std::string text = std::to_string(node.integer);
   if (is_float(node.type)) {
@@ -258,7 +277,7 @@ std::string spell_operation(const ExprNode& node, const std::vector<std::string>
   }
 }
 
-std::string spell_load(const Access& access) {
+std::string spell_stored(const Access& access) {
   const bool is_half = access.type == DataType::F16;
   const std::string_view element = storage_type(value_type(access.type));
   const int64_t width = width_for(access.lanes);
@@ -279,9 +298,12 @@ std::string spell_load(const Access& access) {
     }
   });
   runs.insert(runs.end(), width - access.lanes, fmt::format("({})0", element));
-  std::string text =
-      runs.size() == 1 ? runs[0] : fmt::format("({}{})({})", element, width, join(runs));
-  if (is_narrow(access.type)) text = convert("int", text, width);
+  return runs.size() == 1 ? runs[0] : fmt::format("({}{})({})", element, width, join(runs));
+}
+
+std::string spell_load(const Access& access) {
+  std::string text = spell_stored(access);
+  if (is_narrow(access.type)) text = convert("int", text, width_for(access.lanes));
   return access.type == DataType::Bool ? text + " != 0" : text;
 }
 
@@ -302,6 +324,9 @@ std::vector<std::string> spell_store(const Access& access, const std::string& va
                      : fmt::format("STORE_LOOSE_HALVES({}, {}, {});", count, part, pointer));
     } else if (count == 1) {
       statements.push_back(fmt::format("t{}[{}] = {};", access.tensor, offset, part));
+    } else if (!access.streams_if.empty() && count * size_of(access.type) >= 16) {
+      statements.push_back(fmt::format("STREAM_IF({}, {}{}, {}, {});", access.streams_if, element,
+                                       count, part, pointer));
     } else if (access.is_aligned || access.is_loose) {
       statements.push_back(
           fmt::format("*(__global {}*)({}) = {};", pointee(access, count), pointer, part));

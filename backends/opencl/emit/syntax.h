@@ -17,6 +17,9 @@ std::string register_type(const ExprNode& node, int64_t width);
 int64_t width_for(int64_t lanes);
 /// ".s23" for 2 and 2.
 std::string swizzle(int64_t first, int64_t count);
+/// A vector of `type`'s stored elements, picked from the named vectors of its width. `picks` count
+/// the lanes of them all in turn.
+std::string spell_shuffle(DataType type, const std::vector<std::string>& names, const Shape& picks);
 
 std::string spell_literal(const ExprNode& node);
 /// Any operation on values alone. With a `width` above 1 the operands are vectors too.
@@ -34,8 +37,11 @@ struct Access {
   std::vector<std::string> offsets;
   bool is_aligned = false;  ///< To the whole vector.
   bool is_loose = false;    ///< Whether the prelude has types for vectors that are not.
+  std::string streams_if;   ///< If not empty: when a store passes the caches by.
 };
 
+/// As the elements are stored, but for halves, which become floats.
+std::string spell_stored(const Access& access);
 std::string spell_load(const Access& access);
 /// `value` is the name of a variable.
 std::vector<std::string> spell_store(const Access& access, const std::string& value);

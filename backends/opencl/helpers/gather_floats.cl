@@ -27,6 +27,17 @@ INLINE float16 gather_floats16(__global const float* floats, int16 at, index_t s
     return __builtin_ia32_vpermi2varps512(vload16(0, floats + at.s0), picks,
                                           vload16(1, floats + at.s0));
   }
+  // A picture that shrinks to a half or a quarter: each half of the lanes has two vectors.
+  const int16 own = at - at.s0000000088888888;
+  const int16 own_signs = own | (31 - own);
+  if (__builtin_ia32_movmskps256(as_float8(own_signs.lo | own_signs.hi)) == 0 &&
+      max(at.s0, at.s8) <= size - 32) {
+    const float16 low =
+        __builtin_ia32_vpermi2varps512(vload16(0, floats + at.s0), own, vload16(1, floats + at.s0));
+    const float16 high =
+        __builtin_ia32_vpermi2varps512(vload16(0, floats + at.s8), own, vload16(1, floats + at.s8));
+    return (float16)(low.lo, high.hi);
+  }
   return (float16)(EACH_FLOAT(floats, at.lo), EACH_FLOAT(floats, at.hi));
 #else
   return (float16)(gather_floats8(floats, at.lo, size), gather_floats8(floats, at.hi, size));

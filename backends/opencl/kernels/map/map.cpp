@@ -1,5 +1,7 @@
 // A Map, with any reductions in it. Its loops are generated, so it has no .cl file.
+#include "backends/opencl/kernels/map/interior.h"
 #include "backends/opencl/kernels/map/map_schedule.h"
+#include "backends/opencl/kernels/map/planar_depthwise.h"
 #include "backends/opencl/schedule/ranking.h"
 #include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
@@ -12,12 +14,17 @@ constexpr int kTask = kLane - 1;
 constexpr int kChunk = kLane - 2;
 constexpr int kRowPoint = kLane - 3;
 
+/// A larger expression takes too long to compile twice.
+constexpr size_t kMostRepeatedNodes = 200;
+
 struct MapWriter {
   Source& source;
   Emitter& emitter;
   const MapSchedule& schedule;
   const MapTasks& tasks;
   const Extents& extents;
+  bool has_cpu_style;
+  bool interleaves;  ///< Whether the output allows that.
 
   /// Binds the outer axes and the chunk from the task's number.
   void decode_task() const {
@@ -32,8 +39,45 @@ struct MapWriter {
     emitter.bind(kChunk, emitter.value(point.back()));
   }
 
-  void write_loops(size_t depth, const Expr& offset, const Expr& value) const {
+  /// Each point of the axes from `depth` on, if there are as few as a pixel has channels.
+  std::vector<Bindings> few_points(size_t depth) const {
+    std::vector<Bindings> points(1);
+    for (const int axis : std::span(tasks.inner_axes).subspan(depth)) {
+      if (!extents[axis].is_fixed() || extents[axis] * points.size() > kMostInterleaved) return {};
+      std::vector<Bindings> more;
+      for (Bindings& point : points) {
+        for (int64_t i = 0; i < extents[axis].fixed(); ++i) {
+          point[axis] = index(i);
+          more.push_back(point);
+        }
+      }
+      points = std::move(more);
+    }
+    return points;
+  }
+
+  /// With no loop, so that the points can share their gathers and their stores.
+  void write_points(const std::vector<Bindings>& points, const Expr& offset, const Expr& value,
+                    int64_t lanes) const {
+    const Expr first = substitute(offset, points[0]);
+    const auto strided = split_stride(first, kLane);
+    bool are_interleaved = interleaves && lanes == width_for(lanes) && strided &&
+                           strided->stride.is(std::ssize(points));
+    Indices values;
+    for (const Bindings& point : points) {
+      are_interleaved = are_interleaved && substitute(offset, point) == first + values.size();
+      emitter.value(values.emplace_back(substitute(value, point)));
+    }
+    if (are_interleaved) return emitter.store_interleaved(strided->rest, values);
+    for (size_t i = 0; i < points.size(); ++i)
+      emitter.store(substitute(offset, points[i]), values[i]);
+  }
+
+  /// `lanes` is 1 outside the loop over the vectors.
+  void write_loops(size_t depth, const Expr& offset, const Expr& value, int64_t lanes = 1) const {
     if (depth == tasks.inner_axes.size()) return emitter.store(offset, value);
+    if (const auto points = few_points(depth); has_cpu_style && lanes > 1 && !points.empty())
+      return write_points(points, offset, value, lanes);
     emitter.hoist(value);
     const int axis = tasks.inner_axes[depth];
     if (axis == schedule.vector_axis) return write_vector_loop(depth, offset, value);
@@ -44,7 +88,7 @@ struct MapWriter {
       source.line("NARROW_LOOP");
     }
     emitter.open_loop(axis, "0", emitter.value(index(extents[axis])));
-    write_loops(depth + 1, offset, value);
+    write_loops(depth + 1, offset, value, lanes);
     emitter.close();
   }
 
@@ -55,26 +99,44 @@ struct MapWriter {
     const Extent& extent = extents[axis];
     const Extent whole = floor_div(extent, width);
     const Expr chunk = variable(kChunk, tasks.chunks);
-    const auto write_body = [&](const Expr& first, int64_t lanes) {
+    const auto write_body = [&](const Expr& first, int64_t lanes, const Expr& own_value) {
       emitter.set_lanes(lanes);
       const Bindings position = {{axis, first + variable(kLane, lanes)}};
-      write_loops(depth + 1, substitute(offset, position), substitute(value, position));
+      write_loops(depth + 1, substitute(offset, position), substitute(own_value, position), lanes);
       emitter.close();
     };
+    const std::optional<Interior> interior = has_cpu_style && width > 1 && typical(extent) >= width
+                                                 ? find_interior(value, axis, extent, width)
+                                                 : std::nullopt;
+    // A narrow vector at an edge would load its lanes one by one, so there the last one overlaps.
+    const bool overlaps = interior && extent.is_fixed() && extent > width;
     if (!whole.is(0)) {
+      const Extent vectors = overlaps ? ceil_div(extent, width) : whole;
       const Expr start = chunk * schedule.vectors_in_chunk;
       const std::string end = emitter.value(schedule.vectors_in_chunk == 0
-                                                ? index(whole)
-                                                : min(start + schedule.vectors_in_chunk, whole));
+                                                ? index(vectors)
+                                                : min(start + schedule.vectors_in_chunk, vectors));
       emitter.open_loop(axis, emitter.value(start), end);
-      write_body(whole_vector(axis, extent, width) * width, width);
+      const Expr first = overlaps ? min(variable(axis, vectors) * width, extent - width)
+                                  : whole_vector(axis, extent, width) * width;
+      if (interior && typical(extent) >= 3 * width &&
+          nodes_of({value}).size() <= kMostRepeatedNodes) {
+        emitter.open(
+            fmt::format("if ({})", emitter.value(substitute(interior->holds, {{axis, first}}))));
+        write_body(first, width, interior->value);
+        emitter.open("else");
+        write_body(first, width, value);
+        emitter.close();
+      } else {
+        write_body(first, width, value);
+      }
     }
-    if (is_multiple(index(extent), width)) return;
+    if (overlaps || is_multiple(index(extent), width)) return;
     emitter.open(fmt::format("if ({})", emitter.value(equal(chunk, tasks.chunks - 1))));
-    if (extent.is_fixed()) return write_body(index(whole * width), (extent % width).fixed());
+    if (extent.is_fixed()) return write_body(index(whole * width), (extent % width).fixed(), value);
     // Only a run tells how many are left, so they are taken one by one.
     emitter.open_loop(axis, emitter.value(index(whole * width)), emitter.value(index(extent)));
-    write_body(variable(axis, extent), 1);
+    write_body(variable(axis, extent), 1, value);
     emitter.close();
   }
 
@@ -170,20 +232,40 @@ LoopNest nest_of(const Primitive& primitive, KernelTensors& tensors) {
   return simplify(nest);
 }
 
-bool takes_map(const Work& work) { return work.primitive.is_map(); }
+/// If a CPU should store past its caches at some sizes: the condition, in OpenCL C.
+std::optional<std::string> streaming_condition(const Work& work, const LoopNest& nest,
+                                               const MapSchedule& schedule, Draft& draft) {
+  // With its inputs, such an output is more than the last cache of a desktop processor holds.
+  constexpr int64_t kLeastStreamedBytes = 16 << 20;
+  constexpr int64_t kLeastStreamedRun = 256;
+  const TensorSlot& output = work.program.tensors[work.primitive.output];
+  if (!draft.has_loose_tensors || output.role != Role::Output || schedule.vector_width == 1 ||
+      nest.value->bound != 0 || output.type == DataType::F16 ||
+      typical(nest.extents[schedule.vector_axis]) < kLeastStreamedRun)
+    return std::nullopt;
+  const Extent size = draft.tensors.size(0);
+  const auto least = static_cast<int64_t>(kLeastStreamedBytes / size_of(output.type));
+  if (size.is_fixed() && size < least) return std::nullopt;
+  return fmt::format("{} >= {}", draft.tensors.spell(size), least);
+}
+
+bool takes_map(const Work& work) { return work.primitive.is_map() || is_planar_depthwise(work); }
 
 std::vector<Candidate> map_candidates(const Work& work, size_t count) {
   KernelTensors tensors(work.program, work.primitive.output);
-  const LoopNest nest = nest_of(work.primitive, tensors);
+  const LoopNest nest = nest_of(as_map(work.primitive), tensors);
   const DataType type = work.program.tensors[work.primitive.output].type;
   const MapLoad load{estimate_work(work.primitive),
                      type == DataType::F16                                  ? 8
                      : is_byte(type) && work.target.device.ptx.is_available ? 16
                                                                             : 4,
                      launch_bounds(work)};
-  return candidates_by_rule(work.target, count, [&](const Target& target) {
+  std::vector<Candidate> all = candidates_by_rule(work.target, count, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));
   });
+  for (Candidate& each : all)
+    each.preference = work.primitive.is_map() ? Preference::Usual : Preference::Favourite;
+  return all;
 }
 
 Kernel emit_map(const Work& work, const Parameters& parameters) {
@@ -191,19 +273,28 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
   schedule.team.shuffles = work.target.device.ptx.is_available && schedule.group_size % kWarp == 0;
   Draft draft(work);
   draft.needs.group_size = schedule.group_size;
-  const LoopNest nest = nest_of(work.primitive, draft.tensors);
+  const LoopNest nest = nest_of(as_map(work.primitive), draft.tensors);
   const MapTasks tasks = divide_into_tasks(nest, schedule);
   const Extent items = ceil_div(tasks.count, schedule.tasks_in_item) * schedule.team.size;
   const bool has_teams = schedule.team.size > 1;
 
   draft.source.open("BODY");
   Emitter emitter(draft, schedule.reduction_width, schedule.team);
-  const MapWriter writer{draft.source, emitter, schedule, tasks, nest.extents};
+  const MapWriter writer{draft.source,
+                         emitter,
+                         schedule,
+                         tasks,
+                         nest.extents,
+                         draft.has_cpu_style,
+                         can_interleave(draft.tensors.type(0)) && !work.primitive.watch};
+  const auto streams_if = streaming_condition(work, nest, schedule, draft);
+  if (streams_if) emitter.stream_stores(*streams_if);
   if (has_teams) {
     writer.write_team(nest);
   } else {
     writer.write_single(nest);
   }
+  if (streams_if) draft.source.line("if ({}) FINISH_STREAMS();", *streams_if);
   draft.source.close();
   return draft.finish(
       {}, ceil_div(items, schedule.group_size),

@@ -12,6 +12,7 @@ namespace {
 /// Less work than this is not worth handing to another core.
 constexpr double kWorkInCpuItem = 40000;
 constexpr int64_t kCpuItemsInUnit = 32;
+constexpr int64_t kTransposedVectors = 2;
 
 int64_t length_of(const Expr& reduction) { return typical(Extent(reduction.operand(1))); }
 
@@ -69,6 +70,23 @@ void chunk_vector_axis(const LoopNest& nest, int64_t wanted_chunks, MapSchedule&
   schedule.vectors_in_chunk = is_parallel ? ceil_div(vectors, wanted_chunks) : 0;
 }
 
+/// If the lanes of a load have a cache line each, as in a transpose: the outer axis that runs along
+/// those lines.
+std::optional<int> find_transposed_axis(const LoopNest& nest, const MapSchedule& schedule) {
+  constexpr int64_t kLeastStride = 8;
+  if (schedule.vector_width == 1 || nest.value->bound != 0) return std::nullopt;
+  const int lanes = static_cast<int>(schedule.vector_axis);
+  for (const Expr& node : find_all(nest.value, Op::Load)) {
+    const auto across = split_stride(node.operand(0), lanes);
+    if (!across || across->stride.present() < kLeastStride) continue;
+    for (int axis = 0; axis < lanes; ++axis) {
+      const auto along = split_stride(node.operand(0), axis);
+      if (along && along->stride.is(1) && !nest.is_needed->depends_on(axis)) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
 MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
   MapSchedule schedule{.reduction_width = target.device.floats.vector_width};
   const Variables parallel = parallel_axes(nest);
@@ -95,6 +113,11 @@ MapSchedule for_cpu(const LoopNest& nest, double work, const Target& target) {
                  static_cast<double>(kCpuItemsInUnit * target.device.compute_units)));
   if (schedule.vector_axis >= 0)
     chunk_vector_axis(nest, ceil_div(items, present_points(nest, schedule.outer_axes)), schedule);
+  if (const auto axis = find_transposed_axis(nest, schedule)) {
+    // A task uses up a few vectors' lines while the first cache holds them.
+    schedule.outer_axes &= ~static_cast<int64_t>(bit(*axis));
+    schedule.vectors_in_chunk = kTransposedVectors;
+  }
   schedule.tasks_in_item = ceil_div(divide_into_tasks(nest, schedule).count.present(), items);
   // Items stay worth handing out when a later run is much larger.
   if (!is_fixed(nest.extents))
