@@ -90,6 +90,19 @@ TEST(Lanes, ADepthwiseLayerOnPlanesRunsAlongTheirRows) {
   }
 }
 
+TEST(Lanes, APyramidTakesAllChannelsInOneVector) {
+  TestGraph test;
+  const auto add_level = [&](const Tensor& image, const Attributes& attributes) {
+    test.output(test.add_many(2, "GaussianPyramid", {test.input(image)}, attributes)[1]);
+  };
+  add_level(picture({2, 7, 75, 3}), {{"convention", "opencv"}});
+  add_level(picture({1, 6, 2100, 2}), {{"border", "constant"}, {"border_value", 9.0F}});
+  add_level(picture({1, 6, 40, 4}), {{"scale", "orb"}});
+  add_level(picture({1, 5, 70, 1}, DataType::F32), {{"border", "reflect101"}});
+  add_level(picture({1, 5, 44, 3}, DataType::F32), {});
+  expect_right(test);
+}
+
 TEST(Lanes, AnOutputLargerThanTheCachesIsWhole) {
   // Rows of an odd length, so that only some vectors are aligned.
   constexpr int64_t kRows = 4200;

@@ -62,6 +62,15 @@ std::vector<Candidate> pyramid_candidates(const Work& work, size_t count) {
   });
 }
 
+/// Of two vectors that hold a run of pixels: the lanes of every other one.
+std::string spell_even_pixels(DataType type, int64_t channels) {
+  constexpr int64_t kLanes = 16;
+  Shape picks;
+  for (int64_t i = 0; i < kLanes; ++i)
+    picks.push_back((i + i / channels * channels) % (2 * kLanes));
+  return spell_shuffle(type, {"low", "high"}, picks);
+}
+
 Kernel emit_pyramid(const Work& work, const Parameters& parameters) {
   const Extents& to = work.primitive.extents;
   const int64_t strip = parameters.at("strip");
@@ -76,7 +85,19 @@ Kernel emit_pyramid(const Work& work, const Parameters& parameters) {
                 {"ITEM_CHANNELS", channels},
                 {"ROW_RATIO", ratio(1)},
                 {"COLUMN_RATIO", ratio(2)}});
-  draft.source.define("SUM", source_of(work).type == DataType::U8 ? "ushort" : "float");
+  const std::string_view element = storage_type(source_of(work).type);
+  const DataType sum_type = source_of(work).type == DataType::U8 ? DataType::U16 : DataType::F32;
+  const std::string_view sum = storage_type(sum_type);
+  Source& source = draft.source;
+  source.define("SUM", sum);
+  source.define("HAS_VECTORS", draft.has_loose_tensors && to[3].is(channels) ? 1 : 0);
+  source.define("SUMS", vector_of(sum, 16));
+  source.define("LOOSE_SUMS", fmt::format("loose_{}16", sum));
+  source.define("ELEMENT", element);
+  source.define("LOOSE_ELEMENTS", fmt::format("loose_{}16", element));
+  source.define("TO_SUMS", fmt::format("convert_{}16", sum));
+  source.define("TO_ELEMENTS", fmt::format("convert_{}16", element));
+  source.define("EVEN_PIXELS(low, high)", spell_even_pixels(sum_type, channels));
   return finish_level(draft, work, parameters, "kernels/pyramid/pyramid.cl",
                       to[0] * to[1] * count_shares(to[2], strip) * count_shares(to[3], channels),
                       "strips");
@@ -125,6 +146,7 @@ Kernel emit_pyramid_halving(const Work& work, const Parameters& parameters) {
   const std::string lanes = swizzle(0, width).substr(2);
   source.define("SUMS", vector_of("ushort", width));
   source.define("PIXELS", vector_of("uchar", width));
+  source.define("IS_LOOSE", draft.has_loose_tensors ? 1 : 0);
   source.define("STORED_PIXELS",
                 vector_of(draft.has_loose_tensors ? "loose_uchar" : "uchar", width));
   source.define("TO_PIXELS", vector_of("convert_uchar", width));

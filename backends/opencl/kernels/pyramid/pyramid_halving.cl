@@ -97,7 +97,7 @@ BODY {
       kept[s][2] = fifth;
       const PIXELS pixels = TO_PIXELS((sum + (SUMS)ROUNDING) >> 8);
       __global uchar* to = t0 + (image * ROWS + y) * COLUMNS + x;
-      if (SOURCE_COLUMNS % (2 * WIDTH) == 0) {
+      if (SOURCE_COLUMNS % (2 * WIDTH) == 0 || (IS_LOOSE && first_strip + s < pairs / WIDTH)) {
         *(__global STORED_PIXELS*)to = pixels;
       } else if (first_strip + s < pairs / WIDTH) {
         STORE(pixels, 0, to);
