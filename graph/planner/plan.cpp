@@ -52,6 +52,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (device.stores_halves) run("store_halves", store_halves);
   if (device.takes_serial_forms) {
     run("split_windows", split_windows);
+    run("join_interleaved_stores", join_interleaved_stores);
     run("stage_scattered_stores", stage_scattered_stores);
     run("stage_wide_stores", stage_wide_stores);
   }

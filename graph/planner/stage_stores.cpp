@@ -1,7 +1,11 @@
-// Passes for a CPU that give a slow store a Map of its own.
+// Passes for a CPU that replace a slow store.
 #include "graph/planner/stage_stores.h"
 
+#include <algorithm>
+
+#include "graph/primitives/cost.h"
 #include "graph/primitives/index_math.h"
+#include "graph/primitives/rewrite.h"
 
 namespace ocellus {
 namespace {
@@ -20,7 +24,55 @@ bool scatters_over_planes(const Primitive& layer, const TensorSlot& slot) {
          layer.store.back()->depends_on(kChannel) && layer.store.back()->depends_on(kColumn);
 }
 
+/// The Map that does the work of these, if they fill a tensor's short innermost axis in turn.
+std::optional<Primitive> interleave_parts(const TensorSlot& slot,
+                                          std::span<const Primitive> parts) {
+  constexpr int64_t kMostChannels = 4;
+  constexpr int64_t kLeastElements = 4096;
+  if (parts.size() < 2 || slot.count || slot.shape.empty() || !slot.strides.back().is(1) ||
+      !slot.shape.back().is_fixed() || slot.shape.back() > kMostChannels ||
+      typical(element_count(slot.shape)) < kLeastElements)
+    return std::nullopt;
+  const int last = static_cast<int>(slot.shape.size()) - 1;
+  Primitive all{
+      .output = parts[0].output, .extents = slot.shape, .store = variables_for(slot.shape)};
+  const Expr channel = all.store[last];
+  int64_t first = 0;
+  for (const Primitive& part : parts) {
+    if (!part.is_map() || part.live || part.value->bound != 0 ||
+        part.extents.size() != slot.shape.size() || !part.extents[last].is_fixed() ||
+        !loads_of(part.value, part.output).empty())
+      return std::nullopt;
+    Indices expected = variables_for(part.extents);
+    expected[last] = expected[last] + first;
+    if (part.store != expected ||
+        !std::equal(slot.shape.begin(), slot.shape.end() - 1, part.extents.begin(),
+                    [](const Extent& a, const Extent& b) { return surely_equal(a, b); }))
+      return std::nullopt;
+    const int64_t count = part.extents[last].fixed();
+    Indices at = all.store;
+    at[last] = clamp(channel - first, 0, count - 1);
+    const Expr value = cast(substitute(part.value, bind_axes(at)), value_type(slot.type));
+    all.value = first == 0 ? value : select(channel < first, all.value, value);
+    all.absorb_nodes(part);
+    first += count;
+  }
+  return slot.shape.back().is(first) && fits_in_kernel(all) ? std::optional(all) : std::nullopt;
+}
+
 }  // namespace
+
+//   y[i, 0] = a[i];  y[i, 1] = b[i]    ->    y[i, c] = c < 1 ? a[i] : b[i]
+void join_interleaved_stores(Program& program) {
+  std::vector<Primitive>& all = program.primitives;
+  for (auto first = all.begin(); first != all.end();) {
+    const auto end = std::find_if(
+        first, all.end(), [&](const Primitive& each) { return each.output != first->output; });
+    auto joined = interleave_parts(program.tensors[first->output], {first, end});
+    if (joined) *first = *std::move(joined);
+    first = joined ? all.erase(first + 1, end) : end;
+  }
+}
 
 // A transposed convolution interleaves its channels along a row. In an NCHW output neither a vector
 // of channels nor a run of pixels is then contiguous, and the planes evict each other from a cache.

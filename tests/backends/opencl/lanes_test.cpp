@@ -39,6 +39,15 @@ TEST(Lanes, ChannelsAreTakenApartAndPutTogether) {
   expect_right(test);
 }
 
+TEST(Lanes, AConcatOfFewChannelsIsOneKernel) {
+  TestGraph test;
+  const std::string pair = test.input(picture({41, 53, 2}));
+  const std::string single = test.input(picture({41, 53, 1}, DataType::U8, 2));
+  test.output(test.add("Concat", {single, test.add("BitwiseNot", {pair})}, {{"axis", 2}}));
+  expect_right(test);
+  EXPECT_EQ(kernels_of(test).size(), 1);
+}
+
 TEST(Lanes, ATransposeIsTakenInBlocks) {
   expect_right(
       single_node("Transpose", {random_tensor({2, 150, 19}, 1)}, {{"perm", Shape{0, 2, 1}}}));
