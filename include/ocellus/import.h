@@ -75,7 +75,7 @@ enum class Fit : std::uint8_t {
 
 enum class Interpolation : std::uint8_t {
   Bilinear,
-  Bicubic,  ///< Pillow's, which antialiases, and clamps to the levels 0..255.
+  Bicubic,  ///< Pillow's, which antialiases, and gives whole levels.
 };
 
 /// Where a centre crop starts, if an odd number of pixels is cut off.
@@ -114,6 +114,8 @@ struct Preprocessing {
   CropRounding crop_rounding = CropRounding::Even;
   /// The network's size, for an input that leaves it open. An input of another size is refused.
   std::optional<FrameSize> size;
+  /// Round an antialiased bilinear result to whole levels too, as Pillow does.
+  bool whole_levels = false;
 };
 
 /// Reads transformers' preprocessor_config.json or timm's config.json, or finds one in a folder.

@@ -117,8 +117,9 @@ std::string fit_frame(GraphEditor& builder, const std::string& frame, const Shap
     if (!how.antialias)
       fail(ErrorCode::InvalidInput, "bicubic resizing is Pillow's, so it needs antialiasing");
     resizing["method"] = "bicubic";
-    resizing["clamp_levels"] = 1;
   }
+  if (how.interpolation == Interpolation::Bicubic || (how.whole_levels && how.antialias))
+    resizing["whole_levels"] = 1;
   return builder.add("CropResize", inputs, resizing);
 }
 

@@ -350,7 +350,8 @@ Preprocessing read_preprocessing(const std::filesystem::path& path) {
          path.string());
   }
   return in_context(path.string(), [&] {
-    const Preprocessing how = read_either(path);
+    Preprocessing how = read_either(path);
+    how.whole_levels = true;
     // They would be taken for figures on the scale of 0..1.
     const auto is_fraction = [](float level) { return level != 0 && std::abs(level) < 1; };
     if (std::ranges::any_of(how.mean, is_fraction) || std::ranges::any_of(how.std, is_fraction)) {

@@ -30,7 +30,7 @@ Resampling resampling_of(const FittedNetwork& network) {
   const Node& node = network.resizing;
   const Shape size = node.integers("size");
   return {{size.at(1), size.at(0)},          node.text("method", "bilinear") == "bicubic",
-          node.integer("antialias", 0) != 0, node.integer("clamp_levels", 0) != 0,
+          node.integer("antialias", 0) != 0, node.integer("whole_levels", 0) != 0,
           node.real("extrapolation", 0.0F),  network.order};
 }
 

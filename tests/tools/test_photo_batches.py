@@ -37,6 +37,13 @@ def lines_of(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+def assert_same_levels(actual, expected):
+    """Where levels are whole, one that lies half-way may be rounded either way."""
+    is_tie = (np.abs(actual - expected) == 1) & (expected % 1 == 0)
+    assert is_tie.mean() < 0.02
+    np.testing.assert_allclose(actual[~is_tie], expected[~is_tie], atol=0.02)
+
+
 @pytest.fixture
 def classifier(tools):
     model = ocellus.Model.load(tools.save(colour_classifier())).with_preprocessing(std=255)
@@ -63,7 +70,7 @@ def test_a_batch_of_many_sizes_gives_what_the_reference_gives_for_each(tools, ke
     for position, picture in enumerate(pictures):
         expected = alone(picture).outputs["y"]
         for result in results[position :: len(pictures)]:
-            np.testing.assert_allclose(result.outputs["y"], expected, atol=0.02)
+            assert_same_levels(result.outputs["y"], expected)
             assert result.frame.size == picture.shape[1::-1]
 
 
@@ -107,7 +114,7 @@ def test_jpegs_of_every_kind_are_read_in_batches_as_pillow_reads_them(tools):
         expected = by_pillow(picture, shorter_side(picture, 40), (24, 24))
         assert_within_half_a_level(result.outputs["y"], expected)
         whole = predictor(result.frame.file).outputs["y"]
-        np.testing.assert_allclose(result.outputs["y"], whole, atol=0.02)
+        assert_same_levels(result.outputs["y"], whole)
     with pytest.raises(ocellus.Error, match="keeps no pictures"):
         _ = results[0].picture
 

@@ -47,6 +47,18 @@ def test_a_bicubic_crop_is_pillows_at_any_size(tools, device):
         assert actual.max() <= 255
 
 
+@pytest.mark.parametrize("filter_name", ["bicubic", "bilinear"])
+def test_an_enlarged_picture_has_pillows_own_levels(tools, device, filter_name):
+    file = write(TIMM | {"interpolation": filter_name})
+    model = ocellus.Model.load(tools.save(echo(1, 3, 32, 32))).with_preprocessing(file)
+    picture = photo(19, 13)
+    resample = Image.Resampling[filter_name.upper()]
+    expected = by_pillow(picture, shorter_side(picture, 36), (32, 32), resample)
+    (batched,) = ocellus.Predictor(model, device="host").batch([picture])
+    for actual in feeder(model, device)(picture), batched.outputs["y"][0]:
+        assert np.mean(np.abs(in_levels(actual, MEAN, STD) - expected) > 0.01) < 0.02
+
+
 @pytest.mark.parametrize(
     ("flags", "resized", "resample"),
     [

@@ -15,7 +15,8 @@ struct AxisSample {
   Extent extent = 1;
   Expr position;  ///< In pixels of the image; for `acl`, of the crop.
   Expr inside = boolean(true);
-  Expr step;  ///< Between outputs; `half_pixel` alone.
+  Expr step;                       ///< Between outputs; `half_pixel` alone.
+  Expr is_needed = boolean(true);  ///< If not, a filter takes no taps, and its result is void.
   // For `acl` alone: the crop's first pixel, its direction and its length.
   Expr origin;
   Expr direction;
@@ -89,7 +90,8 @@ Expr filter(Lowering& op, const AxisSample& sample, const Crops& crops, const Pi
   const Expr slope = 1 / scale;
   const Expr radius = crops.cubic ? scale * 2 : scale;
   const Expr first = max(floor_of(sample.position - radius) + 1, 0);
-  const Expr count = to_index(apply(Op::Ceil, radius * 2), {0, sample.extent});
+  const Expr taps = select(sample.is_needed, apply(Op::Ceil, radius * 2), like(radius, 0));
+  const Expr count = to_index(taps, {0, sample.extent});
   const auto weight = [&](const Expr& step) {
     const Expr tap = first + cast(step, DataType::F32);
     const Expr distance = apply(Op::Abs, tap - sample.position) * slope;
@@ -115,6 +117,20 @@ Expr filter_differences(Lowering& op, const AxisSample& sample, const Crops& cro
          filter(op, sample, crops, [&](const Expr& pixel) { return read(pixel) - nearest; });
 }
 
+Expr whole_level(const Expr& x) { return floor_of(clamp(x, 0, 255) + 0.5); }
+
+/// Pillow filters along rows first, and rounds after each filter. An enlarged picture has no fine
+/// detail but that rounding, and networks notice it, so there this replaces `otherwise`.
+Expr enlarge_as_pillow(Lowering& op, AxisSample row, const AxisSample& column, const Crops& crops,
+                       const std::function<Expr(const Expr&, const Expr&)>& read,
+                       const Expr& otherwise) {
+  row.is_needed = (apply(Op::Abs, row.step) <= 1) & (apply(Op::Abs, column.step) <= 1);
+  const Expr enlarged = filter(op, row, crops, [&](const Expr& y) {
+    return whole_level(filter(op, column, crops, [&](const Expr& x) { return read(y, x); }));
+  });
+  return select(row.is_needed, enlarged, otherwise);
+}
+
 void crop_resize(Lowering& op) {
   const Crops crops = crops_of(op, {4}, "boxes");
   const Value& image = crops.image;
@@ -123,9 +139,9 @@ void crop_resize(Lowering& op) {
   require(!antialias || (sampling == "half_pixel" && !crops.nearest),
           "'antialias' needs sampling 'half_pixel', and method 'bilinear' or 'bicubic'");
   require(antialias || !crops.cubic, "method 'bicubic' needs 'antialias'");
-  const auto clamped = [&](const Expr& x) {
-    return op.node.flag("clamp_levels") ? clamp(x, 0, 255) : x;
-  };
+  const bool has_levels = op.node.flag("whole_levels");
+  require(antialias || !has_levels, "'whole_levels' needs 'antialias'");
+  const auto clamped = [&](const Expr& x) { return has_levels ? clamp(x, 0, 255) : x; };
   const auto sample_of = [&](const Crops::Region& region, int axis, const Indices& at) {
     return sample_axis(sampling, region.numbers[axis - 1], region.numbers[axis + 1],
                        image.shape[axis], crops.shape[axis].fixed(), at[axis]);
@@ -150,22 +166,25 @@ void crop_resize(Lowering& op) {
     const auto along = [&](const AxisSample& sample, const PixelRule& read) {
       return antialias ? filter(op, sample, crops, read) : interpolate(sample, crops, read);
     };
+    const auto read = [&](const Expr& y, const Expr& x) {
+      return level({region.batch, y, x, at[3]});
+    };
     Expr value;
     if (short_image) {
       value = filter_differences(op, column, crops,
                                  [&](const Expr& x) { return (*short_image)(with(at, 2, x)); });
-    } else if (op.node.flag("clamp_levels")) {
+    } else if (has_levels) {
       // The order of the axes matters here.
       value = along(column, [&](const Expr& x) {
-        return clamped(
-            along(row, [&](const Expr& y) { return level({region.batch, y, x, at[3]}); }));
+        return clamped(along(row, [&](const Expr& y) { return read(y, x); }));
       });
     } else {
       value = along(row, [&](const Expr& y) {
-        return along(column, [&](const Expr& x) { return level({region.batch, y, x, at[3]}); });
+        return along(column, [&](const Expr& x) { return read(y, x); });
       });
     }
-    return select(region.is_valid & row.inside & column.inside, clamped(value), crops.outside);
+    if (has_levels) value = whole_level(enlarge_as_pillow(op, row, column, crops, read, value));
+    return select(region.is_valid & row.inside & column.inside, value, crops.outside);
   });
 }
 
@@ -176,7 +195,7 @@ void add_crop_resize(Operators& table) {
                                        {required(at_least("size", 1)),
                                         one_of("method", {"bilinear", "nearest", "bicubic"}),
                                         one_of("sampling", {"tensorflow", "half_pixel", "acl"}),
-                                        "extrapolation", "antialias", "clamp_levels"},
+                                        "extrapolation", "antialias", "whole_levels"},
                                        crop_resize});
 }
 

@@ -63,6 +63,14 @@ std::array<PixelLanes, kRowsAtOnce> blend_pixels(const float* first, int64_t str
   return sums;
 }
 
+PixelLanes whole_levels(PixelLanes pixel) {
+  using WholeLanes = std::int32_t __attribute__((vector_size(16)));
+  const PixelLanes black = {};
+  const PixelLanes white = black + 255;
+  pixel = pixel < black ? black : pixel > white ? white : pixel;
+  return __builtin_convertvector(__builtin_convertvector(pixel + 0.5F, WholeLanes), PixelLanes);
+}
+
 }  // namespace
 
 Resampler::Resampler(const Resampling& how, FrameSize frame, const std::array<double, 4>& view)
@@ -76,7 +84,7 @@ Resampler::Axis Resampler::axis_for(int64_t extent, int64_t outputs, double from
   const double step = (to - from) * length / static_cast<double>(outputs);
   const double scale = how_.antialias ? std::max(std::abs(step), 1.0) : 1;
   const double radius = how_.is_cubic ? 2 * scale : scale;
-  Axis axis{extent, std::vector<Taps>(outputs), extent, 0};
+  Axis axis{extent, std::vector<Taps>(outputs), extent, 0, std::abs(step) > 1};
   for (int64_t output = 0; output < outputs; ++output) {
     const double position = from * length + (static_cast<double>(output) + 0.5) * step - 0.5;
     if (position < -kPastEdge || position > length - 1 + kPastEdge) continue;
@@ -103,35 +111,59 @@ FrameSize Resampler::margins() const {
   return {margin(columns_), margin(rows_)};
 }
 
+Resampler::Axis Resampler::identity(int64_t extent) {
+  Axis axis{.extent = extent, .end = extent};
+  for (int64_t pixel = 0; pixel < extent; ++pixel) axis.outputs.push_back({pixel, {1}});
+  return axis;
+}
+
 void Resampler::run(const TensorView& pixels, float* result) const {
   const int64_t stride = pixels.strides().empty() ? pixels.shape()[2] * 3 : pixels.strides()[1];
   const int64_t top = (rows_.extent - pixels.shape()[1]) / 2;
   const int64_t left = (columns_.extent - pixels.shape()[2]) / 2;
-  const auto* corner =
-      static_cast<const std::uint8_t*>(pixels.data()) + (columns_.first - left) * 3;
-  const int64_t length = (columns_.end - columns_.first) * 3;
+  const auto* corner = static_cast<const std::uint8_t*>(pixels.data()) +
+                       (rows_.first - top) * stride + (columns_.first - left) * 3;
+  if (!how_.has_whole_levels || rows_.shrinks || columns_.shrinks)
+    return blend(rows_, columns_, corner, stride, how_.order, result);
+  // The horizontal filter comes first here.
+  const int64_t width = how_.size.width;
+  std::vector<float> wide((rows_.end - rows_.first) * width * 3);
+  blend(identity(rows_.end - rows_.first), columns_, corner, stride, ChannelOrder::Rgb,
+        wide.data());
+  std::vector<std::uint8_t> levels(wide.size());
+  std::ranges::transform(wide, levels.begin(), [](float level) {
+    return static_cast<std::uint8_t>(level > 0 ? std::min(level, 255.0F) : 0);
+  });
+  Axis columns = identity(width);
+  for (int64_t x = 0; x < width; ++x) {
+    if (columns_.outputs[x].weights.empty()) columns.outputs[x].weights.clear();
+  }
+  blend(rows_, columns, levels.data(), width * 3, how_.order, result);
+}
+
+void Resampler::blend(const Axis& rows, const Axis& columns, const std::uint8_t* corner,
+                      int64_t stride, ChannelOrder order, float* result) const {
+  const int64_t length = (columns.end - columns.first) * 3;
   std::vector<float> sums(kRowsAtOnce * length + 1);
-  const auto [width, height] = how_.size;
-  const int red = how_.order == ChannelOrder::Rgb ? 0 : 2;
-  const PixelLanes black = {};
-  const PixelLanes white = black + 255;
+  const int64_t width = std::ssize(columns.outputs);
+  const int64_t height = std::ssize(rows.outputs);
+  const int red = order == ChannelOrder::Rgb ? 0 : 2;
   for (int64_t y = 0; y < height; y += kRowsAtOnce) {
-    const int64_t rows = std::min(kRowsAtOnce, height - y);
-    for (int64_t i = 0; i < rows; ++i) {
-      const auto& [first, weights] = rows_.outputs[y + i];
+    const int64_t count = std::min(kRowsAtOnce, height - y);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto& [first, weights] = rows.outputs[y + i];
       if (weights.empty()) continue;
-      blend_rows(corner + (first - top) * stride, stride, weights, how_.clamps_levels,
+      blend_rows(corner + (first - rows.first) * stride, stride, weights, how_.has_whole_levels,
                  sums.data() + i * length, length);
     }
     for (int64_t x = 0; x < width; ++x) {
-      const auto& [first, weights] = columns_.outputs[x];
+      const auto& [first, weights] = columns.outputs[x];
       const auto blended = blend_pixels(
-          sums.data() + std::max<int64_t>(first - columns_.first, 0) * 3, length, weights);
-      for (int64_t i = 0; i < rows; ++i) {
-        PixelLanes pixel = blended[i];
-        if (how_.clamps_levels) pixel = pixel < black ? black : pixel > white ? white : pixel;
-        if (weights.empty() || rows_.outputs[y + i].weights.empty())
-          pixel = black + how_.extrapolation;
+          sums.data() + std::max<int64_t>(first - columns.first, 0) * 3, length, weights);
+      for (int64_t i = 0; i < count; ++i) {
+        PixelLanes pixel = how_.has_whole_levels ? whole_levels(blended[i]) : blended[i];
+        if (weights.empty() || rows.outputs[y + i].weights.empty())
+          pixel = PixelLanes{} + how_.extrapolation;
         float* place = result + ((y + i) * width + x) * 3;
         place[red] = pixel[0];
         place[1] = pixel[1];

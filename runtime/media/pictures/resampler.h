@@ -13,7 +13,7 @@ struct Resampling {
   FrameSize size;
   bool is_cubic = false;
   bool antialias = false;
-  bool clamps_levels = false;
+  bool has_whole_levels = false;
   float extrapolation = 0;
   ChannelOrder order = ChannelOrder::Rgb;  ///< Of the result.
 };
@@ -40,9 +40,15 @@ class Resampler {
     std::vector<Taps> outputs;
     std::int64_t first = 0;  ///< Of the pixels that any output takes.
     std::int64_t end = 0;
+    bool shrinks = false;
   };
 
   Axis axis_for(std::int64_t extent, std::int64_t outputs, double from, double to) const;
+  /// It takes each of so many pixels as it is.
+  static Axis identity(std::int64_t extent);
+  /// The vertical filter, and then the horizontal. `corner` is the first pixel that either takes.
+  void blend(const Axis& rows, const Axis& columns, const std::uint8_t* corner, std::int64_t stride,
+             ChannelOrder order, float* result) const;
 
   Resampling how_;
   Axis rows_;
