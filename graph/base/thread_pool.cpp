@@ -31,6 +31,7 @@ struct ParallelLoop {
 
   const std::function<void(size_t)> action;
   const size_t count;
+  const int callers_core = sched_getcpu();
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure;  ///< Written by the thread that sets `has_failed`.
@@ -57,6 +58,18 @@ void detach_from_starter() {
   sigfillset(&signals);
   for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&signals, fault);
   pthread_sigmask(SIG_SETMASK, &signals, nullptr);
+}
+
+/// Linux may wake a worker on its caller's core, above all in a virtual machine, and then keeps
+/// doing so while other cores idle. Once moved, a worker is woken where it last ran.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 class ThreadPool {
@@ -97,6 +110,7 @@ class ThreadPool {
       ++loop->busy_workers;
       ++busy_workers_;
       lock.unlock();
+      leave_core(loop->callers_core);
       loop->take_turns();
       lock.lock();
       std::erase(open_loops_, loop);
