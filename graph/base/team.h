@@ -17,6 +17,7 @@ class Team {
   /// Calls `lead` on this thread. Meanwhile up to `members` - 1 others help with its loops.
   void assemble(std::int64_t members, const std::function<void()>& lead);
 
+  std::int64_t members() const { return members_; }
   std::int64_t capacity() const { return capacity_; }
   /// How many tasks to make of work that would take one thread so long.
   std::int64_t tasks_for(double nanoseconds);

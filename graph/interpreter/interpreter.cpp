@@ -42,17 +42,23 @@ void evaluate_in_parallel(Team& team, const Evaluator& evaluator, const Box& box
   const std::span<const int> axes = evaluator.axes_to_divide();
   double time = evaluator.nanoseconds_for_point();
   for (const int axis : axes) time *= static_cast<double>(box[axis].count);
-  const int64_t wanted = team.tasks_for(time);
+  int64_t wanted = team.tasks_for(time);
   if (wanted == 1) return evaluator.evaluate(0, box);
 
   // The last axis lies along the vectors, so its parts are whole cache lines.
   const auto unit_of = [&](int axis) -> int64_t { return axis == axes.back() ? 16 : 1; };
   std::array<int64_t, kMaxAxes> parts{};
-  int64_t tasks = 1;
-  for (const int axis : axes) {
-    parts[axis] = std::min(ceil_div(box[axis].count, unit_of(axis)), ceil_div(wanted, tasks));
-    tasks *= parts[axis];
-  }
+  const auto divide = [&](Variables chosen, int64_t count) {
+    for (const int axis : axes) {
+      if ((chosen & bit(axis)) == 0) continue;
+      parts[axis] = std::min(ceil_div(box[axis].count, unit_of(axis)), ceil_div(wanted, count));
+      count *= parts[axis];
+    }
+    return count;
+  };
+  const Variables independent = evaluator.independent_axes();
+  if (divide(independent, 1) < wanted) wanted = std::min(wanted, team.members());
+  const int64_t tasks = divide(~independent, divide(independent, 1));
   team.run(tasks, [&](int64_t task, int member) {
     Box own = box;
     for (size_t i = axes.size(); i-- > 0; task /= parts[axes[i]]) {

@@ -57,6 +57,8 @@ class Evaluator {
   virtual double nanoseconds_for_point() const { return 0; }
   /// The axes in the order in which a box is best divided among threads.
   virtual std::span<const int> axes_to_divide() const { return {}; }
+  /// Each part of any other axis would compute the same reductions.
+  virtual Variables independent_axes() const { return ~Variables{0}; }
 };
 
 /// A primitive that is ready to run, as often as wanted.

@@ -40,6 +40,9 @@ struct Pattern {
   /// A load may also read the elements below this one that lie after those that it wants.
   int64_t end = 0;
 
+  int64_t start_of(int64_t row) const {
+    return first + row * row_stride + (row_offsets != nullptr ? row_offsets[row] : 0);
+  }
   bool is_dense() const {
     return row_offsets == nullptr && offsets == nullptr && (column_stride == 1 || columns == 1) &&
            (rows == 1 || row_stride == columns);
@@ -58,6 +61,20 @@ struct Mover {
 using RowFolder = void (*)(void* result, const void* terms, int64_t terms_stride,
                            const float* factors, int64_t factors_stride, int64_t rows,
                            int64_t columns);
+
+/// One step of a reduction of floats, whose terms are the runs of `pattern` in `memory`:
+///     totals[row][column] = fold(before[row][column], term * factor)
+/// Only a sum has factors. A run must fill a vector.
+struct RunFold {
+  float* totals = nullptr;
+  Strip before;
+  const float* memory = nullptr;
+  Pattern pattern;
+  const float* factors = nullptr;
+  int64_t factors_row_step = 0;
+  int64_t factors_column_step = 0;  ///< 0 or 1.
+};
+using RunFolder = void (*)(const RunFold& step);
 
 /// sums[pixel][channel] = the sum, over taps and words, of
 ///     the word at (input + pixels[pixel] + taps[tap] + word * word_bytes) times
@@ -92,6 +109,7 @@ struct Simd {
   /// For Add, Min and Max.
   std::array<RowFolder, 3> float_rows{};
   std::array<RowFolder, 3> integer_rows{};
+  std::array<RunFolder, 3> float_runs{};
   std::array<Mover, kDataTypeCount> movers{};
 
   Multiplier multiply_floats = nullptr;
@@ -104,11 +122,11 @@ struct Simd {
   LaneKernel kernel(Op op, bool takes_floats) const {
     return (takes_floats ? floats : integers)[static_cast<size_t>(op)];
   }
+  static size_t place_of(Op fold) { return fold == Op::Add ? 0 : fold == Op::Min ? 1 : 2; }
   RowFolder row_folder(Op fold, bool takes_floats) const {
-    return (takes_floats ? float_rows : integer_rows)[fold == Op::Add   ? 0
-                                                      : fold == Op::Min ? 1
-                                                                        : 2];
+    return (takes_floats ? float_rows : integer_rows)[place_of(fold)];
   }
+  RunFolder run_folder(Op fold) const { return float_runs[place_of(fold)]; }
   const Mover& mover(DataType type) const { return movers[static_cast<size_t>(type)]; }
 };
 

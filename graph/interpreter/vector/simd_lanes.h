@@ -181,6 +181,41 @@ static void fold_rows(void* result, const void* terms, int64_t terms_stride, con
   fold_rows_of<T, fold, false>(static_cast<T*>(result), own, terms_stride, own, 0, rows, columns);
 }
 
+/// `kFactorStep` is along the columns, or -1 without factors.
+template <Op fold, int kFactorStep>
+static void fold_runs_of(const RunFold step) {
+  const Tag<float> tag;
+  const Pattern& pattern = step.pattern;
+  const int64_t last = pattern.columns - kVectorLanes;
+  for (int64_t row = 0; row < pattern.rows; ++row) {
+    const float* terms = step.memory + pattern.start_of(row);
+    const float* before = step.before.as<float>() + row * pattern.columns * step.before.step;
+    const float* factors = step.factors + row * step.factors_row_step;
+    const Floats factor = kFactorStep == 0 ? hn::Set(tag, *factors) : hn::Zero(tag);
+    const auto folded = [&](int64_t at) HWY_ATTR {
+      const Floats total = hn::LoadU(tag, before + at * step.before.step);
+      const Floats term = hn::LoadU(tag, terms + at);
+      if constexpr (kFactorStep < 0) return shared_operation<fold>(total, term);
+      return hn::MulAdd(term, kFactorStep == 0 ? factor : hn::LoadU(tag, factors + at), total);
+    };
+    // The last vector overlaps the one before, so it is computed before that is stored.
+    float* const totals = step.totals + row * pattern.columns;
+    const Floats end = folded(last);
+    for (int64_t at = 0; at < last; at += kVectorLanes) hn::StoreU(folded(at), tag, totals + at);
+    hn::StoreU(end, tag, totals + last);
+  }
+}
+
+static void add_runs(const RunFold& step) {
+  if (step.factors == nullptr) return fold_runs_of<Op::Add, -1>(step);
+  step.factors_column_step == 0 ? fold_runs_of<Op::Add, 0>(step) : fold_runs_of<Op::Add, 1>(step);
+}
+
+template <Op fold>
+static void compare_runs(const RunFold& step) {
+  fold_runs_of<fold, -1>(step);
+}
+
 template <class T, Op... ops>
 static void add_kernels(std::span<LaneKernel> table) {
   ((table[static_cast<size_t>(ops)] = along_strips<T, ops>), ...);
@@ -202,6 +237,7 @@ static void add_lane_kernels(Simd& simd) {
   add_kernels<std::int32_t, Op::Select, Op::And, Op::Or, Op::Xor, Op::ShiftLeft, Op::ShiftRight>(
       simd.integers);
   simd.integers[static_cast<size_t>(Op::FloorDiv)] = divide_indices;
+  simd.float_runs = {add_runs, compare_runs<Op::Min>, compare_runs<Op::Max>};
   simd.to_half = along_strips<float, Op::RoundHalf>;
   simd.from_half = along_strips<std::int32_t, Op::RoundHalf>;
 }

@@ -101,46 +101,99 @@ static HWY_INLINE Integers load_lanes(const Element* from) {
     return hn::PromoteTo(Tag<std::int32_t>(), x);
 }
 
+/// Where one vector's lanes lie in a row.
+struct Picks {
+  enum class Kind : std::uint8_t {
+    Run,
+    Near,     ///< Within two vectors from the first.
+    Halves,   ///< Each half of the lanes is, from its own first.
+    Distant,
+  };
+
+  HWY_ALIGN std::array<std::int32_t, kVectorLanes> distances;
+  int64_t column;
+  int64_t start;
+  Kind kind;
+};
+
+/// The first `width` lanes count. The others are 0.
+static HWY_INLINE void find_picks(Picks& picks, const std::int32_t* offsets, int64_t width) {
+  const Tag<std::int32_t> tag;
+  const Integers at = offsets != nullptr
+                          ? hn::LoadU(tag, offsets + picks.column)
+                          : hn::ShiftLeft<1>(hn::Iota(tag, static_cast<std::int32_t>(picks.column)));
+  picks.start = hn::GetLane(at);
+  const Integers distances =
+      hn::IfThenElseZero(hn::FirstN(tag, width), hn::Sub(at, all(hn::GetLane(at))));
+  hn::Store(distances, tag, picks.distances.data());
+  const auto are_near = [&](Integers x) HWY_ATTR {
+    constexpr auto kFarBits = static_cast<std::int32_t>(-2 * kVectorLanes);
+    return hn::AllTrue(tag, hn::Eq(hn::And(x, all(kFarBits)), all(0)));
+  };
+  if (are_near(distances)) {
+    const bool is_run = hn::AllTrue(tag, hn::Eq(distances, hn::Iota(tag, 0)));
+    picks.kind = is_run ? Picks::Kind::Run : Picks::Kind::Near;
+    return;
+  }
+  const std::int32_t middle = picks.distances[kVectorLanes / 2];
+  const Integers own =
+      hn::Sub(distances, hn::IfThenZeroElse(hn::FirstN(tag, kVectorLanes / 2), all(middle)));
+  picks.kind = middle > 0 && are_near(own) ? Picks::Kind::Halves : Picks::Kind::Distant;
+}
+
+template <class Element>
+static HWY_INLINE Integers pick_near(const Element* from, Integers distances) {
+  const Integers within = hn::And(distances, all(static_cast<std::int32_t>(kVectorLanes - 1)));
+  const auto order = hn::IndicesFromVec(Tag<std::int32_t>(), within);
+  return hn::IfThenElse(hn::Eq(within, distances), hn::TableLookupLanes(load_lanes(from), order),
+                        hn::TableLookupLanes(load_lanes(from + kVectorLanes), order));
+}
+
+/// `room` elements may be read.
+template <class Element>
+static HWY_INLINE void pick_vector(std::int32_t* to, const Element* from, int64_t room,
+                                   const Picks& picks, int64_t width) {
+  const Tag<std::int32_t> tag;
+  if (picks.kind == Picks::Kind::Run) return hn::StoreU(load_lanes(from), tag, to);
+  const Integers distances = hn::Load(tag, picks.distances.data());
+  if (picks.kind == Picks::Kind::Near && 2 * kVectorLanes <= room)
+    return hn::StoreU(pick_near(from, distances), tag, to);
+  const std::int32_t middle = picks.distances[kVectorLanes / 2];
+  if (picks.kind == Picks::Kind::Halves && middle + 2 * kVectorLanes <= room) {
+    const Integers high = pick_near(from + middle, hn::Sub(distances, all(middle)));
+    return hn::StoreU(
+        hn::IfThenElse(hn::FirstN(tag, kVectorLanes / 2), pick_near(from, distances), high), tag,
+        to);
+  }
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < width; ++i) to[i] = from[picks.distances[i]];
+}
+
 /// For columns that have a table of offsets, or else are every other element. A resize's and a
 /// padded window's rise slowly, so two vectors from the first on mostly hold a vector of them.
 template <class Element>
 static void pick_from_rows(std::int32_t* lanes, const Element* elements, const Pattern pattern) {
-  const Tag<std::int32_t> tag;
+  // The rows share the picks of so many vectors, and each is read in the order of memory.
+  constexpr int64_t kSharedVectors = 16;
+  std::array<Picks, kSharedVectors> shared;  // NOLINT(*-member-init): each is set before its use.
   const int64_t width = std::min(pattern.columns, kVectorLanes);
-  const auto is_wanted = hn::FirstN(tag, width);
-  for (int64_t left = 0; left < pattern.columns; left += kVectorLanes) {
-    // The last vector overlaps the one before.
-    const int64_t column = std::min(left, pattern.columns - width);
-    HWY_ALIGN std::array<std::int32_t, kVectorLanes> distances{};
-    Integers picks = all(0);
-    int64_t start = 0;
-    bool is_near = false;
+  for (int64_t left = 0; left < pattern.columns; left += kSharedVectors * kVectorLanes) {
+    const std::span<Picks> vectors(
+        shared.data(), std::min(kSharedVectors, (pattern.columns - left - 1) / kVectorLanes + 1));
     for (int64_t row = 0; row < pattern.rows; ++row) {
       if (row == 0 || pattern.offsets_step != 0) {
-        const Integers at =
-            pattern.offsets != nullptr
-                ? hn::LoadU(tag, pattern.offsets + row * pattern.offsets_step + column)
-                : hn::ShiftLeft<1>(hn::Iota(tag, static_cast<std::int32_t>(column)));
-        start = hn::GetLane(at);
-        picks = hn::IfThenElseZero(is_wanted, hn::Sub(at, all(hn::GetLane(at))));
-        hn::Store(picks, tag, distances.data());
-        constexpr auto kFarBits = static_cast<std::int32_t>(-2 * kVectorLanes);
-        is_near = hn::AllTrue(tag, hn::Eq(hn::And(picks, all(kFarBits)), all(0)));
+        for (int64_t column = left; Picks & picks : vectors) {
+          // The last vector overlaps the one before.
+          picks.column = std::min(column, pattern.columns - width);
+          find_picks(picks, pattern.offsets + row * pattern.offsets_step, width);
+          column += kVectorLanes;
+        }
       }
-      const int64_t first = pattern.first + start + row * pattern.row_stride +
-                            (pattern.row_offsets != nullptr ? pattern.row_offsets[row] : 0);
-      std::int32_t* const to = lanes + row * pattern.columns + column;
-      if (!is_near || first + 2 * kVectorLanes > pattern.end) {
-#pragma GCC unroll 8
-        for (int64_t i = 0; i < width; ++i) to[i] = elements[first + distances[i]];
-        continue;
+      const int64_t first = pattern.start_of(row);
+      for (const Picks& picks : vectors) {
+        pick_vector(lanes + row * pattern.columns + picks.column, elements + first + picks.start,
+                    pattern.end - first - picks.start, picks, width);
       }
-      const Integers within = hn::And(picks, all(static_cast<std::int32_t>(kVectorLanes - 1)));
-      const auto order = hn::IndicesFromVec(tag, within);
-      const Integers low = hn::TableLookupLanes(load_lanes(elements + first), order);
-      const Integers high =
-          hn::TableLookupLanes(load_lanes(elements + first + kVectorLanes), order);
-      hn::StoreU(hn::IfThenElse(hn::Eq(within, picks), low, high), tag, to);
     }
   }
 }
@@ -164,8 +217,7 @@ static void load_strip(void* lanes, const void* memory, const Pattern& given) {
   }
 #endif
   for (int64_t row = 0; row < pattern.rows; ++row, to += columns) {
-    const int64_t first = pattern.first + row * pattern.row_stride +
-                          (pattern.row_offsets != nullptr ? pattern.row_offsets[row] : 0);
+    const int64_t first = pattern.start_of(row);
     if (pattern.offsets != nullptr && stride == 0) {
       const std::int32_t* offsets = pattern.offsets + row * pattern.offsets_step;
 #pragma GCC unroll 8
@@ -199,8 +251,7 @@ static void store_strip(const void* lanes, void* memory, const Pattern& given) {
   if (is_transposed(pattern))
     return transpose(elements + pattern.first, stride, from, columns, pattern.rows, columns);
   for (int64_t row = 0; row < pattern.rows; ++row, from += columns) {
-    const int64_t first = pattern.first + row * pattern.row_stride +
-                          (pattern.row_offsets != nullptr ? pattern.row_offsets[row] : 0);
+    const int64_t first = pattern.start_of(row);
     if (pattern.offsets != nullptr) {
       const std::int32_t* offsets = pattern.offsets + row * pattern.offsets_step;
       for (int64_t i = 0; i < columns; ++i)

@@ -50,7 +50,7 @@ class StripMachine {
       if (own_rows != rows_ || own_columns != columns_) changed |= kNewTileShape;
       rows_ = own_rows;
       columns_ = own_columns;
-      execute(program_.loops[0], changed);
+      execute(program_.loops[0], program_.loops[0].instructions, changed);
 
       changed = 0;
       Variables wrapped = 0;
@@ -108,8 +108,9 @@ class StripMachine {
     std::memcpy(lanes, chunk.data(), sizeof chunk);
   }
 
-  void execute(const StripLoop& loop, Variables changed) {
-    for (const Instruction& each : loop.instructions) {
+  void execute(const StripLoop& loop, std::span<const Instruction> instructions,
+               Variables changed = ~Variables{0}) {
+    for (const Instruction& each : instructions) {
       if ((each.triggers & changed) == 0) continue;
       void* const buffer = buffers_ + each.buffer;
       const int64_t lanes = lanes_of(each.form);
@@ -259,6 +260,27 @@ class StripMachine {
     return {parts, 1};
   }
 
+  /// Runs a step's instructions. If it could fold the step's terms where they lie, it says so.
+  bool execute_step(const StripLoop& loop, const Instruction& each, Strip before, void* totals) {
+    std::span<const Instruction> rest = loop.instructions;
+    if (loop.fold_runs != nullptr && columns_ >= simd_.lanes) {
+      execute(loop, rest.first(loop.term_load));
+      rest = rest.subspan(loop.term_load);
+      const Pattern pattern = pattern_of(loop, rest[0]);
+      if (rest[0].form == each.form && pattern.column_stride == 1 && pattern.offsets == nullptr) {
+        const Form form = loop.bare_factor_form;
+        loop.fold_runs({static_cast<float*>(totals), before,
+                        reinterpret_cast<const float*>(located_[rest[0].number].data), pattern,
+                        loop.factor != kNoSlot ? strips_[loop.bare_factor].as<float>() : nullptr,
+                        (form & kByRow) != 0 ? columns_of(form) : 0,
+                        (form & kByColumn) != 0 ? 1 : 0});
+        return true;
+      }
+    }
+    execute(loop, rest);
+    return false;
+  }
+
   void reduce(const Instruction& each, void* buffer) {
     const StripLoop& loop = program_.loops[each.number];
     const auto* counts = strips_[loop.count].as<std::int32_t>();
@@ -282,21 +304,25 @@ class StripMachine {
     const int64_t outer_columns = columns_;
     const int64_t outer_value = at_[loop.variable];  // An outer loop may bind the same variable.
     const Strip total = {buffer, 1};
-    restart();
+    // A first step of narrow lanes folds into the identity itself.
+    const bool starts_filled = each.is_wide || count <= 0;
+    if (starts_filled) restart();
     for (int64_t first = 0, steps = 1; first < count; first += step, ++steps) {
       at_[loop.variable] = first;
       if (is_along) columns_ = std::min(step, count - first);
-      if (!loop.folds_in_place) execute(loop, ~Variables{0});
-      const Strip term = loop.folds_in_place ? fold_in_place(loop, each)
-                         : is_along          ? fold_rows(loop, each, wide_type)
-                                             : strips_[loop.term];
-      if (each.is_wide) {
-        compute_binary(loop.fold, wide_type, row_of(total), row_of(term),
-                       {static_cast<Scalar*>(buffer), static_cast<size_t>(lanes)});
-      } else if (multiplies) {
-        fold(buffer, term, strips_[loop.factor], total, lanes);
-      } else {
-        fold(buffer, total, term, total, lanes);
+      const Strip before = first == 0 && !starts_filled ? loop.identity : total;
+      if (loop.folds_in_place || !execute_step(loop, each, before, buffer)) {
+        const Strip term = loop.folds_in_place ? fold_in_place(loop, each)
+                           : is_along          ? fold_rows(loop, each, wide_type)
+                                               : strips_[loop.term];
+        if (each.is_wide) {
+          compute_binary(loop.fold, wide_type, row_of(total), row_of(term),
+                         {static_cast<Scalar*>(buffer), static_cast<size_t>(lanes)});
+        } else if (multiplies) {
+          fold(buffer, term, strips_[loop.factor], before, lanes);
+        } else {
+          fold(buffer, before, term, before, lanes);
+        }
       }
       if (!is_long_sum || steps % kTermsInFloat != 0) continue;
       for (int64_t i = 0; i < lanes; ++i) totals[i] += sums[i];

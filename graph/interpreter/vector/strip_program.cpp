@@ -194,6 +194,19 @@ class MappingCompiler {
     return type == DataType::U32 ? builder_.widen(bits, type) : bits;
   }
 
+  void allow_folding_runs(StripLoop& loop) const {
+    const auto load = std::ranges::find(loop.instructions, loop.term, &Instruction::result);
+    const auto spreads_factor = [&](const Instruction& each) {
+      return each.kind == Instruction::Kind::Spread && each.result == loop.factor;
+    };
+    if (load == loop.instructions.end() || load->kind != Instruction::Kind::Load ||
+        (load->form & kByColumn) == 0 || loop.term == loop.bare_factor ||
+        !std::all_of(load + 1, loop.instructions.end(), spreads_factor))
+      return;
+    loop.term_load = load - loop.instructions.begin();
+    loop.fold_runs = simd_.run_folder(loop.fold);
+  }
+
   Slot compile_reduction(const Expr& node) {
     const Slot count = compile(node.operand(1));
     const Form count_form = builder_.form_of(builder_.facts(count).free);
@@ -222,10 +235,14 @@ class MappingCompiler {
     const bool is_float_sum = node->type == DataType::F32 && node->fold == Op::Add;
     Slot first = kNoSlot;
     Slot factor = kNoSlot;
+    Slot bare_factor = kNoSlot;
     if (is_float_sum && term->op == Op::Mul && term->varies) {
+      // A window's weight comes before its load.
+      if (!runs_along) compile(term.operand(1));
       first = compile(term.operand(0));
       factor = compile(term.operand(1));
       if (form_of(first) < form_of(factor)) std::swap(first, factor);
+      bare_factor = factor;
       if (!runs_along || form_of(factor) != kByColumn) factor = as_term(factor);
     } else {
       first = compile(term);
@@ -245,6 +262,11 @@ class MappingCompiler {
     loop.factor = factor;
     if (factor != kNoSlot) loop.factor_form = form_of(factor);
     loop.fold_rows = simd_.row_folder(node->fold, is_float(node->type));
+    if (node->type == DataType::F32 && !is_wide && !runs_along) {
+      loop.bare_factor = bare_factor;
+      if (factor != kNoSlot) loop.bare_factor_form = form_of(bare_factor);
+      allow_folding_runs(loop);
+    }
     const Slot result = builder_.end_loop(node->free, node->type, is_wide);
     if (is_wide) return has_wide_lanes(*node) ? result : builder_.narrow(result, node->type);
     return node->fold == Op::Add ? wrap(result, node->type) : result;

@@ -77,6 +77,12 @@ struct StripLoop {
   RowFolder fold_rows = nullptr;
   /// Its instructions load the term, and any factor. They are not run: rows are folded in memory.
   bool folds_in_place = false;
+  /// If set, the instruction at `term_load` loads the term, and any after it spread the factor.
+  /// Where the terms are runs in memory, this folds them there in place of those instructions.
+  RunFolder fold_runs = nullptr;
+  size_t term_load = 0;
+  Slot bare_factor = kNoSlot;  ///< Before it is spread.
+  Form bare_factor_form = kUniform;
   int64_t parts_buffer = 0;   ///< For the folded rows.
   int64_t totals_buffer = 0;  ///< For a long sum, in doubles.
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "graph/primitives/cost.h"
+
 namespace ocellus {
 namespace {
 
@@ -260,6 +262,7 @@ Tiling MappingSurvey::choose_tiling() const {
     }
   }
   best.merges = merges;
+  if (!reductions_.empty()) best.independent_axes = reduction_axes(mapping_.value);
   best.nanoseconds_for_point = least / points;
   best.order.assign(axes.rbegin(), axes.rend());
   std::ranges::stable_sort(best.order, {}, [&](int axis) {

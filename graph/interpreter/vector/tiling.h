@@ -21,6 +21,7 @@ struct Tiling {
   /// Pairs of an outer and an inner axis that may be walked as one, if the strides in a run allow.
   std::vector<std::pair<int, int>> merges;
   double nanoseconds_for_point = 0;
+  Variables independent_axes = ~Variables{0};  ///< As an Evaluator's.
 
   /// The rows and the columns of a full tile, in a box that has so many.
   std::pair<int64_t, int64_t> tile_in(int64_t rows, int64_t columns) const;

@@ -16,6 +16,7 @@ class StripEvaluator : public Evaluator {
   }
   double nanoseconds_for_point() const override { return program_.tiling.nanoseconds_for_point; }
   std::span<const int> axes_to_divide() const override { return program_.tiling.order; }
+  Variables independent_axes() const override { return program_.tiling.independent_axes; }
 
  private:
   Processor& processor_;

@@ -85,6 +85,40 @@ TEST(Host, NetworksLargeEnoughToShareAgreeWithTheReference) {
   }
 }
 
+TEST(Host, WindowsAgreeWithTheReferenceInBothLayouts) {
+  // Rows longer than the picks that are shared, and channels that fill no whole vector.
+  TestGraph test;
+  const std::string planes = test.input(random_tensor({1, 2, 9, 700}, 1));
+  const std::string pixels = test.add("Transpose", {test.input(random_tensor({1, 9, 11, 21}, 2))},
+                                      {{"perm", Shape{0, 3, 1, 2}}});
+  const auto add_windows = [&](const std::string& x, const Shape& layout) {
+    const auto add = [&](const char* op, const std::vector<std::string>& inputs,
+                         const Attributes& attributes) {
+      test.output(test.add("Transpose", {test.add(op, inputs, attributes)}, {{"perm", layout}}));
+    };
+    add("MaxPool", {x}, {{"kernel_shape", Shape{7, 7}}, {"pads", Shape{3, 3, 3, 3}}});
+    add("AveragePool", {x}, {{"kernel_shape", Shape{2, 3}}, {"strides", Shape{1, 2}}});
+    for (const double scale : {2.0, 0.8, 0.37, 0.1}) {
+      add("Resize", {x, "", test.constant(f32({4}, {1, 1, 1.5, scale}))}, {{"mode", "linear"}});
+    }
+  };
+  add_windows(planes, {0, 1, 2, 3});
+  add_windows(pixels, {0, 2, 3, 1});
+  for (const Instructions instructions : kEveryInstructionSet)
+    EXPECT_TRUE(all_agree(test.run(on_host(instructions)), test.run(on_reference())));
+}
+
+TEST(Host, ThreadsShareANormalisationWithItsChannelsInnermost) {
+  for (const int64_t channels : {3, 40}) {
+    const TestGraph test =
+        single_node("Softmax", {random_tensor({20000, channels}, 1)}, {{"axis", 0}});
+    Session session(test.model(), on_host());
+    session.run(test.feed());  // It learns how many threads pay.
+    const Outputs outputs = session.run(test.feed());
+    EXPECT_TRUE(all_agree({outputs.begin(), outputs.end()}, test.run(on_reference())));
+  }
+}
+
 TEST(Host, AttentionStoresNoScoresAtAnyLength) {
   TestGraph test;
   const std::string x = test.input(random_tensor({1, 3, 9, 24}, 1));
