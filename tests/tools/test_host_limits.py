@@ -172,3 +172,48 @@ def test_there_are_no_more_workers_than_cores(tools):
         model, "--bench", 1, OCELLUS_LOG="debug", POCL_MAX_PTHREAD_COUNT="200"
     ).stderr
     assert 1 <= int(said.split("workers: ")[1].split()[0]) <= len(os.sched_getaffinity(0))
+
+
+# Prints the cores that have a pinned thread after the first run. It ends once busy processes, which
+# last as long as it does, have made it free those threads.
+PINNED = """
+import contextlib, os, subprocess, sys, numpy, ocellus
+session = ocellus.Session(sys.argv[1])
+def pinned_after_run():
+    session.run(dict(x=numpy.ones((8, 8), "f4")))
+    masks = []
+    for task in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            masks.append(os.sched_getaffinity(int(task)))
+    return sorted(min(mask) for mask in masks if mask != os.sched_getaffinity(0))
+print(pinned := pinned_after_run())
+spin = f"import os\\nwhile os.getppid() == {os.getpid()}: pass"
+rivals = [subprocess.Popen([sys.executable, "-c", spin]) for _ in 2 * pinned]
+while pinned_after_run():
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("spare_threads", "choice"), [(0, {}), (1, {}), (0, {"POCL_AFFINITY": "0"})]
+)
+def test_a_thread_is_pinned_to_each_core_until_others_need_those(tools, spare_threads, choice):
+    cores = sorted(os.sched_getaffinity(0))
+    x = noise(8, 8)
+    nodes = [make_node("MatMul", ["x", "x"], ["a"]), make_node("MatMul", ["a", "a"], ["y"])]
+    settings = {
+        "PYTHONPATH": str(PROGRAMS.parent / "python"),
+        "POCL_MAX_PTHREAD_COUNT": str(len(cores) + spare_threads),
+        "OCELLUS_LOG": "debug",
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", PINNED, tools.save(make_model(nodes, {"x": x}))],
+        env=os.environ | settings | choice,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=True,
+    )
+    if len(cores) < 2 or f"workers: {len(cores)}\n" not in done.stderr:
+        pytest.skip("needs several cores, and no quota")
+    assert json.loads(done.stdout) == ([] if spare_threads or choice else cores)

@@ -6,6 +6,7 @@
 #include "backends/opencl/driver/disk_cache.h"
 #include "backends/opencl/driver/interop.h"
 #include "backends/opencl/driver/launch_order.h"
+#include "backends/opencl/driver/pinned_threads.h"
 #include "backends/opencl/driver/process/jobs.h"
 
 namespace ocellus::opencl {
@@ -49,6 +50,9 @@ class Context {
   /// As in SessionOptions.
   double max_launch_ms() const { return max_launch_ms_; }
   DiskCache& cache() { return cache_; }
+  /// As PinnedThreads::start, and its review.
+  void pin_threads() { threads_.start(device_, *context_); }
+  void review_threads() { threads_.review(); }
 
   SessionCounters counters() const;
   SessionCounters& tally() { return counters_; }
@@ -118,6 +122,7 @@ class Context {
   std::string build_options_;
   DiskCache cache_;
   std::optional<LaunchOrder> launch_order_;  ///< Where the driver needs one.
+  PinnedThreads threads_;
   std::filesystem::path assembler_folder_;
   bool is_in_job_ = true;  ///< What a job needs is compiled on its own thread, and not cached.
   std::vector<Pinned> pinned_;

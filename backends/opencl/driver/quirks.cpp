@@ -42,7 +42,9 @@ constexpr KnownDriver kKnownDrivers[] = {
                    .compiles_for_each_grid = true},
       .launches = {.allows_persistent_kernels = true, .uses_host_memory = true},
       .hardware = {.stack_bytes = 1 << 20},
-      .setup = {.folder_variable = "POCL_CACHE_DIR", .folder_name = "pocl/kcache"}}},
+      .setup = {.folder_variable = "POCL_CACHE_DIR",
+                .folder_name = "pocl/kcache",
+                .pinning_variable = "POCL_AFFINITY"}}},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma.
     {"NVIDIA",
      {},

@@ -138,6 +138,8 @@ struct SetupQuirks {
   /// names that cache, and those that turn it off or bound it. See driver/machine_code.h.
   std::string_view assembler_folder_variable;
   std::array<std::string_view, 2> assembler_cache_limits;
+  /// If its threads gain by being pinned: the variable by which a user decides that instead.
+  std::string_view pinning_variable;
 };
 
 struct Quirks {

@@ -1,5 +1,7 @@
 #include "backends/opencl/execute/executor.h"
 
+#include <algorithm>
+
 #include "backends/opencl/driver/transfers.h"
 #include "graph/base/fail.h"
 
@@ -146,16 +148,22 @@ std::unique_ptr<Run> Executor::start(const std::vector<Feed>& feeds, const std::
       check(queue.enqueueBarrierWithWaitList(&sent), "order a run");
     }
     bind(staging, feeds, sinks);
-    context_.tally().launches += plan_->launcher.enqueue_all(queue);
+    // A marker would wake a CPU's threads once more, which is a third of a tiny model's time.
+    const bool ends_with_launch = context_.works_in_host_memory() && !is_split &&
+                                  std::ranges::none_of(sinks, [](const Sink& sink) {
+                                    return std::holds_alternative<DeviceTensor>(sink);
+                                  });
+    std::vector<cl::Event> computed(1);
+    context_.tally().launches +=
+        plan_->launcher.enqueue_all(queue, ends_with_launch ? computed.data() : nullptr);
     unbind_loans(staging);
     copy_out(staging, sinks);
-    std::vector<cl::Event> computed(1);
     if (is_split) {
       check(queue.enqueueMarkerWithWaitList(nullptr, computed.data()), "order a run");
       check(queue.flush(), "start a run");
     }
     const cl::Event done = staging.fetch(downloads, *layout_, sinks, plan_->output_memory,
-                                         is_split ? &computed : nullptr);
+                                         computed[0]() != nullptr ? &computed : nullptr);
     check(downloads.flush(), "start a run");
     return std::make_unique<PendingRun>(*this, staging, sinks, done);
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "backends/opencl/execute/host_call.h"
 #include "backends/opencl/link/stage_format.h"
@@ -74,6 +75,7 @@ Launcher::Launcher(Context& context, Constants& constants, const CompiledPlan& p
       add_entry(program, next);
     }
   }
+  if (std::cmp_equal(workers_, context.device().info.compute_units)) context.pin_threads();
   if (buffers_of_entry.empty()) return;
   log_debug(fmt::format("workers: {}", workers_));
   stages_.allocate(workers_);
@@ -241,7 +243,8 @@ void Launcher::call_host(const cl::CommandQueue& queue, const Entry& entry, cl::
   if (event != nullptr) check(queue.enqueueMarkerWithWaitList(nullptr, event), "order a run");
 }
 
-int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
+int64_t Launcher::enqueue_all(const cl::CommandQueue& queue, cl::Event* last) {
+  context_.review_threads();
   if (loop_watch_) loop_watch_->clear(queue);
   int64_t count = 0;
   for (Entry& launch : entries_) {
@@ -254,7 +257,8 @@ int64_t Launcher::enqueue_all(const cl::CommandQueue& queue) {
                                    launch.group_size);
       continue;
     }
-    context_.launch(queue, launch.kernel, {launch.items, launch.group_size});
+    context_.launch(queue, launch.kernel, {launch.items, launch.group_size},
+                    &launch == &entries_.back() && !loop_watch_ ? last : nullptr);
     ++count;
     if (launches_between_flushes_ > 0 && count % launches_between_flushes_ == 0)
       check(queue.flush(), "start a run");

@@ -31,8 +31,8 @@ class Launcher {
   void bind(size_t port, const Place& place);
   /// The word that a run sets if it gave up waiting, in a plan that has a work queue.
   void bind_status(const Place& place) { bind(slots_.size() - 1, place); }
-  /// Gives the count of launches.
-  int64_t enqueue_all(const cl::CommandQueue& queue);
+  /// Gives the count of launches. Sets `last` only if the run's last command is one whole launch.
+  int64_t enqueue_all(const cl::CommandQueue& queue, cl::Event* last = nullptr);
   /// One of the plan's launches, even if it is a stage. With an event it is never split.
   void enqueue_one(const cl::CommandQueue& queue, size_t kernel, cl::Event* event = nullptr);
   /// Runs on a profiling queue, and gives `times` the start and duration of each of those.

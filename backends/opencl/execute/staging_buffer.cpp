@@ -153,7 +153,8 @@ cl::Event StagingBuffer::fetch(const cl::CommandQueue& queue, const Layout& layo
   if (wanted.bytes > 0) ++context_.tally().downloads;
   cl::Event done;
   if (stays_mapped_) {
-    check(queue.enqueueMarkerWithWaitList(after, &done), "order a run");
+    if (after != nullptr) return after->front();
+    check(queue.enqueueMarkerWithWaitList(nullptr, &done), "order a run");
     return done;
   }
   if (!twin_) {

@@ -28,7 +28,7 @@ class StagingBuffer {
   /// alive.
   void make_resident();
   /// Enqueues the transfer of the outputs that go to the host, and of the status. The event says
-  /// when they are there.
+  /// when they are there. `after` is null, or has the one event that ends the computing.
   cl::Event fetch(const cl::CommandQueue& queue, const Layout& layout,
                   const std::vector<Sink>& sinks, OutputMemory& memory,
                   const std::vector<cl::Event>* after);
