@@ -12,6 +12,9 @@ namespace {
 
 /// A head's query and result must fit in registers.
 constexpr int64_t kMostFeatures = 128;
+/// A CPU keeps them in its cache instead, if the values fill its vectors.
+constexpr int64_t kMostCachedFeatures = 512;
+constexpr int64_t kLeastCachedChannels = 16;
 /// An Attention loads its keys in vectors, which a narrower head would leave mostly empty.
 constexpr int64_t kLeastFeatures = 4;
 
@@ -134,7 +137,10 @@ class AttentionFuser {
         substitute(*axes, bind_axes(substitute((*element)->operands,
                                                bind_axes(outer.input->operands)))) != point ||
         !inner.depth.is_fixed() || !outer.channels.is_fixed() ||
-        max(inner.depth, outer.channels) > kMostFeatures) {
+        max(inner.depth, outer.channels) >
+            (device_.takes_serial_forms && outer.channels >= kLeastCachedChannels
+                 ? kMostCachedFeatures
+                 : kMostFeatures)) {
       return std::nullopt;
     }
 

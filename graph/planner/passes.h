@@ -58,6 +58,9 @@ void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 /// that saves more than their launches cost.
 void fold_upsampling(Program& program, const DeviceTraits& device);
 
+/// Makes a depthwise convolution in three dimensions a sum of some in two.
+void split_deep_depthwise(Program& program);
+
 /// Makes an Attention of a matrix product, a softmax of its rows, and a second product, if that is
 /// faster or the scores are large.
 void fuse_attention(Program& program, const DeviceTraits& device);

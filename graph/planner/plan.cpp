@@ -40,6 +40,7 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   run("choose_integer_operands", choose_integer_operands, device);
   run("fold_scales_into_weights", fold_scales_into_weights, device);
   if (device.launches_are_expensive) run("fold_upsampling", fold_upsampling, device);
+  if (device.takes_serial_forms) run("split_deep_depthwise", split_deep_depthwise);
   run("fuse_attention", fuse_attention, device);
   if (device.launches_are_expensive) run("join_projections", join_projections, device);
   if (device.packs_pictures || device.copies_bytes) run("pack_pictures", pack_pictures, device);

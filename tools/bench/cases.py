@@ -59,6 +59,14 @@ class Case:
         return np.ascontiguousarray(laid_out, dtype=self.dtype)
 
 
+class VoiceCase(Case):
+    """Takes a chunk of sound, a state and the rate. A line of a photo is the sound."""
+
+    def make_inputs(self, photos: list[Path]) -> list[Array]:
+        line, *states = super().make_inputs(photos)
+        return [line.reshape(1, -1), *states, np.array(16000)]
+
+
 def mtcnn(net: str, batch: int, height: int, width: int) -> Case:
     shape = (batch, height, width, 3)
     file = f"mtcnn_{net}.onnx"
@@ -91,6 +99,9 @@ TRACKER = Case(
     "vittrack", "vittrack.onnx", (1, 3, 256, 256), IMAGENET_MEAN, IMAGENET_STD, template_side=128
 )
 YOLOX = Case("yolox_nano", "yolox_nano.onnx", (1, 3, 416, 416), bgr=True)
+VOICE = VoiceCase(
+    "silero_vad", "silero_vad_16k.onnx", (1, 1, 1, 576), (128,), (128,), states=((2, 1, 128),)
+)
 QUANTISED_ONNX = Case(
     "vww_qdq", "vww_mobilenet_qdq.onnx", (1, 3, 96, 96), std=(255,), tolerance=0.1
 )

@@ -53,6 +53,7 @@ def run(settings: Settings) -> None:
     for title, peer, members in (
         ("large ONNX, ms", "ONNX Runtime", exported),
         ("small ONNX, ms", "ONNX Runtime", [(case, onnx) for case in small]),
+        ("a chunk of sound, ms", "ONNX Runtime", [(cases.VOICE, onnx)]),
         ("float TFLite, ms", "LiteRT", [(case, tflite) for case in cases.FLOAT_TFLITE]),
     ):
         if not (taken := [member for member in members if settings.takes(member[0].name)]):

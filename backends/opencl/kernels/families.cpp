@@ -21,6 +21,7 @@ namespace ocellus::opencl {
   each(warp_attention)         \
   each(warpgroup_attention)    \
   each(group_attention)        \
+  each(staged_attention)       \
   each(attention)              \
   each(pyramid_halving)        \
   each(pyramid)                \

@@ -99,6 +99,7 @@ const std::vector<FamilyCase> kFamilyCases = {
     {"patches", Schedule::Automatic, odd_windows},
     {"depthwise", Schedule::Cpu, depthwise_layers},
     {"depthwise", Schedule::Gpu, depthwise_layers},
+    {"staged_attention", Schedule::Cpu, masked_attention},
     {"attention", Schedule::Cpu, masked_attention},
     {"attention", Schedule::Gpu, masked_attention},
     {"group_attention", Schedule::Gpu, masked_attention},

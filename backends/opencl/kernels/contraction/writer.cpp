@@ -195,7 +195,7 @@ void ContractionWriter::write_store(VectorAxis axis, Epilogue epilogue) {
                         epilogue);
 }
 
-void ContractionWriter::write_input_loader(VectorAxis axis) {
+void ContractionWriter::write_input_loader(VectorAxis axis, const Expr& input) {
   draft.source.define("SCALAR", functions.vector_type(1));
   draft.source.define("MULTIPLY_ADD(a, b, c)",
                       is_float(contraction().type()) ? "FMA(a, b, c)" : "((a) * (b) + (c))");
@@ -203,7 +203,7 @@ void ContractionWriter::write_input_loader(VectorAxis axis) {
   draft.source.define("INPUT_VECTOR", functions.vector_type(axis.width));
   draft.define({{"INPUT_WIDTH", axis.width}, {"INPUT_VECTORS", axis.vectors()}});
   functions.write_loader("load_input", {kBatch, kRow, kColumn, kGroup, kDepth}, axis,
-                         draft.tensors.address(contraction().input));
+                         draft.tensors.address(input));
 }
 
 void ContractionWriter::write_functions(VectorAxis input, VectorAxis output, int64_t block_vectors,

@@ -28,7 +28,8 @@ class ContractionWriter {
                        Epilogue epilogue = Epilogue::InStore);
 
   // For a family that loads in a way of its own.
-  void write_input_loader(VectorAxis axis);
+  void write_input_loader(VectorAxis axis) { write_input_loader(axis, contraction().input); }
+  void write_input_loader(VectorAxis axis, const Expr& input);
   void write_weight_loader(VectorAxis axis, int64_t block_vectors,
                            WeightOrder order = WeightOrder::TapsThenDepth);
   void write_store(VectorAxis axis, Epilogue epilogue = Epilogue::InStore);

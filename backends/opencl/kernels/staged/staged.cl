@@ -3,13 +3,22 @@
 //
 // A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
 // Narrow integers go several to a word, and each word then counts as one depth: words.h.
+//
+// Where the channels would leave lanes empty, a vector of SUMS has LANE_DEPTHS partial sums for
+// each channel. The tile then repeats that many neighbouring inputs across it.
+
+// The values of STAGING: operands.h.
+#define BY_PIXELS 0
+#define BY_ROWS 1
+#define BY_PLANES 2
+#define IN_PLACE 3
+
 BODY {
   enum {
     kPixels = TILE_ROWS * TILE_COLUMNS,
     kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
     kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
     kChunks = WORDS / CHUNK,
-    kChunkVectors = INPUT_VECTORS / kChunks,
   };
   const int kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS);
   const int kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS);
@@ -30,29 +39,58 @@ BODY {
   const index_t patch_columns =
       PATCH_COLUMNS - (ITEM_COLUMNS - columns) / TILE_COLUMNS * TILE_COLUMNS * COLUMN_STRIDE;
 
+#if STAGING != IN_PLACE
   union {
-    INPUT_VECTOR vectors[PATCH_ROWS][PATCH_COLUMNS][PITCH / INPUT_WIDTH];
-    SCALAR scalars[PATCH_ROWS * PATCH_COLUMNS * PITCH];
+    INPUT_VECTOR vectors[PATCH_SCALARS / INPUT_WIDTH];
+    SCALAR scalars[PATCH_SCALARS];
   } patch;
-  VECTOR kept[kChunks > 1 ? ITEM_BLOCKS * kTiles : 1][kPixels][TILE_VECTORS];
+#endif
+  SUMS kept[kChunks > 1 ? ITEM_BLOCKS * kTiles : 1][kPixels][TILE_VECTORS];
   NO_UNROLL
   for (index_t chunk = 0; chunk < kChunks; ++chunk) {
+#if STAGING == BY_PIXELS
+    enum { kChunkVectors = INPUT_VECTORS / kChunks };
+    const index_t skew = 0;
     NO_UNROLL
     for (index_t y = 0; y < patch_rows; ++y) {
       const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
       NO_UNROLL
       for (index_t x = 0; x < patch_columns; ++x) {
         const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
+        INPUT_VECTOR* to = patch.vectors + (y * ROW_PITCH + x * COLUMN_PITCH) / INPUT_WIDTH;
         if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
           for (index_t v = 0; v < kChunkVectors; ++v) {
-            patch.vectors[y][x][v] =
-                NAME(load_input)(TENSORS, batch, row, column, group, chunk * kChunkVectors + v);
+            to[v] = NAME(load_input)(TENSORS, batch, row, column, group, chunk * kChunkVectors + v);
           }
         } else {
-          for (index_t v = 0; v < kChunkVectors; ++v) patch.vectors[y][x][v] = OUTSIDE;
+          for (index_t v = 0; v < kChunkVectors; ++v) to[v] = OUTSIDE;
         }
       }
     }
+#elif STAGING != IN_PLACE
+    // The vectors keep their places in the input's rows, so the patch starts within the first.
+    const index_t start = (first_column * COLUMN_STRIDE - COLUMN_PAD) * COLUMN_PITCH;
+    const index_t skew = start & (INPUT_WIDTH - 1), length = INPUT_COLUMNS * COLUMN_PITCH;
+    NO_UNROLL
+    for (index_t plane = 0; plane < (STAGING == BY_PLANES ? CHUNK : 1); ++plane) {
+      NO_UNROLL
+      for (index_t y = 0; y < patch_rows; ++y) {
+        const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
+        INPUT_VECTOR* to = patch.vectors + (plane * DEPTH_PITCH + y * ROW_PITCH) / INPUT_WIDTH;
+        NO_UNROLL
+        for (index_t at = start - skew; at < start + patch_columns * COLUMN_PITCH;
+             at += INPUT_WIDTH) {
+          INPUT_VECTOR input = 0;
+          if (row >= 0 && row < INPUT_ROWS && at >= 0 && at < length) {
+            input = NAME(load_input)(TENSORS, batch, row, at / INPUT_WIDTH, group,
+                                     chunk * CHUNK + plane);
+            input = LANE_NUMBERS(INPUT_WIDTH) < (int)(length - at) ? input : (INPUT_VECTOR)0;
+          }
+          *to++ = input;
+        }
+      }
+    }
+#endif
 
     NO_UNROLL
     for (index_t block = first_block; block < end_block; ++block) {
@@ -68,20 +106,40 @@ BODY {
       __global const char* ahead =
           (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
 #endif
-#define WEIGHTS(v) \
-  NAME(load_weight)(TENSORS, group, block, v, chunk * CHUNK + depth, tap_row, tap_column)
+#define WEIGHTS(v)                                                                            \
+  NAME(load_weight)(TENSORS, group, block, v, chunk * (CHUNK / LANE_DEPTHS) + depth, tap_row, \
+                    tap_column)
 #if STAGES_WEIGHTS
-      VECTOR dequantised[TAP_ROWS * TAP_COLUMNS][CHUNK][TILE_VECTORS];
+      VECTOR staged[TAP_ROWS * TAP_COLUMNS][CEIL_DIV(CHUNK, WIDTH) * WIDTH][TILE_VECTORS];
+#if TRANSPOSES_WEIGHTS
+      NO_UNROLL
+      for (index_t v = 0; v < TILE_VECTORS; ++v) {
+        NO_UNROLL
+        for (index_t depth = 0; depth < CHUNK; depth += WIDTH) {
+          VECTOR square[WIDTH];
+          NO_UNROLL
+          for (index_t i = 0; i < WIDTH; ++i) {
+            const index_t channel = LESSER((block * TILE_VECTORS + v) * WIDTH + i, CHANNELS - 1);
+            square[i] =
+                NAME(load_weight_depths)(TENSORS, group, channel, (chunk * CHUNK + depth) / WIDTH);
+          }
+          TRANSPOSE(VECTOR, WIDTH, square)
+          UNROLL
+          for (int i = 0; i < WIDTH; ++i) staged[0][depth + i][v] = square[i];
+        }
+      }
+#else
       NO_UNROLL
       for (index_t tap = 0; tap < TAP_ROWS * TAP_COLUMNS; ++tap) {
         const index_t tap_row = tap / TAP_COLUMNS, tap_column = tap % TAP_COLUMNS;
         _Pragma("unroll 2") for (index_t depth = 0; depth < CHUNK; ++depth) {
           UNROLL
-          for (int v = 0; v < TILE_VECTORS; ++v) dequantised[tap][depth][v] = WEIGHTS(v);
+          for (int v = 0; v < TILE_VECTORS; ++v) staged[tap][depth][v] = WEIGHTS(v);
         }
       }
+#endif
 #undef WEIGHTS
-#define WEIGHTS(v) dequantised[tap_row * TAP_COLUMNS + tap_column][depth][v]
+#define WEIGHTS(v) staged[tap_row * TAP_COLUMNS + tap_column][depth][v]
 #endif
       NO_UNROLL
       for (index_t y = 0; y < rows; y += TILE_ROWS) {
@@ -89,8 +147,13 @@ BODY {
         for (index_t x = 0; x < columns; x += TILE_COLUMNS) {
           const index_t tile =
               (block - first_block) * kTiles + y / TILE_ROWS * kTilesInRow + x / TILE_COLUMNS;
-          VECTOR(*finished)[TILE_VECTORS] = kept[kChunks > 1 ? tile : 0];
-          VECTOR sums[kPixels][TILE_VECTORS];
+          // In place, a tile that would pass the last pixel starts sooner.
+          const index_t back =
+              STAGING == IN_PLACE && HAS_FIXED_COLUMNS && COLUMNS % TILE_COLUMNS != 0
+                  ? TILE_COLUMNS - LESSER(TILE_COLUMNS, columns - x)
+                  : 0;
+          SUMS(*finished)[TILE_VECTORS] = kept[kChunks > 1 ? tile : 0];
+          SUMS sums[kPixels][TILE_VECTORS];
           UNROLL
           for (int p = 0; p < kPixels; ++p) {
             UNROLL
@@ -100,24 +163,33 @@ BODY {
           for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
             NO_UNROLL
             for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
+#if STAGING != IN_PLACE
               const SCALAR* corner =
-                  patch.scalars + ((y * ROW_STRIDE + tap_row * ROW_DILATION) * PATCH_COLUMNS +
-                                   x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) *
-                                      PITCH;
+                  patch.scalars + skew + (y * ROW_STRIDE + tap_row * ROW_DILATION) * ROW_PITCH +
+                  (x * COLUMN_STRIDE + tap_column * COLUMN_DILATION) * COLUMN_PITCH;
+#endif
               NO_UNROLL
-              for (index_t depth = 0; depth < CHUNK; ++depth) {
+              for (index_t depth = 0; depth < CHUNK / LANE_DEPTHS; ++depth) {
 #if PREFETCHES
                 PREFETCH(ahead);
-                ahead += CEIL_DIV(kWordBytes, kTiles);
+                ahead += CEIL_DIV(kWordBytes * LANE_DEPTHS, kTiles);
 #endif
-                VECTOR weights[TILE_VECTORS];
+                SUMS weights[TILE_VECTORS];
                 UNROLL
                 for (int v = 0; v < TILE_VECTORS; ++v) weights[v] = WEIGHTS(v);
                 UNROLL
                 for (int p = 0; p < kPixels; ++p) {
-                  const int pixel = p / TILE_COLUMNS * ROW_STRIDE * PATCH_COLUMNS +
-                                    p % TILE_COLUMNS * COLUMN_STRIDE;
-                  const VECTOR input = corner[pixel * PITCH + depth];
+#if STAGING == IN_PLACE
+                  const index_t column = first_column + x - back + p;
+                  const TERM term = NAME(load_input)(
+                      TENSORS, batch, 0, HAS_FIXED_COLUMNS ? column : LESSER(column, COLUMNS - 1),
+                      group, chunk * (CHUNK / LANE_DEPTHS) + depth);
+#else
+                  const TERM term = LOAD_TERM(corner + depth * LANE_DEPTHS * DEPTH_PITCH +
+                                              p / TILE_COLUMNS * ROW_STRIDE * ROW_PITCH +
+                                              p % TILE_COLUMNS * COLUMN_STRIDE * COLUMN_PITCH);
+#endif
+                  const SUMS input = REPEATED(term);
                   UNROLL
                   for (int v = 0; v < TILE_VECTORS; ++v) {
                     sums[p][v] = MULTIPLY_ADD(input, weights[v], sums[p][v]);
@@ -142,7 +214,8 @@ BODY {
               for (int v = 0; v < TILE_VECTORS; ++v) {
                 if (VECTORS % TILE_VECTORS != 0 && block * TILE_VECTORS + v >= VECTORS) continue;
                 NAME(store_output)(TENSORS, batch, first_row + y + i, first_column + x + j, group,
-                                   block * TILE_VECTORS + v, finished[i * TILE_COLUMNS + j][v]);
+                                   block * TILE_VECTORS + v,
+                                   NAME(fold)(finished[i * TILE_COLUMNS + back + j][v]));
               }
             }
           }
@@ -152,3 +225,7 @@ BODY {
   }
 }
 #undef WEIGHTS
+#undef IN_PLACE
+#undef BY_PLANES
+#undef BY_ROWS
+#undef BY_PIXELS

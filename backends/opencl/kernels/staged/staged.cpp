@@ -1,6 +1,9 @@
 // Dense Contractions on CPUs: staged.cl.
+#include <array>
+
 #include "backends/opencl/kernels/contraction/cpu_model.h"
 #include "backends/opencl/kernels/contraction/words.h"
+#include "backends/opencl/kernels/staged/operands.h"
 #include "backends/opencl/schedule/ranking.h"
 
 namespace ocellus::opencl {
@@ -22,8 +25,10 @@ struct StagedSchedule {
   int64_t item_rows = 1;
   int64_t item_columns = 1;
   int64_t item_blocks = 1;
-  int64_t prefetches = 0;  ///< 1 to fetch the next block of weights ahead.
-  int64_t chunks = 1;      ///< Equal parts of the depth, in whole vectors.
+  int64_t prefetches = 0;   ///< 1 to fetch the next block of weights ahead.
+  int64_t chunks = 1;       ///< Equal parts of the depth, in whole vectors.
+  int64_t lane_depths = 1;  ///< Partial sums of each channel in a vector.
+  int64_t staging = 0;      ///< A Staging.
 
   void list(const FieldVisitor& visit) {
     visit("width", width);
@@ -36,10 +41,10 @@ struct StagedSchedule {
     visit("item_blocks", item_blocks);
     visit("prefetches", prefetches);
     visit("chunks", chunks);
+    visit("lane_depths", lane_depths);
+    visit("staging", staging);
   }
-  int64_t pitch(const Contraction& contraction) const {
-    return padded_depth((contraction.depth / chunks).fixed(), depth_width);
-  }
+  bool stages(Staging way) const { return static_cast<Staging>(staging) == way; }
   Extent blocks(const Contraction& contraction) const {
     return ceil_div(contraction.channels, width * tile_vectors);
   }
@@ -49,16 +54,47 @@ struct StagedSchedule {
            ceil_div(blocks(contraction), item_blocks);
   }
   double tile_cycles() const { return term_cycles(tile_rows * tile_columns, tile_vectors); }
+  /// For one tile's whole sums. Every vector of them is folded, and has an epilogue of its own.
+  double sum_cycles(const Contraction& contraction) const {
+    constexpr double kFoldCycles = 2;
+    const int64_t terms = (contraction.depth * contraction.taps()).fixed() / lane_depths;
+    return static_cast<double>(terms) * tile_cycles() +
+           kFoldCycles * std::log2(lane_depths) *
+               static_cast<double>(tile_rows * tile_columns * tile_vectors);
+  }
 };
 
-int64_t staged_floats(const Contraction& contraction, const StagedSchedule& schedule) {
-  return (contraction.rows.span(schedule.item_rows) *
-          contraction.columns.span(schedule.item_columns) * schedule.pitch(contraction))
-      .fixed();
+/// The scalars between neighbours along each axis of an item's patch, and their whole number.
+struct StagedPatch {
+  int64_t depth_pitch = 1;
+  int64_t column_pitch = 1;
+  int64_t row_pitch = 1;
+  int64_t scalars = 0;
+};
+
+StagedPatch patch_of(const Contraction& contraction, const StagedSchedule& s) {
+  const int64_t rows = contraction.rows.span(s.item_rows).fixed();
+  const int64_t columns = contraction.columns.span(s.item_columns).fixed();
+  const int64_t chunk = (contraction.depth / s.chunks).fixed();
+  if (s.stages(Staging::Pixels) || s.stages(Staging::InPlace)) {
+    const int64_t pitch = padded_depth(chunk, s.depth_width);
+    return {1, pitch, columns * pitch, rows * columns * pitch};
+  }
+  const int64_t pitch = s.stages(Staging::Rows) ? chunk : 1;
+  // A row may start at any lane.
+  const int64_t row = round_up(columns * pitch + s.depth_width - 1, s.depth_width);
+  if (s.stages(Staging::Rows)) return {1, pitch, row, rows * row};
+  const int64_t plane = padded_depth(rows * row, s.depth_width);
+  return {plane, 1, row, chunk * plane};
+}
+
+int64_t staged_floats(const Contraction& contraction, const StagedSchedule& s) {
+  return patch_of(contraction, s).scalars;
 }
 
 int64_t private_bytes(const Contraction& contraction, const StagedSchedule& s) {
-  const int64_t sums = s.item_rows * s.item_columns * s.item_blocks * s.tile_vectors * s.width;
+  const int64_t sums =
+      s.item_rows * s.item_columns * s.item_blocks * s.tile_vectors * s.width * s.lane_depths;
   return 4 * (staged_floats(contraction, s) + (s.chunks > 1 ? sums : 0));
 }
 
@@ -75,8 +111,9 @@ int64_t count_chunks(const Contraction& contraction, const StagedSchedule& s) {
 }
 
 double estimate_staged_cycles(const Contraction& contraction, const StagedSchedule& s,
-                              const Target& target) {
+                              const Target& target, bool stages_weights) {
   constexpr double kItemCycles = 200;
+  constexpr double kStagedWeightBytesInCycle = 12;
   constexpr double kUncachedPatchFactor = 1.05;
   constexpr int64_t kExpensiveInputFactor = 12;
   constexpr int64_t kMostStagedInCycle = 6;  // Floats.
@@ -91,11 +128,13 @@ double estimate_staged_cycles(const Contraction& contraction, const StagedSchedu
                          ceil_div(contraction.columns.output, s.tile_columns))
                             .fixed();
   double item = kItemCycles +
-                static_cast<double>(tiles * terms) * s.tile_cycles() / static_cast<double>(items);
+                static_cast<double>(tiles) * s.sum_cycles(contraction) / static_cast<double>(items);
   if (private_bytes(contraction, s) > kCachedWeightBytes) item *= kUncachedPatchFactor;
   item += static_cast<double>(s.chunks * staged_floats(contraction, s) *
                               (has_expensive_input(contraction) ? kExpensiveInputFactor : 1)) /
           static_cast<double>(std::min<int64_t>(s.depth_width, kMostStagedInCycle));
+  // Weights that are no constants may have to be transposed for each item.
+  if (stages_weights) item += static_cast<double>(weight_bytes) / kStagedWeightBytesInCycle;
   // Weights come from far away once for each core if they stay cached, else once for each item. An
   // item with few pixels also waits for them the first time, since it cannot fetch them in time.
   const bool cached = weight_bytes <= kCachedWeightBytes;
@@ -112,31 +151,62 @@ double estimate_staged_cycles(const Contraction& contraction, const StagedSchedu
   return item * (static_cast<double>(rounds) + kUnevenStartRounds) + waits;
 }
 
-std::vector<StagedSchedule> register_tiles(const Contraction& contraction, const Target& target) {
+/// Schedules that have only the shape of their vectors, and their staging.
+std::vector<StagedSchedule> vector_shapes(const Work& work, const Layer& layer,
+                                          const InputLayout& input) {
+  const Contraction& contraction = layer.typical;
   // The instructions for words take whole registers, and a loader gives at most 16 depths.
   const int64_t terms = contraction.depths_in_word();
-  const int64_t widest = target.device.floats.vector_width;
-  const int64_t width =
-      terms > 1 ? widest : std::min(widest, width_for(contraction.channels.fixed()));
-  const int64_t depth_width =
-      std::min(terms > 1 ? 16 / terms : widest, width_for(contraction.depth.fixed()));
+  const int64_t widest = work.target.device.floats.vector_width;
+  const int64_t depth = contraction.depth.fixed();
+  const int64_t channel_lanes = width_for(contraction.channels.fixed());
+  const Staging staging = input.pixels_in_place > 0 ? Staging::InPlace : input.copy;
+  StagedSchedule s{.width = terms > 1 ? widest : std::min(widest, channel_lanes),
+                   .depth_width = std::min(terms > 1 ? 16 / terms : widest, width_for(depth)),
+                   .staging = static_cast<int64_t>(staging)};
+  if (s.stages(Staging::Rows) || s.stages(Staging::Planes)) s.depth_width = widest;
+  std::vector<StagedSchedule> shapes = {s};
+  if (contraction.input->type != DataType::F32 || input.copy == Staging::Planes ||
+      !has_constant_weights(work.program, layer.contraction()) ||
+      find_narrow_weights(work.program, layer.contraction()) ||
+      contraction.channels.fixed() % widest == 0)
+    return shapes;
+  for (s.lane_depths = 2; s.lane_depths <= widest && depth % s.lane_depths == 0;
+       s.lane_depths *= 2) {
+    s.width = std::min(widest / s.lane_depths, channel_lanes);
+    shapes.push_back(s);
+  }
+  return shapes;
+}
+
+std::vector<StagedSchedule> register_tiles(const Work& work, const Layer& layer) {
+  const Contraction& contraction = layer.typical;
+  const Target& target = work.target;
+  const auto up_to = [](int64_t most, const Extent& extent) {
+    return std::min(most, extent.fixed());
+  };
   std::vector<StagedSchedule> tiles;
-  for (int64_t vectors = 1;
-       vectors <= std::min<int64_t>(4, ceil_div(contraction.channels, width).fixed()); ++vectors) {
-    // Products of shorts need a register before they are added.
-    const int64_t pixels = most_tile_pixels(vectors, target, terms == 2 ? 1 : 0);
-    for (int64_t rows = 1; rows <= std::min<int64_t>(pixels, contraction.rows.output.fixed());
-         ++rows) {
-      for (int64_t columns = 1;
-           columns <= std::min<int64_t>(pixels / rows, contraction.columns.output.fixed());
-           ++columns) {
-        tiles.push_back({width, depth_width, rows, columns, vectors, rows, columns, 1});
+  const InputLayout input = input_layout_of(work, layer.contraction());
+  for (StagedSchedule s : vector_shapes(work, layer, input)) {
+    const int64_t most_vectors = s.lane_depths > 1 ? 5 : 4;
+    for (s.tile_vectors = 1;
+         s.tile_vectors <= up_to(most_vectors, ceil_div(contraction.channels, s.width));
+         ++s.tile_vectors) {
+      // Products of shorts need a register before they are added.
+      int64_t pixels =
+          most_tile_pixels(s.tile_vectors, target, contraction.depths_in_word() == 2 ? 1 : 0);
+      if (s.stages(Staging::InPlace)) pixels = std::min(pixels, input.pixels_in_place);
+      for (s.tile_rows = 1; s.tile_rows <= up_to(pixels, contraction.rows.output); ++s.tile_rows) {
+        for (s.tile_columns = 1;
+             s.tile_columns <= up_to(pixels / s.tile_rows, contraction.columns.output);
+             ++s.tile_columns) {
+          s.item_rows = s.tile_rows;
+          s.item_columns = s.tile_columns;
+          if (4 * staged_floats(contraction, s) <= target.private_bytes()) tiles.push_back(s);
+        }
       }
     }
   }
-  std::erase_if(tiles, [&](const StagedSchedule& s) {
-    return 4 * staged_floats(contraction, s) > target.private_bytes();
-  });
   return tiles;
 }
 
@@ -151,23 +221,24 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
   const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contraction& contraction = layer.typical;
   const Target& target = work.target;
-  std::vector<StagedSchedule> tiles = register_tiles(contraction, target);
-  std::ranges::stable_sort(tiles, {}, [&](const StagedSchedule& tile) {
-    return mean_cost(layer, [&](const Contraction& each) {
-      return tile.tile_cycles() *
+  Ranking<StagedSchedule> tiles;
+  for (const StagedSchedule& tile : register_tiles(work, layer)) {
+    const double cycles = mean_cost(layer, [&](const Contraction& each) {
+      return tile.sum_cycles(each) *
              static_cast<double>((tile.blocks(each) * ceil_div(each.rows.output, tile.tile_rows) *
                                   ceil_div(each.columns.output, tile.tile_columns))
                                      .fixed());
     });
-  });
-  tiles.resize(std::min(tiles.size(), kRankedTiles));
+    tiles.add(cycles, tile);
+  }
   // Only where weights are many and each is used a few times do they arrive too late by themselves.
   const bool has_many_weights =
       has_constant_weights(work.program, *work.primitive.contraction()) &&
       4 * contraction.groups * contraction.channels * contraction.depth * contraction.taps() >
           kCachedWeightBytes;
+  const bool stages_weights = has_transposed_weights(work.program, layer.contraction());
   Ranking<StagedSchedule> ranking;
-  for (StagedSchedule s : tiles) {
+  for (auto [cycles, s] : tiles.best(kRankedTiles)) {
     s.chunks = count_chunks(contraction, s);
     Ranking<StagedSchedule> shares;
     for (const int64_t rows : part_sizes(contraction.rows.output.fixed(), s.tile_rows)) {
@@ -180,7 +251,7 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
           if (private_bytes(contraction, s) <= target.private_bytes())
             shares.add(mean_cost(layer,
                                  [&](const Contraction& each) {
-                                   return estimate_staged_cycles(each, s, target);
+                                   return estimate_staged_cycles(each, s, target, stages_weights);
                                  }),
                        s);
         }
@@ -193,19 +264,52 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
   return ranking.estimated(count);
 }
 
+void write_staged_functions(const Work& work, ContractionWriter& writer, const StagedSchedule& s) {
+  const Contraction& contraction = writer.contraction();
+  if (contraction.depths_in_word() > 1) {
+    write_word_functions(writer, work.target, s.depth_width, s.width, s.tile_vectors);
+  } else {
+    const VectorAxis channels{kChannel, contraction.channels, s.width};
+    writer.draft.source.define("WIDTH", s.width);
+    write_staged_input(writer, static_cast<Staging>(s.staging),
+                       s.stages(Staging::InPlace) ? s.lane_depths : s.depth_width);
+    s.lane_depths > 1 ? write_weight_runs(writer, s.lane_depths, s.width, s.tile_vectors)
+                      : writer.write_weight_loader(channels, s.tile_vectors);
+    writer.write_store(channels);
+  }
+  write_lane_functions(writer, s.lane_depths, s.width);
+}
+
+std::string describe_staged(const Contraction& contraction, const StagedSchedule& s) {
+  constexpr std::array<std::string_view, 4> kStagings = {"", ", by rows", ", by planes",
+                                                         ", in place"};
+  std::string text = fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items{}",
+                                 s.tile_rows, s.tile_columns, s.tile_vectors * s.width, s.item_rows,
+                                 s.item_columns, s.item_blocks * s.tile_vectors * s.width, s.chunks,
+                                 in_words(s.items(contraction)), kStagings.at(s.staging));
+  if (contraction.depths_in_word() > 1)
+    text += fmt::format(", dots of {}", contraction.depths_in_word());
+  if (s.lane_depths > 1) text += fmt::format(", {} depths in a vector", s.lane_depths);
+  return text;
+}
+
 Kernel emit_staged(const Work& work, const Parameters& parameters) {
   const auto s = from_parameters<StagedSchedule>(parameters);
   ContractionWriter writer(work);
   const Contraction contraction =
       *with_depth_in_words({.kind = writer.contraction()}).contraction();
-  write_word_functions(writer, work.target, s.depth_width, s.width, s.tile_vectors);
+  write_staged_functions(work, writer, s);
   // Dequantising takes as long as the products of a few pixels.
-  const int64_t weight_bytes =
-      (4 * contraction.taps() * (contraction.depth / s.chunks) * s.tile_vectors * s.width).fixed();
+  const int64_t weight_bytes = 4 * contraction.taps() * s.tile_vectors * s.width *
+                               round_up((contraction.depth / s.chunks).fixed(), s.width);
+  const bool has_room = private_bytes(contraction, s) + weight_bytes <= work.target.private_bytes();
+  const bool transposes_weights =
+      has_room && s.width >= 4 && has_transposed_weights(work.program, writer.contraction());
   const bool stages_weights =
-      find_narrow_weights(work.program, writer.contraction()) &&
-      s.item_rows * s.item_columns > 2 * s.tile_rows * s.tile_columns &&
-      private_bytes(contraction, s) + weight_bytes <= work.target.private_bytes();
+      transposes_weights || (has_room && find_narrow_weights(work.program, writer.contraction()) &&
+                             s.item_rows * s.item_columns > 2 * s.tile_rows * s.tile_columns);
+  if (transposes_weights) write_weight_depths(writer, s.width);
+  const StagedPatch patch = patch_of(contraction, s);
   writer.draft.define({{"TILE_ROWS", s.tile_rows},
                        {"TILE_COLUMNS", s.tile_columns},
                        {"TILE_VECTORS", s.tile_vectors},
@@ -214,7 +318,13 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"ITEM_BLOCKS", s.item_blocks},
                        {"PATCH_ROWS", contraction.rows.span(s.item_rows)},
                        {"PATCH_COLUMNS", contraction.columns.span(s.item_columns)},
-                       {"PITCH", s.pitch(contraction)},
+                       {"PATCH_SCALARS", patch.scalars},
+                       {"ROW_PITCH", patch.row_pitch},
+                       {"COLUMN_PITCH", patch.column_pitch},
+                       {"DEPTH_PITCH", patch.depth_pitch},
+                       {"STAGING", s.staging},
+                       {"HAS_FIXED_COLUMNS", contraction.columns.output.is_fixed()},
+                       {"TRANSPOSES_WEIGHTS", transposes_weights},
                        {"WORDS", contraction.depth},
                        {"DEPTHS_IN_WORD", contraction.depths_in_word()},
                        {"CHUNK", contraction.depth / s.chunks},
@@ -222,13 +332,7 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"PREFETCHES", s.prefetches}});
   return writer.finish(
       "kernels/staged/staged.cl", s.items(contraction),
-      fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items{}", s.tile_rows,
-                  s.tile_columns, s.tile_vectors * s.width, s.item_rows, s.item_columns,
-                  s.item_blocks * s.tile_vectors * s.width, s.chunks,
-                  in_words(s.items(contraction)),
-                  contraction.depths_in_word() > 1
-                      ? fmt::format(", dots of {}", contraction.depths_in_word())
-                      : ""));
+      describe_staged(contraction, s) + (transposes_weights ? ", transposed weights" : ""));
 }
 
 }  // namespace

@@ -132,7 +132,12 @@ BODY {
     kWeightStride = (CHUNK + 1) * TILE_VECTORS,
     kResultStride = (ITEM_TILES + 1) * TILE_VECTORS,
     kBlockBytes = 9 * WORDS * TILE_VECTORS * WIDTH * DEPTHS_IN_WORD * WEIGHT_BITS / 8,
-    kBytesAhead = CEIL_DIV(kBlockBytes, 36 * WORDS * (ITEM_TILES / TILE_PIXELS)),
+    // Many weights are fetched a block ahead. With few tiles the products alone would leave too
+    // little time for that, so the transform of the weights fetches a part.
+    kPrefetches = kBlocks > 1 && kBlocks * kBlockBytes > 262144,
+    kBytesInTransform = ITEM_TILES <= 8 ? kBlockBytes / (12 * WORDS * TILE_VECTORS) : 0,
+    kBytesAhead = CEIL_DIV(kBlockBytes - 6 * WORDS * TILE_VECTORS * kBytesInTransform,
+                           36 * WORDS * (ITEM_TILES / TILE_PIXELS)),
   };
   const int kTileRows = CEIL_DIV(ROWS, 4);
   const int kTileColumns = CEIL_DIV(COLUMNS, 4);
@@ -206,6 +211,7 @@ BODY {
         for (int v = 0; v < TILE_VECTORS; ++v) {
 #define TAP(row) \
   AS(NAME(Weights), NAME(load_weight)(TENSORS, 0, block, v, first_depth + depth, row, x))
+          if (kPrefetches && kBytesInTransform > 0) PREFETCH(ahead += kBytesInTransform);
           NAME(Weights) g[3];
           if (y % 5 == 0) {
             UNROLL
@@ -242,7 +248,7 @@ BODY {
           }
           NO_UNROLL
           for (index_t depth = 0; depth < depths; ++depth) {
-            if (kBlocks > 1 && kBlocks * kBlockBytes > 262144) PREFETCH(ahead += kBytesAhead);
+            if (kPrefetches) PREFETCH(ahead += kBytesAhead);
             UNROLL
             for (int e = 0; e < TILE_PIXELS * TILE_VECTORS; ++e) {
               const VECTOR input = corner[e / TILE_VECTORS * PITCH + depth];

@@ -77,7 +77,7 @@ double winograd_cycles(const Contraction& contraction, const WinogradSchedule& s
   // For one vector of one tile, or of one depth of the weights.
   constexpr int64_t kInputCycles = 170;
   constexpr int64_t kResultCycles = 170;
-  constexpr int64_t kWeightCycles = 70;
+  constexpr int64_t kWeightCycles = 90;
   // For a vector of sums, and for a register tile, at each chunk.
   constexpr int64_t kSpilledSumCycles = 4;
   constexpr int64_t kChunkCycles = 10;
