@@ -1,7 +1,7 @@
 """Exports torchvision's Mask R-CNN R50-FPN to ONNX, with seeded random weights that find boxes.
 
 The file has an open height and width, and the Loop, the Ifs and the NonZeros of torchvision's own
-export. The slow tests use a small one:
+export. The slow tests and the benchmark use a small one:
 
     python models/export_mask_rcnn.py build/models/mask_rcnn_small.onnx \\
         --min-size 224 --max-size 384 --proposals 100 --detections 20
@@ -23,6 +23,8 @@ SCORE_THRESHOLD = 0.3
 # The logarithm of how much larger a proposal is than its anchor. The smallest anchors are so many
 # that they make most proposals, and the coarser levels of the pyramid would get none.
 GROWTH = 0.7
+# The arguments of `build` for the small model.
+SMALL = (224, 384, 100, 20)
 
 
 def photo(height: int) -> torch.Tensor:
@@ -95,24 +97,16 @@ def build(min_size: int, max_size: int, proposals: int, detections: int) -> nn.M
     return model
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("file", type=Path, help="the .onnx file to write")
-    parser.add_argument("--min-size", type=int, default=800, help="of the resized picture's sides")
-    parser.add_argument("--max-size", type=int, default=1333, help="of the resized picture's sides")
-    parser.add_argument("--proposals", type=int, default=1000, help="before and after suppression")
-    parser.add_argument("--detections", type=int, default=100, help="the most that are given")
-    options = parser.parse_args()
-    model = build(options.min_size, options.max_size, options.proposals, options.detections)
-    options.file.parent.mkdir(parents=True, exist_ok=True)
+def export(model: nn.Module, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
     found = {0: "found"}
     with warnings.catch_warnings():
         # The tracer warns of each size that torchvision reads, though it traces them.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             model,
-            ([photo(options.min_size + 10)],),
-            options.file,
+            ([photo(model.transform.min_size[0] + 10)],),
+            file,
             input_names=["image"],
             output_names=["boxes", "labels", "scores", "masks"],
             dynamic_axes={
@@ -125,6 +119,18 @@ def main() -> None:
             opset_version=17,
             dynamo=False,
         )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", type=Path, help="the .onnx file to write")
+    parser.add_argument("--min-size", type=int, default=800, help="of the resized picture's sides")
+    parser.add_argument("--max-size", type=int, default=1333, help="of the resized picture's sides")
+    parser.add_argument("--proposals", type=int, default=1000, help="before and after suppression")
+    parser.add_argument("--detections", type=int, default=100, help="the most that are given")
+    options = parser.parse_args()
+    model = build(options.min_size, options.max_size, options.proposals, options.detections)
+    export(model, options.file)
 
 
 if __name__ == "__main__":

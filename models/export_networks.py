@@ -2,7 +2,7 @@
 
 python models/export_networks.py build/models/networks [--only NAME ...] [--batch N]
 
-Without --only it writes the ten vision networks. The six others are large, and run only on a GPU.
+Without --only it writes the ten vision networks. The benchmark exports the others as it needs them.
 """
 
 import argparse
@@ -95,10 +95,46 @@ def whisper_encoder() -> nn.Module:
     return MainOutput(enliven(WhisperEncoder(base)), 0)
 
 
-def sam_encoder() -> nn.Module:
+def sam_encoder(side: int = 1024) -> nn.Module:
     from transformers import SamVisionConfig, SamVisionModel
 
-    return MainOutput(enliven(SamVisionModel(SamVisionConfig())), 0)
+    return MainOutput(enliven(SamVisionModel(SamVisionConfig(image_size=side))), 0)
+
+
+class Detections(nn.Module):
+    """A DETR, with each query's box and logits in one row."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        result = self.model(x)
+        return torch.cat([result.pred_boxes, result.logits], -1)
+
+
+def rt_detr() -> nn.Module:
+    """RT-DETR-R18: three decoder layers behind a ResNet-18."""
+    from transformers import RTDetrConfig, RTDetrForObjectDetection, RTDetrResNetConfig
+
+    backbone = RTDetrResNetConfig(
+        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], out_indices=[2, 3, 4]
+    )
+    config = RTDetrConfig(
+        backbone_config=backbone,
+        freeze_backbone_batch_norms=False,
+        encoder_in_channels=[128, 256, 512],
+        hidden_expansion=0.5,
+        decoder_layers=3,
+        num_labels=80,
+    )
+    model = Detections(RTDetrForObjectDetection(config))
+    # As initialised, every query would give the same scores, and sample at the same offsets.
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d | nn.Linear):
+            module.reset_parameters()
+    calibrate(model, 2, 320)
+    return model
 
 
 class Network(NamedTuple):
@@ -135,7 +171,13 @@ OTHERS = {
         lambda: enliven(picture_makers.diffusion_decoder()), batches=(1,), features=(4, 64, 64)
     ),
 }
-NETWORKS = VISION | OTHERS
+SMALLER = {
+    "esrgan_128": OTHERS["esrgan"]._replace(side=128),
+    "sam_b_encoder_512": Network(partial(sam_encoder, 512), 512, (1,)),
+    "sd_decoder_32": OTHERS["sd_decoder"]._replace(features=(4, 32, 32)),
+}
+"""For a CPU, on which one run at the full size takes several seconds."""
+NETWORKS = VISION | OTHERS | SMALLER | {"rt_detr_r18": Network(rt_detr, 640, (1,))}
 
 
 def build(name: str) -> nn.Module:

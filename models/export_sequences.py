@@ -1,4 +1,4 @@
-"""Writes MiniLM, a Piper voice and distilgpt2 as ONNX files with open lengths, for the benchmark.
+"""Writes MiniLM, a Piper voice, Kokoro and distilgpt2 with open lengths, for the benchmark.
 
 python models/export_sequences.py build/models
 """
@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 READY_MADE = {
     "minilm.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "piper.onnx": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro.onnx": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 
 
@@ -49,13 +50,21 @@ def export_decoder(path: Path) -> None:
     )
 
 
+def download(name: str, folder: Path) -> None:
+    """One of READY_MADE, unless it is there already."""
+    if not (path := folder / name).exists():
+        unfinished = path.with_suffix(".part")
+        shutil.copyfile(hf_hub_download(*READY_MADE[name]), unfinished)
+        unfinished.replace(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="where to write the .onnx files")
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (repository, file) in READY_MADE.items():
-        shutil.copyfile(hf_hub_download(repository, file), folder / name)
+    for name in READY_MADE:
+        download(name, folder)
     export_decoder(folder / "distilgpt2.onnx")
 
 

@@ -1,6 +1,5 @@
 """Mask R-CNN and Kokoro, whose sizes depend on their data, against ONNX Runtime."""
 
-import cv2
 import numpy as np
 import onnx
 import pytest
@@ -9,6 +8,7 @@ from onnx import TensorProto, helper
 import ocellus
 from cases import relative_error
 from helpers import FULL, ROOT, noise
+from large_jobs import clouds
 from onnx_helpers import plain_session
 
 MASK_RCNN = ROOT / "build/models/mask_rcnn_small.onnx"
@@ -35,19 +35,9 @@ def assert_close(name, ours, theirs, tolerance=1e-4):
     assert error <= tolerance, name
 
 
-def picture(height, width):
-    """Noise in [0, 1] with structure at several scales, as the weights were calibrated on."""
-    random = np.random.default_rng(height)
-    layers = [
-        cv2.resize(random.standard_normal((side, side, 3)), (width, height))
-        for side in (1, 4, 16, 64, 224)
-    ]
-    return np.clip(0.45 + 0.135 * sum(layers), 0, 1).transpose(2, 0, 1).astype("f4", order="C")
-
-
 def test_mask_rcnn_agrees_and_compiles_nothing_after_its_second_picture(device):
     sizes = [(240, 320), (300, 260), (256, 256), (197, 311), (333, 250), (180, 400)]
-    runs = [{"image": picture(*size)} for size in sizes]
+    runs = [{"image": clouds(np.random.default_rng(h), w, h)} for h, w in sizes]
     outputs, compiled_late = run_each(MASK_RCNN, device, runs)
     peer = plain_session(MASK_RCNN)
     for inputs, ours in zip(runs, outputs, strict=True):

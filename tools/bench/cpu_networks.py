@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 
 import cases
+import cpu_tasks
 from cases import Case
 from runners import LiteRt, OnnxRuntime, OpenVino, with_exact_sigmoids
 from settings import Settings
@@ -64,3 +65,4 @@ def run(settings: Settings) -> None:
         for case, folder in taken:
             add(table, case, folder / case.file, settings)
         table.summarise()
+    cpu_tasks.run(settings)

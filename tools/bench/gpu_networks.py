@@ -130,7 +130,7 @@ def run(settings: Settings) -> None:
     os.environ |= {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     context = multiprocessing.get_context("spawn")
     workers = []
-    for name, network in export_networks.NETWORKS.items():
+    for name, network in (export_networks.VISION | export_networks.OTHERS).items():
         for batch in network.batches:
             precisions = PRECISIONS[batch] if name in export_networks.VISION else ("fp16",)
             wanted = [p for p in precisions if settings.takes(f"{name} {title_of(name, p, batch)}")]
@@ -166,5 +166,9 @@ def run(settings: Settings) -> None:
             if not row.error <= row.tolerance:
                 failures.append(f"{row.name} is off by too much in {title}")
         table.summarise()
+    if settings.peer:
+        import gpu_jobs  # Not above, where every worker would wait for its imports.
+
+        gpu_jobs.run(settings)
     if failures:
         sys.exit("\n".join(failures))

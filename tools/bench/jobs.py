@@ -53,6 +53,10 @@ class Place:
         return [int(each) for each in self.random.permutation(np.arange(low, high))[:count]]
 
 
+Job = tuple[Callable[[Place], Iterator[Step]], float]
+"""Its steps, and the relative error that is allowed."""
+
+
 def find_faces(network: Run, rgb: Array) -> Array:
     """What models/recipes/yunet.json does, with OpenCV around the network. Gives the scores."""
     scale = min(384 / rgb.shape[0], 640 / rgb.shape[1])
@@ -185,7 +189,7 @@ def tokens(place: Place) -> Iterator[Step]:
     yield from [next_token] * 12
 
 
-JOBS: dict[str, tuple[Callable[[Place], Iterator[Step]], float]] = {
+JOBS: dict[str, Job] = {
     "photos": (photos, 2e-2),  # OpenCV rounds its resized picture to bytes.
     "OCR": (pages, 0),
     "MiniLM": (sentences, 1e-4),
@@ -193,4 +197,3 @@ JOBS: dict[str, tuple[Callable[[Place], Iterator[Step]], float]] = {
     "Piper": (speech, 1e-3),
     "distilgpt2": (tokens, 1e-4),
 }
-"""Each with the relative error that is allowed."""

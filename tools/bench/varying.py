@@ -1,4 +1,4 @@
-"""The jobs of jobs.py beside ONNX Runtime. Each turn is a new process, with new inputs."""
+"""The jobs of jobs.py and large_jobs.py beside ONNX Runtime. Each turn is a new process."""
 
 import functools
 import multiprocessing
@@ -15,7 +15,8 @@ import numpy as np
 
 from caches import Caches
 from cases import Array
-from jobs import JOBS, Place
+from jobs import JOBS, Job, Place
+from large_jobs import LARGE_JOBS
 from residents import mebibytes
 from table import print_cells, print_head
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # It loads ONNX Runtime, which would count in Ocellus's memor
     from settings import Settings
 
 SETTLING_INPUTS = 2
+ALL_JOBS = JOBS | LARGE_JOBS
 
 
 @dataclass
@@ -42,9 +44,13 @@ class Turn:
 def take_turn(job: str, place: Place, environment: dict[str, str], module: Path) -> Turn:
     os.environ.update(environment)
     sys.path.insert(0, str(module))
+    return run_job(ALL_JOBS[job], place)
+
+
+def run_job(job: Job, place: Place) -> Turn:
     turn = Turn(mebibytes=-mebibytes("VmHWM"))
     start = time.perf_counter()
-    for step in JOBS[job][0](place):
+    for step in job[0](place):
         before = time.perf_counter()
         turn.outputs += step()
         turn.steps.append(time.perf_counter() - before)
@@ -56,7 +62,7 @@ def take_turn(job: str, place: Place, environment: dict[str, str], module: Path)
 
 def error_of(ours: Turn, theirs: Turn) -> float:
     return max(
-        float(np.linalg.norm(a - b.astype(float)) / np.linalg.norm(b))
+        float(np.linalg.norm(a - b.astype(float)) / max(float(np.linalg.norm(b)), 1e-30))
         if a.shape == b.shape
         else np.inf
         for a, b in zip(ours.outputs, theirs.outputs, strict=True)
@@ -74,10 +80,10 @@ def in_new_process(
         return process.submit(take_turn, job, place, environment, module).result()
 
 
-def checked_error(job: str, pairs: list[tuple[Turn, Turn]]) -> str:
+def checked_error(name: str, job: Job, pairs: list[tuple[Turn, Turn]]) -> str:
     error = max(error_of(*pair) for pair in pairs)
-    if not error <= JOBS[job][1]:
-        sys.exit(f"{job}: the outputs differ by {error:.2e}, past the {JOBS[job][1]:.2e} allowed")
+    if not error <= job[1]:
+        sys.exit(f"{name}: the outputs differ by {error:.2e}, past the {job[1]:.2e} allowed")
     return f"{error:.0e}"
 
 
@@ -89,7 +95,8 @@ def compare_cold(settings: "Settings", job: str) -> dict[str, object]:
         [in_new_process(settings, job, seed, device, Caches()) for device in devices.values()]
         for seed in range(settings.rounds)
     ]
-    error = checked_error(job, [(own, turns[-1]) for turns in rounds for own in turns[:-1]])
+    pairs = [(own, turns[-1]) for turns in rounds for own in turns[:-1]]
+    error = checked_error(job, ALL_JOBS[job], pairs)
     seconds = [statistics.median(turn.seconds for turn in own) for own in zip(*rounds, strict=True)]
     row: dict[str, object] = {
         column: f"{each:.2f}" for column, each in zip(devices, seconds, strict=True)
@@ -101,7 +108,7 @@ def compare_warm(settings: "Settings", job: str) -> dict[str, object]:
     """Every turn waits for the device, and the first fills the caches."""
     turn = functools.partial(in_new_process, settings, job, caches=Caches(), waits=True)
     pairs = [(turn(seed, settings.device), turn(seed, "")) for seed in range(1 + settings.rounds)]
-    error = checked_error(job, pairs)
+    error = checked_error(job, ALL_JOBS[job], pairs)
     cold, warm = pairs[0][0], pairs[1:]
     late = cold.compiled[-1] - cold.compiled[SETTLING_INPUTS - 1]
     again = sum(pair[0].compiled[-1] for pair in warm)
@@ -125,7 +132,7 @@ def run(settings: "Settings") -> None:
     if settings.device != "host":
         tables["warm"] = ("waiting for the device", compare_warm)
     for key, (title, compare) in tables.items():
-        for number, job in enumerate(job for job in JOBS if settings.takes(f"{key} {job}")):
+        for number, job in enumerate(job for job in ALL_JOBS if settings.takes(f"{key} {job}")):
             row = compare(settings, job)
             if number == 0:
                 print_head(title, *row)
