@@ -2,6 +2,7 @@
 
 #include "graph/planner/inspect/inspector.h"
 #include "graph/planner/split_windows.h"
+#include "graph/planner/stage_samples.h"
 #include "graph/planner/stage_stores.h"
 
 namespace ocellus {
@@ -46,12 +47,14 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   if (device.packs_pictures || device.copies_bytes) run("pack_pictures", pack_pictures, device);
   if (device.stages_inputs) run("fuse_into_inputs", fuse_into_inputs, device);
   if (device.launches_are_expensive) run("split_long_reductions", split_long_reductions, device);
+  if (device.takes_serial_forms) run("split_moments", split_moments);
   run("order_for_memory", order_for_memory);
   run("write_in_place", write_in_place);
   run("skip_dead_rows", skip_dead_rows);
   run("choose_layouts", choose_layouts);
   if (device.stores_halves) run("store_halves", store_halves);
   if (device.takes_serial_forms) {
+    run("stage_sampled_channels", stage_sampled_channels);
     run("split_windows", split_windows);
     run("join_interleaved_stores", join_interleaved_stores);
     run("stage_scattered_stores", stage_scattered_stores);

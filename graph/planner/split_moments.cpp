@@ -75,7 +75,7 @@ struct TermOrder {
   int64_t run() const {
     return pixels.is_fixed() ? std::min(pixels.fixed(), kPixelsInRun) : kPixelsInRun;
   }
-  Extent runs() const { return as_dimension(ceil_div(pixels, run())); }
+  Extent runs() const { return as_own_dimension(ceil_div(pixels, run())); }
   /// Fewer than run() in the last one.
   Expr pixels_in(const Expr& number) const {
     return cast(min(pixels - number * run(), run()), DataType::F32);

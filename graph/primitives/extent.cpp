@@ -97,6 +97,10 @@ Extent as_dimension(const Extent& extent) {
   return extent.is_fixed() ? extent : extent.size()->sizes->dimension(extent.size());
 }
 
+Extent as_own_dimension(const Extent& count) {
+  return count.is_fixed() ? count : count.size()->sizes->own_dimension(count.size());
+}
+
 Extent extent_from(const Expr& value) {
   if (value->sizes == nullptr) return cast(value, DataType::I64)->integer;
   return value->sizes->settle(value);

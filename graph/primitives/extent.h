@@ -93,6 +93,9 @@ bool surely_equal(const Extent& a, const Extent& b);
 /// The same number as the extent of an axis: a constant times a product of run-time sizes, each at
 /// least 1. Equal extents then have one form, so that strides and divisors cancel.
 Extent as_dimension(const Extent& extent);
+/// Likewise for a count of parts, which must be at least 1. It is taken to equal no other, and so
+/// needs no guard: small counts often agree in every sample, and then differ in a real run.
+Extent as_own_dimension(const Extent& count);
 
 /// The whole number that `value` gives, which depends on nothing but run-time sizes.
 Extent extent_from(const Expr& value);

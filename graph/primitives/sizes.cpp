@@ -353,6 +353,16 @@ Extent Sizes::dimension(const Expr& size) {
   return dimensions_[size] = simplest;
 }
 
+Extent Sizes::own_dimension(const Expr& size) {
+  if (is_product(size)) return Extent(size);
+  const auto [entry, is_new] = own_dimensions_.try_emplace(size);
+  if (is_new) {
+    entry->second = Extent(add(size, evaluate(size)));
+    sizes_.back().is_used = false;
+  }
+  return entry->second;
+}
+
 const Bounds& Sizes::bounds(const Expr& position) {
   if (const auto known = bounds_.find(position); known != bounds_.end()) return known->second;
   Bounds found = find_bounds(position);

@@ -66,6 +66,8 @@ class Sizes {
   Extent settle(const Expr& value);
   /// As as_dimension() describes.
   Extent dimension(const Expr& size);
+  /// As as_own_dimension() describes.
+  Extent own_dimension(const Expr& size);
 
   // A *doubtful* size is max(n, 1), for an extent n that is 0 in some runs.
   /// Whether dimension() may give those. Returns the ones that it has given since the last call.
@@ -142,6 +144,7 @@ class Sizes {
   std::vector<Guard> narrowing_;  ///< Those that some sample failed.
   std::unordered_set<Expr, Expr::Hasher> guarded_;
   std::unordered_map<Expr, Extent, Expr::Hasher> dimensions_;
+  std::unordered_map<Expr, Extent, Expr::Hasher> own_dimensions_;
   mutable std::unordered_map<Expr, int64_t, Expr::Hasher> presents_;
   std::unordered_map<Expr, Bounds, Expr::Hasher> bounds_;
   std::unordered_map<Expr, Extent, Expr::Hasher> doubtful_dimensions_;

@@ -85,6 +85,18 @@ def test_a_bad_value_names_the_node_and_the_next_run_is_right(op, device):
     np.testing.assert_array_equal(session.run(inputs)["y"], expected)
 
 
+def test_an_index_that_repeats_along_a_row_is_checked(device):
+    nodes = [
+        make_node("Expand", ["rows", "shape"], ["places"]),
+        make_node("ScatterElements", ["x", "places", "updates"], ["y"], name="put"),
+    ]
+    inputs = {"x": noise(3, 4), "rows": i64([2], [0]), "updates": noise(2, 4, seed=1)}
+    session = session_for(make_model(nodes, inputs, {"shape": i64(2, 4)}, ["y"]), device)
+    with pytest.raises(ocellus.Error, match="'put'"):
+        session.run(inputs | {"rows": i64([2], [3])})
+    np.testing.assert_array_equal(session.run(inputs)["y"][[2, 0]], inputs["updates"])
+
+
 def gather_model(**constants):
     inputs = {"x": VALUES, "i": i64(0)}
     node = make_node("Gather", ["x", "i"], ["y"], name="pick")

@@ -104,13 +104,19 @@ void scatter_elements(Lowering& op) {
   const int axis = data.axis(op.node.integer("axis", 0));
   require(indices.shape == updates.shape, "indices {} and updates {} differ",
           to_string(indices.shape), to_string(updates.shape));
-  check_element_indices(op, indices, data, axis);
   const int indexed = count_indexed_axes(op, data, indices, axis);
   const Extents rows = slice(data.shape, 0, indexed);
   const Extents points = slice(indices.shape, 0, indexed);
+  // Without the repeats, which would otherwise be stored and checked. If there may be none, no
+  // index need be right.
+  const Extents repeats = slice(indices.shape, indexed);
+  const bool drops_repeats = !repeats.empty() && std::ranges::none_of(repeats, may_be_empty);
+  const Extents each_once = concatenate(points, Extents(data.rank() - indexed, 1));
+  const Value places = drops_repeats ? op.map(indices.type, each_once, indices) : indices;
+  check_element_indices(op, places, data, axis);
   const auto target = [&](const Expr& i) {
     const Indices at = unflatten(i, points);
-    const Expr stored = indices(concatenate(at, Indices(data.rank() - indexed, index(0))));
+    const Expr stored = places(concatenate(at, Indices(data.rank() - indexed, index(0))));
     return flatten(with(at, axis, position_in(stored, data.shape[axis])), rows);
   };
   op.set_output(

@@ -1,5 +1,6 @@
 // Corners of the code generator that random graphs of floats do not reach.
 #include <cmath>
+#include <numbers>
 
 #include "tests/support/testing.h"
 
@@ -67,6 +68,22 @@ TEST(Kernels, ExpErfAndTanhAreWithinThreeUnitsInTheLastPlace) {
   const std::vector<Tensor> expected = test.run(on_reference());
   for (size_t i = 0; i < actual.size(); ++i)
     EXPECT_TRUE(near(actual[i], expected[i], 0x1p-148, 3 * 0x1p-24)) << i;
+}
+
+TEST(Kernels, SinAndCosAreWithinThreeUnitsInTheLastPlace) {
+  Values x = {0, INFINITY, -INFINITY, NAN, 1e-30, 0x1p16, 3e9, -1e30};
+  for (double size = 1e-4; size < 0x1p16; size *= 1.001) x.insert(x.end(), {size, -size});
+  // Near their zeros, where most of the argument cancels.
+  for (int quarters = 1; quarters < 41000; ++quarters) x.push_back(quarters * std::numbers::pi / 2);
+  TestGraph test;
+  const std::string input = test.input(f32({std::ssize(x)}, x));
+  for (const char* op : {"Sin", "Cos"}) test.output(test.add(op, {input}));
+  if (!Session(test.model(), on_opencl()).device().platform.starts_with("Portable"))
+    GTEST_SKIP() << "needs PoCL";
+  const std::vector<Tensor> actual = test.run(on_opencl());
+  const std::vector<Tensor> expected = test.run(on_reference());
+  for (size_t i = 0; i < actual.size(); ++i)
+    EXPECT_TRUE(near(actual[i], expected[i], 0, 3 * 0x1p-24)) << i;
 }
 
 TEST(Kernels, AWindowTooLargeToStageStillRuns) {

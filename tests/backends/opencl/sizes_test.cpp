@@ -61,6 +61,20 @@ TEST(RunTimeSizes, OneProgramServesAConvolutionalNetwork) {
     EXPECT_EQ(programs_for(test, inputs, on_opencl(schedule)), 1);
 }
 
+TEST(RunTimeSizes, CountsOfPartsThatAgreeInEverySampleAreNotGuardedToAgree) {
+  const auto sizes = std::make_shared<Sizes>(std::vector<Sizes::Argument>{{"width", 300}});
+  const Extent width = sizes->argument(0);
+  const Extent chunks = ceil_div(width, 80);
+  const Extent finer = ceil_div(1000 * width, 80001);  // The same, for widths up to 80,000.
+  const size_t guards = sizes->guards().size();
+  const Extent first = as_own_dimension(chunks);
+  const Extent second = as_own_dimension(finer);
+  EXPECT_EQ(second.present(), 4);
+  EXPECT_NE(index(first), index(second));
+  EXPECT_EQ(sizes->guards().size(), guards);
+  EXPECT_EQ(index(as_dimension(chunks)), index(as_dimension(finer)));
+}
+
 TEST(RunTimeSizes, OneProgramServesAttention) {
   TestGraph test;
   const std::string x = open_input(test, {1, 2, 9, 32}, {2});

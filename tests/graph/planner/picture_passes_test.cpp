@@ -12,6 +12,7 @@ namespace {
 /// So slow that any saving in products is worth a launch.
 constexpr DeviceTraits kSlowGpu = {.launches_are_expensive = true,
                                    .costs = {.operations_per_second = 1e3}};
+constexpr DeviceTraits kCpu = {.takes_serial_forms = true};
 
 /// After checking that it gives what the unfused program gives.
 Program checked_program(const TestGraph& test, const DeviceTraits& device) {
@@ -178,16 +179,65 @@ TEST(SplitMoments, EachFormOfGroupNormSumsItsInputInOneKernel) {
 
 TEST(SplitMoments, KernelsAreRightAtEverySize) {
   for (const NormForm form : {NormForm::Reshaped, NormForm::Instance}) {
-    expect_right_at_every_size(
-        with_open_sides(group_norm(form, {37, 41}), {{2, 3, 37, 41}, {2, 3, 64, 32}, {2, 3, 5, 3}}),
-        on_opencl(Schedule::Gpu));
+    const OpenGraph open =
+        with_open_sides(group_norm(form, {37, 41}), {{2, 3, 37, 41}, {2, 3, 64, 32}, {2, 3, 5, 3}});
+    for (const SessionOptions& options :
+         {on_opencl(Schedule::Gpu), on_opencl(Schedule::Cpu), on_host()})
+      expect_right_at_every_size(open, options);
   }
 }
 
 TEST(SplitMoments, AMeanFarAboveTheSpreadDoesNotCancelTheVariance) {
   // The inputs round by 3e-5. A mean of squares would be off by a fifth of the variance.
   const TestGraph test = group_norm(NormForm::Operator, {37, 41}, 1000);
-  EXPECT_LT(relative_error(test.run(on_opencl(Schedule::Gpu)), test.run(on_reference())), 3e-4);
+  for (const SessionOptions& options :
+       {on_opencl(Schedule::Gpu), on_opencl(Schedule::Cpu), on_host()})
+    EXPECT_LT(relative_error(test.run(options), test.run(on_reference())), 3e-4);
+}
+
+TEST(SplitMoments, ACpuSumsItsInputInOneKernelToo) {
+  const Program program = checked_program(group_norm(NormForm::Reshaped, {32, 32}), kCpu);
+  EXPECT_EQ(count_passes(program, 24 * 32 * 32), 1);
+}
+
+/// Six boxes, some of which pass the edges, on two pictures that are inputs, and so lie in planes.
+TestGraph aligned_boxes(int64_t channels, int64_t bins, int64_t samples) {
+  TestGraph test;
+  const std::string x = test.input(random_tensor({2, channels, 9, 11}, 1));
+  const std::string boxes =
+      test.constant(f32({6, 4}, {0, 0, 10, 8,  1.5, 2.25, 4,   7, -3, -2, 5, 4,
+                                 7, 5, 14, 12, 3,   3,    3.5, 3, 2,  1,  9, 2.5}));
+  return test.output(
+      test.add("RoiAlign", {x, boxes, test.constant(i64({0, 1, 1, 0, 1, 0}))},
+               {{"output_height", bins}, {"output_width", bins}, {"sampling_ratio", samples}}));
+}
+
+/// Whether the one Map that samples finds its source's channels side by side.
+bool samples_whole_vectors(const Program& program, int64_t channels) {
+  const auto map = std::ranges::find_if(
+      program.primitives, [](const Primitive& primitive) { return primitive.value->bound != 0; });
+  return std::ranges::any_of(map->reads(), [&](TensorId id) {
+    const TensorSlot& slot = program.tensors[id];
+    return slot.shape.size() == 4 && slot.shape.back().is(channels) && slot.strides.back().is(1);
+  });
+}
+
+TEST(StageSampledChannels, CopiesPlanesOnlyIfManyOfTheirElementsAreSampled) {
+  for (const int64_t samples : {0, 2})
+    EXPECT_TRUE(samples_whole_vectors(checked_program(aligned_boxes(20, 4, samples), kCpu), 20));
+  EXPECT_FALSE(samples_whole_vectors(checked_program(aligned_boxes(20, 1, 1), kCpu), 20));
+  EXPECT_FALSE(samples_whole_vectors(checked_program(aligned_boxes(3, 4, 2), kCpu), 3));
+}
+
+TEST(StageSampledChannels, KernelsAreRightAtEverySize) {
+  TestGraph grid;
+  const std::string x = grid.input(random_tensor({2, 20, 9, 11}, 1));
+  grid.output(grid.add("GridSample", {x, grid.constant(random_tensor({2, 13, 12, 2}, 2))}));
+  for (const TestGraph& test : {aligned_boxes(20, 4, 0), grid}) {
+    const OpenGraph open = with_open_sides(test, {{2, 20, 9, 11}, {2, 20, 17, 3}, {2, 20, 1, 1}});
+    for (const SessionOptions& options : {on_opencl(Schedule::Cpu), on_host()})
+      expect_right_at_every_size(open, options);
+  }
 }
 
 }  // namespace

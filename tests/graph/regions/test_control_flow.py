@@ -1,6 +1,7 @@
 """What Ifs, Loops and Scans give at their edges, and how much they compile and download."""
 
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -221,3 +222,23 @@ def test_a_count_that_follows_from_iteration_0_is_not_kept_for_later_ones(device
     constants = {"table": table, "zero": np.float32(0)}
     session = open_session(make_model([loop], {"count": ZERO}, constants), device)
     assert_gives(session, {"count": np.array(3)}, np.float32([1, 0, 4]))
+
+
+def test_a_decoder_whose_cache_grows_needs_the_disk_for_no_later_token(device, tmp_path):
+    """Optimum's merged decoders have this form."""
+    prompt = body([make_node("Relu", ["x"], ["first"])], {}, ["first"])
+    token = body([make_node("Concat", ["past", "x"], ["later"], axis=0)], {}, ["later"])
+    choose = make_node("If", ["has_past"], ["present"], then_branch=token, else_branch=prompt)
+    x, past = np.abs(noise(1, 8)), noise(0, 8)
+    model = make_model([choose], {"has_past": YES, "x": x, "past": past}, outputs=["present"])
+    model.graph.input[2].type.tensor_type.shape.dim[0].dim_param = "tokens"
+    cache = tmp_path / "cache"
+    session = ocellus.Session(model.SerializeToString(), device=device, cache_dir=cache)
+    for count in range(1, 20):
+        (past,) = session.run({"has_past": np.array(count > 1), "x": x, "past": past}).values()
+        np.testing.assert_array_equal(past, x.repeat(count, 0))
+        if count == 3:
+            shutil.rmtree(cache, ignore_errors=True)
+            cache.mkdir(0o700)
+    # A plan that was looked for there would have been made and stored again.
+    assert not list(cache.iterdir())

@@ -255,8 +255,9 @@ MapTasks divide_into_tasks(const LoopNest& nest, const MapSchedule& schedule) {
   std::ranges::stable_partition(tasks.inner_axes,
                                 [&](int axis) { return (parallel & bit(axis)) != 0; });
   if (schedule.vector_axis >= 0 && schedule.vectors_in_chunk > 0) {
-    tasks.chunks = as_dimension(ceil_div(nest.extents[schedule.vector_axis],
-                                         schedule.vector_width * schedule.vectors_in_chunk));
+    const Extent chunks = ceil_div(nest.extents[schedule.vector_axis],
+                                   schedule.vector_width * schedule.vectors_in_chunk);
+    tasks.chunks = schedule.vectors_in_chunk == 1 ? as_dimension(chunks) : as_own_dimension(chunks);
   }
   tasks.count = count_points(nest.extents, schedule.outer_axes) * tasks.chunks;
   return tasks;
