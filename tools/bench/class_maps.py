@@ -31,7 +31,7 @@ def ask(predictor: Any, rgb: Array, what: str) -> Any:
 
 
 def run(settings: Settings) -> None:
-    ocellus, file = settings.module(), settings.exported / "networks/deeplabv3_1.onnx"
+    ocellus, file = settings.module(), settings.exported / "networks/deeplabv3_x1.onnx"
     model = ocellus.Model.load(file).with_preprocessing(mean=0, std=255, antialias=False)
     predictor = ocellus.Predictor(model.with_class_map(), device=settings.device)
     peer = OnnxRuntime(file, CORES)

@@ -25,7 +25,7 @@ operators single operators at the shapes of real models, in both layouts, beside
 drawing   twenty boxes and their captions on a 1080p frame, beside Ultralytics
 tiles     a detector on the tiles of 4K pictures, beside supervision. Its tables: time, people.
 tracking  how well the tracks agree with supervision's and Ultralytics' ByteTrack, and their times
-attention over 197 and 2,000 tokens, beside ONNX Runtime
+attention short and long sequences, biases, windows and wide heads, beside ONNX Runtime
 """
 
 import argparse

@@ -5,6 +5,7 @@ A run takes up to seconds, so all three stay loaded in this process, and a turn 
 
 import functools
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def add(table: Table, name: str, settings: Settings) -> None:
         tensor = cases.network(name, 1, shape[2]).make_input(settings.photos())
     else:
         tensor = np.random.default_rng(0).standard_normal(shape, np.float32)
-    runs = {
+    runs: dict[str, Callable[[], list[Array]]] = {
         "Ocellus": lambda: list(session.run({"input": tensor}).values()),
         "ONNX Runtime": functools.partial(OnnxRuntime(model, CORES).run, tensor),
         "OpenVINO": functools.partial(OpenVino(model, CORES, [tensor]).run, tensor),

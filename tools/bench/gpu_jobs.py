@@ -108,8 +108,8 @@ def add(name: str, settings: Settings, torch_device: str) -> None:
     ours = Place(True, settings.shared, folder, settings.device, np.random.default_rng())
     theirs, peer = replace(ours, is_ours=False), "ONNX Runtime on the CPU"
     if exporter:
-        theirs = EagerPlace(**vars(theirs) | {"device": torch_device})
-        theirs.modules, peer = exporter(folder, torch_device), "eager PyTorch, no CUDA graph"
+        theirs = EagerPlace(**vars(theirs), modules=exporter(folder, torch_device))
+        theirs.device, peer = torch_device, "eager PyTorch, no CUDA graph"
 
     def turn(place: Place, seed: int) -> Turn:
         return run_job(JOBS[name], replace(place, random=np.random.default_rng(seed), sessions=[]))

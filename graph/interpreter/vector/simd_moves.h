@@ -105,8 +105,8 @@ static HWY_INLINE Integers load_lanes(const Element* from) {
 struct Picks {
   enum class Kind : std::uint8_t {
     Run,
-    Near,     ///< Within two vectors from the first.
-    Halves,   ///< Each half of the lanes is, from its own first.
+    Near,    ///< Within two vectors from the first.
+    Halves,  ///< Each half of the lanes is, from its own first.
     Distant,
   };
 
@@ -119,9 +119,9 @@ struct Picks {
 /// The first `width` lanes count. The others are 0.
 static HWY_INLINE void find_picks(Picks& picks, const std::int32_t* offsets, int64_t width) {
   const Tag<std::int32_t> tag;
-  const Integers at = offsets != nullptr
-                          ? hn::LoadU(tag, offsets + picks.column)
-                          : hn::ShiftLeft<1>(hn::Iota(tag, static_cast<std::int32_t>(picks.column)));
+  const Integers at =
+      offsets != nullptr ? hn::LoadU(tag, offsets + picks.column)
+                         : hn::ShiftLeft<1>(hn::Iota(tag, static_cast<std::int32_t>(picks.column)));
   picks.start = hn::GetLane(at);
   const Integers distances =
       hn::IfThenElseZero(hn::FirstN(tag, width), hn::Sub(at, all(hn::GetLane(at))));
