@@ -40,12 +40,12 @@ Rule summing(const char* name, size_t scaled_bytes) {
   });
 }
 
-/// LiteRT compares quantised values in steps of 1/256, but orders those of 16 bits as stored.
+/// LiteRT compares quantised values of 8 bits in steps of 1/256, and those of 16 exactly.
 std::string compare(Translation& op, const std::string& name) {
   const TensorInfo first = op.input_info(0);
-  if (first.scale.empty() || size_of(first.type) > (name == "Equal" ? 2U : 1U))
-    return op.add(name, op.stored_inputs());
+  if (first.scale.empty() || size_of(first.type) > 2) return op.add(name, op.stored_inputs());
   Names operands = op.inputs();
+  if (size_of(first.type) == 2) return op.add(name, operands);
   for (std::string& x : operands) x = op.add("Round", {op.add("Mul", {x, op.number(256, x)})});
   return op.add(name, operands);
 }
