@@ -59,7 +59,6 @@ std::vector<pid_t> find_driver_threads(const Device& device, const cl::Context& 
   for (const cl::CommandQueue& queue : queues) {
     OCELLUS_LOADED(clEnqueueNativeKernel)(queue(), attend_meeting, static_cast<void*>(&address),
                                           sizeof(void*), 0, nullptr, nullptr, 0, nullptr, nullptr);
-    queue.flush();
   }
   for (const cl::CommandQueue& queue : queues) queue.finish();
   return meeting.threads();

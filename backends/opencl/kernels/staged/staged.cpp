@@ -154,6 +154,8 @@ double estimate_staged_cycles(const Contraction& contraction, const StagedSchedu
 /// Schedules that have only the shape of their vectors, and their staging.
 std::vector<StagedSchedule> vector_shapes(const Work& work, const Layer& layer,
                                           const InputLayout& input) {
+  // More channels leave few lanes empty, and each narrow block would read the input again.
+  constexpr int64_t kMostNarrowVectors = 4;
   const Contraction& contraction = layer.typical;
   // The instructions for words take whole registers, and a loader gives at most 16 depths.
   const int64_t terms = contraction.depths_in_word();
@@ -169,7 +171,8 @@ std::vector<StagedSchedule> vector_shapes(const Work& work, const Layer& layer,
   if (contraction.input->type != DataType::F32 || input.copy == Staging::Planes ||
       !has_constant_weights(work.program, layer.contraction()) ||
       find_narrow_weights(work.program, layer.contraction()) ||
-      contraction.channels.fixed() % widest == 0)
+      contraction.channels.fixed() % widest == 0 ||
+      contraction.channels > kMostNarrowVectors * widest)
     return shapes;
   for (s.lane_depths = 2; s.lane_depths <= widest && depth % s.lane_depths == 0;
        s.lane_depths *= 2) {
