@@ -68,8 +68,8 @@ void join_interleaved_stores(Program& program) {
   for (auto first = all.begin(); first != all.end();) {
     const auto end = std::find_if(
         first, all.end(), [&](const Primitive& each) { return each.output != first->output; });
-    auto joined = interleave_parts(program.tensors[first->output], {first, end});
-    if (joined) *first = *std::move(joined);
+    const auto joined = interleave_parts(program.tensors[first->output], {first, end});
+    if (joined) *first = *joined;
     first = joined ? all.erase(first + 1, end) : end;
   }
 }

@@ -44,7 +44,9 @@ def test_every_function_that_a_header_declares_is_exported():
     in_c = {name for name in exported if name.startswith("ocellus_")}
     assert in_c == set(re.findall(r"(ocellus_\w+)\(", CODE))
     parameters = r"\([^;{]*(?:= \{\}[^;{]*)*\)(?: const)?;"
-    declaration = r"^(?! *(?:return|static_assert)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
+    declaration = (
+        r"^(?! *(?:return|throw|static_assert|OCELLUS_SIGN)) {0,2}[\w:<>&, ]+ (\w+)" + parameters
+    )
     for name in set(re.findall(declaration, PUBLIC_CODE, re.M)) - in_c:
         assert any(f"::{name}(" in symbol for symbol in exported), name
 

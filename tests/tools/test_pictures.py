@@ -47,7 +47,8 @@ def decoded(tools, copier, file):
     ],
 )
 def test_a_picture_decodes_as_in_pillow(tools, copier, name, mode, options):
-    Image.fromarray(PIXELS).convert(mode).save(name, **options)
+    pixels = PIXELS[..., :3] if mode == "P" else PIXELS  # These palettes have no alpha.
+    Image.fromarray(pixels).convert(mode).save(name, **options)
     np.testing.assert_allclose(
         decoded(tools, copier, name), Image.open(name).convert("RGB"), atol=mode == "CMYK"
     )
