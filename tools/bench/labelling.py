@@ -52,7 +52,7 @@ import numpy as np, onnxruntime
 from PIL import Image
 """,
     work="""
-cores, how = len(os.sched_getaffinity(0)), json.load(open(config))
+cores, how = len(os.sched_getaffinity(0)), json.load(open(config))["pretrained_cfg"]
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1 if mode == "threads" else cores
 session = onnxruntime.InferenceSession(model, options)

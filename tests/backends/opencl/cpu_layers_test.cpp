@@ -61,6 +61,26 @@ TEST_F(CpuLayers, APointwiseLayerReadsAPrimeNumberOfPixelsInPlace) {
   EXPECT_EQ(run_and_count(test, "in place"), 2);
 }
 
+TEST_F(CpuLayers, AnAtrousLayerPassesOverItsPaddingAtEverySize) {
+  for (const auto& [dilation, stride, depth] : {std::tuple(7, 1, 21), {12, 2, 1024}, {30, 1, 40}}) {
+    TestGraph test;
+    const std::string x =
+        add_convolution(test, test.input(random_tensor({2, 3, 15, 17}, 1)), {3, depth});
+    test.output(test.add("Conv", {x, add_weights(test, {19, depth, 3, 3}, 9 * depth)},
+                         {{"dilations", Shape{dilation, dilation + 1}},
+                          {"strides", Shape{1, stride}},
+                          {"pads", Shape{dilation, dilation + 1, dilation, dilation + 1}}}));
+    EXPECT_EQ(run_and_count(test, "by taps"), 1) << dilation;
+
+    (*test.graph.inputs[0].shape)[2] = (*test.graph.inputs[0].shape)[3] = {};
+    Session session(test.model(), on_opencl());
+    for (const int64_t side : {13, 33, 2}) {
+      test.inputs[0] = random_tensor({2, 3, side, side + 1}, 2);
+      EXPECT_TRUE(all_agree({session.run(test.feed())[0]}, test.run(on_reference()))) << side;
+    }
+  }
+}
+
 TEST_F(CpuLayers, AProductTransposesItsSecondInput) {
   for (const int64_t depth : {21, 1024}) {
     const TestGraph test = single_node(

@@ -62,7 +62,7 @@ bool has_transposed_weights(const Program& program, const Contraction& contracti
 
 void write_staged_input(ContractionWriter& writer, Staging staging, int64_t width) {
   const Contraction& contraction = writer.contraction();
-  if (staging == Staging::Pixels || staging == Staging::InPlace)
+  if (staging != Staging::Rows && staging != Staging::Planes)
     return writer.write_input_loader({kDepth, contraction.depth, width});
   const int64_t depths = staging == Staging::Rows ? contraction.depth.fixed() : 1;
   const VectorAxis run{kColumn, contraction.columns.input * depths, width};

@@ -11,6 +11,7 @@ enum class Staging : std::uint8_t {
   Rows,     ///< Whole rows of pixels with their few depths, as they lie in memory.
   Planes,   ///< The rows of each depth, which the patch keeps apart.
   InPlace,  ///< It copies nothing, and the tile loads from the tensor.
+  Taps,     ///< As Pixels, but for one tap of a dilated window at a time.
 };
 
 /// What the input's layout allows for a layer as make_layer gives it.

@@ -4,6 +4,9 @@
 // A deep layer is taken in chunks of CHUNK depths, so that the patch and the weights stay cached.
 // Narrow integers go several to a word, and each word then counts as one depth: words.h.
 //
+// A dilated window's patch would be mostly unused, so BY_TAPS makes each tap a chunk of its own. A
+// tile then passes over the taps at which it has only padding, which in an atrous layer are most.
+//
 // Where the channels would leave lanes empty, a vector of SUMS has LANE_DEPTHS partial sums for
 // each channel. The tile then repeats that many neighbouring inputs across it.
 
@@ -12,13 +15,21 @@
 #define BY_ROWS 1
 #define BY_PLANES 2
 #define IN_PLACE 3
+#define BY_TAPS 4
+
+// Whether `count` windows that start at `first` have a tap inside an input of that length.
+#define REACHES(first, count, stride, length) \
+  ((first) + ((count) - 1) * (stride) >= 0 && (first) < (length))
 
 BODY {
   enum {
     kPixels = TILE_ROWS * TILE_COLUMNS,
     kTilesInRow = CEIL_DIV(ITEM_COLUMNS, TILE_COLUMNS),
     kTiles = CEIL_DIV(ITEM_ROWS, TILE_ROWS) * kTilesInRow,
-    kChunks = WORDS / CHUNK,
+    kDepthChunks = WORDS / CHUNK,
+    kTapRows = STAGING == BY_TAPS ? 1 : TAP_ROWS,
+    kTapColumns = STAGING == BY_TAPS ? 1 : TAP_COLUMNS,
+    kChunks = kDepthChunks * (TAP_ROWS / kTapRows) * (TAP_COLUMNS / kTapColumns),
   };
   const int kParts = BATCH * CEIL_DIV(ROWS, ITEM_ROWS) * CEIL_DIV(COLUMNS, ITEM_COLUMNS);
   const int kBlocks = CEIL_DIV(VECTORS, TILE_VECTORS);
@@ -48,19 +59,32 @@ BODY {
   SUMS kept[kChunks > 1 ? ITEM_BLOCKS * kTiles : 1][kPixels][TILE_VECTORS];
   NO_UNROLL
   for (index_t chunk = 0; chunk < kChunks; ++chunk) {
-#if STAGING == BY_PIXELS
-    enum { kChunkVectors = INPUT_VECTORS / kChunks };
+    const index_t depth_chunk = STAGING == BY_TAPS ? chunk % kDepthChunks : chunk;
+    const index_t first_tap = STAGING == BY_TAPS ? chunk / kDepthChunks : 0;
+    const index_t first_tap_row = first_tap / TAP_COLUMNS,
+                  first_tap_column = first_tap % TAP_COLUMNS;
+    const index_t top = first_row * ROW_STRIDE - ROW_PAD + first_tap_row * ROW_DILATION;
+    const index_t left =
+        first_column * COLUMN_STRIDE - COLUMN_PAD + first_tap_column * COLUMN_DILATION;
+#define IS_LIVE(y, rows, x, columns)                                 \
+  (STAGING != BY_TAPS ||                                             \
+   (REACHES(top + (y) * ROW_STRIDE, rows, ROW_STRIDE, INPUT_ROWS) && \
+    REACHES(left + (x) * COLUMN_STRIDE, columns, COLUMN_STRIDE, INPUT_COLUMNS)))
+    if (!IS_LIVE(0, ITEM_ROWS, 0, ITEM_COLUMNS) && chunk > 0 && chunk < kChunks - 1) continue;
+#if STAGING == BY_PIXELS || STAGING == BY_TAPS
+    enum { kChunkVectors = INPUT_VECTORS / kDepthChunks };
     const index_t skew = 0;
     NO_UNROLL
     for (index_t y = 0; y < patch_rows; ++y) {
-      const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
+      const index_t row = top + y;
       NO_UNROLL
       for (index_t x = 0; x < patch_columns; ++x) {
-        const index_t column = first_column * COLUMN_STRIDE - COLUMN_PAD + x;
+        const index_t column = left + x;
         INPUT_VECTOR* to = patch.vectors + (y * ROW_PITCH + x * COLUMN_PITCH) / INPUT_WIDTH;
         if (row >= 0 && row < INPUT_ROWS && column >= 0 && column < INPUT_COLUMNS) {
           for (index_t v = 0; v < kChunkVectors; ++v) {
-            to[v] = NAME(load_input)(TENSORS, batch, row, column, group, chunk * kChunkVectors + v);
+            to[v] = NAME(load_input)(TENSORS, batch, row, column, group,
+                                     depth_chunk * kChunkVectors + v);
           }
         } else {
           for (index_t v = 0; v < kChunkVectors; ++v) to[v] = OUTSIDE;
@@ -69,13 +93,13 @@ BODY {
     }
 #elif STAGING != IN_PLACE
     // The vectors keep their places in the input's rows, so the patch starts within the first.
-    const index_t start = (first_column * COLUMN_STRIDE - COLUMN_PAD) * COLUMN_PITCH;
+    const index_t start = left * COLUMN_PITCH;
     const index_t skew = start & (INPUT_WIDTH - 1), length = INPUT_COLUMNS * COLUMN_PITCH;
     NO_UNROLL
     for (index_t plane = 0; plane < (STAGING == BY_PLANES ? CHUNK : 1); ++plane) {
       NO_UNROLL
       for (index_t y = 0; y < patch_rows; ++y) {
-        const index_t row = first_row * ROW_STRIDE - ROW_PAD + y;
+        const index_t row = top + y;
         INPUT_VECTOR* to = patch.vectors + (plane * DEPTH_PITCH + y * ROW_PITCH) / INPUT_WIDTH;
         NO_UNROLL
         for (index_t at = start - skew; at < start + patch_columns * COLUMN_PITCH;
@@ -106,9 +130,9 @@ BODY {
       __global const char* ahead =
           (__global const char*)PACKED_WEIGHTS + group * kBlocks * kBlockBytes + next;
 #endif
-#define WEIGHTS(v)                                                                            \
-  NAME(load_weight)(TENSORS, group, block, v, chunk * (CHUNK / LANE_DEPTHS) + depth, tap_row, \
-                    tap_column)
+#define WEIGHTS(v)                                                                         \
+  NAME(load_weight)(TENSORS, group, block, v, depth_chunk * (CHUNK / LANE_DEPTHS) + depth, \
+                    first_tap_row + tap_row, first_tap_column + tap_column)
 #if STAGES_WEIGHTS
       VECTOR staged[TAP_ROWS * TAP_COLUMNS][CEIL_DIV(CHUNK, WIDTH) * WIDTH][TILE_VECTORS];
 #if TRANSPOSES_WEIGHTS
@@ -159,10 +183,11 @@ BODY {
             UNROLL
             for (int v = 0; v < TILE_VECTORS; ++v) sums[p][v] = chunk > 0 ? finished[p][v] : 0;
           }
+          const index_t tap_rows = IS_LIVE(y, TILE_ROWS, x, TILE_COLUMNS) ? kTapRows : 0;
           NO_UNROLL
-          for (index_t tap_row = 0; tap_row < TAP_ROWS; ++tap_row) {
+          for (index_t tap_row = 0; tap_row < tap_rows; ++tap_row) {
             NO_UNROLL
-            for (index_t tap_column = 0; tap_column < TAP_COLUMNS; ++tap_column) {
+            for (index_t tap_column = 0; tap_column < kTapColumns; ++tap_column) {
 #if STAGING != IN_PLACE
               const SCALAR* corner =
                   patch.scalars + skew + (y * ROW_STRIDE + tap_row * ROW_DILATION) * ROW_PITCH +
@@ -225,6 +250,9 @@ BODY {
   }
 }
 #undef WEIGHTS
+#undef IS_LIVE
+#undef REACHES
+#undef BY_TAPS
 #undef IN_PLACE
 #undef BY_PLANES
 #undef BY_ROWS

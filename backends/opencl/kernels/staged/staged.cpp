@@ -1,5 +1,6 @@
 // Dense Contractions on CPUs: staged.cl.
 #include <array>
+#include <map>
 
 #include "backends/opencl/kernels/contraction/cpu_model.h"
 #include "backends/opencl/kernels/contraction/words.h"
@@ -13,6 +14,21 @@ constexpr int64_t kNearestWeightBytes = 24 << 10;
 constexpr size_t kRankedTiles = 4;
 /// Neighbours in the ranking differ too little to be worth timing.
 constexpr size_t kSharesApart = 5;
+
+/// The share of the taps at which a tile of so many outputs has more than padding.
+double live_share(const Window& window, int64_t tile) {
+  const int64_t outputs = window.output.fixed();
+  int64_t live = 0;
+  for (int64_t tap = 0; tap < window.taps; ++tap) {
+    const int64_t start = tap * window.dilation - window.pad.fixed();
+    const int64_t inside =
+        std::min(outputs,
+                 ceil_div(std::max<int64_t>(window.input.fixed() - start, 0), window.stride)) -
+        ceil_div(std::max<int64_t>(-start, 0), window.stride);
+    if (inside > 0) live += std::min(inside + tile / 2, outputs);
+  }
+  return static_cast<double>(live) / static_cast<double>(window.taps * outputs);
+}
 
 struct StagedSchedule {
   int64_t width = 1;        ///< Channels in a vector.
@@ -53,14 +69,30 @@ struct StagedSchedule {
            ceil_div(contraction.columns.output, item_columns) *
            ceil_div(blocks(contraction), item_blocks);
   }
+  /// The input positions in a patch, along one axis.
+  Extent span(Window window, int64_t outputs) const {
+    if (stages(Staging::Taps)) window.taps = 1;
+    return window.span(outputs);
+  }
+  /// How often an item stages a patch.
+  int64_t patches(const Contraction& contraction) const {
+    return chunks * (stages(Staging::Taps) ? contraction.taps() : 1);
+  }
   double tile_cycles() const { return term_cycles(tile_rows * tile_columns, tile_vectors); }
   /// For one tile's whole sums. Every vector of them is folded, and has an epilogue of its own.
   double sum_cycles(const Contraction& contraction) const {
     constexpr double kFoldCycles = 2;
     const int64_t terms = (contraction.depth * contraction.taps()).fixed() / lane_depths;
-    return static_cast<double>(terms) * tile_cycles() +
-           kFoldCycles * std::log2(lane_depths) *
-               static_cast<double>(tile_rows * tile_columns * tile_vectors);
+    constexpr double kKeptVectorCycles = 2;
+    double cycles = static_cast<double>(terms) * tile_cycles();
+    if (stages(Staging::Taps)) {
+      cycles *=
+          live_share(contraction.rows, tile_rows) * live_share(contraction.columns, tile_columns);
+      cycles += kKeptVectorCycles *
+                static_cast<double>(patches(contraction) * tile_rows * tile_columns * tile_vectors);
+    }
+    return cycles + kFoldCycles * std::log2(lane_depths) *
+                        static_cast<double>(tile_rows * tile_columns * tile_vectors);
   }
 };
 
@@ -73,10 +105,10 @@ struct StagedPatch {
 };
 
 StagedPatch patch_of(const Contraction& contraction, const StagedSchedule& s) {
-  const int64_t rows = contraction.rows.span(s.item_rows).fixed();
-  const int64_t columns = contraction.columns.span(s.item_columns).fixed();
+  const int64_t rows = s.span(contraction.rows, s.item_rows).fixed();
+  const int64_t columns = s.span(contraction.columns, s.item_columns).fixed();
   const int64_t chunk = (contraction.depth / s.chunks).fixed();
-  if (s.stages(Staging::Pixels) || s.stages(Staging::InPlace)) {
+  if (!s.stages(Staging::Rows) && !s.stages(Staging::Planes)) {
     const int64_t pitch = padded_depth(chunk, s.depth_width);
     return {1, pitch, columns * pitch, rows * columns * pitch};
   }
@@ -95,13 +127,13 @@ int64_t staged_floats(const Contraction& contraction, const StagedSchedule& s) {
 int64_t private_bytes(const Contraction& contraction, const StagedSchedule& s) {
   const int64_t sums =
       s.item_rows * s.item_columns * s.item_blocks * s.tile_vectors * s.width * s.lane_depths;
-  return 4 * (staged_floats(contraction, s) + (s.chunks > 1 ? sums : 0));
+  return 4 * (staged_floats(contraction, s) + (s.patches(contraction) > 1 ? sums : 0));
 }
 
 /// So that a block's weights for one chunk fit in the first-level cache, if the depth divides so.
 int64_t count_chunks(const Contraction& contraction, const StagedSchedule& s) {
   const int64_t most = std::max<int64_t>(kNearestWeightBytes / (4 * s.tile_vectors * s.width), 128);
-  if (contraction.taps() > 1 || contraction.depth < 2 * most ||
+  if ((contraction.taps() > 1 && !s.stages(Staging::Taps)) || contraction.depth < 2 * most ||
       contraction.pixels() < 4 * s.tile_rows * s.tile_columns)
     return 1;
   for (int64_t depth = most / 16 * 16; depth >= most / 2; depth -= 16) {
@@ -130,7 +162,7 @@ double estimate_staged_cycles(const Contraction& contraction, const StagedSchedu
   double item = kItemCycles +
                 static_cast<double>(tiles) * s.sum_cycles(contraction) / static_cast<double>(items);
   if (private_bytes(contraction, s) > kCachedWeightBytes) item *= kUncachedPatchFactor;
-  item += static_cast<double>(s.chunks * staged_floats(contraction, s) *
+  item += static_cast<double>(s.patches(contraction) * staged_floats(contraction, s) *
                               (has_expensive_input(contraction) ? kExpensiveInputFactor : 1)) /
           static_cast<double>(std::min<int64_t>(s.depth_width, kMostStagedInCycle));
   // Weights that are no constants may have to be transposed for each item.
@@ -168,6 +200,12 @@ std::vector<StagedSchedule> vector_shapes(const Work& work, const Layer& layer,
                    .staging = static_cast<int64_t>(staging)};
   if (s.stages(Staging::Rows) || s.stages(Staging::Planes)) s.depth_width = widest;
   std::vector<StagedSchedule> shapes = {s};
+  if (contraction.input->type == DataType::F32 && !contraction.padding &&
+      s.stages(Staging::Pixels) && contraction.taps() > 1 &&
+      contraction.rows.dilation * contraction.columns.dilation > 1) {
+    shapes.push_back(s);
+    shapes.back().staging = static_cast<int64_t>(Staging::Taps);
+  }
   if (contraction.input->type != DataType::F32 || input.copy == Staging::Planes ||
       !has_constant_weights(work.program, layer.contraction()) ||
       find_narrow_weights(work.program, layer.contraction()) ||
@@ -224,7 +262,8 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
   const Layer layer = make_layer(with_depth_in_words(work.primitive));
   const Contraction& contraction = layer.typical;
   const Target& target = work.target;
-  Ranking<StagedSchedule> tiles;
+  // A tile's own cycles leave out the staging, so the best of each way go on.
+  std::map<int64_t, Ranking<StagedSchedule>> tiles_of_staging;
   for (const StagedSchedule& tile : register_tiles(work, layer)) {
     const double cycles = mean_cost(layer, [&](const Contraction& each) {
       return tile.sum_cycles(each) *
@@ -232,7 +271,11 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
                                   ceil_div(each.columns.output, tile.tile_columns))
                                      .fixed());
     });
-    tiles.add(cycles, tile);
+    tiles_of_staging[tile.staging].add(cycles, tile);
+  }
+  std::vector<StagedSchedule> tiles;
+  for (auto& [staging, own] : tiles_of_staging) {
+    for (const auto& [cycles, tile] : own.best(kRankedTiles)) tiles.push_back(tile);
   }
   // Only where weights are many and each is used a few times do they arrive too late by themselves.
   const bool has_many_weights =
@@ -241,7 +284,7 @@ std::vector<Candidate> staged_candidates(const Work& work, size_t count) {
           kCachedWeightBytes;
   const bool stages_weights = has_transposed_weights(work.program, layer.contraction());
   Ranking<StagedSchedule> ranking;
-  for (auto [cycles, s] : tiles.best(kRankedTiles)) {
+  for (StagedSchedule s : tiles) {
     s.chunks = count_chunks(contraction, s);
     Ranking<StagedSchedule> shares;
     for (const int64_t rows : part_sizes(contraction.rows.output.fixed(), s.tile_rows)) {
@@ -284,8 +327,8 @@ void write_staged_functions(const Work& work, ContractionWriter& writer, const S
 }
 
 std::string describe_staged(const Contraction& contraction, const StagedSchedule& s) {
-  constexpr std::array<std::string_view, 4> kStagings = {"", ", by rows", ", by planes",
-                                                         ", in place"};
+  constexpr std::array<std::string_view, 5> kStagings = {"", ", by rows", ", by planes",
+                                                         ", in place", ", by taps"};
   std::string text = fmt::format("staged: tile {}x{}x{}, item {}x{}x{}, {} chunk(s), {} items{}",
                                  s.tile_rows, s.tile_columns, s.tile_vectors * s.width, s.item_rows,
                                  s.item_columns, s.item_blocks * s.tile_vectors * s.width, s.chunks,
@@ -305,7 +348,8 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
   // Dequantising takes as long as the products of a few pixels.
   const int64_t weight_bytes = 4 * contraction.taps() * s.tile_vectors * s.width *
                                round_up((contraction.depth / s.chunks).fixed(), s.width);
-  const bool has_room = private_bytes(contraction, s) + weight_bytes <= work.target.private_bytes();
+  const bool has_room = !s.stages(Staging::Taps) &&
+                        private_bytes(contraction, s) + weight_bytes <= work.target.private_bytes();
   const bool transposes_weights =
       has_room && s.width >= 4 && has_transposed_weights(work.program, writer.contraction());
   const bool stages_weights =
@@ -319,8 +363,8 @@ Kernel emit_staged(const Work& work, const Parameters& parameters) {
                        {"ITEM_ROWS", s.item_rows},
                        {"ITEM_COLUMNS", s.item_columns},
                        {"ITEM_BLOCKS", s.item_blocks},
-                       {"PATCH_ROWS", contraction.rows.span(s.item_rows)},
-                       {"PATCH_COLUMNS", contraction.columns.span(s.item_columns)},
+                       {"PATCH_ROWS", s.span(contraction.rows, s.item_rows)},
+                       {"PATCH_COLUMNS", s.span(contraction.columns, s.item_columns)},
                        {"PATCH_SCALARS", patch.scalars},
                        {"ROW_PITCH", patch.row_pitch},
                        {"COLUMN_PITCH", patch.column_pitch},
