@@ -41,11 +41,11 @@ def run(settings: Settings) -> None:
     assert hand is not None
     model = ocellus.Model.load(RECIPE, weight_folders=[networks()])
     predictor = ocellus.Predictor(model, device=settings.device)
-    pair = np.hstack([hand[:, 120:520], hand[:, 520:120:-1]])
+    pair = np.tile(hand[:, 40:467], (1, 2, 1))
     pictures = {
         "no hand, 640x480": np.zeros_like(hand),
         "one hand, 640x480": hand,
-        "two hands, 1080p": cv2.resize(pair[15:465], (1920, 1080)),
+        "two hands, 1080p": cv2.resize(pair, (1920, 1080)),
     }
     table = Table(
         "ms",
@@ -55,11 +55,11 @@ def run(settings: Settings) -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         model.save(file := Path(folder, "hands.ocel"))
-        for name, rgb in pictures.items():
+        for count, (name, rgb) in enumerate(pictures.items()):
             if not settings.takes(name):
                 continue
             ours, theirs = predictor(rgb).outputs["landmarks"], peer.hands(rgb)
-            assert len(ours) == len(theirs), name
+            assert len(ours) == len(theirs) == count, name
             errors = [
                 np.linalg.norm((ours - marks)[..., :2], axis=-1).mean(1).min()
                 / np.ptp(marks[:, :2], axis=0).max()

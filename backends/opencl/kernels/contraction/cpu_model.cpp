@@ -4,17 +4,18 @@
 
 namespace ocellus::opencl {
 
-double term_cycles(int64_t tile_pixels, int64_t tile_vectors) {
+double term_cycles(int64_t tile_pixels, int64_t tile_vectors, int64_t lanes) {
   constexpr double kFmasInCycle = 2;
-  constexpr double kLoadsInCycle = 2;
-  constexpr double kFmaLatency = 4;
+  // Only AVX-512's FMA loads and repeats an input by itself. The others were fitted on a Zen 2.
+  const double loads_in_cycle = lanes == 16 ? 2 : 1.5;
+  const double fma_latency = lanes == 16 ? 4 : 5;
   constexpr double kStreamedVectorCycles = 2;  // Of weights.
   constexpr double kLoopCycles = 0.5;
   constexpr double kOperandCycles = 0.1;
   const auto pixels = static_cast<double>(tile_pixels);
   const auto vectors = static_cast<double>(tile_vectors);
-  return std::max({pixels * vectors / kFmasInCycle, (pixels + vectors) / kLoadsInCycle, kFmaLatency,
-                   kStreamedVectorCycles * vectors}) +
+  return std::max({pixels * vectors / kFmasInCycle, (pixels + vectors) / loads_in_cycle,
+                   fma_latency, kStreamedVectorCycles * vectors}) +
          kLoopCycles + kOperandCycles * (pixels + vectors);
 }
 

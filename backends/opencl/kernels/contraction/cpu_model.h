@@ -9,8 +9,8 @@ namespace ocellus::opencl {
 /// About what a core's private cache holds besides the staged input.
 constexpr int64_t kCachedWeightBytes = 384 << 10;
 
-/// Cycles for one term of the reduction in a register tile.
-double term_cycles(int64_t tile_pixels, int64_t tile_vectors);
+/// Cycles for one term of the reduction in a register tile, whose vectors have so many lanes.
+double term_cycles(int64_t tile_pixels, int64_t tile_vectors, int64_t lanes);
 
 /// Of a register tile that is `vectors` wide.
 int64_t most_tile_pixels(int64_t vectors, const Target& target, int64_t spare_registers = 0);

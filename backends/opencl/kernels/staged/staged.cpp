@@ -78,7 +78,9 @@ struct StagedSchedule {
   int64_t patches(const Contraction& contraction) const {
     return chunks * (stages(Staging::Taps) ? contraction.taps() : 1);
   }
-  double tile_cycles() const { return term_cycles(tile_rows * tile_columns, tile_vectors); }
+  double tile_cycles() const {
+    return term_cycles(tile_rows * tile_columns, tile_vectors, width * lane_depths);
+  }
   /// For one tile's whole sums. Every vector of them is folded, and has an epilogue of its own.
   double sum_cycles(const Contraction& contraction) const {
     constexpr double kFoldCycles = 2;

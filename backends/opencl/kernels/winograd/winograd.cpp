@@ -95,7 +95,7 @@ double winograd_cycles(const Contraction& contraction, const WinogradSchedule& s
                              .fixed();
   double item = static_cast<double>(transforms + passes * pauses) +
                 static_cast<double>(passes) * static_cast<double>(contraction.depth.fixed()) *
-                    term_cycles(s.tile_pixels, s.tile_vectors);
+                    term_cycles(s.tile_pixels, s.tile_vectors, s.width);
   if (stack_bytes(contraction, s) > kCachedWeightBytes) item *= kUncachedStackFactor;
   return item *
          (static_cast<double>(ceil_div(s.items(contraction), target.device.compute_units).fixed()) +
