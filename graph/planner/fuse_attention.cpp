@@ -17,6 +17,8 @@ constexpr int64_t kMostCachedFeatures = 512;
 constexpr int64_t kLeastCachedChannels = 16;
 /// An Attention loads its keys in vectors, which a narrower head would leave mostly empty.
 constexpr int64_t kLeastFeatures = 4;
+/// Fewer do not repay a further pass over the values.
+constexpr int64_t kLeastClearedQueries = 16;
 
 /// Recognises what Softmax and Attention lower to, along a Map's last axis.
 class SoftmaxMatcher {
@@ -76,6 +78,37 @@ Expr with_plain_maxima(const Expr& value) {
   });
 }
 
+/// The `x` of Where(IsNaN(x), 0, x), which PyTorch exports behind a softmax of masked scores.
+Expr cleared_of_nan(const Expr& value) {
+  if (value->op != Op::Select) return {};
+  const Expr& x = value.operand(2);
+  return value == select(is_nan(x), like(x, 0), x) ? x : Expr();
+}
+
+/// A softmax's row is NaN throughout or nowhere, so clearing it gives the sum of 0 times each
+/// value: 0, or NaN if a value is not finite. Has `fused` give that sum in place of a NaN, and
+/// gives the Map that computes it.
+Primitive clear_rows_of_nan(Program& program, Primitive& fused) {
+  const Attention& attention = *fused.attention();
+  const Extents extents = {attention.heads, attention.channels};
+  const Indices at = variables_for(extents);
+  const Expr value =
+      substitute(attention.value, {{kHead, at[0]},
+                                   {kValueChannel, at[1]},
+                                   {kKey, variable(kFirstBoundVariable, attention.keys)}});
+  Primitive sums{
+      .output = program.add_tensor(DataType::F32, extents),
+      .extents = extents,
+      .store = at,
+      .value = reduce(Op::Add, kFirstBoundVariable, value * like(value, 0), index(attention.keys)),
+      .nodes = fused.nodes};
+  const Indices own = variables_for(fused.extents);
+  const Expr sum = load(sums.output, DataType::F32, {own[kHead], own[kValueChannel]});
+  fused.value =
+      replace(fused.value, accumulator(), select(is_nan(accumulator()), sum, accumulator()));
+  return sums;
+}
+
 bool is_plain_product(const Primitive& primitive) {
   const Contraction* contraction = primitive.contraction();
   return contraction != nullptr && !is_quantised(primitive) && contraction->batch.is(1) &&
@@ -101,18 +134,24 @@ Primitive transposed(Primitive product) {
   return product;
 }
 
+struct FusedAttention {
+  Primitive primitive;
+  bool clears_nan = false;
+};
+
 class AttentionFuser {
  public:
   AttentionFuser(const Program& program, const DeviceTraits& device)
       : program_(program), device_(device), uses_(program) {}
 
-  std::optional<Primitive> fuse(const Primitive& second) const {
+  std::optional<FusedAttention> fuse(const Primitive& second) const {
     const Contraction& outer = *second.contraction();
     const Primitive* softmax = sole_writer(outer.input);
     if (softmax == nullptr || !softmax->is_map() || softmax->extents.empty() ||
         softmax->store != variables_for(softmax->extents))
       return std::nullopt;
-    const Expr weights = with_plain_maxima(softmax->value);
+    const Expr cleared = cleared_of_nan(softmax->value);
+    const Expr weights = with_plain_maxima(cleared ? cleared : softmax->value);
     const std::vector<Expr> loads = find_all(weights, Op::Load);
     const auto element = std::ranges::find_if(
         loads, [](const Expr& x) { return x->free < bit(kFirstBoundVariable); });
@@ -123,7 +162,8 @@ class AttentionFuser {
 
     const int64_t score_bytes = program_.tensors[first->output].bytes().present();
     const Contraction& inner = *first->contraction();
-    const bool is_faster = device_.fuses_attention && inner.depth.present() >= kLeastFeatures;
+    const bool is_faster = device_.fuses_attention && inner.depth.present() >= kLeastFeatures &&
+                           (!cleared || typical(outer.columns.output) >= kLeastClearedQueries);
     if (!is_faster && score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
       return std::nullopt;
 
@@ -167,7 +207,8 @@ class AttentionFuser {
     fused.value = substitute(second.value, of_second);
     fused.absorb_nodes(*first);
     fused.absorb_nodes(*softmax);
-    return fits_in_kernel(fused) ? std::optional(fused) : std::nullopt;
+    if (!fits_in_kernel(fused)) return std::nullopt;
+    return FusedAttention{fused, static_cast<bool>(cleared)};
   }
 
  private:
@@ -202,11 +243,18 @@ class AttentionFuser {
 
 void fuse_attention(Program& program, const DeviceTraits& device) {
   const AttentionFuser fuser(program, device);
+  std::vector<std::ptrdiff_t> clearing;
   for (Primitive& primitive : program.primitives) {
     if (!is_plain_product(primitive)) continue;
-    std::optional<Primitive> fused = fuser.fuse(primitive);
+    std::optional<FusedAttention> fused = fuser.fuse(primitive);
     if (!fused) fused = fuser.fuse(transposed(primitive));
-    if (fused) primitive = *std::move(fused);
+    if (!fused) continue;
+    primitive = std::move(fused->primitive);
+    if (fused->clears_nan) clearing.push_back(&primitive - program.primitives.data());
+  }
+  for (auto position = clearing.rbegin(); position != clearing.rend(); ++position) {
+    const auto attention = program.primitives.begin() + *position;
+    program.primitives.insert(attention, clear_rows_of_nan(program, *attention));
   }
   remove_dead_code(program);
 }

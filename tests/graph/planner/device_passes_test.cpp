@@ -68,6 +68,36 @@ TEST(FuseAttention, TakesScoresThatTheDeviceCouldNotStore) {
   EXPECT_EQ(count_attentions(33'000), 0);
 }
 
+TEST(FuseAttention, TakesWeightsThatAreClearedOfNan) {
+  // The second query sees no key, and the third and fourth have a NaN and an infinite score.
+  constexpr int64_t kTokens = 20;
+  Values mask(kTokens * kTokens, 0);
+  std::fill_n(mask.begin() + kTokens, kTokens, -HUGE_VAL);
+  mask[2 * kTokens + 5] = NAN;
+  mask[3 * kTokens + 19] = HUGE_VAL;
+  Values values(kTokens * 16, 3);
+  TestGraph test;
+  const std::string products = test.add("MatMul", {test.input(random_tensor({1, kTokens, 8}, 1)),
+                                                   test.input(random_tensor({1, 8, kTokens}, 2))});
+  const std::string weights =
+      test.add("Softmax", {test.add("Add", {products, test.input(f32({kTokens, kTokens}, mask))})});
+  const std::string cleared =
+      test.add("Where", {test.add("IsNaN", {weights}), test.constant(f32({}, {0})), weights});
+  test.output(test.add("MatMul", {cleared, test.input(f32({1, kTokens, 16}, values))}));
+  EXPECT_TRUE(
+      std::ranges::any_of(planned_for(test, {.fuses_attention = true}).program.primitives,
+                          [](const Primitive& each) { return each.attention() != nullptr; }));
+
+  values[7 * 16 + 2] = NAN;
+  test.inputs.back() = f32({1, kTokens, 16}, values);
+  Values expected(kTokens * 16, 3);
+  std::fill_n(expected.begin() + 16, 3 * 16, 0);
+  for (int64_t query = 0; query < kTokens; ++query) expected[query * 16 + 2] = NAN;
+  for (const SessionOptions& options : {on_reference(), on_host(), on_opencl(Schedule::Cpu),
+                                        on_opencl(Schedule::Gpu), on_opencl(Schedule::Mobile)})
+    EXPECT_TRUE(near(test.run(options)[0], f32({1, kTokens, 16}, expected)));
+}
+
 TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
   TestGraph test;
   const std::string x = test.input(random_tensor({2, 9, 9}, 1));
