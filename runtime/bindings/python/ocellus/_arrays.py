@@ -14,6 +14,8 @@ Inputs = Mapping[str, ArrayLike]
 _NUMBERS = (Real, Decimal, np.bool_)
 # NumPy's limit. It also ends the walk through a list that holds itself.
 _MOST_AXES = 64
+# Arrays go as plain bits, which every version of NumPy can hand over.
+_BITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def _is_array(value: object) -> bool:
@@ -89,24 +91,30 @@ def check_names(inputs: object, names: Iterable[str]) -> None:
         raise Error(f"give the inputs as a dict, with the keys {sorted(names)}")
 
 
+def _usable_array(name: str, value: Any, dtypes: Mapping[str, np.dtype[Any]]) -> Array:
+    if _is_array(value):
+        array = _read_array(name, value)
+    elif name in dtypes:
+        array = _read_numbers(name, value, dtypes[name])
+    else:
+        array = np.zeros(0)  # The run refuses the name.
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in TYPE_NAMES:
+        raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
+    is_usable = array.flags.aligned and all(s % array.itemsize == 0 for s in array.strides)
+    return array if dtype == array.dtype and is_usable else np.array(array, dtype, order="C")
+
+
 def to_arrays(inputs: Inputs, dtypes: Mapping[str, np.dtype[Any]]) -> list[tuple[str, str, Array]]:
     check_names(inputs, dtypes)
     arrays = []
     for name, value in inputs.items():
-        if _is_array(value):
-            array = _read_array(name, value)
-        elif name in dtypes:
-            array = _read_numbers(name, value, dtypes[name])
+        # The checks of any other value would be a tenth of a small model's run.
+        if type(value) is np.ndarray and value.dtype in TYPE_NAMES and value.flags.carray:
+            array = value
         else:
-            array = np.zeros(0)  # The run refuses the name.
-        dtype = array.dtype.newbyteorder("=")
-        if dtype not in TYPE_NAMES:
-            raise Error(f"input '{name}' is an array of {array.dtype}, which is not supported")
-        is_usable = array.flags.aligned and all(s % array.itemsize == 0 for s in array.strides)
-        if dtype != array.dtype or not is_usable:
-            array = np.array(array, dtype, order="C")
-        # As plain bits, which every version of NumPy can hand over.
-        arrays.append((name, TYPE_NAMES[dtype], array.view(f"u{array.itemsize}")))
+            array = _usable_array(name, value, dtypes)
+        arrays.append((name, TYPE_NAMES[array.dtype], array.view(_BITS[array.itemsize])))
     return arrays
 
 
