@@ -10,7 +10,7 @@ TABLES = {
     "fp16, batch 1,": "NVIDIA H200, fp16",
     "fp16, batch 32,": "NVIDIA H200, fp16, batch 32",
     "fp32, batch 1,": "NVIDIA H200, fp32",
-    "large ONNX,": "Two Xeon cores, PoCL",
+    "large ONNX,": "Two EPYC cores, PoCL",
 }
 
 

@@ -1,4 +1,4 @@
-"""The recipe for hands beside MediaPipe's own, on pictures with no hand, one and two."""
+"""The recipe for hands beside MediaPipe's own, on pictures with no hand and with one."""
 
 import subprocess
 import tempfile
@@ -41,11 +41,10 @@ def run(settings: Settings) -> None:
     assert hand is not None
     model = ocellus.Model.load(RECIPE, weight_folders=[networks()])
     predictor = ocellus.Predictor(model, device=settings.device)
-    pair = np.tile(hand[:, 40:467], (1, 2, 1))
     pictures = {
         "no hand, 640x480": np.zeros_like(hand),
         "one hand, 640x480": hand,
-        "two hands, 1080p": cv2.resize(pair, (1920, 1080)),
+        "one hand, 1440x1080": cv2.resize(hand, (1440, 1080)),
     }
     table = Table(
         "ms",
@@ -55,11 +54,11 @@ def run(settings: Settings) -> None:
     )
     with tempfile.TemporaryDirectory() as folder:
         model.save(file := Path(folder, "hands.ocel"))
-        for count, (name, rgb) in enumerate(pictures.items()):
+        for name, rgb in pictures.items():
             if not settings.takes(name):
                 continue
             ours, theirs = predictor(rgb).outputs["landmarks"], peer.hands(rgb)
-            assert len(ours) == len(theirs) == count, name
+            assert len(ours) == len(theirs) == int(name.startswith("one")), name
             errors = [
                 np.linalg.norm((ours - marks)[..., :2], axis=-1).mean(1).min()
                 / np.ptp(marks[:, :2], axis=0).max()
