@@ -14,9 +14,6 @@ namespace {
 /// The part of a run's time that a CPU's compiled kernels are taken to save. On PoCL a
 /// convolutional network saves a sixth to a half.
 constexpr double kSavedByDevice = 0.25;
-/// A network takes about 10 s to compile, and the device then saves less than half of each run. So
-/// a shorter job than this could not earn that back.
-constexpr double kQuietSeconds = 20;
 /// Compilers start with this much in hand, so that many runs go by before they are paused again.
 constexpr double kSliceSeconds = 0.5;
 /// A core counts as free if it is busy for no more than this part of the time.

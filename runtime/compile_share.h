@@ -10,6 +10,10 @@
 
 namespace ocellus {
 
+/// A network takes about 10 s to compile, and the device then saves less than half of each run. So
+/// a shorter job than this could not earn that back.
+constexpr double kQuietSeconds = 20;
+
 /// What one session knows when it decides. Times are in seconds of one core.
 struct CoreLoad {
   std::int64_t cores = 1;

@@ -132,7 +132,7 @@ void Lanes::serve(Lane& lane) {
 /// On a CPU, decoding and running take turns, each on all cores: a run's threads wait for each
 /// other at every layer, so one that shared its core with a decoder would hold up the rest.
 void Lanes::serve_photos(Lane& lane) {
-  const PhotoBatches& batches = *lane.runner->photo_batches();
+  PhotoBatches& batches = *lane.runner->photo_batches();
   const size_t windows = (lane.photos.size() + batches.window() - 1) / batches.window();
   DecodingMemory memory;
   std::array<FittedPictures, 2> fitted;
@@ -152,6 +152,7 @@ void Lanes::serve_photos(Lane& lane) {
                        read, window + 1);
       }
       hand_in({.lane = &lane, .heads = run_photos(*lane.runner, fitted[window % 2])});
+      batches.expect(lane.photos.size() * (windows - window - 1) / windows, fitted[window % 2]);
     }
   } catch (const std::exception&) {
     hand_in({.lane = &lane, .heads = {Result()}, .failure = std::current_exception()});

@@ -1,7 +1,9 @@
 #include "runtime/media/photo_batches.h"
+#include "runtime/compile_share.h"
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 
 #include "graph/base/call_limits.h"
 #include "graph/base/cores.h"
@@ -130,7 +132,17 @@ void PhotoBatches::read(std::span<const Frame> frames, DecodingMemory& memory,
   }
 }
 
+std::vector<Input> PhotoBatches::inputs_of(const FittedPictures& fitted, int64_t first,
+                                           int64_t rows) const {
+  std::vector<Input> inputs = {
+      {network_.input, TensorView(&fitted.levels[first * levels_in_picture()],
+                                  {rows, how_.size.height, how_.size.width, 3})}};
+  for (const auto& [name, tensor] : others_) inputs.push_back({name, tensor});
+  return inputs;
+}
+
 std::vector<Result> PhotoBatches::run(const FittedPictures& fitted) {
+  host_seconds_for_picture_ = 0;
   std::vector<Result> results;
   std::vector<size_t> places;
   for (const Frame& frame : fitted.frames) {
@@ -142,11 +154,13 @@ std::vector<Result> PhotoBatches::run(const FittedPictures& fitted) {
   for (int64_t run = 0; run < runs; ++run) {
     const int64_t first = count * run / runs;
     const int64_t rows = count * (run + 1) / runs - first;
-    std::vector<Input> inputs = {
-        {network_.input, TensorView(&fitted.levels[first * levels_in_picture()],
-                                    {rows, how_.size.height, how_.size.width, 3})}};
-    for (const auto& [name, tensor] : others_) inputs.push_back({name, tensor});
-    const Outputs outputs = session_.run(inputs);
+    last_rows_ = rows;
+    host_seconds_for_picture_ = 0;
+    const auto start = std::chrono::steady_clock::now();
+    const Outputs outputs = session_.run(inputs_of(fitted, first, rows));
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    if (outputs.tier() == Tier::Host)
+      host_seconds_for_picture_ = time.count() / static_cast<double>(rows);
     runs_beside_host_ = outputs.tier() == Tier::Device && session_.device().kind == DeviceKind::Gpu;
     std::vector<Result> own =
         share_results(whole_, {outputs.begin(), outputs.end()}, outputs.tier(), rows);
@@ -154,6 +168,13 @@ std::vector<Result> PhotoBatches::run(const FittedPictures& fitted) {
   }
   for (size_t i = 0; i < results.size(); ++i) results[i].frame = fitted.frames[i];
   return results;
+}
+
+void PhotoBatches::expect(size_t pictures, const FittedPictures& last_run) {
+  const double core_seconds =
+      host_seconds_for_picture_ * static_cast<double>(pictures * usable_cores());
+  if (core_seconds > kQuietSeconds && session_.device().kind == DeviceKind::Cpu)
+    session_.plan(inputs_of(last_run, 0, last_rows_));
 }
 
 }  // namespace ocellus::media

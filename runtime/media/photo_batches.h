@@ -36,9 +36,13 @@ class PhotoBatches {
   void read(std::span<const Frame> frames, DecodingMemory& memory, FittedPictures& fitted) const;
   /// A result for each frame.
   std::vector<Result> run(const FittedPictures& fitted);
+  /// If the host would take long over so many more pictures, waits until a CPU has its kernels. The
+  /// session cannot know a job's length, and so would leave most of it to the host.
+  void expect(size_t pictures, const FittedPictures& last_run);
 
  private:
   int64_t levels_in_picture() const { return how_.size.width * how_.size.height * 3; }
+  std::vector<Input> inputs_of(const FittedPictures& fitted, int64_t first, int64_t rows) const;
   void fit_frame(const Frame& frame, float* levels) const;
   void fit_file(const std::string& file, std::vector<std::uint8_t>& memory, float* levels) const;
 
@@ -49,6 +53,8 @@ class PhotoBatches {
   int64_t most_in_run_;
   Session session_;
   bool runs_beside_host_ = false;
+  int64_t last_rows_ = 0;
+  double host_seconds_for_picture_ = 0;  ///< In the last run; 0 unless the host answered it.
 };
 
 }  // namespace ocellus::media

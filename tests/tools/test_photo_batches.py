@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -196,3 +198,26 @@ def test_a_photo_that_fails_a_run_fails_alone(tools):
     assert (first["outputs"][0]["values"], last["outputs"][0]["values"]) == ([7], [9])
     assert failed["file"] == "photos/1.png"
     assert "error" in failed
+
+
+def test_a_long_folder_waits_for_a_cpus_kernels_after_its_first_results(tools):
+    if not any(device.kind == "cpu" for device in ocellus.list_devices()):
+        pytest.skip("needs an OpenCL CPU")
+    # The folder takes 50 TFLOP, far more than any host does in the time of a compile.
+    nodes = [
+        helper.make_node("Conv", ["x", "first"], ["wide"], pads=[1] * 4),
+        helper.make_node("Conv", ["wide", "second"], ["maps"], pads=[3] * 4),
+        helper.make_node("GlobalMaxPool", ["maps"], ["pooled"]),
+        helper.make_node("Flatten", ["pooled"], ["y"]),
+    ]
+    weights = {"first": noise(64, 3, 3, 3), "second": noise(64, 64, 7, 7)}
+    file = tools.save(make_model(nodes, {"x": noise(1, 3, 80, 80)}, weights, ["y"]))
+    paint("photos/0.png")
+    for number in range(1, 20_000):
+        Path(f"photos/{number}.png").hardlink_to("photos/0.png")
+    model = ocellus.Model.load(file).with_preprocessing(std=255)
+    predictor = ocellus.Predictor(model, device="cpu", cache_dir="cache", wait_for_device=False)
+    window = max(32, 2 * os.cpu_count() + 16)
+    results = list(islice(predictor.stream("photos", pictures=False), window + 1))
+    assert (results[0].tier, results[-1].tier) == ("host", "device")
+    np.testing.assert_allclose(results[-1].outputs["y"], results[0].outputs["y"], 1e-4, 1e-3)
