@@ -62,11 +62,12 @@ TEST_F(CpuLayers, APointwiseLayerReadsAPrimeNumberOfPixelsInPlace) {
 }
 
 TEST_F(CpuLayers, AnAtrousLayerPassesOverItsPaddingAtEverySize) {
-  for (const auto& [dilation, stride, depth] : {std::tuple(7, 1, 21), {12, 2, 1024}, {30, 1, 40}}) {
+  for (const auto& [dilation, stride, depth, channels] :
+       {std::tuple(11, 1, 21, 70), {12, 2, 1024, 19}, {30, 1, 40, 70}}) {
     TestGraph test;
     const std::string x =
         add_convolution(test, test.input(random_tensor({2, 3, 15, 17}, 1)), {3, depth});
-    test.output(test.add("Conv", {x, add_weights(test, {19, depth, 3, 3}, 9 * depth)},
+    test.output(test.add("Conv", {x, add_weights(test, {channels, depth, 3, 3}, 9 * depth)},
                          {{"dilations", Shape{dilation, dilation + 1}},
                           {"strides", Shape{1, stride}},
                           {"pads", Shape{dilation, dilation + 1, dilation, dilation + 1}}}));
