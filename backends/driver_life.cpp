@@ -1,7 +1,6 @@
 #include "backends/driver_life.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -12,6 +11,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/progress.h"
+#include "graph/base/thread_id.h"
 
 namespace ocellus {
 namespace {
@@ -80,7 +80,7 @@ void end_call() {
 
 }  // namespace
 
-bool is_main_thread() { return syscall(SYS_gettid) == getpid(); }
+bool is_main_thread() { return own_thread_id() == getpid(); }
 
 void watch_for_exit() {
   // The main thread's own objects are destroyed ahead of every static.

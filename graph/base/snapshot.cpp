@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include <map>
 #include <mutex>
 
+#include "graph/base/thread_id.h"
 #include "graph/base/thread_pool.h"
 
 namespace ocellus {
@@ -27,9 +27,6 @@ constexpr size_t kMostLeases = 128;
 constexpr int kLeaseSignal = SIGURG;
 
 using Pages = std::span<std::byte>;
-
-/// glibc has no gettid before 2.30.
-pid_t own_thread_id() { return static_cast<pid_t>(::syscall(SYS_gettid)); }
 
 /// A lease does not see what another machine writes.
 bool is_on_local_disk(const Descriptor& file) {

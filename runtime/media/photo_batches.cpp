@@ -1,5 +1,4 @@
 #include "runtime/media/photo_batches.h"
-#include "runtime/compile_share.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +7,7 @@
 #include "graph/base/call_limits.h"
 #include "graph/base/cores.h"
 #include "graph/base/thread_pool.h"
+#include "runtime/compile_share.h"
 #include "runtime/media/pictures/jpeg.h"
 #include "runtime/media/pictures/pictures.h"
 #include "runtime/media/pictures/planes.h"

@@ -12,6 +12,7 @@
 
 #include "backends/opencl/driver/quirks.h"
 #include "graph/base/cores.h"
+#include "graph/base/thread_id.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -27,7 +28,7 @@ class ThreadMeeting {
     constexpr std::chrono::milliseconds kLongestWait(100);
     std::unique_lock lock(mutex_);
     if (is_over_) return;
-    present_.push_back(gettid());
+    present_.push_back(own_thread_id());
     changed_.wait_for(lock, kLongestWait, [&] { return present_.size() == count_ || is_over_; });
     is_over_ = true;
     changed_.notify_all();
