@@ -5,6 +5,10 @@ if(NOT OCELLUS_BUILD_TOOLS)
   set(without_importers PATTERN import.h EXCLUDE PATTERN media EXCLUDE PATTERN media.h EXCLUDE)
 endif()
 install(DIRECTORY include/ TYPE INCLUDE ${without_importers})
+if(OCELLUS_BUNDLED_LIBRARIES)
+  install(DIRECTORY ${OCELLUS_BUNDLED_LIBRARIES}/ USE_SOURCE_PERMISSIONS
+          DESTINATION $<IF:$<PLATFORM_ID:Windows>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
+endif()
 
 set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/ocellus)
 install(EXPORT ocellus NAMESPACE ocellus:: FILE ocellus-config.cmake DESTINATION ${destination})

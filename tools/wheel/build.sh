@@ -1,75 +1,112 @@
-# Read by tools/dev. Builds a manylinux wheel with conda-forge's compiler, against glibc 2.28.
+# Read by tools/dev. Builds the wheels and the archives, and tries them.
 
-# The C++ libraries are builds that need no newer libstdc++ than such a system has. Ocellus's own code
-# does, and so has it linked in.
-wheel_packages=(
-  gxx_linux-64=13 sysroot_linux-64=2.28 python=3.12 pip patchelf
-  libprotobuf=3.21.9=h6239696_0 fmt=9.1.0=h924138e_0 lerc=4.0.0=h27087fc_0 spdlog=1.11
-  flatbuffers xxhash libjpeg-turbo libpng libtiff libwebp-base minizip=1.2 zlib
-  cereal cli11 nlohmann_json
-  meson libvpx libopus openssl bzip2 liblzma-devel libharfbuzz-devel freetype fribidi fontconfig
+source "$root/tools/wheel/libraries.sh"
+
+# The last one's wheel is for Python's stable ABI, and so serves later versions too.
+python_versions=(3.10 3.11 3.12)
+tried_versions=(3.10 3.11 3.13)
+
+# gather_libraries FOLDER: the shared libraries that go with a wheel or an archive.
+gather_libraries() {
+  mkdir -p "$1"
+  if [[ $target == windows ]]; then
+    cp "$prefix"/bin/{*-ocellus-*,libfribidi-0}.dll "$1"
+  else
+    cp "$prefix"/lib/{lib*-ocellus.so.{?,??},libfribidi.so.0,libOpenCL-spare.so.1} "$1"
+  fi
+  "$triple-strip" --strip-unneeded "$1"/*
+  if [[ $target != windows ]]; then patchelf --set-rpath '$ORIGIN' "$1"/*; fi
+}
+
+gather_notices() {
+  local nanobind
+  nanobind=$("$python" -m nanobind --include_dir)/..
+  cp -r "$prefix/notices" "$1"
+  rm -rf "$1/googletest"
+  write_ffmpeg_notice "$1/ffmpeg"
+  write_source_notice fribidi >"$1/fribidi/README.txt"
+  cp "$root"/tools/wheel/{libraries,builders}.sh "$1"
+  cp "$nanobind"/../nanobind-*.dist-info/licenses/LICENSE "$1/nanobind.txt"
+  sed '\,\*/,q' "$nanobind/ext/robin_map/include/tsl/robin_map.h" >"$1/robin_map.txt"
+  if [[ $target == windows ]]; then cp /usr/share/doc/mingw-w64-common/copyright "$1/mingw-w64.txt"; fi
+}
+
+# build_wheel VERSION: the build folder is that of every version, so only the module is compiled again.
+build_wheel() {
+  local tag=cp${1/./}-cp${1/./} folder
+  [[ $1 == "${python_versions[-1]}" ]] && tag=cp${1/./}-abi3
+  folder=$(get_python "$target" "$1")
+  say "Building the wheel for $tag-$platform"
+  "$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$root/dist" "$root" \
+    -Cbuild-dir="$root/build-wheel-$target" -Cwheel.tags="$tag-$platform" -Csearch.site-packages=false \
+    "${definitions[@]/#/-Ccmake.define.}" -Ccmake.define.OCELLUS_TARGET_PYTHON="$folder" \
+    -Ccmake.define.CMAKE_INSTALL_RPATH='$ORIGIN/../ocellus.libs'
+}
+
+# ccache has nearly all of its objects from the wheels.
+build_archive() {
+  local folder=$root/build-archive-$target format=TGZ
+  [[ $target == windows ]] && format=ZIP
+  say "Building the archive for $platform"
+  cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "${definitions[@]/#/-D}" -DOCELLUS_BUILD_TESTS=OFF \
+    -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' -DCPACK_SYSTEM_NAME="$platform" >/dev/null
+  cmake --build "$folder"
+  cpack --config "$folder/CPackConfig.cmake" -G "$format" -B "$folder/packed" >/dev/null
+  mv "$folder"/packed/ocellus-* "$root/dist"
+}
+
+build_target() (
+  build_libraries "$1"
+  use_target "$1"
+  local prefix=$root/build-conda/$target bundled=$root/build-wheel-$target/bundled version
+  rm -rf "$bundled" "$root"/dist/*"$platform".*
+  gather_libraries "$bundled/libraries"
+  gather_notices "$bundled/notices"
+  local definitions=(
+    CMAKE_TOOLCHAIN_FILE="$toolchain" CMAKE_PREFIX_PATH="$prefix"
+    FLATC="$compilers/bin/flatc" Protobuf_PROTOC_EXECUTABLE="$compilers/bin/protoc"
+    OCELLUS_ONNXRUNTIME_HEADERS="$onnxruntime/include/onnxruntime/core/session" OCELLUS_FFMPEG_SUFFIX=-ocellus
+    OCELLUS_BUNDLED_LIBRARIES="$bundled/libraries" OCELLUS_NOTICES="$bundled/notices"
+  )
+  for version in "${python_versions[@]}"; do build_wheel "$version"; done
+  build_archive
 )
 
-source "$root/tools/wheel/ffmpeg.sh"
-
-build_wheel() {
-  local work=$root/build-wheel tools=$root/build-conda/wheel relocated=$root/build-conda/relocated
-  local ffmpeg=$root/build-conda/ffmpeg
-  local compiler=$tools/bin/x86_64-conda-linux-gnu
+# make_packages TARGET...: leaves their wheels and archives in dist, with the source that the LGPL asks for.
+make_packages() {
   if [[ $(uname -m) != x86_64 ]] || ! command -v micromamba >/dev/null; then
-    say "The wheel is built on x86-64, with micromamba on the PATH: see docs/install.md"
+    say "The wheels are built on x86-64, with micromamba on the PATH: see docs/install.md"
     exit 1
   fi
-  apt_install cmake ninja-build opencl-clhpp-headers libstb-dev libgemmlowp-dev libhwy-dev fonts-dejavu-core
+  local compilers=$root/build-conda/schema-compilers name
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+  apt_install fonts-dejavu-core patchelf
+  pip_install wheel
   get_onnxruntime
-  conda_install "$tools" "${wheel_packages[@]}"
-  # These read settings, for which they must look in the system's /etc and not in this folder.
-  conda_install "$relocated" --relocate-prefix / ocl-icd fontconfig openssl=3
-  build_ffmpeg "$ffmpeg" "$tools"
-  "$tools/bin/python" -m pip install --quiet --root-user-action ignore --requirement "$root/tools/requirements/wheel.txt"
+  conda_install "$compilers" "${schema_compilers[@]}"
+  mkdir -p "$root/dist"
+  for name; do build_target "$name"; done
+  tar --create --file "$root/dist/lgpl-sources.tar" --directory "$root/build-conda/sources" ffmpeg fribidi
+}
 
-  # These headers are the system's, and the rest of /usr/include must stay out of sight.
-  rm -rf "$work/first" "$root/dist"
-  mkdir -p "$work/include"
-  ln -sf /usr/include/{CL,hwy,stb,gemmlowp} "$work/include"
-  [[ -e $work/stb.o ]] ||
-    "$compiler-gcc" -O2 -fPIC -x c -DSTB_IMAGE_IMPLEMENTATION -c "$work/include/stb/stb_image.h" -o "$work/stb.o"
-  "$tools/bin/python" "$root/tools/wheel/gather_notices.py" "$work/notices" "$tools" "$relocated"
-  cp -r "$ffmpeg/notices" "$work/notices/ffmpeg"
+# prepare_trials TARGET...: what tests/packages needs to install their packages outside the checkout, and run them.
+prepare_trials() {
+  local name version
+  apt_install ffmpeg pocl-opencl-icd
+  pip_install test
+  for name; do
+    for version in "${tried_versions[@]}"; do get_python "$name" "$version" >/dev/null; done
+    if [[ $name == aarch64 ]]; then get_arm_root; fi
+    if [[ $name == windows ]]; then get_wine; fi
+  done
+  export OCELLUS_PACKAGES="$*"
+}
 
-  # Ocellus opens these at run time, so auditwheel would not find them. It adds what they link.
-  local library
-  rm -rf "$work/opened"
-  mkdir "$work/opened"
-  cp "$ffmpeg"/lib/lib*.so.{?,??} "$work/opened"
-  for library in "$work"/opened/*; do "$tools/bin/patchelf" --set-rpath '$ORIGIN' "$library"; done
-  cp "$relocated/lib/libOpenCL.so.1" "$work/opened/libOpenCL-spare.so.1"
-
-  # auditwheel leaves libexpat.so.1 to the system, but slim containers lack it. So it gets another name.
-  local preferred=$work/renamed:$relocated/lib
-  mkdir -p "$work/renamed"
-  "$tools/bin/patchelf" --set-soname libexpat.so.own --output "$work/renamed/libexpat.so.own" "$relocated/lib/libexpat.so.1"
-  "$tools/bin/patchelf" --replace-needed libexpat.so.1 libexpat.so.own --output "$work/renamed/libfontconfig.so.1" \
-    "$relocated/lib/libfontconfig.so.1"
-
-  # HarfBuzz is linked in, since its shared library would bring GLib. auditwheel takes each library
-  # from the first folder on a program's search path, which the compiler ends with its own.
-  say "Building the wheel"
-  CC=$compiler-gcc CXX=$compiler-g++ CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)} \
-    CXXFLAGS="-ffunction-sections -fdata-sections -ffile-prefix-map=$root=. -isystem $work/include" \
-    LDFLAGS="-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed,-rpath-link,$tools/lib,-rpath,$preferred" \
-    "$tools/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$work/first" "$root" \
-    -Cbuild-dir="$work/cmake" -Ccmake.define.CMAKE_PREFIX_PATH="$tools" \
-    -Ccmake.define.CMAKE_IGNORE_PREFIX_PATH='/usr;/;/usr/local' \
-    -Ccmake.define.OCELLUS_{OPENCL_HPP,GEMMLOWP,HIGHWAY_HEADERS}="$work/include" -Ccmake.define.OCELLUS_STB="$work/stb.o" \
-    -Ccmake.define.OCELLUS_FLATBUFFERS="$tools/lib/libflatbuffers.a" \
-    -Ccmake.define.OCELLUS_HARFBUZZ="$tools/lib/libharfbuzz.a;$tools/lib/libgraphite2.so;$tools/lib/libfreetype.so" \
-    -Ccmake.define.OCELLUS_FFMPEG_HEADERS="$ffmpeg/include" -Ccmake.define.OCELLUS_FFMPEG_SUFFIX=-ocellus \
-    -Ccmake.define.OCELLUS_OPENED_LIBRARIES="$work/opened" \
-    -Ccmake.define.OCELLUS_ONNXRUNTIME_HEADERS="$onnxruntime/include/onnxruntime/core/session" \
-    -Ccmake.define.OCELLUS_NOTICES="$work/notices"
-  PATH=$tools/bin:$PATH LD_LIBRARY_PATH=$preferred:$tools/lib \
-    "$tools/bin/auditwheel" repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir "$root/dist" "$work"/first/*.whl
-  "$tools/bin/python" "$root/tools/wheel/gather_notices.py" --check "$root"/dist/*.whl "$tools" "$relocated"
-  say "Wrote dist/$(ls "$root/dist")"
+build_packages() {
+  (($#)) || set -- "${targets[@]}"
+  make_packages "$@"
+  prepare_trials "$@"
+  say "Trying them"
+  (cd "$root" && "$python" -m pytest tests/packages)
+  say "dist has:" $(ls "$root/dist")
 }

@@ -1,0 +1,21 @@
+# In place of FindPython, which asks a running interpreter: what nanobind needs to know of the Python in
+# OCELLUS_TARGET_PYTHON, which may be another system's.
+file(GLOB header ${OCELLUS_TARGET_PYTHON}/include/patchlevel.h ${OCELLUS_TARGET_PYTHON}/include/python3*/patchlevel.h)
+cmake_path(GET header PARENT_PATH Python_INCLUDE_DIRS)
+file(STRINGS ${header} minor REGEX "define PY_MINOR_VERSION")
+string(REGEX MATCH "[0-9]+" minor "${minor}")
+set(Python_VERSION 3.${minor})
+set(Python_INTERPRETER_ID Python)
+
+add_executable(Python::Interpreter IMPORTED)
+add_library(Python::Module INTERFACE IMPORTED)
+add_library(Python::SABIModule INTERFACE IMPORTED)
+if(WIN32)
+  target_link_libraries(Python::Module INTERFACE ${OCELLUS_TARGET_PYTHON}/libs/python3${minor}.lib)
+  target_link_libraries(Python::SABIModule INTERFACE ${OCELLUS_TARGET_PYTHON}/libs/python3.lib)
+  set(target_python_suffix .pyd)
+elseif(Python_VERSION VERSION_LESS 3.12)
+  set(target_python_suffix .cpython-3${minor}-${CMAKE_SYSTEM_PROCESSOR}-linux-gnu.so)
+else()
+  set(target_python_suffix .abi3.so)
+endif()
