@@ -22,6 +22,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
+include(cmake/system.cmake)
 include(cmake/sources.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)

@@ -1,7 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_sources(ocellus_objects ${sources})
 target_include_directories(ocellus_objects SYSTEM PUBLIC ${OCELLUS_OPENCL_HPP} ${OCELLUS_CEREAL_HEADERS})
-target_link_libraries(ocellus_objects PRIVATE ${CMAKE_DL_LIBS})
 
 # The .cl files become strings in the library. A hash of all that makes a plan keys the cached ones.
 file(GLOB_RECURSE planning CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cl *.cpp *.h

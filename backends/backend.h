@@ -149,8 +149,6 @@ DeviceInfo choose_opencl_device(const SessionOptions& options);
 void check_opencl_options(const SessionOptions& options);
 /// Whether the options' cache has served any model.
 bool has_warm_models(const SessionOptions& options);
-/// False if the loader's usual places name none. It only advises.
-bool may_have_opencl_driver();
 
 /// All of a self-test but the speeds of layers.
 SelfTest check_opencl_device(SessionOptions options);

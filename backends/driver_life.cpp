@@ -1,8 +1,5 @@
 #include "backends/driver_life.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <bit>
 #include <chrono>
@@ -11,7 +8,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/progress.h"
-#include "graph/base/thread_id.h"
+#include "graph/base/system/threads.h"
 
 namespace ocellus {
 namespace {
@@ -38,6 +35,7 @@ int own_calls() { return call_depth > 0 ? 1 : 0; }
 void begin_exit() {
   if (exiting.exchange(true)) return;
   is_exiting_thread = true;
+  if (os::has_exit_ended_threads()) return;
   const ExitClock::time_point limit = ExitClock::now() + kLongestExitWait;
   while (threads_in_calls > own_calls() && ExitClock::now() < limit)
     std::this_thread::sleep_for(kExitPoll);
@@ -70,9 +68,9 @@ void end_call() {
 }
 
 /// The main thread may never call the library, but it is usually the one that loads it.
-[[maybe_unused]] const int kWatchesFromLoading = [] {
+[[maybe_unused]] const bool kWatchesFromLoading = [] {
   watch_for_exit();
-  return pthread_atfork(nullptr, nullptr, [] {
+  return os::on_fork(nullptr, nullptr, [] {
     ++forks;
     threads_in_calls = own_calls();
   });
@@ -80,20 +78,12 @@ void end_call() {
 
 }  // namespace
 
-bool is_main_thread() { return own_thread_id() == getpid(); }
+bool is_main_thread() { return os::own_thread_id() == os::main_thread_id(); }
 
-void watch_for_exit() {
-  // The main thread's own objects are destroyed ahead of every static.
-  struct Watch {
-    ~Watch() { begin_exit(); }
-  };
-  if (is_main_thread()) {
-    static thread_local const Watch watch;
-  }
-}
+void watch_for_exit() { os::call_early_at_exit(begin_exit); }
 
 void check_not_forked() {
-  [[maybe_unused]] static const int watch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  [[maybe_unused]] static const bool watch = os::on_fork(nullptr, nullptr, [] { forked = true; });
   if (!forked) return;
   fail(ErrorCode::Device,
        "this process was forked from one that had used OpenCL, which drivers do not survive: fork "
@@ -102,7 +92,7 @@ void check_not_forked() {
 
 int fork_count() { return forks; }
 
-bool is_driver_gone() { return exiting || forked; }
+bool is_driver_gone() { return exiting || forked || os::has_exit_ended_threads(); }
 
 DriverCall::DriverCall() { begin_call(); }
 DriverCall::~DriverCall() { end_call(); }

@@ -1,8 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp primitives/*.cpp interpreter/*.cpp)
+list(FILTER sources EXCLUDE REGEX /${OCELLUS_OTHER_SYSTEM}/[^/]*$)
 set(simd ${CMAKE_CURRENT_SOURCE_DIR}/interpreter/vector/simd.cpp)
 list(REMOVE_ITEM sources ${simd})
 add_sources(ocellus_hot_objects ${sources})
-target_link_libraries(ocellus_hot_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only)
+target_link_libraries(ocellus_hot_objects PRIVATE ${OCELLUS_XXHASH} spdlog::spdlog_header_only ${OCELLUS_SYSTEM_LIBRARIES})
 target_include_directories(ocellus_hot_objects SYSTEM PRIVATE ${OCELLUS_HIGHWAY_HEADERS})
 # Highway includes it again for each instruction set. Its lanes are read as floats and as integers, and it is
 # optimised in every build, since its loops are unusable otherwise.

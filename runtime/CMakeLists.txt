@@ -12,14 +12,14 @@ endif()
 # The compiler process lies beside the libraries, which find it from their own place. In the wheel the
 # commands' program serves, as it has the runtime already.
 if(SKBUILD)
-  set(compiler ../ocellus_commands/ocellus-commands)
+  set(compiler ../${OCELLUS_COMMANDS_FOLDER}/ocellus-commands${CMAKE_EXECUTABLE_SUFFIX})
 else()
-  set(compiler ocellus-compiler)
+  set(compiler ocellus-compiler${CMAKE_EXECUTABLE_SUFFIX})
   add_executable(ocellus-compiler compiler/main.cpp)
   target_link_libraries(ocellus-compiler PRIVATE ocellus ocellus_internal)
   set_target_properties(ocellus-compiler PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:ocellus> INSTALL_RPATH $ORIGIN)
-  install(TARGETS ocellus-compiler DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS ocellus-compiler DESTINATION ${OCELLUS_LIBRARY_FOLDER})
 endif()
-set_source_files_properties(${PROJECT_SOURCE_DIR}/backends/opencl/driver/process/child.cpp
+set_source_files_properties(${PROJECT_SOURCE_DIR}/backends/opencl/driver/process/start.cpp
   TARGET_DIRECTORY ocellus_objects PROPERTIES COMPILE_DEFINITIONS OCELLUS_COMPILER_FROM_MODULE="${compiler}")

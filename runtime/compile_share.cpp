@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "backends/driver_life.h"
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus {
 namespace {
@@ -84,10 +84,9 @@ LoadMeter::~LoadMeter() { set_compilers(0); }
 void LoadMeter::measure() {
   const double seconds = seconds_since(measured_);
   if (seconds <= 0) return;
-  const std::clock_t processor_time = std::clock();
-  const double used = static_cast<double>(processor_time - processor_time_) / CLOCKS_PER_SEC;
+  const double spent = processor_seconds();
+  const double used = spent - std::exchange(processor_seconds_, spent);
   measured_ = std::chrono::steady_clock::now();
-  processor_time_ = processor_time;
   load_.taken_seconds +=
       seconds * static_cast<double>(std::max<std::int64_t>(compilers_ - free_cores(load_), 0));
   // A run counts with the threads that it would like, or a compiler would keep a core once it had

@@ -4,9 +4,9 @@
 
 #include <chrono>
 #include <cstdint>
-#include <ctime>
 
 #include "graph/base/call_limits.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus {
 
@@ -70,7 +70,7 @@ class LoadMeter {
 
   CoreLoad& load_;
   std::chrono::steady_clock::time_point measured_ = std::chrono::steady_clock::now();
-  std::clock_t processor_time_ = std::clock();
+  double processor_seconds_ = processor_seconds();
   std::int64_t compilers_ = 0;
   bool works_alone_ = false;
   bool has_measured_ = false;

@@ -8,6 +8,7 @@
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/base/progress.h"
+#include "graph/base/system/environment.h"
 #include "runtime/session_options.h"
 
 namespace ocellus {
@@ -24,8 +25,8 @@ bool names_device(const SessionOptions& options) {
 
 bool waits_by_default() {
   constexpr const char* kVariable = "OCELLUS_WAIT_FOR_DEVICE";
-  const char* text = std::getenv(kVariable);
-  if (text == nullptr || *text == '\0') return false;
+  const std::string text = os::variable(kVariable).value_or("");
+  if (text.empty()) return false;
   SessionOptions read;
   in_context(kVariable, [&] { session_option("wait_for_device").set(read, text); });
   return read.wait_for_device.value();
@@ -105,7 +106,7 @@ void DeviceTier::start() {
   std::optional<std::string> failure;
   try {
     // That takes no time in these cases, and a short program is told too.
-    if (is_driver_gone() || !may_have_opencl_driver()) identify();
+    if (is_driver_gone() || !os::may_have_opencl_driver()) identify();
     if (has_failed_) return;
     if (auto backend = make_warm_opencl_backend(source_->graph, options_))
       return adopt(std::move(backend));

@@ -1,15 +1,21 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp fuzz/targets.cpp)
+list(FILTER sources EXCLUDE REGEX /${OCELLUS_OTHER_SYSTEM}/[^/]*$)
 add_executable(ocellus-tests)
 add_sources(ocellus-tests ${sources})
 target_link_libraries(ocellus-tests PRIVATE ocellus_files GTest::gtest ${CMAKE_DL_LIBS})
+link_as_program(ocellus-tests)
 # The test driver is an application's use of OpenCL: it links the loader, and sees none of the library's
 # macros. The library finds its functions by their names.
 target_link_libraries(ocellus-tests PRIVATE OpenCL::OpenCL)
 set_source_files_properties(support/test_driver.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS "CL_HPP_TARGET_OPENCL_VERSION=120;CL_HPP_MINIMUM_OPENCL_VERSION=120")
-target_link_options(ocellus-tests PRIVATE LINKER:--export-dynamic-symbol=cl*)
+if(WIN32)
+  export_only(ocellus-tests ${CMAKE_CURRENT_SOURCE_DIR}/support/windows/test_driver.map)
+else()
+  target_link_options(ocellus-tests PRIVATE LINKER:--export-dynamic-symbol=cl*)
+endif()
 target_compile_definitions(ocellus-tests PRIVATE
   OCELLUS_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}" OCELLUS_BUILD_DIR="${PROJECT_BINARY_DIR}")
 # The tests spend their time in the library, so optimising them only slows the build.

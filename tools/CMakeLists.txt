@@ -21,6 +21,7 @@ add_executable(run-model run_model/main.cpp)
 add_executable(ocellus-commands EXCLUDE_FROM_ALL wheel/main.cpp)
 foreach(program convert-model run-model ocellus-commands)
   target_link_libraries(${program} PRIVATE ocellus_commands)
+  link_as_program(${program})
 endforeach()
 
 # For tools/dev cross-check.
@@ -28,7 +29,7 @@ add_executable(kernel-source EXCLUDE_FROM_ALL cross_check/main.cpp cross_check/d
 target_link_libraries(kernel-source PRIVATE ocellus_cli nlohmann_json::nlohmann_json)
 
 if(SKBUILD)
-  install(TARGETS ocellus-commands DESTINATION ocellus_commands)
+  install(TARGETS ocellus-commands DESTINATION ${OCELLUS_COMMANDS_FOLDER})
 else()
   install(TARGETS run-model convert-model)
 endif()

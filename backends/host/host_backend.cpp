@@ -3,7 +3,7 @@
 
 #include "backends/host/host_region.h"
 #include "backends/in_host_memory.h"
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus {
 namespace {

@@ -5,8 +5,7 @@
 #include "backends/opencl/check/comparison.h"
 #include "backends/opencl/check/contest.h"
 #include "backends/opencl/driver/probes.h"
-#include "backends/opencl/driver/process/child.h"
-#include "backends/opencl/driver/process/keeper.h"
+#include "backends/opencl/driver/process/start.h"
 #include "backends/opencl/driver/process/worker.h"
 
 namespace ocellus {

@@ -143,16 +143,4 @@ bool has_warm_models(const SessionOptions& options) {
   return opencl::WarmNotes::has_any_model({options.cache_dir, options.cache_limit_bytes});
 }
 
-bool may_have_opencl_driver() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::filesystem::path(value != nullptr ? value : "");
-  };
-  const std::filesystem::path vendors = variable("OCL_ICD_VENDORS");
-  std::error_code missing;
-  const bool is_empty =
-      std::filesystem::is_empty(vendors.empty() ? "/etc/OpenCL/vendors" : vendors, missing);
-  return !(is_empty || missing) || !variable("OCL_ICD_FILENAMES").empty();
-}
-
 }  // namespace ocellus

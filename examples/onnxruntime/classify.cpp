@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 
 int main(int argc, char** argv) try {
   if (argc != 3) return 2;
@@ -11,7 +12,7 @@ int main(int argc, char** argv) try {
   Ort::SessionOptions options;
 
   // From here it differs from a program for the CPU.
-  env.RegisterExecutionProviderLibrary("ocellus", argv[2]);
+  env.RegisterExecutionProviderLibrary("ocellus", std::filesystem::path(argv[2]));
   const std::unordered_map<std::string, std::string> settings = {{"report", argv[1]}};
   for (const Ort::ConstEpDevice& device : env.GetEpDevices()) {
     if (device.EpName() == std::string("OcellusExecutionProvider"))
@@ -19,7 +20,7 @@ int main(int argc, char** argv) try {
   }
   // To here.
 
-  Ort::Session session(env, argv[1], options);
+  Ort::Session session(env, std::filesystem::path(argv[1]).c_str(), options);
   const std::vector<int64_t> shape =
       session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape();
   Ort::Value input = Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(),

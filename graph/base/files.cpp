@@ -1,12 +1,10 @@
 #include "graph/base/files.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cctype>
 #include <utility>
 
+#include "graph/base/fail.h"
 #include "graph/base/read_check.h"
 #include "graph/base/snapshot.h"
 
@@ -24,11 +22,10 @@ ReadCheck::~ReadCheck() { read_check = outer_; }
 
 MappedFile map_file(const std::filesystem::path& path) {
   if (read_check != nullptr) (*read_check)(path);
-  auto file = std::make_unique<Descriptor>(path, O_RDONLY | O_NONBLOCK, "open");
-  struct stat status{};
-  if (::fstat(file->number(), &status) != 0) fail_with_errno("read");
-  if (S_ISDIR(status.st_mode)) fail(ErrorCode::Io, "is a folder, not a file");
-  if (!S_ISREG(status.st_mode)) fail(ErrorCode::Io, "is not a regular file");
+  os::File file = os::File::open_to_read(path, "open");
+  const os::File::Kind kind = file.status().kind;
+  if (kind == os::File::Kind::Folder) fail(ErrorCode::Io, "is a folder, not a file");
+  if (kind != os::File::Kind::Regular) fail(ErrorCode::Io, "is not a regular file");
   return take_snapshot(std::move(file));
 }
 
@@ -38,13 +35,6 @@ MappedFile copy_to_memory(Bytes contents) {
   std::ranges::copy(contents, memory);
   return {std::shared_ptr<void>(memory, [](void* own) { ::operator delete(own, kAlignment); }),
           {memory, contents.size()}};
-}
-
-void prefer_large_pages(std::byte* memory, std::size_t bytes) {
-  constexpr std::size_t kLargePage = 2 << 20;
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(memory) % kLargePage;
-  if (bytes >= lead + kLargePage)
-    ::madvise(memory + lead, (bytes - lead) / kLargePage * kLargePage, MADV_HUGEPAGE);
 }
 
 std::string lower_case_extension(const std::filesystem::path& path) {

@@ -34,9 +34,6 @@ MappedFile copy_to_memory(Bytes contents);
 /// They come back when they are next read.
 void release_pages(const std::shared_ptr<const void>& owner, Bytes part);
 
-/// A hint for memory that is about to be filled: fewer page faults, and fewer misses of the TLB.
-void prefer_large_pages(std::byte* memory, std::size_t bytes);
-
 enum class Survives : bool { Kill, PowerCut };
 
 /// Writes the pieces to a temporary file and renames it, so `path` is never seen half-written. A

@@ -1,12 +1,13 @@
 #include "graph/base/log.h"
 
-#include <pthread.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <ocellus/log.h>
-#include <cstdlib>
 #include <mutex>
+
+#include "graph/base/system/environment.h"
+#include "graph/base/system/threads.h"
 
 namespace ocellus {
 namespace {
@@ -15,8 +16,7 @@ spdlog::logger& logger() {
   // Outside spdlog's registry, which is the application's; never destroyed, for static Sessions.
   static spdlog::logger& instance = *[] {
     auto* made = new spdlog::logger("ocellus", std::make_shared<spdlog::sinks::stderr_sink_st>());
-    const char* level = std::getenv("OCELLUS_LOG");
-    made->set_level(spdlog::level::from_str(level != nullptr ? level : "off"));
+    made->set_level(spdlog::level::from_str(os::variable("OCELLUS_LOG").value_or("off")));
     return made;
   }();
   return instance;
@@ -34,7 +34,7 @@ Route& route() {
 }
 
 /// A session's background thread may be logging when another thread forks.
-[[maybe_unused]] const int kKeepsLogUsableInChild = pthread_atfork(
+[[maybe_unused]] const bool kKeepsLogUsableInChild = os::on_fork(
     [] { route().mutex.lock(); }, [] { route().mutex.unlock(); }, [] { route().mutex.unlock(); });
 
 void log(LogLevel level, spdlog::level::level_enum own_level, std::string_view message) {

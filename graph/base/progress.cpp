@@ -1,11 +1,11 @@
 #include "graph/base/progress.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <utility>
 
 #include "graph/base/call_limits.h"
+#include "graph/base/system/file.h"
 
 namespace ocellus {
 namespace {
@@ -74,7 +74,7 @@ void ProgressDisplay::end() {
 void ProgressDisplay::show() {
   const Clock::time_point now = Clock::now();
   if (now < next_showing_) return;
-  if (isatty(fileno(file_)) == 0) {
+  if (!os::is_terminal(file_)) {
     next_showing_ = Clock::time_point::max();
     write(fmt::format("{}: {}...\n", program_, activities_[0]->name_));
     return;

@@ -5,9 +5,6 @@
 
 namespace ocellus {
 
-/// The file that `path` leads to through symbolic links. It need not exist.
-std::filesystem::path link_target(std::filesystem::path path);
-
 /// A temporary file, for another program to fill, that then takes the place of `path` as in
 /// write_atomically. It is removed unless it is committed.
 class Replacement {
@@ -18,6 +15,7 @@ class Replacement {
   ~Replacement();
 
   const std::filesystem::path& temporary() const { return temporary_; }
+  /// If it cannot take that place, it is kept, and the error names it.
   void commit();
 
  private:

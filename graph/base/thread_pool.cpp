@@ -1,13 +1,8 @@
 #include "graph/base/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -15,7 +10,8 @@
 #include <vector>
 
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
+#include "graph/base/system/threads.h"
 
 namespace ocellus {
 namespace {
@@ -31,7 +27,7 @@ struct ParallelLoop {
 
   const std::function<void(size_t)> action;
   const size_t count;
-  const int callers_core = sched_getcpu();
+  const int callers_core = os::current_core();
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure;  ///< Written by the thread that sets `has_failed`.
@@ -47,30 +43,6 @@ struct ParallelLoop {
     }
   }
 };
-
-/// A worker serves every caller, so it keeps neither the affinity nor the signal mask of the one
-/// that started it. It takes no signal but those of its own faults.
-void detach_from_starter() {
-  cpu_set_t cores;
-  if (sched_getaffinity(getpid(), sizeof cores, &cores) == 0)
-    sched_setaffinity(0, sizeof cores, &cores);
-  sigset_t signals;
-  sigfillset(&signals);
-  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&signals, fault);
-  pthread_sigmask(SIG_SETMASK, &signals, nullptr);
-}
-
-/// Linux may wake a worker on its caller's core, above all in a virtual machine, and then keeps
-/// doing so while other cores idle. Once moved, a worker is woken where it last ran.
-void leave_core(int core) {
-  cpu_set_t allowed;
-  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
-}
 
 class ThreadPool {
  public:
@@ -102,7 +74,7 @@ class ThreadPool {
   }
 
   void work() {
-    detach_from_starter();
+    os::detach_from_starter();
     std::unique_lock lock(mutex_);
     while (loop_opened_.wait_for(lock, kLongestIdleTime, [&] { return !open_loops_.empty(); })) {
       const std::shared_ptr<ParallelLoop> loop = open_loops_.front();
@@ -110,7 +82,7 @@ class ThreadPool {
       ++loop->busy_workers;
       ++busy_workers_;
       lock.unlock();
-      leave_core(loop->callers_core);
+      os::leave_core(loop->callers_core);
       loop->take_turns();
       lock.lock();
       std::erase(open_loops_, loop);
@@ -134,8 +106,8 @@ class ThreadPool {
 std::atomic<ThreadPool*> process_pool = nullptr;
 
 /// A child has none of the workers, and may find the mutex taken, so it makes a pool of its own.
-[[maybe_unused]] const int kForgetsPoolInChild =
-    pthread_atfork(nullptr, nullptr, [] { process_pool = nullptr; });
+[[maybe_unused]] const bool kForgetsPoolInChild =
+    os::on_fork(nullptr, nullptr, [] { process_pool = nullptr; });
 
 ThreadPool& thread_pool() {
   ThreadPool* pool = process_pool;

@@ -6,7 +6,6 @@ target_link_libraries(ocellus_media_objects PRIVATE JPEG::JPEG PNG::PNG TIFF::TI
 
 # Videos.
 target_include_directories(ocellus_media_objects SYSTEM PUBLIC ${OCELLUS_FFMPEG_HEADERS})
-target_link_libraries(ocellus_media_objects PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(ffmpeg/libraries.cpp TARGET_DIRECTORY ocellus_media_objects
                             PROPERTIES COMPILE_DEFINITIONS OCELLUS_FFMPEG_SUFFIX="${OCELLUS_FFMPEG_SUFFIX}")
 # They touch every pixel of a video.

@@ -5,7 +5,7 @@
 #include <chrono>
 
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
 #include "graph/base/thread_pool.h"
 #include "runtime/compile_share.h"
 #include "runtime/media/pictures/jpeg.h"

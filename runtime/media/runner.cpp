@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/base/fail.h"
-#include "graph/base/files.h"
 #include "graph/base/log.h"
+#include "graph/base/system/pages.h"
 #include "graph/base/thread_pool.h"
 #include "runtime/media/photo_batches.h"
 #include "runtime/media/pictures/planes.h"

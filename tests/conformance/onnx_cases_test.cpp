@@ -68,7 +68,7 @@ void check_case(const fs::path& folder, const Model& model, const SessionOptions
   const auto read = [&](const char* kind, size_t position) {
     return read_case_tensor(folder, kind, position);
   };
-  const std::string name = folder.filename();
+  const std::string name = folder.filename().string();
   const bool is_debians = folder.string().starts_with(kDebianCases);
   // Older suites store a bfloat16 as a u16, which does not fit the model, and truncate where they
   // must round. The newest suite has those cases corrected.

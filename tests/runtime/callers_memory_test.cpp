@@ -1,10 +1,8 @@
 // A CPU reads large inputs and writes large outputs where they lie.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstring>
 
 #include "tests/support/layers.h"
+#include "tests/support/system.h"
 
 namespace ocellus::testing {
 namespace {
@@ -13,17 +11,10 @@ TEST_ON_EACH_BACKEND(CallersMemory);
 
 /// A copy that ends one element before a page that cannot be read, so it is aligned for no vector.
 Tensor at_end_of_pages(const Tensor& tensor) {
-  const auto page = static_cast<int64_t>(sysconf(_SC_PAGESIZE));
   const int64_t bytes = std::ssize(tensor.bytes()) + static_cast<int64_t>(size_of(tensor.type()));
-  const int64_t usable = round_up(bytes, page);
-  auto* pages = static_cast<std::byte*>(
-      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(pages + usable, page, PROT_NONE);
-  std::byte* start = pages + usable - bytes;
-  std::memcpy(start, tensor.data(), tensor.bytes().size());
-  return {tensor.type(),
-          std::shared_ptr<const void>(start, [=](const void*) { munmap(pages, usable + page); }),
-          tensor.shape()};
+  const std::shared_ptr<std::byte> start = bytes_before_guard(bytes);
+  std::memcpy(start.get(), tensor.data(), tensor.bytes().size());
+  return {tensor.type(), start, tensor.shape()};
 }
 
 std::span<std::byte> writable(const Tensor& tensor) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "graph/base/system/environment.h"
 #include "runtime/model_access.h"
 #include "tests/support/testing.h"
 
@@ -26,7 +27,7 @@ class Exit : public ::testing::Test {
 };
 
 [[noreturn]] void exit_during_compiles() {
-  setenv("POCL_KERNEL_CACHE", "0", 1);
+  os::set_variable("POCL_KERNEL_CACHE", "0");
   static std::atomic<int> done = 0;
   // As an application's own clean-up would, this gives the thread time to meet a destroyed driver.
   std::atexit([] { std::this_thread::sleep_for(std::chrono::seconds(1)); });

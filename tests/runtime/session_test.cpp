@@ -1,7 +1,6 @@
-#include <malloc.h>
-
 #include <thread>
 
+#include "tests/support/system.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
@@ -10,8 +9,6 @@ namespace {
 bool doubles(Session& session, int64_t count, double value) {
   return same(session.run({{"x", filled({count}, value)}})["y"], filled({count}, 2 * value));
 }
-
-int64_t heap_bytes() { return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd); }
 
 TEST(Session, OutputsOutliveLaterRunsAndTheSession) {
   auto session = std::make_unique<Session>(doubler(), on_opencl());

@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "graph/base/system/environment.h"
 #include "runtime/model_access.h"
 #include "tests/support/spoiled_kernels.h"
 #include "tests/support/testing.h"
@@ -196,10 +197,10 @@ TEST(Tiers, ACallThatAsksForTheDeviceGetsIt) {
 
 TEST(Tiers, OptionsThatTestKernelsWait) {
   // The suite's own default would hide that.
-  setenv("OCELLUS_WAIT_FOR_DEVICE", "", /*replace=*/1);
+  os::set_variable("OCELLUS_WAIT_FOR_DEVICE", "");
   Session plain(doubler(), on_opencl());
   Session styled(doubler(), on_opencl(Schedule::Gpu));
-  setenv("OCELLUS_WAIT_FOR_DEVICE", "1", /*replace=*/1);
+  os::set_variable("OCELLUS_WAIT_FOR_DEVICE", "1");
   EXPECT_EQ(run_doubler(plain, 5), Tier::Host);
   EXPECT_EQ(run_doubler(styled, 5), Tier::Device);
 }

@@ -1,17 +1,18 @@
 #include "tests/support/test_driver.h"
 
-#include <dlfcn.h>
-
 #include <CL/opencl.hpp>
 #include <array>
-#include <cerrno>
-#include <csignal>
-#include <cstdlib>
+#include <thread>
+
+#include "graph/base/system/environment.h"
+#include "tests/support/system.h"
 
 namespace {
 
 ocellus::testing::TestDriver& settings = ocellus::testing::driver;
-constexpr std::string_view kCompiler = "ocellus-compiler";
+/// Read at the start, so that only a process which is started after it is set has it.
+const std::optional<std::string> kFatalCall =
+    ocellus::os::variable(ocellus::testing::kFatalCallVariable);
 
 bool is_misbehaving() {
   return !settings.failing_function.empty() || !settings.answers.empty() ||
@@ -20,9 +21,7 @@ bool is_misbehaving() {
 }
 
 bool is_due(std::string_view function) {
-  if (const char* fatal = std::getenv(ocellus::testing::kFatalCallVariable);
-      fatal != nullptr && function == fatal && program_invocation_name == kCompiler)
-    std::signal(SIGSEGV, SIG_DFL), std::raise(SIGSEGV);
+  if (function == kFatalCall) ocellus::testing::crash();
   if (function != settings.failing_function) return false;
   const int left = settings.calls_left--;
   return left <= 0 && left > -settings.failures;
@@ -56,6 +55,8 @@ cl_int answer_query(Real real, Handle handle, cl_uint query, size_t room, void* 
 
 struct EditedSource {
   explicit EditedSource(std::string source) : text(std::move(source)) {
+    while (text.ends_with(ocellus::testing::kEndlessSource))
+      std::this_thread::sleep_for(std::chrono::hours(1));
     if (settings.edit_source) settings.edit_source(text);
     if (settings.items_with_local_memory > 0) newest_source = text;
     strings[0] = text.c_str();
@@ -65,7 +66,8 @@ struct EditedSource {
   std::array<const char*, 1> strings{};
 };
 
-#define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
+#define REAL(function) \
+  reinterpret_cast<decltype(&function)>(ocellus::testing::real_opencl_function(#function))
 #define CREATOR(Handle, function, parameters, ...)                            \
   Handle function parameters {                                                \
     static const auto real = REAL(function);                                  \

@@ -36,6 +36,9 @@ inline TestDriver driver;
 /// A compiler process that starts with this variable crashes in the function that it names.
 constexpr const char* kFatalCallVariable = "OCELLUS_TEST_FATAL_CALL";
 
+/// The driver never finishes with a program of this source.
+constexpr const char* kEndlessSource = "// Endless.";
+
 /// While it lives the driver describes another device. The real one still runs the kernels.
 class PretendedDevice {
  public:

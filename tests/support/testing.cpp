@@ -3,20 +3,24 @@
 #include <ocellus/import.h>
 
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 
 #include "backends/difference.h"
 #include "graph/base/files.h"
+#include "graph/base/system/environment.h"
 #include "runtime/model_access.h"
 
 namespace ocellus::testing {
 namespace {
 
-/// Set before any test starts a thread, so that every plan of every test is verified.
-[[maybe_unused]] const int kVerifierSetting = setenv("OCELLUS_VERIFY_IR", "1", /*replace=*/0);
-/// A test of kernels must not be answered by the host.
-[[maybe_unused]] const int kWaitingSetting = setenv("OCELLUS_WAIT_FOR_DEVICE", "1", /*replace=*/1);
+/// Before any test starts a thread.
+[[maybe_unused]] const bool kHasSettings = [] {
+  // Every plan of every test is verified.
+  if (!os::variable("OCELLUS_VERIFY_IR")) os::set_variable("OCELLUS_VERIFY_IR", "1");
+  // A test of kernels must not be answered by the host.
+  os::set_variable("OCELLUS_WAIT_FOR_DEVICE", "1");
+  return true;
+}();
 
 }  // namespace
 
@@ -166,11 +170,11 @@ SessionOptions on_backend(const std::string& name) {
   return ::testing::AssertionFailure() << "nothing was thrown";
 }
 
-bool is_full_run() { return std::getenv("OCELLUS_FULL_TESTS") != nullptr; }
+bool is_full_run() { return os::variable("OCELLUS_FULL_TESTS").has_value(); }
 
-ScratchFolder::ScratchFolder()
+ScratchFolder::ScratchFolder(const std::string& name)
     : path_(std::filesystem::temp_directory_path() /
-            ("ocellus-test-" + std::to_string(std::random_device()()))) {
+            ("ocellus " + name + std::to_string(std::random_device()()))) {
   std::filesystem::create_directory(path_);
 }
 
@@ -198,7 +202,8 @@ std::string log_of(const std::function<void()>& action, LogLevel least) {
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
                                             std::string_view extension) {
   std::vector<std::filesystem::path> files(std::filesystem::directory_iterator{folder}, {});
-  std::erase_if(files, [&](const auto& file) { return file.extension() != extension; });
+  std::erase_if(
+      files, [&](const auto& file) { return !extension.empty() && file.extension() != extension; });
   std::ranges::sort(files);
   return files;
 }

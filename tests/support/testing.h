@@ -89,7 +89,7 @@ bool is_full_run();
 /// A new folder, removed with this object.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  explicit ScratchFolder(const std::string& name = "test é猫😀");
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
@@ -101,9 +101,9 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-/// Sorted by name.
+/// Sorted by name. All of them, unless an extension is given.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
-                                            std::string_view extension);
+                                            std::string_view extension = {});
 
 std::string read_file(const std::filesystem::path& path);
 

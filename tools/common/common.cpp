@@ -10,6 +10,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/environment.h"
 #include "graph/base/utf8.h"
 #include "graph/lower/validate.h"
 #include "graph/model/labels.h"
@@ -251,7 +252,7 @@ Model with_map_flags(const Model& model, const ModelArguments& arguments) {
 }
 
 int run_tool(std::string_view tool, const std::function<void()>& action) {
-  if (std::getenv("OCELLUS_LOG") == nullptr) {
+  if (!os::variable("OCELLUS_LOG")) {
     const auto show = [tool](LogLevel, std::string_view text) {
       fmt::print(stderr, "{}: {}\n", tool, printable(text));
     };

@@ -3,7 +3,7 @@
 #include "graph/base/files.h"
 #include "graph/base/log.h"
 #include "graph/base/read_check.h"
-#include "graph/base/replacement.h"
+#include "graph/base/system/replacing.h"
 #include "graph/model/labels.h"
 #include "runtime/media/class_maps/recognition.h"
 #include "tools/commands.h"
@@ -17,12 +17,12 @@ namespace {
 
 void convert(ConvertArguments arguments) {
   const std::string extension = lower_case_extension(
-      in_context(arguments.output, [&] { return link_target(arguments.output); }));
+      in_context(arguments.output, [&] { return os::link_target(arguments.output); }));
   require(extension != ".onnx" && extension != ".tflite" && extension != ".json",
           "{}: only .ocel files are written, so name it that", arguments.output);
   const ReadCheck spares_inputs([&](const std::filesystem::path& input) {
-    std::error_code ignored;
-    require(!equivalent(input, arguments.output, ignored),
+    const std::optional<os::FileIdentity> identity = os::identity_of(input);
+    require(!identity || identity != os::identity_of(arguments.output),
             "the output would replace the input; give -o another name than {}", arguments.output);
   });
   // These come last, since they put the network in a loop, whose layers cannot be quantised.

@@ -1,13 +1,10 @@
 #include "tools/run_model/anonymous.h"
 
-#include <pwd.h>
-#include <sys/utsname.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <filesystem>
+
+#include "graph/base/system/environment.h"
 
 namespace ocellus::cli {
 namespace {
@@ -84,32 +81,23 @@ Anonymiser::Anonymiser() {
     if (!name.empty()) names_.push_back({std::string(name), stand_in});
   };
   const auto add_folder = [&](std::string_view path) {
-    while (path.ends_with('/')) path.remove_suffix(1);
-    if (path.find('/') != std::string_view::npos)
+    path = path.substr(0, path.find_last_not_of(kSlashes) + 1);
+    if (path.find_first_of(kSlashes) != std::string_view::npos)
       folders_.push_back({std::string(path), kSomeFolder});
   };
-  const auto variable = [](const char* name) -> std::string_view {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-  };
-  for (const char* name : {"USER", "LOGNAME", "SUDO_USER"}) add_name(variable(name), "<user>");
-  if (const passwd* account = getpwuid(getuid())) {
-    add_name(account->pw_name, "<user>");
-    add_folder(account->pw_dir);
-  }
-  utsname system{};
-  uname(&system);
-  for (const std::string_view host : {std::string_view(system.nodename), variable("HOSTNAME")}) {
+  const os::Identity own = os::identity();
+  for (const char* name : {"USER", "LOGNAME", "SUDO_USER"})
+    add_name(os::variable(name).value_or(""), "<user>");
+  add_name(own.user, "<user>");
+  add_folder(own.home);
+  for (const std::string& host : {own.host, os::variable("HOSTNAME").value_or("")}) {
     add_name(host, "<host>");
     add_name(host.substr(0, host.find('.')), "<host>");
   }
   std::error_code ignored;
   add_folder(std::filesystem::current_path(ignored).string());
   // Drivers take their folders from many variables.
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view setting = *entry;
-    add_folder(setting.substr(setting.find('=') + 1));
-  }
+  for (const std::string& value : os::values_of_all_variables()) add_folder(value);
   for (std::vector<Secret>* secrets : {&folders_, &names_})
     std::ranges::sort(*secrets, std::greater(), [](const Secret& own) { return own.text.size(); });
 }

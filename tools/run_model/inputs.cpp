@@ -23,8 +23,8 @@ bool is_of_kind(const std::string& path, media::InputKind kind) {
   return !path.empty() && path != kOtherPlane && media::kind_of_input(path) == kind;
 }
 bool is_picture(const std::string& path) { return is_of_kind(path, media::InputKind::Picture); }
-bool is_stream(const std::string& path) { return is_of_kind(path, media::InputKind::Stream); }
-bool names_stream(const GivenInput& input) { return is_stream(input.path); }
+bool gives_frames(const std::string& path) { return is_of_kind(path, media::InputKind::Stream); }
+bool names_stream(const GivenInput& input) { return gives_frames(input.path); }
 
 /// Whether they are several pictures, for a model that takes one and nothing else.
 bool are_photos(const Model& model, const GivenInputs& given) {
@@ -82,7 +82,7 @@ std::vector<std::string> match_files(const Model& model, const GivenInputs& give
     // A picture or a stream stands for all the planes of a frame.
     for (const FrameInput& frame : find_frame_inputs(ModelAccess::graph(model))) {
       const std::string first = files[position_of(model.inputs(), frame.planes[0], "input")];
-      if (!is_picture(first) && !is_stream(first)) continue;
+      if (!is_picture(first) && !gives_frames(first)) continue;
       for (const std::string& plane : std::span(frame.planes).subspan(1))
         files[position_of(model.inputs(), plane, "input")] = std::string(kOtherPlane);
     }
@@ -173,7 +173,7 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
       return apply_preprocessing(job.model, arguments.model, {input.name}, source);
     });
   };
-  if (is_stream(file) || !job.photos.empty()) {
+  if (gives_frames(file) || !job.photos.empty()) {
     require(job.stream_input.empty(), "{}: only one input can take streams", file);
     adapt(frame.source);
     job.stream_input = frame.name;
@@ -196,7 +196,7 @@ void add_file(Job& job, const TensorInfo& input, const std::string& file,
 
 bool has_frames(const GivenInputs& inputs) {
   return std::ranges::any_of(inputs, [](const GivenInput& input) {
-    return is_picture(input.path) || is_stream(input.path);
+    return is_picture(input.path) || gives_frames(input.path);
   });
 }
 

@@ -3,10 +3,11 @@
 
 #include <fmt/core.h>
 #include <ocellus/device.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <optional>
+
+#include "graph/base/system/file.h"
 
 namespace ocellus::cli {
 
@@ -40,7 +41,7 @@ class Meter {
   }
 
   std::optional<int64_t> total_;
-  bool is_shown_ = isatty(STDERR_FILENO) != 0 && isatty(STDOUT_FILENO) == 0;
+  bool is_shown_ = os::is_terminal(stderr) && !os::is_terminal(stdout);
   int64_t frames_ = 0;
   int64_t host_frames_ = 0;
   Clock::time_point first_;

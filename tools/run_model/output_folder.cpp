@@ -1,8 +1,6 @@
 #include "tools/run_model/output_folder.h"
 
 #include <ocellus/media/video_writer.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -34,11 +32,11 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kDiagramS
 bool is_result(const std::filesystem::path& file) {
   static const std::regex ours(
       R"(output_(0|[1-9]\d*)\.(npy|png)|drawn\.(png|mp4|mp4(\.[0-9a-f]{8})?\.part))");
-  const std::string name = file.filename();
+  const std::string name = file.filename().string();
   for (const auto& [diagram, start] : kDiagramStarts) {
     if (name != diagram) continue;
     std::string own(start.size(), '\0');
-    std::ifstream(file).read(own.data(), std::ssize(own));
+    std::ifstream(file, std::ios::binary).read(own.data(), std::ssize(own));
     return own == start;
   }
   return std::regex_match(name, ours);
@@ -51,12 +49,6 @@ std::optional<size_t> number_in(std::string_view name, std::string_view prefix, 
   std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
   if (name != fmt::format("{}{:0{}}", prefix, number, width)) return std::nullopt;
   return number;
-}
-
-std::optional<std::pair<dev_t, ino_t>> file_identity(const std::filesystem::path& file) {
-  struct stat status{};
-  if (::stat(file.c_str(), &status) != 0) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
 }
 
 /// Nobody means a folder by such a name.
@@ -80,14 +72,14 @@ OutputFolder::OutputFolder(const std::filesystem::path& named) {
             ".webm, .avi or .ts for a video",
             named.string());
     file_ = named;
-    if (const auto identity = file_identity(file_)) identities_.insert(*identity);
+    if (const auto identity = os::identity_of(file_)) identities_.insert(*identity);
     return;
   }
   root_ = named;
   find_results(root_, true, true);
   // Whoever wrote them, --plan and --profile would replace them.
   for (const auto& diagram : kDiagramStarts) {
-    if (const auto identity = file_identity(root_ / diagram.first)) identities_.insert(*identity);
+    if (const auto identity = os::identity_of(root_ / diagram.first)) identities_.insert(*identity);
   }
 }
 
@@ -97,13 +89,13 @@ void OutputFolder::find_results(const std::filesystem::path& folder, bool has_fr
   std::error_code ignored;
   std::map<size_t, std::filesystem::path> frames;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
+    const std::string name = entry.path().filename().string();
     if (entry.is_directory(ignored)) {
       if (has_streams && number_in(name, "stream_", 1)) find_results(entry, true, false);
       if (const auto number = number_in(name, "", 6); number && has_frames) frames[*number] = entry;
     } else if (entry.is_regular_file(ignored) && is_result(entry)) {
       earlier_.insert(entry);
-      if (const auto identity = file_identity(entry)) identities_.insert(*identity);
+      if (const auto identity = os::identity_of(entry)) identities_.insert(*identity);
     }
   }
   size_t last = 0;
@@ -128,9 +120,12 @@ void OutputFolder::check_input(const std::filesystem::path& input) const {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(input, ignored)) {
     if (is_picture_file(entry) && !entry.is_directory(ignored))
-      in_context(entry.path().filename(), [&] { check_input(entry); });
+      in_context(entry.path().filename().string(), [&] { check_input(entry); });
   }
-  const auto identity = file_identity(input);
+  check_is_spared(os::identity_of(input));
+}
+
+void OutputFolder::check_is_spared(const std::optional<os::FileIdentity>& identity) const {
   if (identity && identities_.contains(*identity)) {
     fail(ErrorCode::InvalidInput, "the results in {} would replace this input: give -o another {}",
          (root_.empty() ? file_ : root_).string(), root_.empty() ? "name" : "folder");
@@ -156,9 +151,8 @@ void OutputFolder::remove_earlier() {
   // Backwards, so that a folder comes after what is in it.
   for (auto path = earlier_.rbegin(); path != earlier_.rend(); ++path) {
     std::error_code error;
-    // rmdir leaves a link to a folder, and a folder with the user's files in it.
     if (is_directory(*path, error)) {
-      ::rmdir(path->c_str());
+      os::remove_if_empty(*path);
     } else if (std::filesystem::remove(*path, error); error) {
       fail(ErrorCode::Io, "{}: cannot remove this earlier result: {}", path->string(),
            error.message());

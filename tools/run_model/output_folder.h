@@ -1,10 +1,11 @@
 // The folder of -o. It ends up with the results of one run, and whatever else the user keeps there.
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
 #include <set>
+#include <vector>
+
+#include "graph/base/system/file.h"
 
 namespace ocellus::cli {
 
@@ -22,6 +23,7 @@ class OutputFolder {
   /// Throws if `input` is, by any path or link, a file that this run would replace or remove,
   /// or a folder with such a picture.
   void check_input(const std::filesystem::path& input) const;
+  void check_standard_input() const { check_is_spared(os::identity_of_standard_input()); }
   /// Creates the folder of `file`, which is about to be written.
   const std::filesystem::path& prepare(const std::filesystem::path& file);
   /// Says that a prepared file will not be written after all.
@@ -31,12 +33,13 @@ class OutputFolder {
   void remove_earlier();
 
  private:
+  void check_is_spared(const std::optional<os::FileIdentity>& identity) const;
   void find_results(const std::filesystem::path& folder, bool has_frames, bool has_streams);
 
   std::filesystem::path root_;
   std::filesystem::path file_;
-  std::set<std::pair<dev_t, ino_t>> identities_;  ///< Of the earlier results.
-  std::set<std::filesystem::path> earlier_;       ///< Files and folders.
+  std::set<os::FileIdentity> identities_;    ///< Of the earlier results.
+  std::set<std::filesystem::path> earlier_;  ///< Files and folders.
 };
 
 }  // namespace ocellus::cli

@@ -75,7 +75,7 @@ void ResultWriter::write(Answer& answer, const std::filesystem::path& folder,
   // First, since it may be refused.
   const auto drawn = wanted.drawing ? std::optional(presenter_.value().show(answer)) : std::nullopt;
   const auto place = [&](const std::string& name) {
-    return answer.files.emplace_back(output_.prepare(folder / name));
+    return answer.files.emplace_back(output_.prepare(folder / name).string());
   };
   for (size_t i = 0; i < answer.outputs.size(); ++i) {
     if (wanted.arrays) write_npy(place(fmt::format("output_{}.npy", i)), answer.outputs[i]);
@@ -92,7 +92,7 @@ void ResultWriter::write(Answer& answer, const std::filesystem::path& folder,
 
 void ResultWriter::show(Answer& answer, const std::filesystem::path& file) {
   const media::Frame shown = presenter_.value().show(answer);
-  media::write_picture(answer.files.emplace_back(output_.prepare(file)), shown);
+  media::write_picture(answer.files.emplace_back(output_.prepare(file).string()), shown);
 }
 
 }  // namespace ocellus::cli

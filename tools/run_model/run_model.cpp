@@ -9,6 +9,7 @@
 #include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/read_check.h"
+#include "graph/base/system/machine.h"
 #include "graph/base/text.h"
 #include "runtime/device_tier.h"
 #include "runtime/media/output_reader.h"
@@ -31,7 +32,7 @@ namespace {
 
 /// The time before main() is that of loading libraries, which the processor time so far measures.
 Clock::time_point process_start() {
-  return Clock::now() - std::chrono::microseconds(std::clock() * 1'000'000 / CLOCKS_PER_SEC);
+  return Clock::now() - std::chrono::microseconds(std::llround(processor_seconds() * 1e6));
 }
 
 Spread spread_of(std::vector<double> times) {
@@ -72,8 +73,9 @@ void warm_open_sizes(const std::vector<Input>& inputs, const RunArguments& argum
 
 void write_diagrams(Report& report, const RunArguments& arguments, OutputFolder& folder) {
   const auto write = [&](const char* name, const std::string& text) {
-    write_atomically(report.result.files.emplace_back(folder.prepare(folder.root() / name)),
-                     {bytes_of(text)});
+    write_atomically(
+        report.result.files.emplace_back(folder.prepare(folder.root() / name).string()),
+        {bytes_of(text)});
   };
   if (arguments.plan) {
     write("plan.dot", to_graphviz(report.plan));
@@ -108,7 +110,7 @@ Answer write_result(const Job& job, std::vector<Tensor> outputs, Tier tier, Resu
   if (!arguments.table.empty()) {
     ClassTable table;
     table.add(answer, job.picture);
-    table.write(answer.files.emplace_back(folder.prepare(arguments.table)));
+    table.write(answer.files.emplace_back(folder.prepare(arguments.table).string()));
   }
   if (!folder.file().empty()) writer.show(answer, folder.file());
   if (!folder.root().empty())
@@ -197,8 +199,9 @@ Report run(Session session, const Job& job, const RunArguments& arguments, Outpu
 void check_later_inputs(const GivenInputs& inputs, const std::string& labels,
                         const OutputFolder& folder) {
   for (const GivenInput& input : inputs) {
-    in_context(input.path,
-               [&] { folder.check_input(input.path == "-" ? "/dev/stdin" : input.path); });
+    in_context(input.path, [&] {
+      input.path == "-" ? folder.check_standard_input() : folder.check_input(input.path);
+    });
   }
   in_context(labels, [&] { folder.check_input(labels); });
 }

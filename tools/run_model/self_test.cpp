@@ -2,13 +2,12 @@
 
 #include <ocellus/log.h>
 #include <ocellus/version.h>
-#include <sys/utsname.h>
 
-#include <cstdlib>
 #include <mutex>
 
-#include "graph/base/cores.h"
 #include "graph/base/fail.h"
+#include "graph/base/system/environment.h"
+#include "graph/base/system/machine.h"
 #include "graph/base/text.h"
 #include "tools/common/common.h"
 #include "tools/run_model/anonymous.h"
@@ -25,7 +24,7 @@ struct HeardWarnings {
 
 std::shared_ptr<HeardWarnings> listen_for_warnings() {
   auto heard = std::make_shared<HeardWarnings>();
-  const bool shows_log = std::getenv("OCELLUS_LOG") != nullptr;
+  const bool shows_log = os::variable("OCELLUS_LOG").has_value();
   const auto keep = [heard](LogLevel, std::string_view text) {
     const std::lock_guard lock(heard->mutex);
     if (std::ranges::count(heard->texts, text) == 0) heard->texts.emplace_back(text);
@@ -47,11 +46,9 @@ SelfTest anonymous_test(SelfTest test, const Anonymiser& hide) {
 }
 
 std::string describe_machine(const Anonymiser& hide) {
-  utsname system{};
-  uname(&system);
-  std::string text =
-      fmt::format("Ocellus {}\nsystem    {} {} on {}, {} usable cores\n", version(), system.sysname,
-                  hide(system.release), system.machine, usable_cores());
+  const os::Identity own = os::identity();
+  std::string text = fmt::format("Ocellus {}\nsystem    {} {} on {}, {} usable cores\n", version(),
+                                 own.system, hide(own.release), own.processor, usable_cores());
   try {
     size_t position = 0;
     for (const DeviceInfo& listed : list_devices()) {

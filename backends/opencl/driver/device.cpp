@@ -11,6 +11,7 @@
 #include "backends/opencl/driver/host_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/environment.h"
 #include "graph/base/text.h"
 
 namespace ocellus {
@@ -57,8 +58,7 @@ std::optional<std::string> why_unusable(const Device& device) {
 std::optional<Error> why_idle(const cl::Platform& platform) {
   const std::string name = platform.getInfo<CL_PLATFORM_NAME>();
   const Quirks quirks = quirks_of({.kind = DeviceKind::Cpu, .platform = name});
-  if (!quirks.setup.enabling_variable.empty() &&
-      std::getenv(std::string(quirks.setup.enabling_variable).c_str()) == nullptr) {
+  if (!quirks.setup.enabling_variable.empty() && !os::variable(quirks.setup.enabling_variable)) {
     return Error(ErrorCode::Device,
                  fmt::format("the OpenCL driver {} lists no GPU until {} names its kind: {}", name,
                              quirks.setup.enabling_variable, quirks.setup.enabling_advice));

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/environment.h"
+#include "graph/base/system/file.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -26,13 +27,8 @@ struct EntryHeader {
 };
 
 fs::path default_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value != nullptr ? value : "");
-  };
-  if (const fs::path base = variable("XDG_CACHE_HOME"); base.is_absolute()) return base / "ocellus";
-  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache" / "ocellus";
-  return {};
+  const fs::path base = os::cache_folder();
+  return base.empty() ? base : base / "ocellus";
 }
 
 }  // namespace
@@ -40,9 +36,7 @@ fs::path default_folder() {
 DiskCache::DiskCache(const std::optional<fs::path>& folder, std::int64_t limit_bytes)
     : folder_(folder ? *folder : default_folder()), limit_bytes_(limit_bytes) {
   // An entry is code that this process will run.
-  std::error_code missing;
-  const fs::perms permissions = fs::status(folder_, missing).permissions();
-  if (!missing && (permissions & fs::perms::others_write) != fs::perms::none) {
+  if (os::may_anyone_write(folder_)) {
     log_warning(fmt::format("{} is not used as a cache: anyone may write to it", folder_.string()));
     folder_.clear();
   }

@@ -10,9 +10,6 @@
 
 namespace ocellus::opencl {
 
-/// The stack of a thread that the driver starts.
-std::int64_t thread_stack_bytes();
-
 /// Throws, naming the folder, unless the driver can write `bytes` of code to its own cache and load
 /// them from there, or has none.
 void check_driver_folder(const Quirks& quirks, std::int64_t bytes);

@@ -1,29 +1,27 @@
 #include "backends/opencl/driver/loader.h"
 
-#include <dlfcn.h>
-
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/libraries.h"
 
 namespace ocellus::opencl {
 namespace {
 
 /// It stays open, since a driver's threads last as long as the process.
 void* open_loader() {
-  // The system's loader knows where the system keeps its drivers, and some drivers are that file
-  // themselves. The wheel has a spare, on its libraries' search path, for a driver without one.
-  for (const char* file : {"libOpenCL.so.1", "libOpenCL-spare.so.1"}) {
-    if (void* library = dlopen(file, RTLD_LAZY | RTLD_LOCAL)) return library;
-    log_info(fmt::format("an OpenCL loader cannot be opened: {}", dlerror()));
+  for (const char* file : os::opencl_loader_files()) {
+    std::string why;
+    if (void* library = os::open_library(file, why)) return library;
+    log_info(fmt::format("an OpenCL loader cannot be opened: {}", why));
   }
   return nullptr;
 }
 
 void* look_up_function(const char* name) {
   // As if Ocellus were linked: the application's own loader, or a preloaded tool, comes first.
-  if (void* function = dlsym(RTLD_DEFAULT, name)) return function;
+  if (void* function = os::find_global_symbol(name)) return function;
   static void* const loader = open_loader();
-  return loader != nullptr ? dlsym(loader, name) : nullptr;
+  return loader != nullptr ? os::find_symbol(loader, name) : nullptr;
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
 #include "backends/opencl/driver/machine_code.h"
 
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
+
+#include "graph/base/system/environment.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -83,9 +84,9 @@ std::string without_bitcode(std::string binary) {
 }
 
 void redirect_assembler_cache(const Quirks& quirks, const fs::path& folder) {
-  setenv(std::string(quirks.setup.assembler_folder_variable).c_str(), folder.c_str(), 1);
+  os::set_variable(quirks.setup.assembler_folder_variable, folder.string());
   for (const std::string_view variable : quirks.setup.assembler_cache_limits)
-    unsetenv(std::string(variable).c_str());
+    os::set_variable(variable, std::nullopt);
 }
 
 std::string find_assembled(const fs::path& folder, std::string_view ptx) {

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sched.h>
-
 #include <chrono>
 #include <optional>
 #include <vector>
 
 #include "backends/opencl/driver/device.h"
+#include "graph/base/system/threads.h"
 
 namespace ocellus::opencl {
 
@@ -34,8 +33,8 @@ class PinnedThreads {
 
   void set_pinned(bool pins) const;
 
-  cpu_set_t cores_{};
-  std::vector<pid_t> threads_;  ///< In the order of their cores.
+  std::vector<int> cores_;
+  std::vector<os::ThreadId> threads_;  ///< In the order of their cores.
   std::optional<Sample> last_;
 };
 

@@ -13,6 +13,7 @@
 #include "backends/opencl/driver/process/wire.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus::opencl {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/base/system/pages.h"
 #include "graph/base/thread_pool.h"
 #include "graph/interpreter/pack.h"
 #include "graph/primitives/index_math.h"

@@ -7,9 +7,9 @@
 #include "backends/opencl/execute/host_call.h"
 #include "backends/opencl/link/stage_format.h"
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus::opencl {
 namespace {

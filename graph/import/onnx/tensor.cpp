@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "graph/base/fail.h"
+#include "graph/base/system/file.h"
 #include "graph/import/importers.h"
 #include "graph/import/nibbles.h"
 
@@ -32,13 +33,12 @@ fs::path find_beside(const fs::path& model, const fs::path& location) {
     const fs::path relative = path.lexically_relative(folder);
     return !relative.empty() && *relative.begin() != "..";
   };
-  std::error_code error;
-  const fs::path folder = fs::canonical(model.parent_path(), error);
+  const fs::path folder = os::real_path(model.parent_path());
   const fs::path named = (folder / location).lexically_normal();
-  fs::path path = fs::weakly_canonical(folder / location, error);
-  require(!error && (lies_in(path, folder) ||
-                     (lies_in(named, folder) &&
-                      path.parent_path() == fs::canonical(model, error).parent_path())),
+  fs::path path = os::real_path(folder / location);
+  require(!path.empty() &&
+              (lies_in(path, folder) || (lies_in(named, folder) &&
+                                         path.parent_path() == os::real_path(model).parent_path())),
           "it lies outside the model's folder");
   return path;
 }

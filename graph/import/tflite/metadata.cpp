@@ -3,10 +3,10 @@
 #include <minizip/unzip.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/memory_file.h"
 #include "graph/import/metadata_text.h"
 #include "graph/model/labels.h"
 
@@ -21,21 +21,19 @@ constexpr size_t kMostLabelBytes = 64 << 20;
 /// their stream is. They also differ in their integers' types, and in whether they know of several
 /// disks.
 template <class Access>
-void read_from_memory(Access& access, Bytes& model) {
+void read_from_memory(Access& access, MemoryFile& model) {
   access.opaque = &model;
-  access.zopen_file = [](void* opaque, const char*, int) -> void* {
-    const Bytes bytes = *static_cast<Bytes*>(opaque);
-    return fmemopen(const_cast<std::byte*>(bytes.data()), bytes.size(), "rb");
-  };
+  access.zopen_file = [](void* opaque, const char*, int) { return opaque; };
   access.zread_file = [](void*, void* file, void* to, auto size) {
-    return static_cast<decltype(size)>(std::fread(to, 1, size, static_cast<FILE*>(file)));
+    return static_cast<decltype(size)>(MemoryFile::at(file).read(to, size));
   };
-  access.ztell_file = [](void*, void* file) { return std::ftell(static_cast<FILE*>(file)); };
+  access.ztell_file = [](void*, void* file) {
+    return static_cast<long>(MemoryFile::at(file).position());
+  };
   access.zseek_file = [](void*, void* file, auto offset, int origin) -> long {
-    return std::fseek(static_cast<FILE*>(file), static_cast<long>(offset), origin);
+    return MemoryFile::at(file).seek(static_cast<long>(offset), origin) ? 0 : -1;
   };
-  access.zclose_file = [](void*, void* file) { return std::fclose(static_cast<FILE*>(file)); };
-  access.zerror_file = [](void*, void* file) { return std::ferror(static_cast<FILE*>(file)); };
+  access.zclose_file = access.zerror_file = [](void*, void*) { return 0; };
   if constexpr (requires { access.zopendisk_file; })
     access.zopendisk_file = [](void*, void*, std::uint32_t, int) -> void* { return nullptr; };
 }
@@ -43,7 +41,8 @@ void read_from_memory(Access& access, Bytes& model) {
 /// Attached files lie in a zip archive at the model's end.
 std::optional<std::string> read_attached(Bytes model, const std::string& name) {
   zlib_filefunc_def access{};
-  read_from_memory(access, model);
+  MemoryFile file(model);
+  read_from_memory(access, file);
   const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2("", &access), unzClose);
   unz_file_info entry{};
   if (!archive || unzLocateFile(archive.get(), name.c_str(), {}) != UNZ_OK ||

@@ -1,9 +1,7 @@
 #include "graph/interpreter/vector/workspace.h"
 
-#include <sys/mman.h>
-
 #include "graph/base/fail.h"
-#include "graph/base/files.h"
+#include "graph/base/system/pages.h"
 
 namespace ocellus {
 namespace {
@@ -15,7 +13,7 @@ constexpr size_t kLeastMappedBytes = 256 << 10;
 }  // namespace
 
 void AlignedMemory::Release::operator()(std::byte* bytes) const {
-  if (mapped > 0) return void(::munmap(bytes, mapped));
+  if (mapped > 0) return os::free_pages({bytes, mapped});
   ::operator delete(bytes, kVectorAlignment);
 }
 
@@ -25,13 +23,10 @@ std::byte* AlignedMemory::grow(int64_t bytes) {
   const auto size = static_cast<size_t>(bytes);
   const bool maps = size >= kLeastMappedBytes;
   void* memory =
-      maps ? ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-           : ::operator new(size, kVectorAlignment, std::nothrow);
-  if (memory == nullptr || memory == MAP_FAILED)
-    fail(ErrorCode::Device, "out of host memory for {} bytes", bytes);
+      maps ? os::allocate_pages(size).data() : ::operator new(size, kVectorAlignment, std::nothrow);
+  if (memory == nullptr) fail(ErrorCode::Device, "out of host memory for {} bytes", bytes);
   bytes_ = {static_cast<std::byte*>(memory), {maps ? size : 0}};
   size_ = bytes;
-  prefer_large_pages(data(), size);
   return data();
 }
 

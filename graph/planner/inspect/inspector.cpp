@@ -1,17 +1,11 @@
 #include "graph/planner/inspect/inspector.h"
 
-#include <cstdlib>
-
 #include "graph/base/files.h"
+#include "graph/base/system/environment.h"
 #include "graph/planner/inspect/program_text.h"
 
 namespace ocellus {
 namespace {
-
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 /// Making a folder is atomic, so threads and processes that share `parent` each get their own.
 std::filesystem::path make_numbered_folder(const std::filesystem::path& parent) {
@@ -27,8 +21,8 @@ std::filesystem::path make_numbered_folder(const std::filesystem::path& parent) 
 }  // namespace
 
 Inspector::Inspector() {
-  if (environment_value("OCELLUS_VERIFY_IR") == "1") verifier_.emplace();
-  if (const std::string_view parent = environment_value("OCELLUS_DUMP_IR"); !parent.empty())
+  if (os::variable("OCELLUS_VERIFY_IR") == "1") verifier_.emplace();
+  if (const std::string parent = os::variable("OCELLUS_DUMP_IR").value_or(""); !parent.empty())
     folder_ = make_numbered_folder(parent);
 }
 

@@ -3,6 +3,8 @@
 
 #include <ocellus/media/frame.h>
 
+#include <concepts>
+#include <filesystem>
 #include <functional>
 
 namespace ocellus::media {
@@ -44,6 +46,10 @@ class Source {
   /// Throws if a file cannot be opened. It waits for no camera, server or pipe: next() reports
   /// those.
   explicit Source(const std::string& name, const SourceOptions& options = {});
+  /// On Windows a path does not convert to a string.
+  template <std::same_as<std::filesystem::path> Path>
+  explicit Source(const Path& file, const SourceOptions& options = {})
+      : Source(file.string(), options) {}
   Source(Source&&) noexcept;
   Source& operator=(Source&&) noexcept;
   ~Source();

@@ -86,8 +86,8 @@ bool Provider::takes(Ort::ConstNode node) {
 void Provider::log_refusal(Ort::ConstNode node, const std::string& cause) const {
   const std::string message = fmt::format("Ocellus leaves node '{}' ({}): {}", node.GetName(),
                                           node.GetOperatorType(), cause);
-  Ort::ThrowOnError(logger_.LogMessage(ORT_LOGGING_LEVEL_INFO, __FILE_NAME__, __LINE__, __func__,
-                                       message.c_str()));
+  Ort::ThrowOnError(logger_.LogMessage(ORT_LOGGING_LEVEL_INFO, ORT_TSTR_ON_MACRO(__FILE_NAME__),
+                                       __LINE__, __func__, message.c_str()));
 }
 
 std::vector<std::vector<const OrtNode*>> Provider::find_parts(

@@ -1,6 +1,6 @@
 #include "runtime/bindings/python/interpreter_lock.h"
 
-#include <unistd.h>
+#include <thread>
 
 namespace ocellus::python {
 
@@ -10,7 +10,7 @@ namespace ocellus::python {
   struct Sleeper {
     bool is_unwinding = true;
     ~Sleeper() {
-      while (is_unwinding) pause();
+      while (is_unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
     }
   } sleeper;
   action();

@@ -4,6 +4,7 @@
 #include <ocellus/import.h>
 
 #include "backends/driver_life.h"
+#include "graph/base/system/machine.h"
 #include "runtime/option_names.h"
 
 namespace ocellus::python {
@@ -65,6 +66,7 @@ NB_MODULE(_native, module) {
   module.def("list_devices", describe_devices);
   module.def("list_signatures", ocellus::list_signatures);
   module.def("route_log", route_log, nb::arg().none());
+  module.def("usable_cores", ocellus::usable_cores);
   module.def("watch_for_exit", ocellus::watch_for_exit);
   bind_model(module);
   bind_builder(module);

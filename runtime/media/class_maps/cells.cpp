@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "graph/base/fail.h"
-#include "graph/base/files.h"
+#include "graph/base/system/pages.h"
 #include "runtime/media/pictures/pictures.h"
 
 namespace ocellus::media {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "graph/base/fail.h"
-#include "graph/base/files.h"
+#include "graph/base/system/pages.h"
 #include "runtime/import/frames.h"
 #include "runtime/media/pictures/planes.h"
 #include "runtime/media/pictures/rgb.h"

@@ -55,7 +55,7 @@ Font* Fonts::system_font_for(char32_t character) {
     std::optional<Font>& font = place->second;
     try {
       if (is_new) font.emplace(library_, map_file(file.first), file.second);
-    } catch (const Error&) {
+    } catch (const std::runtime_error&) {
       // The next font may serve.
     }
     if (font && font->has(character)) return &*font;

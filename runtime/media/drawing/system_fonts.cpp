@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "graph/base/system/environment.h"
+
 namespace ocellus::media {
 
 SystemFonts::SystemFonts() : config_(FcConfigCreate()) {
@@ -10,6 +12,8 @@ SystemFonts::SystemFonts() : config_(FcConfigCreate()) {
   if (!config_ || !wanted) throw std::bad_alloc();
   // FcInit would print a complaint where there are no settings.
   FcConfigParseAndLoad(config_.get(), nullptr, FcFalse);
+  FcConfigParseAndLoadFromMemory(config_.get(),
+                                 reinterpret_cast<const FcChar8*>(os::font_settings()), FcFalse);
   FcConfigBuildFonts(config_.get());
   FcConfigSubstitute(config_.get(), wanted.get(), FcMatchPattern);
 #if FC_VERSION >= 21700  // From there on, the older call runs FcInit.

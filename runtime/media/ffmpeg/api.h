@@ -76,6 +76,7 @@ OCELLUS_FFMPEG(Codec, av_packet_rescale_ts);
 OCELLUS_FFMPEG(Codec, av_packet_unref);
 OCELLUS_FFMPEG(Codec, avcodec_alloc_context3);
 OCELLUS_FFMPEG(Codec, avcodec_descriptor_get);
+OCELLUS_FFMPEG(Codec, avcodec_descriptor_get_by_name);
 OCELLUS_FFMPEG(Codec, avcodec_find_decoder);
 OCELLUS_FFMPEG(Codec, avcodec_find_encoder);
 OCELLUS_FFMPEG(Codec, avcodec_find_encoder_by_name);
@@ -136,6 +137,8 @@ OCELLUS_FFMPEG(Resample, swr_alloc);
 OCELLUS_FFMPEG(Resample, swr_convert_frame);
 OCELLUS_FFMPEG(Resample, swr_free);
 
+OCELLUS_FFMPEG(Device, avdevice_free_list_devices);
+OCELLUS_FFMPEG(Device, avdevice_list_input_sources);
 OCELLUS_FFMPEG(Device, avdevice_register_all);
 
 #undef OCELLUS_FFMPEG

@@ -1,28 +1,23 @@
 #include "runtime/media/pictures/folders.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <map>
 
 #include "graph/base/call_limits.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/system/file.h"
 #include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
 namespace {
 
-std::vector<std::string> entries_in_order(const std::filesystem::path& folder,
-                                          std::error_code& error) {
-  std::vector<std::string> entries;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error))
-    entries.push_back(entry.path());
-  std::ranges::sort(entries, [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
+std::vector<std::filesystem::path> entries_in_order(const std::filesystem::path& folder,
+                                                    std::error_code& error) {
+  std::vector<std::filesystem::path> entries(std::filesystem::directory_iterator(folder, error),
+                                             {});
+  std::ranges::sort(entries, os::comes_before_by_number);
   return entries;
 }
 
@@ -35,15 +30,14 @@ class ClosedFolders {
  public:
   /// Gives the reason for which it was closed already, or an empty one.
   std::string close(const std::filesystem::path& folder, std::string reason) {
-    struct stat status{};
-    if (::stat(folder.c_str(), &status) != 0) return "";
-    const auto [known, is_new] =
-        reasons_.try_emplace({status.st_dev, status.st_ino}, std::move(reason));
+    const std::optional<os::FileIdentity> identity = os::identity_of(folder);
+    if (!identity) return "";
+    const auto [known, is_new] = reasons_.try_emplace(*identity, std::move(reason));
     return is_new ? "" : known->second;
   }
 
  private:
-  std::map<std::pair<dev_t, ino_t>, std::string> reasons_;
+  std::map<os::FileIdentity, std::string> reasons_;
 };
 
 }  // namespace
@@ -54,7 +48,7 @@ std::vector<std::string> list_folder(
     bool subfolders, const std::vector<std::filesystem::path>& excluded) {
   std::error_code error;
   ClosedFolders closed;
-  for (auto above = canonical(folder, error); above.has_relative_path();) {
+  for (auto above = os::real_path(folder); above.has_relative_path();) {
     above = above.parent_path();
     closed.close(above, "it leads to a folder above");
   }
@@ -71,17 +65,17 @@ std::vector<std::string> list_folder(
       pass_over(own, refusal);
       continue;
     }
-    const std::vector<std::string> entries = entries_in_order(own, error);
+    const std::vector<std::filesystem::path> entries = entries_in_order(own, error);
     require(!is_root || !error, "the folder cannot be read: {}", error.message());
     if (error) pass_over(own, error.message());
     std::vector<std::filesystem::path> inner;
-    for (const std::filesystem::path entry : entries) {
+    for (const std::filesystem::path& entry : entries) {
       // Hidden files include the twins that macOS leaves beside each picture.
       if (entry.filename().string().starts_with('.')) {
         pass_over(entry, "it is hidden");
       } else if (!is_directory(entry, error)) {
         if (wanted(entry)) {
-          files.push_back(entry);
+          files.push_back(entry.string());
           continue;
         }
         const std::string reason = fmt::format("its extension is not {}", kind);
@@ -90,7 +84,7 @@ std::vector<std::string> list_folder(
         pass_over(entry, reason);
       } else if (!subfolders) {
         pass_over(entry, "it is a folder");
-      } else if (is_symlink(entry, error)) {
+      } else if (os::is_link(entry)) {
         waiting.push_back(entry);
       } else {
         inner.push_back(entry);

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "graph/base/fail.h"
+#include "graph/base/system/file.h"
 
 namespace ocellus {
 
@@ -48,9 +49,9 @@ bool starts_as_picture(const std::filesystem::path& path) {
                                                                               {4, "ftypmif1"},
                                                                               {4, "ftypavif"}});
   std::error_code ignored;
-  if (!is_regular_file(path, ignored)) return false;
+  if (os::is_stream(path) || !is_regular_file(path, ignored)) return false;
   std::string start(12, '\0');
-  std::ifstream(path).read(start.data(), std::ssize(start));
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   return std::ranges::any_of(
       kMarks, [&](const auto& mark) { return start.substr(mark.first).starts_with(mark.second); });
 }

@@ -4,12 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#if defined(__x86_64__)
-#define OCELLUS_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
-#else
-#define OCELLUS_ALSO_FOR_AVX2
-#endif
-
 namespace ocellus::media {
 namespace {
 
@@ -26,9 +20,9 @@ double weight_at(double distance, bool is_cubic) {
 }
 
 /// `sums` becomes the weighted sum of as many rows as there are weights, from `row` on.
-OCELLUS_ALSO_FOR_AVX2 void blend_rows(const std::uint8_t* row, int64_t stride,
-                                      std::span<const float> weights, bool clamps,
-                                      float* __restrict sums, int64_t length) {
+[[gnu::always_inline]] inline void blend_rows(const std::uint8_t* row, int64_t stride,
+                                              std::span<const float> weights, bool clamps,
+                                              float* __restrict sums, int64_t length) {
   std::fill_n(sums, length, 0.0F);
   const int64_t count = std::ssize(weights);
   for (int64_t tap = 0; tap < count; tap += kRowsAtOnce) {
@@ -45,6 +39,16 @@ OCELLUS_ALSO_FOR_AVX2 void blend_rows(const std::uint8_t* row, int64_t stride,
   }
   for (int64_t x = 0; clamps && x < length; ++x)
     sums[x] = std::min(std::max(sums[x], 0.0F), 255.0F);
+}
+
+/// Likewise, with AVX2 if the processor has it. Windows has no way to link GCC's target_clones.
+template <class... Arguments>
+void blend_rows_quickly(Arguments... arguments) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2"))
+    return [=]() __attribute__((target("avx2"))) { blend_rows(arguments...); }();
+#endif
+  blend_rows(arguments...);
 }
 
 /// For each of four rows, the weighted sum of its pixels from `first` on.
@@ -153,8 +157,8 @@ void Resampler::blend(const Axis& rows, const Axis& columns, const std::uint8_t*
     for (int64_t i = 0; i < count; ++i) {
       const auto& [first, weights] = rows.outputs[y + i];
       if (weights.empty()) continue;
-      blend_rows(corner + (first - rows.first) * stride, stride, weights, how_.has_whole_levels,
-                 sums.data() + i * length, length);
+      blend_rows_quickly(corner + (first - rows.first) * stride, stride, weights,
+                         how_.has_whole_levels, sums.data() + i * length, length);
     }
     for (int64_t x = 0; x < width; ++x) {
       const auto& [first, weights] = columns.outputs[x];

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "graph/base/files.h"
+#include "graph/base/system/pages.h"
 #include "graph/base/thread_pool.h"
 #include "runtime/media/pictures/luma.h"
 #include "runtime/media/pictures/pictures.h"

@@ -5,6 +5,7 @@
 
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
+#include "graph/base/memory_file.h"
 #include "runtime/media/pictures/pictures.h"
 
 namespace ocellus {
@@ -12,10 +13,8 @@ namespace {
 
 using TiffMessage = std::array<char, 1024>;
 
-std::FILE* as_file(thandle_t handle) { return static_cast<std::FILE*>(handle); }
-
 /// Errors go to `message`, and warnings, which are about tags that it does not know, nowhere.
-TIFF* open_tiff(std::FILE* file, TiffMessage& message) {
+TIFF* open_tiff(MemoryFile& file, TiffMessage& message) {
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   const auto on_error = [](TIFF*, void* user, const char*, const char* format, va_list values) {
@@ -27,21 +26,15 @@ TIFF* open_tiff(std::FILE* file, TiffMessage& message) {
   TIFFOpenOptionsSetWarningHandlerExtR(
       options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
   const auto read = [](thandle_t handle, void* into, tmsize_t size) -> tmsize_t {
-    return std::fread(into, 1, size, as_file(handle));
+    return MemoryFile::at(handle).read(into, size);
   };
   const auto seek = [](thandle_t handle, toff_t offset, int from) -> toff_t {
-    return fseeko(as_file(handle), static_cast<off_t>(offset), from) == 0 ? ftello(as_file(handle))
-                                                                          : -1;
+    MemoryFile& own = MemoryFile::at(handle);
+    return own.seek(static_cast<std::int64_t>(offset), from) ? own.position() : -1;
   };
-  const auto size = [](thandle_t handle) -> toff_t {
-    const off_t here = ftello(as_file(handle));
-    fseeko(as_file(handle), 0, SEEK_END);
-    const off_t end = ftello(as_file(handle));
-    fseeko(as_file(handle), here, SEEK_SET);
-    return end;
-  };
+  const auto size = [](thandle_t handle) -> toff_t { return MemoryFile::at(handle).size(); };
   return TIFFClientOpenExt(
-      "picture", "r", file, read, read, seek, [](thandle_t) { return 0; }, size, nullptr, nullptr,
+      "picture", "r", &file, read, read, seek, [](thandle_t) { return 0; }, size, nullptr, nullptr,
       options.get());
 }
 
@@ -57,10 +50,9 @@ void keep_colours(TIFF* tiff) {
 }  // namespace
 
 Tensor decode_tiff(Bytes contents) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
-      fmemopen(const_cast<std::byte*>(contents.data()), contents.size(), "rb"), std::fclose);
+  MemoryFile file(contents);
   TiffMessage message{};
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(open_tiff(file.get(), message), TIFFClose);
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(open_tiff(file, message), TIFFClose);
   if (tiff) keep_colours(tiff.get());
   TIFFRGBAImage image{};
   require(

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/base/files.h"
+#include "graph/base/system/file.h"
 
 namespace ocellus::media {
 
@@ -17,7 +18,6 @@ class ByteStream {
   explicit ByteStream(Bytes contents) : memory_(contents), size_(std::ssize(contents)) {}
   ByteStream(const ByteStream&) = delete;
   ByteStream& operator=(const ByteStream&) = delete;
-  ~ByteStream();
 
   /// A pipe has none.
   std::optional<std::int64_t> size() const { return size_; }
@@ -37,7 +37,7 @@ class ByteStream {
   /// What follows the bytes that were peeked at.
   size_t fetch(std::span<std::byte> destination);
 
-  int descriptor_ = -1;
+  os::File file_;
   Bytes memory_;
   std::function<void()> check_open_;
   std::optional<std::int64_t> size_;

@@ -111,7 +111,8 @@ void Demuxer::open(const AVInputFormat* format, const std::string& url) {
   context->interrupt_callback = interruption_;
   context->opaque = this;
   open_plainly_ = std::exchange(context->io_open, open_nested);
-  // V4L2 does not ask whether to give up.
+  context->video_codec_id = location_.codec;
+  // A camera does not ask whether to give up.
   if (is_camera()) context->flags |= AVFMT_FLAG_NONBLOCK;
   // A failure frees the context.
   const int status = av::avformat_open_input(&context, url.c_str(), format, options.pointer());

@@ -3,6 +3,7 @@
 
 #include <ocellus/error.h>
 
+#include "graph/base/system/cameras.h"
 #include "runtime/media/ffmpeg/handles.h"
 #include "runtime/media/sources/byte_stream.h"
 #include "runtime/media/sources/download.h"
@@ -36,7 +37,7 @@ class Demuxer {
   AVFormatContext& context() const { return *context_; }
   AVStream& video() const { return *video_; }
   bool is(std::string_view format) const { return context_->iformat->name == format; }
-  bool is_camera() const { return location_.demuxer == "v4l2"; }
+  bool is_camera() const { return location_.demuxer == os::camera_driver().demuxer; }
   /// Whether it has a length, in bytes or in seconds.
   bool has_end() const { return has_end_; }
   /// Whether packets come as fast as they are read, or in bursts, and not each at its time.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "graph/base/system/cameras.h"
+#include "graph/base/system/file.h"
 #include "runtime/import/frames.h"
 #include "runtime/media/pictures/pictures.h"
 #include "runtime/media/sources/addresses.h"
@@ -45,11 +47,12 @@ bool is_motion_jpeg(std::istream& file) {
 }  // namespace
 
 InputKind kind_of_input(const std::string& name) {
-  if (name == "-" || is_address(name) || has_raw_extension(name)) return InputKind::Stream;
+  if (name == "-" || is_address(name) || has_raw_extension(name) || os::is_stream(name))
+    return InputKind::Stream;
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(name, ignored);
   if (exists(status) && !is_regular_file(status)) return InputKind::Stream;
-  std::ifstream file(name, std::ios::binary);
+  std::ifstream file(std::filesystem::path(name), std::ios::binary);
   std::string start(12, '\0');
   file.read(start.data(), std::ssize(start));
   file.clear();
@@ -65,15 +68,12 @@ InputKind kind_of_input(const std::string& name) {
   return starts_as_picture(name) ? InputKind::Picture : InputKind::Stream;
 }
 
-std::optional<std::filesystem::path> camera_device(const std::string& name) {
+std::optional<std::string> camera_named(const std::string& name) {
   std::error_code ignored;
   if (!name.empty() && name.find_first_not_of("0123456789") == name.npos &&
       !std::filesystem::exists(name, ignored))
-    return "/dev/video" + name;
-  // A link in /dev/v4l goes with its camera, and may lead to another number when that comes back.
-  const std::string target = std::filesystem::weakly_canonical(name, ignored);
-  if (!target.starts_with("/dev/video") && !target.starts_with("/dev/v4l/")) return std::nullopt;
-  return std::filesystem::absolute(name);
+    return std::string(os::kNumberedCamera) + name;
+  return os::is_camera_name(name) ? std::optional(name) : std::nullopt;
 }
 
 std::optional<PixelFormat> format_by_extension(const std::string& name) {

@@ -13,9 +13,9 @@ enum class InputKind : std::uint8_t {
 
 InputKind kind_of_input(const std::string& name);
 
-/// The device of a V4L2 camera, which need not be plugged in. "0" is /dev/video0, unless there is a
-/// file of that name.
-std::optional<std::filesystem::path> camera_device(const std::string& name);
+/// The name of a camera, which need not be plugged in. "0" is the first, unless there is a file of
+/// that name.
+std::optional<std::string> camera_named(const std::string& name);
 
 /// Of a file that is named after its format, as "frames.nv12" is.
 std::optional<PixelFormat> format_by_extension(const std::string& name);

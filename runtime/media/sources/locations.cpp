@@ -1,9 +1,11 @@
 #include "runtime/media/sources/locations.h"
 
+#include <algorithm>
 #include <fstream>
 #include <mutex>
 
 #include "graph/base/fail.h"
+#include "graph/base/system/cameras.h"
 #include "runtime/media/ffmpeg/api.h"
 
 namespace ocellus::media {
@@ -23,6 +25,19 @@ bool rtsp_passes_tls_options() {
   const AVClass* kind = rtsp == nullptr ? nullptr : rtsp->priv_class;
   return kind != nullptr &&
          av::av_opt_find(&kind, "tls_verify", nullptr, 0, AV_OPT_SEARCH_FAKE_OBJ) != nullptr;
+}
+
+std::vector<std::string> list_cameras() {
+  AVDeviceInfoList* list = nullptr;
+  av::avdevice_list_input_sources(nullptr, os::camera_driver().demuxer, nullptr, &list);
+  std::vector<std::string> cameras;
+  for (int i = 0; list != nullptr && i < list->nb_devices; ++i) {
+    const AVDeviceInfo& device = *list->devices[i];
+    const std::span kinds(device.media_types, device.nb_media_types);
+    if (std::ranges::count(kinds, AVMEDIA_TYPE_VIDEO) > 0) cameras.emplace_back(device.device_name);
+  }
+  av::avdevice_free_list_devices(&list);
+  return cameras;
 }
 
 }  // namespace
@@ -56,15 +71,24 @@ Location locate_address(const std::string& address, const SourceOptions& options
   return location;
 }
 
-Location locate_camera(const std::filesystem::path& device, const SourceOptions& options) {
+Location locate_camera(const std::string& camera, const SourceOptions& options) {
   static std::once_flag registered;
   std::call_once(registered, av::avdevice_register_all);
-  Location location{device.string(), "v4l2"};
+  const os::CameraDriver driver = os::camera_driver();
+  Location location{os::camera_address(camera, list_cameras), driver.demuxer};
   if (options.format) {
     const AVPixelFormat format = av::kPixelFormats.at(static_cast<size_t>(*options.format));
-    location.options["input_format"] = av::av_pix_fmt_desc_get(format)->name;
+    location.options[driver.format_option] = av::av_pix_fmt_desc_get(format)->name;
   }
-  if (!options.camera_format.empty()) location.options["input_format"] = options.camera_format;
+  if (!options.camera_format.empty()) {
+    const AVCodecDescriptor* codec =
+        av::avcodec_descriptor_get_by_name(options.camera_format.c_str());
+    if (codec == nullptr || driver.option_takes_codecs) {
+      location.options[driver.format_option] = options.camera_format;
+    } else {
+      location.codec = codec->id;
+    }
+  }
   if (options.size)
     location.options["video_size"] =
         fmt::format("{}x{}", options.size->width, options.size->height);

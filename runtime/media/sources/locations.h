@@ -5,6 +5,8 @@
 
 #include <map>
 
+#include "runtime/media/ffmpeg/api.h"
+
 namespace ocellus::media {
 
 struct Location {
@@ -13,10 +15,11 @@ struct Location {
   std::map<std::string, std::string> options;
   /// For each connection, also those that a playlist leads to.
   std::map<std::string, std::string> connection_options;
+  AVCodecID codec = AV_CODEC_ID_NONE;  ///< That a camera is to send.
 };
 
 /// `address` has been checked. Throws if its certificate is to be verified, and FFmpeg cannot.
 Location locate_address(const std::string& address, const SourceOptions& options, bool wants_sound);
-Location locate_camera(const std::filesystem::path& device, const SourceOptions& options);
+Location locate_camera(const std::string& camera, const SourceOptions& options);
 
 }  // namespace ocellus::media

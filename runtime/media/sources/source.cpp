@@ -4,8 +4,9 @@
 #include <thread>
 
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
 #include "graph/base/fail.h"
+#include "graph/base/system/file.h"
+#include "graph/base/system/machine.h"
 #include "runtime/media/pictures/pictures.h"
 #include "runtime/media/sources/addresses.h"
 #include "runtime/media/sources/kinds.h"
@@ -87,13 +88,13 @@ Reader open_reader(Reading& reading, const std::string& name) {
     reading.feed.set_delivery(is_live ? Delivery::Newest : Delivery::Every);
     return open_address(reading, address);
   }
-  if (const auto device = camera_device(name)) {
+  if (const auto camera = camera_named(name)) {
     if (reading.options.live.value_or(true)) reading.feed.set_delivery(Delivery::Newest);
-    return open_camera(reading, *device);
+    return open_camera(reading, *camera);
   }
   if (is_live) reading.feed.set_delivery(Delivery::Played);
   std::error_code ignored;
-  if (name != "-" && std::filesystem::is_directory(name, ignored))
+  if (name != "-" && !os::is_stream(name) && std::filesystem::is_directory(name, ignored))
     return open_folder(reading, name);
   if (reading.name != name)
     fail(ErrorCode::Io, "there is no such file; an address starts with a scheme, such as rtsp://");

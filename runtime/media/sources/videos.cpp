@@ -149,11 +149,11 @@ Reader open_address(Reading& reading, const std::string& address) {
   };
 }
 
-Reader open_camera(Reading& reading, const std::filesystem::path& device) {
-  return [&reading, device] {
+Reader open_camera(Reading& reading, const std::string& camera) {
+  return [&reading, camera] {
     av::Log log;
     const av::Log::Scope scope(log);
-    Remote(reading, log, locate_camera(device, reading.options)).read();
+    Remote(reading, log, locate_camera(camera, reading.options)).read();
   };
 }
 

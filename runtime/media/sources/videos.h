@@ -11,6 +11,6 @@ Reader open_video(Reading& reading, const std::shared_ptr<ByteStream>& stream,
                   const std::string& name);
 /// These connect on the reader's thread, and again whenever a live source is lost.
 Reader open_address(Reading& reading, const std::string& address);
-Reader open_camera(Reading& reading, const std::filesystem::path& device);
+Reader open_camera(Reading& reading, const std::string& camera);
 
 }  // namespace ocellus::media

@@ -1,11 +1,8 @@
 // Compiler processes, with a driver that crashes, hangs or is stopped.
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
-#include <fstream>
+#include <thread>
 
 #include "backends/background_work.h"
 #include "backends/opencl/driver/machine_code.h"
@@ -13,33 +10,13 @@
 #include "backends/opencl/driver/process/pool.h"
 #include "backends/opencl/driver/process/wire.h"
 #include "graph/base/call_limits.h"
+#include "graph/base/system/environment.h"
+#include "tests/support/system.h"
 #include "tests/support/test_driver.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
 namespace {
-
-/// Each followed by those below it.
-std::vector<int> processes_below(int parent = getpid()) {
-  std::vector<int> found;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    std::string line;
-    std::getline(std::ifstream(entry.path() / "stat"), line);
-    const int number = std::atoi(entry.path().filename().c_str());
-    if (number == 0 || line.empty() || std::atoi(&line[line.rfind(')') + 4]) != parent) continue;
-    found.push_back(number);
-    for (const int lower : processes_below(number)) found.push_back(lower);
-  }
-  return found;
-}
-
-bool is_any_process_paused() {
-  return std::ranges::any_of(processes_below(), [](int number) {
-    std::string line;
-    std::getline(std::ifstream(fmt::format("/proc/{}/stat", number)), line);
-    return line.find(") T ") != std::string::npos;
-  });
-}
 
 struct ScriptedBackground : BackgroundWork {
   void release_device() override { holds_device = false; }
@@ -56,18 +33,13 @@ struct ScriptedBackground : BackgroundWork {
 class CompilerProcesses : public ::testing::Test {
  protected:
   void SetUp() override { opencl::end_idle_processes(); }
-  void TearDown() override { unsetenv(kFatalCallVariable); }
+  void TearDown() override { os::set_variable(kFatalCallVariable, std::nullopt); }
 
   /// Its kernel writes `value`.
   static opencl::ProgramRequest writer(int value) {
     return {fmt::format("__kernel void put(__global int* to) {{ *to = {}; }}", value)};
   }
-  /// The driver's compiler waits without end for a file that it includes.
-  opencl::ProgramRequest endless() const {
-    const std::string pipe = folder_.path() / "pipe";
-    mkfifo(pipe.c_str(), 0600);
-    return {fmt::format("#include \"{}\"\n", pipe)};
-  }
+  static opencl::ProgramRequest endless() { return {kEndlessSource}; }
   void build_endless_within(std::chrono::seconds limit) {
     opencl::Task task = opencl::Context::kBuildTask;
     task.limit = limit;
@@ -116,7 +88,8 @@ TEST_F(CompilerProcesses, OneThatIsIdleServesAnotherSessionAndThenEnds) {
   const std::vector<int> first = processes_below();
   opencl::Context(options_).program_for(writer(2));
   EXPECT_EQ(processes_below(), first);
-  for (int look = 0; look < 600 && !processes_below().empty(); ++look) usleep(100'000);
+  for (int look = 0; look < 600 && !processes_below().empty(); ++look)
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
   EXPECT_TRUE(processes_below().empty());
 }
 
@@ -126,11 +99,11 @@ TEST_F(CompilerProcesses, ARefusalHasTheCompilersWords) {
 }
 
 TEST_F(CompilerProcesses, ACrashInACompileIsAnErrorAndTheNextOneWorks) {
-  setenv(kFatalCallVariable, "clBuildProgram", 1);
-  EXPECT_TRUE(fails_with([&] { context_.program_for(writer(1)); },
-                         {"crashed with signal 11", "compiling kernels"}));
+  os::set_variable(kFatalCallVariable, "clBuildProgram");
+  EXPECT_TRUE(
+      fails_with([&] { context_.program_for(writer(1)); }, {kCrashWords, "compiling kernels"}));
   EXPECT_TRUE(processes_below().empty());
-  unsetenv(kFatalCallVariable);
+  os::set_variable(kFatalCallVariable, std::nullopt);
   EXPECT_EQ(written_by(context_.program_for(writer(1))), 1);
 }
 
@@ -138,9 +111,9 @@ TEST_F(CompilerProcesses, ACrashInTheSelfCheckIsAnErrorAndNoVerdict) {
   SessionOptions options = options_;
   options.self_check = SelfCheck::Always;
   options.schedule = Schedule::Cpu;
-  setenv(kFatalCallVariable, "clEnqueueNDRangeKernel", 1);
+  os::set_variable(kFatalCallVariable, "clEnqueueNDRangeKernel");
   EXPECT_TRUE(fails_with([&] { single_node("Neg", {filled({2}, 1)}).run(options); },
-                         {"crashed with signal 11", "checking kernels"}));
+                         {kCrashWords, "checking kernels"}));
   EXPECT_TRUE(files_in(folder_.path(), ".probe").empty());
 }
 
@@ -154,9 +127,9 @@ TEST_F(CompilerProcesses, ACrashInAProbeIsAnErrorAndAPassIsKnownWithoutAProcess)
       opencl::find_target(other, options, true).device.dots.form == opencl::ByteDots::None)
     GTEST_SKIP() << "needs a product of bytes to probe for";
   opencl::end_idle_processes();
-  setenv(kFatalCallVariable, "clEnqueueNDRangeKernel", 1);
-  EXPECT_TRUE(fails_with(form, {"crashed with signal 11", "probing the device"}));
-  unsetenv(kFatalCallVariable);
+  os::set_variable(kFatalCallVariable, "clEnqueueNDRangeKernel");
+  EXPECT_TRUE(fails_with(form, {kCrashWords, "probing the device"}));
+  os::set_variable(kFatalCallVariable, std::nullopt);
   EXPECT_NE(form(), opencl::ByteDots::None);
   EXPECT_EQ(context_.counters().programs_compiled, 0);
   opencl::end_idle_processes();
@@ -172,13 +145,17 @@ TEST_F(CompilerProcesses, AHangIsAnError) {
 }
 
 TEST_F(CompilerProcesses, OneThatIsKilledIsAnErrorEvenIfSigchldIsIgnored) {
+#ifdef SIGCHLD
   const auto earlier = std::signal(SIGCHLD, SIG_IGN);
-  const CallLimits killer(0, [] {
-    if (const std::vector<int> both = processes_below(); both.size() == 2) kill(both[1], SIGKILL);
+  const std::shared_ptr<void> restorer(nullptr, [=](void*) { std::signal(SIGCHLD, earlier); });
+#endif
+  context_.program_for(writer(1));
+  const CallLimits killer(0, [worker = processes_below().back(), looks = 0]() mutable {
+    if (++looks == 10) kill_process(worker);
     return false;
   });
-  EXPECT_TRUE(fails_with([&] { context_.program_for(endless()); }, {"was killed"}));
-  std::signal(SIGCHLD, earlier);
+  EXPECT_TRUE(fails_with([&] { context_.program_for(endless()); },
+                         {kIsWindows ? "exited with status 1" : "was killed"}));
   EXPECT_TRUE(processes_below().empty());
 }
 

@@ -1,5 +1,6 @@
 #include "backends/opencl/driver/disk_cache.h"
 #include <thread>
+#include "tests/support/system.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
@@ -39,7 +40,7 @@ TEST_F(Cache, ADamagedEntryIsRebuilt) {
   overwritten[whole.size() / 2] ^= 1;
   for (const std::string& damaged :
        {whole.substr(0, whole.size() / 2), overwritten, std::string()}) {
-    folder.write(entry.filename(), damaged);
+    folder.write(entry.filename().string(), damaged);
     EXPECT_EQ(compilations(folder.path()), 1);
     EXPECT_EQ(compilations(folder.path()), 0);
   }
@@ -69,6 +70,7 @@ TEST_F(Cache, PastItsLimitTheEntryUsedLongestAgoGoes) {
 }
 
 TEST_F(Cache, ItsFolderIsPrivateAndOneThatAnyoneMayWriteIsNotUsed) {
+  if (kIsWindows) GTEST_SKIP() << "Windows has access lists, and a test of its own";
   const fs::path cache = folder.path() / "cache";
   compilations(cache);
   EXPECT_EQ(fs::status(cache).permissions(), fs::perms::owner_all);

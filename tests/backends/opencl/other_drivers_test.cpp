@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "backends/opencl/driver/probes.h"
+#include "graph/base/system/environment.h"
 #include "tests/support/layers.h"
 #include "tests/support/test_driver.h"
 
@@ -31,7 +32,7 @@ TEST(Clover, IsNotTakenAndIsNamed) {
 }
 
 TEST(Rusticl, WithoutADeviceNamesItsVariable) {
-  if (std::getenv("RUSTICL_ENABLE") != nullptr) GTEST_SKIP() << "RUSTICL_ENABLE is set";
+  if (os::variable("RUSTICL_ENABLE")) GTEST_SKIP() << "RUSTICL_ENABLE is set";
   const PretendedDevice device("rusticl", "");
   driver.lists_no_devices = true;
   EXPECT_TRUE(fails_with([] { Session(doubler(), on_opencl()); }, {"RUSTICL_ENABLE", "radeonsi"}));

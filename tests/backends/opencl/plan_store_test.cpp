@@ -81,7 +81,7 @@ TEST_F(StoredPlans, ADamagedOrMissingPartIsMadeAgain) {
     const std::filesystem::path file = files_in(folder.path(), extension).at(0);
     std::string contents = read_file(file);
     contents[contents.size() / 2] ^= 1;
-    folder.write(file.filename(), contents);
+    folder.write(file.filename().string(), contents);
     EXPECT_TRUE(lowers(test));
     std::filesystem::remove(file);
     EXPECT_TRUE(lowers(test));

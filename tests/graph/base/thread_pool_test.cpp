@@ -1,8 +1,10 @@
 #include "graph/base/thread_pool.h"
 
 #include <gtest/gtest.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <latch>
 #include <mutex>
@@ -10,7 +12,7 @@
 #include <thread>
 
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus::testing {
 namespace {
@@ -77,6 +79,7 @@ TEST(ThreadPool, ServesCallsThatOverlapAndNest) {
   EXPECT_EQ(sum, 3U * 50 * 45);
 }
 
+#ifndef _WIN32
 // A suite of its own, since ThreadSanitizer allows such a child no threads.
 TEST(ThreadPoolAfterFork, HasWorkersAgain) {
   if (usable_cores() < 2) GTEST_SKIP() << "needs two cores";
@@ -91,6 +94,7 @@ TEST(ThreadPoolAfterFork, HasWorkersAgain) {
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
 }
+#endif
 
 }  // namespace
 }  // namespace ocellus::testing

@@ -1,10 +1,8 @@
 // Frames and rotated crops.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cmath>
 #include <cstring>
 
+#include "tests/support/system.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
@@ -47,27 +45,19 @@ TEST_P(Camera, AnOddFrameHasItsChromaRoundedUp) {
 class GuardedPlane {
  public:
   GuardedPlane(const Tensor& packed, int64_t pitch) : shape_(packed.shape()), pitch_(pitch) {
-    const int64_t page = sysconf(_SC_PAGESIZE);
     const int64_t row = shape_[2] * shape_[3];
-    const int64_t span = (shape_[1] - 1) * pitch + row;
-    size_ = round_up(span, page) + page;
-    pages_ = static_cast<std::byte*>(
-        mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(pages_ + size_ - page, page, PROT_NONE);
-    start_ = pages_ + size_ - page - span;
+    start_ = bytes_before_guard((shape_[1] - 1) * pitch + row);
     for (int64_t y = 0; y < shape_[1]; ++y)
-      std::memcpy(start_ + y * pitch, &packed.bytes()[y * row], row);
+      std::memcpy(start_.get() + y * pitch, &packed.bytes()[y * row], row);
   }
-  GuardedPlane(const GuardedPlane&) = delete;
-  ~GuardedPlane() { munmap(pages_, size_); }
-  TensorView view() const { return {DataType::U8, start_, shape_, {0, pitch_, shape_[3], 1}}; }
+  TensorView view() const {
+    return {DataType::U8, start_.get(), shape_, {0, pitch_, shape_[3], 1}};
+  }
 
  private:
   Shape shape_;
   int64_t pitch_;
-  int64_t size_;
-  std::byte* pages_;
-  std::byte* start_;
+  std::shared_ptr<std::byte> start_;
 };
 
 TEST_P(Camera, PaddedRowsGiveWhatPackedOnesDo) {

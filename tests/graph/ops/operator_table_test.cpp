@@ -2,6 +2,7 @@
 // test rewrites them.
 #include <cstdlib>
 
+#include "graph/base/system/environment.h"
 #include "graph/base/text.h"
 #include "graph/import/importers.h"
 #include "graph/ops/operator.h"
@@ -47,7 +48,7 @@ TEST(OperatorTable, IsUpToDate) {
     page.replace(start, page.find(kMarker, start) - start, list);
     at = start + list.size() + kMarker.size();
   }
-  if (std::getenv("OCELLUS_UPDATE_DOCS") != nullptr) write_atomically(path, {bytes_of(page)});
+  if (os::variable("OCELLUS_UPDATE_DOCS")) write_atomically(path, {bytes_of(page)});
   EXPECT_TRUE(page == committed) << "run this test once with OCELLUS_UPDATE_DOCS=1";
 }
 

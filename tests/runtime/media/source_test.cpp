@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 
 #include <fstream>
 #include <future>
@@ -7,6 +6,7 @@
 #include "runtime/media/sources/kinds.h"
 #include "runtime/media/sources/source_access.h"
 #include "runtime/media/sources/timeline.h"
+#include "tests/support/system.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::testing {
@@ -23,12 +23,6 @@ std::string grey_y4m(int frames) {
 
 int first_level(const media::Frame& frame) {
   return *static_cast<const std::uint8_t*>(frame.planes.at(0).data());
-}
-
-std::string named_pipe(const ScratchFolder& folder) {
-  const std::string path = folder.path() / "pipe";
-  EXPECT_EQ(mkfifo(path.c_str(), 0600), 0);
-  return path;
 }
 
 std::vector<double> times_of(const std::vector<std::optional<double>>& stamps, bool may_jump) {
@@ -88,15 +82,16 @@ TEST(Source, AFrameKeepsItsPixelsWhileOthersShareAFewBuffers) {
 
 TEST(Source, ALiveOneGivesItsNewestFrame) {
   const ScratchFolder folder;
-  const std::string pipe = named_pipe(folder);
-  media::Source source(pipe, {.live = true});
+  NamedPipe pipe(folder.path());
+  media::Source source(pipe.name(), {.live = true});
   const std::shared_ptr<media::Tap> tap = media::SourceAccess::tap(source);
   std::promise<void> ended;
   source.on_ready([&] {
     if (tap->end()) ended.set_value();
   });
   EXPECT_FALSE(source.is_ready());
-  std::ofstream(pipe) << grey_y4m(50);
+  pipe.write(grey_y4m(50));
+  pipe.close();
   ended.get_future().wait();
   source.on_ready({});
   EXPECT_TRUE(source.is_live() && source.is_ready());
@@ -106,14 +101,13 @@ TEST(Source, ALiveOneGivesItsNewestFrame) {
 
 TEST(Source, TheWaitForASilentPipeCanBeStoppedOrClosed) {
   const ScratchFolder folder;
-  const std::string pipe = named_pipe(folder);
-  media::Source source(pipe);
+  NamedPipe pipe(folder.path());
+  media::Source source(pipe.name());
   {
     const CallLimits limits(0, [] { return true; });
     EXPECT_THROW(source.next(), Stopped);
   }
-  std::ofstream writer(pipe);
-  writer << grey_y4m(1) << "FRA" << std::flush;
+  pipe.write(grey_y4m(1) + "FRA");
   EXPECT_EQ(source.next().value().number, 0);
   auto waiting = std::async(std::launch::async, [&] { return source.next(); });
   source.close();
@@ -133,7 +127,7 @@ TEST(Source, ItsNameAndItsErrorsShowOnlyTheHostOfAnAddress) {
 
 TEST(Source, BadOptionsAndHugeFramesAreRefused) {
   const ScratchFolder folder;
-  const std::string raw = folder.write("a.grey", "1234");
+  const std::string raw = folder.write("a.grey", "1234").string();
   const auto refuses = [](const std::string& name, const media::SourceOptions& options,
                           const std::string& word) {
     return fails_with([&] { media::Source(name, options); }, {word});
@@ -142,7 +136,8 @@ TEST(Source, BadOptionsAndHugeFramesAreRefused) {
   EXPECT_TRUE(refuses(raw, {.rate = 0}, "rate"));
   EXPECT_TRUE(refuses(raw, {.size = FrameSize{0, 2}}, "size"));
   EXPECT_TRUE(refuses(raw, {.size = FrameSize{20000, 20000}}, "past the limit"));
-  EXPECT_TRUE(refuses(folder.write("a.y4m", "YUV4MPEG2 W20000 H20000\n"), {}, "past the limit"));
+  EXPECT_TRUE(
+      refuses(folder.write("a.y4m", "YUV4MPEG2 W20000 H20000\n").string(), {}, "past the limit"));
 }
 
 TEST(Source, AnInputsKindFollowsItsContents) {
@@ -153,7 +148,7 @@ TEST(Source, AnInputsKindFollowsItsContents) {
   const std::string comment("!\xfe\2,,\0", 6);
   const std::string jpeg = "\xff\xd8\xff\xe0 \xff\xd9";
   const auto kind_of = [&](const std::string& name, const std::string& contents) {
-    return media::kind_of_input(folder.write(name, contents));
+    return media::kind_of_input(folder.write(name, contents).string());
   };
   EXPECT_EQ(kind_of("still.gif", screen + comment + image + comment + ";"), InputKind::Picture);
   EXPECT_EQ(kind_of("moving.gif", screen + image + comment + image + ";"), InputKind::Stream);
@@ -164,7 +159,7 @@ TEST(Source, AnInputsKindFollowsItsContents) {
   EXPECT_EQ(media::kind_of_input("absent.PB"), InputKind::Tensor);
   EXPECT_EQ(media::kind_of_input("absent.jpg"), InputKind::Picture);
   EXPECT_EQ(media::kind_of_input("http://127.0.0.1/a.jpg"), InputKind::Stream);
-  EXPECT_EQ(media::kind_of_input(folder.path()), InputKind::Stream);
+  EXPECT_EQ(media::kind_of_input(folder.path().string()), InputKind::Stream);
 }
 
 TEST(Timeline, TimesRiseFromZeroWhateverTheTimestampsDo) {

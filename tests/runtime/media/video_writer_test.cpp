@@ -1,10 +1,13 @@
 #include <gtest/gtest.h>
 #include <ocellus/media/video_writer.h>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <csignal>
 #include <random>
 
+#include "tests/support/system.h"
 #include "tests/support/testing.h"
 
 namespace ocellus::media {
@@ -208,6 +211,7 @@ TEST_F(VideoWriting, TheFileAppearsOnlyWhenItIsWholeAndKeepsTheModeOfTheOld) {
   EXPECT_EQ(file_count(), 1);
 }
 
+#ifndef _WIN32
 TEST_F(VideoWriting, AFullDiskIsAnErrorThatLeavesTheOldFile) {
   const std::filesystem::path path = folder.write("a.mp4", "old");
   std::vector<uint8_t> noise(64 * 48 * 3);
@@ -235,6 +239,7 @@ TEST_F(VideoWriting, AFullDiskIsAnErrorThatLeavesTheOldFile) {
   EXPECT_EQ(file_size(path), 3);
   EXPECT_EQ(file_count(), 1);
 }
+#endif
 
 TEST_F(VideoWriting, BadNamesAndFramesAreRefusedAndTheVideoGoesOn) {
   EXPECT_FALSE(is_video_name("a.png"));
@@ -246,7 +251,7 @@ TEST_F(VideoWriting, BadNamesAndFramesAreRefusedAndTheVideoGoesOn) {
   bad[1].planes[2] = good.planes[0];
   bad[2].time = std::nan("");
   bad[3] = plain_frame({PixelFormat::Grey}, {0}, {20000, 1});
-  VideoWriter writer(folder.path() / "concat:%d é.mp4");
+  VideoWriter writer(folder.path() / (testing::kIsWindows ? "%d é.mp4" : "concat:%d é.mp4"));
   for (const Frame& frame : bad) EXPECT_THROW(writer.write(frame), Error);
   writer.write(good);
   writer.finish();

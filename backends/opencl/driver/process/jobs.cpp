@@ -9,10 +9,10 @@
 #include "backends/opencl/driver/process/pool.h"
 #include "backends/opencl/driver/process/wire.h"
 #include "graph/base/call_limits.h"
-#include "graph/base/cores.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/base/progress.h"
+#include "graph/base/system/machine.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -72,13 +72,13 @@ class JobRun {
     const int64_t allowed = background_ != nullptr ? background_->allowed_processes() : most_;
     while (!pending_.empty() && std::ssize(busy_) < std::min(allowed, most_) && start_next()) {
     }
-    std::vector<const Channel*> channels;
+    std::vector<const os::Channel*> channels;
     int64_t place = 0;
     for (const Busy& busy : busy_) {
       busy.process->set_paused(background_ != nullptr && place++ >= allowed);
       busy.process->add_channels(channels);
     }
-    if (most_ > 0) Channel::wait(channels, kJobTick);
+    if (most_ > 0) os::Channel::wait(channels, kJobTick);
   }
 
   bool start_next() {
@@ -87,7 +87,7 @@ class JobRun {
     std::unique_ptr<Seat> seat = Seat::take(background_ != nullptr, is_owed ? INT64_MAX : room_);
     if (!seat) return false;
     std::unique_ptr<CompilerProcess> process = take_idle_process(address_.identity);
-    if (!process) process = CompilerProcess::start(setting_.device.info.platform);
+    if (!process) process = start_compiler(setting_.device.info.platform);
     if (!process) {
       most_ = std::ssize(busy_);
       return false;

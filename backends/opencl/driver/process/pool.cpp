@@ -1,13 +1,13 @@
 #include "backends/opencl/driver/process/pool.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <list>
 #include <mutex>
 #include <set>
 #include <thread>
+
+#include "graph/base/system/threads.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -37,11 +37,11 @@ struct ProcessPool {
 ProcessPool& process_pool() {
   // Never destroyed, since other threads may use it during exit.
   static ProcessPool& pool = *[] {
-    // So that they are reaped, and their time counts as this process's. In a forked process the
-    // mutex may be held for good.
-    static const pid_t owner = getpid();
+    // So that they are reaped, and their time counts as this process's. In a forked process, or
+    // one whose other threads have been ended, the mutex may be held for good.
+    static const std::int64_t owner = os::process_id();
     std::atexit([] {
-      if (getpid() == owner) end_idle_processes();
+      if (os::process_id() == owner && !os::has_exit_ended_threads()) end_idle_processes();
     });
     return new ProcessPool;
   }();

@@ -2,7 +2,7 @@
 // so one that has no job is kept for a few seconds.
 #pragma once
 
-#include "backends/opencl/driver/process/child.h"
+#include "backends/opencl/driver/process/start.h"
 #include "graph/base/hash.h"
 
 namespace ocellus::opencl {

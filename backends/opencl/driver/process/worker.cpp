@@ -7,10 +7,9 @@
 #include "backends/opencl/driver/embedded.h"
 #include "backends/opencl/driver/machine_code.h"
 #include "backends/opencl/driver/probes.h"
-#include "backends/opencl/driver/process/channel.h"
-#include "backends/opencl/driver/process/keeper.h"
 #include "backends/opencl/driver/process/wire.h"
 #include "graph/base/fail.h"
+#include "graph/base/system/worker_process.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -70,17 +69,15 @@ class JobServer {
 
 void serve_jobs(std::span<char* const> arguments, std::span<const Task* const> tasks) {
   const Quirks quirks = quirks_of({.platform = arguments[3]});
-  const std::filesystem::path folder =
-      fork_worker(std::atoi(arguments[1]), build_hash() == arguments[2],
-                  !quirks.setup.assembler_folder_variable.empty());
+  const auto [jobs, folder] =
+      os::become_worker(arguments, build_hash(), !quirks.setup.assembler_folder_variable.empty());
   if (!folder.empty()) redirect_assembler_cache(quirks, folder);
   set_log_sink([](LogLevel, std::string_view) {}, LogLevel::Warning);
   JobServer server(tasks, folder);
-  Channel jobs(kJobsDescriptor);
-  while (const std::optional<std::string> bytes = jobs.await()) {
+  while (const std::optional<std::string> bytes = jobs->await()) {
     JobMessage job;
     from_wire(*bytes, job);
-    jobs.send(to_wire(server.answer(job)));
+    jobs->send(to_wire(server.answer(job)));
   }
   std::_Exit(0);
 }

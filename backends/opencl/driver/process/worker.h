@@ -7,7 +7,7 @@
 
 namespace ocellus::opencl {
 
-/// Takes the arguments that keeper.h describes, and runs jobs until its parent has no more.
+/// Takes the arguments that start.h describes, and runs jobs until its parent has no more.
 [[noreturn]] void serve_jobs(std::span<char* const> arguments, std::span<const Task* const> tasks);
 
 }  // namespace ocellus::opencl

@@ -94,7 +94,7 @@ class Predictor:
             raise Error("batch() takes several pictures: for a folder, use stream() or classify()")
         given = list(pictures)
         # Only files are read by other threads, since a PIL image may load lazily.
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(_native.usable_cores()) as pool:
             paths = [each for each in given if isinstance(each, str | os.PathLike)]
             files = pool.map(to_frame, paths)
             frames = [

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "graph/base/system/environment.h"
 #include "runtime/media/drawing/text.h"
 #include "tests/runtime/media/drawing/drawn.h"
 
@@ -65,17 +66,17 @@ std::string font_with_a_bar(int character, bool is_collection = false) {
 /// While it lives, the system's fonts are those in its folder.
 class InstalledFonts : public ScratchFolder {
  public:
-  InstalledFonts() {
+  /// On Windows, Fontconfig takes only names that the system's code page holds.
+  InstalledFonts() : ScratchFolder("fonts") {
     const std::string settings = fmt::format(
         "<fontconfig><dir>{0}</dir><cachedir>{0}/cache</cachedir></fontconfig>", path().string());
-    if (const char* old = std::getenv(kVariable)) old_ = old;
-    setenv(kVariable, write("fonts.conf", settings).c_str(), 1);
+    os::set_variable(kVariable, write("fonts.conf", settings).string());
   }
-  ~InstalledFonts() { old_ ? setenv(kVariable, old_->c_str(), 1) : unsetenv(kVariable); }
+  ~InstalledFonts() { os::set_variable(kVariable, old_); }
 
  private:
   static constexpr const char* kVariable = "FONTCONFIG_FILE";
-  std::optional<std::string> old_;
+  std::optional<std::string> old_ = os::variable(kVariable);
 };
 
 /// In a frame of this size, text has 16 pixels to the em.

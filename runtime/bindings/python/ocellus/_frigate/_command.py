@@ -34,6 +34,8 @@ def run(given: argparse.Namespace, options: Mapping[str, OptionValue]) -> None:
     import asyncio
     import logging
 
+    if sys.platform == "win32":
+        sys.exit("ocellus: the detector for Frigate runs on Linux alone, as Frigate does")
     try:
         from ._server import serve
     except ModuleNotFoundError as error:

@@ -14,7 +14,8 @@ from ._interrupts import interruptible, share_interrupts
 from ._report import name_of
 from ._shutdown import ShutdownGate
 
-LIBRARY = Path(__file__).parents[1] / "libocellus_onnxruntime.so"
+_FILE = "ocellus_onnxruntime.dll" if sys.platform == "win32" else "libocellus_onnxruntime.so"
+LIBRARY = Path(__file__).parents[1] / _FILE
 
 
 def provider_path() -> str:

@@ -6,6 +6,7 @@ Its module aborts the process if one of its calls returns then.
 import atexit
 import functools
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -22,7 +23,8 @@ class ShutdownGate:
         self._calls: set[object] = set()
         self._closed_at: float | None = None
         atexit.register(self._close)
-        os.register_at_fork(after_in_child=self._calls.clear)
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=self._calls.clear)
 
     def guard(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(method)

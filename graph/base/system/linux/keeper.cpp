@@ -1,4 +1,4 @@
-#include "backends/opencl/driver/process/keeper.h"
+#include "graph/base/system/linux/keeper.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,9 +13,9 @@
 #include <cstring>
 #include <thread>
 
-#include "backends/opencl/driver/process/channel.h"
+#include "graph/base/system/worker_process.h"
 
-namespace ocellus::opencl {
+namespace ocellus::os {
 namespace {
 
 /// A parent that has forked leaves the control channel open when it dies, so it is looked for too.
@@ -26,7 +26,7 @@ constexpr std::chrono::milliseconds kLongestReaping{700};
 volatile std::sig_atomic_t is_told_to_end = 0;
 
 /// Drops what the process has from the application, or from the thread that started it.
-void shed_inheritance(int parent) {
+void shed_inheritance(int parent, const char* name) {
   // Those that are closed by exec were opened since, by this program's own libraries.
   std::error_code error;
   for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;
@@ -46,7 +46,7 @@ void shed_inheritance(int parent) {
   cpu_set_t cores;
   if (sched_getaffinity(parent, sizeof cores, &cores) == 0)
     sched_setaffinity(0, sizeof cores, &cores);
-  prctl(PR_SET_NAME, kCompilerName.data());
+  prctl(PR_SET_NAME, name);
 }
 
 std::filesystem::path make_worker_folder() {
@@ -98,15 +98,18 @@ void end_group(pid_t worker) {
 
 }  // namespace
 
-std::filesystem::path fork_worker(int parent, bool is_same_build, bool wants_folder) {
-  shed_inheritance(parent);
-  Channel control(kControlDescriptor);
+Workplace become_worker(std::span<char* const> arguments, std::string_view build,
+                        bool wants_folder) {
+  const int parent = std::atoi(arguments[1]);
+  const bool is_same_build = build == arguments[2];
+  shed_inheritance(parent, arguments[0]);
+  Channel control{File(kControlDescriptor)};
   if (!is_same_build) control.send(kOtherBuildReport);
   std::array<int, 2> lifeline{};
   if (!is_same_build || getppid() != parent || pipe2(lifeline.data(), O_CLOEXEC) != 0) _exit(1);
   // The worker's own children come to the keeper when it dies.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  std::filesystem::path folder = wants_folder ? make_worker_folder() : "";
+  const std::filesystem::path folder = wants_folder ? make_worker_folder() : "";
   const pid_t keeper = getpid();
   const pid_t worker = fork();
   if (worker == 0) {
@@ -115,7 +118,7 @@ std::filesystem::path fork_worker(int parent, bool is_same_build, bool wants_fol
     end_group_with(lifeline[0]);
     close(lifeline[1]);
     if (getppid() != keeper) _exit(1);
-    return folder;
+    return {std::make_unique<Channel>(File(kJobsDescriptor)), folder};
   }
   close(kJobsDescriptor);
   if (worker > 0) {
@@ -128,4 +131,4 @@ std::filesystem::path fork_worker(int parent, bool is_same_build, bool wants_fol
   _exit(0);
 }
 
-}  // namespace ocellus::opencl
+}  // namespace ocellus::os

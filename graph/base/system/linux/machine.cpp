@@ -1,9 +1,11 @@
-#include "graph/base/cores.h"
+#include "graph/base/system/machine.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
@@ -82,6 +84,17 @@ std::int64_t free_memory_bytes() {
     apply_limit(root / "memory" / group / "memory.limit_in_bytes", "total_rss");
   }
   return std::max<int64_t>(bytes, 0);
+}
+
+double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::int64_t thread_stack_bytes() {
+  pthread_attr_t attributes;
+  size_t bytes = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return static_cast<int64_t>(bytes);
 }
 
 }  // namespace ocellus

@@ -2,22 +2,25 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
-namespace ocellus::opencl {
+#include "graph/base/system/file.h"
 
-/// One end of a pair of sockets, which it owns. Only `wait` and `await` block, and writing to an
-/// end whose peer has gone raises no signal.
+namespace ocellus::os {
+
+/// One end of a pair of sockets, or of a Windows pipe. Only `wait` and `await` block, and writing
+/// to an end whose peer has gone raises no signal.
 class Channel {
  public:
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  explicit Channel(File end);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  int descriptor() const { return descriptor_; }
+  Handle handle() const { return end_.handle(); }
   /// What does not fit at once is sent by later calls of `receive`.
   void send(std::string_view message);
   /// The next message, if all of it has come.
@@ -26,20 +29,24 @@ class Channel {
   std::optional<std::string> await();
   /// Whether `receive` has met the end of what the peer sends.
   bool is_closed() const { return is_closed_; }
-  /// The peer sees the end, even if a forked process holds a copy of this end.
-  void hang_up() const;
 
   /// Until one of them can go on, a signal comes, or the time is over.
   static void wait(std::span<const Channel* const> channels, std::chrono::milliseconds longest);
   void wait(std::chrono::milliseconds longest) const;
 
  private:
-  void flush();
+  struct Transfers;  ///< Those that the system has under way.
 
-  int descriptor_;
+  /// Sends what it can of `outgoing_`.
+  void flush();
+  /// Adds what has come to `incoming_`.
+  void fill();
+
+  File end_;
+  std::unique_ptr<Transfers> transfers_;
   std::string incoming_;
   std::string outgoing_;
   bool is_closed_ = false;
 };
 
-}  // namespace ocellus::opencl
+}  // namespace ocellus::os

@@ -1,3 +1,4 @@
+// What the process can have of the machine, and has had.
 #pragma once
 
 #include <cstdint>
@@ -10,5 +11,11 @@ std::int64_t usable_cores();
 /// How much more memory the process and its children can take, by the system's count and its
 /// control group's limit.
 std::int64_t free_memory_bytes();
+
+/// That all the process's threads have spent. On Windows std::clock gives the time that has passed.
+double processor_seconds();
+
+/// The stack of a thread that asks for no other.
+std::int64_t thread_stack_bytes();
 
 }  // namespace ocellus
