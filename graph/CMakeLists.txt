@@ -10,6 +10,9 @@ target_include_directories(ocellus_hot_objects SYSTEM PRIVATE ${OCELLUS_HIGHWAY_
 target_sources(ocellus_hot_objects PRIVATE ${simd})
 set_source_files_properties(${simd} TARGET_DIRECTORY ocellus_hot_objects PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O2;-fno-strict-aliasing")
+# Its loops over pixels need the vectoriser.
+set_source_files_properties(interpreter/pyramid.cpp TARGET_DIRECTORY ocellus_hot_objects PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O2;-ftree-vectorize")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp ops/*.cpp regions/*.cpp lower/*.cpp builder/*.cpp planner/*.cpp)
 add_sources(ocellus_objects ${sources})

@@ -70,6 +70,11 @@ RESTRICTED = {
     "schemas/onnx": ("graph/import/onnx/",),
     "graph/import/": IMPORTERS,
     "ocellus/import.h": (*IMPORTERS, "include/ocellus/media/", "examples/"),
+    "windows.h": ("graph/base/system/windows/",),
+    "unistd.h": ("graph/base/system/linux/", "tests/"),
+    "sys/": ("graph/base/system/linux/", "tests/"),
+    "graph/base/system/linux/": ("graph/base/system/linux/",),
+    "graph/base/system/windows/": ("graph/base/system/windows/", "tests/"),
     "libav": ("runtime/media/ffmpeg/", "runtime/media/sources/", "runtime/media/sinks/"),
 }
 BATCHES = (Path(__file__).parents[1] / "cmake/batches.txt").read_text().split()

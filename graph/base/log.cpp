@@ -1,7 +1,11 @@
 #include "graph/base/log.h"
 
+// GCC 14 sees a fault that is not there, in how fmt 9 copies one letter.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#pragma GCC diagnostic pop
 
 #include <ocellus/log.h>
 #include <mutex>

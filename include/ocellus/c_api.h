@@ -125,7 +125,7 @@ enum { OCELLUS_SELF_CHECK_AUTOMATIC, OCELLUS_SELF_CHECK_ALWAYS, OCELLUS_SELF_CHE
 typedef struct ocellus_session_options {
   size_t struct_size;
   const char* device;    /* "gpu", "cpu", "host", "reference", or a position. NULL: the best. */
-  const char* cache_dir; /* NULL: ~/.cache/ocellus. "": no cache. */
+  const char* cache_dir; /* NULL: in the user's folder of caches. "": no cache. */
   int32_t precision;
   int32_t self_check;
   double max_launch_ms;

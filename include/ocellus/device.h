@@ -96,7 +96,8 @@ struct SessionOptions {
   /// Empty: the best GPU of any platform, else an OpenCL CPU, else the host.
   std::string device;
   Precision precision = Precision::Fp32;
-  /// Where compiled programs are kept. Unset: $XDG_CACHE_HOME/ocellus, else ~/.cache/ocellus.
+  /// Where compiled programs are kept. Unset: $XDG_CACHE_HOME/ocellus, else ~/.cache/ocellus, and
+  /// on Windows %LOCALAPPDATA%/ocellus.
   /// An empty path turns the cache off.
   std::optional<std::filesystem::path> cache_dir;
   /// Past this size, the entries that were used longest ago are deleted.

@@ -59,7 +59,10 @@ TEST_F(Cache, PastItsLimitTheEntryUsedLongestAgoGoes) {
   constexpr auto kKind = opencl::EntryKind::Program;
   opencl::DiskCache cache(folder.path(), 2500);
   const fs::path stranger = folder.write("notes.txt", std::string(9000, 'x'));
-  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
+  // MinGW's times of files are whole seconds.
+  const auto pause = [] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(kIsWindows ? 1100 : 20));
+  };
   for (const char* name : {"old", "unused"})
     cache.store(kKind, key(name), bytes_of(std::string(1000, 'x'))), pause();
   cache.find(kKind, key("old")), pause();

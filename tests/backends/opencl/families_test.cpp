@@ -149,7 +149,8 @@ TEST_P(LowerRanked, SchedulesAgreeWithTheReference) {
   DeviceTraits traits = traits_of(target);
   traits.fuses_attention = true;
   const Plan plan = steps.plan(traits);
-  const Family& family = family_of({name});
+  const KernelSchedule named{name};
+  const Family& family = family_of(named);
   std::set<std::string> lower_ranked;
   std::vector<size_t> ranks = {0, 1, 2, 9, 40};
   for (size_t rank = 3; is_full_run() && rank < 40; rank += 2) ranks.push_back(rank);

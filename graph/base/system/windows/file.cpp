@@ -94,8 +94,9 @@ std::optional<std::size_t> File::read_within(std::chrono::milliseconds patience,
                                  bytes_for_call(destination.size()), &count, nullptr) != 0;
   if (count > 0) return count;
   const DWORD error = has_read ? ERROR_SUCCESS : GetLastError();
-  // A pipe's writer may write nothing, which is no end.
-  if (has_read ? GetFileType(native(*this)) == FILE_TYPE_PIPE : error == ERROR_OPERATION_ABORTED)
+  // A pipe's writer may write nothing, which is no end while the pipe is whole.
+  if (has_read ? PeekNamedPipe(native(*this), nullptr, 0, nullptr, nullptr, nullptr) != 0
+               : error == ERROR_OPERATION_ABORTED)
     return std::nullopt;
   if (!has_read && error != ERROR_BROKEN_PIPE && error != ERROR_PIPE_NOT_CONNECTED &&
       error != ERROR_HANDLE_EOF)

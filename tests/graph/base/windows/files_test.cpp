@@ -52,12 +52,13 @@ TEST(WindowsFiles, TheCacheLiesUnderLocalAppData) {
 
 TEST(WindowsFiles, AFolderThatEveryoneMayWriteIsNoCache) {
   const ScratchFolder folder;
-  SECURITY_ATTRIBUTES security{.nLength = sizeof security};
+  void* descriptor = nullptr;
   ASSERT_TRUE(ConvertStringSecurityDescriptorToSecurityDescriptorW(
-      L"D:(A;OICI;FA;;;WD)", SDDL_REVISION_1, &security.lpSecurityDescriptor, nullptr));
-  const std::unique_ptr<void, os::FreeLocal> owner(security.lpSecurityDescriptor);
+      L"D:(A;OICI;FA;;;WD)", SDDL_REVISION_1, &descriptor, nullptr));
+  const std::unique_ptr<void, os::FreeLocal> owner(descriptor);
   const std::filesystem::path open = folder.path() / "open";
-  ASSERT_TRUE(CreateDirectoryW(open.c_str(), &security));
+  create_directory(open);
+  ASSERT_TRUE(SetFileSecurityW(open.c_str(), DACL_SECURITY_INFORMATION, descriptor));
   EXPECT_FALSE(opencl::DiskCache(open, 1 << 20).is_enabled());
   EXPECT_TRUE(opencl::DiskCache(folder.path(), 1 << 20).is_enabled());
 }
