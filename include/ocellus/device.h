@@ -36,7 +36,7 @@ std::vector<DeviceInfo> list_devices();
 
 /// What the kernels of quantised layers may use.
 enum class Instructions : std::uint8_t {
-  Best,      ///< VNNI, or a GPU's dot product of bytes, if a probe finds it to work.
+  Best,      ///< VNNI, Arm's sdot, or a GPU's dot product of bytes, if a probe finds it to work.
   Avx2,      ///< On x86, as if it had no more: vectors of 8, and products of 16-bit integers.
   Portable,  ///< No instruction for integer products.
 };

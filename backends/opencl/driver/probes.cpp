@@ -190,7 +190,7 @@ double find_bandwidth(Context& context, const Target& target) {
   return rate;
 }
 
-/// The most terms that the host's processor has an instruction for. A driver may know too little of
+/// The most terms that an x86 host has an instruction for. A driver may know too little of
 /// it, and a kernel that it cannot run would end the process.
 int64_t host_dot_terms([[maybe_unused]] Instructions allowed, [[maybe_unused]] int64_t width) {
 #ifdef __x86_64__
@@ -203,16 +203,35 @@ int64_t host_dot_terms([[maybe_unused]] Instructions allowed, [[maybe_unused]] i
 #endif
 }
 
-int64_t probe_dots(Verdicts& verdicts, Instructions allowed, int64_t width) {
-  const auto has = [&](int64_t terms) {
-    return terms <= host_dot_terms(allowed, width) && width >= 8 &&
-           verdicts.passes(
-               {.feature = terms == 4 ? "products of bytes" : "products of shorts",
-                .files = {"kernels/contraction/host_dots.cl", "kernels/contraction/dots_probe.cl"},
-                .group_size = 1,
-                .macros = fmt::format("#define TERMS {}\n#define WIDTH {}\n", terms, width)});
+/// Whether the host is an Arm processor with sdot.
+bool host_has_signed_dots() {
+#if defined(__aarch64__) && defined(__linux__)
+  // Linux emulates this read, and gives what all of the cores have.
+  constexpr int kDotProductField = 44;
+  std::uint64_t features = 0;
+  __asm__("mrs %0, ID_AA64ISAR0_EL1" : "=r"(features));
+  return (features >> kDotProductField & 15) != 0;
+#else
+  return false;
+#endif
+}
+
+DotCapabilities probe_host_dots(Verdicts& verdicts, Instructions allowed, int64_t width) {
+  const auto passes = [&](int64_t terms, std::string_view macros = "") {
+    return verdicts.passes(
+        {.feature = terms == 4 ? "products of bytes" : "products of shorts",
+         .files = {"kernels/contraction/host_dots.cl", "kernels/contraction/dots_probe.cl"},
+         .group_size = 1,
+         .macros = fmt::format("{}#define TERMS {}\n#define WIDTH {}\n", macros, terms, width)});
   };
-  return !has(2) ? 1 : has(4) ? 4 : 2;
+  // Without sdot, Arm multiplies floats in fewer instructions than shorts.
+  if (allowed == Instructions::Best && width == 4 && host_has_signed_dots() &&
+      passes(4, "#define HAS_SIGNED_DOTS\n"))
+    return {.terms = 4, .form = ByteDots::Neon, .is_signed = true};
+  const auto has = [&](int64_t terms) {
+    return terms <= host_dot_terms(allowed, width) && width >= 8 && passes(terms);
+  };
+  return {.terms = !has(2) ? 1 : has(4) ? 4 : 2};
 }
 
 /// Which forms of cl_khr_integer_dot_product are instructions. A driver may list the extension and
@@ -274,8 +293,8 @@ Target decide_target(Verdicts& verdicts, const SessionOptions& options, bool has
     if (!target.has_cpu_style()) {
       probe_byte_dots(verdicts, target, generation);
     } else if (quirks.compiler.takes_host_instructions) {
-      target.device.dots.terms =
-          probe_dots(verdicts, options.instructions, device.floats.vector_width);
+      target.device.dots =
+          probe_host_dots(verdicts, options.instructions, device.floats.vector_width);
     }
   }
   target.forced_family = options.kernel_family;

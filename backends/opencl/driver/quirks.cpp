@@ -17,6 +17,7 @@ struct KnownDriver {
   Words device;               ///< If there are any, one of these is in its name or its vendor's.
   std::optional<DeviceKind> kind;
   Quirks quirks;
+  std::optional<Architecture> host;
 };
 
 constexpr std::string_view kPinningExtension = "cl_intel_required_subgroup_size";
@@ -27,24 +28,31 @@ constexpr UnitRates kRatesFittedToH200 = {.launch_seconds = 6e-6,
                                           .loads_per_second = 1.515e10,
                                           .bytes_per_second = 3.2e10};
 
+/// Version 3.1 computes wrongly with barriers in two branches of one kernel.
+constexpr Quirks kPocl = {.compiler = {.has_slow_math = true,
+                                       .takes_host_instructions = true,
+                                       .mixes_periodic_lanes = true,
+                                       .spoils_narrow_loops = true,
+                                       .confuses_items = true,
+                                       .compiles_for_each_grid = true},
+                          .launches = {.allows_persistent_kernels = true, .uses_host_memory = true},
+                          .hardware = {.stack_bytes = 1 << 20},
+                          .setup = {.folder_variable = "POCL_CACHE_DIR",
+                                    .folder_name = "pocl/kcache",
+                                    .pinning_variable = "POCL_AFFINITY"}};
+
+constexpr Quirks kPoclOnArm = [] {
+  Quirks quirks = kPocl;
+  quirks.compiler.has_slow_halves = true;
+  quirks.hardware.vector_registers = 32;
+  return quirks;
+}();
+
 /// The first row that matches is taken. The GPUs' rows hold under Mesa's drivers too, which give
 /// them other names, and report global local memory for all.
 constexpr KnownDriver kKnownDrivers[] = {
-    // PoCL. Version 3.1 computes wrongly with barriers in two branches of one kernel.
-    {"Portable",
-     {},
-     DeviceKind::Cpu,
-     {.compiler = {.has_slow_math = true,
-                   .takes_host_instructions = true,
-                   .mixes_periodic_lanes = true,
-                   .spoils_narrow_loops = true,
-                   .confuses_items = true,
-                   .compiles_for_each_grid = true},
-      .launches = {.allows_persistent_kernels = true, .uses_host_memory = true},
-      .hardware = {.stack_bytes = 1 << 20},
-      .setup = {.folder_variable = "POCL_CACHE_DIR",
-                .folder_name = "pocl/kcache",
-                .pinning_variable = "POCL_AFFINITY"}}},
+    {"Portable", {}, DeviceKind::Cpu, kPoclOnArm, Architecture::Arm},
+    {"Portable", {}, DeviceKind::Cpu, kPocl},
     // The query is CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, and only Hopper has wgmma.
     {"NVIDIA",
      {},
@@ -180,15 +188,17 @@ bool matches(const auto& row, const DeviceInfo& device) {
 std::vector<std::string_view> folder_variables() {
   std::vector<std::string_view> variables;
   for (const KnownDriver& row : kKnownDrivers) {
-    if (!row.quirks.setup.folder_variable.empty())
-      variables.push_back(row.quirks.setup.folder_variable);
+    const std::string_view variable = row.quirks.setup.folder_variable;
+    if (!variable.empty() && std::ranges::count(variables, variable) == 0)
+      variables.push_back(variable);
   }
   return variables;
 }
 
-Quirks quirks_of(const DeviceInfo& device) {
-  const auto* known = std::ranges::find_if(
-      kKnownDrivers, [&](const KnownDriver& row) { return matches(row, device); });
+Quirks quirks_of(const DeviceInfo& device, Architecture host) {
+  const auto* known = std::ranges::find_if(kKnownDrivers, [&](const KnownDriver& row) {
+    return matches(row, device) && row.host.value_or(host) == host;
+  });
   Quirks quirks = known != std::end(kKnownDrivers) ? known->quirks : Quirks();
   if (device.platform.starts_with("Portable") && device.kind == DeviceKind::Cpu)
     adjust_for_pocl(quirks, device);

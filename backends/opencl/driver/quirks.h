@@ -36,6 +36,9 @@ struct CompilerQuirks {
   bool has_fast_fma = false;
   /// Its exp, erf and tanh are slower than those of helpers/math.cl.
   bool has_slow_math = false;
+  /// It converts halves bit by bit, though the processor has instructions:
+  /// helpers/native_halves.cl.
+  bool has_slow_halves = false;
   /// Its kernels run on the host's processor, and its compiler takes Clang's builtins and assembly.
   bool takes_host_instructions = false;
   /// Its compiler unrolls loops by its own measure, whatever a kernel asks.
@@ -85,6 +88,8 @@ struct HardwareQuirks {
   /// What one work-item may keep on its stack, if the process's threads have room. 0: the usual
   /// amount for its kind of device.
   std::int64_t stack_bytes = 0;
+  /// Of a CPU's core. 0: as an x86 core has for its width of vectors.
+  std::int64_t vector_registers = 0;
 };
 
 /// A vendor's extensions for the items that run as one.
@@ -154,7 +159,15 @@ struct Quirks {
   bool is_tested = false;
 };
 
-Quirks quirks_of(const DeviceInfo& device);
+/// A driver for CPUs has many names for one architecture, but it runs on that of this process.
+enum class Architecture : std::uint8_t { Other, Arm };
+#ifdef __aarch64__
+constexpr Architecture kHostArchitecture = Architecture::Arm;
+#else
+constexpr Architecture kHostArchitecture = Architecture::Other;
+#endif
+
+Quirks quirks_of(const DeviceInfo& device, Architecture host = kHostArchitecture);
 
 /// The `folder_variable` of every known driver.
 std::vector<std::string_view> folder_variables();

@@ -11,6 +11,11 @@ std::int64_t Target::private_bytes() const {
   return device.kind == DeviceKind::Cpu ? 256 << 10 : 4 << 10;
 }
 
+std::int64_t Target::vector_registers() const {
+  if (quirks.hardware.vector_registers > 0) return quirks.hardware.vector_registers;
+  return device.floats.vector_width == 16 ? 32 : 16;
+}
+
 Target make_target(Capabilities device, const Quirks& quirks, Schedule style, Precision precision) {
   device.memory.has_local = device.memory.has_local || quirks.hardware.has_local_memory;
   device.compute_units = (device.compute_units - 1) / quirks.hardware.units_in_core + 1;

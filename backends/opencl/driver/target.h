@@ -8,8 +8,9 @@
 
 namespace ocellus::opencl {
 
-/// How an item multiplies four bytes by four: kernels/contraction/byte_dots.cl.
-enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating, Separate };
+/// How an item multiplies four bytes by four: kernels/contraction/byte_dots.cl. Neon is an Arm
+/// CPU's, in host_dots.cl.
+enum class ByteDots : std::uint8_t { None, Portable, Ptx, Khronos, Accumulating, Separate, Neon };
 
 // The generations of PTX, as 10 * major + minor, that brought what the kernels use.
 constexpr std::int64_t kPtxWithByteDots = 61;  ///< dp4a.
@@ -42,7 +43,7 @@ struct FloatCapabilities {
 /// Dot products of narrow integers.
 struct DotCapabilities {
   std::int64_t terms = 1;          ///< As DeviceTraits::dot_terms.
-  ByteDots form = ByteDots::None;  ///< Outside the CPU's style.
+  ByteDots form = ByteDots::None;  ///< None on x86, which multiplies shorts too.
   bool is_signed = false;          ///< As DeviceTraits::has_signed_dots.
 };
 
@@ -98,6 +99,8 @@ struct Target {
   bool takes_loose_tensors() const { return has_cpu_style() && quirks.launches.uses_host_memory; }
   /// What one item may keep on its stack.
   std::int64_t private_bytes() const;
+  /// Of a CPU's core.
+  std::int64_t vector_registers() const;
   /// Enough items to hide a GPU's memory latency.
   std::int64_t items_to_fill() const { return 512 * device.compute_units; }
 };

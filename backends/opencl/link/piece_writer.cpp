@@ -69,6 +69,7 @@ std::string PieceWriter::helpers() const {
   if (!cases_.empty()) {
     for (const std::string_view file : stage_helpers(target)) all.add_helper(file);
   }
+  if (target.quirks.compiler.has_slow_halves) all.add_helper("helpers/native_halves.cl");
   if (target.quirks.compiler.ends_long_loops) all.add_helper("driver/loop_watch.cl");
   for (const Function& function : functions_) {
     for (const std::string_view file : function.kernel->needs.helpers) all.add_helper(file);

@@ -58,6 +58,21 @@ TEST(Recognition, ATestedDriverOnAnotherKindOfProcessorIsUntested) {
                    .is_tested);
 }
 
+TEST(Recognition, AnArmCpuHasTwiceTheRegistersOfAnX86WithVectorsOfFour) {
+  const auto pocl_on = [](opencl::Architecture host) {
+    const DeviceInfo info{.kind = DeviceKind::Cpu, .platform = "Portable Computing Language"};
+    return opencl::make_target({.floats = {.vector_width = 4}}, opencl::quirks_of(info, host),
+                               Schedule::Automatic, Precision::Fp32);
+  };
+  const opencl::Target arm = pocl_on(opencl::Architecture::Arm);
+  const opencl::Target other = pocl_on(opencl::Architecture::Other);
+  EXPECT_EQ(arm.vector_registers(), 32);
+  EXPECT_EQ(other.vector_registers(), 16);
+  EXPECT_TRUE(arm.quirks.compiler.has_slow_halves);
+  EXPECT_FALSE(other.quirks.compiler.has_slow_halves);
+  EXPECT_TRUE(arm.quirks.compiler.confuses_items) << "it is still PoCL";
+}
+
 opencl::Capabilities as_scheduled(const std::string& name, const std::string& platform,
                                   int64_t reported_units) {
   return opencl::make_target(

@@ -32,8 +32,7 @@ std::vector<Candidate> attention_candidates(const Work& work, size_t count) {
           AttentionSchedule{1, 1, 4, std::min<int64_t>(device.groups.max_size, 64)});
     const int64_t width =
         std::min(device.floats.vector_width, width_for(typical(attention.queries)));
-    // A processor with vectors of 16 has twice as many registers.
-    const int64_t tile = device.floats.vector_width == 16 ? 8 : 4;
+    const int64_t tile = target.vector_registers() / 4;
     return to_parameters(AttentionSchedule{width, typical(attention.queries) > width ? 2 : 1, tile,
                                            1, device.floats.vector_width});
   });

@@ -21,8 +21,7 @@ double term_cycles(int64_t tile_pixels, int64_t tile_vectors, int64_t lanes) {
 
 /// One register holds the input's element, and one each vector of weights.
 int64_t most_tile_pixels(int64_t vectors, const Target& target, int64_t spare_registers) {
-  const int64_t registers = target.device.floats.vector_width == 16 ? 32 : 16;
-  return std::min<int64_t>((registers - 1 - spare_registers) / vectors - 1, 16);
+  return std::min<int64_t>((target.vector_registers() - 1 - spare_registers) / vectors - 1, 16);
 }
 
 int64_t padded_depth(int64_t depth, int64_t width) {

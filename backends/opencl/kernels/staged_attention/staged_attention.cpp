@@ -62,8 +62,7 @@ std::vector<Candidate> staged_attention_candidates(const Work& work, size_t coun
   if (attention.queries.is_fixed() &&
       21 * round_up(queries, kTileRows - 1) < 20 * round_up(queries, s.tile_rows))
     s.tile_rows = kTileRows - 1;
-  // A processor with vectors of 16 has twice as many registers.
-  s.tile_vectors = s.width == 16 ? 4 : 2;
+  s.tile_vectors = target.vector_registers() / 8;
   // For the queries with their results, and as much again for the keys and the values.
   const int64_t room = std::min(target.private_bytes() / 2, kCachedWeightBytes);
   while (s.width * s.tile_vectors > 4 && s.width * s.tile_vectors * s.row_bytes(attention) > room)
