@@ -1,6 +1,5 @@
 """The systems that `tools/dev wheel` builds for, and how to run their programs on this machine."""
 
-import functools
 import os
 import subprocess
 import sys
@@ -76,14 +75,15 @@ class System:
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
         subprocess.run([*command, *options, "--dest", folder, *packages], check=True)
 
-    @functools.cache  # noqa: B019
     def install(self, version, tmp_path_factory):
         """An environment in which the system's own pip has chosen and installed the wheel."""
-        folder = tmp_path_factory.mktemp(f"{self.name}-{version}")
+        folder = tmp_path_factory.getbasetemp() / f"{self.name}-{version}"
+        scripts = folder / "venv" / ("Scripts" if self.is_windows else "bin")
+        if Path(self.program(scripts / "run-model")).exists():
+            return Installation(self, scripts)
         others = ["onnxruntime"] if version == VERSIONS[-1] else []
         base = TOOLS / f"{self.name}-python-{version}"
         python = base / ("python.exe" if self.is_windows else "bin/python")
-        scripts = folder / "venv" / ("Scripts" if self.is_windows else "bin")
         self.download(version, folder / "wheels", "numpy", *others)
         self.run(python, "-m", "venv", "--without-pip", folder / "venv")
         self.run(

@@ -28,7 +28,12 @@ gather_notices() {
   cp "$root"/tools/wheel/{libraries,builders}.sh "$1"
   cp "$nanobind"/../nanobind-*.dist-info/licenses/LICENSE "$1/nanobind.txt"
   sed '\,\*/,q' "$nanobind/ext/robin_map/include/tsl/robin_map.h" >"$1/robin_map.txt"
-  if [[ $target == windows ]]; then cp /usr/share/doc/mingw-w64-common/copyright "$1/mingw-w64.txt"; fi
+  mkdir "$1/gcc"
+  cp "$root/build-conda/$target-compiler/share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION" /usr/share/common-licenses/GPL-3 "$1/gcc"
+  if [[ $target == windows ]]; then
+    apt_install mingw-w64-common
+    cp /usr/share/doc/mingw-w64-common/copyright "$1/mingw-w64.txt"
+  fi
 }
 
 # build_wheel VERSION: the build folder is that of every version, so only the module is compiled again.
@@ -46,7 +51,12 @@ build_wheel() {
 # ccache has nearly all of its objects from the wheels.
 build_archive() {
   local folder=$root/build-archive-$target format=TGZ
-  [[ $target == windows ]] && format=ZIP
+  if [[ $target == windows ]]; then
+    format=ZIP
+    # The three libraries pass C++ objects to each other, so they share one runtime.
+    "$triple-strip" -o "$bundled/libraries/libstdc++-6.dll" "$("$CXX" -print-file-name=libstdc++-6.dll)"
+    "$triple-strip" -o "$bundled/libraries/libgcc_s_seh-1.dll" "$("$CXX" -print-file-name=libgcc_s_seh-1.dll)"
+  fi
   say "Building the archive for $platform"
   cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING "${definitions[@]/#/-D}" -DOCELLUS_BUILD_TESTS=OFF \
     -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' -DCPACK_SYSTEM_NAME="$platform" >/dev/null

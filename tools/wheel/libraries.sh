@@ -29,7 +29,9 @@ libraries=(
                                   -Dcxx=OFF -Dlzma=OFF -Dwebp=OFF'
   'trixie   freetype      all     with_cmake -DFT_DISABLE_ZLIB=ON -DFT_DISABLE_BZIP2=ON -DFT_DISABLE_PNG=ON
                                   -DFT_DISABLE_HARFBUZZ=ON -DFT_DISABLE_BROTLI=ON'
-  'trixie   harfbuzz      all     with_cmake -DHB_HAVE_FREETYPE=ON -DHB_BUILD_SUBSET=OFF -DCMAKE_BUILD_TYPE=MinSizeRel'
+  'trixie   harfbuzz      linux   with_cmake -DHB_HAVE_FREETYPE=ON -DHB_BUILD_SUBSET=OFF -DCMAKE_BUILD_TYPE=MinSizeRel'
+  'trixie   harfbuzz      windows with_cmake -DHB_HAVE_FREETYPE=ON -DHB_BUILD_SUBSET=OFF -DCMAKE_BUILD_TYPE=MinSizeRel
+                                  -DCMAKE_DISABLE_FIND_PACKAGE_Threads=ON'
   'trixie   fribidi       all     with_meson --default-library=shared -Ddocs=false -Dbin=false -Dtests=false'
   'trixie   expat         all     with_cmake -S expat -DEXPAT_BUILD_TOOLS=OFF -DEXPAT_BUILD_EXAMPLES=OFF
                                   -DEXPAT_BUILD_TESTS=OFF -DEXPAT_BUILD_DOCS=OFF'

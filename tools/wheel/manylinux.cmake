@@ -13,5 +13,5 @@ endforeach()
 # A system with that glibc has too old a libstdc++, so each library and program holds the parts that it uses.
 set(CMAKE_CXX_FLAGS_INIT "-ffunction-sections -fdata-sections")
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-pthread -static-libstdc++ -Wl,--gc-sections,--exclude-libs,ALL,--as-needed")
 endforeach()
