@@ -68,7 +68,9 @@ def test_a_detector_finds_in_a_video_what_it_finds_on_linux(tools, shared, devic
     shutil.copy(shared / "onnx/yolox_nano.onnx", f"{FOLDER}/сеть.onnx")
     photo = shared / "images/astronaut.png"
     ffmpeg("-loop", 1, "-i", photo, "-frames:v", 5, "-pix_fmt", "yuv420p", f"{FOLDER}/видео.mp4")
-    run("convert-model", f"{FOLDER}\\сеть.onnx", "--detect", "yolox", "-o", f"{FOLDER}\\модель.ocel")
+    run(
+        "convert-model", f"{FOLDER}\\сеть.onnx", "--detect", "yolox", "-o", f"{FOLDER}\\модель.ocel"
+    )
     words = (f"{FOLDER}/модель.ocel", "-i", f"{FOLDER}/видео.mp4", "--device", device, "--json")
     ours = run("run-model", *words, "--draw", "-o", f"{FOLDER}/итог.mp4", "--cache-dir", FOLDER)
     theirs = tools.run_model(*words)
@@ -106,7 +108,7 @@ def test_the_cache_lies_under_localappdata_and_serves_the_next_run(tools):
     command = f"set LOCALAPPDATA={on_drive('local data')}&& {on_drive(BUILD / 'bin/run-model.exe')}"
     Path("warm.bat").write_text(f"@{command} {model} --warm --device cpu --json\r\n")
     runs = [subprocess.check_output([WINE, "cmd", "/c", "warm.bat"]) for _ in range(2)]
-    first, second = (json.loads(text)["counters"]["programs_compiled"] for text in runs)
+    first, second = (json.loads(text)["programs_compiled"] for text in runs)
     assert (first > 0, second) == (True, 0)
     assert list(Path("local data/ocellus").glob("*.plan"))
 
@@ -144,7 +146,19 @@ def test_ctrl_c_ends_a_long_wait_and_its_compilers(tools, wait):
 
 def test_ctrl_c_finishes_the_video_that_is_being_written(tools, shared):
     ffmpeg("long.mp4", frames=flat([100] * 3000))
-    words = ("-i", "long.mp4", "--detect", "yolox", "--draw", "-o", "out.mp4", "--device", "host", "--json")
+    words = (
+        "-i",
+        "long.mp4",
+        "--detect",
+        "yolox",
+        "yolox",
+        "--draw",
+        "-o",
+        "out.mp4",
+        "--device",
+        "host",
+        "--json",
+    )
     running = start("run-model", shared / "onnx/yolox_nano.onnx", *words)
     assert running.stdout.readline()
     running.send_signal(signal.SIGINT)

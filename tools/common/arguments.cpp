@@ -11,6 +11,8 @@ namespace {
 
 template <class Arguments>
 std::variant<Arguments, int> parse(CLI::App& app, int argc, char** argv, Arguments& arguments) {
+  // On Windows CLI11 would take a path that starts with a slash for a flag.
+  app.allow_windows_style_options(false);
   try {
     app.parse(words_to_parse(argc, argv));
     return std::move(arguments);

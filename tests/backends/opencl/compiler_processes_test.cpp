@@ -93,6 +93,13 @@ TEST_F(CompilerProcesses, OneThatIsIdleServesAnotherSessionAndThenEnds) {
   EXPECT_TRUE(processes_below().empty());
 }
 
+TEST_F(CompilerProcesses, OneOutlastsTheThreadThatStartedIt) {
+  std::thread([&] { context_.program_for(writer(1)); }).join();
+  const std::vector<int> first = processes_below();
+  EXPECT_EQ(written_by(context_.program_for(writer(2))), 2);
+  EXPECT_EQ(processes_below(), first);
+}
+
 TEST_F(CompilerProcesses, ARefusalHasTheCompilersWords) {
   EXPECT_TRUE(fails_with([&] { context_.program_for({"#error the reason\n"}); },
                          {"refused the kernels", "the reason"}));

@@ -40,10 +40,12 @@ class Transfer {
   std::string_view poll() {
     DWORD count = 0;
     if (!is_under_way_) return {};
-    const bool has_succeeded = GetOverlappedResult(pipe_, &overlapped_, &count, FALSE) != 0;
-    is_under_way_ = !has_succeeded && GetLastError() == ERROR_IO_INCOMPLETE;
-    has_failed_ = !has_succeeded && !is_under_way_;
-    return {bytes_.data(), has_succeeded ? count : 0};
+    const DWORD error =
+        GetOverlappedResult(pipe_, &overlapped_, &count, FALSE) != 0 ? NO_ERROR : GetLastError();
+    is_under_way_ = error == ERROR_IO_INCOMPLETE;
+    // Windows cancels the read of an idle channel when the thread that started it ends.
+    has_failed_ = error != NO_ERROR && error != ERROR_OPERATION_ABORTED && !is_under_way_;
+    return {bytes_.data(), error == NO_ERROR ? count : 0};
   }
 
  private:
