@@ -3,6 +3,9 @@
 // GCC 14 sees a fault that is not there, in how fmt 9 copies one letter.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Warray-bounds"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wstringop-overflow"
+#endif
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #pragma GCC diagnostic pop

@@ -146,23 +146,11 @@ def test_ctrl_c_ends_a_long_wait_and_its_compilers(tools, wait):
 
 def test_ctrl_c_finishes_the_video_that_is_being_written(tools, shared):
     ffmpeg("long.mp4", frames=flat([100] * 3000))
-    words = (
-        "-i",
-        "long.mp4",
-        "--detect",
-        "yolox",
-        "yolox",
-        "--draw",
-        "-o",
-        "out.mp4",
-        "--device",
-        "host",
-        "--json",
-    )
-    running = start("run-model", shared / "onnx/yolox_nano.onnx", *words)
-    assert running.stdout.readline()
+    model = (shared / "onnx/yolox_nano.onnx", "--detect", "yolox", "--device", "host")
+    running = start("run-model", *model, "-i", "long.mp4", "--draw", "-o", "out.mp4", "--json")
+    assert running.stdout.readline(), running.stderr.read()
     running.send_signal(signal.SIGINT)
-    finish(running)
+    finish(running, CTRL_C_STATUS)
     count = ["-show_entries", "stream=nb_frames", "-of", "csv=p=0"]
     assert 0 < int(subprocess.check_output(["ffprobe", "-v", "error", *count, "out.mp4"])) < 3000
 

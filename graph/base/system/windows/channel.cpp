@@ -16,9 +16,11 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() {
+    if (!is_under_way_) return;
+    // One that is too late to be cancelled may still be writing its result.
+    CancelIoEx(pipe_, &overlapped_);
     DWORD count = 0;
-    if (is_under_way_ && CancelIoEx(pipe_, &overlapped_) != 0)
-      GetOverlappedResult(pipe_, &overlapped_, &count, TRUE);
+    GetOverlappedResult(pipe_, &overlapped_, &count, TRUE);
   }
 
   bool is_under_way() const { return is_under_way_; }
