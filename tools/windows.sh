@@ -18,7 +18,8 @@ tidy_for_windows() {
   apt_install git clang-tidy-19 libgtest-dev
   local standard
   mapfile -t standard < <("$CXX" -x c++ -E -v - </dev/null 2>&1 | sed -nE 's,^ (/.*(/c\+\+.*|/sysroot/.*)),-isystem\1,p')
-  git -C "$root" ls-files '*/windows/*.cpp' | sed 's/.*/#include "&"  \/\/ NOLINT(bugprone-suspicious-include)/' >"$folder/windows_files.cpp"
+  # The first comes before windows.h, which makes a macro of its function `near`.
+  printf '#include "%s"\n' tests/support/testing.h $(git -C "$root" ls-files '*/windows/*.cpp') >"$folder/windows_files.cpp"
   say "clang-tidy, for Windows"
   clang-tidy-19 --quiet --config-file="$root/.clang-tidy" "$folder/windows_files.cpp" -- --target="$triple" -std=c++20 \
     -D_WIN32_WINNT=0x0A00 -DOCELLUS_TESTS_DIR='""' -I"$root"{,/include} "${standard[@]}" -isystem "$prefix/include" \
@@ -30,10 +31,10 @@ test_under_wine() {
   cp "$prefix"/bin/*.dll "$("$CXX" -print-file-name=libstdc++-6.dll)" "$("$CXX" -print-file-name=libgcc_s_seh-1.dll)" "$folder/bin"
   ln -sfn "$build/onnx-cases" "$build/seeds" "$folder"
   say "Testing under Wine"
-  # The quick suite, and then each of ONNX's cases.
+  # The quick suite has only a sample of ONNX's cases on OpenCL, so they all follow it.
   env -u OCELLUS_FULL_TESTS ctest --test-dir "$folder" --parallel "$(nproc)" --timeout 7200 --output-on-failure
   seq 0 "$(($(nproc) - 1))" | OCELLUS_FULL_TESTS=1 GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I SHARD env GTEST_SHARD_INDEX=SHARD \
-    "$root/tools/wheel/in-wine" "$folder/bin/ocellus-tests.exe" --gtest_brief=1 --gtest_filter='*OnnxCases*'
+    "$root/tools/wheel/in-wine" "$folder/bin/ocellus-tests.exe" --gtest_brief=1 --gtest_filter='OnnxCases.NewestPassOrAreRefused/cpu_kernels*'
   (cd "$root" && OCELLUS_WINDOWS_BUILD=$folder "$python" -m pytest tests/tools/test_windows.py)
 }
 

@@ -30,9 +30,7 @@ std::string narrow(std::wstring_view utf16);
 std::string describe_error(DWORD error);
 [[noreturn]] void fail_with_error(std::string_view action, DWORD error = GetLastError());
 
-inline HANDLE native(Handle handle) {
-  return reinterpret_cast<HANDLE>(handle);  // NOLINT(performance-no-int-to-ptr)
-}
+inline HANDLE native(Handle handle) { return reinterpret_cast<HANDLE>(handle); }
 inline HANDLE native(const File& file) { return native(file.handle()); }
 
 /// A File closes a handle of any kind. Either of Windows' two invalid handles leaves it empty.
