@@ -4,6 +4,7 @@
 #include FT_STROKER_H
 
 #include <algorithm>
+#include <climits>
 #include <functional>
 
 namespace ocellus::media {
@@ -15,6 +16,8 @@ constexpr int kStripWidth = 512;
 /// An outline has at most 32,767 points. A round join takes up to a dozen, and clipping adds some.
 constexpr size_t kPointsInStroke = 512;
 constexpr size_t kPointsInFill = 4096;
+/// FreeType multiplies an edge's length in a `long`, which on Windows overflows at 32,768 pixels.
+constexpr FT_Pos kLongestEdge = FT_Pos{16'384} * kSubpixels;
 
 /// Cuts a path at one edge of the canvas, by Sutherland and Hodgman's method: what lay beyond the
 /// edge then runs along it.
@@ -88,6 +91,32 @@ FT_Outline Shapes::new_outline(size_t points, size_t contours) {
   return {0, 0, points_.data(), tags_.data(), contours_.data(), FT_OUTLINE_NONE};
 }
 
+void Shapes::split_long_edges(FT_Outline& outline) {
+  const auto points = std::exchange(points_, {});
+  const auto tags = std::exchange(tags_, {});
+  for (size_t first = 0; auto& end : contours_) {
+    const size_t last = end;
+    for (size_t i = first; i <= last; ++i) {
+      const size_t next = i < last ? i + 1 : first;
+      const int64_t across = points[next].x - points[i].x;
+      const int64_t down = points[next].y - points[i].y;
+      // Curves are only the round ends and joins, which are short.
+      const int64_t parts = 1 + std::max(std::abs(across), std::abs(down)) / kLongestEdge;
+      for (int64_t part = 0; part < parts; ++part) {
+        points_.push_back({static_cast<FT_Pos>(points[i].x + across * part / parts),
+                           static_cast<FT_Pos>(points[i].y + down * part / parts)});
+        tags_.push_back(tags[i]);
+      }
+    }
+    first = last + 1;
+    end = static_cast<short>(points_.size() - 1);
+  }
+  require(points_.size() <= SHRT_MAX, "a shape has too many long edges to be drawn");
+  outline.n_points = static_cast<short>(points_.size());
+  outline.points = points_.data();
+  outline.tags = tags_.data();
+}
+
 void Shapes::rasterise(FT_Outline& outline, const Colour& colour, double opacity) {
   FT_BBox box;
   FT_Outline_Get_CBox(&outline, &box);
@@ -96,6 +125,7 @@ void Shapes::rasterise(FT_Outline& outline, const Colour& colour, double opacity
       Rectangle{pixel(box.xMin), pixel(box.yMin), pixel(box.xMax) + 1, pixel(box.yMax) + 1}.within(
           canvas_.bounds());
   if (seen.is_empty()) return;
+  if (std::max(box.xMax - box.xMin, box.yMax - box.yMin) >= kLongestEdge) split_long_edges(outline);
   seen.left -= seen.left % 2;
   SpanCollector collector{spans_, opacity};
   FT_Raster_Params raster{};

@@ -33,6 +33,7 @@ class Shapes {
  private:
   /// Sizes the outline's arrays, which stay valid until the next call.
   FT_Outline new_outline(size_t points, size_t contours);
+  void split_long_edges(FT_Outline& outline);
   void rasterise(FT_Outline& outline, const Colour& colour, double opacity);
 
   FT_Library library_;
