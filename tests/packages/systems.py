@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -12,6 +13,14 @@ from helpers import ROOT
 
 TOOLS = (ROOT / "build-conda").resolve()
 VERSIONS = ("3.10", "3.11", "3.13")
+# Wine 8 lacks the function with which Python 3.13 would copy a file.
+MAKE_VENV = "import shutil, venv; shutil.copy2 = shutil.copy; venv.main()"
+
+
+def text_in(pipe):
+    """Without waiting for its end, as Wine's services inherit it and live on."""
+    os.set_blocking(pipe.fileno(), False)
+    return (pipe.read() or b"").decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -51,16 +60,17 @@ class System:
     def run(self, *command, stdin=os.devnull, **environment):
         """In the current folder, which also takes the caches."""
         start = [ROOT / "tools/wheel" / self.emulator] if self.emulator else []
+        if self.is_windows:
+            command = [f"Z:{word}" if str(word).startswith("/") else word for word in command]
         caches = {"XDG_CACHE_HOME": str(Path("cache").resolve()), "PYTHONPATH": ""}
-        with open(stdin, "rb") as source:
-            done = subprocess.run(
-                list(map(str, [*start, *command])),
-                stdin=source,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                env=os.environ | caches | environment,
-                check=False,
+        words = list(map(str, [*start, *command]))
+        options = {"stdout": PIPE, "stderr": PIPE, "env": os.environ | caches | environment}
+        with (
+            open(stdin, "rb") as source,
+            subprocess.Popen(words, stdin=source, pipesize=1 << 20, **options) as process,
+        ):
+            done = subprocess.CompletedProcess(
+                words, process.wait(timeout=900), text_in(process.stdout), text_in(process.stderr)
             )
         assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
         return done
@@ -85,7 +95,7 @@ class System:
         base = TOOLS / f"{self.name}-python-{version}"
         python = base / ("python.exe" if self.is_windows else "bin/python")
         self.download(version, folder / "wheels", "numpy", *others)
-        self.run(python, "-m", "venv", "--without-pip", folder / "venv")
+        self.run(python, "-c", MAKE_VENV, "--without-pip", folder / "venv")
         self.run(
             *(python, "-m", "pip", "--python", self.program(scripts / "python"), "install"),
             *("--no-index", "--no-compile", "--no-cache-dir", "--find-links", ROOT / "dist"),

@@ -28,6 +28,11 @@ get_python() {
   local folder=$root/build-conda/$1-python-$2${3:+-$3} subdir=linux-${1#x86_}
   [[ $1 == windows ]] && subdir=win-64
   conda_install "$folder" --platform "$subdir" --no-pyc "python=$2" pip "${@:3}"
+  if [[ $1 == windows && -d $folder/lib ]]; then
+    # micromamba puts pip where it would be on Linux, and Wine then takes that lib for Lib.
+    cp -r "$folder"/lib/python*/site-packages "$folder/Lib"
+    rm -r "$folder/lib"
+  fi
   echo "$folder"
 }
 
