@@ -18,6 +18,7 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import picture_makers
+import single_layers
 from export_classifiers import ARCHITECTURES, calibrate, pictures
 
 
@@ -177,7 +178,25 @@ SMALLER = {
     "sd_decoder_32": OTHERS["sd_decoder"]._replace(features=(4, 32, 32)),
 }
 """For a CPU, on which one run at the full size takes several seconds."""
-NETWORKS = VISION | OTHERS | SMALLER | {"rt_detr_r18": Network(rt_detr, 640, (1,))}
+
+
+def layer(make: Callable[[], nn.Module], *features: int) -> Network:
+    return Network(make, batches=(1,), features=features)
+
+
+DEFORMABLE = single_layers.DeformableAttention
+LAYERS = {
+    "attention_8x160": layer(partial(single_layers.SelfAttention, 8, 160), 256, 1280),
+    "attention_8x256": layer(partial(single_layers.SelfAttention, 8, 256), 1024, 2048),
+    "attention_1x512": layer(partial(single_layers.SelfAttention, 1, 512), 4096, 512),
+    "deformable_300": layer(partial(DEFORMABLE, 300), *DEFORMABLE.INPUT),
+    "deformable_8400": layer(partial(DEFORMABLE, 8400), *DEFORMABLE.INPUT),
+    "r3d_18": layer(single_layers.video_resnet, 3, 16, 112, 112),
+    "unet_3d": layer(single_layers.volume_unet, 1, 64, 64, 64),
+    "x3d_blocks": layer(single_layers.separable_video_blocks, 48, 16, 28, 28),
+    "group_norm_block": layer(partial(picture_makers.decoder_block, 320, 320), 320, 64, 64),
+}
+NETWORKS = VISION | OTHERS | SMALLER | LAYERS | {"rt_detr_r18": Network(rt_detr, 640, (1,))}
 
 
 def build(name: str) -> nn.Module:

@@ -1,16 +1,18 @@
 """The five core operators, and a pipeline of them all, beside OpenCV on the same device.
 
 OpenCV has all cores, writes into outputs that it keeps, and takes the fastest of its ways. On a GPU
-the data is resident on both sides. The suite needs just the Python module, and no compiler.
+both sides are timed with the data resident, and from host to host. The suite needs just the Python
+module, and no compiler.
 """
 
 import json
 import statistics
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -29,7 +31,9 @@ SIDE = 224
 SCALES = [1 / x for x in IMAGENET_STD]
 SHIFTS = [-mean / x for mean, x in zip(IMAGENET_MEAN, IMAGENET_STD, strict=True)]
 ROW_PADDING = 64
+PEER_ROUNDING = 1e-2
 
+Place = Literal["cpu", "resident", "host to host"]
 Image = Any
 """An array, or a UMat."""
 
@@ -71,11 +75,21 @@ def part(image: Image, rows: tuple[int, int], columns: tuple[int, int]) -> Image
 
 def side_by_side(height: int, width: int) -> Job:
     pair = pixels(2, 1, height, width, 3)
+
+    def by_copies(kept: Kept, images: Sequence[Image]) -> list[Image]:
+        """On a UMat, hconcat and copyTo take hundreds of times as long as this."""
+        if 0 not in kept.outputs:
+            kept(0, cv2.hconcat, images)
+        for i, image in enumerate(images):
+            own = part(kept.outputs[0], (0, height), (i * width, (i + 1) * width))
+            cv2.bitwise_or(image, image, own)
+        return [kept.outputs[0]]
+
     return Job(
         {"a": pair[0], "b": pair[1]},
         [node("Concat", "a b", "y", axis=2)],
         list(pair[:, 0]),
-        [lambda kept, images: [kept(0, cv2.hconcat, images)]],
+        [lambda kept, images: [kept(0, cv2.hconcat, images)], by_copies],
     )
 
 
@@ -248,39 +262,50 @@ def as_one_list(outputs: Sequence[Image]) -> list[Array]:
     return [np.concatenate([np.ravel(x.get() if isinstance(x, cv2.UMat) else x) for x in outputs])]
 
 
-def add_row(table: Table, name: str, job: Job, session: Any, is_resident: bool) -> None:
-    images = [cv2.UMat(x) if is_resident else x for x in job.images]
+def add_row(table: Table, name: str, job: Job, session: Any, place: Place) -> None:
+    resident = [cv2.UMat(x) for x in job.images] if place == "resident" else []
 
     def finish(way: Way, kept: Kept) -> Sequence[Image]:
-        outputs = way(kept, images)
-        if is_resident:
+        if place == "host to host":
+            return [each.get() for each in way(kept, [cv2.UMat(x) for x in job.images])]
+        outputs = way(kept, resident or job.images)
+        if resident:
             cv2.ocl.finish()
         return outputs
 
     ways = [partial(finish, way, Kept()) for way in job.ways]
     theirs = min(ways, key=lambda way: median_ms(way, 5))
     ours = partial(session.run, job.inputs)
-    error = relative_error(as_one_list(list(ours().values())), as_one_list(theirs()))
+    # OpenCV's OpenCL path rounds a pyramid otherwise than its CPU path, which is the reference.
+    expected = as_one_list(job.ways[0](Kept(), job.images))
+    if (
+        not (error := relative_error(as_one_list(theirs()), expected))
+        <= job.tolerance + PEER_ROUNDING
+    ):
+        sys.exit(f"{name}: OpenCV's own ways differ by {error:.2e}")
+    error = relative_error(as_one_list(list(ours().values())), expected)
     runs = runs_for(median_ms(ours, 1), SECONDS_IN_TURN)
 
     def in_library() -> float:
         timings = session.benchmark(job.inputs, runs)
         return float(
-            statistics.median(timings.device_latency_ms if is_resident else timings.latency_ms)
+            statistics.median(timings.device_latency_ms if resident else timings.latency_ms)
         )
 
     timers = {"C++": in_library, table.peer: timer(theirs, SECONDS_IN_TURN)}
-    if not is_resident:
+    if not resident:
         timers["Python"] = timer(ours, SECONDS_IN_TURN)
     table.add(name, timers, error, job.tolerance)
 
 
-def compare(settings: Settings, is_resident: bool) -> None:
+def compare(settings: Settings, place: Place) -> None:
     cv2.setNumThreads(CORES)
-    cv2.ocl.setUseOpenCL(is_resident)
-    if is_resident and not cv2.ocl.useOpenCL():
-        raise SystemExit("OpenCV has no OpenCL GPU: set OCL_ICD_VENDORS")
-    title = f"resident, OpenCV on {cv2.ocl.Device.getDefault().name()}, ms" if is_resident else "ms"
+    cv2.ocl.setUseOpenCL(place != "cpu")
+    title = "ms"
+    if place != "cpu":
+        if not cv2.ocl.useOpenCL():
+            raise SystemExit("OpenCV has no OpenCL GPU: set OCL_ICD_VENDORS")
+        title = f"{place}, OpenCV on {cv2.ocl.Device.getDefault().name()}, ms"
     table = Table(title, ["C++", "Python", "OpenCV"], "OpenCV", settings.rounds)
     for name, make in JOBS.items():
         session = None
@@ -288,9 +313,11 @@ def compare(settings: Settings, is_resident: bool) -> None:
             if settings.takes(f"{name}, {size}"):
                 job = make(*extents)
                 session = session or open_session(settings, job)
-                add_row(table, f"{name}, {size}", job, session, is_resident)
+                add_row(table, f"{name}, {size}", job, session, place)
     table.summarise()
 
 
 def run(settings: Settings) -> None:
-    compare(settings, is_resident=settings.device == "gpu")
+    on_gpu: list[Place] = ["resident", "host to host"]
+    for place in on_gpu if settings.device == "gpu" else ["cpu"]:
+        compare(settings, place)

@@ -19,7 +19,9 @@ def fold_batch_norms(module: nn.Module) -> None:
     """In these models a batch norm is the sibling that follows its convolution."""
     children = list(module.named_children())
     for (name, first), (norm_name, norm) in zip(children, children[1:], strict=False):
-        if isinstance(first, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+        if isinstance(first, nn.Conv2d | nn.Conv3d) and isinstance(
+            norm, nn.BatchNorm2d | nn.BatchNorm3d
+        ):
             setattr(module, name, fuse_conv_bn_eval(first, norm))
             # timm keeps some activations inside the norm.
             setattr(module, norm_name, getattr(norm, "act", nn.Identity()))
@@ -27,12 +29,18 @@ def fold_batch_norms(module: nn.Module) -> None:
         fold_batch_norms(child)
 
 
+def laid_out(tensor: torch.Tensor, layout: torch.memory_format) -> torch.Tensor:
+    """Only pictures and volumes have a choice."""
+    if tensor.dim() == 5 and layout == torch.channels_last:
+        layout = torch.channels_last_3d
+    return tensor.contiguous(memory_format=layout) if tensor.dim() in (4, 5) else tensor
+
+
 def on_gpu(model: nn.Module, precision: str, layout: torch.memory_format) -> nn.Module:
     moved = copy.deepcopy(model)
     fold_batch_norms(moved)
     for parameter in moved.to("cuda", DTYPES[precision]).parameters():
-        if parameter.dim() == 4:
-            parameter.data = parameter.data.contiguous(memory_format=layout)
+        parameter.data = laid_out(parameter.data, layout)
     return moved
 
 
@@ -55,9 +63,7 @@ class CudaGraph:
     ) -> None:
         self.model = on_gpu(model, precision, layout)
         self.uploaded = torch.from_numpy(tensor).to("cuda")
-        self.input = self.uploaded.to(DTYPES[precision])
-        if self.input.dim() == 4:
-            self.input = self.input.contiguous(memory_format=layout)
+        self.input = laid_out(self.uploaded.to(DTYPES[precision]), layout)
         self.graph = torch.cuda.CUDAGraph()
         # SAM makes indices as it runs, and a graph cannot copy those from the host.
         with torch.no_grad(), torch.device("cuda"):

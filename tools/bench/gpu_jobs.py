@@ -68,10 +68,20 @@ def rt_detr(folder: Path, device: str) -> dict[str, Forward]:
     return {file.stem: lambda image: [model(image)]}
 
 
+def resized_as_in_file(image: torch.Tensor, _target: None) -> tuple[torch.Tensor, None]:
+    """The file scales a side in f32, and torchvision in f64, which can give another pixel."""
+    sides = torch.tensor(image.shape[1:], dtype=torch.float32)
+    shorter, longer = export_mask_rcnn.SMALL[:2]
+    scale = torch.min(shorter / sides.min(), longer / sides.max())
+    size = (sides * scale).floor().int().tolist()
+    return torch.nn.functional.interpolate(image[None], size, mode="bilinear")[0], None
+
+
 def mask_rcnn(folder: Path, device: str) -> dict[str, Forward]:
     model, file = export_mask_rcnn.build(*export_mask_rcnn.SMALL), folder / "mask_rcnn_small.onnx"
     if not file.exists():
         export_mask_rcnn.export(model, file)
+    model.transform.resize = resized_as_in_file
     fold_batch_norms(model.to(device))
     return {file.stem: lambda image: list(model([image])[0].values())}
 

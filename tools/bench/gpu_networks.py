@@ -1,4 +1,4 @@
-"""Sixteen networks on a GPU, beside the faster of eager and compiled PyTorch in the same precision.
+"""Networks on a GPU, beside the faster of eager and compiled PyTorch in the same precision.
 
 Each network and batch has a process. All export and compile at once, and are then timed in turn.
 """
@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Semaphore
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,16 @@ from timing import median_ms, timer
 sys.path.append(str(cases.ROOT / "models"))
 import export_networks  # noqa: E402
 
+GROUPS = {
+    "": export_networks.VISION,
+    ", other tasks": export_networks.OTHERS,
+    ", kinds of layer": export_networks.LAYERS,
+}
 PRECISIONS = {1: ("fp16", "fp32"), 32: ("fp16",)}
 COLUMNS = ["Ocellus", "tuned", "eager", "compiled"]
 SECONDS_IN_TURN = 0.03
+MOST_COMPILING = 4
+"""Each starts compiler processes, and the driver fails to open for too many at once."""
 
 
 class Row(NamedTuple):
@@ -37,9 +45,8 @@ class Row(NamedTuple):
 
 
 def title_of(name: str, precision: str, batch: int) -> str:
-    return f"{precision}, batch {batch}" + (
-        ", other tasks" if name in export_networks.OTHERS else ""
-    )
+    (suffix,) = (suffix for suffix, networks in GROUPS.items() if name in networks)
+    return f"{precision}, batch {batch}{suffix}"
 
 
 def input_of(name: str, batch: int, settings: Settings) -> cases.Array:
@@ -52,7 +59,9 @@ def input_of(name: str, batch: int, settings: Settings) -> cases.Array:
 class Contest:
     """One network at one batch and precision, ready to be timed."""
 
-    def __init__(self, name: str, batch: int, precision: str, settings: Settings) -> None:
+    def __init__(
+        self, name: str, batch: int, precision: str, settings: Settings, gate: Semaphore
+    ) -> None:
         self.name, self.title, self.settings = name, title_of(name, precision, batch), settings
         self.is_half = precision == "fp16"
         self.tensor = input_of(name, batch, settings)
@@ -64,8 +73,9 @@ class Contest:
             precision=precision,
             cache_dir=self.cache.name,
         )
-        self.session = self.open()
-        self.session.prepare()
+        with gate:
+            self.session = self.open()
+            self.session.prepare()
         model = export_networks.build(name)
         self.expected = cuda_graph.run_plainly(model, self.tensor, "fp64")
         self.peer_error = self.error_of(cuda_graph.run_plainly(model, self.tensor, precision))
@@ -117,9 +127,14 @@ class Contest:
 
 
 def work(
-    name: str, batch: int, precisions: list[str], settings: Settings, pipe: Connection
+    name: str,
+    batch: int,
+    precisions: list[str],
+    settings: Settings,
+    pipe: Connection,
+    gate: Semaphore,
 ) -> None:
-    contests = [Contest(name, batch, precision, settings) for precision in precisions]
+    contests = [Contest(name, batch, precision, settings, gate) for precision in precisions]
     pipe.send("ready")
     pipe.recv()
     pipe.send([row for contest in contests for row in contest.measure()])
@@ -129,15 +144,16 @@ def work(
 def run(settings: Settings) -> None:
     os.environ |= {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     context = multiprocessing.get_context("spawn")
+    gate = context.Semaphore(MOST_COMPILING)
     workers = []
-    for name, network in (export_networks.VISION | export_networks.OTHERS).items():
+    for name, network in (row for group in GROUPS.values() for row in group.items()):
         for batch in network.batches:
             precisions = PRECISIONS[batch] if name in export_networks.VISION else ("fp16",)
             wanted = [p for p in precisions if settings.takes(f"{name} {title_of(name, p, batch)}")]
             if wanted:
                 ours, theirs = context.Pipe()
                 process = context.Process(
-                    target=work, args=(name, batch, wanted, settings, theirs), daemon=True
+                    target=work, args=(name, batch, wanted, settings, theirs, gate), daemon=True
                 )
                 process.start()
                 theirs.close()
