@@ -24,6 +24,7 @@ void define_table(Source& source, size_t buffers) {
                                     {"LINE_BYTES", kFetchedLineBytes},
                                     {"JOINS_PREVIOUS", kJoinsPrevious},
                                     {"AWAITS_ITSELF", kAwaitsItself},
+                                    {"FETCHES_WEIGHTS", kFetchesWeights},
                                     {"COUNTER_WORDS", kCounterWords},
                                     {"MOST_WORDS", kMostQueuedWords},
                                     {"FIRST_CLOCK", kFirstClockWord},

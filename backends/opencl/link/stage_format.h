@@ -23,8 +23,9 @@ constexpr std::int64_t kFetchedLineBytes = 128;
 
 /// Bits that say how a stage follows those before it.
 enum StageOrder : std::uint8_t {
-  kJoinsPrevious = 1,  ///< It needs nothing of the stage before it.
-  kAwaitsItself = 2,   ///< The kernel says where it must wait: see AWAIT_INPUTS.
+  kJoinsPrevious = 1,   ///< It needs nothing of the stage before it.
+  kAwaitsItself = 2,    ///< The kernel says where it must wait: see AWAIT_INPUTS.
+  kFetchesWeights = 4,  ///< While it waits.
 };
 
 /// Words from one counter to the next: a cache line.
