@@ -1,4 +1,4 @@
-// A CPU's loads and stores of lanes that are no neighbours in memory.
+// Loads and stores of lanes that are no neighbours in memory.
 #include <algorithm>
 #include <numeric>
 
@@ -110,8 +110,14 @@ void Emitter::store_interleaved(const Expr& start, const Indices& values) {
   for (int64_t first = 0; first < count * width; first += width) {
     Shape picks;
     for (int64_t i = first; i < first + width; ++i) picks.push_back(i % count * width + i / count);
-    store_named(access(0, start + first + variable(kLane, width)),
-                declare(stored, spell_shuffle(tensors_.type(0), names, picks)));
+    const Access to = access(0, start + first + variable(kLane, width));
+    const std::string dealt = declare(stored, spell_shuffle(tensors_.type(0), names, picks));
+    if (moves_words(to)) {
+      source_.line("*(__global {0}*)(t0 + ({1})) = as_{0}({2});", vector_of("uint", width / 4),
+                   to.offsets[0], dealt);
+    } else {
+      store_named(to, dealt);
+    }
   }
 }
 

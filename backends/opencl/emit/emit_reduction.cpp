@@ -57,7 +57,10 @@ std::string Emitter::fold_range(const Expr& reduction, const Expr& body, const s
     const bool unrolls =
         iterations <= most && reduction.operand(1)->op == Op::Literal && stride == 1;
     // A member of a team must have several loads under way, as it has few neighbours that would.
+    // So must an item that takes a reduction along vectors by itself.
+    const bool is_alone = has_ptx_ && team_.size == 1 && reduction_width_ > 1 && width > 1;
     source_.line("{}", unrolls                        ? "#pragma unroll"
+                       : is_alone                     ? "#pragma unroll 16"
                        : team_.shuffles && stride > 1 ? "#pragma unroll 8"
                                                       : "IN_ORDER");
     open_loop(reduction->id, start, end, std::to_string(stride));

@@ -15,6 +15,16 @@ namespace {
 /// The host adds up a longer sum of run-time sizes, as each would take an argument.
 constexpr size_t kMostSizesInSum = 8;
 
+Access as_aligned(Access access) {
+  access.is_aligned = true;
+  return access;
+}
+
+Expr position_in_vectors(const VectorAxis& axis) {
+  return variable(axis.variable, axis.extent / axis.width) * axis.width +
+         variable(kLane, axis.width);
+}
+
 }  // namespace
 
 bool can_vectorise(const std::vector<Expr>& roots, int variable) {
@@ -35,9 +45,8 @@ bool has_contiguous_load(const Expr& root, int variable) {
 
 std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis) {
   if (!is_multiple(index(axis.extent), axis.width)) return std::nullopt;
-  const Expr position =
-      variable(axis.variable, axis.extent / axis.width) * axis.width + variable(kLane, axis.width);
-  const auto strided = split_stride(substitute(offset, {{axis.variable, position}}), kLane);
+  const auto strided =
+      split_stride(substitute(offset, {{axis.variable, position_in_vectors(axis)}}), kLane);
   if (!strided || !strided->stride.is(1) || !is_multiple(strided->rest, axis.width))
     return std::nullopt;
   return strided->rest;
@@ -48,6 +57,26 @@ std::optional<Expr> find_stored_vector(const KernelTensors& tensors, const Expr&
   if (value->op != Op::Load || (tensors.type(value->id) != DataType::F16 && !is_byte(value->type)))
     return std::nullopt;
   return vector_offset(value.operand(0), axis);
+}
+
+std::vector<GuardedVector> find_guarded_vectors(const KernelTensors& tensors, const Expr& value,
+                                                const VectorAxis& axis) {
+  if (const auto offset = find_stored_vector(tensors, value, axis))
+    return {{value->id, *offset, boolean(true)}};
+  if (value->op != Op::Select || value->type != DataType::F32 ||
+      !is_multiple(index(axis.extent), axis.width))
+    return {};
+  const Expr guard = substitute(value.operand(0), {{axis.variable, position_in_vectors(axis)}});
+  if (guard->depends_on(kLane) || !find_all(guard, Op::Load).empty()) return {};
+  std::vector<GuardedVector> all;
+  for (const int arm : {1, 2}) {
+    if (value.operand(arm) == like(value, 0)) continue;
+    const std::vector<GuardedVector> own = find_guarded_vectors(tensors, value.operand(arm), axis);
+    if (own.empty()) return {};
+    for (const auto& [tensor, offset, holds] : own)
+      all.push_back({tensor, offset, holds & (arm == 1 ? guard : apply(Op::Not, guard))});
+  }
+  return all;
 }
 
 Emitter::Emitter(Draft& draft, int64_t reduction_width, Team team)
@@ -220,7 +249,16 @@ bool Emitter::moves_words(const Access& access) {
   return true;
 }
 
+std::optional<std::string> Emitter::alignment_test(const Access& access) const {
+  if (!tests_alignment_ || access.is_aligned || access.is_loose || access.offsets.size() != 1 ||
+      access.lanes < 4 || access.lanes != width_for(access.lanes))
+    return std::nullopt;
+  return fmt::format("(({}) & {}) == 0", access.offsets[0], access.lanes - 1);
+}
+
 std::string Emitter::load_elements(const Access& from) {
+  if (const auto test = alignment_test(from))
+    return fmt::format("({} ? {} : {})", *test, load_elements(as_aligned(from)), spell_load(from));
   if (moves_words(from)) {
     return fmt::format("from_bytes{}(*(__global const {}*)(t{} + ({})), {})", from.lanes,
                        vector_of("uint", from.lanes / 4), from.tensor, from.offsets[0],
@@ -282,13 +320,25 @@ void Emitter::store_named(Access to, const std::string& name) {
   for (const std::string& statement : spell_store(to, name)) source_.line("{}", statement);
 }
 
+void Emitter::store_vector(const Access& to, const Expr& expr) {
+  if (!moves_words(to)) return store_named(to, vector(expr));
+  source_.line("*(__global {}*)(t0 + ({})) = {};", vector_of("uint", to.lanes / 4), to.offsets[0],
+               to_words(expr));
+}
+
 void Emitter::store(const Expr& offset, const Expr& expr) {
   const Access to = access(0, offset);
-  if (moves_words(to)) {
-    return source_.line("*(__global {}*)(t0 + ({})) = {};", vector_of("uint", to.lanes / 4),
-                        to.offsets[0], to_words(expr));
+  if (const auto test = alignment_test(to)) {
+    value(expr);
+    open(fmt::format("if ({})", *test));
+    store_vector(as_aligned(to), expr);
+    close();
+    open("else");
+    store_vector(to, expr);
+    close();
+  } else {
+    store_vector(to, expr);
   }
-  store_named(to, vector(expr));
   if (watch_ && watch_->stores) watch(offset, expr, /*is_sum=*/false);
 }
 

@@ -41,6 +41,17 @@ std::optional<Expr> vector_offset(const Expr& offset, const VectorAxis& axis);
 std::optional<Expr> find_stored_vector(const KernelTensors& tensors, const Expr& value,
                                        const VectorAxis& axis);
 
+struct GuardedVector {
+  int tensor = 0;
+  Expr offset;
+  Expr holds;
+};
+
+/// Likewise for a value that is chosen among stored vectors and zeros, as in the padding of a
+/// volume's first axis. At most one of them holds. Empty if it is anything else.
+std::vector<GuardedVector> find_guarded_vectors(const KernelTensors& tensors, const Expr& value,
+                                                const VectorAxis& axis);
+
 /// If `value` rounds a float to a byte, with no limits but those of its type: that float.
 std::optional<Expr> find_saturated(const Expr& value);
 
@@ -97,6 +108,8 @@ class Emitter {
   std::string value(const Expr& expr);
   /// Likewise, but always with the current lanes.
   std::string vector(const Expr& expr);
+  /// From now on, a vector that is aligned only at some run-time sizes is moved whole where it is.
+  void test_alignment() { tests_alignment_ = true; }
   /// Stores to the kernel's output.
   void store(const Expr& offset, const Expr& expr);
   /// Stores lane i of value k at `start` + i * the count of values + k. It needs whole vectors.
@@ -122,6 +135,9 @@ class Emitter {
   };
 
   int64_t width_of(const Expr& expr) const;
+  /// The condition under which it is aligned, if that is to be tested.
+  std::optional<std::string> alignment_test(const Access& access) const;
+  void store_vector(const Access& to, const Expr& expr);
   std::string declare(std::string_view type, const std::string& text);
   /// Nothing unless the host computes `expr`, from run-time sizes.
   std::optional<std::string> from_host(const Expr& expr);
@@ -177,6 +193,7 @@ class Emitter {
   Team team_;
   std::vector<Block> blocks_;
   std::string streams_if_;
+  bool tests_alignment_ = false;
   int names_ = 0;
   int open_reductions_ = 0;
 };

@@ -126,24 +126,42 @@ void FunctionWriter::write_function_of_sum(std::string_view name, Axes axes, Vec
                         /*takes_sum=*/true);
 }
 
+void FunctionWriter::write_address(std::string_view name, Axes axes,
+                                   const std::vector<GuardedVector>& vectors) {
+  Emitter emitter(draft_);
+  open(emitter, fmt::format("__global const uint4* NAME({}_address)", name), axes);
+  std::string address;
+  Expr exists = boolean(false);
+  for (const auto& [tensor, offset, holds] : vectors) {
+    const std::string own = fmt::format("t{} + {}", tensor, emitter.value(offset));
+    address =
+        address.empty() ? own : fmt::format("{} ? {} : {}", emitter.value(holds), own, address);
+    exists = exists | holds;
+  }
+  draft_.source.line("return (__global const uint4*)({});", address);
+  emitter.close();
+  open(emitter, fmt::format("bool NAME({}_exists)", name), axes);
+  draft_.source.line("return {};", emitter.value(exists));
+  emitter.close();
+}
+
 bool FunctionWriter::write_narrow_loader(std::string_view name, Axes axes, VectorAxis axis,
                                          const Expr& value) {
   const Expr addressed = draft_.tensors.address(value);
-  const std::optional<Expr> offset = find_stored_vector(draft_.tensors, addressed, axis);
+  const std::vector<GuardedVector> stored = find_guarded_vectors(draft_.tensors, addressed, axis);
   const bool is_half = axis.width == 8;
   Source& source = draft_.source;
   Emitter emitter(draft_);
-  if (offset) {
-    open(emitter, fmt::format("__global const uint4* NAME({}_address)", name), axes);
-    source.line("return (__global const uint4*)(t{} + {});", addressed->id, emitter.value(*offset));
-    emitter.close();
+  if (!stored.empty()) {
+    write_address(name, axes, stored);
   } else {
     draft_.needs.add_helper(is_half ? "helpers/halves.cl" : "helpers/bytes.cl");
     write_loader(fmt::format("{}_wide", name), axes, {axis.variable, axis.extent, 8}, addressed);
   }
   open(emitter, fmt::format("uint4 NAME({})", name), axes);
   const std::string wide = fmt::format("NAME({}_wide)(TENSORS, {})", name, spell(axes));
-  if (offset) {
+  if (!stored.empty()) {
+    source.line("if (!NAME({}_exists)(TENSORS, {})) return 0;", name, spell(axes));
     source.line("return *NAME({}_address)(TENSORS, {});", name, spell(axes));
   } else if (is_half) {
     source.line("return to_halves8({});", wide);
@@ -156,7 +174,7 @@ bool FunctionWriter::write_narrow_loader(std::string_view name, Axes axes, Vecto
     source.line("return (uint4)(low, to_bytes8({}));", wide);
   }
   emitter.close();
-  return offset.has_value();
+  return !stored.empty();
 }
 
 void FunctionWriter::write_store(Axes axes, VectorAxis axis, const Primitive& primitive,

@@ -26,7 +26,8 @@ class FunctionWriter {
   /// NAME_halves gives the same as halves.
   void write_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// Gives 8 halves or 16 bytes along the axis, as a uint4. `value` is not addressed yet, here and
-  /// below. If they lie in memory just so, it returns true, and also writes NAME_address.
+  /// below. If they lie in memory just so, it returns true, and also writes NAME_address, and
+  /// NAME_exists, which is false where they are zeros instead.
   bool write_narrow_loader(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
   /// Takes a vector `sum` too, and gives `value` with that as its accumulator.
   void write_function_of_sum(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
@@ -56,6 +57,7 @@ class FunctionWriter {
   void write_vector_function(std::string_view name, Axes axes, VectorAxis axis, const Expr& value,
                              bool takes_sum, const Expr& watched_at = {});
   void write_loader_in_halves(std::string_view name, Axes axes, VectorAxis axis, const Expr& value);
+  void write_address(std::string_view name, Axes axes, const std::vector<GuardedVector>& vectors);
   std::string spell(Axes axes) const;
   /// Stands for the parameter `sum`.
   Expr sum_along(VectorAxis axis) const;

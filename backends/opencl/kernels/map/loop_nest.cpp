@@ -53,17 +53,28 @@ std::optional<LoopNest> try_merging(const LoopNest& nest, int outer) {
   return merged;
 }
 
-}  // namespace
-
-LoopNest simplify(const LoopNest& nest) {
-  const Refinement split =
-      split_divided_axes(nest.extents, {nest.offset, nest.value, nest.is_needed});
-  LoopNest result =
-      in_memory_order({split.extents, split.roots[0], split.roots[1], split.roots[2]});
+LoopNest merge_axes(const LoopNest& nest) {
+  LoopNest result = in_memory_order(nest);
   for (int outer = static_cast<int>(result.extents.size()) - 2; outer >= 0; --outer) {
     if (auto merged = try_merging(result, outer)) result = *std::move(merged);
   }
   return result;
+}
+
+}  // namespace
+
+LoopNest simplify(const LoopNest& nest, int64_t kept_width) {
+  const Refinement split =
+      split_divided_axes(nest.extents, {nest.offset, nest.value, nest.is_needed});
+  LoopNest result = merge_axes({split.extents, split.roots[0], split.roots[1], split.roots[2]});
+  const auto has_vectors = [&](const LoopNest& each) {
+    return each.extents.empty() || is_multiple(index(each.extents.back()), kept_width);
+  };
+  if (has_vectors(result) || nest.value->bound != 0 || !result.extents.back().is_fixed() ||
+      result.extents.back() < kept_width)
+    return result;
+  const LoopNest whole = merge_axes(nest);
+  return has_vectors(whole) ? whole : result;
 }
 
 }  // namespace ocellus::opencl

@@ -13,6 +13,7 @@ struct LoopNest {
 };
 
 /// The same work with the fewest axes and divisions, and the axes in the output's memory order.
-LoopNest simplify(const LoopNest& nest);
+/// No axis is split if that would break the innermost one's vectors of `kept_width`.
+LoopNest simplify(const LoopNest& nest, int64_t kept_width = 1);
 
 }  // namespace ocellus::opencl

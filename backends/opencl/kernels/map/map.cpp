@@ -28,15 +28,14 @@ struct MapWriter {
 
   /// Binds the outer axes and the chunk from the task's number.
   void decode_task() const {
+    std::vector<int> order = tasks.outer_axes;
+    order.push_back(kChunk);
+    std::ranges::stable_partition(order, [&](int axis) { return axis != schedule.fastest_axis; });
     Extents sizes;
-    for (const int axis : tasks.outer_axes) sizes.push_back(extents[axis]);
-    sizes.push_back(tasks.chunks);
+    for (const int axis : order) sizes.push_back(axis == kChunk ? tasks.chunks : extents[axis]);
     emitter.bind(kTask, "task");
     const Indices point = unflatten(variable(kTask, tasks.count), sizes);
-    for (size_t i = 0; i < tasks.outer_axes.size(); ++i) {
-      emitter.bind(tasks.outer_axes[i], emitter.value(point[i]));
-    }
-    emitter.bind(kChunk, emitter.value(point.back()));
+    for (size_t i = 0; i < order.size(); ++i) emitter.bind(order[i], emitter.value(point[i]));
   }
 
   /// Each point of the axes from `depth` on, if there are as few as a pixel has channels.
@@ -76,7 +75,8 @@ struct MapWriter {
   /// `lanes` is 1 outside the loop over the vectors.
   void write_loops(size_t depth, const Expr& offset, const Expr& value, int64_t lanes = 1) const {
     if (depth == tasks.inner_axes.size()) return emitter.store(offset, value);
-    if (const auto points = few_points(depth); has_cpu_style && lanes > 1 && !points.empty())
+    if (const auto points = few_points(depth);
+        (has_cpu_style || schedule.interleaves != 0) && lanes > 1 && !points.empty())
       return write_points(points, offset, value, lanes);
     emitter.hoist(value);
     const int axis = tasks.inner_axes[depth];
@@ -222,14 +222,15 @@ struct MapWriter {
   }
 };
 
-LoopNest nest_of(const Primitive& primitive, KernelTensors& tensors) {
+LoopNest nest_of(const Work& work, KernelTensors& tensors) {
+  const Primitive primitive = as_map(work.primitive);
   LoopNest nest = {primitive.extents, tensors.output_offset(primitive.store),
                    tensors.address(primitive.value)};
   if (const auto& live = primitive.live) {
     nest.is_needed =
         cast(live->row, DataType::I32) < tensors.address(load(live->count, DataType::I32, {}));
   }
-  return simplify(nest);
+  return simplify(nest, work.target.has_cpu_style() ? 1 : 4);
 }
 
 /// If a CPU should store past its caches at some sizes: the condition, in OpenCL C.
@@ -249,17 +250,21 @@ std::optional<std::string> streaming_condition(const Work& work, const LoopNest&
   return fmt::format("{} >= {}", draft.tensors.spell(size), least);
 }
 
+bool allows_interleaving(const Work& work) {
+  return can_interleave(work.program.tensors[work.primitive.output].type) && !work.primitive.watch;
+}
+
 bool takes_map(const Work& work) { return work.primitive.is_map() || is_planar_depthwise(work); }
 
 std::vector<Candidate> map_candidates(const Work& work, size_t count) {
   KernelTensors tensors(work.program, work.primitive.output);
-  const LoopNest nest = nest_of(as_map(work.primitive), tensors);
+  const LoopNest nest = nest_of(work, tensors);
   const DataType type = work.program.tensors[work.primitive.output].type;
   const MapLoad load{estimate_work(work.primitive),
                      type == DataType::F16                                  ? 8
                      : is_byte(type) && work.target.device.ptx.is_available ? 16
                                                                             : 4,
-                     launch_bounds(work)};
+                     launch_bounds(work), allows_interleaving(work)};
   std::vector<Candidate> all = candidates_by_rule(work.target, count, [&](const Target& target) {
     return to_parameters(choose_map_schedule(nest, load, target));
   });
@@ -273,7 +278,7 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
   schedule.team.shuffles = work.target.device.ptx.is_available && schedule.group_size % kWarp == 0;
   Draft draft(work);
   draft.needs.group_size = schedule.group_size;
-  const LoopNest nest = nest_of(as_map(work.primitive), draft.tensors);
+  const LoopNest nest = nest_of(work, draft.tensors);
   const MapTasks tasks = divide_into_tasks(nest, schedule);
   const Extent items = ceil_div(tasks.count, schedule.tasks_in_item) * schedule.team.size;
   const bool has_teams = schedule.team.size > 1;
@@ -286,7 +291,8 @@ Kernel emit_map(const Work& work, const Parameters& parameters) {
                          tasks,
                          nest.extents,
                          draft.has_cpu_style,
-                         can_interleave(draft.tensors.type(0)) && !work.primitive.watch};
+                         allows_interleaving(work)};
+  if (schedule.tests_alignment != 0) emitter.test_alignment();
   const auto streams_if = streaming_condition(work, nest, schedule, draft);
   if (streams_if) emitter.stream_stores(*streams_if);
   if (has_teams) {

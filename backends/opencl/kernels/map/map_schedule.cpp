@@ -185,6 +185,40 @@ MapSchedule for_teams_across_rows(const LoopNest& nest, int64_t rows, int64_t le
   return schedule;
 }
 
+/// Whether each load either steps along `axis` one element at a time, or stays where it is.
+bool loads_runs(const Expr& value, int axis) {
+  return value->bound == 0 && can_vectorise({value}, axis) &&
+         std::ranges::all_of(find_all(value, Op::Load), [&](const Expr& node) {
+           const auto strided = split_stride(node.operand(0), axis);
+           return !node->depends_on(axis) || (strided && strided->stride.is(1));
+         });
+}
+
+/// Whether all that it cannot load in vectors is read again at each pixel, as the statistics of a
+/// group of channels are.
+bool gathers_only_parameters(const LoopNest& nest, const VectorAxis& axis) {
+  const int64_t points = present_points(nest, ~Variables{0});
+  return nest.value->bound == 0 && can_vectorise({nest.value}, axis.variable) &&
+         std::ranges::all_of(find_all(nest.value, Op::Load), [&](const Expr& node) {
+           return loads_whole_vectors(node, axis) ||
+                  present_points(nest, node->free) * kWarp <= points;
+         });
+}
+
+/// Whether the last axis is a pixel's few channels, each of which comes from a plane.
+bool interleaves_planes(const LoopNest& nest) {
+  const int last = static_cast<int>(nest.extents.size()) - 1;
+  if (last < 1 || !nest.extents[last].is_fixed() || nest.extents[last] > kMostInterleaved ||
+      nest.is_needed->free != 0 || !nest.value->depends_on(last - 1))
+    return false;
+  const int64_t channels = nest.extents[last].fixed();
+  const auto pixel = split_stride(nest.offset, last - 1);
+  bool holds = pixel && pixel->stride.is(channels) && typical(nest.extents[last - 1]) >= kWarp;
+  for (int64_t channel = 0; holds && channel < channels; ++channel)
+    holds = loads_runs(substitute(nest.value, {{last, index(channel)}}), last - 1);
+  return holds;
+}
+
 MapSchedule for_single_items(const LoopNest& nest, int64_t rows, const MapLoad& load,
                              const Target& target) {
   // A launch with fixed groups has few items, and each that takes a second turn waits for memory
@@ -194,15 +228,33 @@ MapSchedule for_single_items(const LoopNest& nest, int64_t rows, const MapLoad& 
   const int last = static_cast<int>(nest.extents.size()) - 1;
   for (int64_t width = load.widest_store; width >= 4; width /= 2) {
     if (rows < width * least_items || last < 0) continue;
+    if (load.can_interleave && interleaves_planes(nest))
+      return {
+          .vector_axis = last - 1, .vector_width = width, .tests_alignment = 1, .interleaves = 1};
     const VectorAxis axis{last, nest.extents[last], width};
     // Lanes that are gathered still share their indices, and the store.
     const bool is_gathered = typical(axis.extent) <= 2 * width ||
                              (width == 4 && !find_all(nest.value, Op::ToIndex).empty());
     const bool pays = last_axis_in_vectors(nest, width) ||
+                      (width == 4 && gathers_only_parameters(nest, axis)) ||
                       (is_gathered && (parallel_axes(nest) & bit(last)) != 0 &&
                        !is_search(nest.value) && can_vectorise({nest.value}, last));
     if (pays && vector_offset(nest.offset, axis))
       return {.vector_axis = last, .vector_width = width};
+    // In a transpose, neighbouring items load neighbouring elements, and each stores a vector.
+    MapSchedule transposing{.vector_axis = last, .vector_width = width};
+    if (const auto along = find_transposed_axis(nest, transposing);
+        along && typical(nest.extents[*along]) >= kWarp && vector_offset(nest.offset, axis) &&
+        can_vectorise({nest.value}, last) && !is_search(nest.value) &&
+        present_points(nest, nest.value->free) == rows) {
+      transposing.fastest_axis = *along;
+      return transposing;
+    }
+    // A frame's size is open, but it is nearly always a multiple of the widest vector.
+    const auto step = split_stride(nest.offset, last);
+    if (!axis.extent.is_fixed() && typical(axis.extent) >= kWarp * width && step &&
+        step->stride.is(1) && loads_runs(nest.value, last))
+      return {.vector_axis = last, .vector_width = width, .tests_alignment = 1};
   }
   return {};
 }
@@ -235,8 +287,9 @@ MapSchedule for_gpu(const LoopNest& nest, const MapLoad& load, const Target& tar
   schedule.group_size =
       has_teams || rows >= 16 * wanted_items ? limit : std::min<int64_t>(limit, 128);
   const bool shares_gathers = !has_teams && rows >= wanted_items;
-  set_outer_axes(nest, shares_gathers ? parallel & ~axes_sharing_gathers(nest) : parallel,
-                 schedule);
+  Variables inner = shares_gathers ? axes_sharing_gathers(nest) : 0;
+  if (schedule.interleaves != 0) inner = bit(static_cast<int>(schedule.vector_axis) + 1);
+  set_outer_axes(nest, parallel & ~inner, schedule);
   if (schedule.vector_axis >= 0) chunk_vector_axis(nest, kMaxElements, schedule);
   return schedule;
 }

@@ -16,7 +16,10 @@ struct MapSchedule {
   int64_t reduction_width = 1;
   int64_t tasks_in_item = 1;
   int64_t group_size = 1;
-  Team team;  ///< If it has several members, they share one task.
+  int64_t tests_alignment = 0;  ///< 1 if only a run tells whether its vectors are aligned.
+  int64_t interleaves = 0;      ///< 1 if an item takes the short last axis whole, with no loop.
+  int64_t fastest_axis = -1;    ///< If set, the outer axis that neighbouring tasks step along.
+  Team team;                    ///< If it has several members, they share one task.
 
   void list(const FieldVisitor& visit) {
     visit("outer_axes", outer_axes);
@@ -26,6 +29,9 @@ struct MapSchedule {
     visit("reduction_width", reduction_width);
     visit("tasks_in_item", tasks_in_item);
     visit("group_size", group_size);
+    visit("tests_alignment", tests_alignment);
+    visit("interleaves", interleaves);
+    visit("fastest_axis", fastest_axis);
     visit("team_size", team.size);
     visit("team_spacing", team.spacing);
   }
@@ -46,6 +52,7 @@ struct MapLoad {
   double work = 0;           ///< The estimate for all of it.
   int64_t widest_store = 4;  ///< The elements that one instruction can store.
   LaunchBounds bounds;
+  bool can_interleave = false;  ///< Whether the output allows that.
 };
 
 MapSchedule choose_map_schedule(const LoopNest& nest, const MapLoad& load, const Target& target);

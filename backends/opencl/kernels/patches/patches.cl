@@ -49,7 +49,8 @@ INLINE void NAME(copy_patch)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const P
     __local uint4* place = &to->inputs[member % K_VECTORS][pixel];
 #if HAS_STORED_INPUT
     start_copy(place, NAME(load_input_address)(TENSORS, corner->batch, row, column, group, depth),
-               exists, false);
+               exists && NAME(load_input_exists)(TENSORS, corner->batch, row, column, group, depth),
+               false);
 #else
     *place =
         exists ? NAME(load_input)(TENSORS, corner->batch, row, column, group, depth) : (uint4)0;

@@ -73,8 +73,10 @@ double estimate_patch_cycles(const LayerLoad& load, const PatchSchedule& s, cons
   constexpr double kKTileLatency = 1220;
   constexpr double kSharedStartCycles = 3400;
   constexpr double kCopiesAtStart = 6.3;
-  // The other models for tensor cores count about this share of the cycles that such layers take.
-  constexpr double kCountedShare = 0.75;
+  // The other models for tensor cores count about this share of the cycles that such layers take,
+  // in a stage and in a launch of their own.
+  constexpr double kCountedShareInStage = 0.75;
+  constexpr double kCountedShare = 0.58;
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const Contraction& layer = load.contraction;
   const double blocks = real(s.tile_blocks);
@@ -92,7 +94,7 @@ double estimate_patch_cycles(const LayerLoad& load, const PatchSchedule& s, cons
       real(ceil_div(groups, s.resident)) *
       (k_tiles * kKTileLatency + (bounds.shares_caches ? kSharedStartCycles : 0) +
        kCopiesAtStart * copies + load.item_epilogue_cycles(real(16 * s.tile_strips) * blocks));
-  return kCountedShare * std::hypot(busy, latency);
+  return (bounds.fixes_group() ? kCountedShareInStage : kCountedShare) * std::hypot(busy, latency);
 }
 
 bool takes_patches(const Work& work) {

@@ -52,9 +52,10 @@ INLINE void NAME(copy_inputs)(TENSOR_PARAMETERS, __local NAME(Stage)* to, const 
     if (FILLS_PADDING && READS_PADDING && !is_inside)
       *place = OUTSIDE;
     else
-      start_copy(place,
-                 NAME(load_input_address)(TENSORS, at.batch, at.row, at.column, group, depth),
-                 is_inside, CACHES_INPUT);
+      start_copy(
+          place, NAME(load_input_address)(TENSORS, at.batch, at.row, at.column, group, depth),
+          is_inside && NAME(load_input_exists)(TENSORS, at.batch, at.row, at.column, group, depth),
+          CACHES_INPUT);
 #else
     *place = NAME(load_tap)(TENSORS, &windows[pass], tap / TAP_COLUMNS, tap % TAP_COLUMNS, group,
                             depth, exists);
@@ -73,11 +74,20 @@ INLINE void NAME(copy_weights)(TENSOR_PARAMETERS, __local NAME(Stage)* to, index
         first_block +
         (PASS_ROWS % 32 == 0 ? member / ROW_VECTORS / 32 + pass * (PASS_ROWS / 32) : row / 32);
     if (BLOCKS % (CHANNEL_ROWS / 32) != 0) block = LESSER(block, (uint)BLOCKS - 1);
+    __local uint4* place = &to->weights[row][NAME(place_in_row)(member)];
+#ifdef PACKED_WEIGHTS
     __global const uint4* first = (__global const uint4*)PACKED_WEIGHTS +
                                   (size_t)(group * BLOCKS + block) * (K_TILES * 32 * ROW_VECTORS);
-    start_copy(&to->weights[row][NAME(place_in_row)(member)],
+    start_copy(place,
                first + (k_tile * 32 * ROW_VECTORS + row % 32 * ROW_VECTORS + member % ROW_VECTORS),
                true, false);
+#else
+    const uint channel =
+                   LESSER(32 * block + CHANNEL_IN_BLOCK(row / 8 % 4, row % 8), (uint)CHANNELS - 1),
+               depth = ROW_VECTORS * k_tile + member % ROW_VECTORS;
+    start_copy(place, NAME(load_weight_address)(TENSORS, group, channel, depth, 0, 0),
+               depth < TERM_VECTORS, false);
+#endif
   }
 }
 

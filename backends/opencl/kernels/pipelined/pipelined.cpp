@@ -105,10 +105,20 @@ double estimate_pipelined_cycles(const LayerLoad& layer, const PipelinedSchedule
   return std::hypot(busy, latency);
 }
 
+/// Whether it is a product of two tensors, whose second lies in memory as vectors of halves.
+bool has_stored_weights(const Work& work) {
+  const Contraction& contraction = *work.primitive.contraction();
+  KernelTensors tensors(work.program, work.primitive.output);
+  return contraction.taps() == 1 && !multiplies_bytes(contraction) &&
+         find_stored_vector(tensors, tensors.address(contraction.weight),
+                            {kDepth, contraction.depth, 8});
+}
+
 bool takes_pipelined(const Work& work) {
   if (!suits_tensor_cores(work) || work.target.device.ptx.generation < kPtxWithCopies) return false;
   const Contraction& contraction = *work.primitive.contraction();
-  return has_constant_weights(work.program, contraction) && !has_expensive_input(contraction);
+  return (has_constant_weights(work.program, contraction) || has_stored_weights(work)) &&
+         !has_expensive_input(contraction);
 }
 
 bool takes_warpgroups(const Work& work) {
@@ -191,7 +201,8 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
   needs.add_helper("kernels/pipelined/copies.cl");
   needs.local_bytes = s.local_bytes(contraction);
   needs.own_group = true;
-  needs.awaits_inputs = !work.primitive.live;
+  const bool packs_weights = has_constant_weights(work.program, contraction);
+  needs.awaits_inputs = packs_weights && !work.primitive.live;
   // An item stores 16 bytes at once, so that four fill half a line of the cache.
   const bool stores_bytes = is_byte(work.program.tensors[work.primitive.output].type);
   const int64_t vector_blocks =
@@ -201,7 +212,11 @@ Kernel emit_pipelined(const Work& work, const Parameters& parameters) {
     need_warpgroups(needs, s.warps(), s.resident);
     write_warpgroup_product(draft.source, contraction, s.tile_blocks);
   }
-  pack_in_k_tiles(writer, s.row_vectors(), vector_blocks);
+  if (packs_weights) {
+    pack_in_k_tiles(writer, s.row_vectors(), vector_blocks);
+  } else {
+    write_narrow_weights(writer);
+  }
   draft.define({{"WARPGROUPS", s.warpgroups},
                 {"ROW_VECTORS", s.row_vectors()},
                 {"VECTOR_BLOCKS", vector_blocks},

@@ -19,7 +19,7 @@ std::vector<Candidate> recurrence_candidates(const Work& work, size_t count) {
       return {{"group_size", 1}, {"reduction_width", target.device.floats.vector_width}};
     return {
         {"group_size", std::min({width_for(widest), target.device.groups.max_size, int64_t{256}})},
-        {"reduction_width", 1}};
+        {"reduction_width", 4}};
   });
 }
 

@@ -21,8 +21,9 @@ LayerLoad load_of(const Work& work) {
     return vector_offset(node.operand(0), {kDepth, contraction.depth, 8}).has_value();
   });
   const bool is_stored =
-      find_stored_vector(tensors, input, {kDepth, contraction.depth, depths_in_vector(contraction)})
-          .has_value();
+      !find_guarded_vectors(tensors, input,
+                            {kDepth, contraction.depth, depths_in_vector(contraction)})
+           .empty();
   LayerLoad load{layer.typical, is_stored                          ? 1.
                                 : has_expensive_input(contraction) ? LayerLoad::kExpensiveInputCost
                                 : loads_vectors                    ? LayerLoad::kConvertedInputCost
@@ -60,6 +61,13 @@ bool write_input_and_store(ContractionWriter& writer, int64_t vector_blocks) {
     source.define("MULTIPLY_VECTORS", "multiply_vectors");
   }
   return is_stored;
+}
+
+void write_narrow_weights(ContractionWriter& writer) {
+  const Contraction& contraction = writer.contraction();
+  writer.functions.write_narrow_loader("load_weight",
+                                       {kGroup, kChannel, kDepth, kTapRow, kTapColumn},
+                                       {kDepth, contraction.depth, 8}, contraction.weight);
 }
 
 void pack_in_k_tiles(ContractionWriter& writer, int64_t vectors, int64_t vector_blocks) {

@@ -70,6 +70,9 @@ LayerLoad load_of(const Work& work);
 /// the input lies in memory as it is wanted, so that there is also a load_input_address.
 bool write_input_and_store(ContractionWriter& writer, int64_t vector_blocks = 1);
 
+/// load_weight, for weights that are no constants.
+void write_narrow_weights(ContractionWriter& writer);
+
 /// For each block of 32 channels, and each k-tile of `vectors` vectors of terms, a row for each
 /// channel, in the order that fragments.cl deals them. An item's sums in `vector_blocks` blocks are
 /// neighbours.

@@ -162,9 +162,7 @@ Kernel emit_tensor_cores(const Work& work, const Parameters& parameters) {
     pack_in_k_tiles(writer, 4);
     draft.needs.awaits_inputs = !work.primitive.live;
   } else {
-    writer.functions.write_narrow_loader("load_weight",
-                                         {kGroup, kChannel, kDepth, kTapRow, kTapColumn},
-                                         {kDepth, contraction.depth, 8}, contraction.weight);
+    write_narrow_weights(writer);
   }
   draft.define({{"TILE_STRIPS", s.tile_strips},
                 {"TILE_BLOCKS", s.tile_blocks},

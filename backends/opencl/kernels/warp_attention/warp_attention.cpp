@@ -75,7 +75,9 @@ std::vector<Candidate> warp_attention_candidates(const Work& work, size_t count)
         ranking.add(estimate_warp_cycles(attention, s, work.target, bounds), s);
     }
   }
-  return ranking.estimated(count);
+  // A warp has no registers for a wider head.
+  const bool spills = std::max(attention.features, attention.channels) > 128;
+  return ranking.estimated(count, spills ? Preference::Fallback : Preference::Usual);
 }
 
 Kernel emit_warp_attention(const Work& work, const Parameters& parameters) {

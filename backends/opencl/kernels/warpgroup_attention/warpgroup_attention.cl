@@ -47,8 +47,9 @@ typedef struct {
                      KEYS % STAGE_KEYS == 0 ? key : LESSER(key, KEYS - 1),                    \
                      LESSER(vector, (uint)(vectors) - 1));                                    \
   }
-#define COPY_STORED(place, load, exists, key, vector) \
-  start_copy(place, NAME(load##_address)(TENSORS, head, key, vector), exists, false)
+#define COPY_STORED(place, load, exists, key, vector)                 \
+  start_copy(place, NAME(load##_address)(TENSORS, head, key, vector), \
+             (exists) && NAME(load##_exists)(TENSORS, head, key, vector), false)
 #define COPY_COMPUTED(place, load, exists, key, vector) \
   *(place) = (exists) ? NAME(load)(TENSORS, head, key, vector) : (uint4)0
 

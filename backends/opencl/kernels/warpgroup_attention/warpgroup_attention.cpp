@@ -5,6 +5,7 @@
 #include "backends/opencl/kernels/pipelined/warpgroups.h"
 #include "backends/opencl/schedule/launch_bounds.h"
 #include "backends/opencl/schedule/ranking.h"
+#include "graph/primitives/index_math.h"
 
 namespace ocellus::opencl {
 namespace {
@@ -14,7 +15,25 @@ constexpr int64_t kTileSide = 64;
 
 int64_t panels_for(int64_t columns) { return ceil_div(columns, kTileSide); }
 
+/// The same work, with each of `slices` parts of the channels as a head of its own. Each computes
+/// the scores again, but has fewer sums to hold.
+Primitive with_sliced_heads(Primitive primitive, int64_t slices) {
+  if (slices == 1) return primitive;
+  auto& attention = std::get<Attention>(primitive.kind);
+  attention.heads *= slices;
+  attention.channels /= slices;
+  const Expr head = variable(kHead, attention.heads);
+  const Bindings whole = {{kHead, head / slices},
+                          {kValueChannel, head % slices * attention.channels +
+                                              variable(kValueChannel, attention.channels)}};
+  primitive.transform_expressions([&](const Expr& root) { return substitute(root, whole); });
+  primitive.store = substitute(primitive.store, whole);
+  primitive.extents = attention.extents();
+  return primitive;
+}
+
 struct WarpgroupAttentionSchedule {
+  int64_t slices = 1;      ///< Of a head's channels. The functions below take the sliced form.
   int64_t teams = 1;       ///< With different queries: 1 or 2.
   int64_t k_splits = 1;    ///< Teams that share the keys of the same queries, if `teams` is 1.
   int64_t key_blocks = 1;  ///< That a team takes in one step.
@@ -22,6 +41,7 @@ struct WarpgroupAttentionSchedule {
   int64_t resident = 1;  ///< Groups for which a compute unit must have registers.
 
   void list(const FieldVisitor& visit) {
+    visit("slices", slices);
     visit("teams", teams);
     visit("k_splits", k_splits);
     visit("key_blocks", key_blocks);
@@ -82,14 +102,14 @@ bool takes_warpgroup_attention(const Work& work) {
          work.target.device.ptx.warpgroup_local_bytes > 0;
 }
 
-std::vector<Candidate> warpgroup_attention_candidates(const Work& work, size_t count) {
+void add_sliced(Ranking<WarpgroupAttentionSchedule>& ranking, const Work& work, int64_t slices) {
   constexpr int64_t kMostResident = 3;  // A fourth group gains less than its spills cost.
   const Capabilities& device = work.target.device;
-  const Attention& attention = *work.primitive.attention();
+  const Primitive sliced = with_sliced_heads(work.primitive, slices);
+  const Attention& attention = *sliced.attention();
   const LaunchBounds bounds = launch_bounds(work);
   const int64_t room = warpgroup_room(device, bounds);
-  Ranking<WarpgroupAttentionSchedule> ranking;
-  WarpgroupAttentionSchedule s;
+  WarpgroupAttentionSchedule s{.slices = slices};
   for (s.k_splits = 1; s.k_splits <= 2; ++s.k_splits) {
     for (s.teams = 1; s.teams * s.k_splits <= 2; ++s.teams) {
       if (kWarp * s.warps() > device.groups.max_size ||
@@ -107,6 +127,13 @@ std::vector<Candidate> warpgroup_attention_candidates(const Work& work, size_t c
       }
     }
   }
+}
+
+std::vector<Candidate> warpgroup_attention_candidates(const Work& work, size_t count) {
+  Ranking<WarpgroupAttentionSchedule> ranking;
+  const int64_t channels = work.primitive.attention()->channels;
+  add_sliced(ranking, work, 1);
+  if (panels_for(channels) > 2 && channels % 2 == 0) add_sliced(ranking, work, 2);
   return ranking.estimated(count);
 }
 
@@ -134,8 +161,9 @@ ScaledScore without_factor(const Expr& score) {
 }
 
 Kernel emit_warpgroup_attention(const Work& work, const Parameters& parameters) {
-  const Attention& attention = *work.primitive.attention();
   const auto s = from_parameters<WarpgroupAttentionSchedule>(parameters);
+  const Primitive sliced = with_sliced_heads(work.primitive, s.slices);
+  const Attention& attention = *sliced.attention();
   Draft draft(work);
   Needs& needs = draft.needs;
   need_tensor_cores(needs, s.warps());
@@ -160,7 +188,7 @@ Kernel emit_warpgroup_attention(const Work& work, const Parameters& parameters) 
   functions.write_function_of_sum(
       "score", {kHead, kQuery, kKey}, {kKey, keys, 8},
       substitute(score.rest, {{kKey, min(variable(kKey, keys), attention.keys - 1)}}));
-  functions.write_store({kHead, kQuery, kValueChannel}, channels, work.primitive);
+  functions.write_store({kHead, kQuery, kValueChannel}, channels, sliced);
   draft.define({{"TEAMS", s.teams},
                 {"K_SPLITS", s.k_splits},
                 {"KEY_BLOCKS", s.key_blocks},
