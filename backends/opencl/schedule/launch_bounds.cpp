@@ -18,18 +18,25 @@ bool suits_persistent_kernel(const Work& work) {
   // With so few items on a compute unit, a stage reaches about half of the bandwidth.
   constexpr double kStageBandwidthShare = 0.5;
   constexpr double kTensorCoreSpeedup = 3;
+  constexpr double kAttentionSpeedup = 5;
+  // On an H200, a larger product of halves gains more from a launch's larger tiles than that costs.
   constexpr double kLongestStageInLaunches = 2;
+  constexpr double kLongestStageOfHalves = 1.2;
   const Target& target = work.target;
   const Primitive& primitive = work.primitive;
   if (!target.has_persistent_kernels() || target.has_cpu_style() || primitive.is_special() ||
       target.device.groups.max_size < kFullGroupSize)
     return false;
   const CostModel costs = traits_of(target).costs;
+  const bool has_halves = is_on_tensor_cores(work) && primitive.takes_halves();
+  const double speedup = !is_on_tensor_cores(work)          ? 1
+                         : primitive.attention() != nullptr ? kAttentionSpeedup
+                                                            : kTensorCoreSpeedup;
   const double seconds = std::max(
       estimate_traffic(work.program, primitive) / kStageBandwidthShare / costs.bytes_per_second,
-      estimate_operations(primitive) / costs.operations_per_second /
-          (is_on_tensor_cores(work) ? kTensorCoreSpeedup : 1));
-  return seconds <= kLongestStageInLaunches * costs.launch_seconds;
+      estimate_operations(primitive) / costs.operations_per_second / speedup);
+  return seconds <=
+         (has_halves ? kLongestStageOfHalves : kLongestStageInLaunches) * costs.launch_seconds;
 }
 
 }  // namespace

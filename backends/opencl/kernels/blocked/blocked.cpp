@@ -116,6 +116,10 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
   const int64_t room = bounds.local_room(target.device);
   // The mask of each load at the padding takes scalar registers, and more of them in a wide wave.
   const int64_t most_loads = target.device.groups.wave_size > kWarp ? 4 : 8;
+  // Parts of a sum that cancel give exactly 0 far more often than its terms in order do. A short
+  // Fourier transform of silence would then have bins whose angle is 0 / 0.
+  constexpr int64_t kLongestUnsplitSum = 32;
+  const int64_t most_splits = contraction.depth * contraction.taps() <= kLongestUnsplitSum ? 1 : 16;
   Ranking<BlockedSchedule> ranking;
   BlockedSchedule s;
   const auto add_groups = [&] {
@@ -125,7 +129,7 @@ std::vector<Candidate> blocked_candidates(const Work& work, size_t count) {
         // Where a wave is wide, its items must all read one term of the k-tile.
         const bool parts_waves = target.device.groups.wave_size > kWarp &&
                                  s.group_quads * s.group_vectors < target.device.groups.wave_size;
-        if (s.k_splits < 1 || s.k_splits > 16 || parts_waves) continue;
+        if (s.k_splits < 1 || s.k_splits > most_splits || parts_waves) continue;
         for (s.k_tile_vectors = std::max<int64_t>(2, s.k_splits / 2);
              s.k_tile_vectors <= 32 && s.local_bytes() <= room && s.loads() <= most_loads;
              s.k_tile_vectors *= 2)

@@ -14,9 +14,19 @@ BODY {
   const int kLastLeft = (kTiles - 1) * TILE_COLUMNS * COLUMN_STRIDE - COLUMN_PAD;
 
   if (ITEM >= ITEMS) return;
-  const index_t first_vector = ITEM % kShares * ITEM_VECTORS;
   Pixel first;
+#if RUN_VECTORS > 0
+  // A work-group takes a run of vectors down the rows, so that its windows overlap in its cache.
+  enum { kRuns = VECTORS / RUN_VECTORS };
+  const uint strip = ITEM / RUN_VECTORS / ROWS;
+  const index_t first_vector = strip % kRuns * RUN_VECTORS + ITEM % RUN_VECTORS;
+  first.row = ITEM / RUN_VECTORS % ROWS;
+  first.column = strip / kRuns % kTiles * TILE_COLUMNS;
+  first.batch = BATCH == 1 ? 0 : strip / kRuns / kTiles;
+#else
+  const index_t first_vector = ITEM % kShares * ITEM_VECTORS;
   NAME(first_of_part)(TENSORS, &first, ITEM / kShares, ITEM_ROWS, ITEM_TILES * TILE_COLUMNS);
+#endif
   const index_t batch = first.batch;
   if (batch * ROWS * COLUMNS >= LIVE_PIXELS) return;
 

@@ -16,6 +16,7 @@ struct DepthwiseSchedule {
   int64_t item_vectors = 1;
   int64_t group_size = 1;
   int64_t unrolls_rows = 0;  ///< 1 to have the loads of all a window's rows under way at once.
+  int64_t run_vectors = 0;   ///< If not 0, items go down the rows after this many vectors.
 
   void list(const FieldVisitor& visit) {
     visit("width", width);
@@ -25,6 +26,7 @@ struct DepthwiseSchedule {
     visit("item_vectors", item_vectors);
     visit("group_size", group_size);
     visit("unrolls_rows", unrolls_rows);
+    visit("run_vectors", run_vectors);
   }
   Extent items(const Contraction& contraction) const {
     return contraction.batch * ceil_div(contraction.rows.output, item_rows) *
@@ -93,6 +95,15 @@ double estimate_gpu_cycles(const Contraction& contraction, const DepthwiseSchedu
                     rounds * (kWaitCycles * waits + kInstructionLatency * instructions));
 }
 
+/// The shortest run that divides the vectors, and fills a line of the cache.
+int64_t choose_run(const Contraction& contraction, int64_t width) {
+  constexpr int64_t kLeastChannelsInRun = 64;  // On an H200, 32 and 16 are slower.
+  const int64_t vectors = ceil_div(contraction.groups.fixed(), width);
+  int64_t run = std::min(kLeastChannelsInRun / width, vectors);
+  while (vectors % run != 0) ++run;
+  return run;
+}
+
 void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contraction& contraction,
                        const Work& work) {
   const Target& target = work.target;
@@ -103,6 +114,7 @@ void add_gpu_depthwise(Ranking<DepthwiseSchedule>& ranking, const Contraction& c
   DepthwiseSchedule s{.group_size = std::min<int64_t>(target.device.groups.max_size, 128)};
   for (s.width = narrowest; s.width <= std::min<int64_t>(8, width_for(contraction.groups.fixed()));
        s.width *= 2) {
+    s.run_vectors = is_mobile ? 0 : choose_run(contraction, s.width);
     for (const int64_t columns : {1, 2, 3, 4, 7, 8}) {
       s.tile_columns = columns;
       if (columns > contraction.columns.output || s.width * columns > 32) continue;
@@ -146,6 +158,7 @@ Kernel emit_depthwise(const Work& work, const Parameters& parameters) {
                        {"HAS_FIXED_COLUMNS", contraction.columns.input.is_fixed()},
                        {"IS_WHOLE", contraction.is_exact},
                        {"UNROLLS_ROWS", s.unrolls_rows},
+                       {"RUN_VECTORS", s.run_vectors},
                        {"ITEMS", s.items(contraction)}});
   writer.draft.needs.group_size = s.group_size;
   return writer.finish("kernels/depthwise/depthwise.cl",
