@@ -49,9 +49,14 @@ struct DeviceTraits {
   /// Whether a primitive that may round its operands to f16 does so; and its partial sums.
   bool rounds_operands = false;
   bool sums_halves = false;
+  /// Whether four warps multiply together, as on Hopper.
+  bool has_warpgroups = false;
   bool has_doubles = true;
   /// Whether every Contraction copies its constant weights into an order of its own.
   bool packs_all_weights = false;
+
+  /// Whether its Contractions run on tensor cores, which load both operands along the depth.
+  bool takes_half_vectors() const { return rounds_operands && stores_halves; }
 };
 
 }  // namespace ocellus

@@ -42,13 +42,21 @@ class SharedConstants {
   std::map<Hash, std::optional<Tensor>> results_;
 };
 
-/// Single constants become literals, and equal ones the same tensor. A kept table stays data.
+/// As the mask is that PyTorch exports for an attention which hides nothing.
+bool is_uniform_mask(const Tensor& data) {
+  if (data.type() != DataType::Bool || data.size() == 0) return false;
+  return std::ranges::adjacent_find(data.bytes(), std::not_equal_to()) == data.bytes().end();
+}
+
+/// Single constants and uniform masks become literals, and equal ones the same tensor. A kept table
+/// stays data.
 void simplify_loads(const Program& program, Primitive& primitive, SharedConstants& shared) {
   primitive.transform_expressions([&](const Expr& root) {
     return rewrite(root, [&](const Expr& node) {
       if (node->op != Op::Load) return node;
       const std::optional<Tensor>& data = program.tensors[node->id].data;
       if (!data || (program.tensors[node->id].is_kept && data->size() > 1)) return node;
+      if (is_uniform_mask(*data)) return element_of(*data, 0);
       if (node->free == 0) {
         const Expr position = flatten(node->operands, data->shape());
         if (position->op == Op::Literal) return element_of(*data, position->integer);

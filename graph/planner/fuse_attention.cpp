@@ -12,13 +12,31 @@ namespace {
 
 /// A head's query and result must fit in registers.
 constexpr int64_t kMostFeatures = 128;
-/// A CPU keeps them in its cache instead, if the values fill its vectors.
-constexpr int64_t kMostCachedFeatures = 512;
-constexpr int64_t kLeastCachedChannels = 16;
+/// Some devices take wider heads, if the values fill their vectors.
+constexpr int64_t kLeastWideChannels = 16;
 /// An Attention loads its keys in vectors, which a narrower head would leave mostly empty.
 constexpr int64_t kLeastFeatures = 4;
 /// Fewer do not repay a further pass over the values.
 constexpr int64_t kLeastClearedQueries = 16;
+
+int64_t widest_head(const DeviceTraits& device) {
+  // A CPU keeps them in its cache, and Hopper's teams each take a slice of the channels.
+  constexpr int64_t kMostCachedFeatures = 512;
+  constexpr int64_t kMostSlicedFeatures = 256;
+  if (device.takes_serial_forms) return kMostCachedFeatures;
+  return device.has_warpgroups && device.stores_halves ? kMostSlicedFeatures : kMostFeatures;
+}
+
+/// A decoder's few queries give each head one work-group, which takes all its keys in turn. Only
+/// the kernels on tensor cores share those out.
+bool leaves_units_idle(const Contraction& second, const DeviceTraits& device) {
+  constexpr int64_t kQueriesInGroup = 16;
+  constexpr int64_t kLeastSharedKeys = 512;
+  return device.launches_are_expensive && !device.takes_half_vectors() &&
+         typical(second.depth) >= kLeastSharedKeys &&
+         4 * second.groups.present() * ceil_div(second.columns.output.present(), kQueriesInGroup) <=
+             device.compute_units;
+}
 
 /// Recognises what Softmax and Attention lower to, along a Map's last axis.
 class SoftmaxMatcher {
@@ -162,7 +180,8 @@ class AttentionFuser {
 
     const int64_t score_bytes = program_.tensors[first->output].bytes().present();
     const Contraction& inner = *first->contraction();
-    const bool is_faster = device_.fuses_attention && inner.depth.present() >= kLeastFeatures &&
+    const bool is_faster = device_.fuses_attention && !leaves_units_idle(outer, device_) &&
+                           inner.depth.present() >= kLeastFeatures &&
                            (!cleared || typical(outer.columns.output) >= kLeastClearedQueries);
     if (!is_faster && score_bytes <= std::min(device_.costs.cache_bytes, device_.max_buffer_bytes))
       return std::nullopt;
@@ -178,9 +197,7 @@ class AttentionFuser {
                                                bind_axes(outer.input->operands)))) != point ||
         !inner.depth.is_fixed() || !outer.channels.is_fixed() ||
         max(inner.depth, outer.channels) >
-            (device_.takes_serial_forms && outer.channels >= kLeastCachedChannels
-                 ? kMostCachedFeatures
-                 : kMostFeatures)) {
+            (outer.channels >= kLeastWideChannels ? widest_head(device_) : kMostFeatures)) {
       return std::nullopt;
     }
 

@@ -13,6 +13,9 @@ namespace {
 
 /// For one element of a gated input: the value, and its gate.
 constexpr int64_t kGatingLoads = 2;
+/// Up to about this many, a layer on tensor cores gates its input in less time than a pass over
+/// that takes. Measured on the layers of EfficientNet-B0, on an H200.
+constexpr int64_t kMostGatedChannels = 320;
 
 bool is_pointwise(const Contraction& contraction) {
   return contraction.taps() == 1 && contraction.groups.is(1) && contraction.depth.is_fixed() &&
@@ -71,6 +74,9 @@ bool pays(int64_t loads, const TensorSlot& input, const Contraction& reader,
   // cached, a depthwise kernel of its own is the faster.
   if (!device.launches_are_expensive)
     return loads == kGatingLoads || input.bytes().present() >= costs.cache_bytes;
+  if (loads == kGatingLoads && device.takes_half_vectors() &&
+      reader.channels.present() <= kMostGatedChannels)
+    return true;
   const int64_t all = loads * element_count(input.shape).present() *
                       ceil_div(reader.channels.present(), costs.staged_channels);
   return static_cast<double>(all) / costs.loads_per_second <= costs.stage_seconds;

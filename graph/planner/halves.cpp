@@ -28,11 +28,23 @@ bool is_interpolation(const Program& program, const Expr& sum) {
   return term->op == Op::Mul && program.is_constant(term.operand(1));
 }
 
-/// Trained weights keep a layer's results in range. Nothing does so for a plain sum, or for a
-/// product of two computed tensors.
-bool may_overflow(const Program& program, const Primitive& writer) {
-  if (const Contraction* contraction = writer.contraction())
-    return !program.is_constant(contraction->weight) && !program.is_constant(contraction->input);
+/// Whether it loads powers that were divided by a sum, as a softmax's are.
+bool is_softmax(const Program& program, const Uses& uses, const Expr& operand) {
+  if (operand->op != Op::Load || uses.writers[operand->id].size() != 1) return false;
+  return std::ranges::any_of(
+      find_all(program.primitives[uses.writers[operand->id][0]].value, Op::Div), [](const Expr& x) {
+        return !find_all(x.operand(0), Op::Exp).empty() && x.operand(1)->bound != 0;
+      });
+}
+
+/// Trained weights keep a layer's results in range, and a softmax's weights make a mean. Nothing
+/// does so for a plain sum, or for another product of two computed tensors.
+bool may_overflow(const Program& program, const Uses& uses, const Primitive& writer) {
+  if (writer.contraction() != nullptr) {
+    return std::ranges::none_of(writer.factors(), [&](const Expr& operand) {
+      return program.is_constant(operand) || is_softmax(program, uses, operand);
+    });
+  }
   if (writer.is_special()) return true;
   const Expr& value = writer.value;
   return value->op == Op::Reduce && value->fold != Op::Max && value->fold != Op::Min &&
@@ -77,7 +89,7 @@ void store_halves(Program& program) {
     }
     for (const int user : uses.writers[id]) {
       const Primitive& writer = program.primitives[user];
-      is_safe = is_safe && !may_overflow(program, writer) && (writer.is_map() || could[user]);
+      is_safe = is_safe && !may_overflow(program, uses, writer) && (writer.is_map() || could[user]);
       only_leads_to_halves = only_leads_to_halves && !writer.is_map();
     }
     if (is_safe && (is_operand || only_leads_to_halves)) slot.type = DataType::F16;

@@ -17,6 +17,8 @@ constexpr double kStoreCost = 16;
 constexpr double kLaunchCost = 20000;
 /// A kernel this small need not keep every compute unit busy.
 constexpr int64_t kSmallKernelElements = 1 << 15;
+/// A GPU's team holds such a row in its registers, and is done with it sooner than a launch.
+constexpr int64_t kLongestHeldRow = 4096;
 
 /// One reader of a tensor, before and after the writer's expression is put into it.
 struct Change {
@@ -102,8 +104,9 @@ void inline_where(Program& program, const std::function<bool(const Primitive&, s
 bool starves(const Primitive& primitive, const DeviceTraits& device) {
   const int64_t elements = element_count(primitive.extents).present();
   if (primitive.value->bound == 0 || elements <= kSmallKernelElements) return false;
-  return count_points(primitive.extents, reduction_axes(primitive.value)).present() <
-         device.compute_units;
+  const int64_t rows = count_points(primitive.extents, reduction_axes(primitive.value)).present();
+  if (device.launches_are_expensive && elements <= rows * kLongestHeldRow) return false;
+  return rows < device.compute_units;
 }
 
 /// For each tensor, whether it is the first in 8 bits that a quantised layer's sums lead to.

@@ -20,7 +20,8 @@ struct Projection {
   Indices axes;  ///< Its variables, from the coordinates of its output.
 };
 
-/// The layer that writes `operand`, if that depends on nothing but its input, and has one reader.
+/// The layer that writes `operand`, if that depends on nothing but its input, and only Maps
+/// read it besides.
 std::optional<Projection> find_projection(const Program& program, const Uses& uses,
                                           const Expr& operand, const DeviceTraits& device) {
   if (operand->op != Op::Load) return std::nullopt;
@@ -28,7 +29,8 @@ std::optional<Projection> find_projection(const Program& program, const Uses& us
   const TensorSlot& slot = program.tensors[id];
   if (slot.role != Role::Intermediate || slot.type != DataType::F32 || slot.count ||
       slot.is_speculative || uses.is_kept[id] || uses.writers[id].size() != 1 ||
-      uses.readers[id].size() != 1)
+      std::ranges::count_if(uses.readers[id],
+                            [&](int user) { return !program.primitives[user].is_map(); }) != 1)
     return std::nullopt;
   const Primitive& layer = program.primitives[uses.writers[id][0]];
   const Contraction* contraction = layer.contraction();
@@ -58,7 +60,7 @@ bool have_same_input(const Contraction& a, const Contraction& b) {
 }
 
 /// The first of the `parts` takes on the work of all, and the others become dead code.
-void join_into_first(Program& program, const std::vector<Projection>& parts, Primitive& attention) {
+void join_into_first(Program& program, const Uses& uses, const std::vector<Projection>& parts) {
   Primitive joined = program.primitives[parts[0].position];
   auto& contraction = std::get<Contraction>(joined.kind);
   contraction.channels = 0;
@@ -81,11 +83,13 @@ void join_into_first(Program& program, const std::vector<Projection>& parts, Pri
     contraction.weight = from_here(layer.contraction()->weight, contraction.weight);
     joined.value = from_here(layer.value, joined.value);
     joined.absorb_nodes(layer);
-    attention.redirect(layer.output, joined.output, [&](const Indices& at) {
-      Indices point = substitute(part.axes, bind_axes(at));
-      point[kChannel] = point[kChannel] + start;
-      return load(joined.output, DataType::F32, point);
-    });
+    for (const int reader : uses.readers[layer.output]) {
+      program.primitives[reader].redirect(layer.output, joined.output, [&](const Indices& at) {
+        Indices point = substitute(part.axes, bind_axes(at));
+        point[kChannel] = point[kChannel] + start;
+        return load(joined.output, DataType::F32, point);
+      });
+    }
     start += count;
   }
   program.primitives[parts[0].position] = std::move(joined);
@@ -95,7 +99,7 @@ void join_into_first(Program& program, const std::vector<Projection>& parts, Pri
 
 void join_projections(Program& program, const DeviceTraits& device) {
   const Uses uses(program);
-  for (Primitive& primitive : program.primitives) {
+  for (const Primitive& primitive : program.primitives) {
     const Attention* attention = primitive.attention();
     if (attention == nullptr) continue;
     std::vector<Projection> parts;
@@ -110,7 +114,7 @@ void join_projections(Program& program, const DeviceTraits& device) {
         parts.push_back(*part);
     }
     std::ranges::sort(parts, {}, &Projection::position);
-    if (parts.size() > 1) join_into_first(program, parts, primitive);
+    if (parts.size() > 1) join_into_first(program, uses, parts);
   }
   remove_dead_code(program);
 }

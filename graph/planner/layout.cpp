@@ -72,7 +72,8 @@ Pace pace_of(const Program& program, const Primitive& primitive) {
 }
 
 /// The strides that suit a Contraction or an Attention which has `tensor` as an operand.
-std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const Extents& shape) {
+std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const Extents& shape,
+                                 const DeviceTraits& device) {
   if (const Attention* attention = reader.attention()) {
     if (const auto loads = loads_of(attention->value, tensor); !loads.empty())
       return strides_for(shape, loads[0]->operands, {kHead, kKey, kValueChannel});
@@ -80,7 +81,10 @@ std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const
   const Contraction* contraction = reader.contraction();
   if (contraction == nullptr) return std::nullopt;
   if (const auto loads = loads_of(contraction->weight, tensor); !loads.empty()) {
-    return strides_for(shape, loads[0]->operands, {kGroup, kTapRow, kTapColumn, kDepth, kChannel});
+    return strides_for(shape, loads[0]->operands,
+                       device.takes_half_vectors()
+                           ? Pace{kGroup, kTapRow, kTapColumn, kChannel, kDepth}
+                           : Pace{kGroup, kTapRow, kTapColumn, kDepth, kChannel});
   }
   if (const auto loads = loads_of(contraction->input, tensor); !loads.empty()) {
     return strides_for(shape, loads[0]->operands, {kBatch, kRow, kColumn, kGroup, kDepth});
@@ -90,7 +94,7 @@ std::optional<Extents> wanted_by(const Primitive& reader, TensorId tensor, const
 
 }  // namespace
 
-void choose_layouts(Program& program) {
+void choose_layouts(Program& program, const DeviceTraits& device) {
   const Uses uses(program);
   const auto is_special = [&](int user) { return program.primitives[user].is_special(); };
   for (int position = 0; position < std::ssize(program.primitives); ++position) {
@@ -108,7 +112,7 @@ void choose_layouts(Program& program) {
     const Primitive& guide = program.primitives[thickest];
     slot.strides = strides_for(slot.shape, guide.store, pace_of(program, guide));
     for (const int reader : uses.readers[id]) {
-      if (const auto wanted = wanted_by(program.primitives[reader], id, slot.shape)) {
+      if (const auto wanted = wanted_by(program.primitives[reader], id, slot.shape, device)) {
         slot.strides = *wanted;
         break;
       }

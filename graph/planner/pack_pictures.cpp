@@ -32,6 +32,13 @@ bool may_read_picture(const Program& program, const Primitive& primitive) {
          !program.tensors[primitive.output].count && program.is_constant(contraction->weight);
 }
 
+/// A video's first layer has the channels of several frames for its depth.
+bool needs_packing(const Contraction& contraction, int64_t vector) {
+  constexpr int64_t kLeastRaggedTaps = 25;  // Fewer would not repay the copy.
+  return contraction.depth < vector ||
+         (vector > 0 && contraction.depth % vector != 0 && contraction.taps() >= kLeastRaggedTaps);
+}
+
 /// Gives the copy, and has `reader` read it.
 Primitive pack_picture(Program& program, Primitive& reader, int64_t vector) {
   auto& contraction = std::get<Contraction>(reader.kind);
@@ -107,7 +114,7 @@ void pack_pictures(Program& program, const DeviceTraits& device) {
   for (Primitive& primitive : program.primitives) {
     if (may_read_picture(program, primitive)) {
       const int64_t vector = vector_for(program, primitive, device);
-      if (primitive.contraction()->depth < vector) {
+      if (needs_packing(*primitive.contraction(), vector)) {
         all.push_back(pack_picture(program, primitive, vector));
         take_in_source(program, uses, all.back());
       }

@@ -58,6 +58,9 @@ void fold_scales_into_weights(Program& program, const DeviceTraits& device);
 /// that saves more than their launches cost.
 void fold_upsampling(Program& program, const DeviceTraits& device);
 
+/// Drops a convolution's outer taps if they lie in the padding for every pixel.
+void trim_windows(Program& program);
+
 /// Makes a depthwise convolution in three dimensions a sum of some in two.
 void split_deep_depthwise(Program& program);
 
@@ -68,12 +71,18 @@ void fuse_attention(Program& program, const DeviceTraits& device);
 /// Makes one Contraction of those that compute an Attention's operands from the same input.
 void join_projections(Program& program, const DeviceTraits& device);
 
+/// Makes one Contraction of two 1x1 layers whose results are added.
+void join_summed_layers(Program& program);
+
 /// Has a pointwise Contraction compute its own input, if that is a depthwise convolution or a
 /// gating.
 void fuse_into_inputs(Program& program, const DeviceTraits& device);
 
 /// Gives a convolution with few input channels a copy of its input that has whole vectors of them.
 void pack_pictures(Program& program, const DeviceTraits& device);
+
+/// Lays out a Recurrence's constant matrices so that the items of a GPU read them side by side.
+void interleave_recurrent_weights(Program& program);
 
 /// Takes a variance across a tensor's layout, and its mean, from one pass over runs of pixels.
 void split_moments(Program& program);
@@ -109,6 +118,6 @@ void write_in_place(Program& program);
 void skip_dead_rows(Program& program);
 
 /// Gives each intermediate tensor its strides.
-void choose_layouts(Program& program);
+void choose_layouts(Program& program, const DeviceTraits& device = {});
 
 }  // namespace ocellus

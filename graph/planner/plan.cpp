@@ -41,22 +41,28 @@ Plan make_plan(Program program, const DeviceTraits& device) {
   run("choose_integer_operands", choose_integer_operands, device);
   run("fold_scales_into_weights", fold_scales_into_weights, device);
   if (device.launches_are_expensive) run("fold_upsampling", fold_upsampling, device);
-  if (device.takes_serial_forms) run("split_deep_depthwise", split_deep_depthwise);
+  if (device.launches_are_expensive) run("trim_windows", trim_windows);
+  run("split_deep_depthwise", split_deep_depthwise);
   run("fuse_attention", fuse_attention, device);
   if (device.launches_are_expensive) run("join_projections", join_projections, device);
+  if (device.takes_half_vectors()) run("join_summed_layers", join_summed_layers);
   if (device.packs_pictures || device.copies_bytes) run("pack_pictures", pack_pictures, device);
   if (device.stages_inputs) run("fuse_into_inputs", fuse_into_inputs, device);
+  if (device.launches_are_expensive)
+    run("interleave_recurrent_weights", interleave_recurrent_weights);
   if (device.launches_are_expensive) run("split_long_reductions", split_long_reductions, device);
   if (device.takes_serial_forms) run("split_moments", split_moments);
   run("order_for_memory", order_for_memory);
   run("write_in_place", write_in_place);
   run("skip_dead_rows", skip_dead_rows);
-  run("choose_layouts", choose_layouts);
+  run("choose_layouts", choose_layouts, device);
   if (device.stores_halves) run("store_halves", store_halves);
   if (device.takes_serial_forms) {
     run("stage_sampled_channels", stage_sampled_channels);
     run("split_windows", split_windows);
-    run("join_interleaved_stores", join_interleaved_stores);
+  }
+  run("join_interleaved_stores", join_interleaved_stores, device);
+  if (device.takes_serial_forms) {
     run("stage_scattered_stores", stage_scattered_stores);
     run("stage_wide_stores", stage_wide_stores);
   }

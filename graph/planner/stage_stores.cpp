@@ -1,4 +1,4 @@
-// Passes for a CPU that replace a slow store.
+// Passes that replace a slow store.
 #include "graph/planner/stage_stores.h"
 
 #include <algorithm>
@@ -63,12 +63,17 @@ std::optional<Primitive> interleave_parts(const TensorSlot& slot,
 }  // namespace
 
 //   y[i, 0] = a[i];  y[i, 1] = b[i]    ->    y[i, c] = c < 1 ? a[i] : b[i]
-void join_interleaved_stores(Program& program) {
+void join_interleaved_stores(Program& program, const DeviceTraits& device) {
   std::vector<Primitive>& all = program.primitives;
   for (auto first = all.begin(); first != all.end();) {
     const auto end = std::find_if(
         first, all.end(), [&](const Primitive& each) { return each.output != first->output; });
-    const auto joined = interleave_parts(program.tensors[first->output], {first, end});
+    const bool suits =
+        device.takes_serial_forms || std::all_of(first, end, [](const Primitive& each) {
+          return each.is_map() && is_view(each.value);
+        });
+    const auto joined =
+        suits ? interleave_parts(program.tensors[first->output], {first, end}) : std::nullopt;
     if (joined) *first = *joined;
     first = joined ? all.erase(first + 1, end) : end;
   }

@@ -98,6 +98,35 @@ TEST(FuseAttention, TakesWeightsThatAreClearedOfNan) {
     EXPECT_TRUE(near(test.run(options)[0], f32({1, kTokens, 16}, expected)));
 }
 
+TEST(FuseAttention, LeavesALargeGpuOneQueryWithManyKeys) {
+  const auto count_kernels = [](int64_t queries, int64_t keys) {
+    TestGraph test;
+    const std::string scores = test.add("MatMul", {test.input(random_tensor({6, queries, 8}, 1)),
+                                                   test.input(random_tensor({6, 8, keys}, 2))});
+    test.output(test.add(
+        "MatMul", {test.add("Softmax", {scores}), test.input(random_tensor({6, keys, 8}, 3))}));
+    return planned_for(
+               test,
+               {.compute_units = 132, .launches_are_expensive = true, .fuses_attention = true})
+        .program.primitives.size();
+  };
+  EXPECT_EQ(count_kernels(1, 1500), 3U);
+  EXPECT_EQ(count_kernels(1, 100), 1U);
+  EXPECT_EQ(count_kernels(100, 600), 1U);
+}
+
+TEST(FoldConstants, DropsAMaskThatHidesNothing) {
+  const auto count_reads = [](const Values& mask) {
+    TestGraph test;
+    const std::string x = test.input(random_tensor({4}, 1));
+    test.output(test.add(
+        "Where", {test.constant(make_tensor(DataType::Bool, {4}, mask)), x, test.add("Neg", {x})}));
+    return planned_for(test, {}).program.primitives.at(0).reads().size();
+  };
+  EXPECT_EQ(count_reads({1, 1, 1, 1}), 1U);
+  EXPECT_EQ(count_reads({1, 1, 1, 0}), 2U);
+}
+
 TEST(FuseAttention, LeavesASoftmaxOfAnotherAxis) {
   TestGraph test;
   const std::string x = test.input(random_tensor({2, 9, 9}, 1));
@@ -139,6 +168,60 @@ TEST(JoinProjections, KeepsEachLayersBiasAndWidthAndLeavesAnotherInput) {
                                .fuses_attention = true,
                                .costs = {.operations_per_second = 1e6}};
   EXPECT_EQ(planned_for(test, device).program.primitives.size(), 3U);
+}
+
+TEST(JoinProjections, TakesValuesThatWeightsClearedOfNanAlsoRead) {
+  TestGraph test;
+  const std::string x = test.input(random_tensor({1, 20, 12}, 1));
+  const auto project = [&] { return test.add("MatMul", {x, add_weights(test, {12, 16}, 12)}); };
+  const std::string key = test.add("Transpose", {project()}, {{"perm", Shape{0, 2, 1}}});
+  const std::string weights = test.add("Softmax", {test.add("MatMul", {project(), key})});
+  const std::string cleared =
+      test.add("Where", {test.add("IsNaN", {weights}), test.constant(f32({}, {0})), weights});
+  test.output(test.add("MatMul", {cleared, project()}));
+  const DeviceTraits device = {.launches_are_expensive = true,
+                               .fuses_attention = true,
+                               .costs = {.operations_per_second = 1e6}};
+  EXPECT_EQ(planned_for(test, device).program.primitives.size(), 3U);
+}
+
+TEST(JoinSummedLayers, TakesAShortcutOnlyIfNothingComesBetweenTheSums) {
+  const auto count_layers = [](const std::string& after_branch, const std::string& after_shortcut) {
+    TestGraph test;
+    const std::string x =
+        add_convolution(test, test.input(random_tensor({2, 8, 7, 6}, 1)), {8, 24});
+    const std::string narrow = test.add("Relu", {add_convolution(test, x, {24, 16, 3, 2})});
+    const std::string branch = test.add(after_branch, {add_convolution(test, narrow, {16, 40})});
+    const std::string shortcut =
+        test.add(after_shortcut, {add_convolution(test, x, {24, 40, 1, 2})});
+    test.output(test.add("Relu", {test.add("Add", {branch, shortcut})}));
+    return std::ranges::count_if(
+        planned_for(test, {.stores_halves = true, .rounds_operands = true}, 2e-3)
+            .program.primitives,
+        [](const Primitive& each) { return each.contraction() != nullptr; });
+  };
+  EXPECT_EQ(count_layers("Identity", "Identity"), 3);
+  EXPECT_EQ(count_layers("Relu", "Identity"), 4);
+  EXPECT_EQ(count_layers("Identity", "Relu"), 4);
+}
+
+TEST(TrimWindows, DropsTheTapsThatNoPixelHasInsideThePicture) {
+  for (const auto& [dilation, stride, taps] :
+       {std::tuple(4, 1, 9), {5, 1, 3}, {9, 1, 1}, {7, 2, 3}}) {
+    TestGraph test;
+    test.output(add_convolution(test, test.input(random_tensor({1, 4, 5, 9}, 1)),
+                                {4, 6, 3, stride, 1, dilation}));
+    EXPECT_EQ(planned_for(test, kGpu).program.primitives.at(0).contraction()->taps(), taps);
+  }
+}
+
+TEST(InlineCheapMaps, LeavesAGpuOneKernelForALayerNormOfFewRows) {
+  TestGraph test;
+  test.output(test.add("LayerNormalization",
+                       {test.input(random_tensor({50, 768}, 1)), add_weights(test, {768}, 1)}));
+  DeviceTraits device = kGpu;
+  device.compute_units = 132;
+  EXPECT_EQ(planned_for(test, device).program.primitives.size(), 1U);
 }
 
 TEST(JoinSlices, MakesOneMapOfARoll) {
