@@ -92,6 +92,7 @@ DeviceTraits traits_of(const Target& target) {
                       .sums_halves = target.multiplies_halves()};
   traits.costs.stage_seconds =
       target.has_persistent_kernels() ? rates.stage_seconds : rates.launch_seconds;
+  traits.has_warpgroups = device.ptx.has_tensor_cores && device.ptx.warpgroup_local_bytes > 0;
   traits.has_doubles = device.floats.has_f64;
   return traits;
 }
