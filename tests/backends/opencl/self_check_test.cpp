@@ -68,6 +68,7 @@ TEST_P(SpoiledFamily, IsReplacedAndNamed) {
 
 TEST(SelfCheck, WithoutItASpoiledFamilyIsUsed) {
   SessionOptions options = on_opencl(Schedule::Cpu);
+  options.kernel_family = "depthwise";
   options.self_check = SelfCheck::Never;
   const SpoiledKernels spoiled("depthwise:", kDoesNotBuild);
   EXPECT_TRUE(fails_with([&] { two_convolutions().run(options); }, {"refused the kernels"}));
@@ -76,6 +77,7 @@ TEST(SelfCheck, WithoutItASpoiledFamilyIsUsed) {
 TEST(SelfCheck, VerdictsAreCachedForOtherModels) {
   const ScratchFolder cache;
   SessionOptions options = checked(Schedule::Cpu);
+  options.kernel_family = "depthwise";
   options.cache_dir = cache.path();
   {
     const SpoiledKernels spoiled("depthwise:", kSkipsAGroup);
