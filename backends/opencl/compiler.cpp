@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "backends/opencl/emit/custom_kernel.h"
 #include "graph/base/fail.h"
 #include "graph/base/log.h"
 #include "graph/primitives/call_site.h"
@@ -33,8 +34,12 @@ std::vector<cl::Program> build_or_blame(const Compiler& compiler, const Compiled
       const Launch& launch = compiled.launches[i];
       const CustomCall* call = program.primitives[launch.description.primitives[0]].custom_call();
       if (call == nullptr || compiled.host_calls.contains(i)) continue;
-      in_context(call->site->node,
-                 [&] { compiler.context.program_for({compiled.pieces[launch.piece].source}); });
+      const std::string& source = compiled.pieces[launch.piece].source;
+      try {
+        compiler.context.program_for({source});
+      } catch (const Error& error) {
+        fail(error.code(), "{}: {}", call->site->node, with_users_lines(error.what(), source));
+      }
     }
     throw;
   }

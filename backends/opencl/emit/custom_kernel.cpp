@@ -1,6 +1,8 @@
 #include "backends/opencl/emit/custom_kernel.h"
 
 #include <algorithm>
+#include <cmath>
+#include <sstream>
 
 #include "backends/opencl/driver/embedded.h"
 #include "backends/opencl/emit/source.h"
@@ -49,6 +51,12 @@ std::optional<Tensor> numbers_of_attribute(const AttributeValue& value) {
     return Tensor(TensorView(DataType::I8, text->data(), {std::ssize(*text)}));
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
   return std::nullopt;
+}
+
+/// NVIDIA's INFINITY and NAN are no constant expressions.
+std::string spell_initialiser(const ExprNode& literal) {
+  if (!is_float(literal.type) || std::isfinite(literal.real)) return spell_literal(literal);
+  return fmt::format("{}.0f / 0.0f", std::isnan(literal.real) ? 0 : literal.real < 0 ? -1 : 1);
 }
 
 class CustomWriter {
@@ -149,7 +157,7 @@ class CustomWriter {
     const std::string_view type = spell_type(value_type(numbers.type()));
     std::string elements;
     for (int64_t i = 0; i < element_count(numbers.shape()); ++i)
-      elements += spell_literal(*element_of(numbers, i)) + ", ";
+      elements += spell_initialiser(*element_of(numbers, i)) + ", ";
     if (numbers.shape().empty()) return names_.line("const {} {} = {{{}}};", type, name, elements);
     // The last 0 ends a text, and C has no empty array.
     globals_.line("__constant {} ocellus_list_{}[] = {{{}0}};", type, name, elements);
@@ -223,6 +231,26 @@ Kernel emit_custom_call(const Work& work) {
     CustomWriter(work, kernel).write();
   }
   return kernel;
+}
+
+std::string with_users_lines(std::string log, const std::string& source) {
+  constexpr std::string_view kDirective = "#line 1 \"";
+  std::istringstream lines(source);
+  std::string part;
+  int number = 0;
+  int start = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    if (line.starts_with(kDirective)) {
+      part = line.substr(kDirective.size(), line.size() - kDirective.size() - 1);
+      start = number;
+    }
+    const std::string place = fmt::format("<kernel>:{}:", number);
+    for (size_t at = log.find(place); !part.empty() && at != std::string::npos;
+         at = log.find(place, at + 1))
+      log.replace(at, place.size(), fmt::format("{}:{}:", part, number - start));
+  }
+  return log;
 }
 
 }  // namespace ocellus::opencl
