@@ -7,9 +7,9 @@ from cases import ROOT
 
 # The tables to draw, by how their heads start, and the title for each.
 TABLES = {
-    "fp16, batch 1,": "NVIDIA H200, fp16",
-    "fp16, batch 32,": "NVIDIA H200, fp16, batch 32",
-    "fp32, batch 1,": "NVIDIA H200, fp32",
+    "fp16, batch 1,": "NVIDIA H100, fp16",
+    "fp16, batch 32,": "NVIDIA H100, fp16, batch 32",
+    "fp32, batch 1,": "NVIDIA H100, fp32",
     "large ONNX,": "Two EPYC cores, PoCL",
 }
 
