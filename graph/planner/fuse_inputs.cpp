@@ -14,7 +14,7 @@ namespace {
 /// For one element of a gated input: the value, and its gate.
 constexpr int64_t kGatingLoads = 2;
 /// Up to about this many, a layer on tensor cores gates its input in less time than a pass over
-/// that takes. Measured on the layers of EfficientNet-B0, on an H200.
+/// that takes. Measured on the layers of EfficientNet-B0, on a GPU of 132 compute units.
 constexpr int64_t kMostGatedChannels = 320;
 
 bool is_pointwise(const Contraction& contraction) {

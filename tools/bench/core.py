@@ -318,6 +318,6 @@ def compare(settings: Settings, place: Place) -> None:
 
 
 def run(settings: Settings) -> None:
-    on_gpu: list[Place] = ["resident", "host to host"]
-    for place in on_gpu if settings.device == "gpu" else ["cpu"]:
+    places: list[Place] = ["resident", "host to host"] if settings.device == "gpu" else ["cpu"]
+    for place in places:
         compare(settings, place)

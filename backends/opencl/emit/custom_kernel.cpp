@@ -53,7 +53,7 @@ std::optional<Tensor> numbers_of_attribute(const AttributeValue& value) {
   return std::nullopt;
 }
 
-/// NVIDIA's INFINITY and NAN are no constant expressions.
+/// In some drivers INFINITY and NAN are no constant expressions.
 std::string spell_initialiser(const ExprNode& literal) {
   if (!is_float(literal.type) || std::isfinite(literal.real)) return spell_literal(literal);
   return fmt::format("{}.0f / 0.0f", std::isnan(literal.real) ? 0 : literal.real < 0 ? -1 : 1);

@@ -12,8 +12,8 @@ constexpr std::string_view kCustomEntryPoint = "ocellus_custom";
 /// Without a kernel of the user's it has no source, and its sizes are all the call's numbers.
 Kernel emit_custom_call(const Work& work);
 
-/// NVIDIA's compiler passes over the `#line` directives of such a `source`. This applies them to
-/// its log.
+/// Some compilers pass over the `#line` directives of such a `source`. This applies them to
+/// their log.
 std::string with_users_lines(std::string log, const std::string& source);
 
 }  // namespace ocellus::opencl

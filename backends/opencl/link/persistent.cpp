@@ -46,7 +46,8 @@ Launch make_stage(Linkage& linkage, size_t kernel, int function, bool joins_prev
   const Kernel& own = linkage.kernels[kernel];
   const Extent items = own.groups * own.needs.group_size;
   const bool awaits = own.needs.awaits_inputs && own.needs.group_size == group_size;
-  // On an H200, fetching halves ahead costs more than it gains, even if they exceed the cache.
+  // On the GPU of kernels/contraction/gpu_model.h, fetching halves ahead gains nothing, even if
+  // they exceed the cache.
   const Contraction* layer = linkage.plan.program.primitives[kernel].contraction();
   const bool fetches = has_queue && layer != nullptr && !layer->takes_halves;
   const int order = (joins_previous ? kJoinsPrevious : 0) | (awaits ? kAwaitsItself : 0) |

@@ -19,7 +19,8 @@ bool suits_persistent_kernel(const Work& work) {
   constexpr double kStageBandwidthShare = 0.5;
   constexpr double kTensorCoreSpeedup = 3;
   constexpr double kAttentionSpeedup = 5;
-  // On an H200, a larger product of halves gains more from a launch's larger tiles than that costs.
+  // On the GPU of kernels/contraction/gpu_model.h, a larger product of halves gains more from a
+  // launch's larger tiles than that costs.
   constexpr double kLongestStageInLaunches = 2;
   constexpr double kLongestStageOfHalves = 1.2;
   const Target& target = work.target;

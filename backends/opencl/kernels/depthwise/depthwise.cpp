@@ -97,7 +97,8 @@ double estimate_gpu_cycles(const Contraction& contraction, const DepthwiseSchedu
 
 /// The shortest run that divides the vectors, and fills a line of the cache.
 int64_t choose_run(const Contraction& contraction, int64_t width) {
-  constexpr int64_t kLeastChannelsInRun = 64;  // On an H200, 32 and 16 are slower.
+  // On the GPU of gpu_model.h, 32 and 16 are slower.
+  constexpr int64_t kLeastChannelsInRun = 64;
   const int64_t vectors = ceil_div(contraction.groups.fixed(), width);
   int64_t run = std::min(kLeastChannelsInRun / width, vectors);
   while (vectors % run != 0) ++run;
