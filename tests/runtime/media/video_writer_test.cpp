@@ -207,7 +207,9 @@ TEST_F(VideoWriting, TheFileAppearsOnlyWhenItIsWholeAndKeepsTheModeOfTheOld) {
     EXPECT_EQ(file_size(path), 3);
   }
   EXPECT_EQ(read("a.mp4").size(), 30);
-  EXPECT_EQ(status(path).permissions(), std::filesystem::perms(0640));
+  if (!testing::kIsWindows) {
+    EXPECT_EQ(status(path).permissions(), std::filesystem::perms(0640));
+  }
   EXPECT_EQ(file_count(), 1);
 }
 
@@ -251,13 +253,14 @@ TEST_F(VideoWriting, BadNamesAndFramesAreRefusedAndTheVideoGoesOn) {
   bad[1].planes[2] = good.planes[0];
   bad[2].time = std::nan("");
   bad[3] = plain_frame({PixelFormat::Grey}, {0}, {20000, 1});
-  VideoWriter writer(folder.path() / (testing::kIsWindows ? "%d é.mp4" : "concat:%d é.mp4"));
+  const char* name = testing::kIsWindows ? "%d é.mp4" : "concat:%d é.mp4";
+  VideoWriter writer(folder.path() / name);
   for (const Frame& frame : bad) EXPECT_THROW(writer.write(frame), Error);
   writer.write(good);
   writer.finish();
   writer.finish();
   EXPECT_THROW(writer.write(good), Error);
-  EXPECT_EQ(read("concat:%d é.mp4").size(), 1);
+  EXPECT_EQ(read(name).size(), 1);
 }
 
 }  // namespace
