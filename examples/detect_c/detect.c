@@ -3,6 +3,10 @@
 #include <ocellus/c_api.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 static void check(ocellus_status* status) {
   if (status == NULL) return;
@@ -39,6 +43,9 @@ static void print_boxes(ocellus_pending* pending) {
 }
 
 int main(int argc, char** argv) {
+#ifdef _WIN32
+  _setmode(_fileno(stdin), _O_BINARY);
+#endif
   if (argc != 4) return 2;
   const long width = atol(argv[2]), height = atol(argv[3]);
   ocellus_model* model;
