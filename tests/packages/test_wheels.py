@@ -8,8 +8,10 @@ import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import trials
+from helpers import identity
 from systems import SYSTEMS, VERSIONS
 
 DETECT = """import sys, ocellus
@@ -104,6 +106,16 @@ def test_python_reads_and_writes_videos(installed, shared, tools):
     found = json.loads(installed.run("python", "video.py").stdout)
     assert (found["tracks"], found["lengths"]) == ([[1]] * trials.FRAMES, [trials.FRAMES] * 3)
     trials.check_drawn_clip("drawn.webm", "h264.mp4", found["box"], "vp9 opus")
+
+
+@pytest.mark.parametrize("compression", ["lerc", "lzma", "lzw", "webp:p100", "zip", "zstd"])
+def test_it_reads_a_tiff_in_any_compression(installed, tools, compression):
+    pixels = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
+    Image.fromarray(pixels).save("plain.tif")
+    subprocess.run(["tiffcp", "-c", compression, "plain.tif", "packed.tif"], check=True)
+    tools.save(identity(pixels[None]))
+    installed.run("run-model", "model.onnx", "-i", "packed.tif", "-o", "out", *trials.ON_HOST)
+    np.testing.assert_array_equal(np.load("out/output_0.npy")[0], pixels)
 
 
 def test_the_systems_onnx_runtime_takes_the_provider(installed, shared, tools):

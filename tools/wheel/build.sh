@@ -102,7 +102,7 @@ make_packages() {
 # prepare_trials TARGET...: what tests/packages needs to install their packages outside the checkout, and run them.
 prepare_trials() {
   local name version
-  apt_install ffmpeg pocl-opencl-icd
+  apt_install ffmpeg libtiff-tools pocl-opencl-icd
   pip_install test
   for name; do
     for version in "${tried_versions[@]}"; do get_python "$name" "$version" >/dev/null; done

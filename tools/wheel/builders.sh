@@ -56,6 +56,11 @@ build_zlib() {
   with_compiler minizip minizip contrib/minizip/{unzip,ioapi}.c
 }
 
+# Without that macro, LERC's header declares a DLL's functions.
+build_tiff() {
+  CFLAGS="$CFLAGS -DLERC_STATIC" with_cmake -Dtiff-{tools,tests,contrib,docs}=OFF -Dcxx=OFF
+}
+
 # It must read the settings of the system that runs it, so it is configured for /usr and copied by hand.
 build_fontconfig() {
   set_up_meson --prefix=/usr --sysconfdir=/etc --localstatedir=/var -D{doc,nls,tests,tools,cache-build}=disabled

@@ -25,8 +25,11 @@ libraries=(
                                   -DWEBP_BUILD_GIF2WEBP=OFF -DWEBP_BUILD_IMG2WEBP=OFF -DWEBP_BUILD_VWEBP=OFF
                                   -DWEBP_BUILD_WEBPINFO=OFF -DWEBP_BUILD_WEBPMUX=OFF -DWEBP_BUILD_EXTRAS=OFF
                                   -DWEBP_BUILD_LIBWEBPMUX=OFF -DWEBP_USE_THREAD=OFF'
-  'trixie   tiff          all     with_cmake -Dtiff-tools=OFF -Dtiff-tests=OFF -Dtiff-contrib=OFF -Dtiff-docs=OFF
-                                  -Dcxx=OFF -Dlzma=OFF -Dwebp=OFF'
+  'trixie   libzstd       all     with_cmake -S build/cmake -DZSTD_BUILD_SHARED=OFF -DZSTD_BUILD_PROGRAMS=OFF
+                                  -DZSTD_LEGACY_SUPPORT=OFF -DZSTD_BUILD_DICTBUILDER=OFF -DZSTD_MULTITHREAD_SUPPORT=OFF
+                                  -DCMAKE_C_FLAGS_RELEASE=-O1'
+  'trixie   lerc          all     with_cmake -DCMAKE_CXX_FLAGS_RELEASE=-O1'
+  'trixie   tiff          all     build_tiff'
   'trixie   freetype      all     with_cmake -DFT_DISABLE_ZLIB=ON -DFT_DISABLE_BZIP2=ON -DFT_DISABLE_PNG=ON
                                   -DFT_DISABLE_HARFBUZZ=ON -DFT_DISABLE_BROTLI=ON'
   'trixie   harfbuzz      linux   with_cmake -DHB_HAVE_FREETYPE=ON -DHB_BUILD_SUBSET=OFF -DCMAKE_BUILD_TYPE=MinSizeRel'
