@@ -35,7 +35,7 @@ test_under_wine() {
   env -u OCELLUS_FULL_TESTS ctest --test-dir "$folder" --parallel "$(nproc)" --timeout 7200 --output-on-failure
   seq 0 "$(($(nproc) - 1))" | OCELLUS_FULL_TESTS=1 GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I SHARD env GTEST_SHARD_INDEX=SHARD \
     "$root/tools/wheel/in-wine" "$folder/bin/ocellus-tests.exe" --gtest_brief=1 --gtest_filter='OnnxCases.NewestPassOrAreRefused/cpu_kernels*'
-  (cd "$root" && OCELLUS_WINDOWS_BUILD=$folder "$python" -m pytest tests/tools/test_windows.py)
+  (cd "$root" && OCELLUS_WINDOWS_BUILD=$folder "$python" -m pytest tests/tools/test_under_wine.py)
 }
 
 check_windows() {
