@@ -217,3 +217,11 @@ def test_a_thread_is_pinned_to_each_core_until_others_need_those(tools, spare_th
     if len(cores) < 2 or f"workers: {len(cores)}\n" not in done.stderr:
         pytest.skip("needs several cores, and no quota")
     assert json.loads(done.stdout) == ([] if spare_threads or choice else cores)
+
+
+def test_a_relative_folder_of_caches_is_the_one_that_is_checked(tools, monkeypatch):
+    monkeypatch.delenv("POCL_CACHE_DIR", raising=False)
+    (tools.folder / "caches").write_text("")
+    model = tools.save(identity(noise(3)))
+    said = tools.refusal(model, "--device", "cpu", "--warm", XDG_CACHE_HOME="caches")
+    assert "needs to write to its cache, caches/pocl/kcache" in said

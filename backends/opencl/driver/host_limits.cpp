@@ -12,7 +12,9 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const Quirks& quirks) {
   if (const auto named = os::variable(quirks.setup.folder_variable)) return *named;
-  const fs::path caches = os::cache_folder();
+  // Unlike Ocellus, a driver takes that variable even if it is relative.
+  fs::path caches = os::variable("XDG_CACHE_HOME").value_or("");
+  if (caches.empty()) caches = os::cache_folder();
   return (caches.empty() ? "/tmp" : caches) / quirks.setup.folder_name;
 }
 
